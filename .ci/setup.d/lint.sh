@@ -1,0 +1,1 @@
+conda lint ruff mypy
