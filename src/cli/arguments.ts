@@ -1,0 +1,25 @@
+/** Parsers and help text that several commands share. */
+import { InvalidArgumentError } from "commander";
+
+export function positiveNumber(text: string): number {
+  const value = Number(text);
+  if (!(value > 0 && Number.isFinite(value))) throw new InvalidArgumentError("It must be a number above 0.");
+  return value;
+}
+
+export function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
+  return Number(text);
+}
+
+export function byteSize(text: string): number {
+  const match = /^(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?$/i.exec(text);
+  if (!match) throw new InvalidArgumentError("It must be a size such as 512K, 256M or 2G.");
+  const [, amount, unit = ""] = match;
+  return Math.floor(Number(amount) * 1024 ** (unit ? "kmgt".indexOf(unit.toLowerCase()) + 1 : 0));
+}
+
+/** For `addHelpText("after", …)`. */
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  faultscene ${line}`).join("\n")}`;
+}

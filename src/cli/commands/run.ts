@@ -1,0 +1,5 @@
+import type { Command } from "commander";
+
+export function defineRun(program: Command): void {
+  program.command("run");
+}

@@ -1,0 +1,117 @@
+/** Lazy, bounds-checked access to bytes, so that a reader costs what it reads and not what the file holds. */
+import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { InputError, messageOf } from "../model/errors.js";
+
+export interface ByteSource {
+  /** For messages. */
+  readonly name: string;
+  readonly size: number;
+  /** Exactly `length` bytes. Throws `InputError`, before allocating, if they are not all there. */
+  read(offset: number, length: number): Buffer;
+}
+
+export function holds(source: { size: number }, offset: number, length: number): boolean {
+  return (
+    Number.isSafeInteger(offset) &&
+    Number.isSafeInteger(length) &&
+    offset >= 0 &&
+    length >= 0 &&
+    offset + length <= source.size
+  );
+}
+
+function checkRange(source: { name: string; size: number }, offset: number, length: number): void {
+  if (!holds(source, offset, length)) {
+    throw new InputError(
+      `${source.name} is cut short or damaged: it has ${source.size} bytes, and ${length} are needed at ${offset}`,
+    );
+  }
+}
+
+const MAX_OPEN_FILES = 16;
+// Sources share a few descriptors, so that none needs closing and a folder of 10,000 files opens.
+const openFiles = new Map<ByteSource, number>();
+
+function descriptorOf(source: ByteSource, path: string): number {
+  const known = openFiles.get(source);
+  if (known !== undefined) return known;
+  for (const [oldest, descriptor] of openFiles) {
+    if (openFiles.size < MAX_OPEN_FILES) break;
+    closeSync(descriptor);
+    openFiles.delete(oldest);
+  }
+  const descriptor = openSync(path, "r");
+  openFiles.set(source, descriptor);
+  return descriptor;
+}
+
+function reading<T>(name: string, action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw new InputError(`cannot read ${name}: ${messageOf(error)}`);
+  }
+}
+
+export function fileSource(path: string, name = path): ByteSource {
+  const stats = reading(name, () => statSync(path));
+  if (!stats.isFile()) throw new InputError(`${name} is not a regular file`);
+  const source: ByteSource = {
+    name,
+    size: stats.size,
+    read(offset, length) {
+      checkRange(source, offset, length);
+      return reading(name, () => {
+        const bytes = Buffer.allocUnsafeSlow(length);
+        for (let done = 0; done < length; ) {
+          const count = readSync(
+            descriptorOf(source, path),
+            bytes,
+            done,
+            Math.min(length - done, 1 << 30),
+            offset + done,
+          );
+          if (count === 0) throw new Error("it shrank while it was being read");
+          done += count;
+        }
+        return bytes;
+      });
+    },
+  };
+  return source;
+}
+
+export function memorySource(bytes: Uint8Array, name: string): ByteSource {
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+  return {
+    name,
+    size: buffer.length,
+    read(offset, length) {
+      checkRange({ name, size: buffer.length }, offset, length);
+      return buffer.subarray(offset, offset + length);
+    },
+  };
+}
+
+export function sliceSource(parent: ByteSource, start: number, size: number, name = parent.name): ByteSource {
+  checkRange(parent, start, size);
+  return {
+    name,
+    size,
+    read(offset, length) {
+      checkRange({ name, size }, offset, length);
+      return parent.read(start + offset, length);
+    },
+  };
+}
+
+/** The first `length` bytes, or all of a shorter source. */
+export function headOf(source: ByteSource, length: number): Buffer {
+  return source.read(0, Math.min(length, source.size));
+}
+
+export function* chunksOf(source: ByteSource, chunkBytes = 1 << 20): Generator<Buffer> {
+  for (let offset = 0; offset < source.size; offset += chunkBytes) {
+    yield source.read(offset, Math.min(chunkBytes, source.size - offset));
+  }
+}

@@ -1,0 +1,8 @@
+/** Bad usage or unreadable input. The message names the cause; the command prints it alone and exits 2. */
+export class InputError extends Error {
+  override name = "InputError";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

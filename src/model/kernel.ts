@@ -1,0 +1,71 @@
+/** What a finding says of the kernel, its faulting access and the cause. */
+import * as v from "valibot";
+import { Address, Count, Dim3, Frame } from "./common.js";
+import { BufferInfo } from "./tensor.js";
+
+export const Kernel = v.object({
+  /** Demangled, without return type or parameters: "kv::append<12>". */
+  name: v.string(),
+  symbol: v.optional(v.string()),
+  /** The framework's operator that the kernel implements, where the platform names one. */
+  operator: v.optional(v.string()),
+  language: v.optional(v.picklist(["triton"])),
+  grid: v.optional(Dim3),
+  blockDim: v.optional(Dim3),
+  sharedBytes: v.optional(Count),
+  /** It ran from a captured graph, so the host stack is where it was captured. */
+  inGraph: v.optional(v.boolean()),
+});
+export type Kernel = v.InferOutput<typeof Kernel>;
+
+export const Access = v.object({
+  kind: v.optional(v.picklist(["read", "write", "atomic"])),
+  bytes: v.optional(Count),
+  space: v.optional(v.picklist(["global", "shared", "local", "constant", "generic"])),
+  address: v.optional(Address),
+  /** The argument that the address was derived from. */
+  argument: v.optional(Count),
+  /** Signed decimal bytes from the start of that argument's buffer. */
+  offset: v.optional(v.string()),
+});
+export type Access = v.InferOutput<typeof Access>;
+
+export const Argument = v.object({
+  name: v.optional(v.string()),
+  type: v.optional(v.string()),
+  value: v.optional(v.string()),
+  buffer: v.optional(BufferInfo),
+  /** Pointers inside a struct argument, by byte offset. */
+  pointers: v.optional(v.array(v.object({ offset: Count, value: Address, buffer: v.optional(BufferInfo) }))),
+});
+export type Argument = v.InferOutput<typeof Argument>;
+
+export const Cause = v.object({
+  /** An open set: "bad-index", "int32-overflow", "null-pointer", "use-after-free", "missing-bounds-check"… */
+  kind: v.string(),
+  text: v.string(),
+  element: v.optional(v.object({ argument: v.optional(Count), index: v.array(Count), value: v.string() })),
+  /** The steps from the bad element to the address, in order. */
+  chain: v.optional(v.array(v.object({ text: v.string(), value: v.optional(v.string()), line: v.optional(Count) }))),
+});
+export type Cause = v.InferOutput<typeof Cause>;
+
+/** The faulting warp or wave. */
+export const Warp = v.object({
+  size: Count,
+  activeLanes: v.optional(v.array(Count)),
+  faultingLanes: v.optional(v.array(Count)),
+  pc: v.optional(Address),
+  instruction: v.optional(v.string()),
+});
+export type Warp = v.InferOutput<typeof Warp>;
+
+export const RecentLaunch = v.object({
+  kernel: v.string(),
+  grid: v.optional(Dim3),
+  blockDim: v.optional(Dim3),
+  /** The user's line that launched it. */
+  from: v.optional(Frame),
+  faulted: v.optional(v.boolean()),
+});
+export type RecentLaunch = v.InferOutput<typeof RecentLaunch>;

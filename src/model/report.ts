@@ -1,0 +1,96 @@
+/** The report that `explain --json` prints. A field is present only when the evidence proves it. */
+import * as v from "valibot";
+import { Count, Dim3, Fact, Frame, Process, Table, Vendor } from "./common.js";
+import { CompilerInfo } from "./compiler.js";
+import { RankEvent } from "./job.js";
+import { Access, Argument, Cause, Kernel, RecentLaunch, Warp } from "./kernel.js";
+
+export const REPORT_SCHEMA = 1;
+
+export const Category = v.picklist([
+  "memory-fault",
+  "misaligned-address",
+  "illegal-instruction",
+  "device-assert",
+  "trap",
+  "hang",
+  "out-of-memory",
+  "hardware",
+  "launch-config",
+  "compiler-crash",
+  "compile-error",
+  "missing-api",
+  "install",
+  "communication",
+  "accuracy",
+]);
+export type Category = v.InferOutput<typeof Category>;
+
+export const Evidence = v.object({
+  file: v.optional(v.string()),
+  line: v.optional(Count),
+  text: v.string(),
+  /** How many like lines were folded into this one. */
+  repeats: v.optional(Count),
+});
+export type Evidence = v.InferOutput<typeof Evidence>;
+
+/** A later error that the finding caused: a sticky error, a peer's timeout, teardown. */
+export const Consequence = v.object({
+  category: v.optional(Category),
+  summary: v.string(),
+  ranks: v.optional(v.array(Count)),
+  count: v.optional(Count),
+  evidence: v.optional(v.array(Evidence)),
+});
+export type Consequence = v.InferOutput<typeof Consequence>;
+
+export const Finding = v.object({
+  category: Category,
+  vendor: Vendor,
+  summary: v.string(),
+  /** Equal for the same bug across runs, hosts and addresses. */
+  signature: v.string(),
+  /** The strongest evidence behind it. */
+  basis: v.optional(v.picklist(["dump", "launches", "log"])),
+  /** ISO 8601, without a zone where the log gave none. */
+  time: v.optional(v.string()),
+  /** The folder of the scene that it came from. */
+  scene: v.optional(v.string()),
+  process: v.optional(Process),
+  kernel: v.optional(Kernel),
+  block: v.optional(Dim3),
+  thread: v.optional(Dim3),
+  /** Device frames, innermost first, inlined ones too. For a compiler, the source that it was compiling. */
+  stack: v.optional(v.array(Frame)),
+  access: v.optional(Access),
+  arguments: v.optional(v.array(Argument)),
+  cause: v.optional(Cause),
+  compiler: v.optional(CompilerInfo),
+  warp: v.optional(Warp),
+  /** Oldest first. */
+  launches: v.optional(v.array(RecentLaunch)),
+  ranks: v.optional(v.array(RankEvent)),
+  /** Facts of the fault that have no field; the terminal shows them. */
+  facts: v.optional(v.array(Fact)),
+  tables: v.optional(v.array(Table)),
+  /** Versions, hardware and settings. */
+  environment: v.optional(v.array(Fact)),
+  evidence: v.array(Evidence),
+  /** Guesses, worded as guesses. */
+  suspects: v.array(v.string()),
+  advice: v.array(v.string()),
+  consequences: v.array(Consequence),
+});
+export type Finding = v.InferOutput<typeof Finding>;
+
+export const Report = v.object({
+  schema: v.literal(REPORT_SCHEMA),
+  /** First cause first. */
+  findings: v.array(Finding),
+  /** What is missing or was skipped, and how to get it. */
+  notes: v.array(v.string()),
+  /** What the inputs hold apart from faults: a cache folder's stages, printed tensors. */
+  tables: v.optional(v.array(Table)),
+});
+export type Report = v.InferOutput<typeof Report>;

@@ -1,0 +1,40 @@
+import * as v from "valibot";
+import { Address, Count } from "./common.js";
+
+export const TensorSummary = v.object({
+  /** Elements looked at: fewer than the tensor has when only a part was saved. */
+  count: Count,
+  /** Over the finite elements. Strings, since 64-bit integers do not fit a JSON number. */
+  min: v.optional(v.string()),
+  max: v.optional(v.string()),
+  nan: v.optional(Count),
+  inf: v.optional(Count),
+  /** Elements far from all the others, in an integer tensor. */
+  outliers: v.optional(v.array(v.object({ index: v.array(Count), value: v.string() }))),
+  /** Counts in equal bins from `from` to `to`. */
+  histogram: v.optional(v.object({ from: v.number(), to: v.number(), counts: v.array(Count) })),
+  /** One phrase: "63 values in 0..15, one of 900000000". */
+  text: v.string(),
+});
+export type TensorSummary = v.InferOutput<typeof TensorSummary>;
+
+/** The tensor or allocation that a pointer points into. */
+export const BufferInfo = v.object({
+  address: v.optional(Address),
+  bytes: v.optional(Count),
+  /** The host's name for it: a Python variable or a module parameter. */
+  name: v.optional(v.string()),
+  /** PyTorch's spelling: "float32", "bfloat16", "int64", "float8_e4m3fn". */
+  dtype: v.optional(v.string()),
+  shape: v.optional(v.array(Count)),
+  /** In elements. */
+  strides: v.optional(v.array(v.number())),
+  /** A vendor's storage layout, such as "FRACTAL_NZ". */
+  format: v.optional(v.string()),
+  role: v.optional(v.picklist(["input", "output", "workspace", "tiling"])),
+  /** Absent for live memory of the kernel's own device. */
+  state: v.optional(v.picklist(["freed", "host", "other-device", "unreadable"])),
+  savedBytes: v.optional(Count),
+  summary: v.optional(TensorSummary),
+});
+export type BufferInfo = v.InferOutput<typeof BufferInfo>;

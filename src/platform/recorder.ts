@@ -1,0 +1,80 @@
+/** How a platform arms a run and gathers its evidence. */
+import type { ByteSource } from "../formats/bytes.js";
+import type { Level, Process, Vendor } from "../model/common.js";
+import type { Exit } from "../model/manifest.js";
+import type { Finding } from "../model/report.js";
+import type { SceneWriter } from "../scene/writer.js";
+
+export interface RunSettings {
+  level: Level;
+  /** Scenes go in new folders under this one. */
+  out: string;
+  onFault: "abort" | "raise";
+  hangSeconds?: number;
+  maxSceneBytes: number;
+  core: boolean;
+  probe: boolean;
+  buffers: boolean;
+  /** Turns on Triton's asserts, prints and dumps, and keeps them. */
+  debug: boolean;
+  /** Compares Triton kernels with the interpreter: all of them, or those named. */
+  checkTriton?: true | string;
+  /** Keeps the inputs and outputs of this kernel's healthy launches. */
+  saveLaunches?: string;
+  /** Runs Triton kernels in the interpreter alone, with bounds checks. */
+  interpret: boolean;
+}
+
+export interface SceneRequest {
+  vendor: Vendor;
+  /** The start of the folder's name: the kernel or the compiler. */
+  label: string;
+  /** Host, rank and job are filled in from `env`. */
+  process?: Process;
+  /** The faulting process's own environment, where it differs from the run's. */
+  env?: NodeJS.ProcessEnv;
+}
+
+export interface Run {
+  command: string[];
+  cwd: string;
+  /** The user's environment, before any arming. */
+  env: Readonly<NodeJS.ProcessEnv>;
+  settings: RunSettings;
+  started: Date;
+  /** A private scratch folder, removed when the run ends. */
+  workFolder: string;
+  /** The end of what the program has printed so far: stdout and stderr together. */
+  output(): ByteSource;
+  /** Starts a scene that already holds the command, the allow-listed variables and the end of the output. */
+  startScene(request: SceneRequest): SceneWriter;
+  /** Completes the scene and has it explained to the user. */
+  finishScene(scene: SceneWriter): Promise<void>;
+}
+
+export interface Ending {
+  exit: Exit;
+  /** What the log rules found in `output()`. */
+  logFindings: Finding[];
+}
+
+export interface Armed {
+  /** Variables to set for the program. */
+  env?: Record<string, string>;
+  /** Libraries to add to the program's `LD_PRELOAD`. */
+  preload?: string[];
+  /** Modules of probe/python/faultscene_probe whose `install()` every Python process calls as it starts. */
+  pythonHooks?: string[];
+  /** Shown before the program starts. */
+  warnings?: string[];
+  /** Keeps more of the output than the default 8 MiB. */
+  outputBytes?: number;
+  /**
+   * Called once the program has ended, well or badly. Saves a scene for each fault of this platform, and removes
+   * what arming left. If no platform saves one, a failed run whose output has a finding gets a scene of its log.
+   */
+  finish(ending: Ending): Promise<void>;
+}
+
+/** Returns `undefined` where the platform is absent. It runs before every program, so it must be quick. */
+export type Recorder = (run: Run) => Promise<Armed | undefined>;

@@ -1,0 +1,58 @@
+import { realpathSync } from "node:fs";
+import { join, sep } from "node:path";
+import { type ByteSource, fileSource } from "../formats/bytes.js";
+import { InputError, messageOf } from "../model/errors.js";
+import { MANIFEST_NAME, type Manifest, parseManifest, type SceneFile } from "../model/manifest.js";
+
+const MAX_MANIFEST_BYTES = 16 << 20;
+
+export interface OpenedFile extends SceneFile {
+  /** Its real path, which is inside the scene. */
+  location: string;
+  source: ByteSource;
+}
+
+export interface Scene {
+  folder: string;
+  manifest: Manifest;
+  /** The listed files that are there. */
+  files: OpenedFile[];
+  /** What the capture left out, and what has been lost since. */
+  notes: string[];
+}
+
+export function readManifest(folder: string): Manifest {
+  const source = fileSource(join(folder, MANIFEST_NAME));
+  if (source.size > MAX_MANIFEST_BYTES)
+    throw new InputError(`${source.name} is larger than 16 MiB, which no manifest is`);
+  let json: unknown;
+  try {
+    json = JSON.parse(new TextDecoder().decode(source.read(0, source.size)));
+  } catch (error) {
+    throw new InputError(`${source.name} is not JSON: ${messageOf(error)}`);
+  }
+  return parseManifest(json, source.name);
+}
+
+/** Opens a scene, whole or partial. A scene may come from anyone, so no path or link in it may lead outside it. */
+export function openScene(folder: string): Scene {
+  const manifest = readManifest(folder);
+  const root = realpathSync(folder) + sep;
+  const files: OpenedFile[] = [];
+  const notes = [...manifest.notes];
+  if (!manifest.complete) notes.push("The capture was cut short, so this scene is partial.");
+  for (const file of manifest.files) {
+    try {
+      const location = realpathSync(join(root, file.path));
+      if (location.startsWith(root)) files.push({ ...file, location, source: fileSource(location, file.path) });
+      else notes.push(`${file.path} leads outside the scene, and was not read.`);
+    } catch {
+      notes.push(`${file.path} is listed in the scene but is not there.`);
+    }
+  }
+  return { folder, manifest, files, notes };
+}
+
+export function filesWithRole(scene: Scene, role: string): OpenedFile[] {
+  return scene.files.filter((file) => file.role === role);
+}

@@ -1,0 +1,117 @@
+import { chmodSync, copyFileSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join, posix } from "node:path";
+import { messageOf } from "../model/errors.js";
+import { MANIFEST_NAME, type Manifest, SCENE_FORMAT, type SceneFile } from "../model/manifest.js";
+import { version } from "./installation.js";
+
+const PRIVATE_FOLDER = 0o700;
+const PRIVATE_FILE = 0o600;
+
+export type SceneHeader = Pick<Manifest, "vendor" | "level" | "command" | "process"> & Partial<Manifest>;
+
+/** Makes a new folder under `parent`. Creating it is the lock, so ranks on a shared file system never collide. */
+export function claimFolder(parent: string, name: string): string {
+  mkdirSync(parent, { recursive: true, mode: PRIVATE_FOLDER });
+  for (let attempt = 1; ; attempt++) {
+    const folder = join(parent, attempt === 1 ? name : `${name}-${attempt}`);
+    try {
+      mkdirSync(folder, { mode: PRIVATE_FOLDER });
+      return folder;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    }
+  }
+}
+
+/**
+ * Writes a scene so that it opens at every moment: the manifest comes first and is replaced whole after each file.
+ * A file that cannot be saved becomes a note, never an exception.
+ */
+export class SceneWriter {
+  readonly manifest: Manifest;
+  /** Bytes saved so far, for the size budget. */
+  bytes = 0;
+
+  /** `folder` must exist and be empty. */
+  constructor(
+    readonly folder: string,
+    header: SceneHeader,
+  ) {
+    this.manifest = {
+      faultsceneFormat: SCENE_FORMAT,
+      recorder: version(),
+      created: new Date().toISOString(),
+      complete: false,
+      variables: {},
+      environment: [],
+      files: [],
+      notes: [],
+      ...header,
+    };
+    this.#writeManifest();
+  }
+
+  write(file: SceneFile, content: string | Uint8Array): boolean {
+    return this.add(file, (path) => writeFileSync(path, content, { mode: PRIVATE_FILE }));
+  }
+
+  copy(file: SceneFile, from: string): boolean {
+    return this.add({ origin: from, ...file }, (path) => copyFileSync(from, path));
+  }
+
+  /** Like `copy`, for a large file that is ours to take. */
+  move(file: SceneFile, from: string): boolean {
+    return this.add(file, (path) => {
+      try {
+        renameSync(from, path);
+      } catch {
+        copyFileSync(from, path);
+        rmSync(from);
+      }
+    });
+  }
+
+  /** Lists a file that `create` makes at the path that it is given. Returns whether it was saved. */
+  add(file: SceneFile, create: (path: string) => void): boolean {
+    const relative = posix.normalize(`/${file.path}`).slice(1);
+    const path = join(this.folder, relative);
+    try {
+      mkdirSync(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
+      create(path);
+      chmodSync(path, PRIVATE_FILE);
+      this.bytes += statSync(path).size;
+    } catch (error) {
+      // Half a file would hold the room that the manifest needs.
+      rmSync(path, { force: true, recursive: true });
+      this.note(`${relative} could not be saved: ${messageOf(error)}`);
+      return false;
+    }
+    this.update({
+      files: [...this.manifest.files.filter((old) => old.path !== relative), { ...file, path: relative }],
+    });
+    return true;
+  }
+
+  note(text: string): void {
+    if (!this.manifest.notes.includes(text)) this.update({ notes: [...this.manifest.notes, text] });
+  }
+
+  update(fields: Partial<Manifest>): void {
+    Object.assign(this.manifest, fields);
+    try {
+      this.#writeManifest();
+    } catch {
+      // The disk is full: the last manifest stands, and says that the scene is partial.
+    }
+  }
+
+  #writeManifest(): void {
+    const draft = join(this.folder, `.${MANIFEST_NAME}`);
+    try {
+      writeFileSync(draft, `${JSON.stringify(this.manifest, null, 1)}\n`, { mode: PRIVATE_FILE });
+      renameSync(draft, join(this.folder, MANIFEST_NAME));
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  }
+}

@@ -1,0 +1,3 @@
+import type { LogRule } from "../../../logs/rule.js";
+
+export const nvidiaRules: LogRule[] = [];

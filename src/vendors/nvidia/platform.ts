@@ -1,0 +1,7 @@
+import type { Platform } from "../../platform/platform.js";
+
+export const nvidia: Platform = {
+  name: "nvidia",
+  logRules: async () => (await import("./log-rules/index.js")).nvidiaRules,
+  reader: async () => (await import("./reader.js")).nvidiaReader,
+};
