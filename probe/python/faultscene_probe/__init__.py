@@ -1,0 +1,1 @@
+"""The Python code that lives in a watched process. It gathers; all reasoning happens outside."""

@@ -1,0 +1,27 @@
+"""Installs the hooks that `faultscene run` asked for, then steps aside for the user's own sitecustomize."""
+
+import os
+import sys
+
+
+def _start() -> None:
+    try:
+        for name in filter(None, os.environ.get("FAULTSCENE_PYTHON_HOOKS", "").split(",")):
+            try:  # noqa: SIM105 (contextlib is slow to import)
+                __import__("faultscene_probe." + name, fromlist=["install"]).install()
+            except Exception:
+                pass  # no failure of ours may reach the program
+    finally:
+        here = os.path.dirname(os.path.abspath(__file__))
+        sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", ours)
+
+
+_start()
