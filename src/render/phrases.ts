@@ -1,0 +1,199 @@
+/** How the terminal, Markdown and the page word the parts of a finding. Plain text: each view escapes it. */
+import type { Dim3, Frame } from "../model/common.js";
+import type { RankEvent } from "../model/job.js";
+import type { Access, Argument, Kernel } from "../model/kernel.js";
+import type { Category, Consequence, Evidence, Finding } from "../model/report.js";
+import type { BufferInfo } from "../model/tensor.js";
+import { formatBytes, plural } from "../model/units.js";
+
+export const NO_FAULT = "no fault found";
+export const NO_FAULT_DETAIL = "nothing here shows an accelerator or compiler fault";
+
+export const CATEGORY_NAMES: Record<Category, string> = {
+  "memory-fault": "memory fault",
+  "misaligned-address": "misaligned address",
+  "illegal-instruction": "illegal instruction",
+  "device-assert": "device assert",
+  trap: "trap",
+  hang: "hang",
+  "out-of-memory": "out of memory",
+  hardware: "hardware fault",
+  "launch-config": "bad launch configuration",
+  "compiler-crash": "compiler crash",
+  "compile-error": "compile error",
+  "missing-api": "missing API",
+  install: "broken install",
+  communication: "communication failure",
+  accuracy: "wrong result",
+};
+
+export const VENDOR_NAMES = { nvidia: "NVIDIA", ascend: "Ascend", amd: "AMD", none: "" };
+
+const BUFFER_STATES = {
+  freed: "already freed",
+  host: "host memory",
+  "other-device": "on another device",
+  unreadable: "could not be read",
+};
+
+const SHORT_PATH_LENGTH = 24;
+const MAX_RANGES = 12;
+
+/** Joins the parts that are known. */
+export function joined(parts: (string | false | undefined)[], separator = ", "): string {
+  return parts.filter(Boolean).join(separator);
+}
+
+export function dim3(value: Dim3): string {
+  return `(${value.join(", ")})`;
+}
+
+/** A package's file by its import path, and any other long path by its name. */
+export function shortPath(file: string): string {
+  const inPackage = /[\\/](?:site|dist)-packages[\\/](.+)/.exec(file)?.[1];
+  return inPackage ?? (file.length <= SHORT_PATH_LENGTH ? file : (file.split(/[\\/]/).at(-1) ?? file));
+}
+
+/** "faults.py:30". */
+export function placeOf({ file, line }: Pick<Frame, "file" | "line">): string {
+  return file === undefined ? "" : joined([shortPath(file), line !== undefined && String(line)], ":");
+}
+
+/** "faults.py:54 in triton_bad_page". */
+export function describeFrame(frame: Frame): string {
+  const place = placeOf(frame);
+  return joined([place, frame.function], " in ") || frame.pc || "an unknown frame";
+}
+
+export function describeKernel(kernel: Kernel): string {
+  return joined([
+    kernel.name,
+    kernel.operator && kernel.operator !== kernel.name && `operator ${kernel.operator}`,
+    kernel.grid && `grid ${dim3(kernel.grid)}`,
+    kernel.blockDim && `block size ${dim3(kernel.blockDim)}`,
+    !!kernel.sharedBytes && `${formatBytes(kernel.sharedBytes)} of shared memory`,
+  ]);
+}
+
+/** "program (37, 0, 0) on GPU 0, NVIDIA H100". Triton's users think in programs, and never see its threads. */
+export function describeSite({ kernel, block, thread, process = {}, vendor }: Finding): string {
+  const triton = kernel?.language === "triton";
+  const unit = joined([
+    block && `${triton ? "program" : "block"} ${dim3(block)}`,
+    thread && !triton && `thread ${dim3(thread)}`,
+  ]);
+  const number = process.device === undefined ? undefined : `${vendor === "ascend" ? "NPU" : "GPU"} ${process.device}`;
+  return joined([unit, joined([number ?? process.deviceId, process.deviceName])], " on ");
+}
+
+/** "rank 3, pid 4711 on node7, job 1234, at 2026-…". */
+export function describeProcess({ process = {}, time }: Finding): string {
+  const who = joined([
+    process.rank !== undefined && `rank ${process.rank}`,
+    process.pid !== undefined && `pid ${process.pid}`,
+  ]);
+  return joined([joined([who, process.host], " on "), process.job && `job ${process.job}`, time && `at ${time}`]);
+}
+
+/** "read of 4 bytes at 0x9da1f5800000 in global memory". */
+export function describeAccess({ kind, bytes, address, space }: Access): string {
+  const what = joined([kind, bytes !== undefined && plural(bytes, "byte")], " of ");
+  return joined([what, address && `at ${address}`, space && space !== "generic" && `in ${space} memory`], " ");
+}
+
+export function describeCompiler({ compiler }: Finding): string {
+  if (!compiler) return "";
+  const { name, version, pass, operation } = compiler;
+  return joined([
+    version?.includes(name) ? version : joined([name, version], " "),
+    pass && `pass ${pass}`,
+    operation && `operation ${operation}`,
+    compiler.function && `compiling ${compiler.function}`,
+  ]);
+}
+
+export function argumentName(argument: Argument | undefined, index: number): string {
+  return argument?.name ?? `argument ${index}`;
+}
+
+/** "bfloat16[16, 1024]", or as much of that as is known. */
+export function describeShape({ dtype, shape, bytes, format }: BufferInfo): string {
+  const size = bytes === undefined ? undefined : formatBytes(bytes);
+  return joined([shape ? `${dtype ?? ""}[${shape.join(", ")}]` : joined([dtype, size]), format], " ");
+}
+
+/** What there is to say of a buffer besides its shape. */
+export function bufferRemarks(buffer: BufferInfo, argumentName?: string): string {
+  return joined(
+    [
+      buffer.state && BUFFER_STATES[buffer.state],
+      buffer.name !== argumentName && buffer.name && `is \`${buffer.name}\``,
+      buffer.role,
+      buffer.summary?.text,
+    ],
+    "; ",
+  );
+}
+
+/** "read out of bounds", for the argument that the faulting address came from. */
+export function describeBlame({ access, arguments: all, category }: Finding, index: number): string {
+  if (access?.argument !== index) return "";
+  const verb = { read: "read", write: "written", atomic: "updated", none: "accessed" }[access.kind ?? "none"];
+  if (category === "misaligned-address") return `${verb} at a misaligned address`;
+  const offset = offsetOf(access);
+  const size = all?.[index]?.buffer?.bytes;
+  const outside =
+    offset !== undefined && size !== undefined && (offset < 0n || offset + BigInt(access.bytes ?? 1) > size);
+  return outside ? `${verb} out of bounds` : `${verb} at the fault`;
+}
+
+export function offsetOf({ offset }: Access): bigint | undefined {
+  return offset !== undefined && /^-?\d{1,40}$/.test(offset) ? BigInt(offset) : undefined;
+}
+
+/** "0-2, 5, 8-63". */
+export function ranges(numbers: number[]): string {
+  const runs: [number, number][] = [];
+  for (const number of [...new Set(numbers)].sort((a, b) => a - b)) {
+    const run = runs.at(-1);
+    if (run && run[1] + 1 === number) run[1] = number;
+    else runs.push([number, number]);
+  }
+  const shown = runs.slice(0, MAX_RANGES).map(([from, to]) => (from === to ? `${from}` : `${from}-${to}`));
+  return joined([...shown, runs.length > MAX_RANGES && "…"]);
+}
+
+export function describeRanks(ranks: number[]): string {
+  return ranks.length === 0 ? "" : `${ranks.length === 1 ? "rank" : "ranks"} ${ranges(ranks)}`;
+}
+
+/** Ranks that did the same thing, as one: who, their state, and what they said. */
+export function foldRanks(events: RankEvent[]): { who: string; state: RankEvent["state"]; text: string }[] {
+  const groups = new Map<string, [RankEvent, ...RankEvent[]]>();
+  for (const event of events) {
+    const key = `${event.state} ${event.text?.replace(/\d+/g, "")}`;
+    const group = groups.get(key);
+    if (group) group.push(event);
+    else groups.set(key, [event]);
+  }
+  return [...groups.values()].map((group) => {
+    const hosts = [...new Set(group.flatMap((event) => event.host ?? []))];
+    const where = hosts.length > 1 ? plural(hosts.length, "host") : hosts[0];
+    const who = joined([describeRanks(group.flatMap((event) => event.rank ?? [])), where], " on ");
+    const [{ state, text = "" }] = group;
+    return {
+      who: who || "a process",
+      state,
+      text: group.every((event) => event.text === text) ? text : text && `such as: ${text}`,
+    };
+  });
+}
+
+export function describeConsequence({ summary, ranks = [], count = 1 }: Consequence): string {
+  const scope = joined([describeRanks(ranks), count > 1 && `${count} times`]);
+  return scope ? `${summary} (${scope})` : summary;
+}
+
+export function quoteEvidence({ text, repeats = 1 }: Evidence): string {
+  return repeats > 1 ? `${text}  (×${repeats})` : text;
+}

@@ -1,0 +1,141 @@
+/** One finding as blocks of terminal lines, the answer first. */
+import type { Frame, Table } from "../model/common.js";
+import { userFrame } from "../model/frames.js";
+import type { Argument } from "../model/kernel.js";
+import type { Finding } from "../model/report.js";
+import { plural } from "../model/units.js";
+import * as say from "./phrases.js";
+import { clip, oneLine } from "./safe-text.js";
+import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./terminal-style.js";
+
+const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, evidence: 14, consequences: 5 };
+const MAX_VALUE_LENGTH = 40;
+
+export function findingBlocks(finding: Finding, style: TerminalStyle): string[][] {
+  return [
+    headline("fault", "red", finding.summary, style),
+    labelled([...stackRows(finding), ...launchRows(finding), ...siteRows(finding), ...factRows(finding)], style),
+    labelled(causeRows(finding), style),
+    argumentLines(finding, style),
+    labelled(evidenceRows(finding), style),
+    ...(finding.tables ?? []).filter((table) => table.key).map((table) => tableLines(table, style)),
+    rankLines(finding, style),
+    labelled(adviceRows(finding), style),
+  ];
+}
+
+function row(label: string, text: string | undefined, more: Partial<Row> = {}): Row[] {
+  return text ? [{ label, text, ...more }] : [];
+}
+
+function stackRows({ stack = [] }: Finding): Row[] {
+  const [top, ...callers] = stack;
+  if (!top) return [];
+  const first = top.source
+    ? [...row(say.placeOf(top), top.source.trim(), { tone: "bold" }), ...row("in", callers[0] && top.function)]
+    : row("at", say.describeFrame(top));
+  const rest = callers.map((frame, at) => ({
+    label: stack[at]?.inlined ? "inlined into" : "called from",
+    text: withSource(frame),
+  }));
+  return [...first, ...firstOf(rest, LIMITS.frames, (more) => ({ label: "", text: `… ${more} more frames` }))];
+}
+
+function withSource(frame: Frame): string {
+  return say.joined([say.describeFrame(frame), frame.source?.trim()], "\n  ");
+}
+
+function launchRows({ process, kernel, compiler }: Finding): Row[] {
+  const frame = userFrame(process?.stack);
+  const label = compiler ? "compiled from" : kernel?.inGraph ? "captured from" : "launched from";
+  return row(label, frame && withSource(frame));
+}
+
+function siteRows(finding: Finding): Row[] {
+  const { kernel, access, category, vendor, scene } = finding;
+  return [
+    ...row("kernel", kernel && say.joined([say.describeKernel(kernel), kernel.inGraph && "in a captured graph"])),
+    ...row("compiler", say.describeCompiler(finding)),
+    ...row("where", say.describeSite(finding)),
+    ...row("access", access && say.describeAccess(access)),
+    ...row("process", say.describeProcess(finding)),
+    ...row("kind", say.joined([say.CATEGORY_NAMES[category], say.VENDOR_NAMES[vendor]])),
+    ...row("scene", scene),
+  ];
+}
+
+function factRows({ facts = [] }: Finding): Row[] {
+  const rows = facts.map(({ label, value }) => ({ label, text: value }));
+  return firstOf(rows, LIMITS.facts, (more) => ({ label: "", text: `… ${more} more facts in --json` }));
+}
+
+function causeRows({ cause, suspects }: Finding): Row[] {
+  return [
+    ...row("because", cause?.text, { tone: "yellow", prose: true }),
+    ...suspects.flatMap((suspect) => row("suspect", suspect, { prose: true })),
+  ];
+}
+
+function argumentCells(finding: Finding, argument: Argument, index: number): string[][] {
+  const { buffer, name, type, value = "", pointers = [] } = argument;
+  const shape = buffer && say.describeShape(buffer);
+  const remarks = say.joined([say.describeBlame(finding, index), buffer && say.bufferRemarks(buffer, name)], "; ");
+  const label = say.argumentName(argument, index);
+  const inner = pointers.flatMap(({ offset, buffer: target }) =>
+    target ? [[`  at byte ${offset}`, say.describeShape(target), say.bufferRemarks(target)]] : [],
+  );
+  return [
+    [label, shape || clip(value || (type ?? ""), MAX_VALUE_LENGTH), remarks],
+    ...firstOf(inner, LIMITS.frames, (more) => [`  … ${more} more pointers`]),
+  ];
+}
+
+/** A long list keeps the arguments that the answer names, then buffers, then the first. */
+function argumentLines(finding: Finding, style: TerminalStyle): string[] {
+  const all = [...(finding.arguments ?? []).entries()];
+  const named = [finding.access?.argument, finding.cause?.element?.argument];
+  const interest = ([index, { buffer }]: [number, Argument]): number => (named.includes(index) ? 2 : buffer ? 1 : 0);
+  const limit = all.length > LIMITS.arguments + 1 ? LIMITS.arguments : all.length;
+  const kept = all
+    .toSorted((a, b) => interest(b) - interest(a))
+    .slice(0, limit)
+    .sort(([a], [b]) => a - b);
+  const rows = kept.flatMap(([index, argument]) =>
+    argumentCells(finding, argument, index).map((cells) => ({ cells, named: named.includes(index) })),
+  );
+  const lines = aligned(
+    rows.map(({ cells }) => cells),
+    style,
+    (at) => (rows[at]?.named ? "bold" : undefined),
+  );
+  const hidden = all.length - kept.length;
+  return hidden > 0 ? [...lines, `  … ${plural(hidden, "more argument")} in --json and --html`] : lines;
+}
+
+export function tableLines({ title, columns, rows }: Table, style: TerminalStyle, limit = LIMITS.rows): string[] {
+  const shown = firstOf(rows, limit, (more) => [`… ${more} more rows in --json and --html`]);
+  const header = columns.some(Boolean) ? [columns] : [];
+  const body = aligned([...header, ...shown], style, (at) => (at < header.length ? "dim" : undefined));
+  return [`  ${paint(oneLine(title), "cyan", style)}`, ...body.map((line) => `  ${line}`)];
+}
+
+function rankLines({ ranks = [] }: Finding, style: TerminalStyle): string[] {
+  const rows = say.foldRanks(ranks).map(({ who, state, text }) => [who, state, text]);
+  return aligned(
+    firstOf(rows, LIMITS.ranks, (more) => [`… ${more} more kinds in --json and --html`]),
+    style,
+  );
+}
+
+function evidenceRows({ evidence }: Finding): Row[] {
+  const rows = evidence.map((item) => ({ label: say.placeOf(item) || "evidence", text: say.quoteEvidence(item) }));
+  return firstOf(rows, LIMITS.evidence, (more) => ({ label: "", text: `… ${more} more lines in --json and --html` }));
+}
+
+function adviceRows({ advice, consequences }: Finding): Row[] {
+  const later = consequences.flatMap((item) => row("led to", say.describeConsequence(item), { tone: "dim" }));
+  return [
+    ...advice.flatMap((text) => row("help", text, { prose: true })),
+    ...firstOf(later, LIMITS.consequences, (more) => ({ label: "led to", text: `… ${more} more errors`, tone: "dim" })),
+  ];
+}
