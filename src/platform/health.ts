@@ -1,0 +1,56 @@
+/** How a platform describes and checks an install. */
+import type { PythonEnvironment } from "../frameworks/python/environment.js";
+import type { Fact, Vendor } from "../model/common.js";
+import type { CaptureAbility, Problem, ToolOutput } from "../model/doctor.js";
+import type { Host } from "./host.js";
+
+export interface Tool {
+  /** The program's name, and by default the output's. */
+  program: string;
+  name?: string;
+  args?: string[];
+  /** Searched after the PATH. */
+  folders?: string[];
+  /** Keeps only the lines that match. */
+  keep?: RegExp;
+}
+
+export interface Machine extends Host {
+  tools: ToolOutput[];
+}
+
+export interface Install extends Machine {
+  /** The vendors whose accelerators are here. */
+  vendors: Vendor[];
+  python?: PythonEnvironment;
+  /** Whether the library that `run` preloads is built, or can be. */
+  hasProbe: boolean;
+}
+
+export interface Health {
+  vendor?: Vendor;
+  tools?(host: Host): Tool[];
+  /** Whether this vendor's hardware is here, working or not. */
+  isPresent?(machine: Machine): boolean;
+  facts?(machine: Machine): Fact[];
+  /** Called on every machine, since a package may be installed for hardware that is absent. */
+  problems(install: Install): Problem[];
+  /** Called where the hardware is present. */
+  capture?(install: Install): Omit<CaptureAbility, "vendor">;
+}
+
+export function toolOutput(machine: Machine, name: string): ToolOutput | undefined {
+  return machine.tools.find((tool) => tool.name === name);
+}
+
+/** Versions and hardware, which any bundle may hold. Those that are unknown are left out. */
+export function publicFacts(values: Record<string, string | undefined>): Fact[] {
+  return Object.entries(values).flatMap(([label, value]) => (value ? [{ label, value, share: "minimal" }] : []));
+}
+
+/** "8 x H100, L4". */
+export function tally(names: string[]): string {
+  const counts = new Map<string, number>();
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return [...counts].map(([name, count]) => (count > 1 ? `${count} x ${name}` : name)).join(", ");
+}

@@ -1,0 +1,59 @@
+/** Looks at the machine's files. What is absent or unreadable is `undefined` or empty, never an exception. */
+import { accessSync, constants, readdirSync, readFileSync, statSync } from "node:fs";
+import { delimiter, join } from "node:path";
+
+export interface Host {
+  env: Readonly<NodeJS.ProcessEnv>;
+  /** Where /dev, /sys, /proc, /opt and /usr are: "/", or a copy of another machine's. */
+  root: string;
+}
+
+const MAX_TEXT_BYTES = 32 << 20;
+
+/** Only regular files are opened, since a pipe in a file's place would block for ever. */
+export function readText(...parts: string[]): string | undefined {
+  try {
+    const stats = statSync(join(...parts));
+    if (!stats.isFile() || stats.size > MAX_TEXT_BYTES) return undefined;
+    return readFileSync(join(...parts), "utf8").replace(/^\ufeff/, "");
+  } catch {
+    return undefined;
+  }
+}
+
+export function listFolder(...parts: string[]): string[] {
+  try {
+    return readdirSync(join(...parts)).sort();
+  } catch {
+    return [];
+  }
+}
+
+export function isAccessible(path: string, mode: number): boolean {
+  try {
+    accessSync(path, mode);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export function searchPath(value: string | undefined): string[] {
+  return (value ?? "").split(delimiter).filter(Boolean);
+}
+
+export function findProgram(program: string, env: Host["env"], folders: string[] = []): string | undefined {
+  return [...searchPath(env.PATH), ...folders]
+    .map((folder) => join(folder, process.platform === "win32" ? `${program}.exe` : program))
+    .find((path) => isAccessible(path, constants.X_OK) && statSync(path).isFile());
+}
+
+/** The addresses of one maker's display controllers and processing accelerators, whether or not a driver is loaded. */
+export function pciAccelerators(host: Host, vendorId: string, classes = /^0x(03|12)/): string[] {
+  const devices = join(host.root, "sys/bus/pci/devices");
+  return listFolder(devices).filter(
+    (address) =>
+      readText(devices, address, "vendor")?.trim() === vendorId &&
+      classes.test(readText(devices, address, "class") ?? ""),
+  );
+}
