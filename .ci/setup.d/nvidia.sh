@@ -1,0 +1,1 @@
+conda cuda cuda-gdb cuda-nvdisasm cuda-cuobjdump

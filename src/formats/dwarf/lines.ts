@@ -1,0 +1,83 @@
+/** Addresses to source lines, from `.debug_line` of DWARF 2 to 5. */
+import { InputError } from "../../model/errors.js";
+import { type Elf, stringAt } from "../elf/elf.js";
+import { readLineHeader } from "./line-header.js";
+import { type LineRow, runLineProgram, type Sequence } from "./line-program.js";
+import { type DebugOptions, DebugSection, type DebugStrings, debugStrings } from "./sections.js";
+
+export interface SourceLine {
+  file?: string;
+  /** Absent for code that the compiler gave no line. */
+  line?: number;
+  /** The mangled name of the function that the line is in, when that was inlined. Only NVIDIA's tables tell. */
+  inlinedFunction?: string;
+}
+
+export class LineTable {
+  /** Why a part of the table was not read. */
+  readonly problems: string[] = [];
+  readonly #sequences: Sequence[] = [];
+  #strings: DebugStrings | undefined;
+
+  /** Never throws for damage: it keeps the sequences that are whole. A file with no table gives an empty one. */
+  constructor(elf: Elf, options?: DebugOptions) {
+    this.#attempt(() => {
+      const data = new DebugSection(elf, ".debug_line", options);
+      const strings = debugStrings(elf);
+      this.#strings = strings;
+      while (data.left > 0 && this.problems.length < 100) {
+        const end = data.startUnit();
+        this.#attempt(() => {
+          for (const sequence of runLineProgram(data, readLineHeader(data, strings), end))
+            this.#sequences.push(sequence);
+        });
+        data.position = end;
+      }
+    });
+  }
+
+  get isEmpty(): boolean {
+    return this.#sequences.length === 0;
+  }
+
+  /**
+   * The line of an address, then each line that it was inlined at; empty when the table does not cover it.
+   * In an unlinked file every section starts at 0, so give the index of the one that holds the code.
+   */
+  linesAt(address: bigint, section?: number): SourceLine[] {
+    const sequence = this.#sequences.find(
+      (each) =>
+        address >= each.start &&
+        address - each.start < each.size &&
+        (section === undefined || each.section === undefined || each.section === section),
+    );
+    if (!sequence) return [];
+    const offset = Number(address - sequence.start);
+    const lines: SourceLine[] = [];
+    let at = sequence.rows.findLastIndex((row) => row.offset <= offset);
+    for (let row = sequence.rows[at]; row; row = sequence.rows[at]) {
+      lines.push(this.#describe(row, sequence));
+      // A call site comes before the code inlined at it, so a damaged chain cannot loop.
+      at = row.callSite <= at ? row.callSite - 1 : -1;
+    }
+    return lines;
+  }
+
+  #describe(row: LineRow, { header }: Sequence): SourceLine {
+    const names = row.callSite > 0 ? this.#strings?.general : undefined;
+    return {
+      file: header.files[row.file],
+      line: row.line > 0 && Number.isSafeInteger(row.line) ? row.line : undefined,
+      inlinedFunction: names && stringAt(names, header.namesBase + row.nameOffset),
+    };
+  }
+
+  #attempt(read: () => void): void {
+    try {
+      read();
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      this.problems.push(error.message);
+    }
+  }
+}

@@ -1,0 +1,71 @@
+import { Cursor } from "./cursor.js";
+import { type Elf, type Section, SectionType, stringAt } from "./elf.js";
+
+export const SymbolType = { none: 0, object: 1, function: 2, section: 3, file: 4 } as const;
+export const SymbolBinding = { local: 0, global: 1, weak: 2 } as const;
+
+export interface ElfSymbol {
+  name: string;
+  value: bigint;
+  size: number;
+  type: number;
+  binding: number;
+  other: number;
+  /** 0 for a symbol that the file imports. */
+  sectionIndex: number;
+}
+
+const EXTENDED_INDEX = 0xffff;
+const EXTENDED_INDEX_TABLE = 18;
+
+function parseSymbol(cursor: Cursor, wordSize: number): Omit<ElfSymbol, "name"> {
+  const place = () => ({ value: cursor.unsigned(wordSize), size: cursor.size(wordSize) });
+  const narrowPlace = wordSize === 4 ? place() : undefined;
+  const [info, other, sectionIndex] = [cursor.u8(), cursor.u8(), cursor.u16()];
+  const { value, size } = narrowPlace ?? place();
+  return { value, size, type: info & 15, binding: info >> 4, other, sectionIndex };
+}
+
+function extendedIndexes(elf: Elf, table: Section): Buffer {
+  for (const section of elf.sections()) {
+    if (section.type === EXTENDED_INDEX_TABLE && section.link === table.index) return elf.bytes(section);
+  }
+  return Buffer.alloc(0);
+}
+
+/** The symbols of one table, by index. */
+export function symbolsIn(elf: Elf, table: Section): ElfSymbol[] {
+  const { wordSize } = elf.header;
+  const entrySize = 8 + 2 * wordSize;
+  const cursor = new Cursor(elf.bytes(table), elf.source.name);
+  const names = elf.strings(table.link);
+  const symbols: ElfSymbol[] = [];
+  let extended: Buffer | undefined;
+  while (cursor.left >= entrySize) {
+    const symbol = { name: stringAt(names, cursor.u32()), ...parseSymbol(cursor, wordSize) };
+    if (symbol.sectionIndex === EXTENDED_INDEX) {
+      extended ??= extendedIndexes(elf, table);
+      symbol.sectionIndex = new Cursor(extended, elf.source.name, 4 * symbols.length).u32();
+    }
+    symbols.push(symbol);
+  }
+  return symbols;
+}
+
+/** The full symbol table or the dynamic one; empty when the file has no such table. */
+export function readSymbols(elf: Elf, which: "symbols" | "dynamicSymbols" = "symbols"): ElfSymbol[] {
+  for (const section of elf.sections()) {
+    if (section.type === SectionType[which]) return symbolsIn(elf, section);
+  }
+  return [];
+}
+
+/** The smallest function that holds the address. */
+export function functionAt(symbols: readonly ElfSymbol[], address: bigint): ElfSymbol | undefined {
+  let best: ElfSymbol | undefined;
+  for (const symbol of symbols) {
+    if (symbol.type !== SymbolType.function || address < symbol.value) continue;
+    if (address - symbol.value < symbol.size && (!best || symbol.size < best.size)) best = symbol;
+  }
+  return best;
+}
