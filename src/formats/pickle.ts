@@ -1,0 +1,258 @@
+/**
+ * Reads Python's pickle, protocols 0 to 5, and runs nothing: an import or a call becomes a value that describes it.
+ * The opcodes are documented in CPython's Lib/pickletools.py.
+ */
+import { InputError } from "../model/errors.js";
+
+/** `module.name`, which was not imported. */
+export class PickleGlobal {
+  constructor(readonly name: string) {}
+}
+
+/** A call or a new object, which was not made. */
+export class PickleObject {
+  /** What `__setstate__` would have got. */
+  state: PickleValue = null;
+  /** What would have been appended to it, and set in it. */
+  readonly items: PickleValue[] = [];
+  readonly entries = new Map<PickleValue, PickleValue>();
+
+  constructor(
+    /** "collections.OrderedDict"; "persistent_id" for data that is kept outside the pickle. */
+    readonly type: string,
+    readonly args: PickleValue[],
+  ) {}
+}
+
+/** Lists, tuples and sets are arrays. Integers beyond 2^53 are bigints. Containers may be shared, or hold themselves. */
+export type PickleValue =
+  | null
+  | boolean
+  | number
+  | bigint
+  | string
+  | Buffer
+  | PickleValue[]
+  | Map<PickleValue, PickleValue>
+  | PickleGlobal
+  | PickleObject;
+
+const MAX_INTEGER_BYTES = 1024;
+const STOP = ".";
+
+/** Whether these bytes start like a pickle of protocol 2 or later, which every Python 3 writes by default. */
+export function isPickle(head: Buffer): boolean {
+  return head[0] === 0x80 && (head[1] ?? 0) >= 2 && (head[1] ?? 0) <= 5;
+}
+
+const narrowed = (value: bigint) => (Number.isSafeInteger(Number(value)) ? Number(value) : value);
+
+class Machine {
+  stack: PickleValue[] = [];
+  readonly #outerStacks: PickleValue[][] = [];
+  readonly memo = new Map<number, PickleValue>();
+
+  constructor(
+    readonly bytes: Buffer,
+    readonly name: string,
+    public offset: number,
+  ) {}
+
+  fail(problem: string): never {
+    throw new InputError(`${this.name} is not a whole pickle: ${problem} at byte ${this.offset}`);
+  }
+
+  #skip(length: number): number {
+    if (length > this.bytes.length - this.offset) this.fail("it is cut short");
+    this.offset += length;
+    return this.offset - length;
+  }
+
+  take(length: number): Buffer {
+    return this.bytes.subarray(this.#skip(length), this.offset);
+  }
+
+  text(length: number): string {
+    return this.bytes.toString("utf8", this.#skip(length), this.offset);
+  }
+
+  unsigned(width: 1 | 2 | 4 | 8): number {
+    const at = this.#skip(width);
+    return width === 8 ? Number(this.bytes.readBigUInt64LE(at)) : this.bytes.readUIntLE(at, width);
+  }
+
+  line(): string {
+    const end = this.bytes.indexOf(0x0a, this.offset);
+    if (end < 0) this.fail("it is cut short");
+    return this.take(end + 1 - this.offset)
+      .toString("latin1")
+      .slice(0, -1);
+  }
+
+  signed(length: number): number | bigint {
+    if (length > MAX_INTEGER_BYTES) this.fail("an integer is too long");
+    const digits = Buffer.from(this.take(length)).reverse().toString("hex");
+    return narrowed(BigInt.asIntN(length * 8, BigInt(`0x0${digits}`)));
+  }
+
+  decimal(): boolean | number | bigint {
+    const text = this.line().replace(/L$/, "");
+    if (text === "00" || text === "01") return text === "01";
+    if (text.length > MAX_INTEGER_BYTES || !/^-?\d+$/.test(text)) this.fail("an integer is damaged");
+    return narrowed(BigInt(text));
+  }
+
+  push(value: PickleValue): void {
+    this.stack.push(value);
+  }
+
+  top(): PickleValue {
+    const value = this.stack.at(-1);
+    return value === undefined ? this.fail("a value is missing") : value;
+  }
+
+  popMany(count: number): PickleValue[] {
+    if (this.stack.length < count) this.fail("a value is missing");
+    return this.stack.splice(this.stack.length - count);
+  }
+
+  mark(): void {
+    this.#outerStacks.push(this.stack);
+    this.stack = [];
+  }
+
+  popToMark(): PickleValue[] {
+    const values = this.stack;
+    this.stack = this.#outerStacks.pop() ?? this.fail("a mark is missing");
+    return values;
+  }
+
+  recall(key: number): void {
+    const value = this.memo.get(key);
+    this.push(value === undefined ? this.fail("a reference leads nowhere") : value);
+  }
+
+  append(values: PickleValue[]): void {
+    const target = this.top();
+    const list = target instanceof PickleObject ? target.items : target;
+    if (!Array.isArray(list)) this.fail("items are added to what is no list");
+    for (const value of values) list.push(value);
+  }
+
+  assign(pairs: PickleValue[]): void {
+    const target = this.top();
+    const map = target instanceof PickleObject ? target.entries : target;
+    if (!(map instanceof Map)) this.fail("keys are set in what is no dict");
+    for (let i = 0; i + 1 < pairs.length; i += 2) map.set(pairs[i] ?? null, pairs[i + 1] ?? null);
+  }
+
+  call([callee, args]: PickleValue[]): void {
+    this.push(new PickleObject(callee instanceof PickleGlobal ? callee.name : "?", Array.isArray(args) ? args : []));
+  }
+
+  global(module: PickleValue | undefined, name: PickleValue | undefined): PickleGlobal {
+    if (typeof module !== "string" || typeof name !== "string") this.fail("a name is not text");
+    return new PickleGlobal(`${module}.${name}`);
+  }
+}
+
+function unescaped(text: string): string {
+  return text.replace(/\\(?:u([\da-f]{4})|U(00[01][\da-f]{5})|x([\da-f]{2}))/gi, (all, ...codes: string[]) => {
+    const code = Number.parseInt(codes[0] ?? codes[1] ?? codes[2] ?? "", 16);
+    return code <= 0x10ffff ? String.fromCodePoint(code) : all;
+  });
+}
+
+/** Opcodes that only make a value. */
+const VALUES: Record<string, (m: Machine) => PickleValue> = {
+  N: () => null,
+  "\x88": () => true,
+  "\x89": () => false,
+  I: (m) => m.decimal(),
+  L: (m) => m.decimal(),
+  J: (m) => m.unsigned(4) | 0,
+  K: (m) => m.unsigned(1),
+  M: (m) => m.unsigned(2),
+  "\x8a": (m) => m.signed(m.unsigned(1)),
+  "\x8b": (m) => m.signed(m.unsigned(4)),
+  F: (m) => Number(m.line().replace("inf", "Infinity")),
+  G: (m) => m.take(8).readDoubleBE(),
+  S: (m) => unescaped(m.line().slice(1, -1)),
+  V: (m) => unescaped(m.line()),
+  T: (m) => m.text(m.unsigned(4)),
+  U: (m) => m.text(m.unsigned(1)),
+  X: (m) => m.text(m.unsigned(4)),
+  "\x8c": (m) => m.text(m.unsigned(1)),
+  "\x8d": (m) => m.text(m.unsigned(8)),
+  B: (m) => m.take(m.unsigned(4)),
+  C: (m) => m.take(m.unsigned(1)),
+  "\x8e": (m) => m.take(m.unsigned(8)),
+  "\x96": (m) => m.take(m.unsigned(8)),
+  "]": () => [],
+  ")": () => [],
+  "\x8f": () => [],
+  "}": () => new Map(),
+  l: (m) => m.popToMark(),
+  t: (m) => m.popToMark(),
+  "\x91": (m) => m.popToMark(),
+  "\x85": (m) => m.popMany(1),
+  "\x86": (m) => m.popMany(2),
+  "\x87": (m) => m.popMany(3),
+  "2": (m) => m.top(),
+  c: (m) => m.global(m.line(), m.line()),
+  "\x93": (m) => m.global(...(m.popMany(2) as [PickleValue, PickleValue])),
+  P: (m) => new PickleObject("persistent_id", [m.line()]),
+  Q: (m) => new PickleObject("persistent_id", m.popMany(1)),
+};
+
+const ACTIONS: Record<string, (m: Machine) => unknown> = {
+  "\x80": (m) => m.unsigned(1),
+  "\x95": (m) => m.unsigned(8),
+  "(": (m) => m.mark(),
+  "0": (m) => (m.stack.length > 0 ? m.stack.pop() : m.popToMark()),
+  "1": (m) => m.popToMark(),
+  p: (m) => m.memo.set(Number(m.line()), m.top()),
+  q: (m) => m.memo.set(m.unsigned(1), m.top()),
+  r: (m) => m.memo.set(m.unsigned(4), m.top()),
+  "\x94": (m) => m.memo.set(m.memo.size, m.top()),
+  g: (m) => m.recall(Number(m.line())),
+  h: (m) => m.recall(m.unsigned(1)),
+  j: (m) => m.recall(m.unsigned(4)),
+  a: (m) => m.append(m.popMany(1)),
+  e: (m) => m.append(m.popToMark()),
+  "\x90": (m) => m.append(m.popToMark()),
+  s: (m) => m.assign(m.popMany(2)),
+  u: (m) => m.assign(m.popToMark()),
+  d: (m) => {
+    const pairs = m.popToMark();
+    m.push(new Map());
+    m.assign(pairs);
+  },
+  R: (m) => m.call(m.popMany(2)),
+  "\x81": (m) => m.call(m.popMany(2)),
+  "\x92": (m) => m.call(m.popMany(3)),
+  i: (m) => m.call([m.global(m.line(), m.line()), m.popToMark()]),
+  o: (m) => {
+    const [callee = null, ...args] = m.popToMark();
+    m.call([callee, args]);
+  },
+  b: (m) => {
+    const [state = null] = m.popMany(1);
+    const target = m.top();
+    if (target instanceof PickleObject) target.state = state;
+  },
+};
+
+/** Reads the pickle that starts at `offset`. `end` is where it stops: some files hold several in a row. */
+export function readPickle(bytes: Buffer, name: string, offset = 0): { value: PickleValue; end: number } {
+  const machine: Machine = new Machine(bytes, name, offset);
+  for (;;) {
+    const opcode = String.fromCharCode(machine.unsigned(1));
+    if (opcode === STOP) return { value: machine.top(), end: machine.offset };
+    const make = VALUES[opcode];
+    const act = ACTIONS[opcode];
+    if (make) machine.push(make(machine));
+    else if (act) act(machine);
+    else machine.fail(`the opcode 0x${opcode.charCodeAt(0).toString(16)} is unknown`);
+  }
+}
