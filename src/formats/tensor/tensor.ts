@@ -12,3 +12,43 @@ export interface StoredTensor {
   /** Starts at the first element. Shorter than the shape needs when only a part was saved. */
   data: ByteSource;
 }
+
+export const MAX_RANK = 64;
+
+export function elementCount(shape: readonly number[]): number {
+  return shape.includes(0) ? 0 : shape.reduce((count, size) => count * size, 1);
+}
+
+/** Whether a value from a file can be a shape, or a list of strides. */
+export function isSizeList(value: unknown): value is number[] {
+  return (
+    Array.isArray(value) && value.length <= MAX_RANK && value.every((size) => Number.isSafeInteger(size) && size >= 0)
+  );
+}
+
+export function isShape(value: unknown): value is number[] {
+  return isSizeList(value) && Number.isSafeInteger(elementCount(value));
+}
+
+export function rowMajorStrides(shape: readonly number[]): number[] {
+  return shape.map((_, axis) => elementCount(shape.slice(axis + 1)));
+}
+
+export function stridesOf(tensor: Pick<StoredTensor, "shape" | "strides">): number[] {
+  return tensor.strides ?? rowMajorStrides(tensor.shape);
+}
+
+/** The index of the element that comes at `position` in row-major order. */
+export function indexAt(shape: readonly number[], position: number): number[] {
+  return rowMajorStrides(shape).map((stride, axis) => Math.floor(position / stride) % (shape[axis] ?? 1));
+}
+
+/** The same bytes with the axes in another order. */
+export function permuted(tensor: StoredTensor, axes: readonly number[]): StoredTensor {
+  const strides = stridesOf(tensor);
+  return {
+    ...tensor,
+    shape: axes.map((axis) => tensor.shape[axis] ?? 1),
+    strides: axes.map((axis) => strides[axis] ?? 0),
+  };
+}
