@@ -136,6 +136,10 @@ function adviceRows({ advice, consequences }: Finding): Row[] {
   const later = consequences.flatMap((item) => row("led to", say.describeConsequence(item), { tone: "dim" }));
   return [
     ...advice.flatMap((text) => row("help", text, { prose: true })),
-    ...firstOf(later, LIMITS.consequences, (more) => ({ label: "led to", text: `… ${more} more errors`, tone: "dim" })),
+    ...firstOf<Row>(later, LIMITS.consequences, (more) => ({
+      label: "led to",
+      text: `… ${more} more errors`,
+      tone: "dim",
+    })),
   ];
 }

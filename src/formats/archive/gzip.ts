@@ -1,0 +1,20 @@
+import { InputError } from "../../model/errors.js";
+import { formatBytes } from "../../model/units.js";
+import { type ByteSource, chunksOf } from "../bytes.js";
+import { Inflater } from "./inflater.js";
+
+export function isGzip(head: Buffer): boolean {
+  return head[0] === 0x1f && head[1] === 0x8b && head[2] === 8;
+}
+
+/** The content, under the same name. A stream that is cut short or damaged gives what came before, and a note. */
+export async function gunzip(
+  packed: ByteSource,
+  inflater = new Inflater(packed),
+): Promise<{ source: ByteSource; notes: string[] }> {
+  const { source, damage } = await inflater.gunzip(chunksOf(packed), packed.name, (bytes) => inflater.spend(bytes));
+  if (damage === undefined) return { source, notes: [] };
+  const problem = `${packed.name} is cut short or damaged (${damage})`;
+  if (source.size === 0) throw new InputError(problem);
+  return { source, notes: [`${problem}: only its first ${formatBytes(source.size)} were read.`] };
+}

@@ -1,0 +1,123 @@
+/** Inflates within a budget, to memory while the result is small and to a private temporary file after that. */
+import { randomUUID } from "node:crypto";
+import { closeSync, openSync, readSync, unlinkSync, writeSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Readable, Writable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { createGunzip } from "node:zlib";
+import { InputError, messageOf } from "../../model/errors.js";
+import { formatBytes } from "../../model/units.js";
+import { type ByteSource, memorySource, sliceSource } from "../bytes.js";
+
+/** An archive may unpack to this much, or to `MAX_RATIO` times its own size if that is more. */
+export const ALWAYS_ALLOWED_BYTES = 512 << 20;
+export const MAX_RATIO = 100;
+const MEMORY_BYTES = 32 << 20;
+
+const descriptors = new FinalizationRegistry<number>(closeSync);
+
+/** A file that has no name, so it is gone however the process ends. */
+class Spool implements ByteSource {
+  readonly name = "a temporary file";
+  size = 0;
+  readonly #descriptor: number;
+
+  constructor() {
+    const path = join(tmpdir(), `faultscene-${randomUUID()}`);
+    this.#descriptor = openSync(path, "wx+", 0o600);
+    unlinkSync(path);
+    descriptors.register(this, this.#descriptor);
+  }
+
+  append(bytes: Buffer): void {
+    for (let done = 0; done < bytes.length; ) {
+      done += writeSync(this.#descriptor, bytes, done, bytes.length - done, this.size + done);
+    }
+    this.size += bytes.length;
+  }
+
+  read(offset: number, length: number): Buffer {
+    const bytes = Buffer.allocUnsafeSlow(length);
+    for (let done = 0; done < length; ) {
+      done += readSync(this.#descriptor, bytes, done, Math.min(length - done, 1 << 30), offset + done);
+    }
+    return bytes;
+  }
+}
+
+export interface Inflated {
+  source: ByteSource;
+  /** What zlib said, if the stream was cut short or damaged. `source` then holds what came before. */
+  damage?: string;
+}
+
+/** One for each input. Archives inside it share it, so that nesting cannot multiply the limit. */
+export class Inflater {
+  readonly #input: string;
+  readonly #limit: number;
+  #spent = 0;
+  #memoryLeft = MEMORY_BYTES;
+  #spool?: Spool;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(input: ByteSource) {
+    this.#input = input.name;
+    this.#limit = Math.max(ALWAYS_ALLOWED_BYTES, input.size * MAX_RATIO);
+  }
+
+  /** Counts unpacked bytes against the limit. */
+  spend(bytes: number): void {
+    this.#spent += bytes;
+    if (this.#spent <= this.#limit) return;
+    throw new InputError(
+      `${this.#input} is refused as a possible bomb: it unpacks to more than ${formatBytes(this.#limit)}, ` +
+        `which is over ${MAX_RATIO} times its size. If you trust it, unpack it yourself`,
+    );
+  }
+
+  /** `admit` hears the size of each piece first, and throws to stop. Calls take turns, since they share one file. */
+  gunzip(packed: Iterable<Buffer>, name: string, admit: (bytes: number) => void): Promise<Inflated> {
+    const result = this.#queue.then(() => this.#gunzip(packed, name, admit));
+    this.#queue = result.catch(() => undefined);
+    return result;
+  }
+
+  async #gunzip(packed: Iterable<Buffer>, name: string, admit: (bytes: number) => void): Promise<Inflated> {
+    const held: Buffer[] = [];
+    const start = this.#spool?.size ?? 0;
+    let size = 0;
+    const keep = (chunk: Buffer): void => {
+      admit(chunk.length);
+      size += chunk.length;
+      held.push(chunk);
+      if (size <= this.#memoryLeft) return;
+      this.#spool ??= new Spool();
+      for (const piece of held.splice(0)) this.#spool.append(piece);
+    };
+    const damage = await drain(packed, keep);
+    if (this.#spool && size > this.#memoryLeft) return { source: sliceSource(this.#spool, start, size, name), damage };
+    this.#memoryLeft -= size;
+    return { source: memorySource(Buffer.concat(held), name), damage };
+  }
+}
+
+async function drain(packed: Iterable<Buffer>, keep: (chunk: Buffer) => void): Promise<string | undefined> {
+  const sink = new Writable({
+    write(chunk: Buffer, _encoding, done) {
+      try {
+        keep(chunk);
+        done();
+      } catch (error) {
+        done(error as Error);
+      }
+    },
+  });
+  try {
+    await pipeline(Readable.from(packed, { highWaterMark: 1 }), createGunzip({ chunkSize: 1 << 18 }), sink);
+    return undefined;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code?.startsWith("Z_")) return messageOf(error);
+    throw error;
+  }
+}

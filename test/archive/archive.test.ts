@@ -1,0 +1,147 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import type { Archive } from "../../src/formats/archive/archive.js";
+import { gunzip, isGzip } from "../../src/formats/archive/gzip.js";
+import { Inflater } from "../../src/formats/archive/inflater.js";
+import { isTar, openTar } from "../../src/formats/archive/tar.js";
+import { isZip, openZip } from "../../src/formats/archive/zip.js";
+import { type ByteSource, memorySource } from "../../src/formats/bytes.js";
+import { InputError } from "../../src/model/errors.js";
+import { scratch } from "../support/cli.js";
+import { describeWith, tool } from "../support/needs.js";
+
+const source = (bytes: Buffer) => memorySource(bytes, "input");
+const all = (from: ByteSource) => from.read(0, from.size);
+const LINES = Buffer.from(Array.from({ length: 50_000 }, (_, at) => `line ${at}\n`).join(""));
+
+async function contents({ entries }: Archive) {
+  const pairs = entries.map(async (entry) => [entry.path, all(await entry.open()).toString()]);
+  return Object.fromEntries(await Promise.all(pairs));
+}
+
+/** Cut or corrupted bytes give a result or an InputError. */
+function survivesDamage(sound: Buffer, read: (damaged: ByteSource) => Promise<unknown>) {
+  const place = fc.nat(sound.length - 1);
+  const edits = fc.array(fc.tuple(place, fc.constantFrom(0, 1, 0x7f, 0x80, 0xff)), { maxLength: 4 });
+  return fc.assert(
+    fc.asyncProperty(edits, fc.option(place, { freq: 2 }), async (changes, cut) => {
+      const bytes = Buffer.from(sound.subarray(0, cut ?? undefined));
+      for (const [at, byte] of changes) bytes[at] = byte;
+      await read(source(bytes)).catch((error) => expect(error).toBeInstanceOf(InputError));
+    }),
+    { numRuns: Math.max(400, fc.readConfigureGlobal().numRuns ?? 0) },
+  );
+}
+
+describe("gzip", () => {
+  test("joins members", async () => {
+    const packed = Buffer.concat([gzipSync("one "), gzipSync("two")]);
+    expect(isGzip(packed)).toBe(true);
+    expect(all((await gunzip(source(packed))).source).toString()).toBe("one two");
+  });
+
+  test("a cut stream gives its start, and says so", async () => {
+    const packed = gzipSync(LINES);
+    const result = await gunzip(source(packed.subarray(0, packed.length >> 1)));
+    expect(result.source.size).toBeGreaterThan(LINES.length * 0.45);
+    expect(all(result.source).equals(LINES.subarray(0, result.source.size))).toBe(true);
+    expect(result.notes).toEqual([expect.stringContaining("cut short")]);
+  });
+
+  test("results too large for memory stay apart, even when asked for at once", async () => {
+    const plain = ["a", "b"].map((letter) => Buffer.alloc(40 << 20, letter));
+    const packed = plain.map((bytes) => source(gzipSync(bytes, { level: 1 })));
+    const inflater = new Inflater(packed[0]);
+    const results = await Promise.all(packed.map((each) => gunzip(each, inflater)));
+    expect(results.map((result, at) => all(result.source).equals(plain[at]))).toEqual([true, true]);
+  });
+
+  test("a bomb is refused", async () => {
+    const member = gzipSync(Buffer.alloc(16 << 20));
+    await expect(gunzip(source(Buffer.concat(Array(64).fill(member))))).rejects.toThrow(/bomb.*512 MiB/);
+  });
+
+  test("survives damage", () => survivesDamage(gzipSync(LINES.subarray(0, 500)), gunzip));
+});
+
+describeWith({ python3: tool("python3") }, "archives that Python writes", ({ python3 }) => {
+  function made(script: string): Buffer {
+    const path = join(scratch(), "archive");
+    execFileSync(python3, ["-c", `import io, sys, tarfile, zipfile\npath = sys.argv[1]\n${script}`, path]);
+    return readFileSync(path);
+  }
+  const zipOf = (body: string, before = "") => made(`${before}\nwith zipfile.ZipFile(path, "w") as z: ${body}`);
+  const TWO_ENTRIES = `z.writestr("a/", ""); z.writestr("a/é.txt", "stored"); z.writestr("b", "x" * 999, 8); z.comment = b"hi"`;
+  const FORCE_ZIP64 = "zipfile.ZIP64_LIMIT = 1";
+
+  test.each([
+    ["zip", ""],
+    ["zip64", FORCE_ZIP64],
+  ])("%s gives stored and deflated entries", async (_, before) => {
+    const bytes = zipOf(TWO_ENTRIES, before);
+    expect(isZip(bytes)).toBe(true);
+    expect(await contents(openZip(source(bytes)))).toEqual({ "a/é.txt": "stored", b: "x".repeat(999) });
+    await survivesDamage(bytes, async (damaged) => contents(openZip(damaged)));
+  });
+
+  test("a stored entry is not read until it is asked for", async () => {
+    const inner = source(zipOf(`z.writestr("big", b"x" * (8 << 20))`));
+    let bytesRead = 0;
+    const read = (offset: number, length: number) => {
+      bytesRead += length;
+      return inner.read(offset, length);
+    };
+    const entry = await openZip({ ...inner, read }).entries[0].open();
+    expect(entry.read(entry.size - 2, 2).toString()).toBe("xx");
+    expect(bytesRead).toBeLessThan(100_000);
+  });
+
+  test.each(["../x", "a/../../x", "a\\\\..\\\\..\\\\x"])("the zip entry %s is refused", (name) => {
+    expect(() => openZip(source(zipOf(`z.writestr("${name}", "x")`)))).toThrow(/leads outside/);
+  });
+
+  test("a link in a zip is listed, not read", () => {
+    const bytes = zipOf(`i = zipfile.ZipInfo("link"); i.external_attr = 0o120777 << 16; z.writestr(i, "target")`);
+    expect(openZip(source(bytes))).toMatchObject({ entries: [], links: ["link"] });
+  });
+
+  test("zip bombs are refused: declared, understated and overlapping", async () => {
+    const withSize = (size: string) =>
+      source(zipOf(`z.writestr("a", bytes(1 << 20), 8); z.filelist[0].file_size = ${size}`));
+    expect(() => openZip(withSize("1 << 40"))).toThrow(/bomb/);
+    await expect(contents(openZip(withSize("10")))).rejects.toThrow(/larger than it claims/);
+    expect(() => openZip(source(zipOf(`z.writestr("a", bytes(9999)); z.filelist *= 3`)))).toThrow(/overlap/);
+  });
+
+  test("a wrong checksum is damage", async () => {
+    const bytes = zipOf(`z.writestr("a", "x" * 99, 8); z.filelist[0].CRC = 1`);
+    await expect(contents(openZip(source(bytes)))).rejects.toThrow(/a is damaged/);
+  });
+
+  const tarOf = (format: string, name: string) =>
+    made(`with tarfile.open(path, "w", format=tarfile.${format}_FORMAT) as t:
+      link = tarfile.TarInfo("link"); link.type = tarfile.SYMTYPE; link.linkname = "last"; t.addfile(link)
+      for name in ["${name}", "./last"]:
+        info = tarfile.TarInfo(name); info.size = 600; t.addfile(info, io.BytesIO(b"y" * 600))`);
+
+  test.each(["USTAR", "GNU", "PAX"])("%s tar gives long names, and lists links", async (format) => {
+    const name = `${"folder/".repeat(20)}é.log`;
+    const bytes = tarOf(format, name);
+    expect(isTar(bytes)).toBe(true);
+    const archive = openTar(source(bytes));
+    expect(archive).toMatchObject({ links: ["link"], notes: [] });
+    expect(await contents(archive)).toEqual({ [name]: "y".repeat(600), last: "y".repeat(600) });
+    await survivesDamage(bytes.subarray(0, 4096), async (damaged) => contents(openTar(damaged)));
+  });
+
+  test("a cut tar gives what is there, and a climbing one is refused", async () => {
+    const archive = openTar(source(tarOf("GNU", "first").subarray(0, 1024 + 10)));
+    expect(await contents(archive)).toEqual({ first: "y".repeat(10) });
+    expect(archive.notes).toEqual(["input/first is cut short: 10 of 600 bytes are there."]);
+    expect(() => openTar(source(tarOf("GNU", "../first")))).toThrow(/leads outside/);
+  });
+});
