@@ -16,11 +16,3 @@ export function oneLine(text: string): string {
 export function clip(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }
-
-/** One word for a POSIX shell, safe to print. */
-export function shellQuote(word: string): string {
-  if (/^[\w@%+=:,./-]+$/.test(word)) return word;
-  if (oneLine(word) === word) return `'${word.replaceAll("'", "'\\''")}'`;
-  const escapeByte = (byte: number): string => `\\x${byte.toString(16).padStart(2, "0")}`;
-  return `$'${word.replace(/[^\w @%+=:,./-]+/g, (run) => [...Buffer.from(run)].map(escapeByte).join(""))}'`;
-}

@@ -1,8 +1,8 @@
 /** A report as a compiler's diagnostic: the answer first, in a screenful. */
 import type { Finding, Report } from "../model/report.js";
+import { shellQuote } from "../model/shell.js";
 import { plural } from "../model/units.js";
 import { joined, NO_FAULT, NO_FAULT_DETAIL } from "./phrases.js";
-import { shellQuote } from "./safe-text.js";
 import { findingBlocks, tableLines } from "./terminal-finding.js";
 import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./terminal-style.js";
 
