@@ -1,4 +1,5 @@
 import { printable } from "../render/safe-text.js";
+import type { TerminalStyle } from "../render/terminal-style.js";
 
 export const EXIT_CHECK_FAILED = 1;
 export const EXIT_BAD_INPUT = 2;
@@ -7,15 +8,17 @@ export function wantsColour(stream: NodeJS.WriteStream): boolean {
   return stream.isTTY === true && !process.env.NO_COLOR && process.env.TERM !== "dumb";
 }
 
+export function styleOf(stream: NodeJS.WriteStream): TerminalStyle {
+  return { colour: wantsColour(stream), width: stream.columns || undefined };
+}
+
 /** Prints a command's result: as JSON under `--json`, and otherwise through its view. */
 export function show<Result>(
   result: Result,
   options: { json?: boolean },
-  view: (result: Result, style: { colour: boolean }) => string,
+  view: (result: Result, style: TerminalStyle) => string,
 ): void {
-  process.stdout.write(
-    options.json ? `${JSON.stringify(result, null, 2)}\n` : view(result, { colour: wantsColour(process.stdout) }),
-  );
+  process.stdout.write(options.json ? `${JSON.stringify(result, null, 2)}\n` : view(result, styleOf(process.stdout)));
 }
 
 export function warn(text: string): void {

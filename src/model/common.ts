@@ -24,6 +24,8 @@ export const Frame = v.object({
   line: v.optional(Count),
   /** The text of that line, where the file was at hand. */
   source: v.optional(v.string()),
+  /** The lines around it, the first of which is `firstLine`. */
+  excerpt: v.optional(v.object({ firstLine: Count, lines: v.array(v.string()) })),
   inlined: v.optional(v.boolean()),
   pc: v.optional(Address),
 });

@@ -1,4 +1,5 @@
 import type { LogRule } from "../logs/rule.js";
+import type { Health } from "./health.js";
 import type { Reader } from "./reader.js";
 import type { Recorder } from "./recorder.js";
 
@@ -8,4 +9,5 @@ export interface Platform {
   logRules?(): Promise<LogRule[]>;
   reader?(): Promise<Reader>;
   recorder?(): Promise<Recorder>;
+  health?(): Promise<Health>;
 }
