@@ -1,0 +1,122 @@
+/** Opens bundles, zipped or unpacked. One may come from anyone, so it is refused whole if any entry is unsafe. */
+import { closeSync, lstatSync, mkdirSync, mkdtempSync, openSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import * as v from "valibot";
+import type { Archive, ArchiveEntry } from "../formats/archive/archive.js";
+import { isZip, openZip } from "../formats/archive/zip.js";
+import { type ByteSource, chunksOf, fileSource, headOf } from "../formats/bytes.js";
+import { allows, BUNDLE_FORMAT, BUNDLE_PATHS, BundleIndex } from "../model/bundle.js";
+import type { ShareLevel } from "../model/common.js";
+import { InputError, messageOf } from "../model/errors.js";
+import { MANIFEST_NAME } from "../model/manifest.js";
+import { Report } from "../model/report.js";
+
+const MAX_JSON_BYTES = 64 << 20;
+
+export interface Bundle {
+  share: ShareLevel;
+  /** Redacted to that level. */
+  report: Report;
+  /** The folder of its scene, unpacked if need be to a private folder that is removed at exit. */
+  sceneFolder(): Promise<string>;
+}
+
+/** The bundle in an open zip, or `undefined` if it is some other archive. */
+export async function bundleInArchive(archive: Archive, name: string): Promise<Bundle | undefined> {
+  const find = (path: string): ArchiveEntry | undefined => archive.entries.find((entry) => entry.path === path);
+  const share = shareOf(await find(BUNDLE_PATHS.index)?.open());
+  if (!share) return undefined;
+  if (archive.links.length > 0) throw new InputError(`${name} is refused: its entry ${archive.links[0]} is a link`);
+  const report = parseReport(await find(BUNDLE_PATHS.report)?.open(), name);
+  return { share, report, sceneFolder: () => unpackScene(archive, name) };
+}
+
+/** The bundle that was unpacked to this folder, or `undefined` if it is some other folder. */
+export function bundleInFolder(folder: string): Bundle | undefined {
+  const entry = (path: string) => lstatSync(join(folder, path), { throwIfNoEntry: false });
+  const find = (path: string): ByteSource | undefined =>
+    entry(path)?.isFile() ? fileSource(join(folder, path)) : undefined;
+  const share = shareOf(find(BUNDLE_PATHS.index));
+  if (!share) return undefined;
+  const sceneFolder = async (): Promise<string> => {
+    if (!entry(BUNDLE_PATHS.scene)?.isDirectory()) throw noScene(folder);
+    return join(folder, BUNDLE_PATHS.scene);
+  };
+  return { share, report: parseReport(find(BUNDLE_PATHS.report), folder), sceneFolder };
+}
+
+export async function openBundle(path: string): Promise<Bundle | undefined> {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats?.isDirectory()) return bundleInFolder(path);
+  const source = stats?.isFile() ? fileSource(path) : undefined;
+  return source && isZip(headOf(source, 4)) ? bundleInArchive(openZip(source), path) : undefined;
+}
+
+/** For commands that need evidence: a bundle's scene if `path` is a bundle of at least that level, or else `path`. */
+export async function sceneFolderOf(path: string, needs: ShareLevel): Promise<string> {
+  const bundle = await openBundle(path);
+  if (!bundle) return path;
+  if (allows(bundle.share, needs)) return bundle.sceneFolder();
+  throw new InputError(
+    `${path} was bundled at level ${bundle.share}, without the evidence that this needs: ` +
+      `ask its sender for \`faultscene bundle --share ${needs}\``,
+  );
+}
+
+function noScene(name: string): InputError {
+  return new InputError(`${name} holds a report but no scene`);
+}
+
+function readJson(source: ByteSource): unknown {
+  if (source.size > MAX_JSON_BYTES) throw new InputError(`${source.name} is larger than 64 MiB, which no report is`);
+  try {
+    return JSON.parse(new TextDecoder().decode(source.read(0, source.size)));
+  } catch (error) {
+    throw new InputError(`${source.name} is not JSON: ${messageOf(error)}`);
+  }
+}
+
+/** Other tools write files named bundle.json, so the content decides. */
+function shareOf(index: ByteSource | undefined): ShareLevel | undefined {
+  if (!index || !headOf(index, 4096).includes('"faultsceneBundle"')) return undefined;
+  const json = readJson(index);
+  const format = v.is(v.pick(BundleIndex, ["faultsceneBundle"]), json) ? json.faultsceneBundle : 0;
+  if (format > BUNDLE_FORMAT) {
+    throw new InputError(
+      `${index.name} has bundle format ${format}, and this release reads up to ${BUNDLE_FORMAT}: upgrade faultscene`,
+    );
+  }
+  return checked(BundleIndex, json, index.name).share;
+}
+
+function parseReport(source: ByteSource | undefined, name: string): Report {
+  if (!source) throw new InputError(`${name} is a bundle without its ${BUNDLE_PATHS.report}`);
+  return checked(Report, readJson(source), source.name);
+}
+
+function checked<Schema extends v.GenericSchema>(schema: Schema, json: unknown, name: string): v.InferOutput<Schema> {
+  const result = v.safeParse(schema, json, { abortEarly: true });
+  if (result.success) return result.output;
+  const [issue] = result.issues;
+  throw new InputError(`${name} is damaged: ${v.getDotPath(issue) ?? "top level"}: ${issue.message}`);
+}
+
+async function unpackScene(archive: Archive, name: string): Promise<string> {
+  const entries = archive.entries.filter(({ path }) => path.startsWith(`${BUNDLE_PATHS.scene}/`));
+  if (!entries.some(({ path }) => path === `${BUNDLE_PATHS.scene}/${MANIFEST_NAME}`)) throw noScene(name);
+  const folder = mkdtempSync(join(tmpdir(), "faultscene-bundle-"));
+  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  for (const entry of entries) save(await entry.open(), join(folder, entry.path));
+  return join(folder, BUNDLE_PATHS.scene);
+}
+
+function save(source: ByteSource, path: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  const descriptor = openSync(path, "wx", 0o600);
+  try {
+    for (const chunk of chunksOf(source)) writeFileSync(descriptor, chunk);
+  } finally {
+    closeSync(descriptor);
+  }
+}
