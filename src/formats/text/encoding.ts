@@ -1,0 +1,41 @@
+export type TextEncoding = "utf-8" | "utf-16le" | "utf-16be";
+
+const MARKS: [TextEncoding, Buffer][] = [
+  ["utf-8", Buffer.from([0xef, 0xbb, 0xbf])],
+  ["utf-16le", Buffer.from([0xff, 0xfe])],
+  ["utf-16be", Buffer.from([0xfe, 0xff])],
+];
+const ESCAPE = 0x1b;
+/** Random bytes have twice this share of control characters; a damaged log has a few. */
+const MAX_CONTROL_SHARE = 0.05;
+
+/** How a file with these first bytes is encoded, and where its text starts. Undefined for binary data. */
+export function detectEncoding(head: Buffer): { encoding: TextEncoding; start: number } | undefined {
+  for (const [encoding, mark] of MARKS) {
+    if (head.subarray(0, mark.length).equals(mark)) return { encoding, start: mark.length };
+  }
+  if (isUnmarkedUtf16(head, 0)) return { encoding: "utf-16le", start: 0 };
+  if (isUnmarkedUtf16(head, 1)) return { encoding: "utf-16be", start: 0 };
+  const controls = head.reduce((count, byte) => count + Number(isControl(byte)), 0);
+  if (head.subarray(0, 16).includes(0) || controls > head.length * MAX_CONTROL_SHARE) return undefined;
+  return { encoding: "utf-8", start: 0 };
+}
+
+export function isText(head: Buffer): boolean {
+  return detectEncoding(head) !== undefined;
+}
+
+function isControl(byte: number): boolean {
+  return byte < 0x07 || (byte > 0x0d && byte < 0x20 && byte !== ESCAPE);
+}
+
+/** Mostly ASCII, with each character's low byte at `low`. The rest may be a progress bar's blocks. */
+function isUnmarkedUtf16(head: Buffer, low: 0 | 1): boolean {
+  let ascii = 0;
+  for (let at = 0; at + 1 < head.length; at += 2) {
+    if (head[at + 1 - low] !== 0) continue;
+    if (isControl(head[at + low] ?? 0)) return false;
+    ascii++;
+  }
+  return ascii >= 2 && ascii > head.length * 0.3;
+}
