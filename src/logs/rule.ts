@@ -1,5 +1,6 @@
 /** Log rules are data. A platform lists them; the engine finds their lines, orders them and folds repeats. */
 import type { Process, Vendor } from "../model/common.js";
+import type { RankEvent } from "../model/job.js";
 import type { Category, Finding } from "../model/report.js";
 
 export interface LogLine {
@@ -9,7 +10,10 @@ export interface LogLine {
   text: string;
   /** What that prefix said. */
   process?: Process;
+  /** ISO 8601, where the line gave a whole date. */
   time?: string;
+  /** "12-25 06:18:44.160": orders lines, since many loggers leave the year out. */
+  clock?: string;
 }
 
 export interface LogMatch {
@@ -27,9 +31,13 @@ export interface LogMatch {
  * - `symptom`: proves a fault but reports it late or vaguely. It gives way to a cause, and stands when there is none.
  * - `aftermath`: may follow any failure (a peer's timeout, a closed socket). It stands only when nothing else does.
  * - `noise`: teardown. Listed under a finding, never one itself.
+ * - `ordinary`: a failure that is no accelerator's or compiler's (a Python exception, a kill). At most a note.
  * - `detail`: adds what its `describe` returns to the nearest finding of the same vendor and process.
  */
-export type RuleRole = "cause" | "symptom" | "aftermath" | "noise" | "detail";
+export type RuleRole = "cause" | "symptom" | "aftermath" | "noise" | "ordinary" | "detail";
+
+/** Fields that replace the rule's own. `process` adds to what the line's prefix said. */
+export type Description = Partial<Finding> & { role?: RuleRole };
 
 export interface LogRule {
   /** "nvidia/xid-79". */
@@ -37,9 +45,13 @@ export interface LogRule {
   vendor: Vendor;
   category: Category;
   role: RuleRole;
-  /** Literal, case-sensitive text, one of which is in every matching line. Rare words keep the scan fast. */
+  /** Of two rules with one role, the higher wins a line, and stands as the finding though it came later. Default 0. */
+  precedence?: number;
+  /** What the line says of its rank, where role and category do not tell. */
+  rankState?: RankEvent["state"];
+  /** Literal, case-sensitive text, one of which is in every matching line. Under 7 bytes, it slows the scan. */
   triggers: string[];
-  /** Tested on lines with a trigger. A group named `kernel` names the kernel; `device`, `rank` and `pid` the process. */
+  /** Tested on lines with a trigger. A group named `kernel` names the kernel; `host`, `device`, `rank`, `pid` the process. */
   pattern: RegExp;
   /** `{name}` stands for a named group, here and in `advice`. */
   summary: string;
@@ -48,5 +60,5 @@ export interface LogRule {
   source: string;
   context?: { before?: number; after?: number };
   /** For messages of several lines: fields that replace the rule's own, or `undefined` to drop the match. */
-  describe?(match: LogMatch): Partial<Finding> | undefined;
+  describe?(match: LogMatch): Description | undefined;
 }

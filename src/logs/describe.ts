@@ -1,0 +1,65 @@
+/** Turns a rule's match into a finding. */
+import { newFinding, signatureOf } from "../model/finding.js";
+import type { Evidence, Finding } from "../model/report.js";
+import { processFrom } from "./process.js";
+import type { LogLine, LogMatch, LogRule, RuleRole } from "./rule.js";
+
+const MAX_EVIDENCE_LENGTH = 1000;
+
+/** A line as evidence, for rules that quote more than the one that matched. */
+export function evidenceOf(file: string, line: LogLine): Evidence {
+  const text = line.text.trim();
+  const half = MAX_EVIDENCE_LENGTH / 2;
+  const shown = text.length > MAX_EVIDENCE_LENGTH ? `${text.slice(0, half)} … ${text.slice(-half)}` : text;
+  return { file, line: line.number, text: shown };
+}
+
+/** A message without what changes from run to run: numbers, addresses and folders. */
+export function shapeOf(text: string): string {
+  return text.replace(/(?<![^\s`'"(])\/\S*\//g, "").replace(/0x[0-9a-f]+|\d+(?:\.\d+)?(?: ?[KMGT]i?B| bytes)?/gi, "#");
+}
+
+export function baseName(path: string): string {
+  return path.slice(Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\")) + 1);
+}
+
+export function describeMatch(rule: LogRule, match: LogMatch): { finding: Finding; role: RuleRole } | undefined {
+  const description = rule.describe ? rule.describe(match) : {};
+  if (!description) return undefined;
+  const { role = rule.role, ...fields } = definedIn(description);
+  const { groups, line, file } = match;
+  const fill = (template: string) =>
+    template.replace(/\{(\w+)\}/g, (all, name) => (name in groups ? (groups[name] ?? "") : all));
+  const process = { ...line.process, ...processFrom(groups), ...definedIn(fields.process ?? {}) };
+  const finding = newFinding({
+    category: rule.category,
+    vendor: rule.vendor,
+    summary: fill(rule.summary),
+    signature: "",
+    basis: "log",
+    ...(line.time && { time: line.time }),
+    ...(groups.kernel && { kernel: { name: groups.kernel } }),
+    evidence: [evidenceOf(file, line)],
+    advice: rule.advice.map(fill),
+    ...fields,
+    ...(Object.keys(process).length > 0 && { process }),
+  });
+  finding.signature ||= defaultSignature(rule, finding);
+  return { finding, role };
+}
+
+function defaultSignature(rule: LogRule, { category, kernel, stack, summary }: Finding): string {
+  const [frame] = stack ?? [];
+  return signatureOf(
+    rule.id,
+    category,
+    kernel?.name,
+    frame?.file && baseName(frame.file),
+    frame?.line,
+    shapeOf(summary),
+  );
+}
+
+function definedIn<T extends object>(fields: T): Partial<T> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<T>;
+}

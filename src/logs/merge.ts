@@ -1,0 +1,42 @@
+/** Two accounts of one fault become one finding. */
+import type { Fact } from "../model/common.js";
+import type { Finding } from "../model/report.js";
+import { areDifferent } from "./process.js";
+
+const MAX_EVIDENCE = 12;
+
+/** `kept` wins wherever both speak; `other` only fills what is missing. */
+export function mergeFindings(kept: Finding, other: Finding): Finding {
+  const { block, thread, process, ...rest } = other;
+  const merged: Finding = {
+    ...kept,
+    ...Object.fromEntries(Object.entries(rest).filter(([key]) => kept[key as keyof Finding] === undefined)),
+    vendor: kept.vendor === "none" ? other.vendor : kept.vendor,
+    evidence: uniqueBy([...kept.evidence, ...other.evidence], ({ text }) => text).slice(
+      0,
+      Math.max(kept.evidence.length, MAX_EVIDENCE),
+    ),
+    consequences: uniqueBy([...kept.consequences, ...other.consequences], ({ summary }) => summary),
+    advice: kept.advice.length > 0 ? kept.advice : other.advice,
+  };
+  // Many threads may fail, so one account's thread does not go with another's block.
+  if (!kept.thread && block && (!kept.block || String(kept.block) === String(block))) {
+    Object.assign(merged, { block }, thread && { thread });
+  }
+  if (process && !areDifferent(kept.process, process)) merged.process = { ...process, ...kept.process };
+  if (kept.facts && other.facts) merged.facts = mergeFacts(kept.facts, other.facts);
+  if (kept.environment && other.environment) merged.environment = mergeFacts(kept.environment, other.environment);
+  if (kept.kernel && other.kernel?.name === kept.kernel.name) merged.kernel = { ...other.kernel, ...kept.kernel };
+  if (kept.compiler && other.compiler) merged.compiler = { ...other.compiler, ...kept.compiler };
+  return merged;
+}
+
+export function mergeFacts(kept: Fact[], other: Fact[]): Fact[] {
+  const labels = new Set(kept.map(({ label }) => label.toLowerCase()));
+  return [...kept, ...other.filter(({ label }) => !labels.has(label.toLowerCase()))];
+}
+
+export function uniqueBy<T>(items: T[], keyOf: (item: T) => unknown): T[] {
+  const seen = new Set<unknown>();
+  return items.filter((item) => !seen.has(keyOf(item)) && seen.add(keyOf(item)));
+}

@@ -1,0 +1,103 @@
+/** Takes off what launchers, containers and journals put before a line, and keeps what it says of the process. */
+import type { ByteSource } from "../formats/bytes.js";
+import { linesOf, withoutColour } from "../formats/text/lines.js";
+import type { Process } from "../model/common.js";
+import { processFrom } from "./process.js";
+import type { LogLine } from "./rule.js";
+import { timeIn } from "./time.js";
+
+const ISO_TIME = String.raw`\d{4}-\d\d-\d\dT[\d:.,]+(?:Z|[-+]\d\d:?\d\d)?`;
+const JOURNAL_SENDER = String.raw`(?<host>[\w.-]+) [\w./@()-]+(?:\[(?<pid>\d+)\])?: ?`;
+
+/** Prefixes nest, so these are tried again and again. An inner one knows better than an outer one. */
+const PREFIXES = [
+  // torch.distributed, and torchrun --tee, whose number is only the rank on that host
+  /^\[rank(?<rank>\d+)\]: ?/,
+  /^\[(?:default|trainer|worker)(?<localRank>\d+)\]: ?/,
+  // Open MPI --tag-output, and MPICH -prepend-rank
+  /^\[[\w@.-]+,(?<rank>\d+)\](?:\[(?<host>[\w.-]+):(?<pid>\d+)\])?<std(?:out|err)>: ?/,
+  /^\[(?<rank>\d{1,5})\] (?=\S)/,
+  // Ray and vLLM
+  /^\([^()]{0,80}?\bpid=(?<pid>\d+)(?:, ip=(?<host>[\w.:-]+))?\) ?/,
+  /^(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) \d\d-\d\d [\d:.]+ \[?[\w./-]+:\d+\] ?/,
+  // SGLang
+  /^\[\d{4}-\d\d-\d\d [\d:.]+(?: [A-Z_]+\d+)*\] /,
+  // journald and syslog
+  new RegExp(String.raw`^[A-Z][a-z]{2} +\d\d? [\d:.]{8,} ${JOURNAL_SENDER}`),
+  new RegExp(String.raw`^${ISO_TIME} (?!std(?:out|err) )(?=\S+ (?:kernel|\S+\[\d+\]): )${JOURNAL_SENDER}`),
+  // Kubernetes' CRI files, --timestamps, CI services, kubectl --prefix and Docker Compose
+  new RegExp(`^${ISO_TIME} (?:std(?:out|err) [FP] )?`),
+  /^\[pod\/(?<host>[\w.-]+)\/[\w.-]+\] /,
+  /^[a-zA-Z][\w.-]{1,60} +\| /,
+  // dmesg, with and without -T
+  /^(?:<\d>)?\[ *\d+\.\d{6}\](?:\[ *[TC]\d+\])? /,
+  /^\[[A-Z][a-z]{2} [A-Z][a-z]{2} +\d\d? [\d:]{8} \d{4}\] /,
+  // pdsh, as DeepSpeed uses it: only what can be nothing but a host
+  /^(?<host>\d+\.\d+\.\d+\.\d+|[a-z][\w.-]*(?=: \[rank\d)|(?:node|worker|gpu|host)[\w-]*\d): /,
+  // srun --label
+  /^ {0,4}(?<rank>\d{1,5}):(?: |$)/,
+  // a Markdown quote
+  /^> /,
+];
+const MAX_NESTING = 8;
+
+/** Where another process began to write before this one had ended its line. */
+const INTERRUPTION = /(?<=[^\s:])(?=\[rank\d+\]:|\([\w.-]+ pid=\d+[,)])/;
+
+interface Unwrapped {
+  text: string;
+  stamp?: string;
+  groups: Record<string, string | undefined>;
+}
+
+/** One line of a file as the messages that it holds: one as a rule, more in a JSON record or when writers collide. */
+export function parseLine(raw: string, number: number): LogLine[] {
+  const record = jsonRecord(raw);
+  const texts = record ? record.text.replace(/\r?\n$/, "").split(/\r\n?|\n/) : [raw];
+  return texts
+    .flatMap((text) => withoutColour(text).split(INTERRUPTION))
+    .map((text) => ({ number, ...withoutPrefix({ groups: {}, ...record, text }) }));
+}
+
+/** Streams a whole log as the rules see it. */
+export function* logLinesOf(source: ByteSource, maxLength?: number): Generator<LogLine> {
+  for (const { number, text } of linesOf(source, maxLength)) yield* parseLine(text, number);
+}
+
+function withoutPrefix({ text: whole, stamp, groups: outer }: Unwrapped): Omit<LogLine, "number"> {
+  const groups = { ...outer };
+  let text = whole;
+  for (let depth = 0; depth < MAX_NESTING; depth++) {
+    const match = firstPrefix(text);
+    if (!match) break;
+    for (const [name, value] of Object.entries(match.groups ?? {})) groups[name] = value ?? groups[name];
+    text = text.slice(match[0].length);
+  }
+  const process: Process | undefined = processFrom({ ...groups, rank: groups.rank ?? groups.localRank });
+  return { text, ...(process && { process }), ...timeIn(stamp ?? whole) };
+}
+
+function firstPrefix(text: string): RegExpExecArray | undefined {
+  for (const prefix of PREFIXES) {
+    const match = prefix.exec(text);
+    if (match) return match;
+  }
+  return undefined;
+}
+
+/** Docker's json-file, `journalctl -o json`, and what log shippers and structured loggers write. */
+function jsonRecord(raw: string): Unwrapped | undefined {
+  if (!raw.startsWith('{"') && !raw.startsWith('{ "')) return undefined;
+  let record: Record<string, unknown>;
+  try {
+    record = JSON.parse(raw);
+  } catch {
+    return undefined;
+  }
+  const field = (...names: string[]) =>
+    names.map((name) => record[name]).find((value): value is string => typeof value === "string");
+  const text = field("log", "message", "MESSAGE", "msg", "textPayload");
+  if (text === undefined) return undefined;
+  const groups = { host: field("_HOSTNAME", "hostname", "host"), pid: field("_PID") };
+  return { text, stamp: field("time", "timestamp", "@timestamp"), groups };
+}

@@ -1,0 +1,24 @@
+import type { Process } from "../model/common.js";
+
+const NUMBERS = ["pid", "rank", "device"] as const;
+
+/** The process that a pattern's `host`, `pid`, `rank` and `device` groups name. */
+export function processFrom(groups: Record<string, string | undefined>): Process | undefined {
+  const process: Process = groups.host ? { host: groups.host } : {};
+  for (const name of NUMBERS) {
+    const value = groups[name];
+    if (value && /^\d{1,10}$/.test(value)) process[name] = Number(value);
+  }
+  return Object.keys(process).length > 0 ? process : undefined;
+}
+
+/** Whether these are known to be two processes. A rank settles it, since a pid differs in and out of a container. */
+export function areDifferent(a: Process | undefined, b: Process | undefined): boolean {
+  if (!a || !b) return false;
+  if (a.rank !== undefined && b.rank !== undefined) return a.rank !== b.rank;
+  return (["pid", "host"] as const).some((key) => a[key] !== undefined && b[key] !== undefined && a[key] !== b[key]);
+}
+
+export function processKey(process: Process | undefined): string {
+  return process?.rank === undefined ? `${process?.host}/${process?.pid}` : `rank ${process.rank}`;
+}

@@ -1,0 +1,109 @@
+/** Runs the rules over one log, and folds the lines that repeat. */
+import type { ByteSource } from "../formats/bytes.js";
+import type { Process } from "../model/common.js";
+import { describeMatch, shapeOf } from "./describe.js";
+import { processFrom, processKey } from "./process.js";
+import type { LogRule, RuleRole } from "./rule.js";
+import type { Candidate, Scanner } from "./scan.js";
+import type { Sighting } from "./sighting.js";
+
+/** When several rules match a line, the one whose role comes first here has it. */
+const ROLES: RuleRole[] = ["cause", "symptom", "aftermath", "noise", "ordinary"];
+/** After this many lines that differ only in their numbers, more of them are counted without being described. */
+const MAX_DESCRIBED_REPEATS = 256;
+const MAX_SIGHTINGS_OF_RULE = 200;
+const MAX_WITNESSES = 1 << 17;
+const MAX_SHAPES = 10_000;
+
+export interface LogReading {
+  /** In file order. */
+  sightings: Sighting[];
+  notes: string[];
+}
+
+export function readLog(source: ByteSource, scanner: Scanner, onProgress?: (text: string) => void): LogReading {
+  const tally = new Tally(source.name);
+  scanner.scan(source, {
+    onCandidate: (candidate) => tally.add(candidate),
+    onNote: (text) => tally.notes.add(text),
+    onProgress,
+  });
+  return { sightings: [...tally.sightings.values()], notes: [...tally.notes] };
+}
+
+class Tally {
+  readonly sightings = new Map<string, Sighting>();
+  readonly notes = new Set<string>();
+  readonly #shapes = new Map<string, { repeats: number; last?: Sighting }>();
+  readonly #ofRule = new Map<LogRule, number>();
+
+  constructor(readonly file: string) {}
+
+  add(candidate: Candidate): void {
+    const rules = candidate.rules.filter(({ triggers }) => triggers.some((word) => candidate.line.text.includes(word)));
+    for (const rule of rules) if (rule.role === "detail") this.#apply(rule, candidate);
+    const contenders = rules.filter(({ role }) => role !== "detail");
+    contenders.sort(
+      (a, b) => ROLES.indexOf(a.role) - ROLES.indexOf(b.role) || (b.precedence ?? 0) - (a.precedence ?? 0),
+    );
+    contenders.some((rule) => this.#apply(rule, candidate));
+  }
+
+  /** Returns whether the rule took the line. */
+  #apply(rule: LogRule, candidate: Candidate): boolean {
+    const match = rule.pattern.exec(candidate.line.text);
+    if (!match) return false;
+    const groups = { ...match.groups };
+    const shape = this.#shapeOf(rule, candidate.line.text);
+    if (++shape.repeats <= MAX_DESCRIBED_REPEATS) shape.last = this.#describe(rule, candidate, groups);
+    else if (shape.last)
+      witness(shape.last, { ...candidate.line.process, ...processFrom(groups) }, candidate.line.time);
+    return shape.last !== undefined;
+  }
+
+  #shapeOf(rule: LogRule, text: string): { repeats: number; last?: Sighting } {
+    const key = `${rule.id} ${shapeOf(text)}`;
+    const shape = this.#shapes.get(key) ?? { repeats: 0 };
+    if (this.#shapes.size === MAX_SHAPES) this.#shapes.clear();
+    this.#shapes.set(key, shape);
+    return shape;
+  }
+
+  #describe(rule: LogRule, { line, around }: Candidate, groups: Record<string, string>): Sighting | undefined {
+    const { file } = this;
+    const before = around("before", rule.context?.before ?? 0);
+    const after = around("after", rule.context?.after ?? 0);
+    const described = describeMatch(rule, { file, line, groups, before, after });
+    if (!described) return undefined;
+    const { finding, role } = described;
+    // A detail belongs to the finding nearest to it, so two alike are still two.
+    const key = role === "detail" ? `${rule.id} ${line.number}` : `${role} ${finding.signature}`;
+    const { id, precedence = 0, rankState } = rule;
+    const place = { file, line: line.number, clock: line.clock };
+    const fresh = { finding, role, precedence, rule: id, rankState, ...place, count: 0, witnesses: new Map() };
+    const sighting = this.sightings.get(key) ?? this.#keep(rule, key, fresh);
+    // Logs that were joined end to end are not in time order.
+    if (line.clock && sighting.clock && line.clock < sighting.clock) Object.assign(sighting, { finding, ...place });
+    witness(sighting, finding.process, finding.time);
+    return sighting;
+  }
+
+  #keep(rule: LogRule, key: string, sighting: Sighting): Sighting {
+    const kept = this.#ofRule.get(rule) ?? 0;
+    this.#ofRule.set(rule, kept + 1);
+    if (kept < MAX_SIGHTINGS_OF_RULE) this.sightings.set(key, sighting);
+    else if (sighting.role === "cause") {
+      this.notes.add(
+        `${this.file} has over ${MAX_SIGHTINGS_OF_RULE} different errors of one kind; the first were read.`,
+      );
+    }
+    return sighting;
+  }
+}
+
+function witness(sighting: Sighting, process: Process | undefined, time: string | undefined): void {
+  sighting.count++;
+  if (!process || Object.keys(process).length === 0 || sighting.witnesses.size === MAX_WITNESSES) return;
+  const key = processKey(process);
+  if (!sighting.witnesses.has(key)) sighting.witnesses.set(key, { process, time });
+}
