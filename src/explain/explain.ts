@@ -1,49 +1,90 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
-import { type ByteSource, fileSource, headOf } from "../formats/bytes.js";
-import { MANIFEST_NAME } from "../model/manifest.js";
+import type { ByteSource } from "../formats/bytes.js";
+import { firstCauses } from "../logs/first-cause.js";
+import { readLog } from "../logs/read.js";
+import type { Sighting } from "../logs/sighting.js";
+import type { Table } from "../model/common.js";
+import { InputError } from "../model/errors.js";
 import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
-import type { InputFile } from "../platform/reader.js";
-import { openScene, type Scene } from "../scene/open.js";
-import { platforms } from "./platforms.js";
+import { type ExhibitSet, gather, type OnProgress } from "./gather.js";
+import { loadScanner } from "./loaded.js";
+import { inScene, readerSighting } from "./sightings.js";
 
 export interface ExplainOptions {
   /** Whether source lines may be read from this machine's disk when the scene lacks them. Default true. */
   localSources?: boolean;
+  /** Told now and then what is being read. */
+  onProgress?: OnProgress;
 }
 
-function inputFile(source: ByteSource): InputFile {
-  return { name: source.name, source, head: headOf(source, 4096) };
-}
-
-function gather(path: string, scenes: Scene[], loose: InputFile[]): void {
-  if (existsSync(join(path, MANIFEST_NAME))) scenes.push(openScene(path));
-  else if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
-    for (const name of readdirSync(path).sort()) gather(join(path, name), scenes, loose);
-  } else loose.push(inputFile(fileSource(path)));
-}
-
-/** Explains scenes, cores, dumps, logs and folders of them. */
-export async function explain(paths: string[], _options: ExplainOptions = {}): Promise<Report> {
-  const scenes: Scene[] = [];
-  const loose: InputFile[] = [];
-  for (const path of paths) gather(path, scenes, loose);
-  const readers = await Promise.all(platforms.flatMap((platform) => platform.reader?.() ?? []));
-  const report: Report = { schema: REPORT_SCHEMA, findings: [], notes: [] };
-  const groups = scenes.map((scene) => ({ scene, all: scene.files.map((file) => inputFile(file.source)) }));
-  for (const { scene, all } of [...groups, { scene: undefined, all: loose }]) {
-    const logs = all.filter((file) => !file.head.includes(0) && !readers.some((reader) => reader.recognises(file)));
-    for (const reader of readers) {
-      const files = all.filter((file) => reader.recognises(file));
-      const { findings, notes } = await reader.explain({ scene, files, logs, logFindings: [] });
-      report.findings.push(...findings);
-      report.notes.push(...notes);
-    }
-  }
-  return report;
+/** Explains scenes, cores, dumps, logs, and folders and archives of them. The path `-` is standard input. */
+export async function explain(paths: string[], options: ExplainOptions = {}): Promise<Report> {
+  const { sets, notes } = await gather(paths, options.onProgress);
+  const report = await explainSets(sets, options);
+  return { ...report, notes: [...report.notes, ...notes] };
 }
 
 /** What the log rules find in a program's output. */
-export async function findingsInLog(_log: ByteSource): Promise<Finding[]> {
-  return [];
+export async function findingsInLog(log: ByteSource): Promise<Finding[]> {
+  return firstCauses(readLog(log, await loadScanner()).sightings).findings;
+}
+
+/** The second half of `explain`, for a caller that has gathered the inputs itself. */
+export async function explainSets(sets: ExhibitSet[], options: ExplainOptions = {}): Promise<Report> {
+  const accounts: Account[] = [];
+  for (const set of sets.toSorted(byAge)) {
+    options.onProgress?.(`explaining ${set.scene?.folder ?? "the files"}`);
+    accounts.push(await accountOf(set));
+  }
+  const { findings, notes } = firstCauses(accounts.flatMap((account) => account.sightings));
+  const [refusal] = accounts.flatMap((account) => account.refusals);
+  if (refusal && findings.length === 0 && !accounts.some(({ wasRead }) => wasRead)) throw new InputError(refusal);
+  for (const finding of findings) await complete(finding, sets);
+  const tables = accounts.flatMap((account) => account.tables);
+  return {
+    schema: REPORT_SCHEMA,
+    findings,
+    notes: [...new Set([...notes, ...accounts.flatMap((account) => [...account.refusals, ...account.notes])])],
+    ...(tables.length > 0 && { tables }),
+  };
+}
+
+/** All that the rules and the readers make of one set of exhibits. */
+interface Account {
+  sightings: Sighting[];
+  notes: string[];
+  tables: Table[];
+  /** Why a reader could read nothing. */
+  refusals: string[];
+  wasRead: boolean;
+}
+
+async function accountOf({ scene, readers, logs, sightings: seen, notes }: ExhibitSet): Promise<Account> {
+  const wasRead = scene !== undefined || logs.length > 0;
+  const account: Account = { sightings: [...seen], notes: [...notes], tables: [], refusals: [], wasRead };
+  for (const { reader, exhibits } of readers) {
+    try {
+      const { findings, notes, tables = [] } = await reader.explain(exhibits);
+      account.sightings.push(...findings.map((finding) => readerSighting(finding, seen)));
+      account.notes.push(...notes);
+      account.tables.push(...tables);
+      account.wasRead ||= exhibits.files.length > 0;
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      account.refusals.push(error.message);
+    }
+  }
+  return scene ? { ...account, sightings: account.sightings.map((sighting) => inScene(sighting, scene)) } : account;
+}
+
+/** Scenes oldest first, then loose files. */
+function byAge({ scene: a }: ExhibitSet, { scene: b }: ExhibitSet): number {
+  return a && b ? a.manifest.created.localeCompare(b.manifest.created) : Number(!a) - Number(!b);
+}
+
+async function complete(finding: Finding, sets: ExhibitSet[]): Promise<void> {
+  const scene = sets.find((set) => set.scene && set.scene.folder === finding.scene)?.scene;
+  if (!scene) return;
+  // A log rule's advice to record a scene is of no use to someone who has one.
+  if (finding.basis !== "log") finding.advice = finding.advice.filter((text) => !text.includes("`faultscene run -- "));
+  if (finding.arguments) (await import("./summaries.js")).addSummaries(finding, scene);
 }

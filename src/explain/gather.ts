@@ -1,0 +1,126 @@
+/** From paths to what each reader is shown. Content decides a file's kind, never its name. */
+import { isText } from "../formats/text/encoding.js";
+import { firstCauses } from "../logs/first-cause.js";
+import { readLog } from "../logs/read.js";
+import type { Sighting } from "../logs/sighting.js";
+import { InputError } from "../model/errors.js";
+import { plural } from "../model/units.js";
+import type { Exhibits, InputFile, Reader } from "../platform/reader.js";
+import { openScene, type Scene } from "../scene/open.js";
+import { loadReaders, loadScanner } from "./loaded.js";
+import { type Contents, inputFile, unpack } from "./unpack.js";
+import { type Entry, entriesAt } from "./walk.js";
+
+/** A scene's files that may well quote an error message or look like an archive, and are neither. */
+const NEVER_LOGS = new Set(["buffer", "source", "reproducer", "ir"]);
+
+export type OnProgress = (text: string) => void;
+
+/** One scene, or loose files that are explained together. */
+export interface ExhibitSet {
+  scene?: Scene;
+  readers: { reader: Reader; exhibits: Exhibits }[];
+  logs: InputFile[];
+  /** What the log rules saw. */
+  sightings: Sighting[];
+  notes: string[];
+}
+
+export interface Gathered {
+  /** Each scene, then all loose files. */
+  sets: ExhibitSet[];
+  /** What was skipped, and why. */
+  notes: string[];
+}
+
+/** Throws `InputError` if a path is not there, or if something could not be read and nothing else could. */
+export async function gather(paths: string[], onProgress?: OnProgress): Promise<Gathered> {
+  const all: Contents = { scenes: [], files: [], notes: [] };
+  const problems: string[] = [];
+  for (const path of new Set(paths)) {
+    let count = 0;
+    for (const entry of await entriesAt(path)) {
+      onProgress?.(`opening ${path}: ${plural(++count, "file")}`);
+      const contents = await contentsOf(entry, problems);
+      for (const key of ["scenes", "files", "notes"] as const) (all[key] as unknown[]).push(...contents[key]);
+    }
+    if (count === 0) all.notes.push(`${path} is an empty folder.`);
+  }
+  const { usable, binary, empty } = await sortOut(all.files);
+  if (binary.length > 0)
+    problems.push(`${namesOf(binary)} binary data of no known kind: not a log, core, dump or archive`);
+  if (all.scenes.length + usable.length === 0 && problems.length > 0)
+    throw new InputError(problems.slice(0, 5).join("; "));
+  if (empty.length > 0 && usable.length === 0) all.notes.push(`${namesOf(empty)} empty.`);
+  const sets: ExhibitSet[] = [];
+  for (const scene of all.scenes) sets.push(await sceneSet(scene, onProgress));
+  if (usable.length > 0) sets.push(await exhibitSet(usable, undefined, onProgress));
+  return { sets, notes: [...problems.map((problem) => `Skipped: ${problem}.`), ...all.notes] };
+}
+
+/** What cannot be opened is added to `problems`. */
+export async function contentsOf(entry: Entry, problems: string[]): Promise<Contents> {
+  try {
+    if (entry.kind === "scene") return { scenes: [openScene(entry.folder)], files: [], notes: [] };
+    if (entry.kind === "file") return await unpack(entry.source, await recogniser());
+    problems.push(entry.problem);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    problems.push(error.message);
+  }
+  return { scenes: [], files: [], notes: [] };
+}
+
+async function recogniser(): Promise<(file: InputFile) => boolean> {
+  const readers = await loadReaders();
+  return (file) => readers.some((reader) => reader.recognises(file));
+}
+
+export async function sortOut(files: InputFile[]): Promise<Record<"usable" | "binary" | "empty", InputFile[]>> {
+  const isRecognised = await recogniser();
+  const sorted = { usable: [] as InputFile[], binary: [] as InputFile[], empty: [] as InputFile[] };
+  for (const file of files) {
+    sorted[file.source.size === 0 ? "empty" : isText(file.head) || isRecognised(file) ? "usable" : "binary"].push(file);
+  }
+  return sorted;
+}
+
+function namesOf([first, ...rest]: InputFile[]): string {
+  return rest.length === 0 ? `${first?.name} is` : `${first?.name} and ${plural(rest.length, "other file")} are`;
+}
+
+export async function sceneSet(scene: Scene, onProgress?: OnProgress): Promise<ExhibitSet> {
+  const files: InputFile[] = [];
+  const problems: string[] = [];
+  for (const { role, source } of scene.files) {
+    if (NEVER_LOGS.has(role)) files.push(inputFile(source));
+    else {
+      const contents = await contentsOf({ kind: "file", source }, problems);
+      files.push(...contents.files);
+      problems.push(...contents.notes);
+    }
+  }
+  const set = await exhibitSet(files, scene, onProgress);
+  return { ...set, notes: [...scene.notes, ...problems, ...set.notes] };
+}
+
+export async function exhibitSet(files: InputFile[], scene?: Scene, onProgress?: OnProgress): Promise<ExhibitSet> {
+  const shares = (await loadReaders()).map((reader) => ({
+    reader,
+    files: files.filter((file) => reader.recognises(file)),
+  }));
+  const recognised = new Set(shares.flatMap((share) => share.files));
+  const unscanned = new Set(scene?.files.filter(({ role }) => NEVER_LOGS.has(role)).map(({ path }) => path));
+  const logs = files.filter((file) => !recognised.has(file) && !unscanned.has(file.name) && isText(file.head));
+  const scanner = logs.length > 0 ? await loadScanner() : undefined;
+  const readings = scanner ? logs.map(({ source }) => readLog(source, scanner, onProgress)) : [];
+  const sightings = readings.flatMap((reading) => reading.sightings);
+  const logFindings = firstCauses(sightings).findings;
+  return {
+    scene,
+    readers: shares.map(({ reader, files }) => ({ reader, exhibits: { scene, files, logs, logFindings } })),
+    logs,
+    sightings,
+    notes: readings.flatMap((reading) => reading.notes),
+  };
+}

@@ -1,0 +1,105 @@
+/** Opens gzip, zip and tar, one inside another, down to the scenes and files that they hold. */
+import { posix } from "node:path";
+import type { Archive, ArchiveEntry } from "../formats/archive/archive.js";
+import { gunzip, isGzip } from "../formats/archive/gzip.js";
+import { Inflater } from "../formats/archive/inflater.js";
+import { isTar, openTar } from "../formats/archive/tar.js";
+import { isZip, openZip } from "../formats/archive/zip.js";
+import { type ByteSource, headOf } from "../formats/bytes.js";
+import { readText } from "../formats/text/lines.js";
+import { InputError, messageOf } from "../model/errors.js";
+import { MANIFEST_NAME, parseManifest } from "../model/manifest.js";
+import type { InputFile } from "../platform/reader.js";
+import type { OpenedFile, Scene } from "../scene/open.js";
+
+/** Layers of packing. A .tar.gz of .log.gz files has three. */
+const MAX_NESTING = 6;
+const HEAD_BYTES = 4096;
+
+export interface Contents {
+  scenes: Scene[];
+  files: InputFile[];
+  notes: string[];
+}
+
+export function inputFile(source: ByteSource): InputFile {
+  return { name: source.name, source, head: headOf(source, HEAD_BYTES) };
+}
+
+/** `isWanted` keeps a zip whole when it is a format of its own. */
+export async function unpack(source: ByteSource, isWanted: (file: InputFile) => boolean): Promise<Contents> {
+  const unpacker = new Unpacker(new Inflater(source), isWanted);
+  await unpacker.open(source, 0);
+  return unpacker.contents;
+}
+
+class Unpacker {
+  readonly contents: Contents = { scenes: [], files: [], notes: [] };
+
+  constructor(
+    readonly inflater: Inflater,
+    readonly isWanted: (file: InputFile) => boolean,
+  ) {}
+
+  async open(source: ByteSource, depth: number): Promise<void> {
+    const file = inputFile(source);
+    const { head } = file;
+    if (!isGzip(head) && (!(isZip(head) || isTar(head)) || this.isWanted(file))) {
+      this.contents.files.push(file);
+    } else if (depth === MAX_NESTING) {
+      throw new InputError(`${source.name} is refused: archives are nested more than ${MAX_NESTING} deep`);
+    } else if (isGzip(head)) {
+      const inner = await gunzip(source, this.inflater);
+      this.contents.notes.push(...inner.notes);
+      await this.open(inner.source, depth + 1);
+    } else {
+      await this.#openArchive(isZip(head) ? openZip(source, this.inflater) : openTar(source), source.name, depth);
+    }
+  }
+
+  async #openArchive({ entries, notes }: Archive, name: string, depth: number): Promise<void> {
+    this.contents.notes.push(...notes);
+    const byPath = new Map(entries.map((entry) => [entry.path, entry]));
+    const inScenes = new Set<ArchiveEntry>();
+    for (const entry of entries.filter(({ path }) => posix.basename(path) === MANIFEST_NAME)) {
+      this.contents.scenes.push(await archivedScene(entry, byPath, name, inScenes));
+    }
+    for (const entry of entries) {
+      if (!inScenes.has(entry) && !entry.path.startsWith("__MACOSX/")) await this.open(await entry.open(), depth + 1);
+    }
+  }
+}
+
+/** Its files have no place on disk, so their `location` only names them. They are added to `taken`. */
+async function archivedScene(
+  manifestEntry: ArchiveEntry,
+  entries: Map<string, ArchiveEntry>,
+  archive: string,
+  taken: Set<ArchiveEntry>,
+): Promise<Scene> {
+  taken.add(manifestEntry);
+  const source = await manifestEntry.open();
+  const manifest = parseManifest(jsonIn(source), source.name);
+  const root = posix.dirname(manifestEntry.path);
+  const files: OpenedFile[] = [];
+  const notes = [...manifest.notes];
+  for (const file of manifest.files) {
+    const entry = entries.get(posix.join(root, file.path));
+    if (entry) {
+      taken.add(entry);
+      const content = await entry.open();
+      const renamed = { name: file.path, size: content.size, read: content.read.bind(content) };
+      files.push({ ...file, location: content.name, source: renamed });
+    } else notes.push(`${file.path} is listed in the scene but is not there.`);
+  }
+  return { folder: posix.join(archive, root), manifest, files, notes };
+}
+
+function jsonIn(source: ByteSource): unknown {
+  const text = readText(source);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new InputError(`${source.name} is not JSON: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,76 @@
+/** From the paths that a user gives to the scenes and files in them. Nothing is read but folders and pipes. */
+import { createReadStream, type Dirent, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { type ByteSource, fileSource, memorySource } from "../formats/bytes.js";
+import { InputError, messageOf } from "../model/errors.js";
+import { MANIFEST_NAME } from "../model/manifest.js";
+
+const STDIN_NAME = "stdin";
+const SKIPPED_FOLDERS = new Set([".git", "node_modules", "__pycache__"]);
+
+export type Entry =
+  | { kind: "scene"; folder: string }
+  | { kind: "file"; source: ByteSource }
+  /** Something in a folder that could not be opened. */
+  | { kind: "unreadable"; problem: string };
+
+/** Throws `InputError` for a path that is not there. */
+export async function entriesAt(path: string): Promise<Iterable<Entry>> {
+  if (path === "-" || path === "/dev/stdin") return [await streamEntry(process.stdin, STDIN_NAME)];
+  const stats = statOf(path);
+  if (stats.isDirectory()) return walk(path, new Set());
+  if (stats.isFIFO()) return [await streamEntry(createReadStream(path), path)];
+  if (path === "/dev/null") return [{ kind: "file", source: memorySource(Buffer.alloc(0), path) }];
+  if (basename(path) === MANIFEST_NAME) return [{ kind: "scene", folder: dirname(path) }];
+  return [{ kind: "file", source: fileSource(path) }];
+}
+
+async function streamEntry(stream: AsyncIterable<Buffer>, name: string): Promise<Entry> {
+  const { savedStream } = await import("./stream.js");
+  return { kind: "file", source: await savedStream(stream, name) };
+}
+
+function statOf(path: string): Stats {
+  try {
+    return statSync(path);
+  } catch (error) {
+    const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
+    throw new InputError(missing ? `${path}: no such file or folder` : `cannot read ${path}: ${messageOf(error)}`);
+  }
+}
+
+/** `followed` holds the folders that links have led to, so that a loop of links ends. */
+function* walk(folder: string, followed: Set<string>): Generator<Entry> {
+  let children: Dirent[];
+  try {
+    children = readdirSync(folder, { withFileTypes: true });
+  } catch (error) {
+    yield { kind: "unreadable", problem: `cannot read ${folder}: ${messageOf(error)}` };
+    return;
+  }
+  if (children.some(({ name }) => name === MANIFEST_NAME)) {
+    yield { kind: "scene", folder };
+    return;
+  }
+  for (const child of children.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    try {
+      yield* childEntries(folder, child, followed);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      yield { kind: "unreadable", problem: error.message };
+    }
+  }
+}
+
+function* childEntries(folder: string, child: Dirent, followed: Set<string>): Generator<Entry> {
+  const path = join(folder, child.name);
+  const target = child.isSymbolicLink() ? statOf(path) : child;
+  if (target.isFile()) yield { kind: "file", source: fileSource(path) };
+  if (!target.isDirectory() || SKIPPED_FOLDERS.has(child.name)) return;
+  if (child.isSymbolicLink()) {
+    const real = realpathSync(path);
+    if (followed.has(real) || join(realpathSync(folder), "/").startsWith(join(real, "/"))) return;
+    followed.add(real);
+  }
+  yield* walk(path, followed);
+}
