@@ -2,6 +2,7 @@
 import type { Dim3, Frame } from "../model/common.js";
 import type { RankEvent } from "../model/job.js";
 import type { Access, Argument, Kernel } from "../model/kernel.js";
+import { describeRanks } from "../model/ranks.js";
 import type { Category, Consequence, Evidence, Finding } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
 import { formatBytes, plural } from "../model/units.js";
@@ -37,7 +38,6 @@ const BUFFER_STATES = {
 };
 
 const SHORT_PATH_LENGTH = 24;
-const MAX_RANGES = 12;
 
 /** Joins the parts that are known. */
 export function joined(parts: (string | false | undefined)[], separator = ", "): string {
@@ -149,22 +149,6 @@ export function describeBlame({ access, arguments: all, category }: Finding, ind
 
 export function offsetOf({ offset }: Access): bigint | undefined {
   return offset !== undefined && /^-?\d{1,40}$/.test(offset) ? BigInt(offset) : undefined;
-}
-
-/** "0-2, 5, 8-63". */
-export function ranges(numbers: number[]): string {
-  const runs: [number, number][] = [];
-  for (const number of [...new Set(numbers)].sort((a, b) => a - b)) {
-    const run = runs.at(-1);
-    if (run && run[1] + 1 === number) run[1] = number;
-    else runs.push([number, number]);
-  }
-  const shown = runs.slice(0, MAX_RANGES).map(([from, to]) => (from === to ? `${from}` : `${from}-${to}`));
-  return joined([...shown, runs.length > MAX_RANGES && "…"]);
-}
-
-export function describeRanks(ranks: number[]): string {
-  return ranks.length === 0 ? "" : `${ranks.length === 1 ? "rank" : "ranks"} ${ranges(ranks)}`;
 }
 
 /** Ranks that did the same thing, as one: who, their state, and what they said. */

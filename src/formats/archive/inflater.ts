@@ -1,50 +1,16 @@
 /** Inflates within a budget, to memory while the result is small and to a private temporary file after that. */
-import { randomUUID } from "node:crypto";
-import { closeSync, openSync, readSync, unlinkSync, writeSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { InputError, messageOf } from "../../model/errors.js";
 import { formatBytes } from "../../model/units.js";
 import { type ByteSource, memorySource, sliceSource } from "../bytes.js";
+import { Spool } from "./spool.js";
 
 /** An archive may unpack to this much, or to `MAX_RATIO` times its own size if that is more. */
 export const ALWAYS_ALLOWED_BYTES = 512 << 20;
 export const MAX_RATIO = 100;
 const MEMORY_BYTES = 32 << 20;
-
-const descriptors = new FinalizationRegistry<number>(closeSync);
-
-/** A file that has no name, so it is gone however the process ends. */
-class Spool implements ByteSource {
-  readonly name = "a temporary file";
-  size = 0;
-  readonly #descriptor: number;
-
-  constructor() {
-    const path = join(tmpdir(), `faultscene-${randomUUID()}`);
-    this.#descriptor = openSync(path, "wx+", 0o600);
-    unlinkSync(path);
-    descriptors.register(this, this.#descriptor);
-  }
-
-  append(bytes: Buffer): void {
-    for (let done = 0; done < bytes.length; ) {
-      done += writeSync(this.#descriptor, bytes, done, bytes.length - done, this.size + done);
-    }
-    this.size += bytes.length;
-  }
-
-  read(offset: number, length: number): Buffer {
-    const bytes = Buffer.allocUnsafeSlow(length);
-    for (let done = 0; done < length; ) {
-      done += readSync(this.#descriptor, bytes, done, Math.min(length - done, 1 << 30), offset + done);
-    }
-    return bytes;
-  }
-}
 
 export interface Inflated {
   source: ByteSource;
