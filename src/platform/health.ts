@@ -54,3 +54,7 @@ export function tally(names: string[]): string {
   for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
   return [...counts].map(([name, count]) => (count > 1 ? `${count} x ${name}` : name)).join(", ");
 }
+
+export function firstLine(output: string): string {
+  return output.trim().split("\n", 1)[0]?.trim() ?? "";
+}

@@ -44,7 +44,7 @@ export function searchPath(value: string | undefined): string[] {
 
 export function findProgram(program: string, env: Host["env"], folders: string[] = []): string | undefined {
   return [...searchPath(env.PATH), ...folders]
-    .map((folder) => join(folder, process.platform === "win32" ? `${program}.exe` : program))
+    .map((folder) => join(folder, process.platform === "win32" ? program.replace(/(?:\.exe)?$/i, ".exe") : program))
     .find((path) => isAccessible(path, constants.X_OK) && statSync(path).isFile());
 }
 

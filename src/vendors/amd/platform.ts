@@ -1,3 +1,6 @@
 import type { Platform } from "../../platform/platform.js";
 
-export const amd: Platform = { name: "amd" };
+export const amd: Platform = {
+  name: "amd",
+  health: async () => (await import("./health/health.js")).amdHealth,
+};

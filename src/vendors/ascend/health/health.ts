@@ -1,0 +1,117 @@
+import { constants } from "node:fs";
+import { machine as processor } from "node:os";
+import { join } from "node:path";
+import type { Problem } from "../../../model/doctor.js";
+import { shellQuote } from "../../../model/shell.js";
+import { firstLine, type Health, type Install, publicFacts, tally, toolOutput } from "../../../platform/health.js";
+import { isAccessible } from "../../../platform/host.js";
+import { dumpSettings } from "../dump-settings.js";
+import { productOf } from "../products.js";
+import { frameworkProblems } from "./frameworks.js";
+import { driverVersion, findCann, npuDevices, npuSmi, npusOnBus } from "./machine.js";
+import { tritonAscendProblems } from "./triton-ascend.js";
+
+const DOCKER_DEVICES =
+  "--device /dev/davinci0 --device /dev/davinci_manager --device /dev/devmm_svm --device /dev/hisi_hdc";
+
+function driverProblems(install: Install): Problem[] {
+  const smi = toolOutput(install, "npu-smi");
+  const devices = npuDevices(install).map((name) => join(install.root, "dev", name));
+  if (npuSmi(install).chips.length > 0) return [];
+  const [device] = devices;
+  if (device && !devices.some((path) => isAccessible(path, constants.R_OK | constants.W_OK))) {
+    const fix = [`sudo usermod -aG "$(stat -c %G ${shellQuote(device)})" "$USER"`, "# Then log in again."];
+    return [
+      { id: "device-permission", severity: "error", summary: `this user may not open ${device}`, evidence: [], fix },
+    ];
+  }
+  if (device && smi?.status !== "failed") return [];
+  return [
+    {
+      id: "driver-not-working",
+      severity: "error",
+      summary: "an Ascend NPU is here, but its driver does not answer",
+      evidence: smi ? [`npu-smi: ${firstLine(smi.output)}`] : ["there is no /dev/davinci device and no npu-smi"],
+      fix: [
+        "# On the host, install the driver for this product:",
+        "sudo sh Ascend-hdk-*-npu-driver_*.run --full --install-for-all && sudo reboot",
+        `# For a container, which must be the NPU's only one: docker run ${DOCKER_DEVICES} -v /usr/local/Ascend/driver:/usr/local/Ascend/driver …`,
+      ],
+    },
+  ];
+}
+
+function chipProblems(install: Install): Problem[] {
+  return npuSmi(install)
+    .chips.filter(({ health }) => health !== "OK")
+    .map(({ npu, chip, health }) => ({
+      id: "device-unhealthy",
+      severity: health === "Warning" ? "warning" : "error",
+      summary: `npu-smi gives the health of NPU ${npu}, chip ${chip}, as ${health}`,
+      evidence: [],
+      fix: [
+        "# Read the error code, and keep jobs off the chip until it is cleared:",
+        `npu-smi info -t health -i ${npu} -c ${chip}`,
+      ],
+    }));
+}
+
+function cannProblems(install: Install): Problem[] {
+  const cann = findCann(install);
+  const problem = (id: string, summary: string, fix: string): Problem[] => [
+    { id, severity: "error", summary, evidence: cann ? [`CANN is in ${cann.home}`] : [], fix: [fix] },
+  ];
+  const installCann = `sh Ascend-cann-toolkit_*_linux-${processor()}.run --install`;
+  if (!cann) return problem("cann-missing", "no CANN toolkit is sourced, or in its usual folders", installCann);
+  if (cann.processor && cann.processor !== processor()) {
+    return problem(
+      "wrong-processor",
+      `CANN is built for ${cann.processor}, and this machine is ${processor()}`,
+      installCann,
+    );
+  }
+  if (cann.active) return [];
+  return problem(
+    "cann-not-sourced",
+    "CANN's environment is not set in this shell",
+    `source ${shellQuote(cann.setEnv)}`,
+  );
+}
+
+function dumpProblems({ env }: Install): Problem[] {
+  return dumpSettings(env, process.cwd()).conflicts.map((conflict) => {
+    // A conflict names the variable that loses last, unless it is about one variable's value.
+    const loser = /overrides (\w+)/.exec(conflict)?.[1] ?? /^\w+/.exec(conflict)?.[0];
+    const summary = conflict.replace(/\.$/, "");
+    return { id: "dump-settings", severity: "warning", summary, evidence: [], fix: [`unset ${loser}`] };
+  });
+}
+
+export const ascendHealth: Health = {
+  vendor: "ascend",
+  tools: () => [{ program: "npu-smi", args: ["info"], folders: ["/usr/local/sbin", "/usr/local/bin"] }],
+  isPresent: (machine) =>
+    [npuSmi(machine).chips, npuDevices(machine), npusOnBus(machine)].some((list) => list.length > 0),
+  facts: (machine) =>
+    publicFacts({
+      "Ascend NPUs": tally(npuSmi(machine).chips.map(({ name }) => name)),
+      "Ascend driver": driverVersion(machine),
+      CANN: findCann(machine)?.version,
+    }),
+  problems: (install) => [
+    ...(install.vendors.includes("ascend") ? [driverProblems, chipProblems, cannProblems] : []).flatMap((check) =>
+      check(install),
+    ),
+    ...tritonAscendProblems(install),
+    ...frameworkProblems(install),
+    ...dumpProblems(install),
+  ],
+  capture(install) {
+    const own = dumpSettings(install.env, process.cwd()).dumps;
+    if (own) return { level: own.level, limits: [`${own.enabledBy} is set, and decides the level.`] };
+    const product = productOf(npuSmi(install).chips[0]?.name ?? "");
+    if (product?.detail) return { level: "detail", limits: [] };
+    const here = product ? `this is ${product.name}` : "npu-smi did not name this product";
+    return { level: "norm", limits: [`\`detail\` needs an Atlas A2 or A3, and ${here}.`] };
+  },
+};

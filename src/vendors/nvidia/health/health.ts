@@ -1,0 +1,100 @@
+import type { Problem } from "../../../model/doctor.js";
+import { firstLine, type Health, type Install, publicFacts, tally, toolOutput } from "../../../platform/health.js";
+import { frameworkProblems } from "./frameworks.js";
+import { describeNvidia, gpusOnBus, hasDeviceNode, type NvidiaMachine, nvidiaTools } from "./machine.js";
+
+const INJECTION = "CUDA_INJECTION64_PATH";
+
+function driverProblems(install: Install, { driver }: NvidiaMachine): Problem[] {
+  const smi = toolOutput(install, "nvidia-smi");
+  const evidence = smi ? [`nvidia-smi: ${firstLine(smi.output)}`] : gpusOnBus(install).map((at) => `PCI device ${at}`);
+  const problem = (id: string, summary: string, ...fix: string[]): Problem[] => [
+    { id, severity: "error", summary, evidence, fix },
+  ];
+  if (smi?.status !== "failed" && (smi || hasDeviceNode(install))) return [];
+  if (smi?.output.includes("Driver/library version mismatch")) {
+    const summary = "the loaded NVIDIA kernel module and the driver's libraries are of different releases";
+    return problem("driver-library-mismatch", summary, "# The driver was upgraded while it was in use.", "sudo reboot");
+  }
+  if (!driver) {
+    const fix = [
+      "sudo modprobe nvidia",
+      "# If there is no such module (on Ubuntu):",
+      "sudo ubuntu-drivers install && sudo reboot",
+    ];
+    return problem("driver-not-working", "the NVIDIA driver is not loaded", ...fix);
+  }
+  if (!smi) {
+    const summary = `NVIDIA driver ${driver} is loaded, but there is no /dev/nvidiactl here`;
+    return problem(
+      "device-not-visible",
+      summary,
+      "sudo nvidia-modprobe -u -c 0",
+      "# For a container: docker run --gpus all …",
+    );
+  }
+  const summary = `NVIDIA driver ${driver} is loaded, but nvidia-smi fails`;
+  return problem(
+    "driver-not-working",
+    summary,
+    "sudo dmesg | faultscene explain -",
+    "# If a container has lost its GPU, restart it.",
+  );
+}
+
+function settingProblems({ env }: Install): Problem[] {
+  const warning = (id: string, variable: string, effect: string): Problem => ({
+    id,
+    severity: "warning",
+    summary: `${variable}=${env[variable]} ${effect}`,
+    evidence: [],
+    fix: [`unset ${variable}`],
+  });
+  const problems: Problem[] = [];
+  if (/^(?:-1)?$/.test(env.CUDA_VISIBLE_DEVICES ?? "unset")) {
+    problems.push(warning("devices-hidden", "CUDA_VISIBLE_DEVICES", "hides every GPU"));
+  }
+  if (env[INJECTION]) problems.push(warning("dump-settings", INJECTION, "loads a tool that turns GPU core dumps off"));
+  const flags = env.CUDA_COREDUMP_GENERATION_FLAGS ?? "";
+  if (flags.includes("skip_abort")) {
+    const effect = "lets a program run on after a fault, with calls that report success";
+    problems.push(warning("dump-settings", "CUDA_COREDUMP_GENERATION_FLAGS", effect));
+  }
+  return problems;
+}
+
+export const nvidiaHealth: Health = {
+  vendor: "nvidia",
+  tools: nvidiaTools,
+  isPresent: (machine) =>
+    describeNvidia(machine).gpus.length > 0 ||
+    gpusOnBus(machine).length > 0 ||
+    hasDeviceNode(machine) ||
+    /version mismatch/.test(toolOutput(machine, "nvidia-smi")?.output ?? ""),
+  facts(machine) {
+    const { gpus, driver, driverCuda, toolkit } = describeNvidia(machine);
+    return publicFacts({
+      "NVIDIA GPUs": tally(
+        gpus.map(({ name, architecture }) => (architecture ? `${name} (sm_${architecture})` : name)),
+      ),
+      "NVIDIA driver": driver && `${driver}${driverCuda ? `, for CUDA up to ${driverCuda}` : ""}`,
+      "CUDA toolkit": toolkit,
+    });
+  },
+  problems(install) {
+    if (!install.vendors.includes("nvidia")) return [];
+    const nvidia = describeNvidia(install);
+    return [...driverProblems(install, nvidia), ...frameworkProblems(install, nvidia), ...settingProblems(install)];
+  },
+  capture(install) {
+    const nvidia = describeNvidia(install);
+    if (driverProblems(install, nvidia).length > 0) return { limits: ["The driver does not work."] };
+    const noCore = install.env[INJECTION] && `${INJECTION} turns cores off, so there is no line, thread or register.`;
+    const noProbe = !install.hasProbe && "Without the probe there are no buffers, tensor names or launching lines.";
+    const exclusive =
+      nvidia.gpus.some(({ computeMode }) => computeMode === "Exclusive_Process") &&
+      "A GPU is in exclusive-process mode, which keeps out the second process that saves buffers: `sudo nvidia-smi -c DEFAULT`.";
+    const level = noCore ? undefined : noProbe || exclusive ? "brief" : "detail";
+    return { level, limits: [noCore, noProbe, exclusive].flatMap((limit) => limit || []) };
+  },
+};
