@@ -1,7 +1,7 @@
 /** Addresses to source lines, from `.debug_line` of DWARF 2 to 5. */
 import { InputError } from "../../model/errors.js";
 import { type Elf, stringAt } from "../elf/elf.js";
-import { readLineHeader } from "./line-header.js";
+import { type LineHeader, readLineHeader } from "./line-header.js";
 import { type LineRow, runLineProgram, type Sequence } from "./line-program.js";
 import { type DebugOptions, DebugSection, type DebugStrings, debugStrings } from "./sections.js";
 
@@ -17,6 +17,7 @@ export class LineTable {
   /** Why a part of the table was not read. */
   readonly problems: string[] = [];
   readonly #sequences: Sequence[] = [];
+  readonly #headers = new Map<number, LineHeader>();
   #strings: DebugStrings | undefined;
 
   /** Never throws for damage: it keeps the sequences that are whole. A file with no table gives an empty one. */
@@ -26,10 +27,11 @@ export class LineTable {
       const strings = debugStrings(elf);
       this.#strings = strings;
       while (data.left > 0 && this.problems.length < 100) {
-        const end = data.startUnit();
+        const [start, end] = [data.position, data.startUnit()];
         this.#attempt(() => {
-          for (const sequence of runLineProgram(data, readLineHeader(data, strings), end))
-            this.#sequences.push(sequence);
+          const header = readLineHeader(data, strings);
+          this.#headers.set(start, header);
+          for (const sequence of runLineProgram(data, header, end)) this.#sequences.push(sequence);
         });
         data.position = end;
       }
@@ -38,6 +40,11 @@ export class LineTable {
 
   get isEmpty(): boolean {
     return this.#sequences.length === 0;
+  }
+
+  /** A file by its number in the unit that starts at that offset. */
+  file(unit: number, number: number): string | undefined {
+    return this.#headers.get(unit)?.files[number];
   }
 
   /**

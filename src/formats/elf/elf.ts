@@ -99,7 +99,7 @@ export function stringAt(table: ByteSource, offset: number): string {
 
 export class Elf {
   readonly header: ElfHeader;
-  /** 0 when the file has no section table, or has lost it. */
+  /** The sections whose headers the file holds: fewer than it promises, or none, when it was cut short. */
   readonly sectionCount: number;
   /** The header promises a section table, and the file does not hold it all. */
   readonly cutShort: boolean;
@@ -113,8 +113,14 @@ export class Elf {
     const readable = offset > 0 && entrySize >= 16 + 6 * header.wordSize && holds(source, offset, entrySize);
     // A count that does not fit 16 bits is kept in section 0.
     const fullCount = readable ? count || this.#readSection(0).size : 0;
-    this.sectionCount = holds(source, offset, fullCount * entrySize) ? fullCount : 0;
-    this.cutShort = offset > 0 && this.sectionCount === 0;
+    this.sectionCount = readable ? Math.min(fullCount, Math.floor((source.size - offset) / entrySize)) : 0;
+    this.cutShort = offset > 0 && (!readable || this.sectionCount < fullCount);
+  }
+
+  /** The section that holds the sections' names. */
+  get namesIndex(): number {
+    const { namesIndex } = this.header;
+    return namesIndex === EXTENDED_INDEX ? (this.section(0)?.link ?? 0) : namesIndex;
   }
 
   section(index: number): Section | undefined {
@@ -150,8 +156,7 @@ export class Elf {
   /** The first section of each name. */
   sectionsByName(): ReadonlyMap<string, Section> {
     if (this.#named) return this.#named;
-    const { namesIndex } = this.header;
-    const names = this.strings(namesIndex === EXTENDED_INDEX ? (this.section(0)?.link ?? 0) : namesIndex);
+    const names = this.strings(this.namesIndex);
     this.#named = new Map();
     for (const section of this.sections()) {
       const name = stringAt(names, section.nameOffset);

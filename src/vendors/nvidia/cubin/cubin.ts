@@ -1,0 +1,114 @@
+/** A module of GPU code: as it was built, or as a core holds it, with load addresses applied. */
+import { type ByteSource, holds } from "../../../formats/bytes.js";
+import { functionName } from "../../../formats/demangle.js";
+import { DebugFunctions } from "../../../formats/dwarf/functions.js";
+import { LineTable } from "../../../formats/dwarf/lines.js";
+import { Elf, type ElfHeader, ElfType, Machine, type Section } from "../../../formats/elf/elf.js";
+import { type ElfSymbol, functionAt, readSymbols, SymbolType } from "../../../formats/elf/symbols.js";
+import type { Frame } from "../../../model/common.js";
+import { type KernelAttributes, readAttributes } from "./attributes.js";
+
+const EXECUTABLE = 4;
+const KERNEL_ENTRY = 0x10;
+const FIRST_ABI_WITH_SHIFTED_SM = 8;
+
+export function isCubin(header: ElfHeader | undefined): header is ElfHeader {
+  return header?.machine === Machine.cuda && header.type !== ElfType.core;
+}
+
+/** A function that the compiler placed inside a kernel's section is named "$kernel$function". */
+function displayName(symbol: string): string {
+  return functionName(symbol.slice(symbol.startsWith("$") ? symbol.lastIndexOf("$") + 1 : 0));
+}
+
+export class Cubin {
+  readonly elf: Elf;
+  #loadedCode: Section[] | undefined;
+  #symbols: ElfSymbol[] | undefined;
+  #lines: LineTable | undefined;
+  #functions: DebugFunctions | undefined;
+
+  constructor(source: ByteSource) {
+    this.elf = new Elf(source);
+  }
+
+  /** 90 for sm_90. */
+  get sm(): number {
+    const { abiVersion, flags } = this.elf.header;
+    return (abiVersion >= FIRST_ABI_WITH_SHIFTED_SM ? flags >> 8 : flags) & 0xff;
+  }
+
+  get symbols(): ElfSymbol[] {
+    this.#symbols ??= readSymbols(this.elf);
+    return this.#symbols;
+  }
+
+  get kernels(): ElfSymbol[] {
+    return this.symbols.filter(({ type, other }) => type === SymbolType.function && other & KERNEL_ENTRY);
+  }
+
+  /** The section of code that is loaded at an address. Functions that never ran stay at address 0. */
+  codeSectionAt(address: bigint): Section | undefined {
+    this.#loadedCode ??= [...this.elf.sections()].filter(
+      (section) =>
+        section.flags & EXECUTABLE && section.address !== 0n && holds(this.elf.source, section.offset, section.size),
+    );
+    return this.#loadedCode.find((section) => address >= section.address && address - section.address < section.size);
+  }
+
+  /** The kernel whose section holds an address. A function that was compiled apart lies in no kernel. */
+  kernelAt(address: bigint): ElfSymbol | undefined {
+    return functionAt(this.#inSectionAt(address, this.kernels), address);
+  }
+
+  sectionBytes(name: string): Buffer | undefined {
+    const section = this.elf.sectionNamed(name);
+    return section && this.elf.bytes(section);
+  }
+
+  attributes(kernel: string): KernelAttributes | undefined {
+    const bytes = this.sectionBytes(`.nv.info.${kernel}`);
+    return bytes && readAttributes(bytes);
+  }
+
+  /** Only a build with `-G` has them. */
+  parameterNames(kernel: string): (string | undefined)[] | undefined {
+    return this.#debugFunctions().parameterNames(kernel);
+  }
+
+  /** The function at an address, after those inlined into it there. */
+  framesAt(address: bigint): Frame[] {
+    const outermost = functionAt(this.#inSectionAt(address, this.symbols), address)?.name;
+    const places = this.#placesAt(address);
+    return (places.length > 0 ? places : [{}]).map(({ inlinedFunction, file, line }, at, all) => {
+      const inlined = at < all.length - 1;
+      const symbol = inlined ? inlinedFunction : outermost;
+      return {
+        function: symbol ? displayName(symbol) : undefined,
+        ...(line === undefined ? {} : { file, line }),
+        ...(inlined ? { inlined } : {}),
+      };
+    });
+  }
+
+  /** `-lineinfo` keeps inlined calls in the line table, and `-G` in `.debug_info`. */
+  #placesAt(address: bigint): { inlinedFunction?: string; file?: string; line?: number }[] {
+    this.#lines ??= new LineTable(this.elf, { relocate: false });
+    const table = this.#lines;
+    const lines = table.linesAt(address);
+    if (lines.length !== 1) return lines;
+    const calls = this.#debugFunctions().inlinedCallsAt(address);
+    const callSites = calls.map(({ lineTable, file = -1, line }) => ({ file: table.file(lineTable, file), line }));
+    return [...lines, ...callSites].map((place, at) => ({ ...place, inlinedFunction: calls[at]?.symbol }));
+  }
+
+  #debugFunctions(): DebugFunctions {
+    this.#functions ??= new DebugFunctions(this.elf, { relocate: false });
+    return this.#functions;
+  }
+
+  #inSectionAt(address: bigint, symbols: ElfSymbol[]): ElfSymbol[] {
+    const index = this.codeSectionAt(address)?.index;
+    return symbols.filter(({ sectionIndex }) => sectionIndex === index);
+  }
+}
