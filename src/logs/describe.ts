@@ -2,7 +2,7 @@
 import { newFinding, signatureOf } from "../model/finding.js";
 import type { Evidence, Finding } from "../model/report.js";
 import { processFrom } from "./process.js";
-import type { LogLine, LogMatch, LogRule, RuleRole } from "./rule.js";
+import type { LogLine, LogMatch, LogRule } from "./rule.js";
 
 const MAX_EVIDENCE_LENGTH = 1000;
 
@@ -23,14 +23,16 @@ export function baseName(path: string): string {
   return path.slice(Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\")) + 1);
 }
 
-export function describeMatch(rule: LogRule, match: LogMatch): { finding: Finding; role: RuleRole } | undefined {
+export type Described = Pick<LogRule, "role" | "rankState"> & { finding: Finding };
+
+export function describeMatch(rule: LogRule, match: LogMatch): Described | undefined {
   const description = rule.describe ? rule.describe(match) : {};
   if (!description) return undefined;
-  const { role = rule.role, ...fields } = definedIn(description);
+  const { role = rule.role, rankState = rule.rankState, process: described = {}, ...fields } = definedIn(description);
   const { groups, line, file } = match;
   const fill = (template: string) =>
     template.replace(/\{(\w+)\}/g, (all, name) => (name in groups ? (groups[name] ?? "") : all));
-  const process = { ...line.process, ...processFrom(groups), ...definedIn(fields.process ?? {}) };
+  const process = { ...line.process, ...processFrom(groups), ...definedIn(described) };
   const finding = newFinding({
     category: rule.category,
     vendor: rule.vendor,
@@ -45,7 +47,7 @@ export function describeMatch(rule: LogRule, match: LogMatch): { finding: Findin
     ...(Object.keys(process).length > 0 && { process }),
   });
   finding.signature ||= defaultSignature(rule, finding);
-  return { finding, role };
+  return { finding, role, rankState };
 }
 
 function defaultSignature(rule: LogRule, { category, kernel, stack, summary }: Finding): string {

@@ -1,7 +1,9 @@
 /** A first cause with all that followed it, and the finding that tells of both. */
 import type { RankEvent } from "../model/job.js";
+import { describeRanks } from "../model/ranks.js";
 import type { Consequence, Finding } from "../model/report.js";
-import { formatRanks } from "./ranks.js";
+import { mergeFacts } from "./merge.js";
+import { factsOf } from "./quote.js";
 import { inTimeOrder, ranksOf, type Sighting } from "./sighting.js";
 
 const MAX_CONSEQUENCES = 12;
@@ -23,6 +25,8 @@ export function findingOf(fault: Fault): Finding {
   if (finding.process?.rank === undefined && faulted.length === 1) {
     finding.process = { ...finding.process, rank: faulted[0]?.rank };
   }
+  const devices = new Set([...lead.witnesses.values()].flatMap(({ process }) => process.deviceId ?? []));
+  if (devices.size > 1) finding.facts = mergeFacts(finding.facts ?? [], factsOf({ devices: [...devices].join(", ") }));
   finding.suspects = [...new Set([...finding.suspects, ...suspectsOf(fault, ranks)])];
   finding.consequences = [...finding.consequences, ...consequencesOf(fault)];
   return finding;
@@ -92,6 +96,6 @@ function suspectsOf({ lead, earlier }: Fault, ranks: RankEvent[]): string[] {
   if (highest >= 2 * waiting.size) return [];
   const silent = Array.from({ length: highest }, (_, rank) => rank).filter((rank) => !waiting.has(rank));
   return silent.length > 0
-    ? [`The others may have been waiting for ${formatRanks(silent)}, of which no timeout is logged.`]
+    ? [`The others may have been waiting for ${describeRanks(silent)}, of which no timeout is logged.`]
     : [];
 }

@@ -21,6 +21,9 @@ export function firstCauses(all: Sighting[]): { findings: Finding[]; notes: stri
     if (earlier && sighting.finding.category === "communication") continue;
     faults.push({ lead: sighting, consequences: [], earlier });
   }
+  if (faults.length === 0 && ordinary.length === 0) {
+    for (const lead of withRole("warning").slice(0, 1)) faults.push({ lead, consequences: [] });
+  }
   for (const detail of withRole("detail")) addDetail(detail, faults);
   const order = new Map(sightings.map((sighting, at) => [sighting.finding.signature, at]));
   const position = ({ lead }: Fault) => order.get(lead.finding.signature) ?? 0;

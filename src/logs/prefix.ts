@@ -22,6 +22,8 @@ const PREFIXES = [
   /^(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) \d\d-\d\d [\d:.]+ \[?[\w./-]+:\d+\] ?/,
   // SGLang
   /^\[\d{4}-\d\d-\d\d [\d:.]+(?: [A-Z_]+\d+)*\] /,
+  // NCCL and RCCL
+  /^(?:\[[\d :.-]+\] )?(?<host>[\w.-]+):(?<pid>\d+):\d+ \[(?<device>\d+)\] /,
   // journald and syslog
   new RegExp(String.raw`^[A-Z][a-z]{2} +\d\d? [\d:.]{8,} ${JOURNAL_SENDER}`),
   new RegExp(String.raw`^${ISO_TIME} (?!std(?:out|err) )(?=\S+ (?:kernel|\S+\[\d+\]): )${JOURNAL_SENDER}`),

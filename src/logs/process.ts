@@ -20,5 +20,5 @@ export function areDifferent(a: Process | undefined, b: Process | undefined): bo
 }
 
 export function processKey(process: Process | undefined): string {
-  return process?.rank === undefined ? `${process?.host}/${process?.pid}` : `rank ${process.rank}`;
+  return process?.rank === undefined ? [process?.host, process?.pid, process?.deviceId].join() : `rank ${process.rank}`;
 }

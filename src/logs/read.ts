@@ -2,15 +2,18 @@
 import type { ByteSource } from "../formats/bytes.js";
 import type { Process } from "../model/common.js";
 import { describeMatch, shapeOf } from "./describe.js";
+import { mergeFindings } from "./merge.js";
 import { processFrom, processKey } from "./process.js";
 import type { LogRule, RuleRole } from "./rule.js";
 import type { Candidate, Scanner } from "./scan.js";
 import type { Sighting } from "./sighting.js";
 
 /** When several rules match a line, the one whose role comes first here has it. */
-const ROLES: RuleRole[] = ["cause", "symptom", "aftermath", "noise", "ordinary"];
+const ROLES: RuleRole[] = ["cause", "symptom", "aftermath", "warning", "noise", "ordinary"];
 /** After this many lines that differ only in their numbers, more of them are counted without being described. */
 const MAX_DESCRIBED_REPEATS = 256;
+/** Wrappers repeat an error in their own words, and a few of those are worth quoting. */
+const MAX_WORDINGS = 4;
 const MAX_SIGHTINGS_OF_RULE = 200;
 const MAX_WITNESSES = 1 << 17;
 const MAX_SHAPES = 10_000;
@@ -55,7 +58,8 @@ class Tally {
     if (!match) return false;
     const groups = { ...match.groups };
     const shape = this.#shapeOf(rule, candidate.line.text);
-    if (++shape.repeats <= MAX_DESCRIBED_REPEATS) shape.last = this.#describe(rule, candidate, groups);
+    if (++shape.repeats <= MAX_DESCRIBED_REPEATS)
+      shape.last = this.#describe(rule, candidate, groups, shape.repeats === 1);
     else if (shape.last)
       witness(shape.last, { ...candidate.line.process, ...processFrom(groups) }, candidate.line.time);
     return shape.last !== undefined;
@@ -69,21 +73,29 @@ class Tally {
     return shape;
   }
 
-  #describe(rule: LogRule, { line, around }: Candidate, groups: Record<string, string>): Sighting | undefined {
+  #describe(
+    rule: LogRule,
+    { line, around }: Candidate,
+    groups: Record<string, string>,
+    isNewShape: boolean,
+  ): Sighting | undefined {
     const { file } = this;
     const before = around("before", rule.context?.before ?? 0);
     const after = around("after", rule.context?.after ?? 0);
     const described = describeMatch(rule, { file, line, groups, before, after });
     if (!described) return undefined;
-    const { finding, role } = described;
+    const { finding, role, rankState } = described;
     // A detail belongs to the finding nearest to it, so two alike are still two.
     const key = role === "detail" ? `${rule.id} ${line.number}` : `${role} ${finding.signature}`;
-    const { id, precedence = 0, rankState } = rule;
+    const { id, precedence = 0 } = rule;
     const place = { file, line: line.number, clock: line.clock };
     const fresh = { finding, role, precedence, rule: id, rankState, ...place, count: 0, witnesses: new Map() };
     const sighting = this.sightings.get(key) ?? this.#keep(rule, key, fresh);
     // Logs that were joined end to end are not in time order.
     if (line.clock && sighting.clock && line.clock < sighting.clock) Object.assign(sighting, { finding, ...place });
+    else if (isNewShape && sighting.count > 0 && sighting.finding.evidence.length < MAX_WORDINGS) {
+      sighting.finding = mergeFindings(sighting.finding, finding);
+    }
     witness(sighting, finding.process, finding.time);
     return sighting;
   }

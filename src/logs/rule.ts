@@ -30,14 +30,15 @@ export interface LogMatch {
  * - `cause`: names the fault itself (an assert's text, a page fault, a failed pass).
  * - `symptom`: proves a fault but reports it late or vaguely. It gives way to a cause, and stands when there is none.
  * - `aftermath`: may follow any failure (a peer's timeout, a closed socket). It stands only when nothing else does.
+ * - `warning`: the program went on. It stands only when the log shows no failure of any kind, and is dropped otherwise.
  * - `noise`: teardown. Listed under a finding, never one itself.
  * - `ordinary`: a failure that is no accelerator's or compiler's (a Python exception, a kill). At most a note.
  * - `detail`: adds what its `describe` returns to the nearest finding of the same vendor and process.
  */
-export type RuleRole = "cause" | "symptom" | "aftermath" | "noise" | "ordinary" | "detail";
+export type RuleRole = "cause" | "symptom" | "aftermath" | "warning" | "noise" | "ordinary" | "detail";
 
 /** Fields that replace the rule's own. `process` adds to what the line's prefix said. */
-export type Description = Partial<Finding> & { role?: RuleRole };
+export type Description = Partial<Finding> & Partial<Pick<LogRule, "role" | "rankState">>;
 
 export interface LogRule {
   /** "nvidia/xid-79". */

@@ -1,5 +1,11 @@
-import type { Frame } from "../model/common.js";
+import type { Fact, Frame } from "../model/common.js";
+import { userFrame } from "../model/frames.js";
+import type { Finding } from "../model/report.js";
+import { factsOf } from "./quote.js";
 import type { LogLine } from "./rule.js";
+
+/** How many lines before an exception a rule should ask for, to see its traceback. */
+export const TRACEBACK_LINES = 120;
 
 const FRAME = /^[\s|]*File "(?<file>[^"]+)", line (?<line>\d{1,9})(?:, in (?<name>.+))?/;
 /** A frame's source text and its markers, which stand between it and the next frame or the exception. */
@@ -24,4 +30,19 @@ export function tracebackIn(before: LogLine[]): Frame[] {
     }
   }
   return frames;
+}
+
+/** For an error that the failing call itself raised: that call is the top of the traceback. */
+export function raisedAt(before: LogLine[]): Pick<Finding, "process"> {
+  const stack = tracebackIn(before);
+  return stack.length > 0 ? { process: { stack } } : {};
+}
+
+/** For an error that the device reported late: the traceback is only where the host next looked. */
+export function noticedAt(before: LogLine[]): Fact[] {
+  const frames = tracebackIn(before);
+  const places = [...new Set([frames[0], userFrame(frames)])].flatMap((frame) =>
+    frame ? [`${frame.file}:${frame.line}`, frame.function].filter(Boolean).join(" in ") : [],
+  );
+  return factsOf({ "noticed at": places[0], "called from": places[1] }, "symbols");
 }

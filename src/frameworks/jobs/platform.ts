@@ -1,3 +1,6 @@
 import type { Platform } from "../../platform/platform.js";
 
-export const jobs: Platform = { name: "jobs" };
+export const jobs: Platform = {
+  name: "jobs",
+  logRules: async () => (await import("./log-rules/index.js")).jobRules,
+};

@@ -1,0 +1,171 @@
+/** PyTorch's process groups, which say the same on every vendor. */
+import { factsOf, groupsIn, isSourceCode, quote } from "../../../logs/quote.js";
+import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { signatureOf } from "../../../model/finding.js";
+
+const C10D = "pytorch/pytorch, torch/csrc/distributed/c10d";
+const FIND_THE_ABSENT_RANK = [
+  "A rank that times out is waiting for another. Look in the other ranks' logs for one that crashed, is slow, or took another branch.",
+  "To name that rank, run with TORCH_FR_BUFFER_SIZE=2000 and TORCH_NCCL_DUMP_ON_TIMEOUT=1, and give the dumps to `faultscene explain`.",
+];
+export const FIND_THE_DEAD_PEER =
+  "A connection closes when the process at its other end dies. Give `faultscene explain` the logs of all ranks; if none failed first, check the network.";
+
+const WAITING = {
+  vendor: "none",
+  category: "hang",
+  role: "aftermath",
+  advice: FIND_THE_ABSENT_RANK,
+  source: C10D,
+} satisfies Partial<LogRule>;
+const UNREACHABLE = {
+  vendor: "none",
+  category: "communication",
+  role: "aftermath",
+  source: C10D,
+} satisfies Partial<LogRule>;
+
+export const collectiveRules: LogRule[] = [
+  {
+    ...WAITING,
+    id: "jobs/watchdog-timeout",
+    triggers: ["collective operation timeout"],
+    pattern: /collective operation timeout/,
+    summary: "a collective timed out",
+    context: { after: 2 },
+    describe: describeTimeout,
+  },
+  {
+    ...WAITING,
+    id: "jobs/gloo-timeout",
+    triggers: ["Timed out waiting "],
+    pattern: /Timed out waiting (?<limit>\d+)ms for (?:send|recv) operation/,
+    summary: "a Gloo collective timed out after {limit} ms",
+    context: { before: TRACEBACK_LINES },
+    describe: ({ before }) => raisedAt(before),
+  },
+  {
+    ...WAITING,
+    id: "jobs/monitored-barrier",
+    precedence: 1,
+    triggers: ["failed to pass monitoredBarrier"],
+    pattern: /Ranks? (?<absent>[\d, ]+) failed to pass monitoredBarrier/,
+    summary: "rank {absent} did not reach a barrier in time",
+    advice: ["See what that rank was doing: its log, or `py-spy dump` while it runs."],
+  },
+  {
+    ...WAITING,
+    id: "jobs/collective-mismatch",
+    role: "cause",
+    triggers: ["Detected mismatch between collectives"],
+    pattern: /Detected mismatch between collectives/,
+    summary: "ranks called different collectives, or one collective with different shapes",
+    advice: [
+      "Make every rank call the same collectives in the same order; look for a branch that depends on the rank's data.",
+    ],
+  },
+  {
+    ...WAITING,
+    id: "jobs/watchdog-stuck",
+    precedence: -1,
+    triggers: [
+      "watchdog got stuck for",
+      "Heartbeat monitor timed out",
+      "Timeout at NCCL work",
+      "Exception (either an error or timeout)",
+      "failure detected by watchdog",
+      "Received a dump signal",
+      "Observed flight recorder dump signal",
+    ],
+    pattern: /./,
+    summary: "a process group's watchdog gave up",
+  },
+  {
+    ...UNREACHABLE,
+    id: "jobs/peer-gone",
+    triggers: [
+      "Connection closed by peer",
+      "Connection reset by peer",
+      "Connection was likely closed",
+      "Broken pipe",
+      "Socket closed",
+    ],
+    pattern:
+      /(?:gloo|c10d|TCPStore|Dist\w+Error|NCCL|pair\.cc).*(?:Connection (?:closed|reset) by peer|was likely closed|Broken pipe|Socket closed)/i,
+    summary: "a peer closed its connection",
+    advice: [FIND_THE_DEAD_PEER],
+    // The store is asked all the time, and is gone as soon as its host's rank exits, well or badly.
+    describe: ({ line }) => (/\[W\d* |should dump/.test(line.text) ? { role: "noise" } : {}),
+  },
+  {
+    ...UNREACHABLE,
+    id: "jobs/port-taken",
+    role: "cause",
+    triggers: ["server socket has failed to listen on any"],
+    pattern: /Error: The server socket has failed to listen/,
+    summary: "the rendezvous could not listen on its port",
+    advice: [
+      "Another job, or what is left of the last one, may hold the port: end it, or choose another `--master-port`.",
+    ],
+  },
+  {
+    ...UNREACHABLE,
+    id: "jobs/rendezvous",
+    triggers: [
+      "client socket has",
+      "waiting for clients",
+      "Socket Timeout",
+      "wait timeout after",
+      "Rendezvous",
+      "connectFullMesh failed",
+      "Timed out initializing process group",
+      "store->get(",
+    ],
+    pattern:
+      /client socket has (?:timed out after|failed to connect to any)|seconds waiting for clients|Error: (?:Socket Timeout|wait timeout after)|\.Rendezvous(?:Timeout|Connection)Error(?::|$)|connectFullMesh failed|Timed out initializing process group|store->get\(.*got error/,
+    summary: "the ranks could not all meet",
+    advice: [
+      "Check that every rank started, with the same MASTER_ADDR, MASTER_PORT and world size, and that each host can reach that port.",
+    ],
+    describe: ({ line }) => (isSourceCode(line.text) ? undefined : {}),
+  },
+  {
+    ...UNREACHABLE,
+    id: "jobs/backend-error",
+    precedence: -2,
+    triggers: ["torch.distributed.Dist", "communicator was aborted"],
+    pattern: /torch\.distributed\.Dist(?:Backend|Network|Store)Error: |communicator was aborted/,
+    summary: "a process group failed",
+    advice: [FIND_THE_DEAD_PEER],
+  },
+  {
+    ...WAITING,
+    id: "jobs/taken-down",
+    role: "noise",
+    triggers: ["taking the entire process down"],
+    pattern: /./,
+    summary: "the watchdog ended the process",
+  },
+];
+
+function describeTimeout(match: LogMatch): Description {
+  const { line, after } = match;
+  // A terminal may have wrapped the line anywhere, even inside a word.
+  const end = after.findIndex(({ text }) => text.includes("timing out")) + 1;
+  const rest = line.text.includes("timing out") ? [] : after.slice(0, end);
+  const whole = [{ ...line, text: [line, ...rest].map(({ text }) => text).join("") }];
+  const field = (pattern: RegExp) => groupsIn(whole, pattern).value;
+  const operation = field(/OpType=(?<value>\w+)/);
+  const sequence = field(/SeqNum=(?<value>\d+)/);
+  const limit = field(/Timeout\(ms\)=(?<value>\d+)/);
+  // In any group but the default one, the message has the rank within that group.
+  const rank = line.process?.rank ?? Number(field(/\[Rank (?<value>\d{1,9})\]/));
+  return {
+    summary: `${operation ? `collective ${operation}` : "a collective"}${sequence ? ` (SeqNum=${sequence})` : ""} timed out${limit ? ` after ${limit} ms` : ""}`,
+    signature: signatureOf("collective-timeout", operation),
+    process: Number.isNaN(rank) ? undefined : { rank },
+    evidence: quote({ ...match, line: whole[0] ?? line }),
+    facts: factsOf({ elements: field(/NumelIn=(?<value>\d+)/) }, "symbols"),
+  };
+}

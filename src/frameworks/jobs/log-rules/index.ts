@@ -1,0 +1,7 @@
+import type { LogRule } from "../../../logs/rule.js";
+import { collectiveRules } from "./collectives.js";
+import { launcherRules } from "./launchers.js";
+import { ncclRules } from "./nccl.js";
+import { serverRules } from "./servers.js";
+
+export const jobRules: LogRule[] = [...collectiveRules, ...ncclRules, ...serverRules, ...launcherRules];

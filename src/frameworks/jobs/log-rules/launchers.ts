@@ -1,0 +1,112 @@
+/** What launchers, schedulers and Python say as a job ends. None of it is an accelerator's fault. */
+import { groupsIn, quote } from "../../../logs/quote.js";
+import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+
+const TORCHRUN = "pytorch/pytorch, torch/distributed/elastic/multiprocessing";
+const HOST_MEMORY =
+  "That is most often the host running out of memory: look for `Killed process` in `dmesg`, or at the job's memory limit.";
+const SIGNALS: Record<string, string> = {
+  4: "SIGILL",
+  6: "SIGABRT",
+  7: "SIGBUS",
+  8: "SIGFPE",
+  9: "SIGKILL",
+  11: "SIGSEGV",
+  15: "SIGTERM",
+};
+const MAX_MESSAGE_LENGTH = 200;
+
+// A rule must name a category, though these never become findings.
+const ENDING = { vendor: "none", category: "communication", advice: [], pattern: /./ } satisfies Partial<LogRule>;
+
+export const launcherRules: LogRule[] = [
+  {
+    ...ENDING,
+    id: "jobs/torchrun-failure",
+    role: "noise",
+    triggers: ["(local_rank: "],
+    pattern: /rank +: (?<rank>\d+) \(local_rank: \d+\)/,
+    summary: "",
+    source: TORCHRUN,
+    context: { before: 4, after: 1 },
+    describe: describeWorkerExit,
+  },
+  {
+    ...ENDING,
+    id: "jobs/killed",
+    role: "ordinary",
+    rankState: "killed",
+    triggers: [
+      "failed (exitcode: -9)",
+      "exits with return code = -9",
+      "terminated with signal SIGKILL",
+      "exited on signal 9",
+      "oom_kill event",
+      "oom-kill event",
+      "OOMKilled",
+    ],
+    summary: "a process was killed with SIGKILL",
+    advice: [HOST_MEMORY],
+    source: `${TORCHRUN}; Slurm's task/cgroup; Open MPI's help-orterun.txt`,
+  },
+  {
+    ...ENDING,
+    id: "jobs/mpirun-exit",
+    role: "noise",
+    triggers: ["noticed that process rank"],
+    pattern: /process rank (?<rank>\d+) with PID \d+ on node (?<host>[\w.-]+)/,
+    summary: "mpirun saw a rank die, and ended the job",
+    source: "Open MPI, help-orterun.txt",
+  },
+  {
+    ...ENDING,
+    id: "jobs/teardown",
+    role: "noise",
+    triggers: ["closing signal SIGTERM", "Killing subprocess", "srun: Terminating", "Primary job  terminated normally"],
+    summary: "the launcher stopped the remaining processes",
+    source: `${TORCHRUN}; DeepSpeed's launch.py; srun(1)`,
+  },
+  {
+    ...ENDING,
+    id: "jobs/time-limit",
+    role: "ordinary",
+    triggers: ["DUE TO TIME LIMIT"],
+    summary: "Slurm ended the job at its time limit",
+    source: "Slurm, slurmstepd",
+  },
+  {
+    ...ENDING,
+    id: "jobs/python-exception",
+    role: "ordinary",
+    precedence: -9,
+    triggers: ["Error: ", "Exception: "],
+    pattern: /^(?<type>(?:\w+\.)*[A-Z]\w*(?:Error|Exception)): (?<message>\S.*)/,
+    summary: "",
+    source: "The Python Language Reference, Exceptions",
+    describe: ({ groups: { type, message = "" } }) => ({
+      summary: `the program raised ${type}: \`${message.slice(0, MAX_MESSAGE_LENGTH).replaceAll("`", "'")}\``,
+    }),
+  },
+];
+
+/** One entry of the table that torchrun prints last. */
+function describeWorkerExit(match: LogMatch): Description | undefined {
+  const { code } = groupsIn(match.after, /exitcode +: (?<code>-?\d+)/);
+  if (!code) return undefined;
+  const first = match.before.some(({ text }) => text.includes("Root Cause"));
+  const how = code.startsWith("-") ? (SIGNALS[code.slice(1)] ?? `signal ${code.slice(1)}`) : `exit code ${code}`;
+  const process = { host: groupsIn(match.before.slice(-1), /host +: (?<host>\S+)/).host };
+  const evidence = quote(match, ...match.after);
+  if (first && how === "SIGKILL") {
+    return {
+      role: "ordinary",
+      rankState: "killed",
+      summary: "a process was killed with SIGKILL",
+      advice: [HOST_MEMORY],
+      process,
+      evidence,
+    };
+  }
+  const summary = first ? `torchrun saw its first failure: ${how}` : `a worker ended with ${how}`;
+  return { summary, rankState: how === "SIGTERM" ? "killed" : "failed", process, evidence };
+}

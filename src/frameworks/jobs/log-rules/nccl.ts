@@ -1,0 +1,128 @@
+/** NCCL's own messages. AMD's RCCL prints the same ones, so only the version banner names a vendor. */
+import { factsOf, quote } from "../../../logs/quote.js";
+import type { LogRule } from "../../../logs/rule.js";
+import { signatureOf } from "../../../model/finding.js";
+import { FIND_THE_DEAD_PEER } from "./collectives.js";
+
+const SEE_THE_REASON = "Run with NCCL_DEBUG=WARN: the first `NCCL WARN` line has the reason.";
+const NAME_THE_INTERFACE =
+  "Name an interface that all hosts share in NCCL_SOCKET_IFNAME, and open the firewall between them.";
+const NCCL = {
+  vendor: "none",
+  category: "communication",
+  source: "NVIDIA/nccl, src/; NCCL User Guide, Troubleshooting",
+  pattern: /./,
+} satisfies Partial<LogRule>;
+
+export const ncclRules: LogRule[] = [
+  {
+    ...NCCL,
+    id: "jobs/nccl-shared-memory",
+    role: "cause",
+    triggers: ["/dev/shm/nccl-", "posix_fallocate failed"],
+    pattern: /(?:[Ee]rror|failed).*\/dev\/shm\/nccl-|NCCL WARN .*posix_fallocate failed/,
+    summary: "NCCL could not set up its shared memory in /dev/shm",
+    advice: [
+      "Give the container more of it: `--shm-size=1g` or `--ipc=host` in Docker, a memory `emptyDir` at /dev/shm in Kubernetes.",
+    ],
+  },
+  {
+    ...NCCL,
+    id: "jobs/nccl-duplicate-gpu",
+    role: "cause",
+    triggers: ["Duplicate GPU detected", "Multiple Ranks are using the same GPU"],
+    summary: "two ranks of one communicator are on the same GPU",
+    advice: [
+      "Start no more ranks on a host than it has GPUs, and call `torch.cuda.set_device(local_rank)` before the first collective.",
+    ],
+  },
+  {
+    ...NCCL,
+    id: "jobs/nccl-no-interface",
+    role: "cause",
+    triggers: ["no socket interface found", "NET/Socket : no interface found"],
+    summary: "NCCL found no network interface to use",
+    advice: [NAME_THE_INTERFACE],
+  },
+  {
+    ...NCCL,
+    id: "jobs/nccl-verbs",
+    role: "cause",
+    triggers: ["Call to ibv_"],
+    pattern: /Call to (?<call>ibv_(?:reg|create|modify)\w+) failed/,
+    summary: "NCCL could not set up InfiniBand or RoCE: {call} failed",
+    advice: [
+      "Allow locked memory (`ulimit -l unlimited`), and check NCCL_IB_HCA and NCCL_IB_GID_INDEX against `ibstat`. NCCL_IB_DISABLE=1 tells whether the rest works.",
+    ],
+  },
+  {
+    ...NCCL,
+    id: "jobs/nccl-fabric",
+    role: "aftermath",
+    precedence: 1,
+    triggers: ["Got completion ", "async fatal event"],
+    pattern: /NET\/IB.*(?:Got completion (?:from peer|with error)|async fatal event)/,
+    summary: "an InfiniBand or RoCE transfer failed",
+    advice: [
+      "If the peer that it names did not die first, test the link between the two hosts with `ib_write_bw`, and look for a flapping port in `dmesg`.",
+    ],
+  },
+  {
+    ...NCCL,
+    id: "jobs/nccl-connect",
+    role: "aftermath",
+    triggers: ["socketStartConnect", "socketPollConnect", "Net : Connect to", "WARN Connect to"],
+    pattern: /^(?!.*(?:NCCL INFO|retrying)).*(?:failed|exceeded|returned)/,
+    summary: "NCCL could not connect to a peer",
+    advice: [NAME_THE_INTERFACE, FIND_THE_DEAD_PEER],
+  },
+  {
+    ...NCCL,
+    id: "jobs/nccl-peer-gone",
+    role: "aftermath",
+    triggers: ["Connection closed by remote peer", "Socket recv failed while polling"],
+    summary: "a peer closed its NCCL connection",
+    advice: [FIND_THE_DEAD_PEER],
+  },
+  {
+    ...NCCL,
+    id: "jobs/nccl-error",
+    role: "aftermath",
+    precedence: -1,
+    triggers: [
+      "NCCL error",
+      "NCCL Error",
+      "NCCL failure",
+      "NCCL operation",
+      "ncclSystemError",
+      "ncclInternalError",
+      "ncclRemoteError",
+      "ncclInvalid",
+      "ncclUnhandledCudaError",
+    ],
+    pattern:
+      /(?<error>unhandled (?:system|cuda) error|internal error|invalid (?:usage|argument)|remote process exited|nccl(?:System|Internal|Remote|UnhandledCuda)Error(?=:)|ncclInvalid\w+(?=:))/,
+    summary: "an NCCL call failed: {error}",
+    advice: [SEE_THE_REASON],
+    context: { after: 4 },
+    describe: (match) => {
+      const { after } = match;
+      const reason = after.findIndex(({ text }) => text.startsWith("Last error:"));
+      const name = after.find(({ text }) => /^nccl\w+: /.test(text));
+      return {
+        signature: signatureOf("nccl-error"),
+        evidence: quote(match, name, reason < 0 ? undefined : after[reason + 1]),
+      };
+    },
+  },
+  {
+    ...NCCL,
+    id: "jobs/nccl-version",
+    role: "detail",
+    triggers: ["NCCL version "],
+    pattern: /NCCL version (?<version>[\d.]+\+cuda[\d.]+)/,
+    summary: "",
+    advice: [],
+    describe: ({ groups }) => ({ vendor: "nvidia", environment: factsOf({ NCCL: groups.version }) }),
+  },
+];

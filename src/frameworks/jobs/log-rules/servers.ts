@@ -1,0 +1,89 @@
+/** vLLM, SGLang, JAX and TensorFlow, in the words that they use on every vendor. */
+import { factsOf, isSourceCode } from "../../../logs/quote.js";
+import type { LogRule } from "../../../logs/rule.js";
+import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+
+const SERVERS = "vllm-project/vllm, vllm/v1; sgl-project/sglang, python/sglang/srt/managers";
+const FIND_THE_STUCK_KERNEL =
+  "Look above for a worker that failed first. If none did, `faultscene run --hang 120 -- COMMAND` shows the kernel that is stuck.";
+
+const ANYWHERE = {
+  vendor: "none",
+  pattern: /./,
+  source: SERVERS,
+  describe: ({ line }) => (isSourceCode(line.text) ? undefined : {}),
+} satisfies Partial<LogRule>;
+
+export const serverRules: LogRule[] = [
+  {
+    ...ANYWHERE,
+    id: "jobs/xla-out-of-memory",
+    category: "out-of-memory",
+    role: "cause",
+    triggers: ["RESOURCE_EXHAUSTED: ", "OOM when allocating tensor"],
+    pattern:
+      /RESOURCE_EXHAUSTED: .*?(?:[Oo]ut of memory|Failed to allocate)(?:.*?(?:allocate|for) (?<size>[\d.]+ ?(?:[KMGT]i?B|bytes)))?|OOM when allocating tensor/,
+    summary: "the device is out of memory",
+    advice: [
+      "Lower the batch size. JAX and TensorFlow take most of the device as they start, so run one process on it, or set XLA_PYTHON_CLIENT_MEM_FRACTION.",
+    ],
+    source: "JAX documentation, GPU memory allocation",
+    context: { before: TRACEBACK_LINES },
+    describe: ({ before, groups }) => ({ ...raisedAt(before), facts: factsOf({ "asked for": groups.size }) }),
+  },
+  {
+    ...ANYWHERE,
+    id: "jobs/no-room-for-cache",
+    category: "out-of-memory",
+    role: "cause",
+    triggers: [
+      "No available memory for the cache blocks",
+      "that can be stored in KV cache",
+      "larger than the available KV cache memory",
+      "Not enough memory. Please try to increase",
+    ],
+    summary: "the model's weights leave too little device memory for the KV cache",
+    advice: [
+      "Shorten the context, raise `--gpu-memory-utilization` (vLLM) or `--mem-fraction-static` (SGLang), or spread the model over more devices.",
+    ],
+  },
+  {
+    ...ANYWHERE,
+    id: "jobs/device-in-use",
+    category: "out-of-memory",
+    role: "cause",
+    triggers: ["on startup is less than desired"],
+    summary: "the device has less free memory than the server was told to take",
+    advice: ["End the other processes on the device, or lower `--gpu-memory-utilization`."],
+  },
+  {
+    ...ANYWHERE,
+    id: "jobs/server-stuck",
+    category: "hang",
+    role: "aftermath",
+    triggers: [
+      "RPC call to ",
+      "Engine iteration timed out",
+      "atchdog timeout (self",
+      "DeepEP timeout",
+      "DeepEP error: CPU recv timeout",
+    ],
+    pattern: /RPC call to \w+ timed out|Engine iteration timed out|atchdog timeout \(self|DeepEP .*timeout/,
+    summary: "a server's worker stopped answering",
+    advice: [FIND_THE_STUCK_KERNEL],
+  },
+  {
+    ...ANYWHERE,
+    id: "jobs/server-died",
+    category: "communication",
+    role: "noise",
+    triggers: [
+      "EngineDeadError: ",
+      "Engine core initialization failed",
+      "died unexpectedly",
+      "Received sigquit from a child",
+    ],
+    summary: "the server shut down after its engine or a worker died",
+    advice: [],
+  },
+];

@@ -1,0 +1,37 @@
+/** Small helpers for a rule's `describe`. */
+import type { Dim3, Fact, ShareLevel } from "../model/common.js";
+import type { Evidence } from "../model/report.js";
+import { evidenceOf } from "./describe.js";
+import type { LogLine, LogMatch } from "./rule.js";
+
+/** The matched line, then these. */
+export function quote({ file, line }: LogMatch, ...others: (LogLine | undefined)[]): Evidence[] {
+  return [line, ...others].flatMap((quoted) => (quoted?.text.trim() ? evidenceOf(file, quoted) : []));
+}
+
+/** The named groups of the first of these lines that matches. */
+export function groupsIn(lines: LogLine[], pattern: RegExp): Record<string, string | undefined> {
+  for (const { text } of lines) {
+    const match = pattern.exec(text);
+    if (match) return match.groups ?? {};
+  }
+  return {};
+}
+
+/** A fact for each value that is known. */
+export function factsOf(values: Record<string, string | undefined>, share: ShareLevel = "minimal"): Fact[] {
+  return Object.entries(values).flatMap(([label, value]) => (value ? { label, value, share } : []));
+}
+
+/** "3,0,0" or "3, 0, 0". */
+export function dim3From(text: string | undefined): Dim3 | undefined {
+  const [, x, y, z] = /^(\d{1,10}), ?(\d{1,10}), ?(\d{1,10})$/.exec(text ?? "") ?? [];
+  return z === undefined ? undefined : [Number(x), Number(y), Number(z)];
+}
+
+/** A line of source in a traceback, which may well spell an error's name or text. */
+export function isSourceCode(text: string): boolean {
+  return /^\s*(?:(?:if|elif|except|raise|assert|case|return|with|or|and|f?printf)[ (]|# |\/\/ |f?"[^"]*",?$)/.test(
+    text,
+  );
+}

@@ -1,0 +1,92 @@
+/** A failed `assert` in device code: one line for each thread, often thousands. */
+import { parseDeclaration } from "../../../formats/demangle.js";
+import { baseName } from "../../../logs/describe.js";
+import { dim3From } from "../../../logs/quote.js";
+import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { signatureOf } from "../../../model/finding.js";
+import * as say from "./advice.js";
+
+const SOURCE = "CUDA C++ Programming Guide, Assertion";
+const PLACE = String.raw`(?<![^\s\]\x60|'"])(?<file><[^<>]+>|(?:[A-Z]:)?[^\s:\]\x60|]+):(?<line>\d{1,9}): `;
+const THREAD = String.raw`block: \[(?<block>[\d, ]+)\], thread: \[(?<thread>[\d, ]+)\]`;
+/** What a function is called when it has no name of its own, or when Triton did not know it. */
+const NAMELESS = /^(?:unknown|<module>|_call_with_frames_removed)$|operator ?\(\)|lambda/;
+
+/** What PyTorch's best-known assertions mean. */
+const MEANINGS: [RegExp, string, string][] = [
+  [
+    /(?:t|target) (?:>= 0 && \w+ )?< n_classes/,
+    "bad-index",
+    "a target label is negative, or not below the number of classes",
+  ],
+  [
+    /srcIndex < srcSelectDimSize|ind < ind_dim_size/,
+    "bad-index",
+    "an index is outside the table that it selects from, as with a token or position beyond an embedding's rows",
+  ],
+  [
+    /index out of (?:bounds|range)|dstIndex < dstAddDimSize|indexValue >= 0/,
+    "bad-index",
+    "an index tensor holds a value outside the dimension that it indexes",
+  ],
+  [
+    /input_val >= zero|\*?input >= 0\.? && \*?input <= 1/,
+    "bad-value",
+    "an input of binary cross-entropy is NaN, or outside 0 to 1",
+  ],
+  [/target_val >= zero/, "bad-value", "a target of binary cross-entropy is NaN, or outside 0 to 1"],
+  [
+    /probability tensor contains|!isnan\(val\)|val >= zero|sum > accZero/,
+    "bad-value",
+    "the probabilities to sample from hold NaN, infinity or a negative value",
+  ],
+];
+
+export const assertRules: LogRule[] = [
+  {
+    id: "nvidia/assert",
+    vendor: "nvidia",
+    category: "device-assert",
+    role: "cause",
+    precedence: 1,
+    triggers: ["], thread: ["],
+    pattern: new RegExp(
+      `${PLACE}(?:(?<function>(?:(?!:\\d+: ).)+?): )?${THREAD} Assertion \x60?(?<condition>.*?)\x60? failed`,
+    ),
+    summary: "an assertion failed",
+    advice: ["The same input on the CPU usually raises an error that names the bad value.", say.RECORD_A_SCENE],
+    source: SOURCE,
+    describe: describeAssert,
+  },
+  {
+    // Ranks that print at once cut each other's lines, and a paste may have lost the start.
+    id: "nvidia/assert-fragment",
+    vendor: "nvidia",
+    category: "device-assert",
+    role: "symptom",
+    precedence: 1,
+    triggers: ["] Assertion "],
+    pattern: /\d\] Assertion [^\n]{3}/,
+    summary: "an assertion failed in a kernel, and its line is cut",
+    advice: [say.RECORD_A_SCENE],
+    source: SOURCE,
+  },
+];
+
+function describeAssert({ groups }: LogMatch): Description | undefined {
+  const { file = "", line, condition = "" } = groups;
+  if (/block: \[|thread: \[|Assertion `/.test(`${groups.function} ${condition}`)) return undefined;
+  const declared = parseDeclaration(groups.function?.replace(/ \[with .*/, "") ?? "").name;
+  const name = declared && !NAMELESS.test(groups.function?.replace(/[(<].*lambda.*/, "") ?? "") ? declared : undefined;
+  const hasPlace = file !== "unknown" && !file.startsWith("<");
+  const [, kind, text] = MEANINGS.find(([pattern]) => pattern.test(condition)) ?? [];
+  return {
+    summary: `assertion \`${condition.replaceAll("`", "'")}\` failed in ${name ? `\`${name}\`` : "a kernel"}`,
+    signature: signatureOf("device-assert", hasPlace ? `${baseName(file)}:${line}` : condition),
+    kernel: name ? { name } : undefined,
+    block: dim3From(groups.block),
+    thread: dim3From(groups.thread),
+    stack: hasPlace ? [{ ...(name && { function: name }), file, line: Number(line) }] : undefined,
+    cause: kind && text ? { kind, text } : undefined,
+  };
+}

@@ -1,0 +1,116 @@
+/** A driver, a library or a build that does not fit the machine. */
+import { isSourceCode, quote } from "../../../logs/quote.js";
+import type { LogRule } from "../../../logs/rule.js";
+import * as say from "./advice.js";
+import { wasSurvived } from "./errors.js";
+
+const PYTORCH = "pytorch/pytorch, torch/cuda/__init__.py and c10/cuda/CUDAFunctions.cpp";
+const LIBRARIES =
+  "cuda|cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|cupti|cufile|nvrtc|nvJitLink|nvToolsExt|nccl|nvinfer|nvshmem|nvidia-ml|torch_cuda|c10_cuda";
+
+type Fields = Pick<LogRule, "id" | "triggers" | "summary" | "advice" | "source"> & Partial<LogRule>;
+
+function installRule({ id, triggers, advice, ...fields }: Fields): LogRule {
+  return {
+    id: `nvidia/${id}`,
+    vendor: "nvidia",
+    category: "install",
+    role: "cause",
+    triggers,
+    pattern: /./,
+    advice: [...advice, say.CHECK_THE_INSTALL],
+    describe: ({ line }) => (isSourceCode(line.text) ? undefined : {}),
+    ...fields,
+  };
+}
+
+export const installRules: LogRule[] = [
+  installRule({
+    id: "unsupported-gpu",
+    precedence: -1,
+    triggers: ["is not compatible with the current PyTorch"],
+    pattern: /CUDA capability (?<target>sm_\d+) is not compatible/,
+    summary: "this build of PyTorch has no code for the GPU ({target})",
+    advice: [say.BUILD_FOR_THIS_GPU],
+    source: PYTORCH,
+    context: { after: 1 },
+    describe: (match) => ({ evidence: quote(match, ...match.after.filter(({ text }) => text.includes("sm_"))) }),
+  }),
+  installRule({
+    id: "old-driver",
+    triggers: ["NVIDIA driver on your system is too old", "unsatisfied condition: cuda>="],
+    summary: "the NVIDIA driver is too old for this build",
+    advice: [say.UPDATE_THE_DRIVER],
+    source: `${PYTORCH}; NVIDIA/libnvidia-container`,
+  }),
+  installRule({
+    id: "no-driver",
+    triggers: [
+      "Found no NVIDIA driver",
+      "couldn't communicate with the NVIDIA driver",
+      "No CUDA GPUs are available",
+      "CUDA driver initialization failed",
+      "CUDA unknown error - this may be due",
+    ],
+    summary: "the program can reach no NVIDIA GPU",
+    advice: [
+      "Check that `nvidia-smi` works there, that CUDA_VISIBLE_DEVICES names a GPU, and that a container was started with its GPUs.",
+    ],
+    source: PYTORCH,
+    describe: ({ line }) => (isSourceCode(line.text) ? undefined : wasSurvived(line) ? { role: "warning" } : {}),
+  }),
+  installRule({
+    id: "driver-mismatch",
+    triggers: ["library version mismatch", "NVRM: API mismatch"],
+    pattern: /river\/library version mismatch|NVRM: API mismatch/,
+    summary: "the driver's libraries and its loaded kernel module are of different versions",
+    advice: ["Reboot, or reload the nvidia modules: the driver was updated while the old one was running."],
+    source: "NVML, NVML_ERROR_LIB_RM_VERSION_MISMATCH",
+  }),
+  installRule({
+    id: "cpu-build",
+    triggers: ["Torch not compiled with CUDA enabled"],
+    summary: "this build of PyTorch has no CUDA support",
+    advice: ["Install a CUDA build of PyTorch, or keep tensors off `cuda` on a machine that has no NVIDIA GPU."],
+    source: PYTORCH,
+  }),
+  installRule({
+    id: "toolkit-mismatch",
+    triggers: [
+      "mismatches the version that was used to compile",
+      "compiled with different CUDA",
+      "Loaded runtime CuDNN library",
+      "cuDNN version incompatibility",
+    ],
+    summary: "two parts of the install were built for different versions of CUDA or cuDNN",
+    advice: ["Install matching builds, and check that CUDA_HOME and LD_LIBRARY_PATH do not lead to another version."],
+    source: "pytorch/pytorch, torch/utils/cpp_extension.py; openxla/xla, cuda_dnn.cc",
+    context: { after: 1 },
+    describe: (match) => ({ evidence: quote(match, ...match.after.filter(({ text }) => /^PyTorch \(/.test(text))) }),
+  }),
+  installRule({
+    id: "missing-library",
+    triggers: ["cannot open shared object file", "is not found or cannot be loaded", "Unable to load any of {"],
+    pattern: new RegExp(
+      String.raw`(?<library>lib(?:${LIBRARIES})[\w-]*\.so[\d.]*)(?:: cannot open shared| is not found|, lib)`,
+    ),
+    summary: "the program needs {library}, and the loader cannot find it",
+    advice: [
+      "Install that major version of the library, or a build of the program for the version that you have; then put its folder on LD_LIBRARY_PATH.",
+    ],
+    source: "ld.so(8)",
+    // TensorFlow and bitsandbytes try many libraries, and run without them.
+    describe: ({ line }) => (wasSurvived(line) || line.text.includes("dlerror") ? undefined : {}),
+  }),
+  installRule({
+    id: "old-gpu",
+    triggers: [
+      "only supports Ampere GPUs or newer",
+      "only supported on GPUs with compute capability",
+      "too old to be supported by the triton",
+    ],
+    summary: "the GPU is too old for a kernel or a dtype that the program chose",
+    advice: ["Choose another attention backend or dtype, or use a newer GPU."],
+    source: "Dao-AILab/flash-attention, flash_api.cpp; vllm-project/vllm, platforms/cuda.py",
+  }),
+];
