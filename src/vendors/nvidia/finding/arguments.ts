@@ -1,0 +1,51 @@
+import { decodeExact, formatValue } from "../../../formats/tensor/dtype.js";
+import type { Argument } from "../../../model/kernel.js";
+import { hex } from "../../../model/units.js";
+import { argumentBytes, type KernelRun } from "./kernel-run.js";
+import { isPointerType, scalarType } from "./types.js";
+
+const POINTER_BYTES = 8;
+/** As a float, a number of 32 bits below this is subnormal or NaN, and so hardly ever is one. */
+const LARGEST_PLAIN_INTEGER = 1n << 23n;
+
+/** Bytes of no known type: a small integer in decimal, anything else as its bits. */
+function untypedValue(bytes: Buffer): string | undefined {
+  if (![1, 2, 4, 8].includes(bytes.length)) return undefined;
+  const bits = BigInt(`0x${Buffer.from(bytes).reverse().toString("hex")}`);
+  const signed = bytes.length >= 4 ? BigInt.asIntN(8 * bytes.length, bits) : bits;
+  return signed > -LARGEST_PLAIN_INTEGER && signed < LARGEST_PLAIN_INTEGER ? String(signed) : hex(bits);
+}
+
+function valueText(bytes: Buffer, type: string | undefined): string | undefined {
+  if (isPointerType(type) && bytes.length === POINTER_BYTES) return hex(bytes.readBigUInt64LE());
+  const dtype = scalarType(type);
+  if (dtype?.bytes === bytes.length) return formatValue(decodeExact(bytes, dtype), dtype);
+  // A class of one byte is nearly always an empty one, such as a functor, and its byte means nothing.
+  return type && bytes.length === 1 && !/^[iu]1$/.test(type) ? undefined : untypedValue(bytes);
+}
+
+/** The words of a struct that point into known memory. */
+function pointersIn(run: KernelRun, bytes: Buffer, start: number): Argument["pointers"] {
+  const pointers: Argument["pointers"] = [];
+  const first = (POINTER_BYTES - (start % POINTER_BYTES)) % POINTER_BYTES;
+  for (let offset = first; offset + POINTER_BYTES <= bytes.length; offset += POINTER_BYTES) {
+    const address = bytes.readBigUInt64LE(offset);
+    const buffer = address > 0n ? run.regionAt?.(address)?.buffer : undefined;
+    // A struct's unused fields and padding often hold stale addresses of the host.
+    if (buffer && buffer.state !== "host") pointers.push({ offset, value: hex(address), buffer: { ...buffer } });
+  }
+  return pointers.length > 0 ? pointers : undefined;
+}
+
+export function describeArguments(run: KernelRun): Argument[] | undefined {
+  const declared = run.parameters.slice(0, run.parameters.length - run.hidden);
+  if (declared.length === 0) return undefined;
+  return declared.map(({ name, type, offset }, index) => {
+    const bytes = argumentBytes(run, index);
+    if (!bytes) return { name, type };
+    if (bytes.length > POINTER_BYTES) return { name, type, pointers: pointersIn(run, bytes, offset) };
+    const mayPoint = bytes.length === POINTER_BYTES && scalarType(type)?.float === undefined;
+    const buffer = mayPoint ? run.regionAt?.(bytes.readBigUInt64LE())?.buffer : undefined;
+    return { name, type, value: valueText(bytes, type), buffer: buffer && { ...buffer } };
+  });
+}

@@ -1,0 +1,81 @@
+/** The fields that every finding of a kernel has, whatever went wrong in it. */
+import { basename } from "node:path";
+import { functionName } from "../../../formats/demangle.js";
+import type { Fact, Frame } from "../../../model/common.js";
+import { userFrame } from "../../../model/frames.js";
+import type { Finding } from "../../../model/report.js";
+import { hex } from "../../../model/units.js";
+import type { Device } from "../core/device.js";
+import { describeArguments } from "./arguments.js";
+import { attempt, type Evidence } from "./evidence.js";
+import type { KernelRun } from "./kernel-run.js";
+import { agreed, launchesAround } from "./launches.js";
+
+const LONGEST_NAME = 60;
+const MAX_PLACES = 4;
+const LIBRARY_KERNEL = /^(?:at|c10|at_cuda_detail|cu(?:blas|sparse|solver|dnn|fft|rand)\w*)::|^(?:nccl|nvjet|cudnn|sm\d+_|(?:volta|turing|ampere)_)/;
+
+/** A kernel's name for a sentence. Template arguments can run to pages, and `kernel.name` keeps them. */
+export function nameInText(symbol: string | undefined): string {
+  if (symbol === undefined) return "a kernel";
+  const name = functionName(symbol).replaceAll("(anonymous namespace)::", "");
+  return `\`${name.length > LONGEST_NAME ? name.replace(/<.*/s, "<…>") : name}\``;
+}
+
+export function placeText({ file, line }: Frame): string | undefined {
+  return file && line ? `${basename(file)}:${line}` : undefined;
+}
+
+/** The frames at a PC; none where no loaded code is known. */
+export function framesAt(evidence: Evidence, device: Device, pc: bigint): Frame[] {
+  const frames = attempt(evidence, () => device.moduleAt(pc)?.cubin.framesAt(pc)) ?? [];
+  return frames.map((frame) => ({ ...frame, pc: hex(pc) }));
+}
+
+export function kernelFields(evidence: Evidence, run: KernelRun | undefined, device?: Device): Partial<Finding> {
+  const launches = run?.launches ?? [];
+  const stack = agreed(launches, (launch) => launch.stack);
+  return {
+    process: { device: device?.id, deviceName: device?.name, ...evidence.scene?.manifest.process, ...(stack?.length ? { stack } : {}) },
+    kernel: run && {
+      name: functionName(run.clues.symbol),
+      symbol: run.clues.symbol,
+      language: run.language,
+      grid: run.grid,
+      blockDim: run.blockDim,
+      sharedBytes: agreed(launches, (launch) => launch.dynamicSharedBytes) || undefined,
+      inGraph: agreed(launches, (launch) => launch.inGraph) || undefined,
+    },
+    arguments: run && attempt(evidence, () => describeArguments(run)),
+    launches: launchesAround(evidence.recording?.launches ?? [], launches),
+  };
+}
+
+/** A scene lists its environment itself. */
+export function coreFields({ core, scene }: Evidence, device: Device): Partial<Finding> {
+  const metadata = core?.metadata;
+  const versions = { GPU: device.name, architecture: device.sm && `sm_${device.sm}`, driver: metadata?.driver, CUDA: metadata?.cuda };
+  const environment = Object.entries(versions).flatMap(([label, value]): Fact | [] => (value ? { label, value, share: "minimal" } : []));
+  return scene ? { basis: "dump" } : { basis: "dump", time: metadata?.time?.toISOString(), environment };
+}
+
+/** Says so when the launches that match were made from different lines. */
+export function launchSuspects(run: KernelRun | undefined): string[] {
+  if (!run || agreed(run.launches, (launch) => launch.stack)) return [];
+  const places = [...new Set(run.launches.flatMap((launch) => placeText(userFrame(launch.stack) ?? {}) ?? []))];
+  if (places.length === 0) return [];
+  const shown = places.slice(0, MAX_PLACES).map((place) => `\`${place}\``);
+  return [`${run.launches.length} unfinished launches match. It was one from ${shown.join(" or ")}${places.length > MAX_PLACES ? ", or from elsewhere" : ""}.`];
+}
+
+export function lineInformationAdvice(run: KernelRun | undefined, stack: Frame[]): string[] {
+  if (!run || stack.length === 0 || stack.some((frame) => frame.line !== undefined)) return [];
+  if (run.language === "triton") return ["For the source line, run with TRITON_DISABLE_LINE_INFO=0."];
+  if (LIBRARY_KERNEL.test(functionName(run.clues.symbol))) {
+    return ["This library ships its kernels without line information. Look first at what was passed to it."];
+  }
+  return [
+    "For the source line, build with line information, which costs no speed: -lineinfo for nvcc, NVRTC and CuPy " +
+      "(or set NVCC_APPEND_FLAGS=-lineinfo), -gline-tables-only for clang, lineinfo=True for Numba.",
+  ];
+}

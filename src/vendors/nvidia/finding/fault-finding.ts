@@ -1,0 +1,118 @@
+/** The finding of a core that was taken for an exception or a trap. */
+import { isDeepStrictEqual } from "node:util";
+import { functionName } from "../../../formats/demangle.js";
+import type { Fact, Frame } from "../../../model/common.js";
+import { newFinding, signatureOf } from "../../../model/finding.js";
+import type { Warp } from "../../../model/kernel.js";
+import type { Finding } from "../../../model/report.js";
+import { hex } from "../../../model/units.js";
+import { type Exception, exceptionOf, TRAP } from "../core/exceptions.js";
+import { type Fault, instructionBefore } from "../core/fault.js";
+import type { Lane } from "../core/threads.js";
+import type { Diagnosis } from "../diagnose/site.js";
+import { coreFields, framesAt, kernelFields, launchSuspects, lineInformationAdvice, nameInText, placeText } from "./describe.js";
+import { attempt, type Evidence } from "./evidence.js";
+import { agreed } from "./launches.js";
+import { judge, type Verdict } from "./site.js";
+import { threadTables } from "./tables.js";
+
+const WARP_SIZE = 32;
+
+/** An assert or a trap stops the very lanes that ran it. Any other exception marks the whole warp. */
+function guiltyLane({ resident }: Fault, { category }: Exception, { thread }: Diagnosis): Lane | undefined {
+  if (thread) return resident?.lanes.find((lane) => isDeepStrictEqual(lane.thread, thread));
+  return category === "device-assert" || category === "trap" ? resident?.stopped[0] : undefined;
+}
+
+function stackOf(evidence: Evidence, fault: Fault, guilty: Lane | undefined): Frame[] {
+  const { device, pc, resident } = fault;
+  if (pc === undefined) return [];
+  const own = framesAt(evidence, device, pc);
+  const lanes = guilty ? [guilty] : (resident?.stopped ?? []);
+  // The warp runs on after a fault. If it has left the function, its callers are no longer those of the fault.
+  const stayed = lanes.every((lane) => framesAt(evidence, device, instructionBefore(device, lane.pc)).at(-1)?.function === own.at(-1)?.function);
+  const returns = (stayed && agreed(lanes, (lane) => lane.returnAddresses())) || [];
+  return [...own, ...returns.flatMap((address) => framesAt(evidence, device, instructionBefore(device, address)))];
+}
+
+function warpOf({ pc, resident }: Fault, diagnosis: Diagnosis, guilty: Lane | undefined): Warp | undefined {
+  if (pc === undefined || pc < 0n) return undefined;
+  const ids = (lanes?: Lane[]) => lanes?.map((lane) => lane.id);
+  return {
+    size: WARP_SIZE,
+    activeLanes: ids(resident?.lanes.filter((lane) => lane.active)),
+    faultingLanes: diagnosis.faultingLanes ?? (guilty && !diagnosis.thread ? ids(resident?.stopped) : undefined),
+    pc: hex(pc),
+    instruction: diagnosis.instruction,
+  };
+}
+
+function factsOf(faults: Fault[], exception: Exception): Fact[] {
+  const [first] = faults;
+  const facts: Fact[] = first?.code === undefined ? [] : [{ label: "exception", value: exception.name, share: "minimal" }];
+  if (faults.length > 1) {
+    const where = faults.every(({ pc }) => pc === first?.pc) ? "all at this instruction" : "at different instructions";
+    facts.push({ label: "faulting warps", value: `${faults.length}, ${where}`, share: "minimal" });
+  }
+  return facts;
+}
+
+/** The line, or else the offset in the kernel: neither changes from run to run. */
+function stablePlace({ pc }: Fault, { run }: Verdict, stack: Frame[]): string | number | undefined {
+  const entry = run?.clues.loaded?.symbol;
+  const offset = pc === undefined || !entry ? -1 : Number(pc - entry.value);
+  return placeText(stack[0] ?? {}) ?? (entry && offset >= 0 && offset < entry.size ? offset : stack[0]?.function);
+}
+
+function gapNotes({ core, recording }: Evidence, fault: Fault, { run }: Verdict): string[] {
+  const notes: string[] = [];
+  if (!fault.resident && !run?.parameterBytes && core?.whole && !recording) {
+    notes.push("The faulting warp had exited, so the core has no block, thread or arguments. `faultscene run` records them.");
+  }
+  if (recording && run?.launches.length === 0) {
+    notes.push("No noted launch matches the kernel in the core, so its buffers and the line that launched it are not known.");
+  }
+  return notes;
+}
+
+/** Where an imprecise exception left the warp: near the fault, but no proof of it. */
+function nearbySuspects(evidence: Evidence, { device, pc, resident }: Fault): string[] {
+  const place = pc === undefined && resident && placeText(framesAt(evidence, device, resident.stopped[0].pc)[0] ?? {});
+  return place ? [`The GPU did not record the faulting instruction. It may be shortly before \`${place}\`, where the warp stopped.`] : [];
+}
+
+/** `faults` has the best witness first. */
+export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): Finding | undefined {
+  const [fault] = faults;
+  const { device, resident } = fault;
+  const verdict = judge(evidence, fault);
+  const { run, diagnosis } = verdict;
+  const kernel = nameInText(run?.clues.symbol);
+  const exception = fault.code === undefined ? TRAP : exceptionOf(fault.code);
+  if (!exception) {
+    evidence.notes.push(`The core says that ${kernel} raised exception ${fault.code}, which this release does not know.`);
+    return undefined;
+  }
+  const guilty = guiltyLane(fault, exception, diagnosis);
+  const stack = stackOf(evidence, fault, guilty);
+  const shown = guilty ?? resident?.stopped[0];
+  evidence.notes.push(...diagnosis.notes, ...gapNotes(evidence, fault, verdict));
+  return newFinding({
+    category: exception.category,
+    vendor: "nvidia",
+    summary: `${kernel} ${diagnosis.phrase ?? exception.phrase}`,
+    signature: signatureOf("nvidia", exception.category, run && functionName(run.clues.symbol), stablePlace(fault, verdict, stack)),
+    ...coreFields(evidence, device),
+    ...kernelFields(evidence, run, device),
+    block: fault.pc === undefined ? undefined : (resident?.block.index ?? diagnosis.block),
+    thread: diagnosis.thread ?? guilty?.thread,
+    stack: stack.length > 0 ? stack : undefined,
+    access: diagnosis.access,
+    cause: diagnosis.cause,
+    warp: warpOf(fault, diagnosis, guilty),
+    facts: factsOf(faults, exception),
+    tables: resident && shown && attempt(evidence, () => threadTables(resident, shown)),
+    suspects: [...diagnosis.suspects, ...nearbySuspects(evidence, fault), ...launchSuspects(run)],
+    advice: [...diagnosis.advice, ...(exception.advice ? [exception.advice] : []), ...lineInformationAdvice(run, stack)],
+  });
+}

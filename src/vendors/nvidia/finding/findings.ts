@@ -1,0 +1,54 @@
+import type { ByteSource } from "../../../formats/bytes.js";
+import type { Finding } from "../../../model/report.js";
+import { formatBytes } from "../../../model/units.js";
+import type { Exhibits, Explanation } from "../../../platform/reader.js";
+import { Core } from "../core/core.js";
+import { findFaults } from "../core/fault.js";
+import { openRecording } from "../recording/recording.js";
+import { attempt, type Evidence } from "./evidence.js";
+import { faultFinding } from "./fault-finding.js";
+import { hangFinding } from "./hang-finding.js";
+import { launchFinding } from "./launch-finding.js";
+
+function damageNotes(core: Core): string[] {
+  if (core.whole) return [];
+  const { source, promisedBytes, salvaged, devices } = core;
+  const state = promisedBytes
+    ? `${source.name} was cut short: it has ${formatBytes(source.size)} of at least ${formatBytes(promisedBytes)}.`
+    : `${source.name} is damaged.`;
+  if (devices.length === 0) {
+    return [
+      `${state} The tables that say what faulted are lost. A dump stops like this when the disk fills, when the ` +
+        "process is killed, or when the driver stalls, which skip_constbank_memory in " +
+        "CUDA_COREDUMP_GENERATION_FLAGS prevents. `faultscene run` sets that.",
+    ];
+  }
+  return [`${state} ${salvaged ? "Its blocks, threads, registers and memory are lost." : "Some of its tables are lost."}`];
+}
+
+function coreFinding(evidence: Evidence, core: Core): Finding | undefined {
+  const [fault, ...others] = findFaults(core);
+  if (fault) return faultFinding(evidence, [fault, ...others]);
+  // In a core that has lost a part, the lack of a fault does not show that there was none.
+  const finding = core.whole || evidence.recording?.trigger === "hang" ? hangFinding(evidence, core) : undefined;
+  if (!finding && core.whole) evidence.notes.push(`${core.source.name} holds no fault and no running kernel.`);
+  return finding;
+}
+
+/** One core, with the scene that it is in; or a scene that has no core. */
+function explainOne(source: ByteSource | undefined, { scene, logFindings }: Exhibits): Explanation {
+  const evidence: Evidence = { scene, logFindings, notes: [] };
+  const recording = scene && attempt(evidence, () => openRecording(scene));
+  const core = source && attempt(evidence, () => new Core(source));
+  Object.assign(evidence, { core, recording });
+  const finding =
+    (core && attempt(evidence, () => coreFinding(evidence, core))) ??
+    (recording && attempt(evidence, () => launchFinding(evidence, recording)));
+  return { findings: finding ? [finding] : [], notes: [...(core ? damageNotes(core) : []), ...evidence.notes] };
+}
+
+export function explainCores(exhibits: Exhibits): Explanation {
+  const sources = exhibits.files.map((file) => file.source);
+  const parts = (sources.length > 0 ? sources : [undefined]).map((source) => explainOne(source, exhibits));
+  return { findings: parts.flatMap((part) => part.findings), notes: parts.flatMap((part) => part.notes) };
+}

@@ -1,0 +1,60 @@
+/** One run of one kernel, as the core and the noted launches tell it together. */
+import type { Dim3 } from "../../../model/common.js";
+import type { Grid } from "../core/device.js";
+import type { LoadedKernel } from "../core/fault.js";
+import type { Launch, Region } from "../recording/recording.js";
+import { attempt, type Evidence } from "./evidence.js";
+import { agreed, matchingLaunches } from "./launches.js";
+import { type Signature, signatureFrom } from "./parameters.js";
+
+/** What is known before the launches are looked at. */
+export interface KernelClues {
+  symbol: string;
+  loaded?: LoadedKernel;
+  grid?: Grid;
+}
+
+export interface KernelRun extends Signature {
+  clues: KernelClues;
+  /** Those that it may be, oldest first. The fields below hold only what all of them agree on. */
+  launches: Launch[];
+  grid?: Dim3;
+  blockDim?: Dim3;
+  parameterBase?: number;
+  parameterBytes?: Buffer;
+  regionAt?(address: bigint): Region | undefined;
+  read(address: bigint, bytes: number): Buffer | undefined;
+}
+
+function agreedRegion({ recording }: Evidence, launches: Launch[], address: bigint): Region | undefined {
+  const regions = launches.map((launch) => recording?.regionAt(address, launch));
+  return agreed(regions, (region) => region?.buffer) && regions[0];
+}
+
+/** `among` narrows the launches that it may be. */
+export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch[]): KernelRun {
+  const { core, recording } = evidence;
+  const { symbol, loaded, grid } = clues;
+  const attributes = attempt(evidence, () => loaded?.module.cubin.attributes(symbol));
+  const launches = matchingLaunches(among ?? recording?.launches ?? [], symbol, grid, attributes?.parameters ?? []);
+  const slots = attributes?.parameters ?? agreed(launches, (launch) => launch.layout) ?? [];
+  const declared = agreed(launches, (launch) => recording?.declaredParameters(launch));
+  return {
+    ...signatureFrom(evidence, { symbol, loaded, attributes, slots, declared }),
+    clues,
+    launches,
+    grid: grid?.size ?? agreed(launches, (launch) => launch.grid),
+    blockDim: grid?.blockDim ?? agreed(launches, (launch) => launch.blockDim),
+    parameterBase: attributes?.parameterBase,
+    parameterBytes: grid?.parameters ?? agreed(launches, (launch) => launch.parameters),
+    regionAt: launches.length > 0 ? (address) => agreedRegion(evidence, launches, address) : undefined,
+    read: (address, bytes) => recording?.read(address, bytes) ?? core?.read(address, bytes),
+  };
+}
+
+/** One argument's bytes, if they are known. */
+export function argumentBytes(run: KernelRun, index: number): Buffer | undefined {
+  const parameter = run.parameters[index];
+  const bytes = parameter && run.parameterBytes?.subarray(parameter.offset, parameter.offset + parameter.bytes);
+  return bytes?.length === parameter?.bytes ? bytes : undefined;
+}

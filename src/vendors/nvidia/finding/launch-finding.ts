@@ -1,0 +1,80 @@
+/** The finding of a scene with no core: the fault is one of the launches that had not finished. */
+import { functionName } from "../../../formats/demangle.js";
+import { newFinding, signatureOf } from "../../../model/finding.js";
+import { userFrame } from "../../../model/frames.js";
+import type { Category, Finding } from "../../../model/report.js";
+import { plural } from "../../../model/units.js";
+import type { Launch, Recording } from "../recording/recording.js";
+import { kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
+import type { Evidence } from "./evidence.js";
+import { kernelRun } from "./kernel-run.js";
+import { agreed } from "./launches.js";
+
+const MAX_SUSPECTS = 5;
+/** With fewer launches than this, the ring has surely dropped none. */
+const SHORT_HISTORY = 64;
+
+const PHRASES: Partial<Record<Category, string>> = {
+  "memory-fault": "used an illegal address",
+  "misaligned-address": "used a misaligned address",
+  "illegal-instruction": "ran an illegal instruction",
+  "device-assert": "failed an assert",
+  trap: "ran a trap instruction",
+  hang: "did not finish",
+};
+
+/** The `CUresult` values that one kind of fault alone gives. */
+const CATEGORY_OF_ERROR: Record<number, Category> = {
+  700: "memory-fault",
+  702: "hang",
+  710: "device-assert",
+  714: "memory-fault",
+  715: "illegal-instruction",
+  716: "misaligned-address",
+  717: "memory-fault",
+  718: "illegal-instruction",
+};
+
+const bareName = (name: string) => /(\w+)(?:<|$)/.exec(name.replaceAll("(anonymous namespace)", ""))?.[1];
+
+/** The log may name the kernel, or only a function that it called: then no launch has that name. */
+function candidatesOf(recording: Recording, logged: Finding | undefined): { launches: Launch[]; complete: boolean } {
+  const unfinished = recording.launches.filter((launch) => !launch.finished);
+  const name = logged?.kernel && bareName(logged.kernel.name);
+  const named = name ? unfinished.filter((launch) => bareName(functionName(launch.symbol)) === name) : [];
+  const complete = unfinished.length < recording.launches.length || unfinished.length < SHORT_HISTORY;
+  return named.length > 0 ? { launches: named, complete: true } : { launches: unfinished, complete };
+}
+
+function kernelSuspects(launches: Launch[]): string[] {
+  const texts = launches.map((launch) => {
+    const place = placeText(userFrame(launch.stack) ?? {});
+    return `${nameInText(launch.symbol)}${place ? `, launched from \`${place}\`` : ""}`;
+  });
+  const distinct = [...new Set(texts)];
+  const more = distinct.length - MAX_SUSPECTS;
+  return [
+    ...distinct.slice(0, MAX_SUSPECTS).map((text) => `It may be ${text}.`),
+    ...(more > 0 ? [`It may be any of ${plural(more, "later kernel")}.`] : []),
+  ];
+}
+
+export function launchFinding(evidence: Evidence, recording: Recording): Finding | undefined {
+  const logged = evidence.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
+  const category = recording.trigger === "hang" ? "hang" : (CATEGORY_OF_ERROR[recording.errorCode ?? 0] ?? logged?.category);
+  const { launches, complete } = candidatesOf(recording, logged);
+  if (!category || launches.length === 0) return undefined;
+  const symbol = complete ? agreed(launches, (launch) => launch.symbol) : undefined;
+  const run = symbol === undefined ? undefined : kernelRun(evidence, { symbol }, launches);
+  const subject = run ? nameInText(symbol) : `one of ${complete ? "" : "at least "}${launches.length} unfinished kernels`;
+  return newFinding({
+    category,
+    vendor: "nvidia",
+    summary: `${subject} ${PHRASES[category]}`,
+    signature: signatureOf("nvidia", category, symbol && functionName(symbol)),
+    basis: "launches",
+    ...kernelFields(evidence, run),
+    suspects: run ? launchSuspects(run) : kernelSuspects(launches),
+    advice: run ? [] : ["To tell which, run it again with a core, or with CUDA_LAUNCH_BLOCKING=1."],
+  });
+}

@@ -1,0 +1,57 @@
+/** Matches a kernel to the launches that the probe noted. */
+import { isDeepStrictEqual } from "node:util";
+import { functionName } from "../../../formats/demangle.js";
+import { userFrame } from "../../../model/frames.js";
+import type { RecentLaunch } from "../../../model/kernel.js";
+import type { Grid } from "../core/device.js";
+import type { ParameterSlot } from "../cubin/attributes.js";
+import type { Launch } from "../recording/recording.js";
+
+const SHOWN = { before: 8, after: 3 };
+
+/** The value that every item gives, if they all give the same. */
+export function agreed<Item, Value>(items: readonly Item[], value: (item: Item) => Value): Value | undefined {
+  const [first, ...others] = items.map(value);
+  return others.every((other) => isDeepStrictEqual(other, first)) ? first : undefined;
+}
+
+/** The padding between arguments is whatever the launcher's memory held. */
+function sameArguments(a: Buffer, b: Buffer, slots: ParameterSlot[]): boolean {
+  return slots.every(({ offset, bytes }) => a.subarray(offset, offset + bytes).equals(b.subarray(offset, offset + bytes)));
+}
+
+/** The launches that nothing in the core rules out, oldest first. */
+export function matchingLaunches(launches: Launch[], symbol: string, grid: Grid | undefined, slots: ParameterSlot[]): Launch[] {
+  const fits = (known: unknown, noted: unknown) => known === undefined || isDeepStrictEqual(known, noted);
+  return launches.filter(
+    (launch) =>
+      !launch.finished &&
+      launch.symbol === symbol &&
+      fits(grid?.size, launch.grid) &&
+      fits(grid?.blockDim, launch.blockDim) &&
+      (!grid?.parameters || !launch.parameters || sameArguments(grid.parameters, launch.parameters, slots)),
+  );
+}
+
+/** Groups launches that would run alike. */
+export function alikeLaunches(launches: Launch[]): Launch[][] {
+  const groups = new Map<string, Launch[]>();
+  for (const launch of launches) {
+    const key = [launch.symbol, launch.grid, launch.blockDim, launch.parameters?.toString("hex")].join(" ");
+    groups.set(key, [...(groups.get(key) ?? []), launch]);
+  }
+  return [...groups.values()];
+}
+
+/** The launches around the first that may have faulted. One is marked only when it alone can have. */
+export function launchesAround(all: Launch[], candidates: Launch[]): RecentLaunch[] | undefined {
+  const at = candidates[0] ? all.indexOf(candidates[0]) : all.length - 1;
+  const shown = all.slice(Math.max(0, at - SHOWN.before), at + 1 + SHOWN.after).map((launch) => ({
+    kernel: functionName(launch.symbol),
+    grid: launch.grid,
+    blockDim: launch.blockDim,
+    from: userFrame(launch.stack),
+    faulted: (candidates.length === 1 && candidates[0] === launch) || undefined,
+  }));
+  return shown.length > 0 ? shown : undefined;
+}

@@ -1,0 +1,67 @@
+/** Names and types for a kernel's parameters, from whatever is there. */
+import { declarationOf } from "../../../formats/demangle.js";
+import type { LoadedKernel } from "../core/fault.js";
+import type { KernelAttributes, ParameterSlot } from "../cubin/attributes.js";
+import type { Parameter } from "../diagnose/site.js";
+import type { DeclaredParameter } from "../recording/recording.js";
+import { attempt, type Evidence } from "./evidence.js";
+import { namesInSource } from "./source-names.js";
+import { asWritten } from "./types.js";
+
+export interface Signature {
+  parameters: Parameter[];
+  /** The pointers that Triton adds after the declared parameters, for its scratch memory. */
+  hidden: number;
+  language?: "triton";
+}
+
+const POINTER_BYTES = 8;
+const MAX_HIDDEN_POINTERS = 2;
+
+function tritonSignature(slots: ParameterSlot[], declared: DeclaredParameter[]): Signature | undefined {
+  const hidden = slots.slice(declared.length);
+  const fits =
+    declared.length <= slots.length &&
+    hidden.length <= MAX_HIDDEN_POINTERS &&
+    hidden.every(({ bytes }) => bytes === POINTER_BYTES) &&
+    declared.every(({ type }, at) => !type.startsWith("*") || slots[at]?.bytes === POINTER_BYTES);
+  if (!fits) return undefined;
+  const parameters = slots.map(({ offset, bytes }, at) => ({ offset, bytes, ...declared[at] }));
+  return { parameters, hidden: hidden.length, language: "triton" };
+}
+
+/** Triton alone gives a kernel in a Python file a plain name, a fixed block size and a last, hidden, global pointer. */
+function looksLikeTriton(symbol: string, attributes: KernelAttributes | undefined, file = ""): boolean {
+  const shaped = attributes?.requiredBlockDim !== undefined && attributes.parameters.at(-1)?.globalPointer === true;
+  return shaped && !symbol.startsWith("_Z") && (file.endsWith(".py") || symbol.startsWith("triton_"));
+}
+
+export interface SignatureSources {
+  symbol: string;
+  loaded?: LoadedKernel;
+  attributes?: KernelAttributes;
+  /** From the cubin, or else from the driver at the launch. */
+  slots: ParameterSlot[];
+  declared?: DeclaredParameter[];
+}
+
+export function signatureFrom(evidence: Evidence, { symbol, loaded, attributes, slots, declared }: SignatureSources): Signature {
+  const triton = declared && tritonSignature(slots, declared);
+  if (triton) return triton;
+  const cubin = loaded?.module.cubin;
+  const definition = loaded && attempt(evidence, () => cubin?.framesAt(loaded.symbol.value).at(-1));
+  const oneEach = <Item>(list: Item[] | undefined) => (list?.length === slots.length ? list : undefined);
+  const types = oneEach(declarationOf(symbol).parameterTypes)?.map(asWritten);
+  const { scene } = evidence;
+  const names = attempt(
+    evidence,
+    () =>
+      oneEach(cubin?.parameterNames(symbol)) ??
+      (scene && definition && namesInSource(scene, definition, slots.length, types)),
+  );
+  return {
+    parameters: slots.map(({ offset, bytes }, at) => ({ offset, bytes, name: names?.[at], type: types?.[at] })),
+    hidden: 0,
+    language: declared || looksLikeTriton(symbol, attributes, definition?.file) ? "triton" : undefined,
+  };
+}
