@@ -13,7 +13,8 @@ import { agreed, launchesAround } from "./launches.js";
 
 const LONGEST_NAME = 60;
 const MAX_PLACES = 4;
-const LIBRARY_KERNEL = /^(?:at|c10|at_cuda_detail|cu(?:blas|sparse|solver|dnn|fft|rand)\w*)::|^(?:nccl|nvjet|cudnn|sm\d+_|(?:volta|turing|ampere)_)/;
+const LIBRARY_KERNEL =
+  /^(?:at|c10|at_cuda_detail|cu(?:blas|sparse|solver|dnn|fft|rand)\w*)::|^(?:nccl|nvjet|cudnn|sm\d+_|(?:volta|turing|ampere)_)/;
 
 /** A kernel's name for a sentence. Template arguments can run to pages, and `kernel.name` keeps them. */
 export function nameInText(symbol: string | undefined): string {
@@ -36,7 +37,12 @@ export function kernelFields(evidence: Evidence, run: KernelRun | undefined, dev
   const launches = run?.launches ?? [];
   const stack = agreed(launches, (launch) => launch.stack);
   return {
-    process: { device: device?.id, deviceName: device?.name, ...evidence.scene?.manifest.process, ...(stack?.length ? { stack } : {}) },
+    process: {
+      device: device?.id,
+      deviceName: device?.name,
+      ...evidence.scene?.manifest.process,
+      ...(stack?.length ? { stack } : {}),
+    },
     kernel: run && {
       name: functionName(run.clues.symbol),
       symbol: run.clues.symbol,
@@ -54,8 +60,15 @@ export function kernelFields(evidence: Evidence, run: KernelRun | undefined, dev
 /** A scene lists its environment itself. */
 export function coreFields({ core, scene }: Evidence, device: Device): Partial<Finding> {
   const metadata = core?.metadata;
-  const versions = { GPU: device.name, architecture: device.sm && `sm_${device.sm}`, driver: metadata?.driver, CUDA: metadata?.cuda };
-  const environment = Object.entries(versions).flatMap(([label, value]): Fact | [] => (value ? { label, value, share: "minimal" } : []));
+  const versions = {
+    GPU: device.name,
+    architecture: device.sm && `sm_${device.sm}`,
+    driver: metadata?.driver,
+    CUDA: metadata?.cuda,
+  };
+  const environment = Object.entries(versions).flatMap(([label, value]): Fact | [] =>
+    value ? { label, value, share: "minimal" } : [],
+  );
   return scene ? { basis: "dump" } : { basis: "dump", time: metadata?.time?.toISOString(), environment };
 }
 
@@ -65,7 +78,9 @@ export function launchSuspects(run: KernelRun | undefined): string[] {
   const places = [...new Set(run.launches.flatMap((launch) => placeText(userFrame(launch.stack) ?? {}) ?? []))];
   if (places.length === 0) return [];
   const shown = places.slice(0, MAX_PLACES).map((place) => `\`${place}\``);
-  return [`${run.launches.length} unfinished launches match. It was one from ${shown.join(" or ")}${places.length > MAX_PLACES ? ", or from elsewhere" : ""}.`];
+  return [
+    `${run.launches.length} unfinished launches match. It was one from ${shown.join(" or ")}${places.length > MAX_PLACES ? ", or from elsewhere" : ""}.`,
+  ];
 }
 
 export function lineInformationAdvice(run: KernelRun | undefined, stack: Frame[]): string[] {

@@ -10,7 +10,15 @@ import { type Exception, exceptionOf, TRAP } from "../core/exceptions.js";
 import { type Fault, instructionBefore } from "../core/fault.js";
 import type { Lane } from "../core/threads.js";
 import type { Diagnosis } from "../diagnose/site.js";
-import { coreFields, framesAt, kernelFields, launchSuspects, lineInformationAdvice, nameInText, placeText } from "./describe.js";
+import {
+  coreFields,
+  framesAt,
+  kernelFields,
+  launchSuspects,
+  lineInformationAdvice,
+  nameInText,
+  placeText,
+} from "./describe.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { agreed } from "./launches.js";
 import { judge, type Verdict } from "./site.js";
@@ -30,7 +38,9 @@ function stackOf(evidence: Evidence, fault: Fault, guilty: Lane | undefined): Fr
   const own = framesAt(evidence, device, pc);
   const lanes = guilty ? [guilty] : (resident?.stopped ?? []);
   // The warp runs on after a fault. If it has left the function, its callers are no longer those of the fault.
-  const stayed = lanes.every((lane) => framesAt(evidence, device, instructionBefore(device, lane.pc)).at(-1)?.function === own.at(-1)?.function);
+  const stayed = lanes.every(
+    (lane) => framesAt(evidence, device, instructionBefore(device, lane.pc)).at(-1)?.function === own.at(-1)?.function,
+  );
   const returns = (stayed && agreed(lanes, (lane) => lane.returnAddresses())) || [];
   return [...own, ...returns.flatMap((address) => framesAt(evidence, device, instructionBefore(device, address)))];
 }
@@ -49,7 +59,8 @@ function warpOf({ pc, resident }: Fault, diagnosis: Diagnosis, guilty: Lane | un
 
 function factsOf(faults: Fault[], exception: Exception): Fact[] {
   const [first] = faults;
-  const facts: Fact[] = first?.code === undefined ? [] : [{ label: "exception", value: exception.name, share: "minimal" }];
+  const facts: Fact[] =
+    first?.code === undefined ? [] : [{ label: "exception", value: exception.name, share: "minimal" }];
   if (faults.length > 1) {
     const where = faults.every(({ pc }) => pc === first?.pc) ? "all at this instruction" : "at different instructions";
     facts.push({ label: "faulting warps", value: `${faults.length}, ${where}`, share: "minimal" });
@@ -67,10 +78,14 @@ function stablePlace({ pc }: Fault, { run }: Verdict, stack: Frame[]): string | 
 function gapNotes({ core, recording }: Evidence, fault: Fault, { run }: Verdict): string[] {
   const notes: string[] = [];
   if (!fault.resident && !run?.parameterBytes && core?.whole && !recording) {
-    notes.push("The faulting warp had exited, so the core has no block, thread or arguments. `faultscene run` records them.");
+    notes.push(
+      "The faulting warp had exited, so the core has no block, thread or arguments. `faultscene run` records them.",
+    );
   }
   if (recording && run?.launches.length === 0) {
-    notes.push("No noted launch matches the kernel in the core, so its buffers and the line that launched it are not known.");
+    notes.push(
+      "No noted launch matches the kernel in the core, so its buffers and the line that launched it are not known.",
+    );
   }
   return notes;
 }
@@ -78,7 +93,11 @@ function gapNotes({ core, recording }: Evidence, fault: Fault, { run }: Verdict)
 /** Where an imprecise exception left the warp: near the fault, but no proof of it. */
 function nearbySuspects(evidence: Evidence, { device, pc, resident }: Fault): string[] {
   const place = pc === undefined && resident && placeText(framesAt(evidence, device, resident.stopped[0].pc)[0] ?? {});
-  return place ? [`The GPU did not record the faulting instruction. It may be shortly before \`${place}\`, where the warp stopped.`] : [];
+  return place
+    ? [
+        `The GPU did not record the faulting instruction. It may be shortly before \`${place}\`, where the warp stopped.`,
+      ]
+    : [];
 }
 
 /** `faults` has the best witness first. */
@@ -90,7 +109,9 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): F
   const kernel = nameInText(run?.clues.symbol);
   const exception = fault.code === undefined ? TRAP : exceptionOf(fault.code);
   if (!exception) {
-    evidence.notes.push(`The core says that ${kernel} raised exception ${fault.code}, which this release does not know.`);
+    evidence.notes.push(
+      `The core says that ${kernel} raised exception ${fault.code}, which this release does not know.`,
+    );
     return undefined;
   }
   const guilty = guiltyLane(fault, exception, diagnosis);
@@ -101,7 +122,12 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): F
     category: exception.category,
     vendor: "nvidia",
     summary: `${kernel} ${diagnosis.phrase ?? exception.phrase}`,
-    signature: signatureOf("nvidia", exception.category, run && functionName(run.clues.symbol), stablePlace(fault, verdict, stack)),
+    signature: signatureOf(
+      "nvidia",
+      exception.category,
+      run && functionName(run.clues.symbol),
+      stablePlace(fault, verdict, stack),
+    ),
     ...coreFields(evidence, device),
     ...kernelFields(evidence, run, device),
     block: fault.pc === undefined ? undefined : (resident?.block.index ?? diagnosis.block),
@@ -113,6 +139,10 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): F
     facts: factsOf(faults, exception),
     tables: resident && shown && attempt(evidence, () => threadTables(resident, shown)),
     suspects: [...diagnosis.suspects, ...nearbySuspects(evidence, fault), ...launchSuspects(run)],
-    advice: [...diagnosis.advice, ...(exception.advice ? [exception.advice] : []), ...lineInformationAdvice(run, stack)],
+    advice: [
+      ...diagnosis.advice,
+      ...(exception.advice ? [exception.advice] : []),
+      ...lineInformationAdvice(run, stack),
+    ],
   });
 }

@@ -23,7 +23,9 @@ function damageNotes(core: Core): string[] {
         "CUDA_COREDUMP_GENERATION_FLAGS prevents. `faultscene run` sets that.",
     ];
   }
-  return [`${state} ${salvaged ? "Its blocks, threads, registers and memory are lost." : "Some of its tables are lost."}`];
+  return [
+    `${state} ${salvaged ? "Its blocks, threads, registers and memory are lost." : "Some of its tables are lost."}`,
+  ];
 }
 
 function coreFinding(evidence: Evidence, core: Core): Finding | undefined {
@@ -35,6 +37,11 @@ function coreFinding(evidence: Evidence, core: Core): Finding | undefined {
   return finding;
 }
 
+/** An unknown field is absent, so that it cannot hide what a log knows when the two are merged. */
+function withoutUnknowns(finding: Finding): Finding {
+  return JSON.parse(JSON.stringify(finding));
+}
+
 /** One core, with the scene that it is in; or a scene that has no core. */
 function explainOne(source: ByteSource | undefined, { scene, logFindings }: Exhibits): Explanation {
   const evidence: Evidence = { scene, logFindings, notes: [] };
@@ -44,7 +51,10 @@ function explainOne(source: ByteSource | undefined, { scene, logFindings }: Exhi
   const finding =
     (core && attempt(evidence, () => coreFinding(evidence, core))) ??
     (recording && attempt(evidence, () => launchFinding(evidence, recording)));
-  return { findings: finding ? [finding] : [], notes: [...(core ? damageNotes(core) : []), ...evidence.notes] };
+  return {
+    findings: finding ? [withoutUnknowns(finding)] : [],
+    notes: [...(core ? damageNotes(core) : []), ...evidence.notes],
+  };
 }
 
 export function explainCores(exhibits: Exhibits): Explanation {

@@ -25,7 +25,9 @@ const isCollective = ({ loaded }: Running) => /nccl/i.test(loaded?.symbol.name ?
 /** Oldest first, but collectives last: they rightly wait for any other kernel that is stuck. */
 export function runningGrids(evidence: Evidence, core: Core): Running[] {
   return core.devices
-    .flatMap((device) => device.grids.map((grid) => ({ device, grid, loaded: attempt(evidence, () => kernelAt(device, grid.entry)) })))
+    .flatMap((device) =>
+      device.grids.map((grid) => ({ device, grid, loaded: attempt(evidence, () => kernelAt(device, grid.entry)) })),
+    )
     .sort((a, b) => Number(isCollective(a)) - Number(isCollective(b)) || Number((a.grid.id ?? 0n) - (b.grid.id ?? 0n)));
 }
 
@@ -51,7 +53,8 @@ function oddBlockSuspects(crowds: Crowd[]): string[] {
 }
 
 function stateText(crowds: Crowd[], block: Dim3 | undefined): string {
-  const count = (atBarrier: boolean) => crowds.reduce((sum, crowd) => sum + (crowd.atBarrier === atBarrier ? crowd.warps : 0), 0);
+  const count = (atBarrier: boolean) =>
+    crowds.reduce((sum, crowd) => sum + (crowd.atBarrier === atBarrier ? crowd.warps : 0), 0);
   const [running, waiting] = [count(false), count(true)];
   const where = block ? ` of block ${blockText(block)}` : "";
   if (running === 0) return waiting === 0 ? "" : `: all ${plural(waiting, "warp")}${where} at barriers`;
@@ -83,7 +86,8 @@ export function hangFinding(evidence: Evidence, core: Core): Finding | undefined
   const crowds = (core.whole && found) || [];
   const block = awaitedBlock(crowds);
   const stack = stackOf(evidence, device, crowds);
-  const verb = evidence.recording?.trigger === "hang" ? "did not finish" : "was still running when the core was asked for";
+  const verb =
+    evidence.recording?.trigger === "hang" ? "did not finish" : "was still running when the core was asked for";
   const alsoRunning = others.slice(0, MAX_OTHERS_NAMED).map((other) => nameInText(other.loaded?.symbol.name));
   return newFinding({
     category: "hang",

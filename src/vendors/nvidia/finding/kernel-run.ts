@@ -37,7 +37,7 @@ export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch
   const { symbol, loaded, grid } = clues;
   const attributes = attempt(evidence, () => loaded?.module.cubin.attributes(symbol));
   const launches = matchingLaunches(among ?? recording?.launches ?? [], symbol, grid, attributes?.parameters ?? []);
-  const slots = attributes?.parameters ?? agreed(launches, (launch) => launch.layout) ?? [];
+  const slots = attributes?.parameters ?? [];
   const declared = agreed(launches, (launch) => recording?.declaredParameters(launch));
   return {
     ...signatureFrom(evidence, { symbol, loaded, attributes, slots, declared }),

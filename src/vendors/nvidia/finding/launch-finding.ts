@@ -61,12 +61,15 @@ function kernelSuspects(launches: Launch[]): string[] {
 
 export function launchFinding(evidence: Evidence, recording: Recording): Finding | undefined {
   const logged = evidence.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
-  const category = recording.trigger === "hang" ? "hang" : (CATEGORY_OF_ERROR[recording.errorCode ?? 0] ?? logged?.category);
+  const category =
+    recording.trigger === "hang" ? "hang" : (CATEGORY_OF_ERROR[recording.errorCode ?? 0] ?? logged?.category);
   const { launches, complete } = candidatesOf(recording, logged);
   if (!category || launches.length === 0) return undefined;
   const symbol = complete ? agreed(launches, (launch) => launch.symbol) : undefined;
   const run = symbol === undefined ? undefined : kernelRun(evidence, { symbol }, launches);
-  const subject = run ? nameInText(symbol) : `one of ${complete ? "" : "at least "}${launches.length} unfinished kernels`;
+  const subject = run
+    ? nameInText(symbol)
+    : `one of ${complete ? "" : "at least "}${launches.length} unfinished kernels`;
   return newFinding({
     category,
     vendor: "nvidia",

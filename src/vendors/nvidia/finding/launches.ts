@@ -17,11 +17,18 @@ export function agreed<Item, Value>(items: readonly Item[], value: (item: Item) 
 
 /** The padding between arguments is whatever the launcher's memory held. */
 function sameArguments(a: Buffer, b: Buffer, slots: ParameterSlot[]): boolean {
-  return slots.every(({ offset, bytes }) => a.subarray(offset, offset + bytes).equals(b.subarray(offset, offset + bytes)));
+  return slots.every(({ offset, bytes }) =>
+    a.subarray(offset, offset + bytes).equals(b.subarray(offset, offset + bytes)),
+  );
 }
 
 /** The launches that nothing in the core rules out, oldest first. */
-export function matchingLaunches(launches: Launch[], symbol: string, grid: Grid | undefined, slots: ParameterSlot[]): Launch[] {
+export function matchingLaunches(
+  launches: Launch[],
+  symbol: string,
+  grid: Grid | undefined,
+  slots: ParameterSlot[],
+): Launch[] {
   const fits = (known: unknown, noted: unknown) => known === undefined || isDeepStrictEqual(known, noted);
   return launches.filter(
     (launch) =>

@@ -45,7 +45,10 @@ export interface SignatureSources {
   declared?: DeclaredParameter[];
 }
 
-export function signatureFrom(evidence: Evidence, { symbol, loaded, attributes, slots, declared }: SignatureSources): Signature {
+export function signatureFrom(
+  evidence: Evidence,
+  { symbol, loaded, attributes, slots, declared }: SignatureSources,
+): Signature {
   const triton = declared && tritonSignature(slots, declared);
   if (triton) return triton;
   const cubin = loaded?.module.cubin;

@@ -13,7 +13,9 @@ const NOT_A_NAME = /^(?:const|volatile|int|long|short|char|float|double|bool|uns
 
 function savedText(scene: Scene, file: string): string | undefined {
   const absolute = (path: string) => posix.resolve("/", scene.manifest.cwd ?? "", path);
-  const source = filesWithRole(scene, "source").find(({ origin }) => origin && absolute(origin) === absolute(file))?.source;
+  const source = filesWithRole(scene, "source").find(
+    ({ origin }) => origin && absolute(origin) === absolute(file),
+  )?.source;
   return source && source.size <= MAX_SOURCE_BYTES ? source.read(0, source.size).toString("utf8") : undefined;
 }
 
@@ -25,13 +27,21 @@ function parameterList(text: string, name: string): string | undefined {
 }
 
 /** The names in the scene's copy of the source, if the definition there agrees with the compiled one. */
-export function namesInSource(scene: Scene, definition: Frame, count: number, types?: string[]): (string | undefined)[] | undefined {
+export function namesInSource(
+  scene: Scene,
+  definition: Frame,
+  count: number,
+  types?: string[],
+): (string | undefined)[] | undefined {
   const name = /(\w+)(?:<|$)/.exec(definition.function ?? "")?.[1];
   const text = definition.file && savedText(scene, definition.file);
   if (!name || !text || !definition.line) return undefined;
   const lines = text.split("\n").slice(definition.line - 1, definition.line + MAX_DECLARATION_LINES);
-  const declared = splitArguments(parameterList(lines.join("\n"), name) ?? "").map((each) => each.split("=")[0]?.trim() ?? "");
-  const agrees = (each: string, at: number) => !each.includes("...") && (!types || !/\*[\w\s]*$/.test(each) || isPointerType(types[at]));
+  const declared = splitArguments(parameterList(lines.join("\n"), name) ?? "").map(
+    (each) => each.split("=")[0]?.trim() ?? "",
+  );
+  const agrees = (each: string, at: number) =>
+    !each.includes("...") && (!types || !/\*[\w\s]*$/.test(each) || isPointerType(types[at]));
   if (declared.length !== count || !declared.every(agrees)) return undefined;
   return declared.map((each) => {
     const [, before = "", last = ""] = /^(.*[\s*&])(\w+)(?:\s*\[\w*\])?$/s.exec(each) ?? [];

@@ -30,7 +30,12 @@ function memoryTable(title: string, start: bigint, bytes: Buffer = Buffer.alloc(
     if (words.some((value) => value !== 0)) rows.push([hex(start + BigInt(at)), ...words.map(word)]);
   }
   const extent = at < bytes.length ? `the first ${at} of ${bytes.length} bytes` : `${bytes.length} bytes`;
-  return { title: `${title}: ${extent}, without rows of zeros`, columns: ["address", ...offsets(4)], rows, share: "data" };
+  return {
+    title: `${title}: ${extent}, without rows of zeros`,
+    columns: ["address", ...offsets(4)],
+    rows,
+    share: "data",
+  };
 }
 
 /** Below the stack pointer, local memory holds only what earlier kernels left. */
@@ -55,5 +60,7 @@ export function threadTables({ block, warp }: NonNullable<Fault["resident"]>, la
     ],
     share: "symbols",
   };
-  return [registers, memoryTable("Shared memory", 0n, block.shared()), stackTable(lane)].flat().filter(({ rows }) => rows.length > 0);
+  return [registers, memoryTable("Shared memory", 0n, block.shared()), stackTable(lane)]
+    .flat()
+    .filter(({ rows }) => rows.length > 0);
 }

@@ -26,7 +26,14 @@ function isBarrier(device: Device, pc: bigint): boolean {
   const cubin = device.moduleAt(pc)?.cubin;
   const section = cubin?.codeSectionAt(pc);
   if (!cubin || !section) return false;
-  return (cubin.elf.contents(section).read(Number(pc - section.address), 2).readUInt16LE() & 0x1ff) === BARRIER_OPCODE;
+  return (
+    (cubin.elf
+      .contents(section)
+      .read(Number(pc - section.address), 2)
+      .readUInt16LE() &
+      0x1ff) ===
+    BARRIER_OPCODE
+  );
 }
 
 function locate(evidence: Evidence, device: Device, nextPc: bigint) {
@@ -64,12 +71,15 @@ export function blockText(index: Dim3): string {
 }
 
 export function crowdTable(crowds: Crowd[]): Table {
-  const rows = crowds.slice(0, MAX_ROWS).map(({ place, atBarrier, warps, blocks }) => [
-    String(warps),
-    atBarrier ? "at a barrier" : "running",
-    place,
-    blocks.size > MAX_BLOCKS_LISTED ? plural(blocks.size, "block") : [...blocks.values()].map(blockText).join(" "),
-  ]);
-  const title = crowds.length > MAX_ROWS ? `Where the warps are: ${MAX_ROWS} of ${crowds.length} places` : "Where the warps are";
+  const rows = crowds
+    .slice(0, MAX_ROWS)
+    .map(({ place, atBarrier, warps, blocks }) => [
+      String(warps),
+      atBarrier ? "at a barrier" : "running",
+      place,
+      blocks.size > MAX_BLOCKS_LISTED ? plural(blocks.size, "block") : [...blocks.values()].map(blockText).join(" "),
+    ]);
+  const title =
+    crowds.length > MAX_ROWS ? `Where the warps are: ${MAX_ROWS} of ${crowds.length} places` : "Where the warps are";
   return { title, columns: ["warps", "state", "place", "blocks"], rows, share: "symbols", key: true };
 }
