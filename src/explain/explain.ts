@@ -8,6 +8,7 @@ import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
 import { type ExhibitSet, gather, type OnProgress } from "./gather.js";
 import { loadScanner } from "./loaded.js";
 import { inScene, readerSighting } from "./sightings.js";
+import { addSources } from "./sources.js";
 
 export interface ExplainOptions {
   /** Whether source lines may be read from this machine's disk when the scene lacks them. Default true. */
@@ -18,9 +19,13 @@ export interface ExplainOptions {
 
 /** Explains scenes, cores, dumps, logs, and folders and archives of them. The path `-` is standard input. */
 export async function explain(paths: string[], options: ExplainOptions = {}): Promise<Report> {
-  const { sets, notes } = await gather(paths, options.onProgress);
-  const report = await explainSets(sets, options);
-  return { ...report, notes: [...report.notes, ...notes] };
+  const { sets, bundles, notes } = await gather(paths, options.onProgress);
+  const reports = [await explainSets(sets, options), ...bundles.map(({ report }) => report)];
+  return reportOf(
+    reports.flatMap((report) => report.findings),
+    [...reports.flatMap((report) => report.notes), ...notes],
+    reports.flatMap((report) => report.tables ?? []),
+  );
 }
 
 /** What the log rules find in a program's output. */
@@ -38,14 +43,16 @@ export async function explainSets(sets: ExhibitSet[], options: ExplainOptions = 
   const { findings, notes } = firstCauses(accounts.flatMap((account) => account.sightings));
   const [refusal] = accounts.flatMap((account) => account.refusals);
   if (refusal && findings.length === 0 && !accounts.some(({ wasRead }) => wasRead)) throw new InputError(refusal);
-  for (const finding of findings) await complete(finding, sets);
-  const tables = accounts.flatMap((account) => account.tables);
-  return {
-    schema: REPORT_SCHEMA,
+  for (const set of sets) notes.push(...(await complete(findings, set, options.localSources ?? true)));
+  return reportOf(
     findings,
-    notes: [...new Set([...notes, ...accounts.flatMap((account) => [...account.refusals, ...account.notes])])],
-    ...(tables.length > 0 && { tables }),
-  };
+    [...accounts.flatMap((account) => [...account.refusals, ...account.notes]), ...notes],
+    accounts.flatMap((account) => account.tables),
+  );
+}
+
+function reportOf(findings: Finding[], notes: string[], tables: Table[]): Report {
+  return { schema: REPORT_SCHEMA, findings, notes: [...new Set(notes)], ...(tables.length > 0 && { tables }) };
 }
 
 /** All that the rules and the readers make of one set of exhibits. */
@@ -81,10 +88,15 @@ function byAge({ scene: a }: ExhibitSet, { scene: b }: ExhibitSet): number {
   return a && b ? a.manifest.created.localeCompare(b.manifest.created) : Number(!a) - Number(!b);
 }
 
-async function complete(finding: Finding, sets: ExhibitSet[]): Promise<void> {
-  const scene = sets.find((set) => set.scene && set.scene.folder === finding.scene)?.scene;
-  if (!scene) return;
-  // A log rule's advice to record a scene is of no use to someone who has one.
-  if (finding.basis !== "log") finding.advice = finding.advice.filter((text) => !text.includes("`faultscene run -- "));
-  if (finding.arguments) (await import("./summaries.js")).addSummaries(finding, scene);
+/** Adds source lines and the buffers' summaries to the findings that came from this set. Returns notes. */
+async function complete(all: Finding[], { scene, recorded }: ExhibitSet, localSources: boolean): Promise<string[]> {
+  const findings = all.filter((finding) => finding.scene === scene?.folder);
+  for (const finding of findings) {
+    // A log rule's advice to record a scene is of no use to someone who has the dump.
+    if (scene && finding.basis !== "log") {
+      finding.advice = finding.advice.filter((text) => !text.includes("`faultscene run -- "));
+    }
+    if (scene && finding.arguments) (await import("./summaries.js")).addSummaries(finding, scene);
+  }
+  return addSources(findings, { scene, recorded, localSources });
 }

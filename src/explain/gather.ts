@@ -1,4 +1,5 @@
 /** From paths to what each reader is shown. Content decides a file's kind, never its name. */
+import { statSync } from "node:fs";
 import { isText } from "../formats/text/encoding.js";
 import { firstCauses } from "../logs/first-cause.js";
 import { readLog } from "../logs/read.js";
@@ -6,9 +7,10 @@ import type { Sighting } from "../logs/sighting.js";
 import { InputError } from "../model/errors.js";
 import { plural } from "../model/units.js";
 import type { Exhibits, InputFile, Reader } from "../platform/reader.js";
+import type { Bundle } from "../scene/bundle.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { loadReaders, loadScanner } from "./loaded.js";
-import { type Contents, inputFile, unpack } from "./unpack.js";
+import { type Contents, inputFile, noContents, unpack } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
 /** A scene's files that may well quote an error message or look like an archive, and are neither. */
@@ -23,52 +25,80 @@ export interface ExhibitSet {
   logs: InputFile[];
   /** What the log rules saw. */
   sightings: Sighting[];
+  /** When the oldest loose file was written. */
+  recorded?: Date;
   notes: string[];
 }
 
 export interface Gathered {
   /** Each scene, then all loose files. */
   sets: ExhibitSet[];
+  /** They carry their own reports, and are not read again. */
+  bundles: Bundle[];
   /** What was skipped, and why. */
   notes: string[];
 }
 
 /** Throws `InputError` if a path is not there, or if something could not be read and nothing else could. */
 export async function gather(paths: string[], onProgress?: OnProgress): Promise<Gathered> {
-  const all: Contents = { scenes: [], files: [], notes: [] };
   const problems: string[] = [];
-  for (const path of new Set(paths)) {
-    let count = 0;
-    for (const entry of await entriesAt(path)) {
-      onProgress?.(`opening ${path}: ${plural(++count, "file")}`);
-      const contents = await contentsOf(entry, problems);
-      for (const key of ["scenes", "files", "notes"] as const) (all[key] as unknown[]).push(...contents[key]);
-    }
-    if (count === 0) all.notes.push(`${path} is an empty folder.`);
-  }
-  const { usable, binary, empty } = await sortOut(all.files);
-  if (binary.length > 0)
+  const { scenes, bundles, files, notes, recorded } = await openAll(paths, problems, onProgress);
+  const { usable, binary, empty } = await sortOut(files);
+  if (binary.length > 0) {
     problems.push(`${namesOf(binary)} binary data of no known kind: not a log, core, dump or archive`);
-  if (all.scenes.length + usable.length === 0 && problems.length > 0)
+  }
+  if (scenes.length + bundles.length + usable.length === 0 && problems.length > 0) {
     throw new InputError(problems.slice(0, 5).join("; "));
-  if (empty.length > 0 && usable.length === 0) all.notes.push(`${namesOf(empty)} empty.`);
+  }
+  if (empty.length > 0 && usable.length === 0) notes.push(`${namesOf(empty)} empty.`);
   const sets: ExhibitSet[] = [];
-  for (const scene of all.scenes) sets.push(await sceneSet(scene, onProgress));
-  if (usable.length > 0) sets.push(await exhibitSet(usable, undefined, onProgress));
-  return { sets, notes: [...problems.map((problem) => `Skipped: ${problem}.`), ...all.notes] };
+  for (const scene of scenes) sets.push(await sceneSet(scene, onProgress));
+  if (usable.length > 0) sets.push({ ...(await exhibitSet(usable, undefined, onProgress)), recorded });
+  return {
+    sets,
+    bundles: bundles.map(({ bundle }) => bundle),
+    notes: [...problems.map((problem) => `Skipped: ${problem}.`), ...notes],
+  };
+}
+
+async function openAll(
+  paths: string[],
+  problems: string[],
+  onProgress?: OnProgress,
+): Promise<Contents & { recorded?: Date }> {
+  const parts: Contents[] = [];
+  let recorded: Date | undefined;
+  for (const path of new Set(paths)) {
+    const earlier = parts.length;
+    for (const entry of await entriesAt(path, onProgress)) {
+      onProgress?.(`opening ${path}: ${plural(parts.length, "file")}`);
+      parts.push(await contentsOf(entry, problems));
+      const written = entry.kind === "file" && entry.path ? statSync(entry.path).mtime : undefined;
+      if (written && (!recorded || written < recorded)) recorded = written;
+    }
+    if (parts.length === earlier) parts.push({ ...noContents(), notes: [`${path} is an empty folder.`] });
+  }
+  return {
+    scenes: parts.flatMap(({ scenes }) => scenes),
+    bundles: parts.flatMap(({ bundles }) => bundles),
+    files: parts.flatMap(({ files }) => files),
+    notes: parts.flatMap(({ notes }) => notes),
+    recorded,
+  };
 }
 
 /** What cannot be opened is added to `problems`. */
 export async function contentsOf(entry: Entry, problems: string[]): Promise<Contents> {
   try {
-    if (entry.kind === "scene") return { scenes: [openScene(entry.folder)], files: [], notes: [] };
+    if (entry.kind === "scene") return { ...noContents(), scenes: [openScene(entry.folder)] };
+    if (entry.kind === "bundle") return { ...noContents(), bundles: [entry] };
     if (entry.kind === "file") return await unpack(entry.source, await recogniser());
     problems.push(entry.problem);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     problems.push(error.message);
   }
-  return { scenes: [], files: [], notes: [] };
+  return noContents();
 }
 
 async function recogniser(): Promise<(file: InputFile) => boolean> {

@@ -10,6 +10,7 @@ import { readText } from "../formats/text/lines.js";
 import { InputError, messageOf } from "../model/errors.js";
 import { MANIFEST_NAME, parseManifest } from "../model/manifest.js";
 import type { InputFile } from "../platform/reader.js";
+import { type Bundle, bundleInArchive } from "../scene/bundle.js";
 import type { OpenedFile, Scene } from "../scene/open.js";
 
 /** Layers of packing. A .tar.gz of .log.gz files has three. */
@@ -18,8 +19,13 @@ const HEAD_BYTES = 4096;
 
 export interface Contents {
   scenes: Scene[];
+  bundles: { path: string; bundle: Bundle }[];
   files: InputFile[];
   notes: string[];
+}
+
+export function noContents(): Contents {
+  return { scenes: [], bundles: [], files: [], notes: [] };
 }
 
 export function inputFile(source: ByteSource): InputFile {
@@ -34,7 +40,7 @@ export async function unpack(source: ByteSource, isWanted: (file: InputFile) => 
 }
 
 class Unpacker {
-  readonly contents: Contents = { scenes: [], files: [], notes: [] };
+  readonly contents = noContents();
 
   constructor(
     readonly inflater: Inflater,
@@ -57,7 +63,13 @@ class Unpacker {
     }
   }
 
-  async #openArchive({ entries, notes }: Archive, name: string, depth: number): Promise<void> {
+  async #openArchive(archive: Archive, name: string, depth: number): Promise<void> {
+    const bundle = await bundleInArchive(archive, name);
+    if (bundle) {
+      this.contents.bundles.push({ path: name, bundle });
+      return;
+    }
+    const { entries, notes } = archive;
     this.contents.notes.push(...notes);
     const byPath = new Map(entries.map((entry) => [entry.path, entry]));
     const inScenes = new Set<ArchiveEntry>();

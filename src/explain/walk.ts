@@ -2,32 +2,35 @@
 import { createReadStream, type Dirent, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type ByteSource, fileSource, memorySource } from "../formats/bytes.js";
+import { BUNDLE_PATHS } from "../model/bundle.js";
 import { InputError, messageOf } from "../model/errors.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
+import { type Bundle, bundleInFolder } from "../scene/bundle.js";
+import { savedStream } from "./stream.js";
 
 const STDIN_NAME = "stdin";
 const SKIPPED_FOLDERS = new Set([".git", "node_modules", "__pycache__"]);
 
 export type Entry =
   | { kind: "scene"; folder: string }
-  | { kind: "file"; source: ByteSource }
+  | { kind: "bundle"; path: string; bundle: Bundle }
+  /** A pipe has no `path`. */
+  | { kind: "file"; source: ByteSource; path?: string }
   /** Something in a folder that could not be opened. */
   | { kind: "unreadable"; problem: string };
 
 /** Throws `InputError` for a path that is not there. */
-export async function entriesAt(path: string): Promise<Iterable<Entry>> {
-  if (path === "-" || path === "/dev/stdin") return [await streamEntry(process.stdin, STDIN_NAME)];
+export async function entriesAt(path: string, onProgress?: (text: string) => void): Promise<Iterable<Entry>> {
+  const piped = async (stream: AsyncIterable<Buffer>, name: string): Promise<Entry[]> => [
+    { kind: "file", source: await savedStream(stream, name, onProgress) },
+  ];
+  if (path === "-" || path === "/dev/stdin") return piped(process.stdin, STDIN_NAME);
   const stats = statOf(path);
   if (stats.isDirectory()) return walk(path, new Set());
-  if (stats.isFIFO()) return [await streamEntry(createReadStream(path), path)];
+  if (stats.isFIFO()) return piped(createReadStream(path), path);
   if (path === "/dev/null") return [{ kind: "file", source: memorySource(Buffer.alloc(0), path) }];
   if (basename(path) === MANIFEST_NAME) return [{ kind: "scene", folder: dirname(path) }];
-  return [{ kind: "file", source: fileSource(path) }];
-}
-
-async function streamEntry(stream: AsyncIterable<Buffer>, name: string): Promise<Entry> {
-  const { savedStream } = await import("./stream.js");
-  return { kind: "file", source: await savedStream(stream, name) };
+  return [{ kind: "file", source: fileSource(path), path }];
 }
 
 function statOf(path: string): Stats {
@@ -52,6 +55,11 @@ function* walk(folder: string, followed: Set<string>): Generator<Entry> {
     yield { kind: "scene", folder };
     return;
   }
+  const bundle = children.some(({ name }) => name === BUNDLE_PATHS.index) ? bundleInFolder(folder) : undefined;
+  if (bundle) {
+    yield { kind: "bundle", path: folder, bundle };
+    return;
+  }
   for (const child of children.sort((a, b) => (a.name < b.name ? -1 : 1))) {
     try {
       yield* childEntries(folder, child, followed);
@@ -65,7 +73,7 @@ function* walk(folder: string, followed: Set<string>): Generator<Entry> {
 function* childEntries(folder: string, child: Dirent, followed: Set<string>): Generator<Entry> {
   const path = join(folder, child.name);
   const target = child.isSymbolicLink() ? statOf(path) : child;
-  if (target.isFile()) yield { kind: "file", source: fileSource(path) };
+  if (target.isFile()) yield { kind: "file", source: fileSource(path), path };
   if (!target.isDirectory() || SKIPPED_FOLDERS.has(child.name)) return;
   if (child.isSymbolicLink()) {
     const real = realpathSync(path);
