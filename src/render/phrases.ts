@@ -1,11 +1,12 @@
 /** How the terminal, Markdown and the page word the parts of a finding. Plain text: each view escapes it. */
 import type { Dim3, Frame } from "../model/common.js";
 import type { RankEvent } from "../model/job.js";
-import type { Access, Argument, Kernel } from "../model/kernel.js";
+import type { Access, Argument, Kernel, RecentLaunch } from "../model/kernel.js";
 import { describeRanks } from "../model/ranks.js";
 import type { Category, Consequence, Evidence, Finding } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
 import { formatBytes, plural } from "../model/units.js";
+import { clip } from "./safe-text.js";
 
 export const NO_FAULT = "no fault found";
 export const NO_FAULT_DETAIL = "nothing here shows an accelerator or compiler fault";
@@ -30,6 +31,8 @@ export const CATEGORY_NAMES: Record<Category, string> = {
 
 export const VENDOR_NAMES = { nvidia: "NVIDIA", ascend: "Ascend", amd: "AMD", none: "" };
 
+export const BASIS_NAMES = { dump: "from a dump", launches: "from recorded launches", log: "from a log" };
+
 const BUFFER_STATES = {
   freed: "already freed",
   host: "host memory",
@@ -38,6 +41,7 @@ const BUFFER_STATES = {
 };
 
 const SHORT_PATH_LENGTH = 24;
+const MAX_VALUE_LENGTH = 40;
 
 /** Joins the parts that are known. */
 export function joined(parts: (string | false | undefined)[], separator = ", "): string {
@@ -65,29 +69,35 @@ export function describeFrame(frame: Frame): string {
   return joined([place, frame.function], " in ") || frame.pc || "an unknown frame";
 }
 
-export function describeKernel(kernel: Kernel): string {
+function describeKernel(kernel: Kernel): string {
   return joined([
     kernel.name,
     kernel.operator && kernel.operator !== kernel.name && `operator ${kernel.operator}`,
     kernel.grid && `grid ${dim3(kernel.grid)}`,
     kernel.blockDim && `block size ${dim3(kernel.blockDim)}`,
     !!kernel.sharedBytes && `${formatBytes(kernel.sharedBytes)} of shared memory`,
+    kernel.inGraph && "in a captured graph",
   ]);
 }
 
-/** "program (37, 0, 0) on GPU 0, NVIDIA H100". Triton's users think in programs, and never see its threads. */
-export function describeSite({ kernel, block, thread, process = {}, vendor }: Finding): string {
-  const triton = kernel?.language === "triton";
+/** Triton's users think in programs, and never see its threads. */
+export function unitName({ kernel }: Finding): "program" | "block" {
+  return kernel?.language === "triton" ? "program" : "block";
+}
+
+/** "program (37, 0, 0) on GPU 0, NVIDIA H100". */
+function describeSite(finding: Finding): string {
+  const { block, thread, process = {}, vendor } = finding;
   const unit = joined([
-    block && `${triton ? "program" : "block"} ${dim3(block)}`,
-    thread && !triton && `thread ${dim3(thread)}`,
+    block && `${unitName(finding)} ${dim3(block)}`,
+    thread && unitName(finding) === "block" && `thread ${dim3(thread)}`,
   ]);
   const number = process.device === undefined ? undefined : `${vendor === "ascend" ? "NPU" : "GPU"} ${process.device}`;
   return joined([unit, joined([number ?? process.deviceId, process.deviceName])], " on ");
 }
 
 /** "rank 3, pid 4711 on node7, job 1234, at 2026-…". */
-export function describeProcess({ process = {}, time }: Finding): string {
+function describeProcess({ process = {}, time }: Finding): string {
   const who = joined([
     process.rank !== undefined && `rank ${process.rank}`,
     process.pid !== undefined && `pid ${process.pid}`,
@@ -96,12 +106,12 @@ export function describeProcess({ process = {}, time }: Finding): string {
 }
 
 /** "read of 4 bytes at 0x9da1f5800000 in global memory". */
-export function describeAccess({ kind, bytes, address, space }: Access): string {
+function describeAccess({ kind, bytes, address, space }: Access): string {
   const what = joined([kind, bytes !== undefined && plural(bytes, "byte")], " of ");
   return joined([what, address && `at ${address}`, space && space !== "generic" && `in ${space} memory`], " ");
 }
 
-export function describeCompiler({ compiler }: Finding): string {
+function describeCompiler({ compiler }: Finding): string {
   if (!compiler) return "";
   const { name, version, pass, operation } = compiler;
   return joined([
@@ -110,6 +120,64 @@ export function describeCompiler({ compiler }: Finding): string {
     operation && `operation ${operation}`,
     compiler.function && `compiling ${compiler.function}`,
   ]);
+}
+
+/** What ran, where, and what it touched, as labels and texts. */
+export function particulars(finding: Finding): [string, string][] {
+  const { kernel, access } = finding;
+  const all: [string, string][] = [
+    ["kernel", kernel ? describeKernel(kernel) : ""],
+    ["compiler", describeCompiler(finding)],
+    ["where", describeSite(finding)],
+    ["access", access ? describeAccess(access) : ""],
+    ["process", describeProcess(finding)],
+  ];
+  return all.filter(([, text]) => text !== "");
+}
+
+/** What the host stack is the stack of. */
+export function hostStackLabel({ kernel, compiler }: Finding): string {
+  if (compiler) return "compiled from";
+  if (!kernel) return "called from";
+  return kernel.inGraph ? "captured from" : "launched from";
+}
+
+export interface NamedBuffer {
+  name: string;
+  /** Of the argument. */
+  index: number;
+  /** The argument is the pointer, and not a struct that holds it. */
+  whole: boolean;
+  pointer?: string;
+  buffer?: BufferInfo;
+}
+
+/** Each argument and each pointer inside one, with the buffer that it points into where that is known. */
+export function buffersOf(finding: Finding): NamedBuffer[] {
+  return (finding.arguments ?? []).flatMap((argument, index) => {
+    const name = argumentName(argument, index);
+    const inner = (argument.pointers ?? []).map(({ offset, value, buffer }) => {
+      return { name: buffer?.name ?? `${name}, byte ${offset}`, index, whole: false, pointer: value, buffer };
+    });
+    return [{ name, index, whole: true, pointer: argument.value, buffer: argument.buffer }, ...inner];
+  });
+}
+
+/** A struct's bytes can run to kilobytes. */
+export function clipValue(value: string): string {
+  return clip(value, MAX_VALUE_LENGTH);
+}
+
+export const LAUNCH_COLUMNS = ["kernel", "grid", "block size", "launched from", ""];
+
+export function launchCells({ kernel, grid, blockDim, from, faulted }: RecentLaunch): string[] {
+  return [
+    kernel,
+    grid ? dim3(grid) : "",
+    blockDim ? dim3(blockDim) : "",
+    from ? describeFrame(from) : "",
+    faulted ? "faulted" : "",
+  ];
 }
 
 export function argumentName(argument: Argument | undefined, index: number): string {
@@ -147,12 +215,19 @@ export function describeBlame({ access, arguments: all, category }: Finding, ind
   return outside ? `${verb} out of bounds` : `${verb} at the fault`;
 }
 
-export function offsetOf({ offset }: Access): bigint | undefined {
+function offsetOf({ offset }: Access): bigint | undefined {
   return offset !== undefined && /^-?\d{1,40}$/.test(offset) ? BigInt(offset) : undefined;
 }
 
-/** Ranks that did the same thing, as one: who, their state, and what they said. */
-export function foldRanks(events: RankEvent[]): { who: string; state: RankEvent["state"]; text: string }[] {
+export interface RankGroup {
+  who: string;
+  state: RankEvent["state"];
+  text: string;
+  events: RankEvent[];
+}
+
+/** Ranks that did the same thing, as one. */
+export function foldRanks(events: RankEvent[]): RankGroup[] {
   const groups = new Map<string, [RankEvent, ...RankEvent[]]>();
   for (const event of events) {
     const key = `${event.state} ${event.text?.replace(/\d+/g, "")}`;
@@ -167,6 +242,7 @@ export function foldRanks(events: RankEvent[]): { who: string; state: RankEvent[
     const [{ state, text = "" }] = group;
     return {
       who: who || "a process",
+      events: group,
       state,
       text: group.every((event) => event.text === text) ? text : text && `such as: ${text}`,
     };

@@ -5,11 +5,10 @@ import type { Argument } from "../model/kernel.js";
 import type { Finding } from "../model/report.js";
 import { plural } from "../model/units.js";
 import * as say from "./phrases.js";
-import { clip, oneLine } from "./safe-text.js";
+import { oneLine } from "./safe-text.js";
 import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./terminal-style.js";
 
 const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, evidence: 14, consequences: 5 };
-const MAX_VALUE_LENGTH = 40;
 
 export function findingBlocks(finding: Finding, style: TerminalStyle): string[][] {
   return [
@@ -45,20 +44,15 @@ function withSource(frame: Frame): string {
   return say.joined([say.describeFrame(frame), frame.source?.trim()], "\n  ");
 }
 
-function launchRows({ process, kernel, compiler }: Finding): Row[] {
-  const frame = userFrame(process?.stack);
-  const label = compiler ? "compiled from" : kernel?.inGraph ? "captured from" : "launched from";
-  return row(label, frame && withSource(frame));
+function launchRows(finding: Finding): Row[] {
+  const frame = userFrame(finding.process?.stack);
+  return row(say.hostStackLabel(finding), frame && withSource(frame));
 }
 
 function siteRows(finding: Finding): Row[] {
-  const { kernel, access, category, vendor, scene } = finding;
+  const { category, vendor, scene } = finding;
   return [
-    ...row("kernel", kernel && say.joined([say.describeKernel(kernel), kernel.inGraph && "in a captured graph"])),
-    ...row("compiler", say.describeCompiler(finding)),
-    ...row("where", say.describeSite(finding)),
-    ...row("access", access && say.describeAccess(access)),
-    ...row("process", say.describeProcess(finding)),
+    ...say.particulars(finding).map(([label, text]) => ({ label, text })),
     ...row("kind", say.joined([say.CATEGORY_NAMES[category], say.VENDOR_NAMES[vendor]])),
     ...row("scene", scene),
   ];
@@ -85,7 +79,7 @@ function argumentCells(finding: Finding, argument: Argument, index: number): str
     target ? [[`  at byte ${offset}`, say.describeShape(target), say.bufferRemarks(target)]] : [],
   );
   return [
-    [label, shape || clip(value || (type ?? ""), MAX_VALUE_LENGTH), remarks],
+    [label, shape || say.clipValue(value || (type ?? "")), remarks],
     ...firstOf(inner, LIMITS.frames, (more) => [`  … ${more} more pointers`]),
   ];
 }

@@ -1,0 +1,70 @@
+/** The parts of the page that show code: the failing line, the stacks, and the chain that led to the address. */
+import type { Frame } from "../model/common.js";
+import { isLibraryFrame, userFrame } from "../model/frames.js";
+import type { Finding } from "../model/report.js";
+import { type Content, html, type Markup, prose, scrolling } from "./html-markup.js";
+import { argumentName, describeFrame, joined, placeOf } from "./phrases.js";
+
+const HOST_LINES_AROUND = 3;
+
+export function sourceListing({ stack = [], warp }: Finding): Content {
+  const [top] = stack;
+  const quoted = top?.source ? top : stack.find((frame) => frame.source);
+  const instruction = warp?.instruction && joined([warp.pc, warp.instruction], "  ");
+  return [
+    quoted && listing(quoted, quoted === top ? "failing" : "calling"),
+    (stack.length > 1 || quoted !== top) && frameList("Device stack", stack, top),
+    instruction && html`<p class="soft">instruction <code>${instruction}</code></p>`,
+  ];
+}
+
+export function hostStack({ process }: Finding): Content {
+  const stack = process?.stack ?? [];
+  const own = userFrame(stack);
+  return [
+    own?.source && listing(own, "calling", HOST_LINES_AROUND),
+    (stack.length > 1 || (own && !own.source)) && frameList("Host stack", stack, own),
+  ];
+}
+
+function listing(frame: Frame, mark: "failing" | "calling", reach = Number.POSITIVE_INFINITY): Markup {
+  const { line = 0, source = "", excerpt = { firstLine: line, lines: [source] } } = frame;
+  const whole = excerpt.firstLine + excerpt.lines.length > line ? excerpt : { firstLine: line, lines: [source] };
+  const lines = whole.lines
+    .map((text, at) => ({ text, number: whole.firstLine + at }))
+    .filter(({ number }) => Math.abs(number - line) <= reach);
+  const hasText = lines.map(({ text }) => text.trim() !== "");
+  const rows = lines.slice(hasText.indexOf(true), hasText.lastIndexOf(true) + 1).map(({ text, number }) => {
+    const marked = number === line && html` ${mark}" aria-current="true`;
+    return html`<div class="line${marked}"><span>${number || ""}</span><pre>${text}</pre></div>`;
+  });
+  return html`<figure class="listing">
+    <figcaption title="${frame.file}">${describeFrame(frame)}</figcaption>${scrolling("Source lines", rows)}
+  </figure>`;
+}
+
+function frameList(label: string, stack: Frame[], focus: Frame | undefined): Markup {
+  const items = stack.map((frame) => {
+    const kind = frame === focus ? "focus" : isLibraryFrame(frame) && "library";
+    const place = joined([placeOf(frame) || (frame.function && frame.pc), frame.inlined && "inlined"]);
+    return html`<li class="${kind}"><b>${frame.function ?? frame.pc}</b> <span title="${frame.file}">${place}</span></li>`;
+  });
+  return html`<div class="frames">${scrolling(`${label}, innermost first`, html`<ol>${items}</ol>`)}</div>`;
+}
+
+export function causeChain({ cause, access, arguments: all = [] }: Finding): Content {
+  const { element, chain = [] } = cause ?? {};
+  const steps = [...chain];
+  if (steps.length === 0 && element) {
+    const name = element.argument === undefined ? "element " : argumentName(all[element.argument], element.argument);
+    steps.push({ text: `\`${name}[${element.index.join(", ")}]\``, value: element.value });
+  }
+  if (steps.length > 0 && access?.address && steps.at(-1)?.value !== access.address) {
+    steps.push({ text: "the faulting address", value: access.address });
+  }
+  const items = steps.map(
+    ({ text, value, line }) =>
+      html`<li><span>${prose(text)}${line !== undefined && html` <span class="soft">line ${line}</span>`}</span><b>${value}</b></li>`,
+  );
+  return steps.length > 0 && html`<ol class="chain">${items}</ol>`;
+}

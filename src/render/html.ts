@@ -1,0 +1,123 @@
+/** A report as one self-contained page. */
+import type { Fact, Table } from "../model/common.js";
+import type { Evidence, Finding, Report } from "../model/report.js";
+import { plural } from "../model/units.js";
+import { fitted } from "./fit.js";
+import { addressPicture } from "./html-address.js";
+import { causeChain, hostStack, sourceListing } from "./html-code.js";
+import { gridAndWarp } from "./html-grid.js";
+import { type Content, html, list, type Markup, pairs, prose, scrolling, table } from "./html-markup.js";
+import { cards, renderPage, type Section, verdictHeading } from "./html-page.js";
+import { rankTimeline } from "./html-ranks.js";
+import { REPORT_STYLES } from "./html-report-styles.js";
+import { argumentTable, tensorCards } from "./html-tensors.js";
+import * as say from "./phrases.js";
+import { clip } from "./safe-text.js";
+
+const MAX_PAGE_BYTES = 1_500_000;
+const MAX_FINDINGS = 20;
+const OPEN_TABLE_ROWS = 12;
+
+export function renderHtml(report: Report): string {
+  const shown = { ...report, findings: report.findings.slice(0, MAX_FINDINGS) };
+  return fitted(shown, MAX_PAGE_BYTES, ({ findings: [first, ...others], tables = [], notes }) => {
+    const unshown = report.findings.length - 1 - others.length;
+    return renderPage({
+      title: clip(first?.summary.replaceAll("`", "") ?? say.NO_FAULT, 200),
+      lead: first ? verdict(first) : verdictHeading("good", say.NO_FAULT, [], say.NO_FAULT_DETAIL),
+      sections: [
+        ...(first ? sectionsOf(first) : []),
+        { id: "others", title: "Other faults", body: otherFindings(others, unshown) },
+        { id: "contents", title: "Also in the input", short: "Contents", body: tables.map(foldedTable) },
+        { id: "notes", title: "Notes", body: list(notes.map(prose)) },
+      ],
+      styles: REPORT_STYLES,
+    });
+  });
+}
+
+function verdict(finding: Finding): Markup {
+  const { category, vendor, kernel, basis, summary } = finding;
+  const tags = [
+    say.VENDOR_NAMES[vendor],
+    kernel?.language === "triton" ? "Triton" : "",
+    basis ? say.BASIS_NAMES[basis] : "",
+  ];
+  return html`${verdictHeading("bad", say.CATEGORY_NAMES[category], tags, prose(summary))}${answer(finding)}`;
+}
+
+function answer(finding: Finding): Markup {
+  const { cause, suspects, advice, facts = [] } = finding;
+  const callout = (label: string, text: string): Markup =>
+    html`<p class="callout ${label}"><b>${label}</b><span>${prose(text)}</span></p>`;
+  return html`${cause && callout("because", cause.text)}${suspects.map((text) => callout("suspect", text))}
+    <div class="answer">
+      ${pairs([...say.particulars(finding), ...factPairs(facts)])}
+      ${advice.length > 0 && html`<div><h2>What to do</h2>${list(advice.map(prose))}</div>`}
+    </div>`;
+}
+
+function sectionsOf(finding: Finding): Section[] {
+  const { compiler, tables = [], evidence, environment = [], signature } = finding;
+  const recorded: [string, string][] = environment.length > 0 ? [["signature", signature]] : [];
+  return [
+    { id: "source", title: "Source", half: true, body: sourceListing(finding) },
+    { id: "host", title: say.hostStackLabel(finding), short: "Host", half: true, body: hostStack(finding) },
+    { id: "address", title: "The address against the buffers", short: "Address", body: addressPicture(finding) },
+    { id: "chain", title: "How the address came about", short: "Chain", half: true, body: causeChain(finding) },
+    { id: "grid", title: "Grid and warp", short: "Grid", half: true, body: gridAndWarp(finding) },
+    { id: "tensors", title: "Tensors", body: tensorCards(finding) },
+    { id: "arguments", title: "Arguments", body: argumentTable(finding) },
+    { id: "evidence", title: "Evidence", body: evidenceLines(evidence) },
+    { id: "launches", title: "Last launches, oldest first", short: "Launches", body: launchTable(finding) },
+    {
+      id: "state",
+      title: compiler ? "Compiler state" : "State at the fault",
+      short: "State",
+      body: tables.map(foldedTable),
+    },
+    { id: "ranks", title: "Ranks", body: rankTimeline(finding) },
+    { id: "consequences", title: "Errors that followed", short: "Aftermath", body: consequenceList(finding) },
+    { id: "environment", title: "Environment", body: pairs([...factPairs(environment), ...recorded]) },
+  ];
+}
+
+function factPairs(facts: Fact[]): [string, string][] {
+  return facts.map(({ label, value }) => [label, value]);
+}
+
+function evidenceLines(evidence: Evidence[]): Content {
+  const quote = (item: Evidence): Markup =>
+    html`<div class="quote"><span class="soft">${say.placeOf(item)}</span><pre>${say.quoteEvidence(item)}</pre></div>`;
+  return evidence.length > 0 && scrolling("Log lines", evidence.map(quote));
+}
+
+function launchTable({ launches = [] }: Finding): Content {
+  const rows = launches.map(say.launchCells);
+  return rows.length > 0 && table("Launches", say.LAUNCH_COLUMNS, rows, (at) => launches[at]?.faulted === true);
+}
+
+function foldedTable({ title, columns, rows, key }: Table): Content {
+  const open = (key || rows.length <= OPEN_TABLE_ROWS) && " open";
+  const heading = html`<summary>${title} <span class="soft">${plural(rows.length, "row")}</span></summary>`;
+  return rows.length > 0 && html`<details${open}>${heading}${table(title, columns, rows)}</details>`;
+}
+
+function consequenceList({ consequences }: Finding): Content {
+  return list(
+    consequences.map((item) => html`${prose(say.describeConsequence(item))}${evidenceLines(item.evidence ?? [])}`),
+  );
+}
+
+function otherFindings(findings: Finding[], unshown: number): Content {
+  const folded = findings.map(
+    (finding, at) => html`<details class="finding">
+      <summary><span class="bad">${say.CATEGORY_NAMES[finding.category]}:</span> ${prose(finding.summary)}</summary>
+      ${answer(finding)}${cards(sectionsOf(finding), `fault-${at + 2}-`)}
+    </details>`,
+  );
+  return [
+    folded,
+    unshown > 0 && html`<p class="soft">${prose(`${unshown} more are in \`faultscene explain --json\`.`)}</p>`,
+  ];
+}

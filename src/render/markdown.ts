@@ -1,0 +1,121 @@
+/** A report as the body of an issue. */
+import type { Project } from "../model/bundle.js";
+import type { Fact, Frame, Table } from "../model/common.js";
+import { userFrame } from "../model/frames.js";
+import type { Finding, Report } from "../model/report.js";
+import { fitted } from "./fit.js";
+import { ISSUE_FORMS, projectOf } from "./markdown-projects.js";
+import { blocks, bullets, code, fenced, folded, sentence, titled } from "./markdown-text.js";
+import * as say from "./phrases.js";
+import { aligned } from "./terminal-style.js";
+
+/** GitHub takes 65,536 characters. The rest is room for what the sender adds. */
+const MAX_BODY_BYTES = 60_000;
+const MAX_FRAMES = 30;
+
+export interface MarkdownOptions {
+  /** By default, the one that the first finding points to. */
+  project?: Project;
+  /** The reproducer's files in the bundle that goes with this text. */
+  reproducers?: string[];
+}
+
+export function renderMarkdown(report: Report, options: MarkdownOptions = {}): string {
+  const form = ISSUE_FORMS[options.project ?? projectOf(report.findings[0])];
+  const attached = (options.reproducers ?? []).slice(0, MAX_FRAMES).map(code).join(", ");
+  const brief = report.findings.map((finding, at) => (at === 0 ? finding : headlineOnly(finding)));
+  return fitted(
+    { ...report, findings: brief },
+    MAX_BODY_BYTES,
+    ({ findings: [first, ...others], tables = [], notes }) => {
+      const body = blocks(
+        `### ${form.problemHeading(first)}`,
+        first ? problem(first) : `No fault found: ${say.NO_FAULT_DETAIL}.`,
+        titled("Other faults", bullets(others.map(({ summary }) => sentence(summary)))),
+        folded("Also in the input", blocks(...tables.map(tableBlock))),
+        first && "### To reproduce",
+        first && (attached ? `The attached bundle holds the reproducer: ${attached}.` : request(form.reproduce)),
+        form.questions,
+        `### ${form.environmentHeading}`,
+        factList(first?.environment ?? []) || "Not recorded.",
+        form.environmentRequest && request(form.environmentRequest),
+        titled("Notes", bullets(notes.map(sentence))),
+        `<sub>Written by faultscene${first ? `; signature ${code(first.signature)}` : ""}</sub>`,
+      );
+      return `${body}\n`;
+    },
+  );
+}
+
+function headlineOnly({ category, vendor, summary, signature }: Finding): Finding {
+  return { category, vendor, summary, signature, evidence: [], suspects: [], advice: [], consequences: [] };
+}
+
+/** Shown to the sender in the editor, and not to the reader. */
+function request(text: string): string {
+  return `<!-- ${text} -->`;
+}
+
+function problem(finding: Finding): string {
+  const { category, summary, cause, suspects, advice, consequences, facts = [], tables = [] } = finding;
+  const particulars = say.particulars(finding).map(([label, value]) => ({ label, value }));
+  return blocks(
+    `**${say.CATEGORY_NAMES[category]}:** ${sentence(summary)}`,
+    cause && `**because:** ${sentence(cause.text)}`,
+    ...suspects.map((text) => `**suspect:** ${sentence(text)}`),
+    factList([...particulars, ...facts]),
+    titled("Error text", fenced(finding.evidence.map(say.quoteEvidence))),
+    titled(finding.compiler ? "Source" : "Device stack, innermost first", stackBlock(finding.stack)),
+    titled("Host stack, innermost first", stackBlock(finding.process?.stack)),
+    titled("From the data to the address", chainList(finding)),
+    titled("Arguments", columns(argumentRows(finding))),
+    ...tables.filter((table) => table.key).map(tableBlock),
+    titled("Ranks", columns(say.foldRanks(finding.ranks ?? []).map(({ who, state, text }) => [who, state, text]))),
+    titled("Errors that followed", bullets(consequences.map((item) => sentence(say.describeConsequence(item))))),
+    folded("Last launches, oldest first", launchBlock(finding)),
+    folded("State at the fault", blocks(...tables.filter((table) => !table.key).map(tableBlock))),
+    folded("Suggested next steps", bullets(advice.map(sentence))),
+  );
+}
+
+function factList(facts: Pick<Fact, "label" | "value">[]): string {
+  return bullets(facts.map(({ label, value }) => `${sentence(label)}: ${sentence(value)}`));
+}
+
+/** Aligned text in a fence needs no escapes, where a Markdown table would need several kinds. */
+function columns(rows: string[][]): string {
+  return fenced(aligned(rows, { colour: false }).map((line) => line.slice(2)));
+}
+
+function tableBlock({ title, columns: header, rows }: Table): string {
+  return rows.length > 0 ? blocks(`${sentence(title)}:`, columns(header.some(Boolean) ? [header, ...rows] : rows)) : "";
+}
+
+function stackBlock(stack: Frame[] = []): string {
+  const shown = stack.slice(0, Math.max(MAX_FRAMES, stack.indexOf(userFrame(stack) ?? {}) + 1));
+  const lines = shown.flatMap((frame) => [
+    say.joined([say.describeFrame(frame), frame.inlined && "(inlined)"], " "),
+    ...(frame.source ? [`    ${frame.source.trim()}`] : []),
+  ]);
+  return fenced(shown.length < stack.length ? [...lines, `… ${stack.length - shown.length} more frames`] : lines);
+}
+
+function chainList({ cause }: Finding): string {
+  const steps = (cause?.chain ?? []).map(({ text, value }) => say.joined([sentence(text), value && code(value)], ": "));
+  return steps.map((step, at) => `${at + 1}. ${step}`).join("\n");
+}
+
+function argumentRows(finding: Finding): string[][] {
+  return say
+    .buffersOf(finding)
+    .map(({ name, index, whole, pointer = "", buffer }) => [
+      whole ? name : `  ${name}`,
+      say.clipValue(pointer),
+      buffer ? say.describeShape(buffer) : "",
+      say.joined([whole && say.describeBlame(finding, index), buffer && say.bufferRemarks(buffer, name)], "; "),
+    ]);
+}
+
+function launchBlock({ launches = [] }: Finding): string {
+  return launches.length > 0 ? columns([say.LAUNCH_COLUMNS, ...launches.map(say.launchCells)]) : "";
+}

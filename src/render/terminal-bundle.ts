@@ -1,0 +1,56 @@
+/** What went into a bundle, and what did not. */
+import type { BundleSummary, Withheld } from "../model/bundle.js";
+import { ShareLevel } from "../model/common.js";
+import { shellQuote } from "../model/shell.js";
+import { formatBytes, plural } from "../model/units.js";
+import { joined } from "./phrases.js";
+import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./terminal-style.js";
+
+const MAX_ROWS = 40;
+const REMOVED_NAMES: Record<string, [string, string?]> = {
+  token: ["token or key", "tokens and keys"],
+  user: ["user name"],
+  host: ["host name"],
+  id: ["job or device id"],
+  path: ["folder"],
+  address: ["network address", "network addresses"],
+};
+
+export function renderBundleSummary(summary: BundleSummary, style: TerminalStyle): string {
+  const { share, out, bytes = 0, included, files, withheld, removed, notes } = summary;
+  const block = (title: string, rows: string[][]): string[] => {
+    const shown = firstOf(rows, MAX_ROWS, (more) => [`… ${more} more in --json`]);
+    return rows.length > 0 ? [paint(title, "bold", style), ...aligned(shown, style)] : [];
+  };
+  const fileRows = files.map(({ path, role, bytes, masked }) => [
+    path,
+    formatBytes(bytes),
+    joined([role, masked > 0 && `${plural(masked, "private string")} overwritten`]),
+  ]);
+  const counts = Object.entries(removed).map(([kind, count]) => plural(count, ...(REMOVED_NAMES[kind] ?? [kind])));
+  const outcome =
+    out === undefined ? "dry run: nothing was written" : `bundle saved in ${shellQuote(out)} (${formatBytes(bytes)})`;
+  return paragraphs([
+    [paint(`${outcome}; level ${share}`, "bold", style)],
+    block(
+      "the report holds",
+      included.map((part) => [part]),
+    ),
+    block("files", fileRows),
+    block(
+      "withheld",
+      withheld.toSorted((a, b) => rankOf(a) - rankOf(b)).map((item) => [item.what, whyWithheld(item)]),
+    ),
+    block("removed", counts.length > 0 ? [[counts.join(", ")]] : []),
+    notes.flatMap((note) => headline("note", "cyan", note, style)),
+    out === undefined ? [] : [`Read it before you send it: faultscene explain ${shellQuote(out)}`],
+  ]);
+}
+
+function rankOf({ needs }: Withheld): number {
+  return needs ? ShareLevel.options.indexOf(needs) : ShareLevel.options.length;
+}
+
+function whyWithheld({ needs, reason }: Withheld): string {
+  return needs ? `needs --share ${needs}` : (reason ?? "at every level");
+}
