@@ -1,5 +1,56 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { PROJECTS, type Project } from "../../model/bundle.js";
+import { ShareLevel } from "../../model/common.js";
+import { InputError } from "../../model/errors.js";
+import { examples } from "../arguments.js";
+import { show } from "../output.js";
+import { checkOutputFile } from "../output-file.js";
+import { withProgress } from "../progress.js";
+
+interface Options {
+  share: ShareLevel;
+  out?: string;
+  dryRun?: boolean;
+  for?: Project;
+  localSources?: boolean;
+  json?: boolean;
+}
+
+const LEVELS = `
+Levels, each adding to the last:
+  minimal  category, error text, versions and hardware; your own names are replaced
+  symbols  kernel and function names, stacks, shapes, registers
+  code     machine code, source lines, IR and reproducers
+  data     buffers, on-chip memory, cores, the log and the command line
+Every level removes tokens, keys, user and host names, home paths and network addresses.`;
+
+export function projectOption(): Option {
+  return new Option("--for <project>", "whose issue form the Markdown follows (default: guessed)").choices(PROJECTS);
+}
 
 export function defineBundle(program: Command): void {
-  program.command("bundle");
+  program
+    .command("bundle")
+    .description("make one file to attach to a bug report, and say what it gives away")
+    .argument("<scene>", "a scene; of a log or core, only the report is bundled")
+    .option("--out <file.zip>", "the zip to write")
+    .addOption(new Option("--share <level>", "how much it holds").choices(ShareLevel.options).default("symbols"))
+    .option("--dry-run", "print what would go in, and write nothing")
+    .addOption(projectOption())
+    .option("--local-sources", "read source lines that the scene lacks from this machine's disk")
+    .option("--json", "print what went in as JSON")
+    .addHelpText("after", LEVELS)
+    .addHelpText("after", examples("bundle SCENE --out report.zip", "bundle SCENE --share data --dry-run"))
+    .action(async (scene: string, options: Options) => {
+      if (!options.out && !options.dryRun) throw new InputError("bundle needs --out FILE.zip, or --dry-run");
+      if (options.out && !options.dryRun) checkOutputFile(options.out, "bundle");
+      const { bundle } = await import("../../bundle/bundle.js");
+      const { renderBundleSummary } = await import("../../render/terminal-bundle.js");
+      const { share, localSources, for: project } = options;
+      const out = options.dryRun ? undefined : options.out;
+      const summary = await withProgress((onProgress) =>
+        bundle(scene, { share, out, project, localSources, onProgress }),
+      );
+      show(summary, options, renderBundleSummary);
+    });
 }

@@ -1,0 +1,212 @@
+/**
+ * The level that each field of a report or manifest, and each kind of file, needs before a bundle may hold it.
+ * What is not listed here is withheld at every level, and a test names it.
+ */
+import type { ShareLevel } from "../model/common.js";
+
+/** How a field's text is treated. */
+export type Kind =
+  /** A number, or a word of our own. */
+  | "fixed"
+  /** A version or a vendor's term. Its words are public wherever they appear. */
+  | "public"
+  /** A sentence, which may repeat any other field. */
+  | "prose"
+  /** Lines of a log, which may also be code. */
+  | "quote"
+  /** Prose about a tensor's contents, in which any number may be one of them. */
+  | "reasoning"
+  /** Chosen by the user. Where it is withheld, prose gets an alias for it. */
+  | "name"
+  /** A name that may stand in prose without backticks. */
+  | "kernel"
+  | "path"
+  /** Taken from a tensor. Where it is withheld, it is taken out of prose too. */
+  | "value"
+  /** Kept as it is, but for secrets. */
+  | "verbatim"
+  /** Names a machine or a job, and is taken out of all text. */
+  | "identity";
+
+export class Field {
+  constructor(
+    /** What the user is told went in or stayed out. */
+    readonly part: string,
+    /** Absent when no level holds it. */
+    readonly needs: ShareLevel | undefined,
+    readonly kind: Kind,
+    /** Stands in for it where the schema requires a value. */
+    readonly placeholder?: string,
+  ) {}
+
+  as(kind: Kind, placeholder?: string): Field {
+    return new Field(this.part, this.needs, kind, placeholder);
+  }
+}
+
+/** A `Fact` or a `Table`, which states its own level in `share`. That level replaces its fields' own. */
+export class Declared {
+  constructor(readonly fields: Fields) {}
+}
+
+export const DECLARED_PARTS: Record<ShareLevel, string> = {
+  minimal: "versions and hardware",
+  symbols: "registers and other details",
+  code: "listings of machine code and IR",
+  data: "listings of memory and values",
+};
+
+/** A list is classified as its items are. */
+export type Class = Field | Declared | Fields;
+export interface Fields {
+  [name: string]: Class;
+}
+
+const VERDICT = new Field("category and error text", "minimal", "fixed");
+const HARDWARE = new Field(DECLARED_PARTS.minimal, "minimal", "public");
+const NAME = new Field("kernel, function and argument names", "symbols", "name");
+const STACK = new Field("stacks and file names", "symbols", "fixed");
+const LAUNCH = new Field("launch sizes, addresses and scalar arguments", "symbols", "fixed");
+const SHAPE = new Field("tensor shapes", "symbols", "fixed");
+const CAUSE = new Field("the cause", "symbols", "fixed");
+const SOURCE = new Field("source lines", "code", "verbatim");
+const INSTRUCTION = new Field("the faulting instruction", "code", "verbatim");
+const VALUE = new Field("tensor values and statistics", "data", "value");
+const INVOCATION = new Field("the command line and environment variables", "data", "verbatim");
+const IDENTITY = new Field("host names, job ids and device ids", undefined, "identity");
+const FOLDER = new Field("the folders of the run", undefined, "fixed");
+const PROSE = VERDICT.as("prose");
+
+const FACT = new Declared({ label: HARDWARE, value: HARDWARE, share: VERDICT });
+const TABLE = new Declared({ title: PROSE, columns: HARDWARE, rows: HARDWARE, share: VERDICT, key: VERDICT });
+const EVIDENCE = { file: STACK.as("path"), line: STACK, text: VERDICT.as("quote"), repeats: VERDICT };
+
+const FRAME = {
+  function: NAME,
+  file: STACK.as("path"),
+  line: STACK,
+  source: SOURCE,
+  excerpt: { firstLine: SOURCE, lines: SOURCE },
+  inlined: STACK,
+  pc: STACK,
+};
+
+const PROCESS = {
+  host: IDENTITY,
+  pid: LAUNCH,
+  rank: VERDICT,
+  job: IDENTITY,
+  device: HARDWARE,
+  deviceName: HARDWARE,
+  deviceId: IDENTITY,
+  stack: FRAME,
+};
+
+const STATISTIC = VALUE.as("fixed");
+const BUFFER = {
+  address: LAUNCH,
+  bytes: SHAPE,
+  name: NAME,
+  dtype: SHAPE,
+  shape: SHAPE,
+  strides: SHAPE,
+  format: SHAPE,
+  role: SHAPE,
+  state: SHAPE,
+  savedBytes: SHAPE,
+  summary: {
+    count: STATISTIC,
+    min: VALUE,
+    max: VALUE,
+    nan: STATISTIC,
+    inf: STATISTIC,
+    outliers: { index: STATISTIC, value: VALUE },
+    histogram: { from: STATISTIC, to: STATISTIC, counts: STATISTIC },
+    text: VALUE,
+  },
+};
+
+const FINDING = {
+  category: VERDICT,
+  vendor: VERDICT,
+  summary: PROSE,
+  // A hash of names would confirm a guess at them.
+  signature: NAME.as("verbatim"),
+  basis: VERDICT,
+  time: VERDICT,
+  scene: FOLDER,
+  process: PROCESS,
+  kernel: {
+    name: NAME.as("kernel"),
+    symbol: NAME,
+    operator: NAME,
+    language: LAUNCH,
+    grid: LAUNCH,
+    blockDim: LAUNCH,
+    sharedBytes: LAUNCH,
+    inGraph: LAUNCH,
+  },
+  block: LAUNCH,
+  thread: LAUNCH,
+  stack: FRAME,
+  access: { kind: VERDICT, bytes: VERDICT, space: VERDICT, address: LAUNCH, argument: LAUNCH, offset: LAUNCH },
+  arguments: {
+    name: NAME,
+    type: NAME.as("verbatim"),
+    value: LAUNCH.as("verbatim"),
+    buffer: BUFFER,
+    pointers: { offset: LAUNCH, value: LAUNCH, buffer: BUFFER },
+  },
+  cause: {
+    kind: CAUSE,
+    text: CAUSE.as("reasoning"),
+    element: { argument: CAUSE, index: CAUSE, value: VALUE.as("value", "<value>") },
+    chain: { text: CAUSE.as("reasoning"), value: VALUE, line: CAUSE },
+  },
+  compiler: { name: HARDWARE, version: HARDWARE, pass: HARDWARE, function: NAME, operation: HARDWARE },
+  warp: { size: LAUNCH, activeLanes: LAUNCH, faultingLanes: LAUNCH, pc: STACK, instruction: INSTRUCTION },
+  launches: { kernel: NAME.as("kernel"), grid: LAUNCH, blockDim: LAUNCH, from: FRAME, faulted: LAUNCH },
+  ranks: { rank: VERDICT, host: IDENTITY, time: VERDICT, state: VERDICT, text: PROSE },
+  facts: FACT,
+  tables: TABLE,
+  environment: FACT,
+  evidence: EVIDENCE,
+  suspects: CAUSE.as("reasoning"),
+  advice: PROSE,
+  consequences: { category: VERDICT, summary: PROSE, ranks: VERDICT, count: VERDICT, evidence: EVIDENCE },
+};
+
+export const REPORT_CLASSES: Fields = { schema: VERDICT, findings: FINDING, notes: PROSE, tables: TABLE };
+
+export const MANIFEST_CLASSES: Fields = {
+  faultsceneFormat: VERDICT,
+  recorder: HARDWARE,
+  created: VERDICT,
+  complete: VERDICT,
+  vendor: VERDICT,
+  level: VERDICT,
+  command: INVOCATION,
+  cwd: FOLDER,
+  process: PROCESS,
+  test: NAME,
+  exit: { code: VERDICT, signal: VERDICT },
+  variables: INVOCATION,
+  environment: FACT,
+  // Only the files that go in are listed, under the names that they get.
+  files: { path: VERDICT, role: VERDICT, share: VERDICT, address: LAUNCH, origin: STACK.as("path") },
+  notes: PROSE,
+  verdict: { category: VERDICT, signature: FINDING.signature, summary: PROSE, kernel: NAME },
+};
+
+/** A file needs the level of its role, or the one that its manifest states if that is higher. */
+export const FILE_CLASSES = new Map<string, ShareLevel>([
+  ["tool-output", "symbols"],
+  ["source", "code"],
+  ["reproducer", "code"],
+  ["ir", "code"],
+  ["log", "data"],
+  // A core or dump holds both machine code and memory.
+  ["core", "data"],
+  ["dump", "data"],
+  ["buffer", "data"],
+]);

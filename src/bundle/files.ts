@@ -1,0 +1,63 @@
+/** Decides which of a scene's files go into a bundle, and finds what must be masked in them. */
+import { realpathSync } from "node:fs";
+import { relative, sep } from "node:path";
+import { type ByteSource, headOf } from "../formats/bytes.js";
+import { allows, type Withheld } from "../model/bundle.js";
+import type { ShareLevel } from "../model/common.js";
+import type { SceneFile } from "../model/manifest.js";
+import { formatBytes } from "../model/units.js";
+import type { OpenedFile, Scene } from "../scene/open.js";
+import { FILE_CLASSES } from "./classes.js";
+import type { Scrubber } from "./scrubber.js";
+import type { Span } from "./secrets.js";
+
+/** Gzip, xz, zstd, and UTF-16 either way round. */
+const UNSEARCHABLE = /^(?:1f8b08|fd377a585a00|28b52ffd|fffe..00|feff00)/;
+
+export interface ChosenFile {
+  /** As the bundle's manifest lists it. */
+  entry: SceneFile;
+  source: ByteSource;
+  secrets: Span[];
+}
+
+/** `undefined` for a kind of file that nobody has classified. */
+export function levelOf({ role, share }: SceneFile): ShareLevel | undefined {
+  const floor = FILE_CLASSES.get(role);
+  return floor && (allows(share, floor) ? share : floor);
+}
+
+export function chooseFiles(
+  scene: Scene,
+  level: ShareLevel,
+  scrubber: Scrubber,
+  onProgress?: (text: string) => void,
+): { chosen: ChosenFile[]; withheld: Withheld[] } {
+  const chosen = new Map<string, ChosenFile>();
+  const withheld: Withheld[] = [];
+  for (const file of scene.files) {
+    const refusal = refusalOf(file, level);
+    if (refusal) {
+      withheld.push({ what: `${file.path} (${file.role}, ${formatBytes(file.source.size)})`, ...refusal });
+      continue;
+    }
+    const { location, source, ...listed } = file;
+    let path = scrubber.fileName(relative(realpathSync(scene.folder), location).replaceAll(sep, "/"));
+    // Masking can make two names equal.
+    while (chosen.has(path)) path = path.replace(/[^/]*$/, "_$&");
+    const binary = file.role === "buffer" || headOf(source, 4096).includes(0);
+    const secrets = scrubber.search(source, binary, (done) =>
+      onProgress?.(`searching ${file.path}: ${formatBytes(done)}`),
+    );
+    chosen.set(path, { entry: { ...listed, path }, source, secrets });
+  }
+  return { chosen: [...chosen.values()], withheld };
+}
+
+function refusalOf(file: OpenedFile, level: ShareLevel): Omit<Withheld, "what"> | undefined {
+  const needs = levelOf(file);
+  if (!needs) return { reason: "this release does not know what such a file holds" };
+  if (!allows(level, needs)) return { needs };
+  const opaque = file.role !== "buffer" && UNSEARCHABLE.test(headOf(file.source, 6).toString("hex"));
+  return opaque ? { reason: "it is compressed or UTF-16, so it cannot be searched for secrets" } : undefined;
+}

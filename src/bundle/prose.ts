@@ -1,0 +1,150 @@
+/** Takes out of free text whatever its level withholds from the fields: names, code and tensor values. */
+import { allows } from "../model/bundle.js";
+import type { ShareLevel } from "../model/common.js";
+import type { OwnCode } from "./own-code.js";
+import { anyOf, escapeRegExp } from "./secrets.js";
+import { looksLikeName, type Vocabulary, WORD, wordsOf } from "./vocabulary.js";
+
+const QUOTED = /(?<![\p{L}\d])(?:`([^`\n]+?)(?:`|'(?=[ .,]|$))|'([^'\n]+)'|"([^"\n]+)"|‘([^’\n]+)’)/gu;
+const COMMAND_LINE =
+  /(Program arguments: |Repro command: |Command '\[|cmd_list: |Executing: |# (?:Driver args|Original command): ).*/g;
+const NUMBER = /(?<![\w.])-?(?:0x[\da-f]+|\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?)(?!\w)/gi;
+const ELEMENT_VALUE = new RegExp(`(\\]\`? (?:is|was|=|holds) )${NUMBER.source}`, "gi");
+const UNIT_AFTER = /^(?:[ -](?:bits?|bytes?|[KMGTPE]iB|rows?|elements?|threads?|blocks?)\b|%|\^)/;
+const FRACTION = /(?<![\w.])-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+)(?![\w%]|\.\d| [KMGT]i?B)/g;
+const MIN_VALUE_LENGTH = 4;
+const PLACEHOLDERS = new Set(["path", "host", "user", "token", "address", "id", "value", "source", "withheld"]);
+
+/** What the fields of a report say, split by whether its level releases them. */
+export interface Knowledge {
+  vocabulary: Vocabulary;
+  code: OwnCode;
+  /** The words and numbers of released fields. */
+  released: Set<string>;
+  kernels: Set<string>;
+  /** The words of withheld names and paths. */
+  names: Set<string>;
+  values: Set<string>;
+  /** The command line and the environment. */
+  invocation: string[];
+  /** The report compares results, so any fraction in it may be one. */
+  comparesResults: boolean;
+}
+
+export class ProseFilter {
+  readonly #aliases = new Map<string, string>();
+  readonly #kernels: RegExp;
+  readonly #values: RegExp;
+  /** Made-up words that only withheld code or the command line has. */
+  readonly #private: Set<string>;
+
+  constructor(
+    readonly level: ShareLevel,
+    readonly known: Knowledge,
+  ) {
+    const { kernels, values, released, code, invocation, vocabulary } = known;
+    this.#kernels = new RegExp(
+      `(?<![\\w:<])(?:${[...kernels].filter(Boolean).map(escapeRegExp).join("|") || "(?!)"})(?![\\w:])`,
+      "g",
+    );
+    const telling = [...values]
+      .flatMap(spellings)
+      .filter((text) => text.length >= MIN_VALUE_LENGTH && !released.has(text));
+    this.#values = new RegExp(anyOf(telling), "g");
+    const words = wordsOf([...invocation, allows(level, "code") ? "" : code.text].join("\n"));
+    this.#private = new Set(
+      [...new Set(words)].filter((word) => looksLikeName(word) && !released.has(word) && !vocabulary.has(word)),
+    );
+  }
+
+  /** Lines of a log. Code is recognised as it was written, before `scrub` changes it. */
+  quote(text: string, scrub: (text: string) => string): string {
+    const lines = text.split("\n");
+    const isCode = (line: string, at: number): boolean =>
+      !allows(this.level, "code") && this.known.code.isLine(line, lines[at - 1], lines[at + 1]);
+    return this.sentence(scrub(lines.map((line, at) => (isCode(line, at) ? "<source>" : line)).join("\n")));
+  }
+
+  sentence(text: string): string {
+    if (this.level === "data") return text;
+    let result = this.#withoutValues(text);
+    if (!allows(this.level, "code")) result = this.#withoutCode(result);
+    return this.level === "minimal"
+      ? this.#withoutNames(result)
+      : this.#replaceWords(result, (word) => this.#private.has(word));
+  }
+
+  /** Keeps only the numbers that released fields hold, or that have a unit: the rest may follow from a tensor's. */
+  reasoning(text: string): string {
+    const { values, released, comparesResults } = this.known;
+    if (values.size === 0 && !comparesResults) return this.sentence(text);
+    const keep = (number: string, at: number): string =>
+      released.has(number) || UNIT_AFTER.test(text.slice(at + number.length)) ? number : "<value>";
+    return this.sentence(text.replace(NUMBER, keep));
+  }
+
+  /** A version or a vendor's term, in which only the names that are known to be the user's are replaced. */
+  term(text: string): string {
+    if (this.level === "data") return text;
+    const isUsers = (word: string): boolean => looksLikeName(word) && this.known.names.has(word);
+    return this.#replaceWords(
+      text.replace(this.#kernels, (name) => this.#alias(name, "kernel")),
+      isUsers,
+    );
+  }
+
+  #withoutValues(text: string): string {
+    const result = text.replace(ELEMENT_VALUE, "$1<value>").replace(this.#values, "<value>");
+    return this.known.comparesResults ? result.replace(FRACTION, "<value>") : result;
+  }
+
+  #withoutCode(text: string): string {
+    return text.replace(COMMAND_LINE, "$1<withheld>").replace(QUOTED, (whole) => {
+      return this.known.code.isExpression(whole.slice(1, -1)) ? `${whole[0]}<source>${whole.at(-1)}` : whole;
+    });
+  }
+
+  /** A log may hold names that no field has, so here a word that looks like a name must be known to be public. */
+  #withoutNames(original: string): string {
+    const { names, vocabulary } = this.known;
+    const text = original.replace(this.#kernels, (name) => this.#alias(name, "kernel"));
+    const quotes = [...text.matchAll(QUOTED)].map((match) => ({
+      start: match.index,
+      end: match.index + match[0].length,
+    }));
+    const aliases = new Set(this.#aliases.values());
+    return this.#replaceWords(text, (word, at) => {
+      const [before, after] = [text.slice(Math.max(0, at - 2), at), text.slice(at + word.length, at + word.length + 3)];
+      if (aliases.has(word) || /^\d+$/.test(word) || (before.endsWith("<") && PLACEHOLDERS.has(word))) return false;
+      const asCode =
+        quotes.some(({ start, end }) => start < at && at < end) ||
+        /(?:::|[/@%])$/.test(before) ||
+        /^(?:::|[[/]|\((?!s\))|\.[a-z])/.test(after);
+      if (vocabulary.has(word)) return names.has(word) && (asCode || looksLikeName(word));
+      return asCode || names.has(word) || looksLikeName(word);
+    });
+  }
+
+  #replaceWords(text: string, isPrivate: (word: string, at: number) => boolean): string {
+    return text.replace(WORD, (word, at: number) => (isPrivate(word, at) ? this.#alias(word, "name") : word));
+  }
+
+  /** The same name gets the same alias throughout, so the text still makes sense. */
+  #alias(name: string, stem: string): string {
+    const alias = this.#aliases.get(name) ?? `${stem}${this.#aliases.size + 1}`;
+    this.#aliases.set(name, alias);
+    return alias;
+  }
+}
+
+/** An integer may be written in decimal, with commas, or in hex. */
+function spellings(value: string): string[] {
+  if (!/^(?:-?\d{1,40}|0x[\da-f]{1,32})$/.test(value)) return [value];
+  const number = BigInt(value);
+  return [
+    value,
+    number.toString(),
+    number.toLocaleString("en-US"),
+    ...(number > 0xfffn ? [`0x${number.toString(16)}`] : []),
+  ];
+}

@@ -1,0 +1,155 @@
+/** Finds what no level may hold: tokens, keys, user and host names, home paths and network addresses. */
+import { isIPv4, isIPv6 } from "node:net";
+
+export type SecretKind = "token" | "user" | "host" | "id" | "path" | "address";
+
+export interface Span {
+  start: number;
+  end: number;
+  kind: SecretKind;
+}
+
+export interface Detector {
+  kind: SecretKind;
+  /** With the flags `d` and `g`. The last group that matched is the secret, or else the whole match. */
+  pattern: RegExp;
+  accepts?(secret: string, before: string): boolean;
+}
+
+const raw = String.raw;
+const CONTEXT_LENGTH = 32;
+
+export const SECRET_NAME = raw`(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private|license|account|auth)[_-]?key)`;
+const TOKEN_SHAPES = [
+  raw`(?:hf|gh[pousr]|github_pat|npm|wandb_v1|[sr]k_live)_\w{16,255}`,
+  raw`(?:sk|glpat|nvapi|pypi|xox[abprs])-[\w-]{16,512}`,
+  raw`(?:AKIA|ASIA)[A-Z\d]{16}`,
+  raw`AIza[\w-]{35}`,
+  raw`eyJ[\w-]{8,2048}\.[\w-]{8,4096}\.[\w-]{0,2048}`,
+];
+const PUBLIC_HOST =
+  /^localhost$|(?:^|\.)(?:(?:github|githubusercontent|nvidia|amd|hiascend|huawei|scale-lang)\.com|(?:pytorch|llvm|gnu|debian|kernel|python|apache|triton-lang|w3)\.org|readthedocs\.io|vllm\.ai)$/i;
+const VERSION_BEFORE =
+  /(?:version|release|\bv|==|\bcu\w+|\bcann|\bdriver|\bfirmware|\brocm|\btoolkit|\bnccl-|\.so\.)[\s:="'-]{0,4}$/i;
+const LABEL = raw`[a-z\d][a-z\d-]{0,62}`;
+
+/** One name in a path. It may be UTF-8, read byte by byte. */
+export const PATH_PART = raw`[^\x00-\x20\x7f/\\"'\x60<>|:;,()[\]{}*?=]{1,255}`;
+const SLASH = raw`(?:/|\\{1,2})`;
+const HOME = raw`(?:${SLASH}(?:homes?\d?|Users)${SLASH}(${PATH_PART})|/root\b)`;
+
+const isPrivateHost = (host: string): boolean => !PUBLIC_HOST.test(host);
+const isNotPlain = (value: string): boolean =>
+  !/^(?:[\d.]{1,5}|true|false|null|none|<\w+>|\*+|\$\{?\w+\}?)$/i.test(value);
+
+export const DETECTORS: Detector[] = [
+  {
+    kind: "token",
+    pattern: /-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----((?:(?!-----END)[\w\s+/=\\:,-]){16,8000})/dg,
+  },
+  { kind: "token", pattern: new RegExp(raw`(?<![A-Za-z\d])(?:${TOKEN_SHAPES.join("|")})`, "dg") },
+  { kind: "token", pattern: /\b(?:Bearer|Authorization["']?: ?["']?(?:Basic|token)) ([\w.~+/=-]{8,4096})/dgi },
+  { kind: "token", pattern: /:\/\/([^\s/:@]{0,256}:[^\s/@]{1,512}|[\w-]{16,512})@/dg },
+  {
+    kind: "token",
+    pattern: /(?:\b[A-Z][A-Z\d_]{0,40}_(?:KEY|PASS|PAT)|[?&](?:key|sig|[\w-]{0,12}Signature))=([^\s"'&\\]{8,1024})/dg,
+  },
+  {
+    // `token = next()` is code, so a value after a spaced `=` must be quoted.
+    kind: "token",
+    pattern: new RegExp(
+      raw`${SECRET_NAME}(?:\\?["']? ?[=:] ?\\?["']([^"'\\\n]{6,1024})|(?:=|: )([^\s"'\\,;&()=]{6,1024}))`,
+      "dgi",
+    ),
+    accepts: isNotPlain,
+  },
+  {
+    kind: "token",
+    pattern: new RegExp(raw`--[\w-]{0,40}${SECRET_NAME}["',]{0,2} ["']?([^\s"'\\-][^\s"'\\]{3,1023})`, "dgi"),
+    accepts: isNotPlain,
+  },
+  { kind: "user", pattern: new RegExp(HOME, "dg"), accepts: (name) => name !== "/root" },
+  {
+    kind: "user",
+    pattern: /(?:torchinductor_|pytest-of-|\b(?:USER(?:NAME)?|LOGNAME|SLURM_JOB_USER)=)([\w.-]{1,64})/dg,
+  },
+  {
+    kind: "user",
+    pattern: /(?<![\w.+-])[\w.+-]{2,64}@(?:[a-z\d-]{2,63}\.){1,6}[a-z]{2,12}\b/dg,
+    accepts: (mail) => mail.length > 12,
+  },
+  {
+    kind: "host",
+    pattern: /\b(?:https?|tcp|grpc|ssh|s3|gs|redis|wss?|ftp|etcd):\/\/(?:[^\s/@]{1,800}@)?([\w.-]{3,255})/dg,
+    accepts: isPrivateHost,
+  },
+  {
+    kind: "host",
+    pattern: new RegExp(
+      raw`(?<![\w.-])(?:${LABEL}\.){2,8}(?:com|org|edu|gov|cn|internal|corp|lan|localdomain|(?<=cluster\.)local)(?![\w(]|\.\w)`,
+      "dg",
+    ),
+    accepts: isPrivateHost,
+  },
+  // As NCCL, torchrun, HIP, Slurm and syslog write them.
+  { kind: "host", pattern: /(?<![\w.-])([A-Za-z][\w.-]{1,127}):\d{1,8}:\d{1,8} \[\d+\] [NR]CCL/dg },
+  {
+    kind: "host",
+    pattern:
+      /(?:\bhost {2,8}: |\[host: |\b(?:[Hh]ost[Nn]ame|HOSTNAME|MASTER_ADDR|master_addr|SLURMD_NODENAME)(?:=| {0,8}: ))([\w.-]{2,255})/dg,
+    accepts: isPrivateHost,
+  },
+  { kind: "host", pattern: /\d\d:\d\d:\d\d\S{0,14} ([\w.-]{2,255}) kernel: /dg },
+  { kind: "id", pattern: /\bGPU-[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/dg },
+  {
+    kind: "address",
+    pattern: /(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)/dg,
+    accepts: (text, before) => isIPv4(text) && !VERSION_BEFORE.test(before),
+  },
+  {
+    kind: "address",
+    pattern: /(?<![\w:])(?:[23][\da-f]{3}|f[cde][\da-f]{2})(?::[\da-f]{0,4}){2,7}(?!\w)/dgi,
+    accepts: (text) => text.length > 6 && isIPv6(text),
+  },
+  { kind: "address", pattern: /(?<![\w:])[\da-f]{2}(?::[\da-f]{2}){5}(?![\w:])/dgi },
+  folderDetector(HOME.replace(`(${PATH_PART})`, PATH_PART)),
+];
+
+/** The folders of a path that starts so. The file's name stays, and so does its place inside a Python package. */
+export function folderDetector(start: string): Detector {
+  const folders = raw`(?:${SLASH}(?!(?:site|dist)-packages\b)${PATH_PART}(?=${SLASH})){0,64}`;
+  return { kind: "path", pattern: new RegExp(`${start}${folders}`, "dg") };
+}
+
+export function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
+/** Matches any of the texts where it is not part of a longer run of letters and digits. */
+export function anyOf(texts: Iterable<string>): string {
+  const longestFirst = [...texts].sort((a, b) => b.length - a.length).map(escapeRegExp);
+  return raw`(?<![A-Za-z\d])(?:${longestFirst.join("|") || "(?!)"})(?![A-Za-z\d])`;
+}
+
+export function spansOf(text: string, { kind, pattern, accepts }: Detector): Span[] {
+  const spans: Span[] = [];
+  pattern.lastIndex = 0;
+  for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+    const [start = 0, end = 0] = match.indices?.findLast(Boolean) ?? [];
+    const before = text.slice(Math.max(0, start - CONTEXT_LENGTH), start);
+    if (accepts?.(text.slice(start, end), before) ?? true) spans.push({ start, end, kind });
+  }
+  return spans;
+}
+
+/** In order, with those that overlap made one. */
+export function findSecrets(text: string, detectors: Detector[]): Span[] {
+  const all = detectors.flatMap((detector) => spansOf(text, detector));
+  const merged: Span[] = [];
+  for (const span of all.sort((a, b) => a.start - b.start || b.end - a.end)) {
+    const last = merged.at(-1);
+    if (last && span.start < last.end) last.end = Math.max(last.end, span.end);
+    else merged.push(span);
+  }
+  return merged;
+}

@@ -1,0 +1,69 @@
+/** Copies the fields that a level allows, by their classes. A field with no class is never copied. */
+import { allows } from "../model/bundle.js";
+import { ShareLevel } from "../model/common.js";
+import { type Class, DECLARED_PARTS, Declared, Field, type Fields } from "./classes.js";
+
+export interface Sighted {
+  field: Field;
+  value: unknown;
+  released: boolean;
+  /** The fact or table that it is part of. */
+  within?: { label?: unknown };
+}
+
+/** Sees every value, released or not. What it returns for a released one goes into the copy. */
+export type Visitor = (sighted: Sighted) => unknown;
+
+const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
+
+export function select(value: object, fields: Fields, level: ShareLevel, visit: Visitor): unknown {
+  return new Selection(level, visit).of(value, fields);
+}
+
+class Selection {
+  constructor(
+    readonly level: ShareLevel,
+    readonly visit: Visitor,
+    readonly declared?: { share?: ShareLevel; label?: unknown },
+  ) {}
+
+  /** `undefined` when nothing of it is released. */
+  of(value: unknown, its: Class): unknown {
+    if (Array.isArray(value)) return this.#list(value, its);
+    if (its instanceof Field) return isRecord(value) ? this.#object(value, () => its) : this.#leaf(value, its);
+    if (!isRecord(value)) return undefined;
+    if (its instanceof Declared) {
+      const share = ShareLevel.options.find((level) => level === value.share);
+      return new Selection(this.level, this.visit, { share, label: value.label }).of(value, its.fields);
+    }
+    const unclassified = (name: string): Field => new Field(`the unclassified field ${name}`, undefined, "fixed");
+    return this.#object(value, (name) => (Object.hasOwn(its, name) && its[name]) || unclassified(name));
+  }
+
+  #leaf(value: unknown, own: Field): unknown {
+    if (value === undefined) return undefined;
+    const share = this.declared?.share;
+    const field = this.declared && own.needs ? new Field(DECLARED_PARTS[share ?? "data"], share, own.kind) : own;
+    const released = field.needs !== undefined && allows(this.level, field.needs);
+    const result = this.visit({ field, value, released, within: this.declared });
+    return released ? result : undefined;
+  }
+
+  #object(value: Record<string, unknown>, classOf: (name: string) => Class): unknown {
+    const entries = Object.entries(value).map(([name, item]) => [name, this.of(item, classOf(name))] as const);
+    const isEmpty = (item: unknown): boolean => item === undefined || (Array.isArray(item) && item.length === 0);
+    if (entries.every(([, item]) => isEmpty(item))) return undefined;
+    const filled = entries.map(([name, item]) => {
+      const its = classOf(name);
+      return [name, item ?? (its instanceof Field ? its.placeholder : undefined)];
+    });
+    return Object.fromEntries(filled.filter(([, item]) => item !== undefined));
+  }
+
+  #list(items: unknown[], its: Class): unknown {
+    const copies = items.map((item) => this.of(item, its));
+    if (items.length > 0 && copies.every((copy) => copy === undefined)) return undefined;
+    // Other fields refer to arguments and frames by position.
+    return its instanceof Declared ? copies.filter(Boolean) : copies.map((copy) => copy ?? {});
+  }
+}

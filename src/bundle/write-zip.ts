@@ -1,0 +1,54 @@
+import { createWriteStream, renameSync, rmSync, statSync } from "node:fs";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { ALWAYS_ALLOWED_BYTES } from "../formats/archive/inflater.js";
+import { InputError, messageOf } from "../model/errors.js";
+
+const LARGE_BYTES = 8 << 20;
+
+export interface ZipItem {
+  path: string;
+  size: number;
+  chunks(): Iterable<Buffer>;
+}
+
+/** Streams the items to a private file, which takes its name only when it is whole. Returns its size. */
+export async function writeZip(items: ZipItem[], out: string, onProgress?: (text: string) => void): Promise<number> {
+  const { ZipFile } = await import("yazl");
+  const zip = new ZipFile();
+  const output = zip.outputStream as Readable;
+  let inflated = 0;
+  for (const { path, size, chunks } of items) {
+    // Tensors of zeros pack as tightly as a bomb does, and a reader would refuse too many of them.
+    const compress = inflated + size <= ALWAYS_ALLOWED_BYTES;
+    if (compress) inflated += size;
+    const content = Readable.from(
+      announced(chunks, () => onProgress?.(`writing ${path}`)),
+      { objectMode: false },
+    );
+    content.on("error", (error) => output.destroy(error));
+    zip.addReadStream(content, path, {
+      size,
+      mode: 0o100600,
+      compressionLevel: compress ? (size > LARGE_BYTES ? 1 : 6) : 0,
+    });
+  }
+  zip.on("error", (error: Error) => output.destroy(error));
+  zip.end();
+  const partial = `${out}.${process.pid}.partial`;
+  try {
+    await pipeline(output, createWriteStream(partial, { mode: 0o600 }));
+    renameSync(partial, out);
+  } catch (error) {
+    rmSync(partial, { force: true });
+    throw new InputError(`cannot write ${out}: ${messageOf(error).replace(/, \w+ '.*/, "")}`);
+  }
+  return statSync(out).size;
+}
+
+function* announced(chunks: () => Iterable<Buffer>, announce: () => void): Generator<Buffer> {
+  for (const chunk of chunks()) {
+    announce();
+    yield chunk;
+  }
+}
