@@ -1,0 +1,2 @@
+debian openmpi-bin
+conda otlp opentelemetry-proto

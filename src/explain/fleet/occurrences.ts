@@ -1,0 +1,73 @@
+/** The faults in many scenes and logs, each input taken alone. A scene with a verdict costs only its manifest. */
+import { statSync } from "node:fs";
+import { InputError } from "../../model/errors.js";
+import type { Occurrence } from "../../model/group.js";
+import type { Finding } from "../../model/report.js";
+import { plural } from "../../model/units.js";
+import { readManifest } from "../../scene/open.js";
+import type { OnProgress } from "../gather.js";
+import { type Entry, entriesAt } from "../walk.js";
+
+const MAX_PROBLEMS = 10;
+
+export interface Survey {
+  occurrences: Occurrence[];
+  inputs: number;
+  notes: string[];
+}
+
+export async function survey(paths: string[], onProgress?: OnProgress): Promise<Survey> {
+  const inputs: Occurrence[][] = [];
+  const problems: string[] = [];
+  for (const path of new Set(paths)) {
+    for (const entry of await entriesAt(path, onProgress)) {
+      try {
+        const recorded = entry.kind === "scene" ? verdictOf(entry.folder) : undefined;
+        inputs.push(...(recorded ? [[recorded]] : await explainEach(entry, problems)));
+      } catch (error) {
+        if (!(error instanceof InputError)) throw error;
+        problems.push(error.message);
+      }
+      onProgress?.(`read ${inputs.length} scenes and logs`);
+    }
+  }
+  if (inputs.length === 0 && problems[0]) throw new InputError(problems[0]);
+  const notes = problems.slice(0, MAX_PROBLEMS).map((problem) => `Skipped: ${problem}.`);
+  if (problems.length > MAX_PROBLEMS) notes.push(`Skipped ${plural(problems.length - MAX_PROBLEMS, "more input")}.`);
+  return { occurrences: inputs.flat(), inputs: inputs.length, notes };
+}
+
+export function occurrenceOf(finding: Finding, path = finding.scene, fallbackTime?: string): Occurrence {
+  const { signature, category, vendor, summary, kernel, time = fallbackTime } = finding;
+  const { stack: _, ...process } = finding.process ?? {};
+  return { signature, category, vendor, summary, kernel: kernel?.name, time, process, path };
+}
+
+function verdictOf(folder: string): Occurrence | undefined {
+  const { verdict, vendor, created, process } = readManifest(folder);
+  if (!verdict) return undefined;
+  const { signature, category, summary, kernel } = verdict;
+  return { signature, category, vendor, summary, kernel, time: created, process, path: folder };
+}
+
+/** One list for each scene, bundle or file that the entry holds. */
+async function explainEach(entry: Entry, problems: string[]): Promise<Occurrence[][]> {
+  const { contentsOf, exhibitSet, sceneSet, sortOut } = await import("../gather.js");
+  const { explainSets } = await import("../explain.js");
+  const { scenes, bundles, files } = await contentsOf(entry, problems);
+  const { usable, binary } = await sortOut(files);
+  problems.push(...binary.map(({ name }) => `${name} is binary data of no known kind`));
+  const written = entry.kind === "file" && entry.path ? statSync(entry.path).mtime.toISOString() : undefined;
+  const lists = bundles.map(({ path, bundle }) =>
+    bundle.report.findings.slice(0, 1).map((first) => occurrenceOf(first, path)),
+  );
+  for (const scene of scenes) {
+    const { findings } = await explainSets([await sceneSet(scene)], { localSources: false });
+    lists.push(findings.slice(0, 1).map((first) => occurrenceOf(first)));
+  }
+  for (const file of usable) {
+    const { findings } = await explainSets([await exhibitSet([file])], { localSources: false });
+    lists.push(findings.map((finding) => occurrenceOf(finding, file.name, written)));
+  }
+  return lists;
+}
