@@ -10,6 +10,8 @@ import { type KernelAttributes, readAttributes } from "./attributes.js";
 
 const EXECUTABLE = 4;
 const KERNEL_ENTRY = 0x10;
+const VARIABLE_SECTIONS = [".nv.global", ".nv.global.init", ".nv.constant3"];
+const COMPILER_DATA = /^(?:\$|__unnamed|__cudart|_ZTV|assert(?:Message|File|Func)|printfFormat)/;
 const FIRST_ABI_WITH_SHIFTED_SM = 8;
 
 export function isCubin(header: ElfHeader | undefined): header is ElfHeader {
@@ -45,6 +47,15 @@ export class Cubin {
 
   get kernels(): ElfSymbol[] {
     return this.symbols.filter(({ type, other }) => type === SymbolType.function && other & KERNEL_ENTRY);
+  }
+
+  /** The `__device__`, `__managed__` and `__constant__` variables, less the compiler's strings and empty tag objects. */
+  get variables(): ElfSymbol[] {
+    const sections = VARIABLE_SECTIONS.map((name) => this.elf.sectionNamed(name)?.index);
+    return this.symbols.filter(
+      ({ name, type, size, sectionIndex }) =>
+        type !== SymbolType.section && size > 1 && sections.includes(sectionIndex) && !COMPILER_DATA.test(name),
+    );
   }
 
   /** The section of code that is loaded at an address. Functions that never ran stay at address 0. */

@@ -4,7 +4,6 @@ import { functionName } from "../../../formats/demangle.js";
 import type { Fact, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import type { Warp } from "../../../model/kernel.js";
-import type { Finding } from "../../../model/report.js";
 import { hex } from "../../../model/units.js";
 import { type Exception, exceptionOf, TRAP } from "../core/exceptions.js";
 import { type Fault, instructionBefore } from "../core/fault.js";
@@ -20,6 +19,7 @@ import {
   placeText,
 } from "./describe.js";
 import { attempt, type Evidence } from "./evidence.js";
+import type { Conclusion } from "./kernel-run.js";
 import { agreed } from "./launches.js";
 import { judge, type Verdict } from "./site.js";
 import { threadTables } from "./tables.js";
@@ -101,7 +101,7 @@ function nearbySuspects(evidence: Evidence, { device, pc, resident }: Fault): st
 }
 
 /** `faults` has the best witness first. */
-export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): Finding | undefined {
+export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): Conclusion | undefined {
   const [fault] = faults;
   const { device, resident } = fault;
   const verdict = judge(evidence, fault);
@@ -118,7 +118,7 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): F
   const stack = stackOf(evidence, fault, guilty);
   const shown = guilty ?? resident?.stopped[0];
   evidence.notes.push(...diagnosis.notes, ...gapNotes(evidence, fault, verdict));
-  return newFinding({
+  const finding = newFinding({
     category: exception.category,
     vendor: "nvidia",
     summary: `${kernel} ${diagnosis.phrase ?? exception.phrase}`,
@@ -145,4 +145,5 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): F
       ...lineInformationAdvice(run, stack),
     ],
   });
+  return { finding, run };
 }

@@ -2,12 +2,14 @@ import type { ByteSource } from "../../../formats/bytes.js";
 import type { Finding } from "../../../model/report.js";
 import { formatBytes } from "../../../model/units.js";
 import type { Exhibits, Explanation } from "../../../platform/reader.js";
+import type { Scene } from "../../../scene/open.js";
 import { Core } from "../core/core.js";
 import { findFaults } from "../core/fault.js";
 import { openRecording } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { faultFinding } from "./fault-finding.js";
 import { hangFinding } from "./hang-finding.js";
+import type { Conclusion } from "./kernel-run.js";
 import { launchFinding } from "./launch-finding.js";
 
 function damageNotes(core: Core): string[] {
@@ -28,13 +30,13 @@ function damageNotes(core: Core): string[] {
   ];
 }
 
-function coreFinding(evidence: Evidence, core: Core): Finding | undefined {
+function coreFinding(evidence: Evidence, core: Core): Conclusion | undefined {
   const [fault, ...others] = findFaults(core);
   if (fault) return faultFinding(evidence, [fault, ...others]);
   // In a core that has lost a part, the lack of a fault does not show that there was none.
-  const finding = core.whole || evidence.recording?.trigger === "hang" ? hangFinding(evidence, core) : undefined;
-  if (!finding && core.whole) evidence.notes.push(`${core.source.name} holds no fault and no running kernel.`);
-  return finding;
+  const hang = core.whole || evidence.recording?.trigger === "hang" ? hangFinding(evidence, core) : undefined;
+  if (!hang && core.whole) evidence.notes.push(`${core.source.name} holds no fault and no running kernel.`);
+  return hang;
 }
 
 /** An unknown field is absent, so that it cannot hide what a log knows when the two are merged. */
@@ -43,22 +45,27 @@ function withoutUnknowns(finding: Finding): Finding {
 }
 
 /** One core, with the scene that it is in; or a scene that has no core. */
-function explainOne(source: ByteSource | undefined, { scene, logFindings }: Exhibits): Explanation {
+export function investigate(
+  source: ByteSource | undefined,
+  scene: Scene | undefined,
+  logFindings: Finding[],
+): Partial<Conclusion> & { notes: string[] } {
   const evidence: Evidence = { scene, logFindings, notes: [] };
   const recording = scene && attempt(evidence, () => openRecording(scene));
   const core = source && attempt(evidence, () => new Core(source));
   Object.assign(evidence, { core, recording });
-  const finding =
+  const conclusion =
     (core && attempt(evidence, () => coreFinding(evidence, core))) ??
     (recording && attempt(evidence, () => launchFinding(evidence, recording)));
   return {
-    findings: finding ? [withoutUnknowns(finding)] : [],
+    finding: conclusion && withoutUnknowns(conclusion.finding),
+    run: conclusion?.run,
     notes: [...(core ? damageNotes(core) : []), ...evidence.notes],
   };
 }
 
-export function explainCores(exhibits: Exhibits): Explanation {
-  const sources = exhibits.files.map((file) => file.source);
-  const parts = (sources.length > 0 ? sources : [undefined]).map((source) => explainOne(source, exhibits));
-  return { findings: parts.flatMap((part) => part.findings), notes: parts.flatMap((part) => part.notes) };
+export function explainCores({ files, scene, logFindings }: Exhibits): Explanation {
+  const sources = files.length > 0 ? files.map((file) => file.source) : [undefined];
+  const parts = sources.map((source) => investigate(source, scene, logFindings));
+  return { findings: parts.flatMap((part) => part.finding ?? []), notes: parts.flatMap((part) => part.notes) };
 }

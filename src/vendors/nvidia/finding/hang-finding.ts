@@ -2,14 +2,13 @@
 import { functionName } from "../../../formats/demangle.js";
 import type { Dim3, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
-import type { Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
 import type { Core } from "../core/core.js";
 import type { Device, Grid } from "../core/device.js";
 import { instructionBefore, kernelAt, type LoadedKernel } from "../core/fault.js";
 import { coreFields, framesAt, kernelFields, launchSuspects, lineInformationAdvice, nameInText } from "./describe.js";
 import { attempt, type Evidence } from "./evidence.js";
-import { kernelRun } from "./kernel-run.js";
+import { type Conclusion, kernelRun } from "./kernel-run.js";
 import { blockText, type Crowd, crowdsOf, crowdTable } from "./waiting.js";
 
 const MAX_OTHERS_NAMED = 4;
@@ -77,7 +76,7 @@ function adviceFor(running: Running, crowds: Crowd[]): string[] {
     : ["Check that every thread of a block reaches the same barriers, in the same order."];
 }
 
-export function hangFinding(evidence: Evidence, core: Core): Finding | undefined {
+export function hangFinding(evidence: Evidence, core: Core): Conclusion | undefined {
   const [running, ...others] = runningGrids(evidence, core);
   if (!running) return undefined;
   const { device, grid, loaded } = running;
@@ -89,7 +88,7 @@ export function hangFinding(evidence: Evidence, core: Core): Finding | undefined
   const verb =
     evidence.recording?.trigger === "hang" ? "did not finish" : "was still running when the core was asked for";
   const alsoRunning = others.slice(0, MAX_OTHERS_NAMED).map((other) => nameInText(other.loaded?.symbol.name));
-  return newFinding({
+  const finding = newFinding({
     category: "hang",
     vendor: "nvidia",
     summary: `${nameInText(run?.clues.symbol)} ${verb}${stateText(crowds, block)}`,
@@ -103,4 +102,5 @@ export function hangFinding(evidence: Evidence, core: Core): Finding | undefined
     suspects: [...(block ? [] : oddBlockSuspects(crowds)), ...launchSuspects(run)],
     advice: [...adviceFor(running, crowds), ...lineInformationAdvice(run, stack)],
   });
+  return { finding, run };
 }

@@ -1,5 +1,6 @@
 /** One run of one kernel, as the core and the noted launches tell it together. */
 import type { Dim3 } from "../../../model/common.js";
+import type { Finding } from "../../../model/report.js";
 import type { Grid } from "../core/device.js";
 import type { LoadedKernel } from "../core/fault.js";
 import type { Launch, Region } from "../recording/recording.js";
@@ -50,6 +51,12 @@ export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch
     regionAt: launches.length > 0 ? (address) => agreedRegion(evidence, launches, address) : undefined,
     read: (address, bytes) => recording?.read(address, bytes) ?? core?.read(address, bytes),
   };
+}
+
+export interface Conclusion {
+  finding: Finding;
+  /** Absent when the kernel is not known. */
+  run?: KernelRun;
 }
 
 /** One argument's bytes, if they are known. */

@@ -4,10 +4,11 @@ import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
 import type { Category, Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
+import { CUDA_ERRORS } from "../log-rules/error-table.js";
 import type { Launch, Recording } from "../recording/recording.js";
 import { kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
 import type { Evidence } from "./evidence.js";
-import { kernelRun } from "./kernel-run.js";
+import { type Conclusion, kernelRun } from "./kernel-run.js";
 import { agreed } from "./launches.js";
 
 const MAX_SUSPECTS = 5;
@@ -23,17 +24,11 @@ const PHRASES: Partial<Record<Category, string>> = {
   hang: "did not finish",
 };
 
-/** The `CUresult` values that one kind of fault alone gives. */
-const CATEGORY_OF_ERROR: Record<number, Category> = {
-  700: "memory-fault",
-  702: "hang",
-  710: "device-assert",
-  714: "memory-fault",
-  715: "illegal-instruction",
-  716: "misaligned-address",
-  717: "memory-fault",
-  718: "illegal-instruction",
-};
+/** Undefined for a `CUresult` that several kinds of fault give, or that no running kernel gives. */
+export function categoryOfError(status: number | undefined): Category | undefined {
+  const error = CUDA_ERRORS.find(({ code }) => code === status);
+  return error && !error.vague && error.category in PHRASES ? error.category : undefined;
+}
 
 const bareName = (name: string) => /(\w+)(?:<|$)/.exec(name.replaceAll("(anonymous namespace)", ""))?.[1];
 
@@ -59,10 +54,9 @@ function kernelSuspects(launches: Launch[]): string[] {
   ];
 }
 
-export function launchFinding(evidence: Evidence, recording: Recording): Finding | undefined {
+export function launchFinding(evidence: Evidence, recording: Recording): Conclusion | undefined {
   const logged = evidence.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
-  const category =
-    recording.trigger === "hang" ? "hang" : (CATEGORY_OF_ERROR[recording.errorCode ?? 0] ?? logged?.category);
+  const category = recording.trigger === "hang" ? "hang" : (categoryOfError(recording.errorCode) ?? logged?.category);
   const { launches, complete } = candidatesOf(recording, logged);
   if (!category || launches.length === 0) return undefined;
   const symbol = complete ? agreed(launches, (launch) => launch.symbol) : undefined;
@@ -70,7 +64,7 @@ export function launchFinding(evidence: Evidence, recording: Recording): Finding
   const subject = run
     ? nameInText(symbol)
     : `one of ${complete ? "" : "at least "}${launches.length} unfinished kernels`;
-  return newFinding({
+  const finding = newFinding({
     category,
     vendor: "nvidia",
     summary: `${subject} ${PHRASES[category]}`,
@@ -80,4 +74,5 @@ export function launchFinding(evidence: Evidence, recording: Recording): Finding
     suspects: run ? launchSuspects(run) : kernelSuspects(launches),
     advice: run ? [] : ["To tell which, run it again with a core, or with CUDA_LAUNCH_BLOCKING=1."],
   });
+  return { finding, run };
 }

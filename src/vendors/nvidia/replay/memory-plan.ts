@@ -1,0 +1,87 @@
+/** Which memory a replay needs, and what of it the scene lacks. */
+import { headOf } from "../../../formats/bytes.js";
+import type { Finding } from "../../../model/report.js";
+import { formatBytes, hex } from "../../../model/units.js";
+import { filesWithRole, type Scene } from "../../../scene/open.js";
+import { argumentBytes, type KernelRun } from "../finding/kernel-run.js";
+import type { Region } from "../recording/recording.js";
+import { contains, pointerWords, type Span } from "./layout.js";
+import type { Plan } from "./plan.js";
+
+/** Tables of pointers are small. */
+const SEARCHED_BYTES = 1 << 20;
+const MAX_LOOKUPS = 20_000;
+
+const spanOf = ({ start, bytes }: Region): Span => ({ start, end: start + BigInt(bytes) });
+const mayHoldPointers = ({ buffer: { dtype } }: Region) => dtype === undefined || /^u?int(?:8|64)$/.test(dtype);
+
+/** Memory that a caching allocator has freed is still mapped, and then it was saved. */
+function wasMapped({ buffer: { state }, saved }: Region): boolean {
+  return state === undefined || state === "unreadable" || saved !== undefined;
+}
+
+/** The regions that the arguments lead to, directly or through saved pointers, each with a label for notes. */
+function reachableRegions(run: KernelRun): Map<Region, string> {
+  const found = new Map<Region, string>();
+  let lookups = 0;
+  const follow = (bytes: Buffer | undefined, label: (region: Region) => string) => {
+    for (const [, address] of bytes ? pointerWords(bytes) : []) {
+      if (lookups++ > MAX_LOOKUPS) return;
+      const region = run.regionAt?.(address);
+      if (region && ![...found.keys()].some(({ start, bytes }) => start === region.start && bytes === region.bytes))
+        found.set(region, label(region));
+    }
+  };
+  const named = (name: string | undefined, otherwise: string) => (name ? `\`${name}\`` : otherwise);
+  for (const [at, { name, bytes }] of run.parameters.entries()) {
+    follow(argumentBytes(run, at), ({ buffer }) =>
+      named((bytes === 8 && name) || buffer.name, `a buffer of argument ${at}`),
+    );
+  }
+  for (const region of found.keys()) {
+    const saved = region.saved && mayHoldPointers(region) ? headOf(region.saved, SEARCHED_BYTES) : undefined;
+    follow(saved, ({ buffer, start }) => named(buffer.name, `the buffer at ${hex(start)}`));
+  }
+  return found;
+}
+
+function gapNote(region: Region, label: string): string | [] {
+  const { state } = region.buffer;
+  const saved = region.saved?.size ?? 0;
+  if (!wasMapped(region)) {
+    const why = state === "freed" ? "had been freed" : state === "host" ? "is host memory" : "is on another GPU";
+    return `${label} ${why}, so nothing is mapped there.`;
+  }
+  if (saved >= region.bytes) return [];
+  const part = saved > 0 ? `was saved only to ${formatBytes(saved)}; the rest is` : "was not saved; it is";
+  return `${label} (${formatBytes(region.bytes)}) ${part} mapped and filled with zeros.`;
+}
+
+export function planMemory(scene: Scene, run: KernelRun, finding: Finding) {
+  const regions = reachableRegions(run);
+  const all = [...regions.keys()];
+  const mapped = all.filter(wasMapped);
+  const uploads = filesWithRole(scene, "buffer").flatMap(({ address, location, source }) => {
+    const span = { start: BigInt(address ?? 0), end: BigInt(address ?? 0) + BigInt(source.size) };
+    const within = mapped.filter((region) => contains(span, region.start) || contains(spanOf(region), span.start));
+    if (within.length === 0 || source.size === 0) return [];
+    return {
+      address: hex(span.start),
+      bytes: source.size,
+      file: location,
+      mayHoldPointers: within.every(mayHoldPointers),
+    };
+  });
+  const plan: Pick<Plan, "mapped" | "unmapped" | "uploads"> = {
+    mapped: [
+      ...mapped.map(({ start, bytes }) => ({ address: hex(start), bytes })),
+      ...uploads.map(({ address, bytes }) => ({ address, bytes })),
+    ],
+    unmapped: [
+      ...all.filter((region) => !wasMapped(region)).flatMap((region) => Object.values(spanOf(region)).map(hex)),
+      ...(finding.access?.address && finding.access.space === "global" ? [finding.access.address] : []),
+    ],
+    uploads,
+  };
+  return { plan, notes: [...regions].flatMap(([region, label]) => gapNote(region, label)) };
+}

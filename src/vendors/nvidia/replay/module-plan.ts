@@ -1,0 +1,76 @@
+/** The code that a replay loads: the core's own cubin, or the user's fixed build. */
+import { type ByteSource, fileSource, headOf } from "../../../formats/bytes.js";
+import { functionName } from "../../../formats/demangle.js";
+import { elfHeader } from "../../../formats/elf/elf.js";
+import { InputError } from "../../../model/errors.js";
+import { Cubin, isCubin } from "../cubin/cubin.js";
+import type { KernelRun } from "../finding/kernel-run.js";
+import type { Plan } from "./plan.js";
+
+const MAX_MODULE_BYTES = 1 << 30;
+const MAX_LISTED = 5;
+
+export interface ModulePlan {
+  image: Buffer;
+  symbol: string;
+}
+
+function wholeImage(source: ByteSource): Buffer {
+  if (source.size > MAX_MODULE_BYTES) throw new InputError(`${source.name} is larger than 1 GiB, which no module is`);
+  return source.read(0, source.size);
+}
+
+function listed(names: string[]): string {
+  return [...names.slice(0, MAX_LISTED), ...(names.length > MAX_LISTED ? ["…"] : [])].join(", ");
+}
+
+export function recordedModule({ clues: { symbol, loaded } }: KernelRun): ModulePlan {
+  const image = loaded?.module.plainImage;
+  if (image) return { image: wholeImage(image), symbol };
+  const why = loaded ? "its core was taken with skip_nonrelocated_elf_images" : "it has no core";
+  throw new InputError(`this scene has no code to replay, since ${why}: give a build of the kernel with --kernel`);
+}
+
+function ptxText(bytes: Buffer): string {
+  const utf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
+  return new TextDecoder(utf16 ? "utf-16le" : "utf-8").decode(bytes);
+}
+
+/** A fix may change the mangled name, so a kernel of the same plain name, or the file's only one, will do. */
+export function replacementModule(path: string, { clues: { symbol } }: KernelRun): ModulePlan {
+  const source = fileSource(path);
+  const binary = isCubin(elfHeader(headOf(source, 64)));
+  const image = binary ? wholeImage(source) : Buffer.from(ptxText(wholeImage(source)));
+  if (!binary && !/^\s*\.version\s/m.test(image.toString())) {
+    throw new InputError(`${path} is neither a cubin nor PTX: build it with nvcc -cubin or nvcc -ptx`);
+  }
+  const symbols = binary
+    ? new Cubin(source).kernels.map(({ name }) => name)
+    : [...image.toString().matchAll(/^[ \t.\w]*\.entry\s+([\w$]+)/gm)].map(([, name = ""]) => name);
+  const choices = [
+    symbols.filter((each) => each === symbol),
+    symbols.filter((each) => functionName(each) === functionName(symbol)),
+    symbols,
+  ];
+  const [chosen] = choices.find(({ length }) => length === 1) ?? [];
+  if (chosen === undefined) {
+    throw new InputError(
+      `${path} has no one kernel named ${functionName(symbol)}; it has ${listed(symbols.map(functionName)) || "none"}`,
+    );
+  }
+  return { image, symbol: chosen };
+}
+
+/** A program may have changed its module's variables since they were built. */
+export function planVariables(run: KernelRun): { variables: Plan["variables"]; notes: string[] } {
+  const variables: Plan["variables"] = [];
+  const lost: string[] = [];
+  for (const { name, value, size } of run.clues.loaded?.module.cubin.variables ?? []) {
+    const content = run.read(value, size)?.toString("hex");
+    if (content) variables.push({ symbol: name, content });
+    else lost.push(`\`${functionName(name)}\``);
+  }
+  const notes =
+    lost.length > 0 ? [`The module's variables (${listed(lost)}) were not saved, and start as they were built.`] : [];
+  return { variables, notes };
+}

@@ -1,0 +1,93 @@
+/** Turns a scene into a plan for one launch. */
+
+import { gunzip, isGzip } from "../../../formats/archive/gzip.js";
+import { headOf } from "../../../formats/bytes.js";
+import { InputError } from "../../../model/errors.js";
+import type { Finding } from "../../../model/report.js";
+import { hex } from "../../../model/units.js";
+import { filesWithRole, type Scene } from "../../../scene/open.js";
+import { investigate } from "../finding/findings.js";
+import { argumentBytes, type KernelRun } from "../finding/kernel-run.js";
+import { agreed } from "../finding/launches.js";
+import { parseEdit } from "./edits.js";
+import { planMemory } from "./memory-plan.js";
+import { planVariables, recordedModule, replacementModule } from "./module-plan.js";
+import type { Plan } from "./plan.js";
+
+export interface Changes {
+  /** A cubin or PTX to run in place of the recorded code. */
+  kernel?: string;
+  /** Assignments such as "page_table[37]=3". */
+  set?: string[];
+}
+
+export interface Preparation {
+  finding: Finding;
+  image: Buffer;
+  plan: Omit<Plan, "moduleFile" | "timeoutSeconds">;
+  notes: string[];
+}
+
+async function recordedFault(scene: Scene): Promise<{ finding: Finding; run: KernelRun }> {
+  const stored = filesWithRole(scene, "core")[0]?.source;
+  const source = stored && isGzip(headOf(stored, 4)) ? (await gunzip(stored)).source : stored;
+  const { finding, run, notes } = investigate(source, scene, []);
+  if (finding && run) return { finding, run };
+  throw new InputError(
+    [`${scene.folder} does not show which kernel faulted, so there is nothing to replay.`, ...notes].join(" "),
+  );
+}
+
+function launchShape(
+  run: KernelRun,
+): Pick<Plan, "grid" | "blockDim" | "cluster" | "cooperative" | "dynamicSharedBytes"> {
+  const { grid, blockDim, launches } = run;
+  if (launches.length === 0)
+    throw new InputError("this scene has no record of the launch or its buffers: record it with the probe on");
+  const shape = agreed(launches, ({ cluster, cooperative, dynamicSharedBytes }) => ({
+    cluster,
+    cooperative,
+    dynamicSharedBytes,
+  }));
+  if (!grid || !blockDim || !shape)
+    throw new InputError(`${launches.length} different launches may be the one that faulted, so none can be replayed`);
+  return { grid, blockDim, ...shape };
+}
+
+function recordedArguments(run: KernelRun): Buffer[] {
+  const known = run.parameters.flatMap((_, at) => argumentBytes(run, at) ?? []);
+  if (known.length === run.parameters.length && (known.length > 0 || !run.parameterBytes?.length)) return known;
+  throw new InputError("the arguments of the launch that faulted are not known for sure, so it cannot be replayed");
+}
+
+export async function prepareReplay(scene: Scene, { kernel, set = [] }: Changes): Promise<Preparation> {
+  const { finding, run } = await recordedFault(scene);
+  const shape = launchShape(run);
+  const { image, symbol } = kernel === undefined ? recordedModule(run) : replacementModule(kernel, run);
+  const parameters = recordedArguments(run);
+  const edits: Plan["edits"] = [];
+  for (const text of set) {
+    const edit = parseEdit(text, finding.arguments ?? []);
+    if ("address" in edit) edits.push({ address: hex(edit.address), content: edit.content.toString("hex") });
+    else if (edit.content.length === parameters[edit.argument]?.length) parameters[edit.argument] = edit.content;
+    else
+      throw new InputError(
+        `${text}: that argument has ${parameters[edit.argument]?.length} bytes, not ${edit.content.length}`,
+      );
+  }
+  const memory = planMemory(scene, run, finding);
+  const { variables, notes } = planVariables(run);
+  return {
+    finding,
+    image,
+    plan: {
+      symbol,
+      ...shape,
+      parameters: parameters.map((bytes) => bytes.toString("hex")),
+      ...memory.plan,
+      edits,
+      variables,
+    },
+    notes: [...memory.notes, ...notes],
+  };
+}
