@@ -30,7 +30,7 @@ const CHUNK_BYTES = 1 << 20;
 const OVERLAP_BYTES = 16 << 10;
 
 const OTHER_FOLDER = folderDetector(
-  `(?<![\\w.~/:>…-])(?:/(?!(?:usr|opt|lib|lib64|bin|dev|proc|sys|etc)/)${PATH_PART}(?=/)|~(?=/)|[A-Z]:(?=\\\\))`,
+  `(?<![\\w.~/:>…+)-])(?:/(?!(?:usr|opt|lib|lib64|bin|dev|proc|sys|etc)/)${PATH_PART}(?=/)|~(?=/)|[A-Z]:(?=\\\\))`,
 );
 
 export class KnownSecrets {

@@ -75,7 +75,7 @@ export const DETECTORS: Detector[] = [
   },
   {
     kind: "user",
-    pattern: /(?<![\w.+-])[\w.+-]{2,64}@(?:[a-z\d-]{2,63}\.){1,6}[a-z]{2,12}\b/dg,
+    pattern: /(?<![\w.+-]|:\/\/[^\s/]{0,256})[\w.+-]{2,64}@(?:[a-z\d-]{2,63}\.){1,6}[a-z]{2,12}\b/dg,
     accepts: (mail) => mail.length > 12,
   },
   {
@@ -118,7 +118,9 @@ export const DETECTORS: Detector[] = [
 /** The folders of a path that starts so. The file's name stays, and so does its place inside a Python package. */
 export function folderDetector(start: string): Detector {
   const folders = raw`(?:${SLASH}(?!(?:site|dist)-packages\b)${PATH_PART}(?=${SLASH})){0,64}`;
-  return { kind: "path", pattern: new RegExp(`${start}${folders}`, "dg") };
+  // A last part with no extension is a folder too, unless it is a program.
+  const lastFolder = raw`(?:(?<!bin)${SLASH}(?!(?:site|dist)-packages\b)(?![\w+-]*\.\w)[\w+-]{1,255})?`;
+  return { kind: "path", pattern: new RegExp(`${start}${folders}${lastFolder}`, "dg") };
 }
 
 export function escapeRegExp(text: string): string {

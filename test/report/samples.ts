@@ -105,3 +105,31 @@ export function badPage(): Finding {
     consequences: [{ category: "hang", summary: "a collective timed out", ranks: [0, 1, 2] }],
   });
 }
+
+/** Fields whose values are ours, and cannot come from a log. */
+const OUR_OWN = ["category", "vendor", "basis", "language", "kind", "space", "state", "share"];
+
+/** The same finding with `change` applied to every text that a log or dump could have chosen. */
+export function withEveryText(finding: Finding, change: (text: string) => string): Finding {
+  const replacer = (key: string, value: unknown) =>
+    typeof value === "string" && !OUR_OWN.includes(key) && key !== "address" ? change(value) : value;
+  return JSON.parse(JSON.stringify(finding, replacer));
+}
+
+/** Every list long and every text huge. */
+export function enormous(): Report {
+  const finding = withEveryText(badPage(), (text) => `${text} <&>`.repeat(30));
+  const many = <Item>(items: Item[] = [], times = 1500) => Array.from({ length: times }, () => items).flat();
+  const tables = many(finding.tables, 4).map((table) => ({ ...table, rows: many(table.rows), key: true }));
+  const { evidence, ranks, launches, arguments: all, advice } = finding;
+  const large = {
+    ...finding,
+    tables,
+    evidence: many(evidence),
+    ranks: many(ranks),
+    launches: many(launches),
+    arguments: many(all, 200),
+    advice: many(advice, 8),
+  };
+  return reportOf(large, ...many([finding], 300));
+}

@@ -1,0 +1,99 @@
+import { execFileSync } from "node:child_process";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { shellQuote } from "../../src/model/shell.js";
+import { renderSceneFooter, renderTerminal } from "../../src/render/terminal.js";
+import { badPage, bare, enormous, reportOf, withEveryText } from "./samples.js";
+
+const PLAIN = { colour: false };
+
+test("the answer comes first, in a screenful", () => {
+  expect(renderTerminal(reportOf(badPage()))).toMatchInlineSnapshot(`
+    "fault: \`read_pages\` read 1.7 TiB past the end of \`cache\`
+
+      /work/serve.py:30  values = tl.load(cache + page * page_stride + lanes)
+      launched from      /work/serve.py:54 in step
+                           read_pages[(64,)](cache, table, out, 1024)
+      kernel             read_pages, grid (64, 1, 1), block size (128, 1, 1)
+      where              program (37, 0, 0) on GPU 0, NVIDIA H100
+      access             read of 16 bytes at 0x80ad27480000 in global memory
+      process            rank 3 on node7
+      kind               memory fault, NVIDIA
+      exception          warp illegal address
+
+      because  \`page_table[37]\` is 900000000; \`cache\` has 16 rows
+      suspect  \`page_table\` may have been built for a larger cache
+
+      cache        bfloat16[16, 1024]  read out of bounds
+      page_table   int64[64]           63 values in 0..15, one of 900000000
+      out          bfloat16[64, 1024]
+      page_stride  1024
+
+      job.log:9  CUDA error: an illegal memory access was encountered  (×4)
+
+      rank 3 on node7  faulted  illegal address
+      ranks 0-2        waiting  timed out
+
+      help    Check where \`page_table\` is written.
+      led to  a collective timed out (ranks 0-2)
+    "
+  `);
+});
+
+test("no fault is said plainly, with the notes", () => {
+  expect(renderTerminal({ ...reportOf(), notes: ["a.log is empty."] })).toBe(
+    "no fault found: nothing here shows an accelerator or compiler fault\n\nnote: a.log is empty.\n",
+  );
+});
+
+test("a stack with no frame of the user's shows its innermost", () => {
+  const stack = [{ function: "run", file: "/usr/lib/python3.12/threading.py", line: 9 }];
+  const text = renderTerminal(reportOf(bare({ kernel: { name: "k", inGraph: true }, process: { stack } })));
+  expect(text).toMatch(/captured from +threading.py:9 in run/);
+});
+
+test("a long list of arguments keeps the one at fault", () => {
+  const all = Array.from({ length: 40 }, (_, at) => ({ name: `a${at}`, value: String(at) }));
+  const text = renderTerminal(reportOf(bare({ arguments: all, access: { kind: "write", argument: 35 } })));
+  expect(text).toMatch(/a35 +35 +written at the fault\n {2}… 30 more arguments/);
+});
+
+test("an enormous report stays short", () => {
+  expect(renderTerminal(enormous()).split("\n").length).toBeLessThan(400);
+});
+
+test("sentences wrap to the terminal, and log lines and commands stay whole", () => {
+  const line = "error ".repeat(100).trim();
+  const advice = [`${"word ".repeat(11)}\`faultscene run -- python train.py\``];
+  const text = renderTerminal(reportOf(bare({ advice, evidence: [{ text: line }] })), { colour: false, width: 80 });
+  expect(text).toContain(line);
+  expect(text).toContain("word\n        `faultscene run -- python train.py`");
+});
+
+test("escape codes in any field stay harmless, with or without colour", () => {
+  const report = reportOf(withEveryText(badPage(), (text) => `\x1b]0;title\x07\x1b[2J\r\x9b\u202e${text}`));
+  const ownColours = /\x1b\[[\d;]+m/g;
+  const coloured = renderTerminal(report, { colour: true });
+  expect(coloured).toMatch(ownColours);
+  expect(coloured.replace(ownColours, "")).toBe(renderTerminal(report));
+  expect(renderTerminal(report)).not.toMatch(/[\x00-\x08\x0b-\x1f\x9b\u202e]/);
+});
+
+test("the footer offers only the commands that apply", () => {
+  const commands = (finding = bare()) =>
+    renderSceneFooter({ folder: "my scenes/a", bytes: 400_000, finding }, PLAIN).match(/(?<=faultscene )\w+/g);
+  expect(commands(badPage())).toEqual(["replay", "explain", "bundle"]);
+  expect(commands(bare({ category: "compiler-crash" }))).toEqual(["reduce", "explain", "bundle"]);
+  expect(commands()).toEqual(["explain", "bundle"]);
+  expect(renderSceneFooter({ folder: "my scenes/a", bytes: 400_000 }, PLAIN)).toContain(
+    "saved in 'my scenes/a' (0.4 MB)",
+  );
+});
+
+test("a quoted word comes back from the shell as it was", () => {
+  const words = fc.sample(fc.string({ unit: fc.constantFrom(..."a '\"$`\\\n\x1b;*é~!") }), 200);
+  const echoed = execFileSync("bash", ["-c", `printf '%s\\0' ${words.map(shellQuote).join(" ")}`], {
+    encoding: "utf8",
+  });
+  expect(echoed.split("\0").slice(0, -1)).toEqual(words);
+});
