@@ -70,7 +70,8 @@ async function accountOf({ scene, readers, logs, sightings: seen, notes }: Exhib
   const account: Account = { sightings: [...seen], notes: [...notes], tables: [], refusals: [], wasRead };
   for (const { reader, exhibits } of readers) {
     try {
-      const { findings, notes, tables = [] } = await reader.explain(exhibits);
+      const { findings, notes, tables = [], disregards } = await reader.explain(exhibits);
+      account.sightings = account.sightings.filter(({ rule, finding }) => !rule || !disregards?.(finding));
       account.sightings.push(...findings.map((finding) => readerSighting(finding, seen)));
       account.notes.push(...notes);
       account.tables.push(...tables);

@@ -29,6 +29,8 @@ export interface Explanation {
   findings: Finding[];
   notes: string[];
   tables?: Table[];
+  /** Picks what the log rules saw that is no evidence, such as the errors of a process that the dumper was killing. */
+  disregards?(seen: Finding): boolean;
 }
 
 export interface Reader {
