@@ -1,0 +1,207 @@
+/** The `*.core` of the detail level: an ELF file of sections alone, one for each piece of memory or set of registers. */
+import { type ByteSource, headOf, holds } from "../../../formats/bytes.js";
+import { Elf, ElfType, elfHeader, type Section, stringAt } from "../../../formats/elf/elf.js";
+import { isShape } from "../../../formats/tensor/tensor.js";
+import { InputError } from "../../../model/errors.js";
+import { plural } from "../../../model/units.js";
+import type { Operand } from "../fault.js";
+import { roleOfKind } from "./enums.js";
+
+export const ASCEND_MACHINE = 0x1029;
+
+const USER_SECTIONS = 0x80000000;
+const Type = { registers: 3, device: 4, globalTable: 5, localTable: 6, image: 7, object: 8, json: 9, kernel: 10 };
+const Kind = { lastTensor: 12, arguments: 101, stack: 102, image: 103 };
+const BUFFER_NAMES: Record<number, string> = {
+  1: "L0A",
+  2: "L0B",
+  3: "L0C",
+  4: "UB",
+  5: "L1",
+  10: "dcache",
+  11: "icache",
+};
+const CHIP_950 = 15;
+const MAX_ROWS = 4096;
+const MAX_SECTIONS = 1 << 16;
+
+export interface StalledCore {
+  kind: "cube" | "vector";
+  id: number;
+  /** The valid ones, by id. */
+  registers: Map<bigint, bigint>;
+  /** Its on-chip buffers and caches, and its stack. */
+  buffers: { name: string; data: ByteSource }[];
+}
+
+export interface CoreDump {
+  family: "a2" | "950";
+  device?: number;
+  kernel?: string;
+  arguments: bigint[];
+  operands: Operand[];
+  cores: StalledCore[];
+  /** Where the kernel image was on the device. */
+  imageAddress?: bigint;
+  /** The image as loaded, and the object file that it came from. */
+  objects: ByteSource[];
+  json?: ByteSource;
+  notes: string[];
+}
+
+export function isCore(head: Buffer): boolean {
+  const header = elfHeader(head);
+  return header?.machine === ASCEND_MACHINE && header.type === ElfType.core;
+}
+
+export function wordsOf(source: ByteSource, most = MAX_ROWS): bigint[] {
+  const bytes = headOf(source, 8 * most);
+  return Array.from({ length: bytes.length >> 3 }, (_, at) => bytes.readBigUInt64LE(8 * at));
+}
+
+class CoreFile {
+  readonly #elf: Elf;
+  readonly #sections: Section[];
+  readonly #names: ByteSource;
+  readonly lost = new Set<number>();
+
+  constructor(source: ByteSource) {
+    this.#elf = new Elf(source);
+    if (this.#elf.sectionCount === 0) {
+      throw new InputError(
+        `${source.name} is an Ascend core that was cut short: its table of contents, at the end, is lost`,
+      );
+    }
+    if (this.#elf.sectionCount > MAX_SECTIONS)
+      throw new InputError(`${source.name} is damaged: it has over ${MAX_SECTIONS} sections`);
+    this.#sections = [...this.#elf.sections()];
+    this.#names = this.#elf.strings(this.#elf.header.namesIndex);
+  }
+
+  ofType(type: number): Section[] {
+    return this.#sections.filter((section) => section.type === USER_SECTIONS + type);
+  }
+
+  data(index: number | undefined): ByteSource | undefined {
+    const section = index ? this.#sections[index] : undefined;
+    if (!section) return undefined;
+    if (holds(this.#elf.source, section.offset, section.size)) return this.#elf.contents(section);
+    this.lost.add(section.index);
+    return undefined;
+  }
+
+  first(type: number): ByteSource | undefined {
+    return this.data(this.ofType(type)[0]?.index);
+  }
+
+  rows(section: Section, leastSize: number): Buffer[] {
+    const [data, size] = [this.data(section.index), section.entrySize || leastSize];
+    if (!data || size < leastSize || size > 1024) return [];
+    const bytes = headOf(data, size * MAX_ROWS);
+    return Array.from({ length: Math.floor(bytes.length / size) }, (_, at) =>
+      bytes.subarray(at * size, (at + 1) * size),
+    );
+  }
+
+  /** The number at the end of a name such as ".ascend.regs.25". */
+  coreNumber(section: Section): number | undefined {
+    const digits = /\.(\d{1,3})$/.exec(stringAt(this.#names, section.nameOffset))?.[1];
+    return digits ? Number(digits) : undefined;
+  }
+}
+
+interface Region extends Operand {
+  kind: number;
+  /** For a stack. */
+  core: number;
+}
+
+function regionOf(row: Buffer, file: CoreFile): Region {
+  const [size, kind, rank] = [row.readBigUInt64LE(8), row.readUInt16LE(20), row.readUInt32LE(24)];
+  const ranked = rank > 0 && 32 + 8 * rank <= row.length;
+  const shape = ranked
+    ? Array.from({ length: rank }, (_, axis) => Number(row.readBigUInt64LE(32 + 8 * axis)))
+    : undefined;
+  const bytes = Number(BigInt.asUintN(63, size));
+  return {
+    kind,
+    core: row.readUInt16LE(24),
+    role: roleOfKind(kind),
+    address: row.readBigUInt64LE(0),
+    bytes: Number.isSafeInteger(bytes) ? bytes : undefined,
+    shape: isShape(shape) ? shape : undefined,
+    ...(size >> 63n ? { unreadable: true } : { data: file.data(row.readUInt32LE(16)) }),
+  };
+}
+
+function registerOf(row: Buffer): [bigint, bigint][] {
+  const bytes = Buffer.from(row.subarray(16, 16 + row.readUInt8(15)));
+  const valid = row.readUInt8(8) === 0 && bytes.length > 0;
+  return valid ? [[row.readBigUInt64LE(0), BigInt(`0x${bytes.reverse().toString("hex")}`)]] : [];
+}
+
+function coresOf(file: CoreFile, regions: Region[], family: CoreDump["family"]): StalledCore[] {
+  // Vector cores are numbered after all the cube cores that the family can have.
+  const firstVector = family === "950" ? 36 : 25;
+  const cores = new Map<number, StalledCore>();
+  const coreOf = (section: Section) => {
+    const number = file.coreNumber(section);
+    if (number === undefined) return undefined;
+    const core = cores.get(number) ?? {
+      ...(number < firstVector
+        ? { kind: "cube" as const, id: number }
+        : { kind: "vector" as const, id: number - firstVector }),
+      registers: new Map(),
+      buffers: regions.flatMap(({ kind, core, data }) =>
+        kind === Kind.stack && core === number && data ? { name: "stack", data } : [],
+      ),
+    };
+    return cores.set(number, core).get(number);
+  };
+  for (const section of file.ofType(Type.registers).slice(0, 256)) {
+    const core = coreOf(section);
+    if (core) core.registers = new Map(file.rows(section, 32).flatMap(registerOf));
+  }
+  for (const section of file.ofType(Type.localTable).slice(0, 256)) {
+    const core = coreOf(section);
+    for (const row of file.rows(section, 24).slice(0, 64)) {
+      const data = file.data(row.readUInt32LE(8));
+      if (data) core?.buffers.push({ name: BUFFER_NAMES[row.readUInt32LE(16)] ?? "buffer", data });
+    }
+  }
+  return [...cores.values()];
+}
+
+function kernelNameOf(data: ByteSource | undefined): string | undefined {
+  const bytes = data && headOf(data, 1 << 16);
+  return bytes && bytes.length > 4 ? bytes.toString("utf8", 4, 4 + bytes.readUInt32LE(0)) : undefined;
+}
+
+export function readCore(source: ByteSource): CoreDump {
+  const file = new CoreFile(source);
+  const table = file.first(Type.device);
+  const device = table && table.size >= 40 ? table.read(32, 8) : undefined;
+  const family = device?.readUInt32LE(4) === CHIP_950 ? "950" : "a2";
+  const regions = file
+    .ofType(Type.globalTable)
+    .slice(0, 1)
+    .flatMap((section) => file.rows(section, 232))
+    .map((row) => regionOf(row, file));
+  const ofKind = (wanted: number) => regions.find(({ kind }) => kind === wanted);
+  const argumentBlock = ofKind(Kind.arguments)?.data;
+  return {
+    family,
+    device: device?.readUInt32LE(0),
+    kernel: kernelNameOf(file.first(Type.kernel)),
+    arguments: argumentBlock ? wordsOf(argumentBlock) : [],
+    operands: regions.filter(({ kind }) => kind <= Kind.lastTensor).map(({ kind: _, core: __, ...operand }) => operand),
+    cores: coresOf(file, regions, family),
+    imageAddress: ofKind(Kind.image)?.address,
+    objects: [file.first(Type.image), file.first(Type.object)].flatMap((object) => object ?? []),
+    json: file.first(Type.json),
+    notes:
+      file.lost.size > 0
+        ? [`${source.name} is damaged: ${plural(file.lost.size, "section lies", "sections lie")} outside it.`]
+        : [],
+  };
+}
