@@ -1,4 +1,6 @@
 /** The table that `npu-smi info` prints. Its column widths and its columns vary with the driver and the chip. */
+import type { Table } from "../../model/common.js";
+import { productOf } from "./products.js";
 
 export interface NpuChip {
   npu: number;
@@ -39,4 +41,25 @@ export function parseNpuSmi(text: string): NpuSmi {
     return [{ npu: Number(npu), chip: Number(chip), name, health, busId: bus, memory: memoryOf(usage) }];
   });
   return { version: BANNER.exec(text)?.[2], chips };
+}
+
+export function healthNotes({ chips }: NpuSmi): string[] {
+  return chips
+    .filter(({ health }) => health !== "OK")
+    .map(
+      ({ npu, chip, health }) =>
+        `npu-smi gives the health of NPU ${npu} as ${health}: \`npu-smi info -t health -i ${npu} -c ${chip}\` says why.`,
+    );
+}
+
+export function chipsTable({ version, chips }: NpuSmi): Table[] {
+  const rows = chips.map(({ npu, chip, name, health, memory }) => [
+    `${npu}/${chip}`,
+    name,
+    productOf(name)?.name ?? "",
+    health,
+    memory ? `${memory.usedMegabytes} of ${memory.totalMegabytes} MB` : "",
+  ]);
+  const columns = ["NPU/chip", "name", "product", "health", "memory in use"];
+  return rows.length > 0 ? [{ title: `npu-smi ${version ?? ""}`.trim(), columns, rows, share: "minimal" }] : [];
 }

@@ -1,0 +1,50 @@
+/** Sorts the files by kind and opens them. One that cannot be read becomes a note. */
+import { baseName } from "../../../logs/describe.js";
+import { InputError } from "../../../model/errors.js";
+import type { InputFile } from "../../../platform/reader.js";
+import { type CoreDump, isCore, readCore } from "../dump/core.js";
+import { type ExceptionDump, isExceptionDump, readExceptionDump } from "../dump/exception-dump.js";
+import { isKernelJson, type KernelInfo, readKernelJson } from "../dump/kernel-json.js";
+import { isKernelObject, KernelObject } from "../dump/kernel-object.js";
+
+export type Dump = { path: string; name: string } & (
+  | { tensors: ExceptionDump; core?: undefined }
+  | { core: CoreDump; tensors?: undefined }
+);
+
+export interface AscendFiles {
+  dumps: Dump[];
+  kernels: KernelInfo[];
+  objects: KernelObject[];
+  /** Why a file was not read. */
+  refusals: string[];
+}
+
+export function isAscendFile({ head }: InputFile): boolean {
+  return isExceptionDump(head) || isCore(head) || isKernelObject(head) || isKernelJson(head);
+}
+
+export function openFiles(inputs: InputFile[]): AscendFiles {
+  const files: AscendFiles = { dumps: [], kernels: [], objects: [], refusals: [] };
+  const attempt = (open: () => unknown) => {
+    try {
+      open();
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      files.refusals.push(error.message);
+    }
+  };
+  const addCore = (place: { path: string; name: string }, core: CoreDump) => {
+    files.dumps.push({ ...place, core });
+    for (const object of core.objects) attempt(() => files.objects.push(new KernelObject(object)));
+    if (core.json) files.kernels.push(readKernelJson(core.json));
+  };
+  for (const { name: path, head, source } of inputs) {
+    const place = { path, name: baseName(path) };
+    if (isExceptionDump(head)) attempt(() => files.dumps.push({ ...place, tensors: readExceptionDump(source) }));
+    else if (isCore(head)) attempt(() => addCore(place, readCore(source)));
+    else if (isKernelObject(head)) attempt(() => files.objects.push(new KernelObject(source)));
+    else attempt(() => files.kernels.push(readKernelJson(source)));
+  }
+  return files;
+}
