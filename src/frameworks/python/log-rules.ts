@@ -1,6 +1,7 @@
 /** Broken installs of Triton, and of PyTorch's companions. */
 import { evidenceOf } from "../../logs/describe.js";
 import type { Description, LogMatch, LogRule } from "../../logs/rule.js";
+import { signatureOf } from "../../model/finding.js";
 
 export const RUN_DOCTOR = "`faultscene doctor` finds the packages at fault, and prints the commands that fix them.";
 const MATCH_TORCH = "Each PyTorch release works with one Triton release, the one that its own metadata requires.";
@@ -46,6 +47,8 @@ export const pythonInstallRules: LogRule[] = [
       "the installed Triton has no `{name}` in `{module}`: it is not the release that its caller was written for",
     advice: [MATCH_TORCH, RUN_DOCTOR],
     source: "https://github.com/pytorch/pytorch/issues/127271",
+    // Callers try one module after another for the same name.
+    describe: ({ groups }) => ({ signature: signatureOf("triton-name", groups.name) }),
   }),
   installRule({
     id: "python/triton-module",

@@ -1,0 +1,85 @@
+/** Classifies CUDA names, given one by one or imported by a program. */
+import { dirname, resolve } from "node:path";
+import { fileSource } from "../formats/bytes.js";
+import { readDynamic } from "../formats/elf/dynamic.js";
+import { Elf, ElfType } from "../formats/elf/elf.js";
+import { readSymbols } from "../formats/elf/symbols.js";
+import type { ApiEntry, ApiResult } from "../model/api.js";
+import { InputError } from "../model/errors.js";
+import type { Host } from "../platform/host.js";
+import { type CudaName, catalog, isSurelyCuda, lookUp } from "../vendors/amd/api/catalog.js";
+import { draftReport, entryOf } from "../vendors/amd/api/describe.js";
+import { InstalledLibraries } from "../vendors/amd/api/installed.js";
+import { causeOf } from "../vendors/amd/api/judge.js";
+import { draftWrapper } from "../vendors/amd/api/wrapper.js";
+import { isScaleActive } from "../vendors/amd/installation.js";
+
+const IDENTIFIER = /^[A-Za-z_]\w{0,200}$/;
+
+export type ApiOptions = Partial<Host>;
+
+function hostOf({ env = process.env, root = "/" }: ApiOptions): Host {
+  return { env, root };
+}
+
+function credit(): string {
+  const { names, scale } = catalog().credit;
+  return `From ${names} and ${scale}. Later releases may differ.`;
+}
+
+function inspect(found: CudaName, libraries: InstalledLibraries, host: Host, spelling: "symbol" | "source"): ApiEntry {
+  const installed = libraries.copyFor(found, spelling);
+  if (!installed) return entryOf(found);
+  const toolchain = isScaleActive(host) ? "scale" : undefined;
+  const cause = installed.exports
+    ? undefined
+    : causeOf({ stage: "link", names: [found], toolchain, installed: { [found.name]: installed } });
+  return { ...entryOf(found), installed, ...(cause && { cause }) };
+}
+
+/** Names are taken as error messages quote them too: `cublasSgemm_v2'`, "cudaMalloc()". */
+export function classifyApi(names: string[], options: ApiOptions = {}): ApiResult {
+  const host = hostOf(options);
+  const libraries = new InstalledLibraries(host);
+  const bare = names.map((name) => name.replace(/^[\s`'"‘]+|(?:@[\w@.-]+|\(\))?[\s`'"’,]*$/g, ""));
+  const entries = [...new Set(bare)].map((name): ApiEntry => {
+    if (!IDENTIFIER.test(name)) {
+      throw new InputError(`"${name}" is not a C name. Give a program to \`api --scan\`, and a log to \`explain\``);
+    }
+    const found = lookUp(name);
+    if (!found || (found.library.kind === "device" && !found.row))
+      return { name, kind: "unknown", listed: false, equivalents: [] };
+    const wrapper = draftWrapper(found);
+    const report = draftReport([found], /gfx\w+/.exec(host.env.SCALE_ENV ?? "")?.[0]);
+    return { ...inspect(found, libraries, host, "source"), report, ...(wrapper && { wrapper }) };
+  });
+  return { entries, notes: [credit()] };
+}
+
+/** Every CUDA function that a program, a shared library or an object file imports. */
+export function scanApi(binary: string, options: ApiOptions = {}): ApiResult {
+  const elf = new Elf(fileSource(binary));
+  if (elf.cutShort) throw new InputError(`${binary} is cut short: its table of sections is lost`);
+  const all = readSymbols(elf);
+  const linked = elf.header.type === ElfType.relocatable ? all : readSymbols(elf, "dynamicSymbols");
+  const imports = new Set(linked.filter(({ sectionIndex }) => sectionIndex === 0).map(({ name }) => name));
+  const found = [...imports]
+    .sort()
+    .flatMap((name) => lookUp(name) ?? [])
+    .filter((each) => each.library.kind !== "device" && isSurelyCuda(each));
+  const host = hostOf(options);
+  const own = readDynamic(elf)?.searchPaths.map((path) => path.replace(/\$\{?ORIGIN\}?/, dirname(resolve(binary))));
+  const libraries = new InstalledLibraries(host, own);
+  const hasStaticRuntime = elf.sectionNamed(".nv_fatbin") && !found.some(({ library }) => library.kind === "runtime");
+  const notes = [
+    ...(hasStaticRuntime
+      ? [
+          "The CUDA Runtime is linked in statically, which hides its calls. Scan the object files, or link with `-cudart shared`.",
+        ]
+      : []),
+    ...(imports.has("dlsym") ? ["It calls dlsym, and functions that it finds that way are not listed."] : []),
+    ...(elf.sectionCount === 0 ? ["It has no table of sections, so its imports could not be read."] : []),
+    credit(),
+  ];
+  return { binary, entries: found.map((each) => inspect(each, libraries, host, "symbol")), notes };
+}

@@ -1,0 +1,54 @@
+/** What `api` says of CUDA's names. */
+import type { Cause } from "./kernel.js";
+
+/** `library` is CUDA-X: cuBLAS, cuFFT and the rest. `device` is what only kernels call. */
+export type ApiKind = "runtime" | "driver" | "library" | "device";
+
+export interface Equivalent {
+  name: string;
+  library: string;
+}
+
+export interface WrapperDraft {
+  /** Where it belongs in scale-library-wrappers, if that project has the library. */
+  folder?: string;
+  /** False when the arguments must be converted by hand. The text then holds an `#error`. */
+  complete: boolean;
+  text: string;
+}
+
+/** The first copy of a library on this machine's search paths. */
+export interface InstalledCopy {
+  path: string;
+  exports: boolean;
+}
+
+export interface ApiEntry {
+  name: string;
+  /** `unknown` for a name with none of CUDA's prefixes. */
+  kind: ApiKind | "unknown";
+  library?: string;
+  /** Whether the tables have it. One that they lack may be newer than they are. */
+  listed: boolean;
+  link?: string;
+  header?: string;
+  /** "CUDA 11.2". */
+  added?: string;
+  removed?: string;
+  /** By SCALE's published lists, which cover only Runtime and Driver functions. */
+  scale?: "present" | "missing";
+  equivalents: Equivalent[];
+  installed?: InstalledCopy;
+  /** Why a build on this machine would not find it, where that is proven. */
+  cause?: Cause;
+  /** A draft, in Markdown, for SCALE's issue tracker. */
+  report?: string;
+  wrapper?: WrapperDraft;
+}
+
+export interface ApiResult {
+  /** The program whose imports these are. */
+  binary?: string;
+  entries: ApiEntry[];
+  notes: string[];
+}

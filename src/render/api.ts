@@ -1,0 +1,71 @@
+/** CUDA names for the terminal. */
+import type { ApiEntry, ApiResult } from "../model/api.js";
+import { plural } from "../model/units.js";
+import { aligned, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./terminal-style.js";
+
+const KINDS = { runtime: "Runtime", driver: "Driver", library: "CUDA-X", device: "device code", unknown: "" };
+
+const row = (label: string, text: string | undefined): Row[] => (text ? [{ label, text, prose: true }] : []);
+
+function inRocm({ equivalents }: ApiEntry): string {
+  return equivalents.map(({ name, library }) => `${name} (${library})`).join(", ");
+}
+
+function installedText({ installed, link, header, cause }: ApiEntry): string | undefined {
+  if (!installed?.exports) return cause?.text;
+  return `${installed.path} exports it, so a build that misses it lacks \`${link}\` or <${header}>`;
+}
+
+function entryLines(entry: ApiEntry, style: TerminalStyle): string[] {
+  const { name, kind, library, listed, link, header, added, removed, scale } = entry;
+  if (kind === "unknown") return headline(name, "yellow", "not a name of CUDA or its libraries", style);
+  const what = `${library}${kind === "library" ? ", a CUDA-X library" : ""}`;
+  const rows = [
+    ...row("releases", [added && `added in ${added}`, removed && `removed in ${removed}`].filter(Boolean).join(", ")),
+    ...row("build with", link && `<${header}> and ${link}`),
+    ...row("installed", installedText(entry)),
+    ...row("in SCALE", scale && `${scale}, by its published API list`),
+    ...row("in ROCm", inRocm(entry) || "no equivalent in HIPIFY's tables"),
+  ];
+  const unlisted = listed ? "" : ", by its prefix alone: it may be newer than the tables, or misspelt";
+  return [...headline(name, "bold", what + unlisted, style), ...labelled(rows, style)];
+}
+
+function draftLines(title: string, text: string, style: TerminalStyle): string[] {
+  const lines = text.trimEnd().split("\n");
+  return [`  ${paint(title, "cyan", style)}`, ...lines.map((line) => line && `    ${paint(line, undefined, style)}`)];
+}
+
+function draftBlocks({ report, wrapper }: ApiEntry, style: TerminalStyle): string[][] {
+  const tracker = "if SCALE lacks it, a report for github.com/spectral-compute/scale-validation/issues";
+  const place = `a wrapper for ${wrapper?.folder} in github.com/spectral-compute/scale-library-wrappers`;
+  return [report ? draftLines(tracker, report, style) : [], wrapper ? draftLines(place, wrapper.text, style) : []];
+}
+
+/** What would stop this import from working under SCALE, or here. */
+function gapOf({ installed, scale, kind, equivalents, listed }: ApiEntry): string {
+  if (installed && !installed.exports) return `not in ${installed.path}`;
+  if (scale === "missing") return "missing from SCALE's API list";
+  return kind === "library" && listed && equivalents.length === 0 ? "no ROCm equivalent" : "";
+}
+
+function scanBlocks({ binary, entries }: ApiResult, style: TerminalStyle): string[][] {
+  const libraries = [...new Set(entries.map(({ library }) => library))];
+  const groups = libraries.map((library) => {
+    const members = entries.filter((entry) => entry.library === library);
+    const cells = members.map((entry) => [entry.name, entry.equivalents[0]?.name ?? "", gapOf(entry)]);
+    const title = `${library} (${KINDS[members[0]?.kind ?? "unknown"]}): ${plural(members.length, "function")}`;
+    return [paint(title, "cyan", style), ...aligned(cells, style, (at) => (cells[at]?.[2] ? "yellow" : undefined))];
+  });
+  const gaps = entries.filter(gapOf).length;
+  const next = gaps > 0 ? ": `faultscene api NAME…` drafts their reports" : "";
+  const total = `${binary} imports ${plural(entries.length, "CUDA function")}, with ${plural(gaps, "known gap")}${next}`;
+  return [...groups, [paint(total, "bold", style)]];
+}
+
+export function renderApi(result: ApiResult, style: TerminalStyle): string {
+  const blocks = result.binary
+    ? scanBlocks(result, style)
+    : result.entries.flatMap((entry) => [entryLines(entry, style), ...draftBlocks(entry, style)]);
+  return paragraphs([...blocks, result.notes.flatMap((note) => headline("note", "cyan", note, style))]);
+}

@@ -1,0 +1,72 @@
+/** What is known of each CUDA name. scripts/cuda-api writes the file that this reads. */
+import { readFileSync } from "node:fs";
+import { packagePath } from "../../../scene/installation.js";
+import { type CudaLibrary, cudaLibraryOf } from "./libraries.js";
+
+export interface Row {
+  /** A type or a constant, not a function. */
+  type?: 1;
+  /** Releases of CUDA; for cuDNN, its own. */
+  added?: string;
+  removed?: string;
+  hip?: string;
+  roc?: string;
+  /** Whether SCALE's lists have it. They cover only Runtime and Driver functions. */
+  scale?: 0 | 1;
+  /** Its parameters, as indexes into the file's. */
+  takes?: number[];
+  /** The equivalent's parameters, where they do not match one for one. */
+  theirs?: number[];
+}
+
+export interface CatalogFile {
+  credit: { names: string; scale: string };
+  /** For each ROCm library, its type for each CUDA type. */
+  types: Record<string, Record<string, string>>;
+  parameters: string[];
+  names: Record<string, Row>;
+}
+
+export interface CudaName {
+  name: string;
+  library: CudaLibrary;
+  /** Absent for a name that only has the library's prefix. */
+  row?: Row;
+}
+
+let loaded: CatalogFile | undefined;
+let families: Set<string> | undefined;
+
+export function catalog(): CatalogFile {
+  loaded ??= JSON.parse(readFileSync(packagePath("assets", "cuda-api.json"), "utf8")) as CatalogFile;
+  return loaded;
+}
+
+function rowOf(name: string): Row | undefined {
+  const { names } = catalog();
+  return Object.hasOwn(names, name) ? names[name] : undefined;
+}
+
+/** Headers rename functions with macros: `_ptsz` and `_ptds` for per-thread streams, `_v2` for a new ABI. */
+export function lookUp(name: string): CudaName | undefined {
+  const library = cudaLibraryOf(name);
+  if (!library) return undefined;
+  const plain = name.replace(/_pt(?:sz|ds)$/, "");
+  const [own, unversioned] = [rowOf(plain), rowOf(plain.replace(/_v2$/, ""))];
+  // A later ABI came in a later release than its function did.
+  const row = own ? { scale: unversioned?.scale, ...own } : unversioned && { ...unversioned, added: undefined };
+  return { name, library, row };
+}
+
+/** "cudaGraph" for cudaGraphExecUpdate, "CU_DEVICE" for CU_DEVICE_ATTRIBUTE_…. */
+function familyOf(name: string): string {
+  return /^(?:[A-Z]+_[A-Z0-9]+|_*[a-z]+[A-Z][a-z]+|CU[a-z]+)/.exec(name)?.[0] ?? name;
+}
+
+/** Programs call their own variables and functions `cudaStatus` or `cudaRender`, so the prefix alone proves little. */
+export function isSurelyCuda({ name, library, row }: CudaName): boolean {
+  if (row || /^__cuda/.test(name)) return true;
+  if (library.kind === "device") return false;
+  families ??= new Set(Object.keys(catalog().names).map(familyOf));
+  return library.kind === "library" || (families.has(familyOf(name)) && familyOf(name) !== name.replace(/\d+$/, ""));
+}

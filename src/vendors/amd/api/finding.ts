@@ -1,0 +1,91 @@
+/** The finding for CUDA names that a compiler, linker or loader could not find. */
+import type { Fact, Table } from "../../../model/common.js";
+import { signatureOf } from "../../../model/finding.js";
+import type { Finding } from "../../../model/report.js";
+import { draftReport, equivalentsOf, SCALE_TRACKER } from "./describe.js";
+import { type Absence, causeOf, suspectsOf } from "./judge.js";
+import { draftWrapper } from "./wrapper.js";
+
+const MAX_NAMED = 3;
+const MAX_LISTED = 12;
+const FAILURES = {
+  compile: "the compiler found no declaration of",
+  link: "the linker found no definition of",
+  load: "the loader found no definition of",
+};
+
+function adviceFor({ stage, names, toolchain }: Absence, kind: string | undefined): string[] {
+  const [{ library }] = names;
+  const listed = names.slice(0, MAX_LISTED).map(({ name }) => name);
+  const api = `\`faultscene api ${listed.join(" ")}\``;
+  const link = `Add \`-l${library.link}\` after the object files (in CMake, link \`CUDA::${library.kind === "driver" ? "cuda_driver" : library.link}\`).`;
+  const include = `Include <${library.header}> from the same toolkit as the library.`;
+  const oneRelease =
+    stage === "load"
+      ? "`LD_DEBUG=libs` shows which copy is loaded. An older toolkit on `LD_LIBRARY_PATH` hides the one that pip installed."
+      : "Build with the release that the code expects, and take compiler, headers and libraries from that one toolkit.";
+  const report = `Send SCALE the report that ${api} drafts, at ${SCALE_TRACKER}: it fills the gaps in most demand first.`;
+  const byKind: Record<string, string[]> = {
+    "missing-library": [link],
+    "link-order": [link],
+    "missing-header": [include],
+    "version-mismatch": [oneRelease],
+    "not-ported": ["Port the file with `hipify-perl -inplace`, or build it unchanged with SCALE."],
+    "api-gap": [report],
+  };
+  const unproven =
+    toolchain === "scale" ? [report] : [`On that machine, ${api} says whether the installed library has it.`];
+  return byKind[kind ?? ""] ?? unproven;
+}
+
+function draftTables(absence: Absence): Table[] {
+  const table = (title: string, text: string, key: boolean): Table => ({
+    title,
+    columns: [""],
+    rows: text
+      .trimEnd()
+      .split("\n")
+      .map((line) => [line]),
+    share: "minimal",
+    key,
+  });
+  const wrappers = absence.names.slice(0, MAX_NAMED).flatMap((found) => {
+    const wrapper = draftWrapper(found);
+    return wrapper ? [table(`Draft wrapper for ${found.name}`, wrapper.text, false)] : [];
+  });
+  return [table("Draft report for SCALE", draftReport(absence.names), true), ...wrappers];
+}
+
+function factsOf({ names, toolchain }: Absence): Fact[] {
+  const shown = names.slice(0, MAX_LISTED);
+  const more = names.length > shown.length ? `, and ${names.length - shown.length} more` : "";
+  const equivalents = shown.flatMap((found) => {
+    const inRocm = equivalentsOf(found).map(({ name }) => name);
+    return inRocm.length > 0 ? [`${found.name}: ${inRocm.join(" or ")}`] : [];
+  });
+  const facts = {
+    missing: names.length > MAX_NAMED && shown.map(({ name }) => name).join(", ") + more,
+    "in ROCm": toolchain && equivalents.join("\n"),
+  };
+  return Object.entries(facts).flatMap(([label, value]) => (value ? [{ label, value, share: "minimal" }] : []));
+}
+
+export function describeAbsence(absence: Absence) {
+  const { stage, names, toolchain } = absence;
+  const [{ name, library }] = names;
+  const cause = causeOf(absence);
+  const named =
+    names.length > MAX_NAMED ? `${name} and ${names.length - 1} more` : names.map((each) => each.name).join(", ");
+  const mayBeGap = cause ? cause.kind === "api-gap" : toolchain === "scale";
+  const facts = factsOf(absence);
+  return {
+    vendor: toolchain ? "amd" : "nvidia",
+    summary: `${FAILURES[stage]} ${named} (${library.name})`,
+    signature: signatureOf("missing-api", stage, name),
+    ...(cause && { cause }),
+    ...(facts.length > 0 && { facts }),
+    ...(mayBeGap && { tables: draftTables(absence) }),
+    suspects: cause ? [] : suspectsOf(absence),
+    advice: adviceFor(absence, cause?.kind),
+  } satisfies Partial<Finding>;
+}
