@@ -2,5 +2,8 @@ import type { Platform } from "../../platform/platform.js";
 
 export const amd: Platform = {
   name: "amd",
+  logRules: async () => (await import("./log-rules/index.js")).amdRules,
+  reader: async () => (await import("./reader.js")).amdReader,
+  recorder: async () => (await import("./recording/recorder.js")).amdRecorder,
   health: async () => (await import("./health/health.js")).amdHealth,
 };

@@ -1,0 +1,154 @@
+/** A HIP error by its text or its name, as PyTorch, llama.cpp, a check macro or SCALE words it. */
+import { factsOf, groupsIn, isSourceCode, quote } from "../../../logs/quote.js";
+import type { Description, LogMatch, LogRule, RuleRole } from "../../../logs/rule.js";
+import { noticedAt, raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { signatureOf } from "../../../model/finding.js";
+import type { Category } from "../../../model/report.js";
+import * as say from "./advice.js";
+
+type HipError = [
+  name: string,
+  texts: string[],
+  category: Category,
+  role: RuleRole,
+  meaning: string,
+  ...advice: string[],
+];
+
+const LATE = [say.REPORTED_LATE, say.RECORD_A_SCENE];
+const NO_CODE = [say.BUILD_FOR_THIS_GPU, say.CHECK_THE_INSTALL];
+
+/** From `hipGetErrorString`. HIP copied CUDA's words, and older releases printed the name alone. */
+const HIP_ERRORS: HipError[] = [
+  [
+    "IllegalAddress",
+    ["an illegal memory access was encountered"],
+    "memory-fault",
+    "symptom",
+    "a kernel touched an invalid address",
+    ...LATE,
+  ],
+  ["Assert", ["device-side assert triggered"], "device-assert", "symptom", "an assertion failed in a kernel", ...LATE],
+  [
+    "LaunchFailure",
+    ["unspecified launch failure"],
+    "memory-fault",
+    "symptom",
+    "a kernel faulted, or the GPU was reset",
+    say.READ_THE_KERNEL_LOG,
+    ...LATE,
+  ],
+  ["LaunchTimeOut", ["the launch timed out"], "hang", "symptom", "a kernel ran too long", say.AFTER_A_HANG],
+  [
+    "ECCNotCorrectable",
+    ["uncorrectable ECC error"],
+    "hardware",
+    "cause",
+    "the GPU's memory failed",
+    say.DRAIN_THE_NODE,
+  ],
+  ["OutOfMemory", ["out of memory"], "out-of-memory", "cause", "the GPU could not allocate", say.FREE_SOME_MEMORY],
+  [
+    "InvalidConfiguration",
+    ["invalid configuration argument"],
+    "launch-config",
+    "cause",
+    "a launch was refused",
+    say.CHECK_THE_LAUNCH,
+  ],
+  [
+    "LaunchOutOfResources",
+    ["too many resources requested for launch"],
+    "launch-config",
+    "cause",
+    "a launch was refused",
+    say.FEWER_REGISTERS,
+  ],
+  [
+    "InvalidDeviceFunction",
+    ["invalid device function"],
+    "install",
+    "cause",
+    "the program has no code for this GPU",
+    ...NO_CODE,
+  ],
+  [
+    "NoBinaryForGpu",
+    ["no kernel image is available", "Unable to find code object for all current devices"],
+    "install",
+    "cause",
+    "the program has no code for this GPU",
+    ...NO_CODE,
+  ],
+  [
+    "InvalidImage",
+    ["device kernel image is invalid"],
+    "install",
+    "cause",
+    "the program's code does not suit this GPU",
+    ...NO_CODE,
+  ],
+  [
+    "SharedObjectInitFailed",
+    ["shared object initialization failed"],
+    "install",
+    "cause",
+    "the program's code could not be loaded on this GPU",
+    ...NO_CODE,
+  ],
+  [
+    "NoDevice",
+    ["no ROCm-capable device is detected", "No HIP GPUs are available"],
+    "install",
+    "symptom",
+    "ROCm sees no GPU",
+    "The user must be able to open /dev/kfd and /dev/dri, in a container too.",
+    say.CHECK_THE_INSTALL,
+  ],
+];
+
+const SPEAKS_OF_HIP = /\b(?:HIP|ROCm|ROCM)\b|\bhip[A-Z]|redscale::/;
+/** Ports keep printing "CUDA error", so only the lines around it show whose GPU it was. */
+const ON_AMD = /found \d+ ROCm devices|, gfx[0-9a-f]{3,4}\b|AMD_SERIALIZE_KERNEL|TORCH_USE_HIP_DSA|redscale::/;
+const WHERE_CAUGHT = /^\s*current device: |^Exception raised from |^ggml_\w+: .*failed|failed to allocate/;
+const WARNING = /\b(?:WARN|WARNING|\w*Warning)\b|^:[1-4]:\w+\.cpp.*Returned hipError/;
+
+function describeError([name, , , role]: HipError, match: LogMatch): Description | undefined {
+  const { line, before, after } = match;
+  const ported = () => /CUDA error/.test(line.text) && [...before, ...after].some(({ text }) => ON_AMD.test(text));
+  if (isSourceCode(line.text) || /Search for `hip/.test(line.text) || !(SPEAKS_OF_HIP.test(line.text) || ported()))
+    return undefined;
+  const late = role === "symptom";
+  const { device } = groupsIn(after.slice(0, 2), /current device: (?<device>\d+)/);
+  const listed = before.findLast(
+    ({ text }) => device !== undefined && text.trimStart().startsWith(`Device ${device}: `),
+  );
+  const { deviceName, target } = groupsIn(listed ? [listed] : [], /: (?<deviceName>[^,]+)(?:, (?<target>gfx\w+))?/);
+  const caught = [...before.slice(-2), ...after].filter(({ text }) => WHERE_CAUGHT.test(text)).slice(0, 3);
+  return {
+    ...(!late && WARNING.test(line.text.slice(0, 200)) && { role: "warning" }),
+    signature: signatureOf("hip-error", name),
+    process: { ...(late ? {} : raisedAt(before).process), ...(device && { device: Number(device), deviceName }) },
+    facts: [...factsOf({ error: `hipError${name}`, target }), ...(late ? noticedAt(before) : [])],
+    evidence: quote(match, ...caught, listed),
+  };
+}
+
+export const hipErrorRules: LogRule[] = HIP_ERRORS.map((error) => {
+  const [name, texts, category, role, meaning, ...advice] = error;
+  return {
+    id: `amd/hip-${name}`,
+    vendor: "amd",
+    category,
+    role,
+    // Over NVIDIA's rules for the same words, and under the runtime's own account.
+    precedence: 0.5,
+    triggers: [...texts, `hipError${name}`],
+    pattern: new RegExp([...texts, `hipError${name}\\b`].join("|")),
+    summary: `${meaning}: ${texts[0]}`,
+    advice,
+    source: "HIP runtime API, enum hipError_t",
+    context: { before: TRACEBACK_LINES, after: 8 },
+    describe: (match) => describeError(error, match),
+  };
+});

@@ -1,0 +1,143 @@
+/** Errors that stop a queue: traps, failed asserts, bad launches, hangs. */
+import { baseName } from "../../../logs/describe.js";
+import { dim3From, factsOf, groupsIn, quote } from "../../../logs/quote.js";
+import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
+import type { Dim3 } from "../../../model/common.js";
+import { signatureOf } from "../../../model/finding.js";
+import type { Kernel } from "../../../model/kernel.js";
+import { hex } from "../../../model/units.js";
+import { QUEUE_ERRORS } from "../exceptions.js";
+import { meaningOf, WAVE_HEADER } from "../waves/reasons.js";
+import * as say from "./advice.js";
+import { kernelNamed } from "./memory-faults.js";
+
+const DISPATCH = /grid=\[(?<items>[\d, ]+)\], workgroup=\[(?<group>[\d, ]+)\]/;
+/** The same statuses are also what ordinary calls return, as when rocminfo cannot start. */
+const OF_A_QUEUE =
+  /aborting with (?:error|status)|Queue error|inactivated due to async error|STATUS_CHECK Error|fatal error.*queue/i;
+
+/** A dispatch packet counts its grid in work-items, and a report in blocks. */
+export function launchShapeIn(lines: LogLine[]): Pick<Kernel, "grid" | "blockDim"> {
+  const { items, group } = groupsIn(lines, DISPATCH);
+  const [total, blockDim] = [dim3From(items), dim3From(group)];
+  if (!total || !blockDim || blockDim.includes(0)) return {};
+  return { grid: total.map((count, axis) => Math.ceil(count / (blockDim[axis] ?? 1))) as Dim3, blockDim };
+}
+
+/** Newer HIP prints the failing dispatch just before the error. */
+function dispatchBefore(before: LogLine[]): { kernel?: Kernel; line?: LogLine } {
+  const at = before.findLastIndex(({ text }) => text.includes("Kernel Name: "));
+  const name = /Kernel Name: (.*\S)/.exec(before[at]?.text ?? "")?.[1];
+  return name ? { kernel: { ...kernelNamed(name), ...launchShapeIn(before.slice(at)) }, line: before[at] } : {};
+}
+
+function describeQueueError(match: LogMatch): Description | undefined {
+  const { line, before, groups } = match;
+  const error = QUEUE_ERRORS.find(({ status, code }) => status === groups.status || hex(code) === groups.code);
+  if (!error || ![line, ...before.slice(-1)].some(({ text }) => OF_A_QUEUE.test(text))) return undefined;
+  const { category, summary, advice, status } = error;
+  const { kernel, line: named } = dispatchBefore(before);
+  return {
+    category,
+    summary: kernel ? summary.replace("a kernel ", `\`${kernel.name}\` `) : summary,
+    advice,
+    kernel,
+    signature: signatureOf("amd", status, kernel?.name),
+    facts: factsOf({ status: `HSA_STATUS_ERROR_${status} (${hex(error.code)})` }),
+    evidence: quote(match, named),
+    // An assert's own text says more. The debug agent's heading is followed by the waves themselves.
+    ...(category === "trap" && !line.text.startsWith("Queue error (") && { role: "symptom" }),
+  };
+}
+
+function describeAssert({ groups }: LogMatch): Description {
+  const { file = "", line, where = "", condition } = groups;
+  const { name } = kernelNamed(where);
+  return {
+    summary: `an assertion failed in \`${name}\`: \`${condition}\``,
+    signature: signatureOf("amd", "assert", baseName(file), line),
+    kernel: { name },
+    stack: [{ function: name, file, line: Number(line) }],
+  };
+}
+
+export const queueRules: LogRule[] = [
+  {
+    id: "amd/queue-error",
+    vendor: "amd",
+    category: "trap",
+    role: "cause",
+    precedence: 1,
+    triggers: ["HSA_STATUS_ERROR_", "aborting with status"],
+    pattern: /HSA_STATUS_ERROR_(?<status>[A-Z_]+)|aborting with status: (?<code>0x[0-9a-f]+)/,
+    summary: "a queue was stopped",
+    advice: [],
+    source: "ROCR-Runtime, core/runtime/amd_aql_queue.cpp; HIP's rocdevice.cpp",
+    context: { before: 12 },
+    describe: describeQueueError,
+  },
+  {
+    id: "amd/assert",
+    vendor: "amd",
+    category: "device-assert",
+    role: "cause",
+    precedence: 1,
+    triggers: ["Device-side assertion `"],
+    pattern:
+      /(?<![^\s\]'])(?<file>[^\s:\]']+):(?<line>\d{1,9}): (?<where>.*?): Device-side assertion `(?<condition>.*?)' failed/,
+    summary: "an assertion failed in a kernel",
+    advice: [
+      "The kernel's input broke a rule that it checks. AMD_SERIALIZE_KERNEL=3 makes the traceback show the call that launched it.",
+    ],
+    source: "HIP's amd_device_functions.h",
+    describe: describeAssert,
+  },
+  {
+    id: "amd/hardware-exception",
+    vendor: "amd",
+    category: "hang",
+    role: "symptom",
+    precedence: 2,
+    triggers: ["HW Exception by GPU"],
+    pattern: /HW Exception by GPU.*reason ?: ?(?<reason>GPU Hang|ECC)/,
+    summary: "the GPU hung and was reset",
+    advice: [say.READ_THE_KERNEL_LOG, say.AFTER_A_HANG],
+    source: "ROCR-Runtime, core/runtime/runtime.cpp",
+    describe: ({ groups }) =>
+      groups.reason === "ECC"
+        ? {
+            role: "cause",
+            category: "hardware",
+            summary: "the GPU had an uncorrectable ECC error",
+            advice: [say.DRAIN_THE_NODE],
+          }
+        : {},
+  },
+  {
+    id: "amd/stopped-wave",
+    vendor: "amd",
+    category: "trap",
+    role: "cause",
+    precedence: -2,
+    triggers: ["(stopped, reason: "],
+    pattern: WAVE_HEADER,
+    summary: "a wave was stopped",
+    advice: [],
+    source: "ROCm/rocr_debug_agent, src/debug_agent.cpp",
+    describe({ groups }) {
+      const meaning = meaningOf(groups.reasons);
+      return meaning && { category: meaning.category, summary: `a kernel ${meaning.verb}` };
+    },
+  },
+  {
+    id: "amd/core-dump",
+    vendor: "amd",
+    category: "trap",
+    role: "noise",
+    triggers: ["GPU core dump failed", "GPU coredump: "],
+    pattern: /GPU core dump failed|GPU coredump: /,
+    summary: "the runtime could not write a GPU core",
+    advice: [],
+    source: "ROCR-Runtime, libamdhsacode/lnx/amd_core_dump.cpp",
+  },
+];

@@ -1,0 +1,22 @@
+/** Recognises AMD's files cheaply, and loads what explains them only when there is something to explain. */
+import { InputError } from "../../model/errors.js";
+import type { InputFile, Reader } from "../../platform/reader.js";
+import { isLookup } from "./api/lookup-file.js";
+import { fatBinaryOf, isAmdgpuElf, isBundle } from "./bundles.js";
+
+function isHipProgram({ source }: InputFile): boolean {
+  try {
+    return fatBinaryOf(source) !== undefined;
+  } catch (error) {
+    if (error instanceof InputError) return false;
+    throw error;
+  }
+}
+
+export const amdReader: Reader = {
+  recognises: (file) => isAmdgpuElf(file.head) || isBundle(file.head) || isLookup(file.head) || isHipProgram(file),
+  async explain(exhibits) {
+    const isOurs = exhibits.files.length > 0 || exhibits.logFindings.some(({ vendor }) => vendor === "amd");
+    return isOurs ? (await import("./explain.js")).explainAmd(exhibits) : { findings: [], notes: [] };
+  },
+};

@@ -1,0 +1,186 @@
+/** A wave dump as a finding, with what its code object adds. */
+import { parseDeclaration } from "../../../formats/demangle.js";
+import { baseName, evidenceOf } from "../../../logs/describe.js";
+import { factsOf } from "../../../logs/quote.js";
+import type { Frame, Table } from "../../../model/common.js";
+import { newFinding, signatureOf } from "../../../model/finding.js";
+import type { Argument, Kernel } from "../../../model/kernel.js";
+import type { Finding } from "../../../model/report.js";
+import { hex, plural } from "../../../model/units.js";
+import type { CodeObject, KernelInfo } from "../code-object.js";
+import * as say from "../log-rules/advice.js";
+import { PAGE_FACT } from "../log-rules/memory-faults.js";
+import { activeLanes, type FaultingAccess, faultingAccess } from "./access.js";
+import type { Instruction, Stop, Wave } from "./dump.js";
+import { meaningOf } from "./reasons.js";
+
+/** Device-library routines, which are never the kernel. */
+const NOT_A_KERNEL = /^(?:__assert|__ockl|__ocml|abort)/;
+
+export interface WaveEvidence {
+  file: string;
+  stops: Stop[];
+  codeObjects: CodeObject[];
+  /** What the runtime printed of the same fault. */
+  logged?: Finding;
+  /** The agent ran with `--precise-memory`. */
+  precise: boolean;
+}
+
+export function pageOf(finding: Finding | undefined): bigint | undefined {
+  const value = finding?.facts?.find(({ label }) => label === PAGE_FACT)?.value;
+  return value === undefined ? undefined : BigInt(value);
+}
+
+/** The agent names a code object by its size and its place in a file, and a saved copy keeps only the size. */
+function codeObjectOf(wave: Wave, codeObjects: CodeObject[]): { object: CodeObject; bias: bigint } | undefined {
+  const { uri = "", loadedAt: bias } = wave.codeObject ?? {};
+  if (bias === undefined) return undefined;
+  const size = /[#&]size=(\w+)/.exec(uri)?.[1];
+  const name = wave.function && parseDeclaration(wave.function).name;
+  const object = codeObjects.find((candidate) => {
+    const holder = candidate.functionAt(wave.pc - bias);
+    return holder && (size ? candidate.size === Number(size) : name) && (!name || name === holder.name);
+  });
+  return object && { object, bias };
+}
+
+function argumentsOf(kernel: KernelInfo | undefined, { argumentWords }: Wave): Argument[] {
+  const bytes = Buffer.from(Uint32Array.from(argumentWords).buffer);
+  return (kernel?.parameters ?? []).map(({ name, type, offset, size, isPointer }) => {
+    const raw = bytes.subarray(offset, offset + size);
+    const value = raw.length === size ? formatValue(raw, type, isPointer) : undefined;
+    return { ...(name && { name }), ...(type && { type }), ...(value && { value }) };
+  });
+}
+
+function formatValue(raw: Buffer, type: string | undefined, isPointer: boolean): string | undefined {
+  if (raw.length > 8 || raw.length === 0) return undefined;
+  if (type === "float" && raw.length === 4) return String(Number(raw.readFloatLE().toPrecision(7)));
+  if (type === "double" && raw.length === 8) return String(raw.readDoubleLE());
+  const bits = raw.reduceRight((sum, byte) => (sum << 8n) | BigInt(byte), 0n);
+  if (/^(?:int|long|long long|short)$/.test(type ?? "")) return String(BigInt.asIntN(raw.length * 8, bits));
+  return !isPointer && /^(?:unsigned|u?int|ulong|bool)/.test(type ?? "") ? String(bits) : hex(bits);
+}
+
+function tablesOf(wave: Wave, stops: Stop[]): Table[] {
+  const placeOf = ({ file, line }: Partial<Instruction> = {}) => (file && line ? `${baseName(file)}:${line}` : "");
+  const stopRows = stops.map(({ wave: each, count }) => {
+    const at = each.code.find(({ address }) => address === each.pc);
+    return [String(count), hex(each.pc), each.reasons ?? "", placeOf(at)];
+  });
+  const codeRows = wave.code.map((each) => [
+    each.address === wave.pc ? "=>" : "",
+    hex(each.address),
+    each.text,
+    placeOf(each),
+  ]);
+  const registerRows = [...wave.registers].map(([name, lanes]) => [
+    name,
+    lanes.map((value) => value.toString(16)).join(" "),
+  ]);
+  const tables: Table[] = [
+    {
+      title: "Stopped waves",
+      columns: ["waves", "pc", "reason", "line"],
+      rows: stopRows,
+      share: "symbols",
+      key: stops.length > 1,
+    },
+    { title: "Code around the stop", columns: ["", "address", "instruction", "line"], rows: codeRows, share: "code" },
+    // Vector registers hold the tensors' elements.
+    { title: "Registers", columns: ["register", "value in each lane"], rows: registerRows, share: "data" },
+  ];
+  return tables.filter(({ rows }) => rows.length > 0);
+}
+
+function kernelOf(wave: Wave, info: KernelInfo | undefined, inObject: boolean): Kernel | undefined {
+  if (info) return { name: info.name, symbol: info.symbol };
+  // Device functions are nearly always inlined, so without better evidence the PC's function is the kernel.
+  const printed = wave.entry ?? (inObject || NOT_A_KERNEL.test(wave.function ?? "") ? undefined : wave.function);
+  return printed ? { name: parseDeclaration(printed).name } : undefined;
+}
+
+function summaryOf(subject: string, verb: string, found: FaultingAccess | undefined): string {
+  const { kind, bytes, address } = found?.access ?? {};
+  if (!kind) return `${subject} ${verb}`;
+  const action = { read: "read", write: "wrote", atomic: "updated" }[kind];
+  return `${subject} ${action} ${bytes ? plural(bytes, "byte") : "memory"} at ${address ?? "an invalid address"}`;
+}
+
+/** The first wave whose access is proven, or else the first. */
+function chooseWave({ stops, logged, precise }: WaveEvidence): { wave: Wave; found?: FaultingAccess } | undefined {
+  const accounts = stops.map(({ wave }) => {
+    const touchedMemory = meaningOf(wave.reasons)?.category === "memory-fault";
+    return { wave, found: touchedMemory ? faultingAccess(wave, pageOf(logged), precise) : undefined };
+  });
+  return accounts.find(({ found }) => found?.lanes) ?? accounts[0];
+}
+
+function locate(wave: Wave, at: Instruction | undefined, loaded: ReturnType<typeof codeObjectOf>): Frame {
+  const offset = loaded && (at?.address ?? wave.pc) - loaded.bias;
+  const [inObject] = offset === undefined || at?.line ? [] : (loaded?.object.linesAt(offset) ?? []);
+  const { file, line, source } = { ...at, ...inObject };
+  const name = wave.function ? parseDeclaration(wave.function).name : loaded?.object.functionAt(offset ?? 0n)?.name;
+  return { ...(name && { function: name }), ...(file && line && { file, line }), ...(line && source && { source }) };
+}
+
+export function explainWaves(evidence: WaveEvidence): Finding | undefined {
+  const { file, stops, codeObjects, logged } = evidence;
+  const chosen = chooseWave(evidence);
+  const meaning = meaningOf(chosen?.wave.reasons);
+  if (!chosen || !meaning) return undefined;
+  const { wave, found } = chosen;
+  const loaded = codeObjectOf(wave, codeObjects);
+  const info =
+    loaded && (wave.entry ? loaded.object.kernelNamed(wave.entry) : loaded.object.kernelAt(wave.pc - loaded.bias));
+  const kernel = kernelOf(wave, info, loaded !== undefined);
+  const culprit = found?.instruction ?? wave.code.find(({ address }) => address === wave.pc);
+  const frame = locate(wave, culprit, loaded);
+  const exact = found !== undefined || meaning.category !== "memory-fault";
+  const asserted = logged?.category === "device-assert" && meaning.category === "trap" ? logged : undefined;
+  const parameters = argumentsOf(info, wave);
+  const stoppedAt = !exact && frame.line ? `${frame.file}:${frame.line}` : undefined;
+  return newFinding({
+    category: asserted?.category ?? meaning.category,
+    vendor: "amd",
+    summary: asserted?.summary ?? summaryOf(kernel ? `\`${kernel.name}\`` : "a kernel", meaning.verb, found),
+    signature:
+      asserted?.signature ?? signatureOf("amd", meaning.category, kernel?.name, exact ? frame.line : undefined),
+    basis: "dump",
+    ...(wave.header.process && { process: wave.header.process }),
+    ...(kernel && { kernel }),
+    ...(exact && !asserted && Object.keys(frame).length > 0 && { stack: [frame] }),
+    ...(found && { access: found.access }),
+    ...(parameters.length > 0 && { arguments: parameters }),
+    warp: {
+      size: wave.registers.get("v0")?.length === 32 ? 32 : 64,
+      activeLanes: activeLanes(wave),
+      faultingLanes: found?.lanes,
+      pc: hex(found?.instruction.address ?? wave.pc),
+      instruction: exact ? culprit?.text : undefined,
+    },
+    facts: [
+      ...factsOf({
+        "waves stopped": `${stops.reduce((sum, { count }) => sum + count, 0)}, for ${wave.reasons}`,
+        target: loaded?.object.target,
+      }),
+      ...factsOf({ "stopped at": stoppedAt }, "symbols"),
+    ],
+    tables: tablesOf(wave, stops),
+    evidence: [evidenceOf(file, wave.header)],
+    suspects: stoppedAt
+      ? [`The bad access is probably at or shortly before \`${stoppedAt}\`: a wave runs on until it needs the result.`]
+      : [],
+    advice: adviceFor(meaning.category, exact, frame),
+  });
+}
+
+function adviceFor(category: Finding["category"], exact: boolean, frame: Frame): string[] {
+  if (category === "hardware") return [say.DRAIN_THE_NODE];
+  return [
+    ...(category === "illegal-instruction" ? [say.CHECK_THE_OVERRIDE] : []),
+    ...(exact ? [] : ["`faultscene run --level detail` stops each wave at the access itself, at a cost in speed."]),
+    ...(frame.line ? [] : ["Build the kernel with `-g` to get its lines."]),
+  ];
+}
