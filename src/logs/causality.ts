@@ -16,7 +16,10 @@ export function ofOneJob({ scene: a }: Sighting, { scene: b }: Sighting): boolea
 export function isSameFault(lead: Sighting, other: Sighting): boolean {
   if (other.rule === undefined || other.rule === lead.rule || !vendorsAgree(lead, other)) return false;
   const sameCategory = lead.finding.category === other.finding.category;
-  if (other.role !== "cause") return sameCategory && lead.rule === undefined && lead.role === other.role;
+  if (other.role !== "cause") {
+    const oneVoice = other.role === "aftermath" && !areDifferent(lead.finding.process, other.finding.process);
+    return sameCategory && lead.role === other.role && (lead.rule === undefined || oneVoice);
+  }
   if (lead.rule === undefined && lead.scene && lead.scene.folder === other.scene?.folder && sameCategory) return true;
   if (!sameCategory && !(lead.rule === undefined && isDeviceFault(lead) && isProgramFault(other))) return false;
   // An assert's text names the function that holds it, which need not be the kernel.

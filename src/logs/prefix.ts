@@ -38,8 +38,8 @@ const PREFIXES = [
   /^(?<host>\d+\.\d+\.\d+\.\d+|[a-z][\w.-]*(?=: \[rank\d)|(?:node|worker|gpu|host)[\w-]*\d): /,
   // srun --label
   /^ {0,4}(?<rank>\d{1,5}):(?: |$)/,
-  // a Markdown quote
-  /^> /,
+  // a Markdown quote, and the frame of a terminal's pane
+  /^[>│] /,
 ];
 const MAX_NESTING = 8;
 

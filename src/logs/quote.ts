@@ -35,3 +35,10 @@ export function isSourceCode(text: string): boolean {
     text,
   );
 }
+
+const WARNING = /(?:^|[\s[|:])(?:W|WARN|WARNING|[Ww]arning|\w+Warning|W\d{3,4}|I|INFO|I\d{4})[\s\]:|]/;
+
+/** Whether a line is a warning or a remark, after which the program went on. NCCL calls every failure a warning. */
+export function wasSurvived({ text }: LogLine): boolean {
+  return WARNING.test(text.slice(0, 200)) && !text.includes("NCCL WARN");
+}

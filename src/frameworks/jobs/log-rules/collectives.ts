@@ -142,10 +142,10 @@ export const collectiveRules: LogRule[] = [
   {
     ...WAITING,
     id: "jobs/taken-down",
-    role: "noise",
-    triggers: ["taking the entire process down"],
+    precedence: -3,
+    triggers: ["operations have failed or timed out"],
     pattern: /./,
-    summary: "the watchdog ended the process",
+    summary: "a collective failed or timed out, and the watchdog ended the process",
   },
 ];
 

@@ -7,6 +7,9 @@ import { FIND_THE_DEAD_PEER } from "./collectives.js";
 const SEE_THE_REASON = "Run with NCCL_DEBUG=WARN: the first `NCCL WARN` line has the reason.";
 const NAME_THE_INTERFACE =
   "Name an interface that all hosts share in NCCL_SOCKET_IFNAME, and open the firewall between them.";
+/** What NCCL warns of as it falls back to another way, in jobs that then run well. */
+const HARMLESS =
+  /libibverbs|libnccl-|falling back|[Ii]gnor|Could not find real path|NET\/OFI|retrying|Missing "|non-fatal|GID table|client reregistration|port active/;
 const NCCL = {
   vendor: "none",
   category: "communication",
@@ -104,16 +107,29 @@ export const ncclRules: LogRule[] = [
       /(?<error>unhandled (?:system|cuda) error|internal error|invalid (?:usage|argument)|remote process exited|nccl(?:System|Internal|Remote|UnhandledCuda)Error(?=:)|ncclInvalid\w+(?=:))/,
     summary: "an NCCL call failed: {error}",
     advice: [SEE_THE_REASON],
-    context: { after: 4 },
+    context: { before: 200, after: 4 },
     describe: (match) => {
       const { after } = match;
       const reason = after.findIndex(({ text }) => text.startsWith("Last error:"));
       const name = after.find(({ text }) => /^nccl\w+: /.test(text));
+      const warnings = match.before.filter(({ text }) => text.includes("NCCL WARN") && !HARMLESS.test(text));
       return {
         signature: signatureOf("nccl-error"),
-        evidence: quote(match, name, reason < 0 ? undefined : after[reason + 1]),
+        evidence: quote(match, name, reason < 0 ? undefined : after[reason + 1], ...warnings.slice(0, 3)),
       };
     },
+  },
+  {
+    ...NCCL,
+    id: "jobs/nccl-warning",
+    role: "warning",
+    triggers: ["NCCL WARN"],
+    pattern: /NCCL WARN .*(?:[Ff]ail|[Ee]rror|Unable|Could not|[Mm]ismatch|truncated)/,
+    summary: "NCCL warned of a failure",
+    advice: [
+      "The log does not show that the job ended of it. Run with NCCL_DEBUG=INFO to see which transport NCCL then chose.",
+    ],
+    describe: ({ line }) => (HARMLESS.test(line.text) ? undefined : {}),
   },
   {
     ...NCCL,

@@ -98,6 +98,10 @@ export const CUDA_ERRORS: CudaError[] = [
     [101, "InvalidDevice INVALID_DEVICE", "invalid device ordinal", "the program asked for a GPU that it cannot see", {
       advice: ["Compare the number of processes or the device index with CUDA_VISIBLE_DEVICES, which renumbers the GPUs from 0."],
     }],
+    [400, "InvalidResourceHandle INVALID_HANDLE", "invalid resource handle", "a CUDA call was given a stream, event or kernel that it could not use", {
+      common: true, vague: true,
+      advice: ["Check that the handle is still alive, and was made on the device that is current."],
+    }],
     [900, "StreamCaptureUnsupported STREAM_CAPTURE_UNSUPPORTED", "operation not permitted when stream is capturing", "a call that cannot be captured was made while a CUDA graph was being recorded", {
       advice: ["Move synchronisation, copies to the host and first-time allocations out of the captured region, or run without graphs."],
     }],
@@ -130,9 +134,17 @@ export const CUDA_ERRORS: CudaError[] = [
   ]),
   ...errors("install", "aftermath", ["Check that `nvidia-smi` works there, that CUDA_VISIBLE_DEVICES names a GPU, and that a container was started with its GPUs.", say.CHECK_THE_INSTALL], [
     [100, "NoDevice NO_DEVICE", "no CUDA-capable device is detected", "the program sees no GPU", { vague: true }],
+    [801, "NotSupported NOT_SUPPORTED", "operation not supported", "the GPU or its driver lacks a feature that the program uses", {
+      common: true, vague: true,
+      advice: ["Virtual GPUs, MIG, WSL and older GPUs lack some of memory pools, IPC, peer access and managed memory: turn that feature off."],
+    }],
+    [304, "OperatingSystem OPERATING_SYSTEM", "OS call failed or operation not supported on this OS", "the system refused a call of the driver"],
     [46, "DevicesUnavailable DEVICE_UNAVAILABLE", ["CUDA-capable device(s) is/are busy or unavailable", "CUDA-capable devices are busy or unavailable"], "the GPU would not take another process", {
       advice: ["Look in `nvidia-smi` for a process that holds the GPU in exclusive mode.", say.READ_THE_KERNEL_LOG],
     }],
+  ]),
+  ...errors("communication", "cause", ["See which GPUs can reach each other in `nvidia-smi topo -p2p r`, and turn peer access off (NCCL_P2P_DISABLE=1) for the rest."], [
+    [217, "PeerAccessUnsupported PEER_ACCESS_UNSUPPORTED", "peer access is not supported between these two devices", "two GPUs cannot use each other's memory"],
   ]),
   // These prove a failure, but not of what kind.
   ...errors("hardware", "ordinary", [say.READ_THE_KERNEL_LOG], [

@@ -1,8 +1,7 @@
 /** A driver, a library or a build that does not fit the machine. */
-import { isSourceCode, quote } from "../../../logs/quote.js";
-import type { LogRule } from "../../../logs/rule.js";
+import { isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
+import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import * as say from "./advice.js";
-import { wasSurvived } from "./errors.js";
 
 const PYTORCH = "pytorch/pytorch, torch/cuda/__init__.py and c10/cuda/CUDAFunctions.cpp";
 const LIBRARIES =
@@ -24,6 +23,11 @@ function installRule({ id, triggers, advice, ...fields }: Fields): LogRule {
   };
 }
 
+function unlessSurvived({ line }: LogMatch): Description | undefined {
+  if (isSourceCode(line.text)) return undefined;
+  return wasSurvived(line) ? { role: "warning" } : {};
+}
+
 export const installRules: LogRule[] = [
   installRule({
     id: "unsupported-gpu",
@@ -35,6 +39,32 @@ export const installRules: LogRule[] = [
     source: PYTORCH,
     context: { after: 1 },
     describe: (match) => ({ evidence: quote(match, ...match.after.filter(({ text }) => text.includes("sm_"))) }),
+  }),
+  installRule({
+    id: "unknown-gpu",
+    triggers: [
+      "not supported by this TensorRT release",
+      "Unsupported SM",
+      "has no device code compatible with",
+      "Unknown CUDA arch",
+    ],
+    summary: "a library was not built for this GPU's architecture",
+    advice: [say.BUILD_FOR_THIS_GPU],
+    source: "NVIDIA/TensorRT; ggml-org/llama.cpp, ggml-cuda/common.cuh; pytorch/pytorch, torch/utils/cpp_extension.py",
+  }),
+  installRule({
+    id: "library-not-started",
+    role: "aftermath",
+    triggers: [
+      "DNN library initialization failed",
+      "Unable to initialize backend 'cuda'",
+      "CUDA Setup failed despite",
+      "CUDA wasn't able to be loaded",
+    ],
+    summary: "a framework could not load or start its CUDA libraries",
+    advice: ["Take other CUDA versions off LD_LIBRARY_PATH. A GPU with no free memory does this too."],
+    source: "JAX's installation guide; bitsandbytes, cextension.py; ONNX Runtime's CUDA provider",
+    describe: unlessSurvived,
   }),
   installRule({
     id: "old-driver",
@@ -57,7 +87,7 @@ export const installRules: LogRule[] = [
       "Check that `nvidia-smi` works there, that CUDA_VISIBLE_DEVICES names a GPU, and that a container was started with its GPUs.",
     ],
     source: PYTORCH,
-    describe: ({ line }) => (isSourceCode(line.text) ? undefined : wasSurvived(line) ? { role: "warning" } : {}),
+    describe: unlessSurvived,
   }),
   installRule({
     id: "driver-mismatch",

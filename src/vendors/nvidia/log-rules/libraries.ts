@@ -1,10 +1,9 @@
 /** Status codes of cuBLAS, cuDNN and their kin. Most only pass on an earlier failure, so they give way to any other. */
-import { isSourceCode } from "../../../logs/quote.js";
+import { isSourceCode, wasSurvived } from "../../../logs/quote.js";
 import type { LogRule } from "../../../logs/rule.js";
 import { noticedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import type { Category } from "../../../model/report.js";
 import * as say from "./advice.js";
-import { wasSurvived } from "./errors.js";
 
 const PREFIXES = [
   "CUBLAS_STATUS_",

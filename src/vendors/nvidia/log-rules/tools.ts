@@ -36,13 +36,28 @@ export const toolRules: LogRule[] = [
       "=== Trace",
     ],
     pattern: new RegExp(
-      `=== (?<error>(?:Invalid|Uninitialized) __(?<space>\\w+)__ (?:memory )?(?<kind>read|write|atomic) of size (?<bytes>\\d{1,9})|${SANITIZER_ERRORS})`,
+      `=== (?<error>(?:Invalid|Uninitialized) __(?<space>\\w+)__ (?:memory )?(?:(?<kind>read|write|atomic)|\\S+) of size (?<bytes>\\d{1,9})|${SANITIZER_ERRORS})`,
     ),
     summary: "{error}",
     advice: [say.RECORD_A_SCENE],
     source: SANITIZER_MANUAL,
     context: { after: 16 },
     describe: describeSanitizerError,
+  },
+  {
+    id: "nvidia/race",
+    vendor: "nvidia",
+    category: "accuracy",
+    role: "cause",
+    triggers: ["Race reported between"],
+    pattern: /(?:Error|ERROR): Race reported between/,
+    summary: "threads of a block race on shared memory",
+    advice: ["Put a barrier between the two accesses: `__syncthreads()`, or `__syncwarp()` within a warp."],
+    source: `${SANITIZER_MANUAL}, Racecheck Tool`,
+    context: { after: 2 },
+    describe: (match) => ({
+      evidence: quote(match, ...match.after.filter(({ text }) => text.includes(" access at "))),
+    }),
   },
   {
     id: "nvidia/core-dump",
@@ -95,7 +110,7 @@ function describeSanitizerError(match: LogMatch): Description | undefined {
   const end = match.after.findIndex(({ text }) => /^=+\s*$|^={9} \S/.test(text));
   const report = end < 0 ? match.after : match.after.slice(0, end);
   const stack = report.flatMap(sanitizerFrame);
-  if (!kind && stack.length === 0) return undefined;
+  if (!bytes && stack.length === 0) return undefined;
   const name = stack.at(-1)?.function;
   const { block, thread } = groupsIn(report, /by thread \((?<thread>[\d,]+)\) in block \((?<block>[\d,]+)\)/);
   const { address, problem } = groupsIn(
@@ -103,16 +118,21 @@ function describeSanitizerError(match: LogMatch): Description | undefined {
     /(?:Address|Access (?:to|at)) (?<address>0x[0-9a-f]{1,16})\b(?: is (?<problem>[\w ]+))?/,
   );
   const category = categoryOfException(`${error} ${problem}`) ?? "memory-fault";
-  const what = kind
-    ? `made an ${error.split(" ")[0]?.toLowerCase()} ${kind} of ${plural(Number(bytes), "byte")}`
+  const what = bytes
+    ? `made an ${error.split(" ")[0]?.toLowerCase()} ${kind ?? "access"} of ${plural(Number(bytes), "byte")}`
     : `raised ${error}`;
-  const access = { kind, bytes: Number(bytes), space, ...(address && { address: hex(BigInt(address)) }) } as Access;
+  const access = {
+    ...(kind && { kind }),
+    bytes: Number(bytes),
+    space,
+    ...(address && { address: hex(BigInt(address)) }),
+  } as Access;
   return {
     ...located(category, name ? { name } : undefined, stack),
     summary: `${name ? `\`${name}\`` : "a kernel"} ${what}${problem ? `: the address is ${problem.trim()}` : ""}`,
     block: dim3From(block),
     thread: dim3From(thread),
-    access: kind && /^(?:global|shared|local|constant)$/.test(space ?? "") ? access : undefined,
+    access: /^(?:global|shared|local|constant)$/.test(space ?? "") ? access : undefined,
     evidence: quote(match, ...report.filter(({ text }) => /===\s+(?:at|Address|Access|and is) /.test(text))),
     advice: [...(stack[0]?.file ? [] : [ADD_LINES]), say.RECORD_A_SCENE],
   };

@@ -29,7 +29,8 @@ const XIDS: Xid[] = [
   [[13], "the GPU raised an exception in a program's work", "memory-fault", "symptom", PROGRAM],
   [[31], "a program used an address that the GPU has not mapped for it", "memory-fault", "cause", PROGRAM],
   [[43], "the GPU stopped a program's work after a fault in it", "memory-fault", "symptom", PROGRAM],
-  [[11, 25, 32, 69, 80], "the GPU refused a corrupt or illegal command", "illegal-instruction", "cause", ["Update the driver. If it happens with many programs, check the PCIe link and the host's memory."]],
+  [[11, 25, 69], "the GPU refused an illegal command", "illegal-instruction", "cause", ["Update the driver. If it happens with many programs, test the GPU and the host's memory."]],
+  [[32, 80], "commands reached the GPU corrupted", "hardware", "cause", ["This is seldom the program's fault: check the PCIe link and the host's memory, and update the driver."]],
   [[8], "the GPU stopped making progress", "hang", "cause", STUCK],
   [[109], "the GPU timed out switching away from a program's work", "hang", "cause", STUCK],
   [[38, 44, 61, 62, 158], "the GPU's firmware failed or halted", "hardware", "cause", FIRMWARE],
@@ -110,13 +111,16 @@ export const xidRules: LogRule[] = [
 ];
 
 function describeXid(match: LogMatch): Description {
-  const { pci = "", xid, name, text = "" } = match.groups;
+  const { pci = "", name, text = "" } = match.groups;
+  // A teardown may name the Xid behind it, which an excerpt may lack.
+  const previous = /caused by previous Xid (\d+)/.exec(text)?.[1];
+  const xid = previous ?? match.groups.xid;
   const [, meaning, category, role, advice] = XIDS.find(([numbers]) => numbers.includes(Number(xid))) ?? UNKNOWN_XID;
   const { uuid } = groupsIn(match.before, new RegExp(`GPU at (?:PCI:)?${pci}: (?<uuid>GPU-[\\w-]+)`));
   const busError = xid === "79" ? match.before.findLast((line) => line.text.includes("PCIe Bus Error")) : undefined;
-  const general = {
+  const general: Description = {
     category,
-    role: /Non-?fatal/i.test(text) ? ("warning" as const) : role,
+    role: previous ? "aftermath" : /Non-?fatal/i.test(text) ? "warning" : role,
     summary: `${meaning} (Xid ${xid})`,
     signature: signatureOf("xid", xid),
     advice,

@@ -1,0 +1,51 @@
+/** The message of PyTorch's caching allocator, which each vendor's build words alike. */
+import { factsOf, isSourceCode, wasSurvived } from "../../logs/quote.js";
+import type { Description, LogMatch } from "../../logs/rule.js";
+import { raisedAt } from "../../logs/traceback.js";
+import { signatureOf } from "../../model/finding.js";
+
+export const SIZE = String.raw`[\d.,]+ ?(?:[KMGTPE]i?B|bytes)`;
+const UNITS = "KMGTPE";
+
+/** `runtime` is "CUDA", "HIP" or "NPU". The rule must ask for the traceback before the line, and three lines after it. */
+export function describeOutOfMemory(
+  { line, before, after }: LogMatch,
+  { runtime, advice }: { runtime: string; advice: string },
+): Description | undefined {
+  if (isSourceCode(line.text)) return undefined;
+  // A paste may have wrapped the message.
+  const text = [line, ...after].map((part) => part.text).join(" ");
+  const size = (pattern: string) => new RegExp(pattern.replace("#", `(${SIZE})`)).exec(text)?.[1];
+  const asked = size("Tried to allocate (?:more than )?#");
+  const total = size("total capaci?ty of #") ?? size("# total capacity");
+  const free = size("of which # is free") ?? size("# free");
+  const idle = size("# is reserved by PyTorch but unallocated");
+  const device = /\b[GN]PU (\d+)/.exec(text)?.[1];
+  return {
+    ...(wasSurvived(line) && { role: "warning" }),
+    summary: `${runtime} out of memory${asked ? `: PyTorch could not allocate ${asked}` : ""}`,
+    signature: signatureOf(runtime, "pytorch-out-of-memory"),
+    process: { ...raisedAt(before).process, ...(device && { device: Number(device) }) },
+    facts: factsOf({
+      "device memory": total,
+      free,
+      "in tensors": size("# is allocated by PyTorch") ?? size("# already allocated"),
+      "cached, unused": idle,
+    }),
+    advice: adviceFor(bytesIn(asked), bytesIn(total), bytesIn(idle), advice),
+  };
+}
+
+function adviceFor(asked: number, total: number, idle: number, usual: string): string[] {
+  if (asked > total)
+    return ["This one tensor is larger than the whole device: check the shapes that made it, or work in chunks."];
+  const fragmented = idle > asked && idle > total / 20;
+  const defragment =
+    "Enough memory is cached but in pieces: turn on `expandable_segments:True` in PYTORCH_CUDA_ALLOC_CONF or its like.";
+  return [...(fragmented ? [defragment] : []), usual];
+}
+
+/** NaN, which compares with nothing, when the size is not known. */
+function bytesIn(size = ""): number {
+  return Number.parseFloat(size) * 1024 ** (UNITS.indexOf(/[A-Z]/.exec(size)?.[0] ?? "?") + 1);
+}
