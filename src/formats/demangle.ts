@@ -26,7 +26,9 @@ export function demangle(symbol: string): string {
   if (!symbol.startsWith("_Z") || symbol.length > MAX_SYMBOL_LENGTH) return symbol;
   if (!loaded) load();
   try {
-    return glue.demangle_any(symbol);
+    const text = glue.demangle_any(symbol);
+    // It takes the underscore off a name that it cannot read.
+    return text === symbol.slice(1) ? symbol : text;
   } catch {
     // A trap leaves the instance's stack and heap in no known state.
     loaded = false;

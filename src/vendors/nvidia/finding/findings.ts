@@ -1,4 +1,5 @@
 import type { ByteSource } from "../../../formats/bytes.js";
+import { InputError } from "../../../model/errors.js";
 import type { Finding } from "../../../model/report.js";
 import { formatBytes } from "../../../model/units.js";
 import type { Exhibits, Explanation } from "../../../platform/reader.js";
@@ -44,12 +45,18 @@ function withoutUnknowns(finding: Finding): Finding {
   return JSON.parse(JSON.stringify(finding));
 }
 
+export interface Investigation extends Partial<Conclusion> {
+  notes: string[];
+  /** Whether the core had any table left to read. */
+  readable: boolean;
+}
+
 /** One core, with the scene that it is in; or a scene that has no core. */
 export function investigate(
   source: ByteSource | undefined,
   scene: Scene | undefined,
   logFindings: Finding[],
-): Partial<Conclusion> & { notes: string[] } {
+): Investigation {
   const evidence: Evidence = { scene, logFindings, notes: [] };
   const recording = scene && attempt(evidence, () => openRecording(scene));
   const core = source && attempt(evidence, () => new Core(source));
@@ -60,6 +67,7 @@ export function investigate(
   return {
     finding: conclusion && withoutUnknowns(conclusion.finding),
     run: conclusion?.run,
+    readable: core !== undefined && core.devices.length > 0,
     notes: [...(core ? damageNotes(core) : []), ...evidence.notes],
   };
 }
@@ -67,5 +75,7 @@ export function investigate(
 export function explainCores({ files, scene, logFindings }: Exhibits): Explanation {
   const sources = files.length > 0 ? files.map((file) => file.source) : [undefined];
   const parts = sources.map((source) => investigate(source, scene, logFindings));
-  return { findings: parts.flatMap((part) => part.finding ?? []), notes: parts.flatMap((part) => part.notes) };
+  const notes = parts.flatMap((part) => part.notes);
+  if (!scene && !parts.some((part) => part.readable)) throw new InputError(notes.join(" "));
+  return { findings: parts.flatMap((part) => part.finding ?? []), notes };
 }
