@@ -20,6 +20,7 @@ const GENERIC_NAME =
   /^(?:root|users?|admin|ubuntu|debian|runner|test|node|host|localhost|gpu|npu|cuda|nvidia|python|torch|linux|dev|app|main|master|worker|none|default|shared?|data|work|build|\d+)$/i;
 const SECRET_VARIABLE = new RegExp(`${SECRET_NAME}$|_(?:KEY|PASS|PAT)$`, "i");
 const HOST_VARIABLE = /(?:HOST(?:NAME)?|_ADDR|_NODENAME|NODELIST)$/;
+const PCI_ADDRESS = /^(?:[\da-f]{4,8}:)?[\da-f]{2}:[\da-f]{2}(?:\.\d)?$/i;
 const MIN_NAME_LENGTH = 3;
 const MIN_TOKEN_LENGTH = 8;
 /** Shorter text turns up by chance in the bytes of a large tensor. */
@@ -38,6 +39,8 @@ export class KnownSecrets {
 
   add(kind: SecretKind, text: string | undefined): void {
     if (!text || text.length < MIN_NAME_LENGTH || GENERIC_NAME.test(text)) return;
+    // A slot on the bus is the same in every such machine, and a hardware report needs it.
+    if (PCI_ADDRESS.test(text)) return;
     // A top-level folder such as /workspace says nothing, and begins too many other paths.
     if (kind === "path" && !/.[\\/]./.test(text)) return;
     // Files are searched byte by byte.

@@ -35,8 +35,8 @@ function listing(frame: Frame, mark: "failing" | "calling", reach = Number.POSIT
     .filter(({ number }) => Math.abs(number - line) <= reach);
   const hasText = lines.map(({ text }) => text.trim() !== "");
   const rows = lines.slice(hasText.indexOf(true), hasText.lastIndexOf(true) + 1).map(({ text, number }) => {
-    const marked = number === line && html` ${mark}" aria-current="true`;
-    return html`<div class="line${marked}"><span>${number || ""}</span><pre>${text}</pre></div>`;
+    const current = number === line;
+    return html`<div class="line ${current && mark}" aria-current="${String(current)}"><span>${number || ""}</span><pre>${text}</pre></div>`;
   });
   return html`<figure class="listing">
     <figcaption title="${frame.file}">${describeFrame(frame)}</figcaption>${scrolling("Source lines", rows)}

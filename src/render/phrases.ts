@@ -92,8 +92,9 @@ function describeSite(finding: Finding): string {
     block && `${unitName(finding)} ${dim3(block)}`,
     thread && unitName(finding) === "block" && `thread ${dim3(thread)}`,
   ]);
-  const number = process.device === undefined ? undefined : `${vendor === "ascend" ? "NPU" : "GPU"} ${process.device}`;
-  return joined([unit, joined([number ?? process.deviceId, process.deviceName])], " on ");
+  const id = process.device ?? process.deviceId;
+  const device = id !== undefined && `${vendor === "ascend" ? "NPU" : "GPU"} ${String(id).replace(/^GPU-/, "")}`;
+  return joined([unit, joined([device, process.deviceName])], " on ");
 }
 
 /** "rank 3, pid 4711 on node7, job 1234, at 2026-…". */
@@ -138,7 +139,7 @@ export function particulars(finding: Finding): [string, string][] {
 /** What the host stack is the stack of. */
 export function hostStackLabel({ kernel, compiler }: Finding): string {
   if (compiler) return "compiled from";
-  if (!kernel) return "called from";
+  if (!kernel) return "raised at";
   return kernel.inGraph ? "captured from" : "launched from";
 }
 
