@@ -56,6 +56,7 @@ export interface Fault {
   hardwareEvent?: string;
   blocks?: number;
   tilingKey?: string;
+  /** As far as the log has it: a long line is cut. */
   tiling?: Buffer;
   argumentsBefore: bigint[];
   argumentsAfter: bigint[];
@@ -66,7 +67,7 @@ export interface Fault {
   unreadable: bigint[];
   /** The failing instruction's offset in the kernel image, where the runtime worked it out. */
   imageOffset?: bigint;
-  dumpName?: string;
+  dumpPath?: string;
   /** A core was exported, after which the runtime kills the process. */
   killed?: boolean;
   cannVersion?: string;

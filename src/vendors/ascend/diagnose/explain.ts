@@ -7,6 +7,7 @@ import { InputError } from "../../../model/errors.js";
 import type { Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
 import type { Exhibits, Explanation, InputFile } from "../../../platform/reader.js";
+import { RECORD } from "../errors/runtime-codes.js";
 import type { Operand } from "../fault.js";
 import { chipsTable, healthNotes, parseNpuSmi } from "../npu-smi.js";
 import { faultsInLogs } from "../plog/read.js";
@@ -65,7 +66,7 @@ function fullFinding(incident: Incident, launched: LaunchArgument[]): Finding {
       ...coresTable(fault),
       ...addressTable(launched),
       ...wordsTable(fault),
-      ...tilingTable(launched),
+      ...tilingTable(fault, launched),
       ...untypedTable(launched),
       ...coreTables(incident),
     ],
@@ -76,8 +77,8 @@ function fullFinding(incident: Incident, launched: LaunchArgument[]): Finding {
 function gapsOf(incident: Incident, launched: LaunchArgument[], finding: Finding): string[] {
   const { fault, dump, objects, logged } = incident;
   if (!dump) {
-    return fault.dumpName
-      ? [`The log names the dump ${fault.dumpName}. Give its folder too, to see the tensors' values.`]
+    return fault.dumpPath
+      ? [`The log names the dump ${baseName(fault.dumpPath)}. Give its folder too, to see the tensors' values.`]
       : [];
   }
   const tensors = launched.filter(({ operand: { role, data } }) => data && role !== "workspace" && role !== "tiling");
@@ -134,6 +135,7 @@ export function explainAscend(exhibits: Exhibits): Explanation {
     else {
       const launched = launchArguments(incidentOperands(incident), argumentWords(incident.fault));
       const finding = fullFinding(incident, launched);
+      if (exhibits.scene) finding.advice = finding.advice.filter((text) => text !== RECORD);
       firsts.set(brief.signature, finding);
       notes.push(...gapsOf(incident, launched, finding));
     }

@@ -2,9 +2,10 @@
 import { headOf } from "../../../formats/bytes.js";
 import { decodeValues, dtypeOf, formatValue } from "../../../formats/tensor/dtype.js";
 import { summarise } from "../../../formats/tensor/summary.js";
+import { baseName } from "../../../logs/describe.js";
 import type { Fact, ShareLevel, Table } from "../../../model/common.js";
 import { hex, plural } from "../../../model/units.js";
-import { type CoreError, errorsOf, infoDetail, rebuiltPc } from "../errors/decode.js";
+import { type CoreError, errorsOf, infoDetails, rebuiltPc } from "../errors/decode.js";
 import { UNIT_NAMES } from "../errors/meaning.js";
 import { CORE_TASK_CODES, RUNTIME_CODES } from "../errors/runtime-codes.js";
 import { type Fault, leadCore } from "../fault.js";
@@ -29,7 +30,7 @@ export function coreName({ kind, id }: Pick<CoreError, "kind" | "id">): string {
 function errorFacts(core: CoreError): Fact[] {
   const bits = errorsOf(core).map((error) => {
     const source = error.unit ? ` (${UNIT_NAMES[error.unit]})` : "";
-    return listed([`bit ${error.bit}${source}: ${error.text}`, infoDetail(error, core)], "; ");
+    return listed([`bit ${error.bit}${source}: ${error.text}`, infoDetails(error, core).join(", ")], "; ");
   });
   return [...fact("error", listed([core.code, core.text], ": "), "minimal"), ...fact("decoded", bits.join("\n"))];
 }
@@ -69,7 +70,7 @@ export function faultFacts(fault: Fault): Fact[] {
     ...fact("symbol", listed([kernel, alias && !kernel?.startsWith(alias) && alias])),
     ...fact("task", listed([...task, known("tiling key", fault.tilingKey), known("node", node)])),
     ...fact("attributes", fault.attributes),
-    ...fact("dump", fault.dumpName),
+    ...fact("dump", fault.dumpPath && baseName(fault.dumpPath)),
   ];
 }
 
@@ -101,9 +102,9 @@ export function wordsTable({ argumentsBefore: before, argumentsAfter: after }: F
 }
 
 /** Its layout is the operator's own, so each word is shown as every type that it may be. */
-export function tilingTable(all: LaunchArgument[]): Table[] {
+export function tilingTable({ tiling }: Fault, all: LaunchArgument[]): Table[] {
   const data = all.find(({ operand }) => operand.role === "tiling")?.operand.data;
-  const bytes = data ? headOf(data, MAX_TILING_BYTES) : Buffer.alloc(0);
+  const bytes = data ? headOf(data, MAX_TILING_BYTES) : (tiling ?? Buffer.alloc(0));
   const narrow = ["int32", "float32", "float16"].map((dtype) => dtypeOf({ name: "tiling", dtype }));
   const rows = Array.from({ length: Math.ceil(bytes.length / 8) }, (_, at) => {
     const word = Buffer.concat([bytes.subarray(8 * at)], 8);

@@ -39,6 +39,6 @@ export function findingOf(fault: Fault, launched: LaunchArgument[] = []): Findin
     facts: faultFacts(fault),
     environment: fault.cannVersion ? fact("CANN", fault.cannVersion, "minimal") : undefined,
     evidence,
-    advice: [advice, ...(fault.dumpName || category === "hardware" ? [] : [RECORD])],
+    advice: [advice, ...(fault.dumpPath || category === "hardware" ? [] : [RECORD])],
   });
 }

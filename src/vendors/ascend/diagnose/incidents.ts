@@ -43,7 +43,7 @@ function faultInName({ name, path }: Dump): Partial<Fault> {
     kernel: kernel === "unknow_kernel" ? undefined : kernel,
     operator,
     node,
-    dumpName: name,
+    dumpPath: path,
   };
 }
 
@@ -70,13 +70,13 @@ function faultInDump(dump: Dump): Fault {
 
 /** By the name in the log; else by its task, since a log may end before the name and a file may be renamed. */
 function loggedFaultOf(own: Fault, faults: Fault[], isOnlyDump: boolean): Fault | undefined {
-  const named = faults.filter(({ dumpName }) => dumpName === own.dumpName);
+  const named = faults.filter(({ dumpPath = "" }) => baseName(dumpPath) === baseName(own.dumpPath ?? ""));
   const possible = faults.filter(
     (fault) => agree(fault, own, ["stream", "task"]) && agree(fault.process, own.process, ["device"]),
   );
   if (named.length > 0) return named.find((fault) => possible.includes(fault)) ?? named[0];
   if (own.task === undefined) return isOnlyDump && possible.length === 1 ? possible[0] : undefined;
-  return possible.find(({ dumpName }) => !dumpName);
+  return possible.find(({ dumpPath }) => !dumpPath);
 }
 
 function kernelFiles(fault: Fault, dump: Dump | undefined, files: AscendFiles): Pick<Incident, "info" | "objects"> {

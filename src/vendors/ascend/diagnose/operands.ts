@@ -1,5 +1,4 @@
 /** Joins what the logs, the dump and the kernel's metadata each know of a launch's tensors. */
-import { memorySource } from "../../../formats/bytes.js";
 import { findDtype } from "../../../formats/tensor/dtype.js";
 import { elementCount, type StoredTensor } from "../../../formats/tensor/tensor.js";
 import type { KernelInfo } from "../dump/kernel-json.js";
@@ -48,9 +47,6 @@ export function operandsOf(fault: Fault, saved: Operand[] = [], info?: KernelInf
   const loaded = fault.operands.filter(({ address }) => address !== undefined);
   const copies = (operands: Operand[]) => operands.map((operand) => ({ ...operand }));
   const operands = join(copies(saved), join(copies(loaded), copies(fault.described)));
-  if (fault.tiling && !operands.some(({ role }) => role === "tiling")) {
-    operands.push({ role: "tiling", bytes: fault.tiling.length, data: memorySource(fault.tiling, "tiling") });
-  }
   const words = argumentWords(fault);
   assignSlots(operands, words);
   if (info) addMetadata(operands, info);

@@ -2,7 +2,7 @@
 import { hex } from "../../../model/units.js";
 import { BITS_950 } from "./bits-950.js";
 import { CLASSIC_BITS } from "./classic-bits.js";
-import { control, type Meaning, type Unit } from "./meaning.js";
+import { control, type Meaning, type Trouble, type Unit } from "./meaning.js";
 
 /** `legacy` is the 310, 310P and first 910; `a2` is the Atlas A2, A3 and 200I/500 A2. */
 export type Family = "legacy" | "a2" | "950";
@@ -82,11 +82,13 @@ export function errorsOf(core: CoreError): BitError[] {
   return errors.sort((a, b) => rank(a) - rank(b));
 }
 
-/** Where an info register keeps bits of the PC: from bit, width, to bit. */
-type PcField = [number, number, number];
+/** Bits of an info register, and where they belong in an address. */
+type Field = [from: number, width: number, to: number];
 
-const LOW_BYTE: PcField = [0, 8, 2];
-const PC_FIELDS: Record<Family, Partial<Record<Unit, PcField[]>>> = {
+const placed = (word: bigint, [from, width, to]: Field) => field(word, from, width) << BigInt(to);
+
+const LOW_BYTE: Field = [0, 8, 2];
+const PC_FIELDS: Record<Family, Partial<Record<Unit, Field[]>>> = {
   legacy: { vec: [LOW_BYTE], mte: [LOW_BYTE], cube: [LOW_BYTE] },
   a2: {
     vec: [LOW_BYTE, [32, 8, 10]],
@@ -107,33 +109,40 @@ export function rebuiltPc(core: CoreError): bigint | undefined {
   const [info, fields] = [unit && core.info[unit], unit && PC_FIELDS[core.family][unit]];
   if (core.current === undefined || !info || !fields) return undefined;
   const width = Math.max(...fields.map(([, size, to]) => size + to));
-  const low = fields.reduce((sum, [from, size, to]) => sum | (field(info, from, size) << BigInt(to)), 0n);
+  const low = fields.reduce((sum, each) => sum | placed(info, each), 0n);
   const pc = core.current + BigInt.asIntN(width, low - core.current);
   return pc >= (core.start ?? 0n) ? pc : undefined;
 }
 
+/** Where an info register keeps the address that failed, as msaicerr reads it. */
+const ADDRESS_FIELDS: Partial<Record<Unit, Field>> = {
+  mte: [8, 15, 5],
+  vec: [16, 13, 5],
+  cube: [8, 9, 9],
+  ccu: [8, 15, 3],
+  ifu: [2, 46, 2],
+  biu: [0, 25, 0],
+};
+const HAS_ADDRESS = new Set<Trouble>([
+  "global-address",
+  "on-chip-address",
+  "code-address",
+  "collision",
+  "alignment",
+  "hardware",
+]);
+
 /** The fields of the failing unit's info register, but for the PC. Their layout on the 950 is not published. */
-export function infoDetail({ bit, unit }: BitError, { family, info }: CoreError): string | undefined {
+export function infoDetails({ bit, unit, trouble }: BitError, { family, info }: CoreError): string[] {
   const word = unit && info[unit];
-  if (!word || family === "950") return undefined;
-  const near = (low: number, width: number, shift: bigint) => `near ${hex(field(word, low, width) << shift)}`;
-  switch (unit) {
-    case "mte": {
-      const type = Number(field(word, 24, 3));
-      const kind = bit === BUS_ERROR_BIT ? BUS_ERRORS[type] : type > 0 && `type ${type}`;
-      return [kind, `on-chip address ${near(8, 15, 5n)}`].filter(Boolean).join(", ");
-    }
-    case "vec":
-      return `on-chip address ${near(16, 13, 5n)}, repeat ${field(word, 8, 8)}`;
-    case "cube":
-      return `on-chip address ${near(8, 9, 9n)}`;
-    case "ccu":
-      return `on-chip address ${near(8, 15, 3n)}`;
-    case "ifu":
-      return `${BUS_ERRORS[Number(field(word, 48, 3))] ?? "a failed fetch"} ${near(2, 46, 2n)}`;
-    case "biu":
-      return `L2 address ${hex(field(word, 0, 25))}`;
-    default:
-      return undefined;
-  }
+  if (!unit || !word || family === "950") return [];
+  const place = ADDRESS_FIELDS[unit];
+  const address = place && HAS_ADDRESS.has(trouble) && placed(word, place);
+  const type = Number(field(word, unit === "ifu" ? 48 : 24, 3));
+  return [
+    (bit === BUS_ERROR_BIT || unit === "ifu") && BUS_ERRORS[type],
+    bit !== BUS_ERROR_BIT && unit === "mte" && type > 0 && `type ${type}`,
+    address && `${unit === "ifu" ? "code" : "on-chip"} address near ${hex(address)}`,
+    unit === "vec" && `repeat ${field(word, 8, 8)}`,
+  ].filter((detail) => typeof detail === "string");
 }

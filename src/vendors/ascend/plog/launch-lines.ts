@@ -1,6 +1,5 @@
 /** What the runtime and its dumper log about the failed launch: its arguments, tensors and tiling. */
 import { isShape } from "../../../formats/tensor/tensor.js";
-import { baseName } from "../../../logs/describe.js";
 import { dtypeOfName, roleOfKind } from "../dump/enums.js";
 import type { Fault, Operand } from "../fault.js";
 
@@ -80,7 +79,8 @@ export const LAUNCH_LINES: LaunchLine[] = [
       fault.blocks ??= count(blocks);
       fault.tilingKey ??= key;
       fault.alias ??= symbol;
-      fault.attributes ??= attributes;
+      // Old releases log each value with its protobuf tag and length.
+      fault.attributes ??= attributes?.replace(/\x12./g, "");
     },
   },
   {
@@ -119,12 +119,12 @@ export const LAUNCH_LINES: LaunchLine[] = [
   {
     trigger: "dump exception to file",
     pattern: /dump exception to file, file: (?<path>.+)/,
-    apply: (fault, { path = "" }) => Object.assign(fault, { dumpName: baseName(path.trim()) }),
+    apply: (fault, { path = "" }) => Object.assign(fault, { dumpPath: path.trim() }),
   },
   {
     trigger: "Save dump file",
     pattern: /Save dump file (?<path>.+\.core)/,
-    apply: (fault, { path = "" }) => Object.assign(fault, { dumpName: baseName(path), killed: true }),
+    apply: (fault, { path = "" }) => Object.assign(fault, { dumpPath: path, killed: true }),
   },
   {
     trigger: "Op execute failed",
