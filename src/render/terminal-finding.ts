@@ -5,10 +5,11 @@ import type { Argument } from "../model/kernel.js";
 import type { Finding } from "../model/report.js";
 import { plural } from "../model/units.js";
 import * as say from "./phrases.js";
-import { oneLine } from "./safe-text.js";
+import { clip, oneLine } from "./safe-text.js";
 import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./terminal-style.js";
 
 const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, evidence: 14, consequences: 5 };
+const CONSEQUENCE_QUOTE_LENGTH = 240;
 
 export function findingBlocks(finding: Finding, style: TerminalStyle): string[][] {
   return [
@@ -127,7 +128,11 @@ function evidenceRows({ evidence }: Finding): Row[] {
 }
 
 function adviceRows({ advice, consequences }: Finding): Row[] {
-  const later = consequences.flatMap((item) => row("led to", say.describeConsequence(item), { tone: "dim" }));
+  const later = consequences.flatMap((item) => {
+    // Teardown noise has no category, and its lines add nothing.
+    const quote = item.category && item.evidence?.[0] && clip(oneLine(item.evidence[0].text), CONSEQUENCE_QUOTE_LENGTH);
+    return row("led to", say.joined([say.describeConsequence(item), quote], "\n  "), { tone: "dim" });
+  });
   return [
     ...advice.flatMap((text) => row("help", text, { prose: true })),
     ...firstOf<Row>(later, LIMITS.consequences, (more) => ({

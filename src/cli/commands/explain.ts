@@ -4,6 +4,7 @@ import type { Project } from "../../model/bundle.js";
 import { ShareLevel } from "../../model/common.js";
 import type { Report } from "../../model/report.js";
 import { examples } from "../arguments.js";
+import { otlpOption } from "../otlp-option.js";
 import { show, warn } from "../output.js";
 import { checkOutputFile } from "../output-file.js";
 import { withProgress } from "../progress.js";
@@ -16,6 +17,7 @@ interface Options {
   for?: Project;
   share?: ShareLevel;
   localSources?: boolean;
+  otlp?: URL;
 }
 
 export function defineExplain(program: Command): void {
@@ -30,6 +32,7 @@ export function defineExplain(program: Command): void {
     .addOption(new Option("--share <level>", "show only what a bundle of that level holds").choices(ShareLevel.options))
     .option("--local-sources", "read missing source lines from this disk, even with --markdown or --share")
     .option("--no-local-sources", "never read source lines from this disk")
+    .addOption(otlpOption())
     .addHelpText(
       "after",
       examples(
@@ -56,6 +59,16 @@ async function explainAction(paths: string[], options: Options): Promise<void> {
   if (options.markdown) process.stdout.write(await issueBody(report, whole, options.for));
   else show(report, options, (await import("../../render/terminal.js")).renderTerminal);
   if (options.html !== undefined) warn(`page saved in ${options.html}`);
+  if (options.otlp) await send(report, options.otlp);
+}
+
+async function send({ findings }: Report, collector: URL): Promise<void> {
+  const { occurrenceOf } = await import("../../explain/fleet/occurrences.js");
+  const { sendOtlp } = await import("../../explain/fleet/otlp.js");
+  await sendOtlp(
+    collector,
+    findings.map((finding) => occurrenceOf(finding)),
+  );
 }
 
 async function issueBody(report: Report, whole: Report, project: Project | undefined): Promise<string> {
