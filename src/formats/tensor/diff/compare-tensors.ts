@@ -1,0 +1,101 @@
+/** Compares two tensors in one streaming pass. `compare` and the check of Triton kernels both rest on it. */
+import type { Figures, TensorComparison, Tolerance, WorstError } from "../../../model/comparison.js";
+import { type Dtype, decodeExact, decodeValues, dtypeOf, findDtype, formatValue } from "../dtype.js";
+import { readElements, savedElements } from "../elements.js";
+import { elementCount, indexAt, type StoredTensor } from "../tensor.js";
+import { addToMap, emptyMap } from "./error-map.js";
+import { ErrorTally, type Worst } from "./errors.js";
+import { pairChunks, typicalMagnitude } from "./pairs.js";
+import { findPattern, type Sides, transposition } from "./patterns.js";
+import { Places } from "./places.js";
+import { coarsest, type ToleranceSet, toleranceFor } from "./tolerance.js";
+
+export interface TensorCompareOptions extends Partial<Tolerance> {
+  tolerance?: ToleranceSet;
+  /** Floats that the values went through on their way, whose tolerance then holds too. */
+  computedIn?: Dtype[];
+  /** What a pattern's text calls the two sides. */
+  labels?: [string, string];
+  /** Whether to make the error map. */
+  map?: boolean;
+  /** Gets the share that is done. */
+  onProgress?(share: number): void;
+}
+
+function valueText(tensor: StoredTensor, position: number): string {
+  const dtype = dtypeOf(tensor);
+  const bytes = readElements(tensor, position, 1);
+  if (dtype.kind !== "complex") return formatValue(decodeExact(bytes, dtype), dtype);
+  const [real, imaginary] = Array.from(decodeValues(bytes, dtype), (part) => formatValue(part, dtype));
+  return `${real}${imaginary?.startsWith("-") ? "" : "+"}${imaginary}j`;
+}
+
+function figuresOf({ a, b }: Sides, compared: number, tally: ErrorTally, places: Places): Figures {
+  const worst = ({ error, position }: Worst): WorstError | undefined =>
+    position < 0
+      ? undefined
+      : {
+          error: Math.min(error, Number.MAX_VALUE),
+          index: indexAt(a.shape, position),
+          a: valueText(a, position),
+          b: valueText(b, position),
+        };
+  const cosine = tally.sums.ab / Math.sqrt(tally.sums.aa) / Math.sqrt(tally.sums.bb);
+  const overflowed = !Number.isFinite(tally.sums.aa + tally.sums.bb);
+  return {
+    compared,
+    different: tally.different,
+    mismatched: tally.mismatched,
+    firstMismatch: tally.mismatched > 0 ? indexAt(a.shape, places.flat.wrong.first) : undefined,
+    absolute: worst(tally.absolute),
+    relative: worst(tally.relative),
+    ulp: worst(tally.ulp),
+    cosine: Number.isFinite(cosine) && !overflowed ? Math.max(-1, Math.min(1, cosine)) : undefined,
+    nan: tally.nan,
+    inf: tally.inf,
+  };
+}
+
+function verdictOf(tally: ErrorTally, whole: boolean): TensorComparison["verdict"] {
+  if (tally.mismatched > 0) return "different";
+  if (!whole) return "partial";
+  return tally.different > 0 ? "close" : "identical";
+}
+
+const isWhole = (tensor: StoredTensor) => savedElements(tensor) === elementCount(tensor.shape);
+
+/** `a` is the result under test, and `b` the reference. */
+export function compareTensors(a: StoredTensor, b: StoredTensor, options: TensorCompareOptions = {}): TensorComparison {
+  const types = { name: a.name, a: { dtype: a.dtype, shape: a.shape }, b: { dtype: b.dtype, shape: b.shape } };
+  if (!findDtype(a.dtype) || !findDtype(b.dtype)) return { ...types, verdict: "unreadable" };
+  const stored = [dtypeOf(a), dtypeOf(b)];
+  const dtypes = stored.some((dtype) => dtype.float) ? [...stored, ...(options.computedIn ?? [])] : stored;
+  const whole = isWhole(a) && isWhole(b);
+  const typical = typicalMagnitude(b, savedElements(b));
+  const sides: Sides = { a, b, labels: options.labels ?? ["A", "B"], precision: coarsest(dtypes), typical };
+  if (a.shape.join() !== b.shape.join()) {
+    return { ...types, verdict: "shapes-differ", pattern: whole ? transposition(sides) : undefined };
+  }
+
+  const usual = toleranceFor(dtypes, options.tolerance);
+  const tolerance = { rtol: options.rtol ?? usual.rtol, atol: options.atol ?? usual.atol };
+  const count = Math.min(savedElements(a), savedElements(b));
+  const tally = new ErrorTally(tolerance, typical, coarsest(stored)?.float);
+  const places = new Places(a.shape, count);
+  const map = options.map && count > 0 && whole ? emptyMap(a.shape) : undefined;
+  for (const chunk of pairChunks(a, b, count)) {
+    const states = new Uint8Array(chunk.a.length);
+    tally.add(chunk, states);
+    places.add(chunk.start, states);
+    if (map) addToMap(map, chunk.start, states);
+    options.onProgress?.(chunk.start / count);
+  }
+  return {
+    ...types,
+    verdict: verdictOf(tally, whole),
+    tolerance,
+    figures: figuresOf(sides, count, tally, places),
+    pattern: whole ? findPattern(sides, tally, places) : undefined,
+    map: tally.different > 0 ? map : undefined,
+  };
+}

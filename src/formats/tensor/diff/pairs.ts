@@ -1,0 +1,91 @@
+/** Walks two tensors of one shape in step. */
+import { type Dtype, decodeExact, decodeValues, dtypeOf, is64BitInteger, type Values } from "../dtype.js";
+import { elementChunks, readElements } from "../elements.js";
+import type { StoredTensor } from "../tensor.js";
+
+export interface PairChunk {
+  start: number;
+  /** One number an element: its magnitude, if it is complex. */
+  a: Values;
+  b: Values;
+  /** |a - b|, where those two numbers cannot give it. */
+  distances?: Float64Array;
+  /** Real and imaginary parts, for the cosine. */
+  parts?: [Values, Values];
+}
+
+interface Side {
+  bytes: Buffer;
+  dtype: Dtype;
+}
+
+function complexParts({ bytes, dtype }: Side): Values {
+  const values = decodeValues(bytes, dtype);
+  if (dtype.kind === "complex") return values;
+  return new Float64Array(2 * values.length).map((_, i) => (i % 2 === 0 ? (values[i / 2] as number) : 0));
+}
+
+function complexChunk(start: number, left: Side, right: Side): PairChunk {
+  const [x, y] = [complexParts(left), complexParts(right)];
+  const lengths = (part: (i: number) => number) =>
+    new Float64Array(x.length / 2).map((_, i) => {
+      const [real, imaginary] = [part(2 * i), part(2 * i + 1)];
+      return Number.isNaN(real) || Number.isNaN(imaginary) ? Number.NaN : Math.hypot(real, imaginary);
+    });
+  return {
+    start,
+    a: lengths((i) => x[i] as number),
+    b: lengths((i) => y[i] as number),
+    distances: lengths((i) => (x[i] === y[i] ? 0 : (x[i] as number) - (y[i] as number))),
+    parts: [x, y],
+  };
+}
+
+function exactDistances(a: Values, b: Values, left: Side, right: Side): Float64Array {
+  const distances = new Float64Array(a.length);
+  if (left.dtype === right.dtype && left.bytes.equals(right.bytes)) return distances;
+  const exact = (side: Side, i: number) => BigInt(decodeExact(side.bytes, side.dtype, i));
+  for (let i = 0; i < a.length; i++) {
+    const x = a[i] as number;
+    const y = b[i] as number;
+    const rounded = Math.abs(x) >= 2 ** 53 || Math.abs(y) >= 2 ** 53;
+    distances[i] = Math.abs(rounded ? Number(exact(left, i) - exact(right, i)) : x - y);
+  }
+  return distances;
+}
+
+function pairChunk(start: number, left: Side, right: Side): PairChunk {
+  const dtypes = [left.dtype, right.dtype];
+  if (dtypes.some((dtype) => dtype.kind === "complex")) return complexChunk(start, left, right);
+  const a = decodeValues(left.bytes, left.dtype);
+  const b = decodeValues(right.bytes, right.dtype);
+  const wide = dtypes.some(is64BitInteger) && !dtypes.some((dtype) => dtype.float);
+  return { start, a, b, distances: wide ? exactDistances(a, b, left, right) : undefined };
+}
+
+export function* pairChunks(a: StoredTensor, b: StoredTensor, count: number): Generator<PairChunk> {
+  const others = elementChunks(b, count);
+  for (const { start, bytes } of elementChunks(a, count)) {
+    const other = others.next().value;
+    if (other) yield pairChunk(start, { bytes, dtype: dtypeOf(a) }, { bytes: other.bytes, dtype: dtypeOf(b) });
+  }
+}
+
+const SAMPLE_WINDOWS = 16;
+const SAMPLE_WINDOW_ELEMENTS = 256;
+
+/**
+ * The size of an ordinary element, from a sample. It comes from the lower quartile, since the mean would be that of
+ * the -1e9 in a masked attention score. For normal data, three times that quartile is about the standard deviation.
+ */
+export function typicalMagnitude(tensor: StoredTensor, count: number): number {
+  const sizes: number[] = [];
+  const step = Math.max(SAMPLE_WINDOW_ELEMENTS, Math.ceil(count / SAMPLE_WINDOWS));
+  for (let start = 0; start < count; start += step) {
+    const bytes = readElements(tensor, start, Math.min(SAMPLE_WINDOW_ELEMENTS, count - start));
+    for (const value of decodeValues(bytes, dtypeOf(tensor))) {
+      if (value !== 0 && Number.isFinite(value)) sizes.push(Math.abs(value));
+    }
+  }
+  return 3 * (sizes.sort((x, y) => x - y)[sizes.length >> 2] ?? 0);
+}

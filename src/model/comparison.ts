@@ -1,0 +1,89 @@
+/** What `compare --json` prints. A is the result under test, and B the reference. */
+
+/** An element agrees when |a - b| <= atol + rtol * |b|, or when both are NaN. */
+export interface Tolerance {
+  rtol: number;
+  atol: number;
+}
+
+export interface WorstError {
+  error: number;
+  index: number[];
+  a: string;
+  b: string;
+}
+
+export interface Pattern {
+  kind: "last-tile" | "stride" | "transposed" | "constant-factor" | "never-written" | "rounding";
+  /** What was seen. */
+  text: string;
+  /** What usually causes it. */
+  hint: string;
+  /** Of a last tile or a stride. Absent when it runs over the flattened tensor. */
+  axis?: number;
+  /** The first index of the last tile, or of the stride. */
+  from?: number;
+  period?: number;
+  factor?: number;
+}
+
+/** The tensor as a matrix, cut into cells. The lists run row by row. */
+export interface ErrorMap {
+  /** The matrix: the last axis across and all the others down, or a long vector wrapped into rows. */
+  rows: number;
+  columns: number;
+  cellRows: number;
+  cellColumns: number;
+  /** Elements outside the tolerance, and elements that differ within it. */
+  mismatched: number[];
+  close: number[];
+}
+
+export interface Figures {
+  /** Fewer than the shape holds when only a part was saved. */
+  compared: number;
+  /** Not exactly equal. */
+  different: number;
+  /** Outside the tolerance. */
+  mismatched: number;
+  firstMismatch?: number[];
+  /** Over the elements that are finite on both sides. */
+  absolute?: WorstError;
+  /** Where the reference is not 0. */
+  relative?: WorstError;
+  /** In steps of the coarser dtype. */
+  ulp?: WorstError;
+  cosine?: number;
+  /** Places where only one side is NaN. */
+  nan: { onlyA: number; onlyB: number };
+  /** Places where one side is infinite, and the other is finite or of the other sign. */
+  inf: { onlyA: number; onlyB: number; opposite: number };
+}
+
+export interface TensorType {
+  dtype: string;
+  shape: number[];
+}
+
+export interface TensorComparison {
+  name: string;
+  /** "partial": the saved part agrees, and the rest is not there. */
+  verdict: "identical" | "close" | "different" | "shapes-differ" | "partial" | "unreadable";
+  a: TensorType;
+  b: TensorType;
+  tolerance?: Tolerance;
+  figures?: Figures;
+  pattern?: Pattern;
+  map?: ErrorMap;
+}
+
+export interface Comparison {
+  a: string;
+  b: string;
+  /** Every tensor is on both sides, whole, and within its tolerance. */
+  agree: boolean;
+  tensors: TensorComparison[];
+  onlyInA: string[];
+  onlyInB: string[];
+  notes: string[];
+}
