@@ -87,3 +87,35 @@ export interface Comparison {
   onlyInB: string[];
   notes: string[];
 }
+
+export function agrees({ verdict }: TensorComparison): boolean {
+  return verdict === "identical" || verdict === "close";
+}
+
+const short = (value: number) => (Number.isInteger(value) ? String(value) : String(Number(value.toPrecision(3))));
+
+/** A comparison's figures in words, for every view and for findings. */
+export function figureLines(
+  { figures, tolerance }: TensorComparison,
+  [a, b]: [string, string] = ["A", "B"],
+): { label: string; value: string }[] {
+  if (!figures || !tolerance) return [];
+  const { nan, inf, cosine, mismatched, compared } = figures;
+  const worst = (error: WorstError | undefined) =>
+    error && `${short(error.error)} at [${error.index.join(", ")}]: ${a} ${error.a}, ${b} ${error.b}`;
+  const counts = (...pairs: [number, string][]) =>
+    pairs.flatMap(([count, where]) => (count > 0 ? `${count} ${where}` : [])).join(", ");
+  const limit = tolerance.rtol + tolerance.atol > 0 ? `rtol ${tolerance.rtol}, atol ${tolerance.atol}` : "exact";
+  const first = figures.firstMismatch ? `, first at [${figures.firstMismatch.join(", ")}]` : "";
+  const lines = {
+    mismatched: `${mismatched} of ${compared} (${short((100 * mismatched) / (compared || 1))}%)${first}`,
+    tolerance: limit,
+    "worst absolute": worst(figures.absolute),
+    "worst relative": worst(figures.relative),
+    "worst ULP": worst(figures.ulp),
+    NaN: counts([nan.onlyA, `only in ${a}`], [nan.onlyB, `only in ${b}`]),
+    Inf: counts([inf.onlyA, `only in ${a}`], [inf.onlyB, `only in ${b}`], [inf.opposite, "of opposite sign"]),
+    cosine: cosine?.toFixed(9),
+  };
+  return Object.entries(lines).flatMap(([label, value]) => (value ? { label, value } : []));
+}

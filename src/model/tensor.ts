@@ -38,3 +38,20 @@ export const BufferInfo = v.object({
   summary: v.optional(TensorSummary),
 });
 export type BufferInfo = v.InferOutput<typeof BufferInfo>;
+
+export interface ExportedTensor {
+  name: string;
+  file: string;
+  dtype: string;
+  /** Differs from `dtype` where the file's format lacks that type, and holds the same values in a wider one. */
+  fileDtype: string;
+  shape: number[];
+  summary: TensorSummary;
+}
+
+/** What `tensors --json` prints. */
+export interface TensorExport {
+  folder: string;
+  tensors: ExportedTensor[];
+  notes: string[];
+}

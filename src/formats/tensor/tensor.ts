@@ -13,7 +13,13 @@ export interface StoredTensor {
   data: ByteSource;
 }
 
-export const MAX_RANK = 64;
+/** The tensors that an input holds, and what of it could not be read. */
+export interface TensorFile {
+  tensors: StoredTensor[];
+  notes: string[];
+}
+
+const MAX_RANK = 64;
 
 export function elementCount(shape: readonly number[]): number {
   return shape.includes(0) ? 0 : shape.reduce((count, size) => count * size, 1);

@@ -1,0 +1,35 @@
+/** Opens any file of tensors. Its content decides its kind. */
+import { InputError } from "../../model/errors.js";
+import type { Archive } from "../archive/archive.js";
+import { isZip, openZip } from "../archive/zip.js";
+import { type ByteSource, headOf } from "../bytes.js";
+import { isNpy, readNpy } from "./npy.js";
+import { isSafetensors, readSafetensors } from "./safetensors.js";
+import type { TensorFile } from "./tensor.js";
+import { isLegacyTorch, isTorchArchive, readLegacyTorch, readTorchArchive } from "./torch.js";
+
+async function readNpz(archive: Archive): Promise<TensorFile> {
+  const file: TensorFile = { tensors: [], notes: [...archive.notes] };
+  for (const entry of archive.entries) {
+    const source = await entry.open();
+    try {
+      file.tensors.push(readNpy(source, entry.path.replace(/\.npy$/, "")));
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      file.notes.push(`${error.message}.`);
+    }
+  }
+  return file;
+}
+
+/** `undefined` for a file of another kind. A file's lone, unnamed tensor has the empty name. */
+export async function readTensorFile(source: ByteSource): Promise<TensorFile | undefined> {
+  const head = headOf(source, 64);
+  if (isNpy(head)) return { tensors: [readNpy(source, "")], notes: [] };
+  if (isSafetensors(head)) return { tensors: readSafetensors(source), notes: [] };
+  if (isLegacyTorch(head)) return readLegacyTorch(source);
+  if (!isZip(head)) return undefined;
+  const archive = openZip(source);
+  if (isTorchArchive(archive)) return readTorchArchive(archive, source.name);
+  return archive.entries.every(({ path }) => path.endsWith(".npy")) ? readNpz(archive) : undefined;
+}
