@@ -1,0 +1,175 @@
+/** Reads a profiler's CSV file row by row. A row that cannot be read is left out and named, never guessed at. */
+import type { ByteSource } from "../formats/bytes.js";
+import { type DecimalMark, decimalMarkOf, decimalText } from "../formats/csv/numbers.js";
+import { type CsvHeader, readRows } from "../formats/csv/table.js";
+import { InputError } from "../model/errors.js";
+import type { ActivityKind } from "../model/profile.js";
+import { plural } from "../model/units.js";
+import type { AscendTask } from "./ascend.js";
+import type { CsvFormat } from "./csv-formats.js";
+import { type Activity, kindOfKernel, type Tally } from "./tally.js";
+import { type Calls, oneCall } from "./totals.js";
+
+/** The decimal mark is decided from this many rows, before any is read. */
+const SAMPLE_ROWS = 200;
+const PIPE_COLUMN = /^(ai[cv])?(mac|cube|vec|scalar|mte[123]|fixpipe)ratio$/;
+const HOST_CALL = /^(?:(?:hip|cuda|cu)[A-Z]\w*|hsa_\w+|__hip\w+)$/;
+const COPY = /^\[CUDA mem|^MEMORY_COPY/;
+const EMPTY = /^(?:n\/?a|-|)$/i;
+
+type Field = keyof CsvFormat["required"] | keyof NonNullable<CsvFormat["optional"]>;
+
+class UnreadableRow extends Error {}
+
+class RowReader {
+  mark: DecimalMark | undefined;
+  /** Rows whose start could not be read. They count, but leave the timeline with holes. */
+  untimed = 0;
+  oddRatios = 0;
+  #cells: string[] = [];
+  #origin: bigint | undefined;
+  readonly #columns: Map<string, number>;
+  readonly #pipes: [string, number][];
+
+  constructor(
+    readonly format: CsvFormat,
+    readonly keys: string[],
+  ) {
+    const fields = Object.entries({ ...format.optional, ...format.required });
+    this.#columns = new Map(fields.map(([field, key]) => [field, keys.indexOf(key)]));
+    this.#pipes = keys.flatMap((key, column): [string, number][] => {
+      const [, side, unit] = PIPE_COLUMN.exec(key) ?? [];
+      return unit ? [[(side ? `${side}_` : "") + unit.replace("cube", "mac"), column]] : [];
+    });
+  }
+
+  get isTimed(): boolean {
+    return (this.#columns.get("start") ?? -1) >= 0;
+  }
+
+  learnMark(rows: string[][]): void {
+    const times = ["duration", "start", "end", "vectorDuration"].map((field) => this.#columns.get(field) ?? -1);
+    const columns = [...times, ...this.#pipes.map(([, column]) => column)];
+    const marks = rows.flatMap((cells) => columns.flatMap((column) => decimalMarkOf(cells[column] ?? "") ?? []));
+    const commas = marks.filter((mark) => mark === ",").length;
+    if (marks.length > 0) this.mark = commas > marks.length / 2 ? "," : ".";
+  }
+
+  read(cells: string[]): Activity {
+    this.#cells = cells;
+    const columns = this.keys.findLastIndex(Boolean) + 1;
+    if (cells.length < columns || cells.slice(this.keys.length).some(Boolean)) {
+      throw new UnreadableRow(`has ${plural(cells.length, "cell")} under ${plural(columns, "column")}`);
+    }
+    const name = this.#text("name").normalize("NFC");
+    if (name === "" || /^(?:grand )?total:?$/i.test(name)) throw new UnreadableRow("names no kernel");
+    const calls = this.#calls();
+    const startUs = this.#moment("start");
+    if (this.isTimed && startUs === undefined) this.untimed++;
+    const ascend = this.format.ascend ? this.#ascendTask(name) : undefined;
+    const kind = this.#kind(name, ascend?.core);
+    return { name, kind, ...calls, startUs, waitUs: this.#time("wait"), device: this.#device(), ascend };
+  }
+
+  #text(field: Field): string {
+    return this.#cells[this.#columns.get(field) ?? -1] ?? "";
+  }
+
+  #numberAt(column: number | undefined): number | undefined {
+    const text = decimalText(this.#cells[column ?? -1] ?? "", this.mark);
+    return text === undefined ? undefined : Number(text);
+  }
+
+  #time(field: Field): number | undefined {
+    const value = this.#numberAt(this.#columns.get(field));
+    return value === undefined ? undefined : value * this.format.unitUs;
+  }
+
+  /** From the file's first moment on, since a double cannot hold a time since 1970 to the nanosecond. */
+  #moment(field: Field): number | undefined {
+    const text = decimalText(this.#text(field), this.mark);
+    // A spreadsheet's 1.73641E+15 has lost the digits that tell one launch from the next.
+    if (text === undefined || /e/i.test(text)) return undefined;
+    const [whole, fraction = "0"] = text.split(".");
+    this.#origin ??= BigInt(whole || 0);
+    return (Number(BigInt(whole || 0) - this.#origin) + Number(`0.${fraction}`)) * this.format.unitUs;
+  }
+
+  #need(field: Field, value: number | undefined): number {
+    if (value !== undefined) return value;
+    throw new UnreadableRow(`has "${this.#text(field).slice(0, 40)}" for its ${field}, which is no exact number`);
+  }
+
+  #calls(): Calls {
+    if (this.format.required.end) {
+      const duration = this.#need("end", this.#moment("end")) - this.#need("start", this.#moment("start"));
+      if (duration < 0) throw new UnreadableRow("ends before it starts");
+      return oneCall(duration);
+    }
+    const totalUs = this.#need("duration", this.#time("vectorDuration") || this.#time("duration"));
+    if (!this.format.required.calls) return oneCall(totalUs);
+    const calls = this.#need("calls", this.#numberAt(this.#columns.get("calls")) || undefined);
+    return { calls, totalUs, minUs: this.#time("min"), maxUs: this.#time("max") };
+  }
+
+  #device(): string {
+    return this.#text("device").replace(/^Agent |(?<=^\d+)[.,]0$/g, "");
+  }
+
+  #kind(name: string, core: string | undefined): ActivityKind {
+    if (core === "HCCL" || core === "COMMUNICATION") return "communication";
+    if (this.format.required.calls && HOST_CALL.test(name)) return "host";
+    return this.format.kind ?? (COPY.test(name) ? "copy" : kindOfKernel(name));
+  }
+
+  #ascendTask(name: string): AscendTask {
+    const known = (text: string) => (EMPTY.test(text) ? undefined : text.normalize("NFKC"));
+    const ratios = this.#pipes.flatMap(([pipe, column]): [string, number][] => {
+      const ratio = this.#numberAt(column);
+      if (ratio === undefined && !EMPTY.test(this.#cells[column] ?? "")) this.oddRatios++;
+      return ratio === undefined ? [] : [[pipe, ratio]];
+    });
+    const blocks = this.#numberAt(this.keys.findIndex((key) => key === "blockdim" || key === "blocknum"));
+    return { type: known(this.#text("type")) ?? name, core: known(this.#text("core"))?.toUpperCase(), blocks, ratios };
+  }
+}
+
+export async function readCsvProfile(
+  source: ByteSource,
+  { header, format }: { header: CsvHeader; format: CsvFormat },
+  tally: Tally,
+  onProgress?: (share: number) => void,
+): Promise<void> {
+  const reader = new RowReader(format, header.keys);
+  const waiting: [string[], number][] = [];
+  const problems: string[] = [];
+  let [read, skipped] = [0, 0];
+  const drain = () => {
+    if (read + skipped === 0) reader.learnMark(waiting.map(([cells]) => cells));
+    for (const [cells, line] of waiting.splice(0)) {
+      try {
+        tally.add(reader.read(cells));
+        read++;
+      } catch (error) {
+        if (!(error instanceof UnreadableRow)) throw error;
+        if (skipped++ < 3) problems.push(`line ${line} ${error.message}`);
+      }
+    }
+  };
+  const onRow = (cells: string[], line: number) => waiting.push([cells, line]) >= SAMPLE_ROWS && drain();
+  const damage = await readRows(source, header, { onRow, onProgress });
+  drain();
+  if (read === 0)
+    throw new InputError(`${source.name} has no rows to read: ${problems[0] ?? damage ?? "it is only a header"}`);
+  const notes = [
+    skipped > 0 && `Left out ${plural(skipped, "row")} of ${source.name}: ${problems.join("; ")}.`,
+    damage && `${source.name} is cut short or damaged, and only its start was read: ${damage}.`,
+    reader.untimed > 0 &&
+      `The start of ${plural(reader.untimed, "row")} is no exact number, so idle time is not shown.`,
+    reader.oddRatios > 0 &&
+      `Left out ${plural(reader.oddRatios, "pipe ratio")} that ${source.name} gives as no number.`,
+    format.note,
+  ];
+  if (reader.untimed > 0) tally.dropTimelines();
+  tally.notes.push(...notes.filter((note) => typeof note === "string"));
+}
