@@ -200,13 +200,18 @@ export const MANIFEST_CLASSES: Fields = {
 
 /** A file needs the level of its role, or the one that its manifest states if that is higher. */
 export const FILE_CLASSES = new Map<string, ShareLevel>([
+  ["metadata", "symbols"],
+  ["libraries", "symbols"],
   ["tool-output", "symbols"],
   ["source", "code"],
   ["reproducer", "code"],
   ["ir", "code"],
-  ["log", "data"],
-  // A core or dump holds both machine code and memory.
+  ["object", "code"],
+  ["code-object", "code"],
+  // SCALE's is machine code. Ascend's holds tensors, and its manifest says so.
+  ["dump", "code"],
+  // A core holds both machine code and memory.
   ["core", "data"],
-  ["dump", "data"],
+  ["log", "data"],
   ["buffer", "data"],
 ]);
