@@ -1,10 +1,12 @@
 /** Takes out of free text whatever its level withholds from the fields: names, code and tensor values. */
 import { allows } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
+import { hex } from "../model/units.js";
 import type { OwnCode } from "./own-code.js";
 import { anyOf, escapeRegExp } from "./secrets.js";
 import { looksLikeName, type Vocabulary, WORD, wordsOf } from "./vocabulary.js";
 
+export const BACKTICKED = /`[^`\n]+`/g;
 const QUOTED = /(?<![\p{L}\d])(?:`([^`\n]+?)(?:`|'(?=[ .,]|$))|'([^'\n]+)'|"([^"\n]+)"|‘([^’\n]+)’)/gu;
 const COMMAND_LINE =
   /(Program arguments: |Repro command: |Command '\[|cmd_list: |Executing: |# (?:Driver args|Original command): ).*/g;
@@ -83,14 +85,15 @@ export class ProseFilter {
     return this.sentence(text.replace(NUMBER, keep));
   }
 
-  /** A version or a vendor's term, in which only the names that are known to be the user's are replaced. */
+  /** A version, a register or a vendor's term, which loses only what is known to be the user's. */
   term(text: string): string {
     if (this.level === "data") return text;
     const isUsers = (word: string): boolean => looksLikeName(word) && this.known.names.has(word);
-    return this.#replaceWords(
-      text.replace(this.#kernels, (name) => this.#alias(name, "kernel")),
-      isUsers,
-    );
+    const result = text
+      .replace(this.#values, "<value>")
+      .replace(BACKTICKED, (quoted) => this.sentence(quoted))
+      .replace(this.#kernels, (name) => this.#alias(name, "kernel"));
+    return this.#replaceWords(result, isUsers);
   }
 
   #withoutValues(text: string): string {
@@ -137,14 +140,10 @@ export class ProseFilter {
   }
 }
 
-/** An integer may be written in decimal, with commas, or in hex. */
+/** An integer may be written in decimal, with commas, in hex, or as a register shows it. */
 function spellings(value: string): string[] {
   if (!/^(?:-?\d{1,40}|0x[\da-f]{1,32})$/.test(value)) return [value];
   const number = BigInt(value);
-  return [
-    value,
-    number.toString(),
-    number.toLocaleString("en-US"),
-    ...(number > 0xfffn ? [`0x${number.toString(16)}`] : []),
-  ];
+  const inHex = number > 0xffffn ? [hex(number), number.toString(16).padStart(8, "0")] : [];
+  return [value, number.toString(), number.toLocaleString("en-US"), ...inHex];
 }

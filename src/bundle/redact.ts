@@ -7,13 +7,13 @@ import type { Finding, Report } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
 import { type Field, MANIFEST_CLASSES, REPORT_CLASSES } from "./classes.js";
 import { OwnCode } from "./own-code.js";
-import { type Knowledge, ProseFilter } from "./prose.js";
+import { BACKTICKED, type Knowledge, ProseFilter } from "./prose.js";
 import { KnownSecrets, Scrubber } from "./scrubber.js";
 import { type Sighted, select } from "./select.js";
 import { Vocabulary, wordsOf } from "./vocabulary.js";
 
 const ADDRESS_LABEL = /addr|host|\bip\b|server|url|endpoint|master|proxy|peer|node/i;
-const FREE_TEXT = ["prose", "quote", "reasoning"];
+const TEXT_THAT_MAY_REPEAT = ["prose", "quote", "reasoning", "public"];
 
 export class Redactor {
   readonly scrubber: Scrubber;
@@ -77,12 +77,12 @@ export class Redactor {
   #rewrite({ field, value, released, within }: Sighted): unknown {
     if (!released || typeof value !== "string" || field.kind === "fixed") return value;
     // Four numbers with dots are a version, unless the label says otherwise.
-    if (field.kind === "public" && /^[\d.]+$/.test(value) && !ADDRESS_LABEL.test(String(within?.label))) return value;
+    const isVersion = /^[\d.]+$/.test(value) && !ADDRESS_LABEL.test(String(within?.label));
+    if (field.kind === "public") return this.#filter.term(isVersion ? value : this.scrubber.text(value));
     if (field.kind === "quote") return this.#filter.quote(value, (line) => this.scrubber.text(line));
     const text = field.kind === "path" ? this.scrubber.path(value) : this.scrubber.text(value);
     if (field.kind === "prose") return this.#filter.sentence(text);
-    if (field.kind === "reasoning") return this.#filter.reasoning(text);
-    return field.kind === "public" ? this.#filter.term(text) : text;
+    return field.kind === "reasoning" ? this.#filter.reasoning(text) : text;
   }
 }
 
@@ -126,8 +126,9 @@ function secretsOf(sighted: Sighted[], report: Report, scenes: Scene[]): KnownSe
 function knowledgeOf(sighted: Sighted[], report: Report, scenes: Scene[], vocabulary: Vocabulary): Knowledge {
   const withheld = (...kinds: Field["kind"][]): string[] =>
     textsOf(sighted, ({ field, released }) => !released && kinds.includes(field.kind));
-  const released = textsOf(sighted, ({ field, released }) => released && !FREE_TEXT.includes(field.kind));
-  vocabulary.add(textsOf(sighted, ({ field }) => field.kind === "public" && field.needs === "minimal").join(" "));
+  const released = textsOf(sighted, ({ field, released }) => released && !TEXT_THAT_MAY_REPEAT.includes(field.kind));
+  const terms = textsOf(sighted, ({ field, released }) => released && field.kind === "public");
+  vocabulary.add(terms.join("\n").replace(BACKTICKED, ""));
   const listings = textsOf(
     sighted,
     ({ field, released, within }) => !released && !!within && !allows("symbols", field.needs ?? "data"),

@@ -97,13 +97,13 @@ function describeSite(finding: Finding): string {
   return joined([unit, joined([device, process.deviceName])], " on ");
 }
 
-/** "rank 3, pid 4711 on node7, job 1234, at 2026-…". */
-function describeProcess({ process = {}, time }: Finding): string {
+/** "rank 3, pid 4711 on node7, job 1234". */
+function describeProcess({ process = {} }: Finding): string {
   const who = joined([
     process.rank !== undefined && `rank ${process.rank}`,
     process.pid !== undefined && `pid ${process.pid}`,
   ]);
-  return joined([joined([who, process.host], " on "), process.job && `job ${process.job}`, time && `at ${time}`]);
+  return joined([joined([who, process.host], " on "), process.job && `job ${process.job}`]);
 }
 
 /** "read of 4 bytes at 0x9da1f5800000 in global memory". */
@@ -126,12 +126,14 @@ function describeCompiler({ compiler }: Finding): string {
 /** What ran, where, and what it touched, as labels and texts. */
 export function particulars(finding: Finding): [string, string][] {
   const { kernel, access } = finding;
+  const process = describeProcess(finding);
+  const time = finding.time?.replace("T", " ").replace(/(?:\.000)?Z$/, " UTC");
   const all: [string, string][] = [
     ["kernel", kernel ? describeKernel(kernel) : ""],
     ["compiler", describeCompiler(finding)],
     ["where", describeSite(finding)],
     ["access", access ? describeAccess(access) : ""],
-    ["process", describeProcess(finding)],
+    [process ? "process" : "time", joined([process, time], ", at ")],
   ];
   return all.filter(([, text]) => text !== "");
 }

@@ -28,9 +28,10 @@ function row(label: string, text: string | undefined, more: Partial<Row> = {}): 
   return text ? [{ label, text, ...more }] : [];
 }
 
-function stackRows({ stack = [] }: Finding): Row[] {
+function stackRows({ stack = [], kernel }: Finding): Row[] {
   const [top, ...callers] = stack;
-  if (!top) return [];
+  const repeatsKernel = callers.length === 0 && !top?.file && top?.function === kernel?.name;
+  if (!top || repeatsKernel) return [];
   const first = top.source
     ? [...row(say.placeOf(top), top.source.trim(), { tone: "bold" }), ...row("in", callers[0] && top.function)]
     : row("at", say.describeFrame(top));
@@ -74,13 +75,16 @@ function causeRows({ cause, suspects }: Finding): Row[] {
 function argumentCells(finding: Finding, argument: Argument, index: number): string[][] {
   const { buffer, name, type, value = "", pointers = [] } = argument;
   const shape = buffer && say.describeShape(buffer);
-  const remarks = say.joined([say.describeBlame(finding, index), buffer && say.bufferRemarks(buffer, name)], "; ");
+  const remarks = say.joined(
+    [say.describeBlame(finding, index), buffer ? say.bufferRemarks(buffer, name) : type && say.clipValue(type)],
+    "; ",
+  );
   const label = say.argumentName(argument, index);
   const inner = pointers.flatMap(({ offset, buffer: target }) =>
     target ? [[`  at byte ${offset}`, say.describeShape(target), say.bufferRemarks(target)]] : [],
   );
   return [
-    [label, shape || say.clipValue(value || (type ?? "")), remarks],
+    [label, shape || say.clipValue(value), remarks],
     ...firstOf(inner, LIMITS.frames, (more) => [`  … ${more} more pointers`]),
   ];
 }
