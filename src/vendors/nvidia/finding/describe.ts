@@ -23,6 +23,11 @@ export function nameInText(symbol: string | undefined): string {
   return `\`${name.length > LONGEST_NAME ? name.replace(/<.*/s, "<…>") : name}\``;
 }
 
+/** Without namespaces and template arguments, which logs and symbols spell differently. */
+export function bareName(name: string): string | undefined {
+  return /(\w+)(?:<|$)/.exec(name)?.[1];
+}
+
 export function placeText({ file, line }: Frame): string | undefined {
   return file && line ? `${basename(file)}:${line}` : undefined;
 }

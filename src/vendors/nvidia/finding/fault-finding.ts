@@ -9,6 +9,8 @@ import { type Exception, exceptionOf, TRAP } from "../core/exceptions.js";
 import { type Fault, instructionBefore } from "../core/fault.js";
 import type { Lane } from "../core/threads.js";
 import type { Diagnosis } from "../diagnose/site.js";
+import { explainAssert } from "../pytorch/asserts.js";
+import { withAssertLine } from "./assert-line.js";
 import {
   coreFields,
   framesAt,
@@ -116,12 +118,17 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): C
   }
   const guilty = guiltyLane(fault, exception, diagnosis);
   const stack = stackOf(evidence, fault, guilty);
+  const meaning =
+    exception.category === "device-assert" && run
+      ? attempt(evidence, () => explainAssert(evidence, run, resident?.block.index))
+      : undefined;
+  const shownStack = exception.category === "device-assert" ? withAssertLine(evidence, stack) : stack;
   const shown = guilty ?? resident?.stopped[0];
   evidence.notes.push(...diagnosis.notes, ...gapNotes(evidence, fault, verdict));
   const finding = newFinding({
     category: exception.category,
     vendor: "nvidia",
-    summary: `${kernel} ${diagnosis.phrase ?? exception.phrase}`,
+    summary: `${kernel} ${meaning?.phrase ?? diagnosis.phrase ?? exception.phrase}`,
     signature: signatureOf(
       "nvidia",
       exception.category,
@@ -132,17 +139,17 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): C
     ...kernelFields(evidence, run, device),
     block: fault.pc === undefined ? undefined : (resident?.block.index ?? diagnosis.block),
     thread: diagnosis.thread ?? guilty?.thread,
-    stack: stack.length > 0 ? stack : undefined,
+    stack: shownStack.length > 0 ? shownStack : undefined,
     access: diagnosis.access,
-    cause: diagnosis.cause,
+    cause: (meaning?.cause?.element && meaning.cause) ?? diagnosis.cause ?? meaning?.cause,
     warp: warpOf(fault, diagnosis, guilty),
     facts: factsOf(faults, exception),
     tables: resident && shown && attempt(evidence, () => threadTables(resident, shown)),
     suspects: [...diagnosis.suspects, ...nearbySuspects(evidence, fault), ...launchSuspects(run)],
     advice: [
-      ...diagnosis.advice,
+      ...(meaning?.advice ?? diagnosis.advice),
       ...(exception.advice ? [exception.advice] : []),
-      ...lineInformationAdvice(run, stack),
+      ...lineInformationAdvice(run, shownStack),
     ],
   });
   return { finding, run };

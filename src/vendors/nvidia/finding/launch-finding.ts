@@ -5,8 +5,9 @@ import { userFrame } from "../../../model/frames.js";
 import type { Category, Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
 import { CUDA_ERRORS } from "../log-rules/error-table.js";
+import { explainAssert } from "../pytorch/asserts.js";
 import type { Launch, Recording } from "../recording/recording.js";
-import { kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
+import { bareName, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
 import type { Evidence } from "./evidence.js";
 import { type Conclusion, kernelRun } from "./kernel-run.js";
 import { agreed } from "./launches.js";
@@ -29,8 +30,6 @@ export function categoryOfError(status: number | undefined): Category | undefine
   const error = CUDA_ERRORS.find(({ code }) => code === status);
   return error && !error.vague && error.category in PHRASES ? error.category : undefined;
 }
-
-const bareName = (name: string) => /(\w+)(?:<|$)/.exec(name.replaceAll("(anonymous namespace)", ""))?.[1];
 
 /** The log may name the kernel, or only a function that it called: then no launch has that name. */
 function candidatesOf(recording: Recording, logged: Finding | undefined): { launches: Launch[]; complete: boolean } {
@@ -64,15 +63,17 @@ export function launchFinding(evidence: Evidence, recording: Recording): Conclus
   const subject = run
     ? nameInText(symbol)
     : `one of ${complete ? "" : "at least "}${launches.length} unfinished kernels`;
+  const meaning = category === "device-assert" && run ? explainAssert(evidence, run, undefined) : undefined;
   const finding = newFinding({
     category,
     vendor: "nvidia",
-    summary: `${subject} ${PHRASES[category]}`,
+    summary: `${subject} ${meaning?.phrase ?? PHRASES[category]}`,
     signature: signatureOf("nvidia", category, symbol && functionName(symbol)),
     basis: "launches",
     ...kernelFields(evidence, run),
+    cause: meaning?.cause,
     suspects: run ? launchSuspects(run) : kernelSuspects(launches),
-    advice: run ? [] : ["To tell which, run it again with a core, or with CUDA_LAUNCH_BLOCKING=1."],
+    advice: run ? meaning?.advice : ["To tell which, run it again with a core, or with CUDA_LAUNCH_BLOCKING=1."],
   });
   return { finding, run };
 }

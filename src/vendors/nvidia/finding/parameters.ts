@@ -3,6 +3,7 @@ import { declarationOf } from "../../../formats/demangle.js";
 import type { LoadedKernel } from "../core/fault.js";
 import type { KernelAttributes, ParameterSlot } from "../cubin/attributes.js";
 import type { Parameter } from "../diagnose/site.js";
+import { knownKernel } from "../pytorch/kernels.js";
 import type { DeclaredParameter } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { namesInSource } from "./source-names.js";
@@ -59,6 +60,7 @@ export function signatureFrom(
   const names = attempt(
     evidence,
     () =>
+      knownKernel(symbol, slots.length)?.parameters ??
       oneEach(cubin?.parameterNames(symbol)) ??
       (scene && definition && namesInSource(scene, definition, slots.length, types)),
   );

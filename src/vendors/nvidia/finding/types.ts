@@ -25,6 +25,18 @@ export function isPointerType(type: string | undefined): boolean {
   return /^\*|[*&]( (const|restrict))*$/.test(type ?? "");
 }
 
+/** Of "const int*" or "*i32". */
+export function pointeeType(type = ""): Dtype | undefined {
+  return isPointerType(type)
+    ? scalarType(
+        type
+          .replace(/\b(?:const|volatile|restrict)\b/g, "")
+          .replace("*", "")
+          .trim(),
+      )
+    : undefined;
+}
+
 /** The demangler writes "float const*", and most people "const float*". */
 export function asWritten(type: string): string {
   return type.replace(/^([\w: ]+?) ((?:const|volatile)(?: const| volatile)?)(?=\*)/, "$2 $1");

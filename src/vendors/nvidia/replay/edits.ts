@@ -4,7 +4,7 @@ import { elementCount, indexAt, rowMajorStrides } from "../../../formats/tensor/
 import { InputError } from "../../../model/errors.js";
 import type { Argument } from "../../../model/kernel.js";
 import type { BufferInfo } from "../../../model/tensor.js";
-import { isPointerType, scalarType } from "../finding/types.js";
+import { isPointerType, pointeeType, scalarType } from "../finding/types.js";
 
 export type Edit = { argument: number; content: Buffer } | { address: bigint; content: Buffer };
 
@@ -93,15 +93,6 @@ function elementAddress({ value, buffer }: Target, index: number[], width: numbe
   return start + BigInt(full.reduce((sum, at, axis) => sum + at * (strides[axis] ?? 0), 0) * width);
 }
 
-function pointee(type = ""): Dtype | undefined {
-  return scalarType(
-    type
-      .replace(/\b(?:const|volatile|restrict)\b/g, "")
-      .replace("*", "")
-      .trim(),
-  );
-}
-
 export function parseEdit(text: string, all: Argument[]): Edit {
   const { name, index, dtype: dtypeName, value } = ASSIGNMENT.exec(text)?.groups ?? {};
   const indexes = index?.split(",").map((each) => Number.parseInt(each, 10));
@@ -113,7 +104,7 @@ export function parseEdit(text: string, all: Argument[]): Edit {
   if (dtypeName && !given) throw new InputError(`${dtypeName} is not a dtype; int32 and float32 are`);
   if (indexes) {
     const label = `${name}[${indexes.join(", ")}]`;
-    const dtype = findDtype(target.buffer?.dtype) ?? given ?? pointee(target.type);
+    const dtype = findDtype(target.buffer?.dtype) ?? given ?? pointeeType(target.type);
     const content = encode(value, dtype, label);
     return { address: elementAddress(target, indexes, content.length, label), content };
   }

@@ -2,6 +2,7 @@
  * Lays out the replay's address space. Nearby buffers share one reservation and keep their distances, with nothing
  * mapped between them, so an address that led nowhere at the fault leads nowhere again, even when they all move.
  */
+import { couldBePointer } from "../finding/pointers.js";
 import type { Plan } from "./plan.js";
 
 export interface Span {
@@ -17,9 +18,6 @@ export interface Reservation extends Span {
 export const RESERVATION_ALIGNMENT = 32n << 20n;
 /** An offset that wrapped at 32 bits, times the widest element, stays within this. */
 const NEARBY = 64n << 30n;
-/** No driver gives out lower addresses, or higher. */
-const LOWEST_POINTER = 1n << 32n;
-const HIGHEST_POINTER = 1n << 47n;
 
 function rounded({ start, end }: Span, unit: bigint): Span {
   return { start: (start / unit) * unit, end: ((end + unit - 1n) / unit) * unit };
@@ -61,17 +59,4 @@ export function reservationsFor(
     ...span,
     mapped: pages.filter(({ start }) => contains(span, start)),
   }));
-}
-
-function couldBePointer(value: bigint): boolean {
-  return value >= LOWEST_POINTER && value < HIGHEST_POINTER;
-}
-
-/** The aligned words that are shaped like device addresses. */
-export function* pointerWords(bytes: Buffer): Generator<[offset: number, value: bigint]> {
-  const highest = Number(HIGHEST_POINTER >> 32n);
-  for (let offset = 0; offset + 8 <= bytes.length; offset += 8) {
-    const high = bytes.readUInt32LE(offset + 4);
-    if (high > 0 && high < highest) yield [offset, bytes.readBigUInt64LE(offset)];
-  }
 }

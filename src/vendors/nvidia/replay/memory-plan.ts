@@ -4,8 +4,9 @@ import type { Finding } from "../../../model/report.js";
 import { formatBytes, hex } from "../../../model/units.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
 import { argumentBytes, type KernelRun } from "../finding/kernel-run.js";
+import { pointerWords } from "../finding/pointers.js";
 import type { Region } from "../recording/recording.js";
-import { contains, pointerWords, type Span } from "./layout.js";
+import { contains, type Span } from "./layout.js";
 import type { Plan } from "./plan.js";
 
 /** Tables of pointers are small. */

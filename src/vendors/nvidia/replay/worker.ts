@@ -3,8 +3,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chunksOf, fileSource, sliceSource } from "../../../formats/bytes.js";
 import { InputError } from "../../../model/errors.js";
+import { pointerWords } from "../finding/pointers.js";
 import { Gpu } from "./gpu.js";
-import { contains, pointerWords, RESERVATION_ALIGNMENT, reservationsFor, type Span } from "./layout.js";
+import { contains, RESERVATION_ALIGNMENT, reservationsFor, type Span } from "./layout.js";
 import type { Outcome, Plan } from "./plan.js";
 
 const POLL_MS = 2;

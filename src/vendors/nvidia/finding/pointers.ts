@@ -1,0 +1,16 @@
+/** No driver gives out lower addresses, or higher. */
+const LOWEST_POINTER = 1n << 32n;
+const HIGHEST_POINTER = 1n << 47n;
+
+export function couldBePointer(value: bigint): boolean {
+  return value >= LOWEST_POINTER && value < HIGHEST_POINTER;
+}
+
+/** The aligned words that are shaped like device addresses. */
+export function* pointerWords(bytes: Buffer): Generator<[offset: number, value: bigint]> {
+  const highest = Number(HIGHEST_POINTER >> 32n);
+  for (let offset = 0; offset + 8 <= bytes.length; offset += 8) {
+    const high = bytes.readUInt32LE(offset + 4);
+    if (high > 0 && high < highest) yield [offset, bytes.readBigUInt64LE(offset)];
+  }
+}
