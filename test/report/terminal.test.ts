@@ -27,7 +27,7 @@ test("the answer comes first, in a screenful", () => {
       cache        bfloat16[16, 1024]  read out of bounds
       page_table   int64[64]           63 values in 0..15, one of 900000000
       out          bfloat16[64, 1024]
-      page_stride  1024
+      page_stride  1024                i32
 
       job.log:9  CUDA error: an illegal memory access was encountered  (×4)
 
