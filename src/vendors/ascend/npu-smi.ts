@@ -1,5 +1,8 @@
 /** The table that `npu-smi info` prints. Its column widths and its columns vary with the driver and the chip. */
+import { headOf } from "../../formats/bytes.js";
+import { headText } from "../../formats/text/lines.js";
 import type { Table } from "../../model/common.js";
+import type { InputFile } from "../../platform/reader.js";
 import { productOf } from "./products.js";
 
 export interface NpuChip {
@@ -20,6 +23,7 @@ export interface NpuSmi {
   chips: NpuChip[];
 }
 
+const MAX_TABLE_BYTES = 64 << 10;
 const BANNER = /\bnpu-smi +(\d\S*) +Version: *(\S+)/;
 const NAME_ROW = /^\|\s*(\d+)\s+([A-Za-z0-9][\w-]*)\s*\|\s*([A-Za-z]+)\s*\|/;
 const BUS_ROW = /^\|\s*(\d+)(?:\s+\d+)?\s*\|\s*([0-9A-Fa-f]{4}:[0-9A-Fa-f:.]+|NA)\s*\|(.*)/;
@@ -43,7 +47,7 @@ export function parseNpuSmi(text: string): NpuSmi {
   return { version: BANNER.exec(text)?.[2], chips };
 }
 
-export function healthNotes({ chips }: NpuSmi): string[] {
+function healthNotes({ chips }: NpuSmi): string[] {
   return chips
     .filter(({ health }) => health !== "OK")
     .map(
@@ -52,7 +56,7 @@ export function healthNotes({ chips }: NpuSmi): string[] {
     );
 }
 
-export function chipsTable({ version, chips }: NpuSmi): Table[] {
+function chipsTable({ version, chips }: NpuSmi): Table[] {
   const rows = chips.map(({ npu, chip, name, health, memory }) => [
     `${npu}/${chip}`,
     name,
@@ -62,4 +66,12 @@ export function chipsTable({ version, chips }: NpuSmi): Table[] {
   ]);
   const columns = ["NPU/chip", "name", "product", "health", "memory in use"];
   return rows.length > 0 ? [{ title: `npu-smi ${version ?? ""}`.trim(), columns, rows, share: "minimal" }] : [];
+}
+
+/** For the text files that open with such a table. */
+export function explainNpuSmi(files: InputFile[]): { notes: string[]; tables: Table[] } {
+  const outputs = files
+    .filter(({ head }) => BANNER.test(headText(head)))
+    .map(({ source }) => parseNpuSmi(headText(headOf(source, MAX_TABLE_BYTES))));
+  return { notes: outputs.flatMap(healthNotes), tables: outputs.flatMap(chipsTable) };
 }

@@ -1,48 +1,19 @@
 /** From plogs, dumps, cores and kernel files to findings. */
-import { headOf } from "../../../formats/bytes.js";
-import { headText } from "../../../formats/text/lines.js";
 import { baseName } from "../../../logs/describe.js";
 import { areDifferent } from "../../../logs/process.js";
-import { InputError } from "../../../model/errors.js";
 import type { Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
-import type { Exhibits, Explanation, InputFile } from "../../../platform/reader.js";
+import type { Exhibits, Explanation } from "../../../platform/reader.js";
 import { RECORD } from "../errors/runtime-codes.js";
-import type { Operand } from "../fault.js";
-import { chipsTable, healthNotes, parseNpuSmi } from "../npu-smi.js";
-import { faultsInLogs } from "../plog/read.js";
 import { addressTable, findingArguments, isAllZero, type LaunchArgument, launchArguments } from "./arguments.js";
 import { coreTables, faultingFrame } from "./code.js";
-import { openFiles } from "./exhibits.js";
 import { coresTable, fact, tilingTable, untypedTable, wordsTable } from "./facts.js";
 import { findingOf } from "./finding.js";
-import { type Incident, incidentsOf, isHealthyDump } from "./incidents.js";
-import { argumentWords, operandsOf } from "./operands.js";
+import { type Incident, incidentOperands, isHealthyDump, readIncidents } from "./incidents.js";
+import { argumentWords } from "./operands.js";
 
-const NPU_SMI_BYTES = 64 << 10;
+const TO_MILLISECONDS = "2026-01-05T09:30:10.100".length;
 const MAX_OTHER_FAULTS = 4;
-
-/** The logs are read a second time, whole, only when something shows that they are an Ascend program's. */
-export function readIncidents({ files, logs, logFindings, scene }: Exhibits): {
-  incidents: Incident[];
-  notes: string[];
-} {
-  const isAscend =
-    files.length > 0 || scene?.manifest.vendor === "ascend" || logFindings.some(({ vendor }) => vendor === "ascend");
-  if (!isAscend) return { incidents: [], notes: [] };
-  const opened = openFiles(files);
-  const incidents = incidentsOf(faultsInLogs(logs.map(({ source }) => source)), opened);
-  const [refusal] = opened.refusals;
-  if (refusal && incidents.length === 0) throw new InputError(refusal);
-  return {
-    incidents,
-    notes: [...opened.refusals, ...opened.dumps.flatMap((dump) => (dump.core ?? dump.tensors).notes)],
-  };
-}
-
-export function incidentOperands({ fault, dump, info }: Incident): Operand[] {
-  return operandsOf(fault, (dump?.core ?? dump?.tensors)?.operands, info);
-}
 
 function fullFinding(incident: Incident, launched: LaunchArgument[]): Finding {
   const { fault, dump, info, objects } = incident;
@@ -103,22 +74,15 @@ function mentionOthers([first, ...rest]: Finding[]): void {
   first?.facts?.push(...fact("later faults", others.join("\n")));
 }
 
-function npuSmiOf(logs: InputFile[]): Pick<Explanation, "notes" | "tables"> {
-  const outputs = logs
-    .filter(({ head }) => headText(head).includes("npu-smi "))
-    .map(({ source }) => parseNpuSmi(headText(headOf(source, NPU_SMI_BYTES))));
-  return { notes: outputs.flatMap(healthNotes), tables: outputs.flatMap(chipsTable) };
-}
-
 /** What a process logs after its core was exported comes of being killed. */
 function isAfterKill(finding: Finding, incidents: Incident[]): boolean {
   return incidents.some(({ fault: { killed, process, time } }) => {
-    const isLater = !time || !finding.time || finding.time > time;
+    const isLater = !time || !finding.time || finding.time >= time.slice(0, TO_MILLISECONDS);
     return killed && isLater && ["ascend", "none"].includes(finding.vendor) && !areDifferent(process, finding.process);
   });
 }
 
-export function explainAscend(exhibits: Exhibits): Explanation {
+export function explainFaults(exhibits: Exhibits): Explanation {
   const { incidents, notes } = readIncidents(exhibits);
   const failed = incidents.filter(({ dump }) => !dump || !isHealthyDump(dump));
   if (failed.length < incidents.length) {
@@ -141,11 +105,10 @@ export function explainAscend(exhibits: Exhibits): Explanation {
     }
   }
   mentionOthers([...firsts.values()]);
-  const smi = npuSmiOf(exhibits.logs);
-  return {
-    findings: [...firsts.values(), ...repeats],
-    notes: [...notes, ...smi.notes],
-    tables: firsts.size + exhibits.logFindings.length === 0 ? smi.tables : [],
-    disregards: (finding) => isAfterKill(finding, incidents),
-  };
+  // The log rule sees only the lines near an error, so where it differs on a kernel, it has missed something.
+  const symbols = new Set(failed.map(({ fault }) => fault.kernel));
+  const isPartial = ({ kernel, signature }: Finding) =>
+    !!kernel?.symbol && symbols.has(kernel.symbol) && !firsts.has(signature);
+  const disregards = (seen: Finding) => isPartial(seen) || isAfterKill(seen, incidents);
+  return { findings: [...firsts.values(), ...repeats], notes, disregards };
 }

@@ -1,12 +1,16 @@
 /** Pairs each fault of the logs with its dump, its kernel's metadata and its object file. */
 import { dirname } from "node:path";
 import { baseName } from "../../../logs/describe.js";
+import { InputError } from "../../../model/errors.js";
+import type { Exhibits } from "../../../platform/reader.js";
 import { errorOfCore } from "../dump/core-registers.js";
 import type { KernelInfo } from "../dump/kernel-json.js";
 import type { KernelObject } from "../dump/kernel-object.js";
-import { agree, type Fault, fill, leadCore, newFault } from "../fault.js";
+import { agree, type Fault, fill, leadCore, newFault, type Operand } from "../fault.js";
 import { applyLaunchLine } from "../plog/launch-lines.js";
-import type { AscendFiles, Dump } from "./exhibits.js";
+import { faultsInLogs } from "../plog/read.js";
+import { type AscendFiles, type Dump, openFiles } from "./files.js";
+import { operandsOf } from "./operands.js";
 
 export interface Incident {
   fault: Fault;
@@ -101,7 +105,7 @@ function kernelFiles(fault: Fault, dump: Dump | undefined, files: AscendFiles): 
   };
 }
 
-export function incidentsOf(logged: Fault[], files: AscendFiles): Incident[] {
+function incidentsOf(logged: Fault[], files: AscendFiles): Incident[] {
   const dumpOf = new Map<Fault, Dump | undefined>(logged.map((fault) => [fault, undefined]));
   const failed = files.dumps.filter((dump) => !isHealthyDump(dump));
   for (const dump of files.dumps) {
@@ -119,4 +123,19 @@ export function incidentsOf(logged: Fault[], files: AscendFiles): Incident[] {
     ...kernelFiles(fault, dump, files),
     logged: known.has(fault),
   }));
+}
+
+export function readIncidents({ files, logs }: Exhibits): { incidents: Incident[]; notes: string[] } {
+  const opened = openFiles(files);
+  const incidents = incidentsOf(faultsInLogs(logs.map(({ source }) => source)), opened);
+  const [refusal] = opened.refusals;
+  if (refusal && incidents.length === 0) throw new InputError(refusal);
+  return {
+    incidents,
+    notes: [...opened.refusals, ...opened.dumps.flatMap((dump) => (dump.core ?? dump.tensors).notes)],
+  };
+}
+
+export function incidentOperands({ fault, dump, info }: Incident): Operand[] {
+  return operandsOf(fault, (dump?.core ?? dump?.tensors)?.operands, info);
 }

@@ -5,7 +5,7 @@ import type { Exhibits } from "../../../platform/reader.js";
 import type { StalledCore } from "../dump/core.js";
 import { isBlocked, toLogical } from "../dump/layout.js";
 import type { Operand } from "../fault.js";
-import { incidentOperands, readIncidents } from "./explain.js";
+import { incidentOperands, readIncidents } from "./incidents.js";
 import { namesOf, storedTensor } from "./operands.js";
 
 function exported(operand: Operand, name: string, notes: string[]): StoredTensor[] {
@@ -33,8 +33,7 @@ function onChip({ kind, id, buffers }: StalledCore, prefix: string): StoredTenso
   }));
 }
 
-export function ascendTensors(exhibits: Exhibits): { tensors: StoredTensor[]; notes: string[] } {
-  if (exhibits.files.length === 0) return { tensors: [], notes: [] };
+export function savedTensors(exhibits: Exhibits): { tensors: StoredTensor[]; notes: string[] } {
   const { incidents, notes } = readIncidents(exhibits);
   const dumped = incidents.filter(({ dump }) => dump);
   const labels = namesOf(dumped.map(({ fault }) => ({ name: fault.node ?? "dump" })));

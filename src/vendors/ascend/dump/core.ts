@@ -1,13 +1,11 @@
 /** The `*.core` of the detail level: an ELF file of sections alone, one for each piece of memory or set of registers. */
 import { type ByteSource, headOf, holds } from "../../../formats/bytes.js";
-import { Elf, ElfType, elfHeader, type Section, stringAt } from "../../../formats/elf/elf.js";
+import { Elf, type Section, stringAt } from "../../../formats/elf/elf.js";
 import { isShape } from "../../../formats/tensor/tensor.js";
 import { InputError } from "../../../model/errors.js";
 import { plural } from "../../../model/units.js";
 import type { Operand } from "../fault.js";
 import { roleOfKind } from "./enums.js";
-
-export const ASCEND_MACHINE = 0x1029;
 
 const USER_SECTIONS = 0x80000000;
 const Type = { registers: 3, device: 4, globalTable: 5, localTable: 6, image: 7, object: 8, json: 9, kernel: 10 };
@@ -47,11 +45,6 @@ export interface CoreDump {
   objects: ByteSource[];
   json?: ByteSource;
   notes: string[];
-}
-
-export function isCore(head: Buffer): boolean {
-  const header = elfHeader(head);
-  return header?.machine === ASCEND_MACHINE && header.type === ElfType.core;
 }
 
 export function wordsOf(source: ByteSource, most = MAX_ROWS): bigint[] {

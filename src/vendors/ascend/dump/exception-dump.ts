@@ -85,11 +85,6 @@ function packed(bytes: Uint8Array): number[] {
   }
 }
 
-/** The format has no magic number, but its header always opens with a version such as "2.0". */
-export function isExceptionDump(head: Buffer): boolean {
-  return head.length >= 13 && head.readUInt32LE(4) === 0 && /^\n\x03\d\.\d/.test(head.toString("latin1", 8, 13));
-}
-
 function tensorOf(record: Message, size: number, logicalShape: number, slot: number): Operand {
   const dtype = dtypeOfNumber(record.number(1));
   const original = record.shape(logicalShape);

@@ -1,7 +1,7 @@
 /** The `.json` beside a kernel's `.o`. It has the names and types that a brief dump and a core lack. */
 import * as v from "valibot";
 import type { ByteSource } from "../../../formats/bytes.js";
-import { headText, readText } from "../../../formats/text/lines.js";
+import { readText } from "../../../formats/text/lines.js";
 import { InputError } from "../../../model/errors.js";
 import type { Operand } from "../fault.js";
 import { dtypeOfName } from "./enums.js";
@@ -38,11 +38,6 @@ const KernelFile = v.object({
     }),
   ),
 });
-
-export function isKernelJson(head: Buffer): boolean {
-  const text = headText(head);
-  return /^\s*\{/.test(text) && /"binFileName"\s*:|"magic"\s*:\s*"RT_DEV_BINARY/.test(text);
-}
 
 function slotsOf(parameters: v.InferOutput<typeof Parameters>, role: Operand["role"]): KernelInfo["slots"] {
   return (parameters ?? []).map((parameter) => {

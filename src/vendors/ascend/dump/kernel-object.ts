@@ -2,15 +2,9 @@
 import type { ByteSource } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { LineTable } from "../../../formats/dwarf/lines.js";
-import { Elf, ElfType, elfHeader } from "../../../formats/elf/elf.js";
+import { Elf } from "../../../formats/elf/elf.js";
 import { type ElfSymbol, functionAt, readSymbols, SymbolType } from "../../../formats/elf/symbols.js";
 import type { Frame } from "../../../model/common.js";
-import { ASCEND_MACHINE } from "./core.js";
-
-export function isKernelObject(head: Buffer): boolean {
-  const header = elfHeader(head);
-  return header?.machine === ASCEND_MACHINE && header.type !== ElfType.core;
-}
 
 export class KernelObject {
   readonly #elf: Elf;

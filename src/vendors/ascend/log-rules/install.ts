@@ -18,7 +18,7 @@ const ADVICE_OF_LIBRARY: [RegExp, string][] = [
 const LIBRARIES =
   "hccl|hcom|ascend|acl|atb|asdops|mki|lcal|ge_|opapi|cust_opapi|nnopbase|dcmi|drvdsmi|c_sec|torch_npu|mindspore_ascend|op_plugin|tbe|runtime_v|graph_base|msprofiler";
 /** Programs that run on any device try Ascend's libraries, warn and go on. */
-const TOLERATED = /\bWARN(?:ING)?\b|Warning|Failed to import/;
+const TOLERATED = /\bWARN(?:ING)?\b|Warning|Failed to import (?!Python module)/;
 const unlessTolerated: LogRule["describe"] = ({ line }) => (TOLERATED.test(line.text) ? undefined : {});
 
 const installRule = (fields: Omit<Parameters<typeof blockRule>[0], "category">) =>

@@ -2,10 +2,11 @@
 import { baseName } from "../../../logs/describe.js";
 import { InputError } from "../../../model/errors.js";
 import type { InputFile } from "../../../platform/reader.js";
-import { type CoreDump, isCore, readCore } from "../dump/core.js";
-import { type ExceptionDump, isExceptionDump, readExceptionDump } from "../dump/exception-dump.js";
-import { isKernelJson, type KernelInfo, readKernelJson } from "../dump/kernel-json.js";
-import { isKernelObject, KernelObject } from "../dump/kernel-object.js";
+import { type CoreDump, readCore } from "../dump/core.js";
+import { type ExceptionDump, readExceptionDump } from "../dump/exception-dump.js";
+import { type KernelInfo, readKernelJson } from "../dump/kernel-json.js";
+import { KernelObject } from "../dump/kernel-object.js";
+import { kindOf } from "../dump/kind.js";
 
 export type Dump = { path: string; name: string } & (
   | { tensors: ExceptionDump; core?: undefined }
@@ -18,10 +19,6 @@ export interface AscendFiles {
   objects: KernelObject[];
   /** Why a file was not read. */
   refusals: string[];
-}
-
-export function isAscendFile({ head }: InputFile): boolean {
-  return isExceptionDump(head) || isCore(head) || isKernelObject(head) || isKernelJson(head);
 }
 
 export function openFiles(inputs: InputFile[]): AscendFiles {
@@ -41,9 +38,10 @@ export function openFiles(inputs: InputFile[]): AscendFiles {
   };
   for (const { name: path, head, source } of inputs) {
     const place = { path, name: baseName(path) };
-    if (isExceptionDump(head)) attempt(() => files.dumps.push({ ...place, tensors: readExceptionDump(source) }));
-    else if (isCore(head)) attempt(() => addCore(place, readCore(source)));
-    else if (isKernelObject(head)) attempt(() => files.objects.push(new KernelObject(source)));
+    const kind = kindOf(head);
+    if (kind === "dump") attempt(() => files.dumps.push({ ...place, tensors: readExceptionDump(source) }));
+    else if (kind === "core") attempt(() => addCore(place, readCore(source)));
+    else if (kind === "object") attempt(() => files.objects.push(new KernelObject(source)));
     else attempt(() => files.kernels.push(readKernelJson(source)));
   }
   return files;
