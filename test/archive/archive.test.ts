@@ -60,9 +60,15 @@ describe("gzip", () => {
     expect(results.map((result, at) => all(result.source).equals(plain[at]))).toEqual([true, true]);
   });
 
-  test("a bomb is refused", async () => {
-    const member = gzipSync(Buffer.alloc(16 << 20));
-    await expect(gunzip(source(Buffer.concat(Array(64).fill(member))))).rejects.toThrow(/bomb.*512 MiB/);
+  test("a bomb is refused before much of it is read", async () => {
+    const bomb = source(Buffer.concat(Array(2000).fill(gzipSync(Buffer.alloc(16 << 20)))));
+    let reached = 0;
+    const read = (offset: number, length: number) => {
+      reached = offset + length;
+      return bomb.read(offset, length);
+    };
+    await expect(gunzip({ ...bomb, read })).rejects.toThrow(/bomb.*512 MiB/);
+    expect(reached).toBeLessThan(bomb.size / 8);
   });
 
   test("survives damage", () => survivesDamage(gzipSync(LINES.subarray(0, 500)), gunzip));

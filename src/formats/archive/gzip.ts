@@ -1,7 +1,7 @@
 import { InputError } from "../../model/errors.js";
 import { formatBytes } from "../../model/units.js";
 import { type ByteSource, chunksOf } from "../bytes.js";
-import { Inflater } from "./inflater.js";
+import { checkRatio, Inflater } from "./inflater.js";
 
 export function isGzip(head: Buffer): boolean {
   return head[0] === 0x1f && head[1] === 0x8b && head[2] === 8;
@@ -12,7 +12,19 @@ export async function gunzip(
   packed: ByteSource,
   inflater = new Inflater(packed),
 ): Promise<{ source: ByteSource; notes: string[] }> {
-  const { source, damage } = await inflater.gunzip(chunksOf(packed), packed.name, (bytes) => inflater.spend(bytes));
+  const seen = { packed: 0, unpacked: 0 };
+  function* counted(): Generator<Buffer> {
+    for (const chunk of chunksOf(packed)) {
+      seen.packed += chunk.length;
+      yield chunk;
+    }
+  }
+  // Gzip declares no size, so a large bomb is stopped by the ratio of the part that has been read.
+  const { source, damage } = await inflater.gunzip(counted(), packed.name, (bytes) => {
+    seen.unpacked += bytes;
+    checkRatio(packed.name, seen.packed, seen.unpacked);
+    inflater.spend(bytes);
+  });
   if (damage === undefined) return { source, notes: [] };
   const problem = `${packed.name} is cut short or damaged (${damage})`;
   if (source.size === 0) throw new InputError(problem);

@@ -9,8 +9,16 @@ import { Spool } from "./spool.js";
 
 /** An archive may unpack to this much, or to `MAX_RATIO` times its own size if that is more. */
 export const ALWAYS_ALLOWED_BYTES = 512 << 20;
-export const MAX_RATIO = 100;
+const MAX_RATIO = 100;
 const MEMORY_BYTES = 32 << 20;
+
+export function checkRatio(name: string, packedBytes: number, unpackedBytes: number): void {
+  if (unpackedBytes <= Math.max(ALWAYS_ALLOWED_BYTES, packedBytes * MAX_RATIO)) return;
+  throw new InputError(
+    `${name} is refused as a possible bomb: it unpacks to more than ${formatBytes(ALWAYS_ALLOWED_BYTES)} ` +
+      `and over ${MAX_RATIO} times its size. If you trust it, unpack it yourself`,
+  );
+}
 
 export interface Inflated {
   source: ByteSource;
@@ -20,26 +28,20 @@ export interface Inflated {
 
 /** One for each input. Archives inside it share it, so that nesting cannot multiply the limit. */
 export class Inflater {
-  readonly #input: string;
-  readonly #limit: number;
+  readonly #input: ByteSource;
   #spent = 0;
   #memoryLeft = MEMORY_BYTES;
   #spool?: Spool;
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(input: ByteSource) {
-    this.#input = input.name;
-    this.#limit = Math.max(ALWAYS_ALLOWED_BYTES, input.size * MAX_RATIO);
+    this.#input = input;
   }
 
   /** Counts unpacked bytes against the limit. */
   spend(bytes: number): void {
     this.#spent += bytes;
-    if (this.#spent <= this.#limit) return;
-    throw new InputError(
-      `${this.#input} is refused as a possible bomb: it unpacks to more than ${formatBytes(this.#limit)}, ` +
-        `which is over ${MAX_RATIO} times its size. If you trust it, unpack it yourself`,
-    );
+    checkRatio(this.#input.name, this.#input.size, this.#spent);
   }
 
   /** `admit` hears the size of each piece first, and throws to stop. Calls take turns, since they share one file. */
