@@ -84,6 +84,18 @@ export const pythonInstallRules: LogRule[] = [
     source: "torch/_inductor/exc.py",
   }),
   installRule({
+    id: "python/triton-placeholder",
+    triggers: ["'function' object is not subscriptable"],
+    pattern: /TypeError: 'function' object is not subscriptable/,
+    summary: "a Triton kernel is a plain function, since vLLM found no working Triton and used dummy decorators",
+    advice: ['`python -c "import triton"` shows why Triton fails.', RUN_DOCTOR],
+    source: "https://github.com/vllm-project/vllm-ascend/issues/11681",
+    describe: (match) =>
+      match.before.some(({ text }) => /File ".*vllm/.test(text))
+        ? onlyNear(/\w\[(?:grid\w*|\(.*)\]\(/)(match)
+        : undefined,
+  }),
+  installRule({
     id: "python/triton-drivers",
     triggers: [" active drivers ("],
     pattern: /Error\W+(?<count>\d+) active drivers \(.*There should only be one/,

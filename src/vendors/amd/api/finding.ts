@@ -34,7 +34,9 @@ function adviceFor({ stage, names, toolchain }: Absence, kind: string | undefine
     "api-gap": [report],
   };
   const unproven =
-    toolchain === "scale" ? [report] : [`On that machine, ${api} says whether the installed library has it.`];
+    toolchain === "scale"
+      ? [report]
+      : [`On that machine, ${api} says whether the installed library has it, and drafts a report for SCALE's users.`];
   return byKind[kind ?? ""] ?? unproven;
 }
 

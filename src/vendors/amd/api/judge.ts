@@ -13,7 +13,7 @@ export interface Absence {
   names: [CudaName, ...CudaName[]];
   /** Absent when nothing shows which compiler it was. */
   toolchain?: "scale" | "hip";
-  /** From a toolkit's path in the log. */
+  /** From a toolkit's path or banner in the log. */
   cudaVersion?: string;
   /** The library that a versioned reference names: "libcublasLt.so.11". */
   wantedFrom?: string;

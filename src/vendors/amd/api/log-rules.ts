@@ -3,7 +3,7 @@ import { evidenceOf } from "../../../logs/describe.js";
 import type { LogRule } from "../../../logs/rule.js";
 import { SCALE_TRACKER } from "./describe.js";
 import { describeAbsence } from "./finding.js";
-import { absenceAt, MISSING_NAME_TRIGGERS, messageIn, toolchainIn } from "./messages.js";
+import { absenceAt, MISSING_NAME_TRIGGERS, messageIn, missingMemberIn, toolchainIn } from "./messages.js";
 
 const MAX_QUOTED = 4;
 const SOURCE = "https://docs.scale-lang.com/stable/contact/report-a-bug/";
@@ -55,6 +55,21 @@ export const missingApiRules: LogRule[] = [
         return undefined;
       }
       return { summary: `ROCm's ${name} was not found at ${stage} time` };
+    },
+  },
+  {
+    id: "api/missing-member",
+    vendor: "nvidia",
+    category: "missing-api",
+    role: "symptom",
+    triggers: ["has no member", "no member named", "is not a member of"],
+    pattern: /error.*(?:cuda[A-Z]|CU[a-z]|cub|thrust|nvcuda|cooperative_groups)/,
+    summary: "one of CUDA's types or namespaces lacks a member",
+    advice: ["Build with the CUDA release that the code was written for, or change the code to suit this one."],
+    source: "https://github.com/NVIDIA/cuda-samples/issues/382",
+    describe({ line }) {
+      const { owner, member } = missingMemberIn(line.text) ?? {};
+      return owner ? { summary: `this toolkit's ${owner} has no member \`${member}\`` } : undefined;
     },
   },
   {

@@ -10,11 +10,12 @@ const CLOSE = `['"’”]?`;
 
 const MESSAGES: [Stage, RegExp][] = (
   [
-    // GNU ld and gold, lld, MSVC, nvlink
+    // GNU ld and gold, lld, MSVC, nvlink, ptxas
     ["link", String.raw`undefined reference to (?:symbol )?${OPEN}${NAME}(?:@@?(?<from>lib[\w.-]+))?(?<mangled>\()?`],
     ["link", String.raw`(?:lld|mold|\bld)[\w.-]*: error: undefined (?:hidden )?symbol: ${NAME}(?<mangled>\()?`],
     ["link", `unresolved external symbol (?:__imp_)?${NAME}`],
     ["link", `Undefined reference to ${OPEN}${NAME}`],
+    ["link", `Unresolved extern function ${OPEN}${NAME}`],
     // glibc's loader, new and old
     ["load", String.raw`undefined symbol: ${NAME}(?:, version (?<from>lib[\w.-]*\w))?`],
     ["load", String.raw`symbol ${NAME},? version \S+ not defined in file (?<from>lib[\w.-]*\w)`],
@@ -36,6 +37,7 @@ export const MISSING_NAME_TRIGGERS = [
   "undefined symbol: ",
   "undefined hidden symbol: ",
   "unresolved external symbol",
+  "Unresolved extern function",
   "not defined in file",
   "undeclared",
   "unknown type name",
@@ -52,7 +54,8 @@ const SCALE = /redscale|spectralcompute|\/targets\/gfx\w+\/|\btargets\/gfx\w+\/b
 const HIP = /\bhipcc\b|\/opt\/rocm[\w.-]*\/(?:llvm|lib\/llvm|hip)\/bin|\.hip:\d|-x hip\b/;
 /** SCALE's nvcc is clang, and only it compiles a .cu file for an AMD GPU under the name nvcc. */
 const FOR_AMD = /when compiling for gfx/;
-const TOOLKIT_PATH = /(?:\/cuda-|CUDA[\\/]+v)(\d{1,2}\.\d)\b/g;
+const TOOLKIT_VERSION =
+  /(?:\/cuda-|CUDA[\\/]+v|compilation tools, release |compiler identification is NVIDIA )(\d{1,2}\.\d)\b/g;
 
 export interface Message {
   stage: Stage;
@@ -68,6 +71,21 @@ export function messageIn(text: string): Message | undefined {
     if (name) return { stage, name, from, mangled: mangled !== undefined };
   }
   return undefined;
+}
+
+const OWNER = String.raw`${OPEN}(?:const |struct )*(?<owner>[\w:]+)${CLOSE}`;
+const MEMBER = String.raw`${OPEN}(?<member>\w+)${CLOSE}`;
+const MEMBER_MESSAGES = [
+  `${OWNER}(?: \\{aka [^}]*\\})? has no member (?:named )?${MEMBER}`,
+  `no member named ${MEMBER} in (?:namespace )?${OWNER}`,
+  `${MEMBER}:? is not a member of ${OWNER}`,
+].map((source) => new RegExp(` ${source}`));
+const CUDA_NAMESPACE = /^(?:cub|thrust|nvcuda|cooperative_groups)(?:::|$)/;
+
+/** A field or function that one of CUDA's own structs or namespaces lacks. */
+export function missingMemberIn(text: string): { owner: string; member: string } | undefined {
+  const { owner = "", member } = MEMBER_MESSAGES.map((pattern) => pattern.exec(text)?.groups).find(Boolean) ?? {};
+  return member && (CUDA_NAMESPACE.test(owner) || lookUp(owner)?.row) ? { owner, member } : undefined;
 }
 
 export function toolchainIn(lines: LogLine[]): Absence["toolchain"] {
@@ -102,7 +120,7 @@ export function absenceAt({ line, before, after }: LogMatch): { absence: Absence
   const around = [...before, line, ...after];
   const toolchain = toolchainIn(around);
   const versions = new Set(
-    around.flatMap(({ text }) => [...text.matchAll(TOOLKIT_PATH)].map(([, version]) => version)),
+    around.flatMap(({ text }) => [...text.matchAll(TOOLKIT_VERSION)].map(([, version]) => version)),
   );
   const notFound = new RegExp(`lib${first.library.link}\\.so[\\d.]*, needed by .* not found`);
   const absence: Absence = {

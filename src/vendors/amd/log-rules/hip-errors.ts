@@ -1,5 +1,5 @@
 /** A HIP error by its text or its name, as PyTorch, llama.cpp, a check macro or SCALE words it. */
-import { factsOf, groupsIn, isSourceCode, quote } from "../../../logs/quote.js";
+import { factsOf, groupsIn, isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule, RuleRole } from "../../../logs/rule.js";
 import { noticedAt, raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import { signatureOf } from "../../../model/finding.js";
@@ -109,15 +109,20 @@ const HIP_ERRORS: HipError[] = [
 
 const SPEAKS_OF_HIP = /\b(?:HIP|ROCm|ROCM)\b|\bhip[A-Z]|redscale::/;
 /** Ports keep printing "CUDA error", so only the lines around it show whose GPU it was. */
-const ON_AMD = /found \d+ ROCm devices|, gfx[0-9a-f]{3,4}\b|AMD_SERIALIZE_KERNEL|TORCH_USE_HIP_DSA|redscale::/;
-const WHERE_CAUGHT = /^\s*current device: |^Exception raised from |^ggml_\w+: .*failed|failed to allocate/;
-const WARNING = /\b(?:WARN|WARNING|\w*Warning)\b|^:[1-4]:\w+\.cpp.*Returned hipError/;
+const ON_AMD =
+  /found \d+ ROCm devices|\bROCm(?:\d|_Host)\b|^\s*hip[A-Z]\w+\(|, gfx[0-9a-f]{3,4}\b|AMD_SERIALIZE_KERNEL|TORCH_USE_HIP_DSA|redscale::/;
+const WHERE_CAUGHT =
+  /^\s*current device: |^Exception raised from |^ggml_\w+: .*failed|failed to allocate|^\s+(?:hip|ggml_)\w+\(/;
+/** HIP's own trace shows every error that a call returned, and programs handle many. */
+const TRACE_LINE = /^:[1-4]:\w+\.cpp/;
 
 function describeError([name, , , role]: HipError, match: LogMatch): Description | undefined {
   const { line, before, after } = match;
-  const ported = () => /CUDA error/.test(line.text) && [...before, ...after].some(({ text }) => ON_AMD.test(text));
-  if (isSourceCode(line.text) || /Search for `hip/.test(line.text) || !(SPEAKS_OF_HIP.test(line.text) || ported()))
-    return undefined;
+  const ported = () =>
+    /CUDA error|cudaMalloc failed/.test(line.text) && [...before, ...after].some(({ text }) => ON_AMD.test(text));
+  // The runtime prints its own last words in quotes.
+  const isQuoted = (isSourceCode(line.text) && !line.text.startsWith('"hipError')) || /Search for `hip/.test(line.text);
+  if (isQuoted || !(SPEAKS_OF_HIP.test(line.text) || ported())) return undefined;
   const late = role === "symptom";
   const { device } = groupsIn(after.slice(0, 2), /current device: (?<device>\d+)/);
   const listed = before.findLast(
@@ -126,7 +131,7 @@ function describeError([name, , , role]: HipError, match: LogMatch): Description
   const { deviceName, target } = groupsIn(listed ? [listed] : [], /: (?<deviceName>[^,]+)(?:, (?<target>gfx\w+))?/);
   const caught = [...before.slice(-2), ...after].filter(({ text }) => WHERE_CAUGHT.test(text)).slice(0, 3);
   return {
-    ...(!late && WARNING.test(line.text.slice(0, 200)) && { role: "warning" }),
+    ...(!late && (wasSurvived(line) || TRACE_LINE.test(line.text)) && { role: "warning" }),
     signature: signatureOf("hip-error", name),
     process: { ...(late ? {} : raisedAt(before).process), ...(device && { device: Number(device), deviceName }) },
     facts: [...factsOf({ error: `hipError${name}`, target }), ...(late ? noticedAt(before) : [])],

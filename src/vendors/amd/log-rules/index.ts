@@ -3,6 +3,7 @@ import { missingApiRules } from "../api/log-rules.js";
 import { hipErrorRules } from "./hip-errors.js";
 import { installRules } from "./install.js";
 import { kernelLogRules } from "./kernel-log.js";
+import { libraryRules } from "./libraries.js";
 import { memoryFaultRules } from "./memory-faults.js";
 import { queueRules } from "./queues.js";
 
@@ -11,6 +12,7 @@ export const amdRules: LogRule[] = [
   ...queueRules,
   ...kernelLogRules,
   ...installRules,
+  ...libraryRules,
   ...hipErrorRules,
   ...missingApiRules,
 ];

@@ -34,6 +34,15 @@ export const installRules: LogRule[] = [
       target ? { summary: `rocBLAS has no kernels for this GPU (${target})` } : {},
   }),
   broken({
+    id: "amd/no-device-code",
+    role: "symptom",
+    triggers: ["No device code available", "No compatible code objects found", "Cannot find Symbol with name"],
+    pattern: /No device code available for function|No compatible code objects found|Cannot find Symbol with name/,
+    summary: "the program has no code for this GPU",
+    advice: [say.BUILD_FOR_THIS_GPU],
+    source: "https://github.com/ROCm/hip/issues/499; HIP's hip_fatbin.cpp and hip_global.cpp",
+  }),
+  broken({
     id: "amd/no-driver",
     role: "symptom",
     triggers: [

@@ -94,7 +94,7 @@ function armRocm(host: Host, settings: RunSettings, folder: string): Partial<Arm
 export function planArming(host: Host, settings: RunSettings, folder: string): Arming | undefined {
   const parts = [
     scaleFolder(host) || isScaleActive(host) ? armScale(host, settings, folder) : undefined,
-    // SCALE's runtime has a trap handler of its own, and does not use ROCr's tools.
+    // SCALE's runtime has a trap handler of its own, which ROCm's tools might displace.
     isScaleActive(host) ? undefined : armRocm(host, settings, folder),
   ].flatMap((part) => part ?? []);
   if (parts.length === 0) return undefined;

@@ -1,4 +1,4 @@
-/** What Python says when community Triton and Triton-Ascend have damaged each other. */
+/** What Python says when Triton-Ascend lacks CANN, or it and community Triton have damaged each other. */
 import { installRule, RUN_DOCTOR } from "../../../frameworks/python/log-rules.js";
 import type { LogRule } from "../../../logs/rule.js";
 
@@ -8,6 +8,16 @@ const REINSTALL = [
 ];
 
 export const tritonAscendInstallRules: LogRule[] = [
+  installRule({
+    id: "ascend/triton-without-cann",
+    vendor: "ascend",
+    triggers: ["Couldn't find executable bisheng", "ASCEND_HOME_PATH is not set"],
+    pattern: /Error\W+(?<complaint>Couldn't find executable bisheng[\w-]*|ASCEND_HOME_PATH is not set)/,
+    summary: "Triton-Ascend cannot find CANN's compiler: {complaint}",
+    advice: ["Install a CANN that this Triton-Ascend was tested with, and source its `set_env.sh` first.", RUN_DOCTOR],
+    source: "Triton-Ascend, third_party/ascend/backend/utils.py",
+  }),
+
   installRule({
     id: "ascend/triton-overwritten",
     vendor: "ascend",
