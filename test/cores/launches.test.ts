@@ -1,0 +1,135 @@
+import { describe, expect, test, vi } from "vitest";
+import { newFinding } from "../../src/model/finding.js";
+import { investigate } from "../../src/vendors/nvidia/finding/findings.js";
+import { launch, packed, recording, region, sceneWith } from "./recording.js";
+import { coreBytes } from "./support.js";
+
+vi.mock("../../src/vendors/nvidia/recording/recording.js");
+
+function explain(made, { logFindings = [], ...contents } = {}) {
+  const scene = sceneWith(made, contents);
+  return investigate(scene.files.find(({ role }) => role === "core")?.source, scene, logFindings);
+}
+const from = (line: number) => ({ stack: [{ function: "main", file: "train.py", line }] });
+
+describe("a core's kernel and the noted launches", () => {
+  const LABELS = 0x7f3b9be00000n;
+  const core = coreBytes("assert");
+  const checkLabels = (fields, classes = 10) =>
+    launch("_Z11checkLabelsPKii", { grid: [4, 1, 1], blockDim: [64, 1, 1], ...packed(LABELS, classes), ...fields });
+
+  test("are matched by symbol, dimensions and arguments, among the unfinished", () => {
+    const launches = [
+      checkLabels({ ...from(1), finished: true }),
+      checkLabels({ ...from(2), grid: [5, 1, 1] }),
+      checkLabels(from(3), 11),
+      checkLabels(from(4)),
+      launch("other", from(5)),
+    ];
+    const { finding } = explain(recording(launches, [region(LABELS, 1024, { name: "labels" })]), { core });
+    expect(finding.process).toMatchObject({ pid: 7, stack: [{ line: 4 }] });
+    expect(finding.launches.map(({ faulted }) => faulted)).toEqual([undefined, undefined, undefined, true, undefined]);
+    expect(finding.arguments[0].buffer).toMatchObject({ name: "labels", bytes: 1024 });
+  });
+
+  test("state only what several matches agree on", () => {
+    const launches = [checkLabels(from(4)), checkLabels(from(9))];
+    const regionAt = (address, { stack }) =>
+      address === LABELS ? region(LABELS, 1024, { name: `at${stack[0].line}` }) : undefined;
+    const { finding } = explain(recording(launches, [], { regionAt }), { core });
+    expect([finding.process.stack, finding.arguments[0].buffer]).toEqual([undefined, undefined]);
+    expect(finding.launches.some(({ faulted }) => faulted)).toBe(false);
+    expect(finding.suspects.join()).toContain("`train.py:4` or `train.py:9`");
+  });
+
+  test("say so when none matches", () => {
+    const { finding, notes } = explain(recording([launch("other", from(1))]), { core });
+    expect(finding.process.stack).toBeUndefined();
+    expect(notes.join()).toContain("No noted launch matches");
+  });
+
+  test("give dimensions and arguments when the warp has exited", () => {
+    const [keys, slots] = [0x7fe62a000000n, 0x7fe783e00000n];
+    const fields = packed(packed(keys, 4096, 655360).parameters, slots, Buffer.of(0xf7, 0xff));
+    const append = launch("_ZN2kv6appendILi12EEEvNS_5CacheEPKis", { grid: [4, 3, 1], blockDim: [16, 8, 1], ...fields });
+    const { finding } = explain(recording([append], [region(keys, 5 * 2 ** 30)]), {
+      core: coreBytes("int32-overflow"),
+    });
+    expect(finding.kernel).toMatchObject({ grid: [4, 3, 1], blockDim: [16, 8, 1] });
+    expect(finding.arguments).toMatchObject([
+      { pointers: [{ offset: 0, value: "0x7fe62a000000", buffer: { bytes: 5 * 2 ** 30 } }] },
+      { value: "0x7fe783e00000" },
+      { value: "-9" },
+    ]);
+  });
+
+  test.each([
+    [
+      "__global__ void checkLabels(const int* __restrict__ labels, // one each\n int classes = 3) {",
+      ["labels", "classes"],
+    ],
+    ["__global__ void checkLabels(const int* labels, const Count) {", ["labels", undefined]],
+    ["__global__ void checkLabels(const int* labels, int* classes) {", [undefined, undefined]],
+    ["__global__ void checkLabels(ARGUMENTS) {", [undefined, undefined]],
+    ["__global__ void checkLabels(const int* labels,\n#if A\nint a\n#else\nint b\n#endif\n) {", [undefined, undefined]],
+  ])("take names from the scene's source only if it agrees: %j", (definition, names) => {
+    const { finding } = explain(recording([checkLabels({})]), { core, source: "\n".repeat(113) + definition });
+    expect(finding.arguments.map(({ name }) => name)).toEqual(names);
+  });
+});
+
+describe("a scene with no core", () => {
+  const failed = { trigger: "error", errorCode: 700 };
+  const readPages = (fields) => launch("read_pages", { ...packed(0x7f0000001000n, -3, 0x3f000000, 0n, 0n), ...fields });
+
+  test("names the only unfinished kernel, with Triton's declared parameters", () => {
+    const declared = [
+      { name: "cache", type: "*bf16" },
+      { name: "step", type: "i32" },
+      { name: "scale", type: "fp32" },
+    ];
+    const launches = [launch("earlier", { finished: true }), readPages(from(8))];
+    const { finding } = explain(recording(launches, [], { ...failed, declaredParameters: () => declared }));
+    expect(finding).toMatchObject({
+      category: "memory-fault",
+      basis: "launches",
+      kernel: { name: "read_pages", language: "triton" },
+    });
+    expect(finding.arguments.map(({ name, value }) => [name, value])).toEqual([
+      ["cache", "0x7f0000001000"],
+      ["step", "-3"],
+      ["scale", "0.5"],
+    ]);
+  });
+
+  test("lists suspects when several kernels were unfinished", () => {
+    const { finding } = explain(recording([readPages(from(8)), launch("_Z4reluPf", from(9))], [], failed));
+    expect(finding.kernel).toBeUndefined();
+    expect(finding.suspects).toEqual([
+      "It may be `read_pages`, launched from `train.py:8`.",
+      "It may be `relu`, launched from `train.py:9`.",
+    ]);
+  });
+
+  test("takes the kernel that the log names", () => {
+    const logged = newFinding({
+      category: "device-assert",
+      vendor: "nvidia",
+      summary: "",
+      signature: "",
+      kernel: { name: "relu" },
+    });
+    const made = recording([readPages(from(8)), launch("_Z4reluPf", from(9))], [], {
+      trigger: "error",
+      errorCode: 710,
+    });
+    expect(explain(made, { logFindings: [logged] }).finding).toMatchObject({
+      kernel: { name: "relu" },
+      process: { stack: [{ line: 9 }] },
+    });
+  });
+
+  test("gives nothing for an error that no running kernel raises", () => {
+    expect(explain(recording([readPages({})], [], { trigger: "error", errorCode: 2 })).finding).toBeUndefined();
+  });
+});
