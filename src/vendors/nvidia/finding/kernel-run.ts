@@ -3,6 +3,7 @@ import type { Dim3 } from "../../../model/common.js";
 import type { Finding } from "../../../model/report.js";
 import type { Grid } from "../core/device.js";
 import type { LoadedKernel } from "../core/fault.js";
+import type { ParameterSlot } from "../cubin/attributes.js";
 import type { Launch, Region } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { agreed, matchingLaunches } from "./launches.js";
@@ -38,7 +39,8 @@ export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch
   const { symbol, loaded, grid } = clues;
   const attributes = attempt(evidence, () => loaded?.module.cubin.attributes(symbol));
   const launches = matchingLaunches(among ?? recording?.launches ?? [], symbol, grid, attributes?.parameters ?? []);
-  const slots = attributes?.parameters ?? [];
+  const slots =
+    attributes?.parameters ?? agreed(launches, (launch: Launch & { layout?: ParameterSlot[] }) => launch.layout) ?? [];
   const declared = agreed(launches, (launch) => recording?.declaredParameters(launch));
   return {
     ...signatureFrom(evidence, { symbol, loaded, attributes, slots, declared }),

@@ -4,7 +4,7 @@ import { InputError, messageOf } from "../../../model/errors.js";
 import type { Plan } from "./plan.js";
 
 const SIGNATURES = {
-  cuInit: "unsigned",
+  cuInit: "uint32_t",
   cuGetErrorName: "int, _Out_ const char**",
   cuDevicePrimaryCtxRetain: "void*, int",
   cuCtxSetCurrent: "uint64_t",
@@ -18,7 +18,7 @@ const SIGNATURES = {
   cuMemCreate: "void*, size_t, void*, uint64_t",
   cuMemMap: "uint64_t, size_t, size_t, uint64_t, uint64_t",
   cuMemSetAccess: "uint64_t, size_t, void*, size_t",
-  cuMemsetD32_v2: "uint64_t, unsigned, size_t",
+  cuMemsetD32_v2: "uint64_t, uint32_t, size_t",
   cuMemcpyHtoD_v2: "uint64_t, void*, size_t",
   cuLaunchKernelEx: "void*, uint64_t, void*, void*",
   cuCtxSynchronize: "",
