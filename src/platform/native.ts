@@ -1,0 +1,103 @@
+/** The two native parts of probe/: prebuilt in the package, or built once with the local C compiler. */
+import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { copyFileSync, existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { packagePath } from "../scene/installation.js";
+
+const PARTS = {
+  launcher: { file: "faultscene-launcher", flags: ["-lpthread"] },
+  // The probe's dlsym must end in a tail call, which -O2 gives.
+  cuda: { file: "libfaultscene-cuda.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl", "-lpthread"] },
+};
+export type NativePart = keyof typeof PARTS;
+export const NATIVE_PARTS = Object.keys(PARTS) as NativePart[];
+
+/** A part's path, or why there is none. */
+export type Built = { path: string; problem?: undefined } | { path?: undefined; problem: string };
+
+function sourcesOf(part: NativePart): string[] {
+  const folder = packagePath("probe", part);
+  return readdirSync(folder)
+    .sort()
+    .map((name) => join(folder, name));
+}
+
+/** Holds a hash of the sources, so that a stale build is never picked up. */
+function relativePath(part: NativePart, arch: string): string {
+  const hash = createHash("sha256");
+  for (const source of sourcesOf(part)) hash.update(readFileSync(source));
+  return join(`${arch}-${hash.digest("hex").slice(0, 12)}`, PARTS[part].file);
+}
+
+export function prebuiltPath(part: NativePart, arch: string = process.arch): string {
+  return packagePath("probe", "prebuilt", relativePath(part, arch));
+}
+
+/** Writes `output` whole or not at all, since many ranks may build at once. */
+function produce(output: string, make: (draft: string) => void): Built {
+  const draft = `${output}.${process.pid}`;
+  try {
+    mkdirSync(dirname(output), { recursive: true });
+    make(draft);
+    renameSync(draft, output);
+    return { path: output };
+  } catch (error) {
+    if (existsSync(draft)) rmSync(draft);
+    return { problem: (error as Error).message };
+  }
+}
+
+export function compile(part: NativePart, output: string, [compiler, ...options]: [string, ...string[]]): Built {
+  return produce(output, (draft) => {
+    const sources = sourcesOf(part).filter((source) => source.endsWith(".c"));
+    const done = spawnSync(compiler, [
+      ...options,
+      "-std=gnu11",
+      "-O2",
+      "-s",
+      "-o",
+      draft,
+      ...sources,
+      ...PARTS[part].flags,
+    ]);
+    if (done.error) throw new Error(`no C compiler (${compiler}) was found`);
+    if (done.status !== 0) throw new Error(`${compiler} failed: ${done.stderr.toString().trim()}`);
+  });
+}
+
+/** `LD_PRELOAD` splits at spaces and colons. */
+const preloadable = (path: string): boolean => !/[\s:]/.test(path);
+
+/** Folders that only this user can write to. */
+function* cacheFolders(): Generator<string> {
+  const candidates = [
+    join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "faultscene"),
+    ...[tmpdir(), "/tmp"].map((parent) => join(parent, `faultscene-cache-${process.getuid?.()}`)),
+  ];
+  for (const folder of candidates.filter(preloadable)) {
+    try {
+      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      const stats = lstatSync(folder);
+      if (stats.uid === process.getuid?.() && (stats.isSymbolicLink() || (stats.mode & 0o022) === 0)) yield folder;
+    } catch {
+      // A read-only home: try the next.
+    }
+  }
+}
+
+export function nativePart(part: NativePart): Built {
+  if (process.platform !== "linux") return { problem: "it runs only on Linux" };
+  const prebuilt =
+    existsSync(prebuiltPath(part)) && !existsSync("/etc/alpine-release") ? prebuiltPath(part) : undefined;
+  if (prebuilt && preloadable(prebuilt)) return { path: prebuilt };
+  let built: Built = { problem: "no cache folder can be written to" };
+  for (const folder of cacheFolders()) {
+    const path = join(folder, relativePath(part, process.arch));
+    if (existsSync(path)) return { path };
+    built = prebuilt ? produce(path, (draft) => copyFileSync(prebuilt, draft)) : compile(part, path, ["cc"]);
+    if (built.path) break;
+  }
+  return built;
+}
