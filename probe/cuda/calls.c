@@ -1,0 +1,249 @@
+#include "calls.h"
+
+#include "graphs.h"
+#include "hang.h"
+#include "hold.h"
+#include "memory.h"
+#include "ring.h"
+#include "settings.h"
+
+#define ARGUMENT(type, index) ((type)call->argument[index])
+
+int pass_through(const Call *call) {
+  const Word *a = call->argument;
+  return call->hook->real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11]);
+}
+
+// Once a dump has begun, the driver may report success for work that faulted.
+static bool succeeded(int result) { return result == CUDA_SUCCESS && !hold_is_active(); }
+
+static Word stream_of(const Call *call, Word stream) { return stream ?: call->hook->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY; }
+
+// Every thread has a per-thread stream under the same handle.
+static Word identity_of(Word stream) { return stream == STREAM_PER_THREAD ? (Word)&busy : stream; }
+
+static int enqueue(const Call *call, const Launch *launch, GraphState graph, Word given_stream) {
+  Word stream = stream_of(call, given_stream);
+  if (graphs_is_capturing(stream)) {
+    int result = pass_through(call);
+    if (result == CUDA_SUCCESS && !graph.id) graphs_note_captured(stream, launch->kernel);
+    return result;
+  }
+  // Noted first, since a blocking launch faults before it returns.
+  Current current = driver_current();
+  Record *record = ring_add(launch, graph.id, identity_of(stream), current);
+  uint64_t sequence = record ? record->sequence : 0;
+  bool collective = graph.id ? graph.collective : !launch->kernel || launch->kernel->collective;
+  Watch *watch = hang_before_launch(current, stream, identity_of(stream), collective);
+  int result = pass_through(call);
+  hang_after_launch(watch, stream);
+  if (result && !is_device_fault(result) && record && record->sequence == sequence) record->refused = true;
+  return result;
+}
+
+static Launch plain_launch(const Call *call) {
+  const Word *a = call->argument;
+  return (Launch){.kernel = kernel_of((void *)a[0]), .dimensions = {{a[1], a[2], a[3]}, {a[4], a[5], a[6]}, a[7]}, .arguments = (void **)a[9]};
+}
+
+static int launch_kernel(const Call *call) {
+  Launch launch = plain_launch(call);
+  launch.extra = ARGUMENT(void **, 10);
+  return enqueue(call, &launch, (GraphState){0}, call->argument[8]);
+}
+
+static int launch_cooperative(const Call *call) {
+  Launch launch = plain_launch(call);
+  launch.cooperative = true;
+  return enqueue(call, &launch, (GraphState){0}, call->argument[8]);
+}
+
+typedef struct {
+  Dimensions dimensions;
+  Word stream;
+  const struct {
+    uint32_t id, padding, value[16];
+  } *attributes;
+  uint32_t attribute_count;
+} LaunchConfig;
+
+static int launch_with_config(const Call *call) {
+  const LaunchConfig *config = ARGUMENT(const LaunchConfig *, 0);
+  if (!config) return pass_through(call);
+  Launch launch = {.kernel = kernel_of(ARGUMENT(void *, 1)), .dimensions = config->dimensions, .arguments = ARGUMENT(void **, 2), .extra = ARGUMENT(void **, 3)};
+  for (uint32_t i = 0; config->attributes && i < config->attribute_count; i++) {
+    if (config->attributes[i].id == ATTRIBUTE_COOPERATIVE) launch.cooperative = config->attributes[i].value[0];
+    if (config->attributes[i].id == ATTRIBUTE_CLUSTER) memcpy(launch.cluster, config->attributes[i].value, sizeof launch.cluster);
+  }
+  return enqueue(call, &launch, (GraphState){0}, config->stream);
+}
+
+// The entry points of CUDA 3 keep their arguments in the driver, so only the kernel is known.
+static int launch_legacy(const Call *call) {
+  return enqueue(call, &(Launch){.kernel = kernel_of(ARGUMENT(void *, 0))}, (GraphState){0}, 0);
+}
+
+static int launch_graph(const Call *call) {
+  return enqueue(call, &(Launch){0}, graphs_state(ARGUMENT(void *, 0)), call->argument[1]);
+}
+
+static int wait_for(const Call *call, void *context, Word identity) {
+  uint64_t position = ring_position();
+  int result = pass_through(call);
+  if (succeeded(result)) ring_note_finished(context, identity, position);
+  return result;
+}
+
+static int wait_for_stream(const Call *call) {
+  return wait_for(call, driver_current().context, identity_of(stream_of(call, call->argument[0])));
+}
+
+static int copy_to_host(const Call *call) { return wait_for(call, driver_current().context, identity_of(stream_of(call, 0))); }
+static int wait_for_context(const Call *call) { return wait_for(call, driver_current().context, 0); }
+static int wait_for_given_context(const Call *call) { return wait_for(call, ARGUMENT(void *, 0) ?: driver_current().context, 0); }
+
+// Defines a handler that does `note` after the call has succeeded.
+#define ON_SUCCESS(name, note)          \
+  static int name(const Call *call) {   \
+    int result = pass_through(call);    \
+    if (result == CUDA_SUCCESS) note;   \
+    return result;                      \
+  }
+
+ON_SUCCESS(allocate, memory_note_allocated(MEMORY_DEVICE, *ARGUMENT(uint64_t *, 0), call->argument[1]))
+ON_SUCCESS(allocate_pitched, memory_note_allocated(MEMORY_DEVICE, *ARGUMENT(uint64_t *, 0), *ARGUMENT(size_t *, 1) * call->argument[3]))
+ON_SUCCESS(allocate_pooled, memory_note_allocated(MEMORY_POOL, *ARGUMENT(uint64_t *, 0), call->argument[1]))
+ON_SUCCESS(allocate_managed, memory_note_allocated(MEMORY_MANAGED, *ARGUMENT(uint64_t *, 0), call->argument[1]))
+ON_SUCCESS(allocate_pinned, memory_note_allocated(MEMORY_PINNED, *ARGUMENT(uint64_t *, 0), call->argument[1]))
+ON_SUCCESS(register_pinned, memory_note_allocated(MEMORY_PINNED, call->argument[0], call->argument[1]))
+ON_SUCCESS(map, memory_note_allocated(MEMORY_MAPPED, call->argument[0], call->argument[1]))
+ON_SUCCESS(begin_capture, graphs_capture_began())
+ON_SUCCESS(instantiate, graphs_note_executable(*ARGUMENT(void **, 0), ARGUMENT(void *, 1)))
+ON_SUCCESS(update_graph, graphs_note_executable(ARGUMENT(void *, 0), ARGUMENT(void *, 1)))
+ON_SUCCESS(update_kernel_node, graphs_note_node_change(ARGUMENT(void *, 0), ARGUMENT(void *, 1), ARGUMENT(const KernelNode *, 2)))
+ON_SUCCESS(update_other_node, graphs_forget_executable(ARGUMENT(void *, 0)))
+
+static int release(const Call *call, uint64_t bytes) {
+  int64_t time = wall_time();
+  int result = pass_through(call);
+  if (succeeded(result)) memory_note_freed(call->argument[0], bytes, time);
+  return result;
+}
+
+static int free_memory(const Call *call) { return release(call, 0); }
+static int unmap(const Call *call) { return release(call, call->argument[1]); }
+
+// A stream that a graph is captured in never runs its work, so a free there says nothing of when memory is gone.
+static int free_pooled(const Call *call) {
+  return graphs_is_capturing(stream_of(call, call->argument[1])) ? pass_through(call) : release(call, 0);
+}
+
+static int end_capture(const Call *call) {
+  Word stream = stream_of(call, call->argument[0]);
+  bool was_capturing = graphs_is_capturing(stream);
+  int result = pass_through(call);
+  if (was_capturing && !graphs_is_capturing(stream)) graphs_capture_ended();
+  return result;
+}
+
+// These forget first: once the call returns, another thread may be given the same handle.
+static int destroy_graph(const Call *call) { return graphs_forget_graph(ARGUMENT(void *, 0)), pass_through(call); }
+static int destroy_executable(const Call *call) { return graphs_forget_executable(ARGUMENT(void *, 0)), pass_through(call); }
+
+static int unload(const Call *call) {
+  kernels_recheck();
+  int result = pass_through(call);
+  kernels_recheck();
+  return result;
+}
+
+static int drop_context(const Call *call, Current owner) {
+  hang_forget(owner);
+  int result = unload(call);
+  driver_forget_contexts();
+  if (succeeded(result)) memory_forget(owner);
+  return result;
+}
+
+static int destroy_context(const Call *call) { return drop_context(call, (Current){ARGUMENT(void *, 0), -1}); }
+static int reset_device(const Call *call) { return drop_context(call, (Current){NULL, ARGUMENT(int, 0)}); }
+
+// Only the last release destroys the context, and nothing says which one that is. Its memory stays listed.
+static int release_device(const Call *call) {
+  hang_forget((Current){NULL, ARGUMENT(int, 0)});
+  driver_forget_contexts();
+  return unload(call);
+}
+
+static const struct {
+  const char *name;
+  Handler handler;
+} HANDLERS[] = {
+    {"cuLaunchKernel", launch_kernel},
+    {"cuLaunchKernelEx", launch_with_config},
+    {"cuLaunchCooperativeKernel", launch_cooperative},
+    {"cuLaunch", launch_legacy},
+    {"cuLaunchGrid", launch_legacy},
+    {"cuGraphLaunch", launch_graph},
+    {"cuCtxSynchronize_v2", wait_for_given_context},
+    {"cuCtxSynchronize", wait_for_context},
+    {"cuStreamSynchronize", wait_for_stream},
+    {"cuStreamQuery", wait_for_stream},
+    {"cuMemcpyDtoH", copy_to_host},
+    {"cuEventSynchronize", pass_through},
+    {"cuEventQuery", pass_through},
+    {"cuEventRecord", pass_through},
+    {"cuStreamIsCapturing", pass_through},
+    {"cuMemAlloc", allocate},
+    {"cuMemAllocPitch", allocate_pitched},
+    {"cuMemAllocAsync", allocate_pooled},
+    {"cuMemAllocFromPoolAsync", allocate_pooled},
+    {"cuMemAllocManaged", allocate_managed},
+    {"cuMemAllocHost", allocate_pinned},
+    {"cuMemHostAlloc", allocate_pinned},
+    {"cuMemHostRegister", register_pinned},
+    {"cuMemMap", map},
+    {"cuMemFree", free_memory},
+    {"cuMemFreeHost", free_memory},
+    {"cuMemHostUnregister", free_memory},
+    {"cuMemFreeAsync", free_pooled},
+    {"cuMemUnmap", unmap},
+    {"cuStreamBeginCapture", begin_capture},
+    {"cuStreamBeginCaptureToGraph", begin_capture},
+    {"cuStreamEndCapture", end_capture},
+    {"cuGraphInstantiate", instantiate},
+    {"cuGraphInstantiateWithFlags", instantiate},
+    {"cuGraphInstantiateWithParams", instantiate},
+    {"cuGraphExecUpdate", update_graph},
+    {"cuGraphExecKernelNodeSetParams", update_kernel_node},
+    {"cuGraphExecNodeSetParams", update_other_node},
+    {"cuGraphExecChildGraphNodeSetParams", update_other_node},
+    {"cuGraphDestroy", destroy_graph},
+    {"cuGraphExecDestroy", destroy_executable},
+    {"cuModuleUnload", unload},
+    {"cuLibraryUnload", unload},
+    {"cuCtxDestroy", destroy_context},
+    {"cuDevicePrimaryCtxReset", reset_device},
+    {"cuDevicePrimaryCtxRelease", release_device},
+};
+
+Handler handler_for(const char *name) {
+  for (size_t i = 0; i < sizeof HANDLERS / sizeof *HANDLERS; i++) {
+    size_t length = strlen(HANDLERS[i].name);
+    if (strncmp(name, HANDLERS[i].name, length) == 0 && (!name[length] || name[length] == '_')) return HANDLERS[i].handler;
+  }
+  // Any copy may be the call that first reports a fault.
+  return strncmp(name, "cuMemcpy", 8) == 0 ? pass_through : NULL;
+}
+
+int run_hook(const Call *call) {
+  if (busy || !settings.enabled) return pass_through(call);
+  busy = true;
+  driver_bind();
+  if (hold_is_active()) hold_wait();
+  int result = call->hook->handler(call);
+  if (result && is_device_fault(result)) hold_after_fault(result);
+  else if (hold_is_active()) hold_wait();
+  busy = false;
+  return result;
+}

@@ -1,0 +1,66 @@
+// The driver calls that the probe itself makes, declared here so that it builds with no CUDA toolkit.
+#pragma once
+#include "probe.h"
+
+enum { CUDA_SUCCESS = 0, CUDA_NOT_INITIALIZED = 3, CUDA_NOT_READY = 600, CUDA_NOT_SUPPORTED = 801 };
+enum { STREAM_LEGACY = 1, STREAM_PER_THREAD = 2 };
+enum { ATTRIBUTE_COOPERATIVE = 2, ATTRIBUTE_CLUSTER = 4 };
+
+typedef struct {
+  uint32_t grid[3], block[3], shared_bytes;
+} Dimensions;
+
+// CUDA_KERNEL_NODE_PARAMS. `kernel` came with its second version, and counts only where `function` is null.
+typedef struct {
+  void *function;
+  Dimensions dimensions;
+  void **arguments, **extra;
+  void *kernel, *context;
+} KernelNode;
+
+#define DRIVER_FUNCTIONS(F)                                                                  \
+  F(cuCtxGetCurrent, void **)                                                                \
+  F(cuCtxSetCurrent, void *)                                                                 \
+  F(cuCtxGetDevice, int *)                                                                   \
+  F(cuDeviceGetUuid, void *, int)                                                            \
+  F(cuDriverGetVersion, int *)                                                               \
+  F(cuFuncGetName, const char **, void *)                                                    \
+  F(cuKernelGetName, const char **, void *)                                                  \
+  F(cuFuncGetParamInfo, void *, size_t, size_t *, size_t *)                                  \
+  F(cuKernelGetParamInfo, void *, size_t, size_t *, size_t *)                                \
+  F(cuStreamGetCaptureInfo_v2, Word, int *, uint64_t *, void **, void ***, size_t *)         \
+  F(cuThreadExchangeStreamCaptureMode, int *)                                                \
+  F(cuGraphGetNodes, void *, void **, size_t *)                                              \
+  F(cuGraphNodeGetType, void *, int *)                                                       \
+  F(cuGraphChildGraphNodeGetGraph, void *, void **)                                          \
+  F(cuGraphKernelNodeGetParams_v2, void *, KernelNode *)                                     \
+  F(cuGraphKernelNodeGetAttribute, void *, int, void *)                                      \
+  F(cuEventCreate, void **, unsigned)                                                        \
+  F(cuEventRecord, void *, Word)                                                             \
+  F(cuEventQuery, void *)                                                                    \
+  F(cuIpcGetMemHandle, void *, uint64_t)                                                     \
+  F(cuMemRetainAllocationHandle, uint64_t *, uint64_t)                                       \
+  F(cuMemExportToShareableHandle, int *, uint64_t, int, uint64_t)
+
+#define DECLARE_DRIVER_FUNCTION(name, ...) int (*name)(__VA_ARGS__);
+extern struct Driver {
+  DRIVER_FUNCTIONS(DECLARE_DRIVER_FUNCTION)
+} driver;
+
+// An older driver lacks some of them.
+#define DRIVER(name, ...) (driver.name ? driver.name(__VA_ARGS__) : CUDA_NOT_SUPPORTED)
+
+// Fills `driver` from the library that the program has loaded. Never loads one.
+void driver_bind(void);
+void *driver_symbol(const char *name);
+
+typedef struct {
+  void *context;
+  int device;  // -1 where the thread has no context
+} Current;
+Current driver_current(void);
+void driver_forget_contexts(void);
+bool driver_has_had_context(void);
+
+// Whether a result means that a kernel has faulted and the context is lost.
+bool is_device_fault(int result);

@@ -1,0 +1,210 @@
+#include "graphs.h"
+
+enum { BUCKET_BITS = 12, DEEPEST_CHILD = 8 };
+enum { NODE_KERNEL = 0, NODE_CHILD = 4, NODE_CONDITIONAL = 13, CAPTURE_ACTIVE = 1 };
+
+typedef struct Capture {
+  void *node, *graph;
+  const Kernel *kernel;
+  int64_t time;
+  uint32_t frame_count;
+  struct Capture *next;
+  PythonFrame frames[];
+} Capture;
+
+typedef struct Node {
+  void *handle;
+  Record *record;
+  struct Node *next;
+} Node;
+
+typedef struct Executable {
+  void *handle;
+  GraphState state;
+  bool wanted, incomplete;
+  Node *nodes, **end;
+  struct Executable *next;
+} Executable;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Capture *captures[1 << BUCKET_BITS];
+static Executable *executables[1 << BUCKET_BITS];
+static uint64_t last_id;
+static size_t capture_count;
+static atomic_int capturing;
+
+void graphs_capture_began(void) { capturing++; }
+void graphs_capture_ended(void) { capturing--; }
+bool graphs_any_capture(void) { return capturing != 0; }
+
+bool graphs_is_capturing(Word stream) {
+  int status = 0;
+  return capturing && DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, NULL, NULL, NULL, NULL) == CUDA_SUCCESS && status;
+}
+
+void graphs_note_captured(Word stream, const Kernel *kernel) {
+  int status = 0;
+  void *graph, **newest;
+  size_t count = 0;
+  if (DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, NULL, &graph, &newest, &count) || status != CAPTURE_ACTIVE || count != 1) return;
+  PythonFrame frames[MOST_FRAMES];
+  uint32_t frame_count = python_stack(frames);
+  Capture *capture = malloc(sizeof *capture + frame_count * sizeof *frames);
+  if (!capture) return;
+  pthread_mutex_lock(&lock);
+  Capture **bucket = &captures[hash_of((uintptr_t)newest[0], BUCKET_BITS)];
+  *capture = (Capture){newest[0], graph, kernel, wall_time(), frame_count, *bucket};
+  memcpy(capture->frames, frames, frame_count * sizeof *frames);
+  *bucket = capture;
+  capture_count++;
+  pthread_mutex_unlock(&lock);
+}
+
+void graphs_forget_graph(void *graph) {
+  pthread_mutex_lock(&lock);
+  for (size_t bucket = 0; capture_count > 0 && bucket < 1 << BUCKET_BITS; bucket++) {
+    for (Capture **link = &captures[bucket], *capture; (capture = *link);) {
+      if (capture->graph == graph) *link = capture->next, free(capture), capture_count--;
+      else link = &capture->next;
+    }
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+static Record *record_of(void *node, const KernelNode *parameters, bool ask_attributes) {
+  Launch launch = {
+      .kernel = kernel_of(parameters->function ?: parameters->kernel),
+      .dimensions = parameters->dimensions,
+      .arguments = parameters->arguments,
+      .extra = parameters->extra,
+  };
+  uint32_t value[16];  // CUlaunchAttributeValue
+  if (ask_attributes && !DRIVER(cuGraphKernelNodeGetAttribute, node, ATTRIBUTE_COOPERATIVE, value)) launch.cooperative = value[0];
+  if (ask_attributes && !DRIVER(cuGraphKernelNodeGetAttribute, node, ATTRIBUTE_CLUSTER, value)) memcpy(launch.cluster, value, sizeof launch.cluster);
+
+  const Capture *capture = captures[hash_of((uintptr_t)node, BUCKET_BITS)];
+  while (capture && capture->node != node) capture = capture->next;
+  if (capture && !(capture->kernel && launch.kernel && strcmp(capture->kernel->symbol, launch.kernel->symbol) == 0)) capture = NULL;
+  uint32_t frame_count = capture ? capture->frame_count : 0;
+  Record *record = malloc(record_size(&launch, frame_count));
+  if (record) record_fill(record, &launch, capture ? capture->frames : NULL, frame_count);
+  if (record && capture) record->time = capture->time;
+  return record;
+}
+
+static bool add_kernel(Executable *executable, void *handle) {
+  KernelNode parameters = {0};
+  if (DRIVER(cuGraphKernelNodeGetParams_v2, handle, &parameters) != CUDA_SUCCESS) return false;
+  Node *node = calloc(1, sizeof *node);
+  if (!node || !(node->record = record_of(handle, &parameters, true))) return free(node), false;
+  node->handle = handle;
+  *executable->end = node;
+  executable->end = &node->next;
+  executable->state.collective |= node->record->kernel && node->record->kernel->collective;
+  return true;
+}
+
+// Returns whether every kernel of the graph was seen.
+static bool add_graph(Executable *executable, void *graph, int depth) {
+  size_t count = 0;
+  if (!graph || depth > DEEPEST_CHILD || DRIVER(cuGraphGetNodes, graph, NULL, &count) != CUDA_SUCCESS) return false;
+  if (count == 0) return true;
+  void **nodes = malloc(count * sizeof *nodes);
+  if (!nodes || DRIVER(cuGraphGetNodes, graph, nodes, &count) != CUDA_SUCCESS) return free(nodes), false;
+  bool complete = true;
+  for (size_t i = 0; i < count; i++) {
+    int type = NODE_CONDITIONAL;  // whose body the driver does not give
+    void *child = NULL;
+    DRIVER(cuGraphNodeGetType, nodes[i], &type);
+    if (type == NODE_CHILD) DRIVER(cuGraphChildGraphNodeGetGraph, nodes[i], &child);
+    if (type == NODE_KERNEL) complete &= add_kernel(executable, nodes[i]);
+    else if (type == NODE_CHILD || type == NODE_CONDITIONAL) complete &= add_graph(executable, child, depth + 1);
+  }
+  free(nodes);
+  return complete;
+}
+
+static Executable **link_to(void *handle) {
+  Executable **link = &executables[hash_of((uintptr_t)handle, BUCKET_BITS)];
+  while (*link && (*link)->handle != handle) link = &(*link)->next;
+  return link;
+}
+
+void graphs_forget_executable(void *handle) {
+  pthread_mutex_lock(&lock);
+  Executable **link = link_to(handle), *executable = *link;
+  if (executable) *link = executable->next;
+  pthread_mutex_unlock(&lock);
+  for (Node *node = executable ? executable->nodes : NULL, *next; node; node = next) {
+    next = node->next;
+    free(node->record), free(node);
+  }
+  free(executable);
+}
+
+void graphs_note_executable(void *handle, void *graph) {
+  graphs_forget_executable(handle);
+  Executable *executable = calloc(1, sizeof *executable);
+  if (!executable) return;
+  pthread_mutex_lock(&lock);
+  executable->handle = handle;
+  executable->state.id = ++last_id;
+  executable->end = &executable->nodes;
+  executable->incomplete = !add_graph(executable, graph, 0);
+  *link_to(handle) = executable;
+  pthread_mutex_unlock(&lock);
+}
+
+void graphs_note_node_change(void *handle, void *changed, const KernelNode *parameters) {
+  pthread_mutex_lock(&lock);
+  Executable *executable = *link_to(handle);
+  Node *node = executable ? executable->nodes : NULL;
+  while (node && node->handle != changed) node = node->next;
+  if (executable) executable->state.id = ++last_id;
+  Record *record = node ? record_of(changed, parameters, false) : NULL;
+  if (record) {
+    memcpy(record->cluster, node->record->cluster, sizeof record->cluster);
+    record->cooperative = node->record->cooperative;
+    free(node->record);
+    node->record = record;
+  }
+  pthread_mutex_unlock(&lock);
+  if (!record) graphs_forget_executable(handle);
+}
+
+GraphState graphs_state(void *handle) {
+  pthread_mutex_lock(&lock);
+  const Executable *executable = *link_to(handle);
+  // What we cannot see may hold a collective.
+  GraphState state = executable ? executable->state : (GraphState){UINT32_MAX, true};
+  state.collective |= executable && executable->incomplete;
+  pthread_mutex_unlock(&lock);
+  return state;
+}
+
+#define FOR_EACH_EXECUTABLE(name)                             \
+  for (size_t bucket = 0; bucket < 1 << BUCKET_BITS; bucket++) \
+    for (Executable *name = executables[bucket]; name; name = name->next)
+
+void graphs_want(uint64_t id) {
+  pthread_mutex_lock(&lock);
+  FOR_EACH_EXECUTABLE(executable) executable->wanted |= executable->state.id == id;
+  pthread_mutex_unlock(&lock);
+}
+
+void graphs_write(Json *json, Tables *tables) {
+  json_item(json, "\"graphs\":{");
+  pthread_mutex_lock(&lock);
+  FOR_EACH_EXECUTABLE(executable) {
+    if (!executable->wanted) continue;
+    json_item(json, "\"%lu\":{\"complete\":%s,\"kernels\":[", executable->state.id, executable->incomplete ? "false" : "true");
+    for (const Node *node = executable->nodes; node; node = node->next) {
+      json_item(json, "{");
+      record_write(json, node->record, tables);
+      json_add(json, "}");
+    }
+    json_add(json, "]}");
+  }
+  pthread_mutex_unlock(&lock);
+  json_add(json, "}");
+}

@@ -1,0 +1,178 @@
+#include "hold.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "python.h"
+#include "serve.h"
+#include "settings.h"
+
+// The three in which threads wait have a low bit set, for hold_is_active.
+enum { HEALTHY = 0, DUMPING = 1, SERVING = 2, DYING = 3, OVER = 4 };
+enum { CORE_START_MS = 2000, DUMP_MS = 120000, SILENCE_MS = 15000, ABORT_MS = 10000 };
+
+atomic_int hold_phase;
+static _Atomic int64_t deadline;
+static Fault fault;
+static char core_path[PATH_BYTES];
+static _Atomic(FILE *) core_stream;
+static atomic_bool exiting;
+
+static bool enter(int from, int to, int64_t patience_ms) {
+  if (hold_phase != from) return false;
+  deadline = steady_ms() + patience_ms;
+  return atomic_compare_exchange_strong(&hold_phase, &from, to);
+}
+
+const Fault *hold_fault(void) { return &fault; }
+bool hold_is_exiting(void) { return exiting; }
+void hold_extend(void) { deadline = steady_ms() + SILENCE_MS; }
+
+// After a core the driver aborts. Until then its calls may report success, so the other threads stay parked.
+void hold_release(void) { enter(SERVING, fault.core ? DYING : OVER, ABORT_MS); }
+
+// A launcher that is tearing the job down must not cut the capture short. The abort ends the process soon after.
+static const int TERMINATING[] = {SIGTERM, SIGINT, SIGHUP};
+static struct sigaction displaced[3];
+static atomic_int deferred;
+static atomic_bool deferring;
+
+static void note_signal(int number) { deferred = number; }
+
+static void defer_signals(void) {
+  deferring = true;
+  for (int i = 0; i < 3; i++) sigaction(TERMINATING[i], &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, &displaced[i]);
+}
+
+static void give_up(void) {
+  hold_phase = OVER;
+  if (!atomic_exchange(&deferring, false)) return;
+  for (int i = 0; i < 3; i++) sigaction(TERMINATING[i], &displaced[i], NULL);
+  if (deferred) kill(getpid(), deferred);
+}
+
+// The program may have no thread that waits, and a stalled dump must not leave it deaf to signals for ever.
+static void *enforce_deadline(void *unused) {
+  while (hold_is_active() && steady_ms() < deadline) sleep_ms(50);
+  give_up();
+  return unused;
+}
+
+static _Atomic(const char *) python_statement;
+static atomic_bool python_done;
+
+static void take_python_statement(void) {
+  if (python_statement && python_run(&python_statement)) python_done = true;
+}
+
+static void *python_thread(void *unused) {
+  busy = true;
+  take_python_statement();
+  return unused;
+}
+
+static atomic_int parked_with_gil;
+
+bool hold_run_python(const char *statement, int64_t patience_ms) {
+  if (!python_is_running()) return false;
+  python_done = false;
+  python_statement = statement;
+  // A parked thread that has the GIL will never give it up, so it runs the statement itself.
+  if (!parked_with_gil && !start_thread(python_thread)) return false;
+  for (int64_t end = steady_ms() + patience_ms; !python_done && steady_ms() < end;) sleep_ms(2);
+  python_statement = NULL;
+  return python_done;
+}
+
+static void park_until(int last_phase) {
+  bool was_busy = busy, has_gil = python_holds_gil();
+  busy = true;
+  parked_with_gil += has_gil;
+  while (hold_is_active() && hold_phase <= last_phase) {
+    if (steady_ms() > deadline) give_up();
+    if (has_gil) take_python_statement();
+    sleep_ms(2);
+  }
+  parked_with_gil -= has_gil;
+  busy = was_busy;
+}
+
+void hold_wait(void) { park_until(DYING); }
+
+static void capture(int from, const char *core) {
+  if (enter(from, SERVING, SILENCE_MS)) {
+    fault.core = core;
+    if (!start_thread(serve_recorder)) hold_release();
+  }
+}
+
+void hold_after_fault(int result) {
+  if (!fault.error) fault.error = result;
+  // The error can reach the program before the dump begins; and with a profiler attached, none ever does.
+  bool core_expected = result ? settings.core_on_fault : settings.core_pipe != NULL;
+  for (int64_t end = steady_ms() + CORE_START_MS; core_expected && hold_phase == HEALTHY && steady_ms() < end;) sleep_ms(2);
+  capture(HEALTHY, NULL);
+  hold_wait();
+}
+
+static bool is_core_path(const char *path) {
+  if (!settings.enabled || !settings.core_file || !path || hold_phase != HEALTHY) return false;
+  const char *suffix = strrchr(settings.core_file, '.'), *ending = strrchr(path, '.');
+  if (!suffix || !ending || strcmp(suffix, ending) != 0) return false;
+  return settings_expand(settings.core_file, core_path) && strcmp(path, core_path) == 0;
+}
+
+#define NEXT(name) ({ static __typeof__(&name) next; next ?: (next = plain_dlsym(RTLD_NEXT, #name)); })
+
+// The driver writes its core through stdio, and aborts after closing it: these are the dump's start and end.
+EXPORT FILE *fopen(const char *path, const char *mode) {
+  FILE *stream = NEXT(fopen)(path, mode);
+  if (stream && mode[0] == 'w' && is_core_path(path) && enter(HEALTHY, DUMPING, DUMP_MS)) {
+    fchmod(fileno(stream), 0600);
+    core_stream = stream;
+    busy = true;  // this is the driver's thread, and must never park
+    if (start_thread(enforce_deadline)) defer_signals();
+  }
+  return stream;
+}
+
+static void hold_for_core(int from) {
+  int error = errno;
+  capture(from, core_path);
+  park_until(SERVING);
+  errno = error;
+}
+
+EXPORT int fclose(FILE *stream) {
+  bool is_core = stream && stream == core_stream && settings.enabled;
+  if (is_core) core_stream = NULL;
+  int result = NEXT(fclose)(stream);
+  if (is_core) hold_for_core(DUMPING);
+  return result;
+}
+
+// For a driver that writes its core some other way. No signal handler is involved, so the program's own stays.
+EXPORT void abort(void) {
+  if (settings.enabled && hold_phase == HEALTHY && settings_expand(settings.core_file, core_path) && access(core_path, F_OK) == 0) {
+    hold_for_core(HEALTHY);
+  }
+  NEXT(abort)();
+  __builtin_unreachable();
+}
+
+static void before_exit(void *unused) {
+  (void)unused;
+  exiting = true;
+  if (settings.enabled) hold_wait();
+}
+
+// The main thread's thread-local destructors run before every atexit handler, the CUDA runtime's among them.
+__attribute__((constructor)) static void hold_exit(void) {
+  int (*at_thread_exit)(void (*)(void *), void *, void *) = plain_dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl");
+  if (at_thread_exit) at_thread_exit(before_exit, NULL, &fault);
+  else dlerror();
+}

@@ -1,0 +1,23 @@
+// Keeps a faulted process, and so its GPU memory, alive until the recorder is done. Every wait here has a deadline.
+#pragma once
+#include "probe.h"
+
+extern atomic_int hold_phase;
+static inline bool hold_is_active(void) { return atomic_load_explicit(&hold_phase, memory_order_relaxed) & 3; }
+bool hold_is_exiting(void);
+
+// Parks the calling thread while a capture is under way.
+void hold_wait(void);
+// A driver call gave `result`, or a kernel hangs (0): waits for the core, or starts a capture without one.
+void hold_after_fault(int result);
+
+// For the thread that talks to the recorder.
+typedef struct {
+  const char *core;  // null where none was taken
+  int error;
+} Fault;
+const Fault *hold_fault(void);
+void hold_extend(void);
+void hold_release(void);
+// Runs a Python statement on whichever thread can get the GIL. Returns whether it ended in time.
+bool hold_run_python(const char *statement, int64_t patience_ms);

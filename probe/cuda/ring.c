@@ -1,0 +1,90 @@
+#include "ring.h"
+
+#include <sys/mman.h>
+
+#include "graphs.h"
+
+// The driver queues about a thousand launches before it blocks the host, so the faulting one is still here.
+enum { RECORDS = 4096, BYTES = 4 << 20, LARGEST_RECORD = 64 << 10, FINISH_BITS = 8 };
+
+static char *bytes;
+static _Atomic uint64_t next_sequence = 1, next_byte;
+static _Atomic uint64_t starts[RECORDS];
+
+static struct {
+  void *context;
+  Word stream;
+  uint64_t position;
+} finished[1 << FINISH_BITS];
+static pthread_mutex_t finished_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void allocate(void) {
+  // The extra room lets a record run past the end, where it would otherwise wrap.
+  void *mapped = mmap(NULL, BYTES + LARGEST_RECORD, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped != MAP_FAILED) bytes = mapped;
+}
+
+Record *ring_add(const Launch *launch, uint64_t graph, Word stream, Current current) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, allocate);
+  PythonFrame frames[MOST_FRAMES];
+  uint32_t frame_count = python_stack(frames);
+  size_t size = record_size(launch, frame_count);
+  if (!bytes || size > LARGEST_RECORD) return NULL;
+
+  uint64_t sequence = atomic_fetch_add_explicit(&next_sequence, 1, memory_order_relaxed);
+  uint64_t start = atomic_fetch_add_explicit(&next_byte, size, memory_order_relaxed);
+  Record *record = (Record *)(bytes + start % BYTES);
+  record_fill(record, launch, frames, frame_count);
+  record->time = wall_time();
+  record->context = current.context;
+  record->device = current.device;
+  record->stream = stream;
+  record->graph = graph;
+  record->sequence = sequence;
+  atomic_store_explicit(&starts[sequence % RECORDS], start + 1, memory_order_release);
+  return record;
+}
+
+uint64_t ring_position(void) { return atomic_load_explicit(&next_sequence, memory_order_relaxed); }
+
+// A cache: losing an entry only leaves launches unproven.
+static __typeof__(&finished[0]) finish_entry(void *context, Word stream) {
+  return &finished[hash_of((uintptr_t)context + 31 * stream, FINISH_BITS)];
+}
+
+void ring_note_finished(void *context, Word stream, uint64_t position) {
+  if (pthread_mutex_trylock(&finished_lock) != 0) return;
+  *finish_entry(context, stream) = (__typeof__(finished[0])){context, stream, position};
+  pthread_mutex_unlock(&finished_lock);
+}
+
+static bool finished_on(const Record *record, Word stream) {
+  __auto_type entry = finish_entry(record->context, stream);
+  return entry->context == record->context && entry->stream == stream && record->sequence < entry->position;
+}
+
+// Null if it has been overwritten, or is still being written.
+static const Record *record_at(uint64_t sequence) {
+  uint64_t start = starts[sequence % RECORDS];
+  if (!start-- || next_byte - start > BYTES - LARGEST_RECORD) return NULL;
+  const Record *record = (const Record *)(bytes + start % BYTES);
+  return record->sequence == sequence ? record : NULL;
+}
+
+void ring_write(Json *json, Tables *tables) {
+  json_item(json, "\"launches\":[");
+  pthread_mutex_lock(&finished_lock);
+  uint64_t end = next_sequence;
+  for (uint64_t sequence = end > RECORDS ? end - RECORDS : 1; sequence < end; sequence++) {
+    const Record *record = record_at(sequence);
+    if (!record || record->refused) continue;
+    json_item(json, "{\"stream\":\"0x%lx\",\"context\":\"0x%lx\",\"device\":%d", record->stream, (uintptr_t)record->context, record->device);
+    json_item(json, "\"finished\":%s", finished_on(record, 0) || finished_on(record, record->stream) ? "true" : "false");
+    if (record->graph) json_item(json, "\"graph\":%lu", record->graph), graphs_want(record->graph);
+    record_write(json, record, tables);
+    json_add(json, "}");
+  }
+  pthread_mutex_unlock(&finished_lock);
+  json_add(json, "]");
+}

@@ -1,0 +1,164 @@
+#include "probe.h"
+#include "serve.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "graphs.h"
+#include "hang.h"
+#include "hold.h"
+#include "memory.h"
+#include "ring.h"
+#include "settings.h"
+
+enum { MOST_DEVICES = 64, POSIX_DESCRIPTOR = 1, IO_SECONDS = 15 };
+
+static int connect_to(const char *path, int type) {
+  struct sockaddr_un address = {.sun_family = AF_UNIX};
+  if (strlen(path) >= sizeof address.sun_path) return -1;
+  strcpy(address.sun_path, path);
+  int connection = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+  if (connection < 0) return -1;
+  struct timeval patience = {IO_SECONDS, 0};
+  setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  if (connect(connection, (struct sockaddr *)&address, sizeof address) != 0) return close(connection), -1;
+  return connection;
+}
+
+static bool send_line(int connection, Json *json) {
+  json_add(json, "}\n");
+  size_t sent = 0;
+  for (ssize_t count; !json->failed && sent < json->length; sent += count) {
+    if ((count = send(connection, json->bytes + sent, json->length - sent, MSG_NOSIGNAL)) <= 0) break;
+  }
+  free(json->bytes);
+  return !json->failed && sent == json->length;
+}
+
+static bool receive_line(int connection, char *line, size_t capacity) {
+  for (size_t length = 0; length < capacity && recv(connection, line + length, 1, 0) == 1; length++) {
+    if (line[length] == '\n') return line[length] = 0, true;
+  }
+  return false;
+}
+
+// Tells a host pointer from a wild one. The driver's own mappings are shared or inaccessible, so they stay out.
+static void write_host_memory(Json *json) {
+  json_item(json, "\"hostMemory\":[");
+  FILE *maps = fopen("/proc/self/maps", "re");
+  unsigned long start, end;
+  char access[5];
+  while (maps && fscanf(maps, "%lx-%lx %4s%*[^\n]", &start, &end, access) == 3) {
+    if (access[0] == 'r' && access[3] == 'p') json_item(json, "{\"address\":\"0x%lx\",\"bytes\":%lu}", start, end - start);
+  }
+  if (maps) fclose(maps);
+  json_add(json, "]");
+}
+
+static void write_process(Json *json) {
+  json_item(json, "\"pid\":%d,\"environment\":[", getpid());
+  for (char **variable = environ; variable && *variable; variable++) json_comma(json), json_string(json, *variable);
+  json_add(json, "],\"devices\":[");
+  char uuid[16];
+  for (int device = 0; device < MOST_DEVICES && !DRIVER(cuDeviceGetUuid, uuid, device); device++) json_comma(json), json_hex(json, uuid, sizeof uuid);
+  json_add(json, "],\"python\":%s", python_is_running() ? "true" : "false");
+}
+
+static bool send_state(int connection) {
+  const Fault *fault = hold_fault();
+  Tables *tables = tables_new();
+  if (!tables) return false;
+  Json json = {0};
+  json_add(&json, "{\"trigger\":\"%s\"", hang_was_reported() ? "hang" : fault->core ? "core" : "error");
+  if (fault->error) json_item(&json, "\"errorCode\":%d", fault->error);
+  if (fault->core) json_item(&json, "\"core\":"), json_string(&json, fault->core);
+  write_process(&json);
+  ring_write(&json, tables);
+  graphs_write(&json, tables);
+  tables_write(&json, tables);
+  memory_write(&json);
+  write_host_memory(&json);
+  return send_line(connection, &json);
+}
+
+static void answer_inventory(Json *answer, long patience_ms, const char *path) {
+  // Never freed: the thread that runs it may outlast our patience.
+  Json statement = {0};
+  json_add(&statement, "(lambda hook: hook and hook.save(bytes.fromhex(");
+  json_hex(&statement, path, strlen(path));
+  json_add(&statement, "), %s))(__import__('sys').modules.get('faultscene_probe.fault'))", hold_fault()->core ? "True" : "False");
+  bool done = !statement.failed && hold_run_python(statement.bytes, patience_ms);
+  json_item(answer, "\"done\":%s", done ? "true" : "false");
+}
+
+static int answer_ipc(Json *answer, uint64_t address) {
+  char handle[64];
+  int error = DRIVER(cuIpcGetMemHandle, handle, address);
+  if (!error) json_item(answer, "\"handle\":"), json_hex(answer, handle, sizeof handle);
+  return error;
+}
+
+static int export_chunk(uint64_t address, const char *path) {
+  uint64_t handle;
+  int descriptor, error = DRIVER(cuMemRetainAllocationHandle, &handle, address);
+  if (error || (error = DRIVER(cuMemExportToShareableHandle, &descriptor, handle, POSIX_DESCRIPTOR, 0))) return error;
+  _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {0};
+  struct msghdr message = {.msg_iov = &(struct iovec){"", 1}, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+  *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
+  int connection = connect_to(path, SOCK_DGRAM);
+  if (connection < 0 || sendmsg(connection, &message, MSG_NOSIGNAL) < 0) error = -errno;
+  if (connection >= 0) close(connection);
+  close(descriptor);
+  return error;
+}
+
+static int save_host_memory(uint64_t address, uint64_t bytes, const char *path) {
+  int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+  ssize_t count = file < 0 ? -1 : 0;
+  while (count >= 0 && bytes > 0 && (count = write(file, (void *)address, bytes)) > 0) address += count, bytes -= count;
+  int error = count < 0 ? -errno : 0;
+  if (file >= 0) close(file);
+  return error;
+}
+
+// Errors are the driver's codes, or negated errno values.
+static bool answer(int connection, const char *request) {
+  Json json = {0};
+  json_add(&json, "{");
+  unsigned long first, second;
+  int path_at, error = 0;
+  if (sscanf(request, "inventory %lu %n", &first, &path_at) == 1) {
+    answer_inventory(&json, first, request + path_at);
+  } else if (sscanf(request, "ipc %lx %lx", &first, &second) == 2) {
+    error = DRIVER(cuCtxSetCurrent, (void *)first) ?: answer_ipc(&json, second);
+  } else if (sscanf(request, "export %lx %lx %n", &first, &second, &path_at) == 2) {
+    error = DRIVER(cuCtxSetCurrent, (void *)first) ?: export_chunk(second, request + path_at);
+  } else if (sscanf(request, "read %lx %lu %n", &first, &second, &path_at) == 2) {
+    error = save_host_memory(first, second, request + path_at);
+  }
+  if (error) json_item(&json, "\"error\":%d", error);
+  return send_line(connection, &json);
+}
+
+void *serve_recorder(void *unused) {
+  busy = true;
+  int connection = connect_to(settings.socket, SOCK_STREAM);
+  char request[PATH_BYTES];
+  bool talking = connection >= 0 && send_state(connection);
+  while (talking && receive_line(connection, request, sizeof request)) {
+    hold_extend();
+    talking = answer(connection, request);
+  }
+  if (connection >= 0) close(connection);
+  // An abort would lose what the program has printed but not yet flushed.
+  if (hold_fault()->core && ftrylockfile(stdout) == 0) fflush_unlocked(stdout), funlockfile(stdout);
+  hold_release();
+  return unused;
+}

@@ -1,0 +1,10 @@
+// Talks to the recorder while the process is held. The probe first sends its state, then answers requests, one line
+// each way, until the recorder hangs up:
+//   ping                              {}
+//   inventory MS PATH                 {"done"}: Python lists its tensors in PATH, within MS
+//   ipc CONTEXT ADDRESS               {"handle"} or {"error"}
+//   export CONTEXT ADDRESS SOCKET     {} or {"error"}: sends a mapped chunk's descriptor to the datagram SOCKET
+//   read ADDRESS BYTES PATH           {} or {"error"}: copies pinned host memory to PATH
+#pragma once
+
+void *serve_recorder(void *unused);

@@ -1,0 +1,54 @@
+#include "settings.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "driver.h"
+
+struct Settings settings;
+THREAD_LOCAL bool busy;
+
+static const char *copy_of(const char *name) {
+  const char *value = getenv(name);
+  return value && *value ? strdup(value) : NULL;
+}
+
+// Such a child cannot use CUDA, and our locks may be held by threads that it does not have.
+static void after_fork(void) {
+  if (driver_has_had_context()) settings.enabled = false;
+}
+
+__attribute__((constructor)) static void read_settings(void) {
+  settings.socket = copy_of("FAULTSCENE_PROBE_SOCKET");
+  settings.core_file = copy_of("CUDA_COREDUMP_FILE");
+  settings.core_pipe = copy_of("CUDA_COREDUMP_PIPE");
+  const char *on_fault = getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"), *hang = getenv("FAULTSCENE_PROBE_HANG_MS");
+  settings.core_on_fault = on_fault && strcmp(on_fault, "1") == 0;
+  settings.hang_ms = hang ? atoll(hang) : 0;
+  settings.enabled = settings.socket && pthread_atfork(NULL, NULL, after_fork) == 0;
+}
+
+bool settings_expand(const char *pattern, char path[PATH_BYTES]) {
+  char host[256] = "";
+  gethostname(host, sizeof host - 1);
+  int length = 0;
+  for (; pattern && *pattern && length < PATH_BYTES; pattern++) {
+    size_t room = PATH_BYTES - length;
+    if (strncmp(pattern, "%h", 2) == 0) length += snprintf(path + length, room, "%s", host), pattern++;
+    else if (strncmp(pattern, "%p", 2) == 0) length += snprintf(path + length, room, "%d", getpid()), pattern++;
+    else length += snprintf(path + length, room, "%c", *pattern);
+  }
+  return length > 0 && length < PATH_BYTES;
+}
+
+bool start_thread(void *(*body)(void *)) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread;
+  bool started = pthread_create(&thread, NULL, body, NULL) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (started) pthread_detach(thread);
+  return started;
+}
