@@ -12,6 +12,8 @@ export interface RunSettings {
   onFault: "abort" | "raise";
   hangSeconds?: number;
   maxSceneBytes: number;
+  /** Past this many scenes in `out`, the oldest repeats are removed. */
+  maxScenes: number;
   core: boolean;
   probe: boolean;
   buffers: boolean;
@@ -50,6 +52,8 @@ export interface Run {
   startScene(request: SceneRequest): SceneWriter;
   /** Completes the scene and has it explained to the user. */
   finishScene(scene: SceneWriter): Promise<void>;
+  /** One line for the user. */
+  tell(text: string): void;
 }
 
 export interface Ending {
@@ -74,6 +78,8 @@ export interface Armed {
    * what arming left. If no platform saves one, a failed run whose output has a finding gets a scene of its log.
    */
   finish(ending: Ending): Promise<void>;
+  /** For such a scene: why this platform could save nothing more, and how to get it. */
+  whyOnlyLog?(finding: Finding): string[];
 }
 
 /** Returns `undefined` where the platform is absent. It runs before every program, so it must be quick. */

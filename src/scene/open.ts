@@ -22,7 +22,10 @@ export interface Scene {
 }
 
 export function readManifest(folder: string): Manifest {
-  const source = fileSource(join(folder, MANIFEST_NAME));
+  return manifestIn(fileSource(join(folder, MANIFEST_NAME)));
+}
+
+export function manifestIn(source: ByteSource): Manifest {
   if (source.size > MAX_MANIFEST_BYTES)
     throw new InputError(`${source.name} is larger than 16 MiB, which no manifest is`);
   let json: unknown;

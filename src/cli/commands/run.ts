@@ -1,5 +1,73 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import type { RunOptions } from "../../capture/run.js";
+import { DEFAULT_SETTINGS } from "../../capture/settings.js";
+import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
+
+type Flags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes"> & { hang?: number; maxSize?: number };
+
+const isSet = (value: string | undefined): boolean => value !== undefined && !/^(?:0|false|no|off|)$/i.test(value);
+
+function runOptions(): Option[] {
+  const { level, out, onFault, maxSceneBytes, maxScenes } = DEFAULT_SETTINGS;
+  return [
+    new Option("--level <level>", "how much to save").choices(["brief", "norm", "detail"]).default(level),
+    new Option("--out <dir>", "where scenes go").default(out),
+    new Option("--on-fault <action>", "end the program with SIGABRT, or let it get its error")
+      .choices(["abort", "raise"])
+      .default(onFault),
+    new Option("--hang <seconds>", "take a core when a kernel has run this long").argParser(positiveNumber),
+    new Option("--max-size <size>", "the budget of one scene").argParser(byteSize).default(maxSceneBytes, "256M"),
+    new Option("--max-scenes <count>", "past this many scenes, remove the oldest repeats")
+      .argParser(positiveInteger)
+      .default(maxScenes),
+    new Option("--no-core", "take no GPU core dump"),
+    new Option("--no-probe", "load nothing into the program"),
+    new Option("--no-buffers", "save no GPU memory"),
+    new Option("--debug", "turn on Triton's asserts, prints and dumps, and keep them"),
+    new Option("--check-triton [kernel]", "compare Triton kernels with the interpreter"),
+    new Option("--save-launches <kernel>", "keep a Triton kernel's inputs and outputs"),
+    new Option("--interpret", "run Triton kernels on the CPU, with bounds checks"),
+  ];
+}
+
+/** Commander takes any value of a switch's variable as "on", and would read `1` as a kernel's name. */
+function withVariable(option: Option): Option {
+  const variable = `FAULTSCENE_${option.name().toUpperCase().replaceAll("-", "_")}`;
+  const value = process.env[variable];
+  if (option.optional) option.argParser((text) => (/^(?:1|true|yes|on)$/i.test(text) ? true : text));
+  const applies = value === undefined || (option.required ? value !== "" : isSet(value));
+  return applies ? option.env(variable) : option;
+}
 
 export function defineRun(program: Command): void {
-  program.command("run");
+  const command = program
+    .command("run")
+    .description("watch a program or a build; at a fault, save a scene and explain it")
+    .usage("[options] -- <command...>")
+    .argument("<command...>", "the program and its arguments")
+    .passThroughOptions()
+    .addHelpText(
+      "after",
+      examples(
+        "run -- python train.py",
+        "run --hang 60 --out /scratch/scenes -- torchrun --nproc-per-node 8 train.py",
+        "run -- make -j8",
+      ),
+    )
+    .action(async (words: string[], { hang, maxSize, ...flags }: Flags) => {
+      const { watchAndEnd } = await import("../watch.js");
+      await watchAndEnd(words, {
+        ...flags,
+        hangSeconds: hang,
+        maxSceneBytes: maxSize,
+        disabled: isSet(process.env.FAULTSCENE_DISABLE),
+      });
+    });
+  for (const option of runOptions()) command.addOption(withVariable(option));
+
+  program
+    .command("rescue-worker <socket> <device>", { hidden: true })
+    .action(async (socket: string, device: string) => {
+      (await import("../../vendors/nvidia/capture/rescue-worker.js")).runRescueWorker(socket, Number(device));
+    });
 }

@@ -1,0 +1,41 @@
+/** Keeps a crash loop from filling the disk. */
+import { readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { readManifest } from "../scene/open.js";
+
+interface Listed {
+  folder: string;
+  created: string;
+  signature: string;
+}
+
+/** Scenes that are still being written have no verdict yet, so they are not listed. */
+function explainedScenes(folders: string[]): Listed[] {
+  return folders.flatMap((folder) => {
+    try {
+      const { created, verdict } = readManifest(folder);
+      return verdict ? [{ folder, created, signature: verdict.signature }] : [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** Past `limit` scenes, removes the oldest repeats. The first of each signature, and `newest`, always stay. */
+export function pruneScenes(parent: string, limit: number, newest: string): void {
+  try {
+    const folders = readdirSync(parent).map((name) => join(parent, name));
+    if (folders.length <= limit) return;
+    const scenes = explainedScenes(folders).sort((a, b) => a.created.localeCompare(b.created));
+    const seen = new Set<string>();
+    const repeats = scenes.filter(({ signature, folder }) => {
+      const isRepeat = seen.has(signature);
+      seen.add(signature);
+      return isRepeat && folder !== newest;
+    });
+    for (const { folder } of repeats.slice(0, Math.max(0, scenes.length - limit)))
+      rmSync(folder, { recursive: true, force: true });
+  } catch {
+    // The folder is not ours to change, or another rank is pruning it.
+  }
+}

@@ -1,0 +1,14 @@
+import type { RunSettings } from "../platform/recorder.js";
+
+export const DEFAULT_SETTINGS: RunSettings = {
+  level: "norm",
+  out: "faultscene",
+  onFault: "abort",
+  maxSceneBytes: 256 << 20,
+  maxScenes: 100,
+  core: true,
+  probe: true,
+  buffers: true,
+  debug: false,
+  interpret: false,
+};

@@ -1,0 +1,45 @@
+/** The terminal's side of `run`: prints each scene as it is saved, and ends as the program did. */
+import { constants } from "node:os";
+import { relative } from "node:path";
+import { type RunOptions, type RunResult, run } from "../capture/run.js";
+import type { SavedScene } from "../capture/scenes.js";
+import type { Exit } from "../model/manifest.js";
+import { renderSceneFooter, renderTerminal } from "../render/terminal.js";
+import { styleOf, warn } from "./output.js";
+
+function asTyped(folder: string): string {
+  const near = relative(".", folder);
+  return near.startsWith("..") ? folder : near;
+}
+
+/** Many ranks with one bug get one report. */
+function scenePrinter(): (scene: SavedScene) => void {
+  const shown = new Set<string>();
+  return ({ folder, bytes, report }) => {
+    const [finding] = report.findings;
+    if (finding && shown.has(finding.signature)) return warn(`the same fault again; scene saved in ${asTyped(folder)}`);
+    if (finding) shown.add(finding.signature);
+    const style = styleOf(process.stderr);
+    const footer = renderSceneFooter({ folder: asTyped(folder), bytes, finding }, style);
+    process.stderr.write(`\n${renderTerminal(report, style)}\n${footer}`);
+  };
+}
+
+export function watch(command: string[], options: RunOptions): Promise<RunResult> {
+  return run(command, { ...options, onScene: scenePrinter(), onMessage: warn });
+}
+
+async function endAs({ code = 1, signal }: Exit): Promise<never> {
+  await new Promise((resolve) => process.stderr.write("", resolve));
+  if (!signal) process.exit(code);
+  const name = signal as NodeJS.Signals;
+  // Removing the last listener restores the default action, also where Node.js has set one of its own.
+  if (name !== "SIGKILL") process.on(name, () => {}).removeAllListeners(name);
+  process.kill(process.pid, name);
+  // PID 1 cannot be killed from inside its namespace.
+  process.exit(128 + constants.signals[name]);
+}
+
+export async function watchAndEnd(command: string[], options: RunOptions): Promise<never> {
+  return endAs((await watch(command, { ...options, standIn: true })).exit);
+}
