@@ -1,58 +1,33 @@
 /** What a scene adds to a core: the launches, who owned which memory, and the rescued bytes. */
-import type { ByteSource } from "../../../formats/bytes.js";
-import type { Dim3, Frame } from "../../../model/common.js";
-import type { BufferInfo } from "../../../model/tensor.js";
-import type { Scene } from "../../../scene/open.js";
+import * as v from "valibot";
+import { type ByteSource, sliceSource } from "../../../formats/bytes.js";
+import { covers, type Span } from "../../../frameworks/pytorch/memory.js";
+import { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
+import { filesWithRole, type Scene } from "../../../scene/open.js";
+import { type Launch, launchesOf } from "./launches.js";
+import { MemoryMap, type Region } from "./memory-map.js";
+import { ProbeState } from "./state.js";
+import { type DeclaredParameter, declaredParameters, elementTypeAt } from "./triton.js";
 
-export interface Launch {
-  /** Mangled. */
-  symbol: string;
-  grid: Dim3;
-  blockDim: Dim3;
-  cluster?: Dim3;
-  cooperative: boolean;
-  dynamicSharedBytes: number;
-  stream: bigint;
-  /** The argument bytes, laid out as the kernel sees them. Absent when they are not known for sure. */
-  parameters?: Buffer;
-  /** Python frames, innermost first. For a kernel in a graph, those of its capture. */
-  stack: Frame[];
-  inGraph: boolean;
-  /** A later synchronize succeeded, so this launch did not fault. */
-  finished: boolean;
-  /** When it was enqueued, in nanoseconds since the epoch. */
-  time: bigint;
-}
+export type { DeclaredParameter, Launch, Region };
 
-/** The memory that an address lay in at a launch. */
-export interface Region {
-  start: bigint;
-  bytes: number;
-  /**
-   * Whose bounds these are. A `tensor` is proven to have owned the memory at the launch. A `block` is what a
-   * framework's allocator gave out. An `allocation` is the driver's, and may hold many tensors.
-   */
-  bounds: "tensor" | "block" | "allocation";
-  /** Ready for a report, but for the summary. */
-  buffer: BufferInfo;
-  /** The rescued bytes, from `start`; shorter than `bytes` when the budget cut them. */
-  saved?: ByteSource;
-}
+export const PROBE_ROLE = "probe";
+export const PYTHON_ROLE = "python";
+const MAX_JSON_BYTES = 128 << 20;
 
-/** A kernel's parameter as its framework declared it, in the order of the cubin's parameters. */
-export interface DeclaredParameter {
-  name: string;
-  /** Triton's spelling: "*bf16", "i32". */
-  type: string;
+export interface SavedSpan extends Span {
+  source: ByteSource;
 }
 
 export interface Recording {
   /** Why the probe held the process. `error` means that a driver call failed and no core was taken. */
-  trigger: "core" | "hang" | "error";
+  trigger: ProbeState["trigger"];
   /** The `CUresult` that the program got, if it got one before the capture. */
   errorCode?: number;
   /** The newest launches, oldest first. A graph launch stands here as its kernels. */
   launches: Launch[];
+  /** All that was rescued. Of a region too large for the budget, that is a window at each of the kernel's pointers. */
+  saved: SavedSpan[];
   /** Undefined for an address in nothing known: wild, or one of the module's own variables. */
   regionAt(address: bigint, launch: Launch): Region | undefined;
   /** Rescued device memory, as the fault left it; undefined unless all of it was saved. */
@@ -60,7 +35,56 @@ export interface Recording {
   declaredParameters(launch: Launch): DeclaredParameter[] | undefined;
 }
 
-/** Undefined for a scene that the probe had no part in. */
-export function openRecording(_scene: Scene): Recording | undefined {
+function readPart<Schema extends v.GenericSchema>(
+  scene: Scene,
+  role: string,
+  schema: Schema,
+): v.InferOutput<Schema> | undefined {
+  const [file] = filesWithRole(scene, role);
+  if (!file) return undefined;
+  try {
+    if (file.source.size <= MAX_JSON_BYTES)
+      return v.parse(schema, JSON.parse(file.source.read(0, file.source.size).toString()));
+  } catch {
+    // Told below, like a file that is too large.
+  }
+  scene.notes.push(`${file.path} is damaged, and was not used.`);
   return undefined;
+}
+
+/** The saved bytes from `address` on, at most `bytes` of them. */
+function savedFrom(saved: SavedSpan[], address: bigint, bytes: number): ByteSource | undefined {
+  const rest = ({ start, bytes }: Span): number => bytes - Number(address - start);
+  const [span] = saved.filter((piece) => covers(piece, address)).sort((a, b) => rest(b) - rest(a));
+  return span && sliceSource(span.source, Number(address - span.start), Math.min(bytes, rest(span)));
+}
+
+/** Undefined for a scene that the probe had no part in. */
+export function openRecording(scene: Scene): Recording | undefined {
+  const state = readPart(scene, PROBE_ROLE, ProbeState);
+  if (!state) return undefined;
+  const python = readPart(scene, PYTHON_ROLE, PythonInventory) ?? {};
+  const memory = new MemoryMap(state, python);
+  const saved = filesWithRole(scene, "buffer").flatMap(({ address, source }) =>
+    address ? [{ start: BigInt(address), bytes: source.size, source }] : [],
+  );
+  return {
+    trigger: state.trigger,
+    errorCode: state.errorCode,
+    launches: launchesOf(state),
+    saved,
+    regionAt(address, launch) {
+      const region = memory.regionAt(address, launch);
+      if (!region || region.buffer.state === "freed" || region.buffer.state === "host") return region;
+      const bytes = savedFrom(saved, region.start, region.bytes);
+      const dtype =
+        region.buffer.dtype ?? (region.bounds === "block" ? elementTypeAt(region, launch, python) : undefined);
+      return { ...region, saved: bytes, buffer: { ...region.buffer, dtype, savedBytes: bytes?.size ?? 0 } };
+    },
+    read(address, bytes) {
+      const source = savedFrom(saved, address, bytes);
+      return source?.size === bytes ? source.read(0, bytes) : undefined;
+    },
+    declaredParameters: (launch) => declaredParameters(launch, python),
+  };
 }

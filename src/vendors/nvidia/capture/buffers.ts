@@ -1,0 +1,127 @@
+/** Saves the buffers of the faulted kernel, within the scene's budget. */
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { covers, type Span } from "../../../frameworks/pytorch/memory.js";
+import { messageOf } from "../../../model/errors.js";
+import { formatBytes, hex, plural } from "../../../model/units.js";
+import type { SceneWriter } from "../../../scene/writer.js";
+import type { FaultedKernel } from "../core/faulted.js";
+import { type Launch, wordsIn } from "../recording/launches.js";
+import type { MemoryMap } from "../recording/memory-map.js";
+import { choose, type Wanted } from "./budget.js";
+import type { Rescuer } from "./rescuer.js";
+
+/** When the warp has exited, several launches of its kernel may be the one. */
+const MOST_CANDIDATES = 8;
+/** An assert may check what the launches just before it computed, as in torch.multinomial. */
+const EARLIER = { launches: 12, largestBuffer: 16 << 20 };
+const LARGEST_POINTER_TABLE = 64 << 10;
+const MOST_BUFFERS = 256;
+/** For the sources and the machine's inventory, which are saved last. */
+const RESERVED_BYTES = 64 << 10;
+
+function sameArguments({ parameters, layout = [] }: Launch, kernel: FaultedKernel): boolean {
+  const seen = kernel.parameters;
+  if (!parameters || !seen) return true;
+  return layout.every(({ offset, bytes }) =>
+    parameters.subarray(offset, offset + bytes).equals(seen.subarray(offset, offset + bytes)),
+  );
+}
+
+function candidatesFor(kernel: FaultedKernel, launches: Launch[]): Launch[] {
+  return launches
+    .filter((launch) => !launch.finished && launch.symbol === kernel.symbol && sameArguments(launch, kernel))
+    .slice(0, MOST_CANDIDATES)
+    .map((launch) => ({ ...launch, parameters: launch.parameters ?? kernel.parameters }));
+}
+
+function launchesBefore({ time, stream }: Launch, launches: Launch[]): Launch[] {
+  return launches.filter((launch) => launch.stream === stream && launch.time < time).slice(-EARLIER.launches);
+}
+
+export class BufferRescue {
+  readonly #saved: Span[] = [];
+  /** Counts of buffers, by why they were lost. */
+  readonly #lost = new Map<string, number>();
+
+  constructor(
+    private readonly scene: SceneWriter,
+    private readonly memory: MemoryMap,
+    private readonly rescuer: Rescuer,
+    private readonly budget: number,
+  ) {}
+
+  async save(kernels: FaultedKernel[], launches: Launch[], asserted: boolean): Promise<void> {
+    const candidates = kernels.flatMap((kernel) => candidatesFor(kernel, launches));
+    const [first] = candidates;
+    if (!first) return this.scene.note("No buffers were saved: the probe did not see this kernel's launch.");
+    for (const launch of candidates) {
+      const tables = await this.#saveAll(this.#wanted(wordsIn(launch.parameters), launch), launch);
+      await this.#saveAll(this.#wanted(tables.flatMap(wordsIn), launch), launch);
+    }
+    for (const [why, count] of this.#lost) this.scene.note(`${plural(count, "buffer")} could not be saved: ${why}.`);
+    for (const launch of asserted ? launchesBefore(first, launches).reverse() : []) {
+      const small = this.#wanted(wordsIn(launch.parameters), launch).filter(
+        ({ bytes }) => bytes <= EARLIER.largestBuffer,
+      );
+      for (const buffer of small) if (buffer.bytes <= this.#left()) await this.#saveOne(buffer, launch);
+    }
+  }
+
+  #left(): number {
+    return this.budget - this.scene.bytes - RESERVED_BYTES;
+  }
+
+  #wanted(words: bigint[], launch: Launch): Wanted[] {
+    const found: Wanted[] = [];
+    for (const word of new Set(words)) {
+      const region = word > 0xffffffffn && found.length < MOST_BUFFERS ? this.memory.regionAt(word, launch) : undefined;
+      if (!region || region.buffer.state === "freed" || region.buffer.state === "host") continue;
+      const isSaved = (span: Span): boolean =>
+        span.start === word || (covers(span, region.start) && covers(span, region.start + BigInt(region.bytes - 1)));
+      if (this.#saved.some(isSaved)) continue;
+      const known = found.find(({ start, bytes }) => start === region.start && bytes === region.bytes);
+      if (known) known.pointers.push(word);
+      else found.push({ start: region.start, bytes: region.bytes, pointers: [word] });
+    }
+    return found;
+  }
+
+  /** Returns the contents of the small ones, which may be tables of further pointers. */
+  async #saveAll(wanted: Wanted[], launch: Launch): Promise<Buffer[]> {
+    const { pieces, cut } = choose(wanted, this.#left());
+    const tables: Buffer[] = [];
+    for (const piece of pieces) {
+      const path = await this.#saveOne(piece, launch);
+      if (path && piece.bytes <= LARGEST_POINTER_TABLE) tables.push(readFileSync(path));
+    }
+    for (const buffer of cut) {
+      const kept = this.#saved.filter(({ start }) => covers(buffer, start)).reduce((sum, { bytes }) => sum + bytes, 0);
+      this.scene.note(
+        `Of the ${formatBytes(buffer.bytes)} at ${hex(buffer.start)}, ${formatBytes(kept)} fitted the scene's ${formatBytes(this.budget)}; --max-size raises that.`,
+      );
+    }
+    return tables;
+  }
+
+  async #saveOne(span: Span, launch: Launch): Promise<string | undefined> {
+    const draft = join(this.scene.folder, ".buffer");
+    const file = {
+      path: `buffers/${hex(span.start)}-${span.bytes}.bin`,
+      role: "buffer",
+      share: "data",
+      address: hex(span.start),
+    } as const;
+    try {
+      await this.rescuer.copy(span, this.memory.survivingIn(span, launch), draft);
+      if (!this.scene.move(file, draft)) return undefined;
+      this.#saved.push(span);
+      return join(this.scene.folder, file.path);
+    } catch (error) {
+      this.#lost.set(messageOf(error), (this.#lost.get(messageOf(error)) ?? 0) + 1);
+      return undefined;
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  }
+}

@@ -1,0 +1,67 @@
+/** Arms the driver's core dumps, and moves each into its scene. */
+import { randomBytes } from "node:crypto";
+import { accessSync, constants, existsSync, readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Process } from "../../../model/common.js";
+import type { Run } from "../../../platform/recorder.js";
+
+/** Without the second flag, the dump of a module that holds an `assert` stalls for ever. Never `skip_abort`: it swallows the fault. */
+const FLAGS = "skip_global_memory,skip_constbank_memory";
+const SUFFIX = ".nvcudmp";
+
+/** On the scenes' own file system, which other nodes of a job may share, yet with no folder made for a healthy run. */
+function folderFor({ settings, workFolder }: Run): string {
+  let folder = settings.out;
+  while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);
+  try {
+    accessSync(`${folder}/.`, constants.W_OK);
+    return folder.includes("%") ? workFolder : folder;
+  } catch {
+    return workFolder;
+  }
+}
+
+export class Cores {
+  readonly #folder: string;
+  readonly #prefix = `faultscene-${randomBytes(4).toString("hex")}.`;
+
+  constructor(private readonly run: Run) {
+    this.#folder = folderFor(run);
+  }
+
+  /** The driver aborts after a core, so a program that is to get its error takes one only for a hang. */
+  get onFault(): boolean {
+    return this.run.settings.core && this.run.settings.onFault === "abort";
+  }
+
+  get onHang(): boolean {
+    const { core, probe, hangSeconds } = this.run.settings;
+    return core && probe && hangSeconds !== undefined;
+  }
+
+  variables(): Record<string, string> {
+    if (!this.onFault && !this.onHang) return {};
+    return {
+      CUDA_ENABLE_COREDUMP_ON_EXCEPTION: this.onFault ? "1" : "0",
+      CUDA_COREDUMP_FILE: join(this.#folder, `${this.#prefix}%h.%p${SUFFIX}`),
+      CUDA_COREDUMP_GENERATION_FLAGS: FLAGS,
+      // The older spelling of `skip_abort`.
+      ...(this.run.env.CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION && { CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION: "1" }),
+      ...(this.onHang && {
+        CUDA_ENABLE_USER_TRIGGERED_COREDUMP: "1",
+        CUDA_COREDUMP_PIPE: join(this.run.workFolder, "core-pipe.%p"),
+      }),
+    };
+  }
+
+  /** Cores that no probe announced: of a static binary, a killed process, or another node. */
+  unclaimed(): { path: string; process: Process }[] {
+    const names = existsSync(this.#folder) ? readdirSync(this.#folder) : [];
+    return names
+      .filter((name) => name.startsWith(this.#prefix) && name.endsWith(SUFFIX))
+      .map((name) => {
+        const [, host, pid] = /^(.*)\.(\d+)$/.exec(name.slice(this.#prefix.length, -SUFFIX.length)) ?? [];
+        return { path: join(this.#folder, name), process: pid ? { host, pid: Number(pid) } : {} };
+      });
+  }
+}

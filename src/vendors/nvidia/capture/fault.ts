@@ -1,0 +1,129 @@
+/** Turns one faulted process, or one core, into a scene. */
+import { join } from "node:path";
+import * as v from "valibot";
+import { fileSource } from "../../../formats/bytes.js";
+import { functionName } from "../../../formats/demangle.js";
+import type { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
+import type { Process } from "../../../model/common.js";
+import { formatBytes } from "../../../model/units.js";
+import type { Run } from "../../../platform/recorder.js";
+import { variablesIn } from "../../../scene/variables.js";
+import type { SceneWriter } from "../../../scene/writer.js";
+import { type FaultedKernel, faultedKernels } from "../core/faulted.js";
+import { launchesOf } from "../recording/launches.js";
+import { MemoryMap } from "../recording/memory-map.js";
+import { PROBE_ROLE, PYTHON_ROLE } from "../recording/recording.js";
+import { ProbeState } from "../recording/state.js";
+import { BufferRescue } from "./buffers.js";
+import type { Greeting, HeldProcess } from "./held.js";
+import { takePythonInventory } from "./python.js";
+import { Rescuer } from "./rescuer.js";
+import { whyNoCore } from "./why.js";
+
+const FINISHED_LAUNCHES_KEPT = 64;
+
+function kernelsIn(core: string | undefined): FaultedKernel[] {
+  try {
+    return core ? faultedKernels(fileSource(core)) : [];
+  } catch {
+    return []; // `explain` says what is wrong with it
+  }
+}
+
+function startScene(
+  run: Run,
+  core: string | undefined,
+  process: Process,
+  env?: NodeJS.ProcessEnv,
+): { scene: SceneWriter; kernels: FaultedKernel[] } {
+  const kernels = kernelsIn(core);
+  const symbol = kernels[0]?.symbol;
+  const scene = run.startScene({ vendor: "nvidia", label: symbol ? functionName(symbol) : "cuda", process, env });
+  if (core && !scene.move({ path: "core.nvcudmp", role: "core", share: "data" }, core))
+    scene.note(`The core is still at ${core}.`);
+  if (scene.bytes > run.settings.maxSceneBytes) {
+    scene.note(
+      `The core alone fills the scene's ${formatBytes(run.settings.maxSceneBytes)}; it is kept, since the verdict needs it.`,
+    );
+  }
+  return { scene, kernels };
+}
+
+export async function saveCore(run: Run, core: string, process: Process, why: string): Promise<void> {
+  const { scene } = startScene(run, core, process);
+  scene.note(why);
+  await run.finishScene(scene);
+}
+
+/** Leaves out the process's own details, and launches that finished long before. */
+function stateOf(greeting: Greeting): ProbeState {
+  const firstOpen = greeting.launches.findIndex(({ finished }) => !finished);
+  const from = (firstOpen < 0 ? greeting.launches.length : firstOpen) - FINISHED_LAUNCHES_KEPT;
+  return v.parse(ProbeState, { ...greeting, launches: greeting.launches.slice(Math.max(0, from)) });
+}
+
+/** The GPU that every launch which may have faulted ran on. */
+function deviceOf({ launches, devices }: Greeting): Pick<Process, "device" | "deviceId"> {
+  const [device, ...others] = new Set(launches.filter(({ finished }) => !finished).map((launch) => launch.device));
+  if (device === undefined || device < 0 || others.length > 0) return {};
+  return { device, deviceId: devices[device]?.replace(/(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-") };
+}
+
+function savePython(run: Run, scene: SceneWriter, taken: PythonInventory): PythonInventory {
+  const inventory = run.settings.level === "brief" ? { allocator: taken.allocator } : taken;
+  const facts = Object.entries(taken.versions ?? {}).map(([label, value]) => ({
+    label,
+    value,
+    share: "minimal" as const,
+  }));
+  scene.update({ environment: [...scene.manifest.environment, ...facts] });
+  scene.write({ path: "python.json", role: PYTHON_ROLE, share: "data" }, JSON.stringify(inventory));
+  return inventory;
+}
+
+async function gather(run: Run, held: HeldProcess, greeting: Greeting): Promise<SceneWriter> {
+  const { pid, core } = greeting;
+  const env = variablesIn(greeting.environment);
+  const device = deviceOf(greeting);
+  const lastDevice = Math.max(0, greeting.launches.at(-1)?.device ?? 0);
+  const rescuer =
+    core && run.settings.buffers
+      ? new Rescuer(held, join(run.workFolder, `rescue.${pid}`), device.device ?? lastDevice, env)
+      : undefined;
+  try {
+    const listing = greeting.python ? takePythonInventory(held, join(run.workFolder, `python.${pid}`)) : undefined;
+    await new Promise(setImmediate); // lets that request out before the core is read
+    const { scene, kernels } = startScene(run, core, { pid, ...device }, env);
+    const state = stateOf(greeting);
+    scene.write({ path: "probe.json", role: PROBE_ROLE, share: "data" }, JSON.stringify(state));
+    const listed = await listing;
+    const python = listed ? savePython(run, scene, listed.inventory) : {};
+    if (listed?.note) scene.note(listed.note);
+    if (!core) scene.note(whyNoCore(run));
+    else if (!rescuer) scene.note("No buffers were saved, as --no-buffers asked.");
+    else {
+      const output = run.output();
+      const asserted = output.read(0, output.size).includes("Assertion `");
+      await new BufferRescue(scene, new MemoryMap(state, python), rescuer, run.settings.maxSceneBytes).save(
+        kernels,
+        launchesOf(state),
+        asserted,
+      );
+    }
+    return scene;
+  } finally {
+    rescuer?.stop();
+  }
+}
+
+export async function saveHeldProcess(run: Run, held: HeldProcess): Promise<void> {
+  try {
+    const greeting = await held.greeting();
+    const scene = await gather(run, held, greeting);
+    // A program that lives on may show the report itself, so it waits for that too.
+    if (greeting.core) held.release();
+    await run.finishScene(scene);
+  } finally {
+    held.release();
+  }
+}

@@ -1,0 +1,76 @@
+/** Arms NVIDIA's core dumps and the probe, and saves a scene for each process that faults. */
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { createServer, type Server } from "node:net";
+import { delimiter, join } from "node:path";
+import { messageOf } from "../../../model/errors.js";
+import type { Category } from "../../../model/report.js";
+import { type Built, nativePart } from "../../../platform/native.js";
+import type { Recorder, Run } from "../../../platform/recorder.js";
+import { Cores } from "./cores.js";
+import { whyNoCore, whyNoProbe } from "./why.js";
+
+const DEVICE_FILES = ["/dev/nvidiactl", "/dev/dxg"];
+const KERNEL_FAULTS: Category[] = [
+  "memory-fault",
+  "misaligned-address",
+  "illegal-instruction",
+  "device-assert",
+  "trap",
+];
+
+export function hasNvidiaDriver(env: Readonly<NodeJS.ProcessEnv>): boolean {
+  const libraries = (env.LD_LIBRARY_PATH ?? "").split(delimiter).map((folder) => join(folder, "libcuda.so.1"));
+  return [...DEVICE_FILES, ...libraries].some(existsSync);
+}
+
+/** Each process that the probe holds connects once. */
+async function listen(run: Run, socketPath: string, captures: Promise<void>[]): Promise<Server> {
+  const server = createServer((socket) => {
+    socket.on("error", () => {});
+    const capture = async (): Promise<void> => {
+      const [{ HeldProcess }, { saveHeldProcess }] = await Promise.all([import("./held.js"), import("./fault.js")]);
+      await saveHeldProcess(run, new HeldProcess(socket));
+    };
+    captures.push(capture().catch((error: unknown) => run.tell(`saving a scene failed: ${messageOf(error)}`)));
+  });
+  await once(server.listen(socketPath), "listening");
+  return server;
+}
+
+function warningsFor({ settings, env }: Run, cores: Cores, probe: Built | undefined): string[] {
+  return [
+    probe?.problem && `there will be no launches or buffers: the probe is missing, as ${probe.problem}`,
+    settings.hangSeconds && !cores.onHang && "--hang needs both the core and the probe, so it is off",
+    cores.onFault && env.CUDA_COREDUMP_FILE && "CUDA_COREDUMP_FILE is set aside: cores go into the scene",
+  ].filter((warning) => typeof warning === "string" && warning !== "") as string[];
+}
+
+export const recordNvidia: Recorder = async (run) => {
+  if (process.platform !== "linux") return undefined;
+  // Cores are armed even with no GPU here, since a launcher may start the program on another node.
+  const cores = new Cores(run);
+  const probe = run.settings.probe && hasNvidiaDriver(run.env) ? nativePart("cuda") : undefined;
+  const socketPath = join(run.workFolder, "probe");
+  const captures: Promise<void>[] = [];
+  const server = probe?.path ? await listen(run, socketPath, captures) : undefined;
+  const hangMs = cores.onHang ? Math.ceil((run.settings.hangSeconds ?? 0) * 1000) : 0;
+  return {
+    env: {
+      ...cores.variables(),
+      ...(server && { FAULTSCENE_PROBE_SOCKET: socketPath, FAULTSCENE_PROBE_HANG_MS: String(hangMs) }),
+    },
+    preload: probe?.path ? [probe.path] : [],
+    pythonHooks: server ? ["fault"] : [],
+    warnings: warningsFor(run, cores, probe),
+    async finish() {
+      server?.close();
+      await Promise.all(captures);
+      for (const { path, process } of cores.unclaimed()) {
+        await (await import("./fault.js")).saveCore(run, path, process, whyNoProbe(run, probe?.problem));
+      }
+    },
+    whyOnlyLog: ({ vendor, category }) =>
+      vendor === "nvidia" && KERNEL_FAULTS.includes(category) ? [whyNoCore(run), whyNoProbe(run, probe?.problem)] : [],
+  };
+};
