@@ -66,5 +66,5 @@ export function causeChain({ cause, access, arguments: all = [] }: Finding): Con
     ({ text, value, line }) =>
       html`<li><span>${prose(text)}${line !== undefined && html` <span class="soft">line ${line}</span>`}</span><b>${value}</b></li>`,
   );
-  return steps.length > 0 && html`<ol class="chain">${items}</ol>`;
+  return steps.length > 1 && html`<ol class="chain">${items}</ol>`;
 }

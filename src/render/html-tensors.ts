@@ -32,7 +32,7 @@ function card({ name, index, whole, buffer = {} }: say.NamedBuffer, finding: Fin
   return html`<article class="tensor${(blame || culprit.length > 0) && " involved"}">
     <h3><code>${name}</code><code class="shape">${say.describeShape(buffer)}</code></h3>
     <p class="soft">${layout}</p>
-    ${summary?.histogram && histogram(summary.histogram, name)}
+    ${summary?.histogram && histogram(summary.histogram, name, buffer.dtype)}
     <p>${prose(say.bufferRemarks(buffer, name))}</p>
     ${blame && html`<p class="bad">${blame}</p>`}
     ${bad.map(({ index, value }) => html`<p class="bad"><code>${name}[${index.join(", ")}] = ${value}</code></p>`)}
@@ -40,7 +40,10 @@ function card({ name, index, whole, buffer = {} }: say.NamedBuffer, finding: Fin
 }
 
 /** Heights are square roots, so that a bin of one element shows beside a bin of a million. */
-function histogram({ from, to, counts }: NonNullable<TensorSummary["histogram"]>, name: string): Content {
+function histogram(bins: NonNullable<TensorSummary["histogram"]>, name: string, dtype = ""): Content {
+  const { from, counts } = bins;
+  // The last bin of integers ends before `to`.
+  const to = /int|bool/.test(dtype) ? bins.to - 1 : bins.to;
   const most = Math.max(...counts);
   if (!(most > 0)) return undefined;
   const short = (value: number): string => String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));

@@ -52,21 +52,22 @@ function answer(finding: Finding): Markup {
     html`<p class="callout ${label}"><b>${label}</b><span>${prose(text)}</span></p>`;
   return html`${cause && callout("because", cause.text)}${suspects.map((text) => callout("suspect", text))}
     <div class="answer">
-      ${pairs([...say.particulars(finding), ...factPairs(facts)])}
+      ${pairs([...say.particulars(finding), ...factPairs(say.hasFewFacts(finding) ? facts : [])])}
       ${advice.length > 0 && html`<div><h2>What to do</h2>${list(advice.map(prose))}</div>`}
     </div>`;
 }
 
 function sectionsOf(finding: Finding): Section[] {
-  const { compiler, tables = [], evidence, environment = [], signature } = finding;
+  const { compiler, facts = [], tables = [], evidence, environment = [], signature } = finding;
   const recorded: [string, string][] = environment.length > 0 ? [["signature", signature]] : [];
   return [
     { id: "source", title: "Source", half: true, body: sourceListing(finding) },
     { id: "host", title: say.hostStackLabel(finding), short: "Host", half: true, body: hostStack(finding) },
     { id: "address", title: "The address against the buffers", short: "Address", body: addressPicture(finding) },
     { id: "chain", title: "How the address came about", short: "Chain", half: true, body: causeChain(finding) },
-    { id: "grid", title: "Grid and warp", short: "Grid", half: true, body: gridAndWarp(finding) },
+    { id: "grid", title: "Place in the launch", short: "Grid", half: true, body: gridAndWarp(finding) },
     { id: "tensors", title: "Tensors", body: tensorCards(finding) },
+    { id: "details", title: "Details", body: !say.hasFewFacts(finding) && pairs(factPairs(facts)) },
     { id: "arguments", title: "Arguments", body: argumentTable(finding) },
     { id: "evidence", title: "Evidence", body: evidenceLines(evidence) },
     { id: "launches", title: "Last launches, oldest first", short: "Launches", body: launchTable(finding) },

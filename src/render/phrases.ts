@@ -42,6 +42,7 @@ const BUFFER_STATES = {
 
 const SHORT_PATH_LENGTH = 24;
 const MAX_VALUE_LENGTH = 40;
+const FEW_FACTS = 3;
 
 /** Joins the parts that are known. */
 export function joined(parts: (string | false | undefined)[], separator = ", "): string {
@@ -136,6 +137,11 @@ export function particulars(finding: Finding): [string, string][] {
     [process ? "process" : "time", joined([process, time], ", at ")],
   ];
   return all.filter(([, text]) => text !== "");
+}
+
+/** A few facts stand with the particulars. More would push the answer down, so they come after it. */
+export function hasFewFacts({ facts = [] }: Finding): boolean {
+  return facts.length <= FEW_FACTS;
 }
 
 /** What the host stack is the stack of. */

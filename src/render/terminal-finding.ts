@@ -12,11 +12,13 @@ const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, eviden
 const CONSEQUENCE_QUOTE_LENGTH = 240;
 
 export function findingBlocks(finding: Finding, style: TerminalStyle): string[][] {
+  const [early, late] = say.hasFewFacts(finding) ? [factRows(finding), []] : [[], factRows(finding)];
   return [
     headline("fault", "red", finding.summary, style),
-    labelled([...stackRows(finding), ...launchRows(finding), ...siteRows(finding), ...factRows(finding)], style),
+    labelled([...stackRows(finding), ...launchRows(finding), ...siteRows(finding), ...early], style),
     labelled(causeRows(finding), style),
     argumentLines(finding, style),
+    labelled(late, style),
     labelled(evidenceRows(finding), style),
     ...(finding.tables ?? []).filter((table) => table.key).map((table) => tableLines(table, style)),
     rankLines(finding, style),
