@@ -1,5 +1,5 @@
 /** From the paths that a user gives to the scenes and files in them. Nothing is read but folders and pipes. */
-import { createReadStream, type Dirent, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
+import { createReadStream, type Dirent, existsSync, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type ByteSource, fileSource, memorySource } from "../formats/bytes.js";
 import { BUNDLE_PATHS } from "../model/bundle.js";
@@ -44,15 +44,15 @@ function statOf(path: string): Stats {
 
 /** `followed` holds the folders that links have led to, so that a loop of links ends. */
 function* walk(folder: string, followed: Set<string>): Generator<Entry> {
+  if (existsSync(`${folder}/${MANIFEST_NAME}`)) {
+    yield { kind: "scene", folder };
+    return;
+  }
   let children: Dirent[];
   try {
     children = readdirSync(folder, { withFileTypes: true });
   } catch (error) {
     yield { kind: "unreadable", problem: `cannot read ${folder}: ${messageOf(error)}` };
-    return;
-  }
-  if (children.some(({ name }) => name === MANIFEST_NAME)) {
-    yield { kind: "scene", folder };
     return;
   }
   const bundle = children.some(({ name }) => name === BUNDLE_PATHS.index) ? bundleInFolder(folder) : undefined;

@@ -12,6 +12,8 @@ import type { Sighting } from "./sighting.js";
 const ROLES: RuleRole[] = ["cause", "symptom", "aftermath", "warning", "noise", "ordinary"];
 /** After this many lines that differ only in their numbers, more of them are counted without being described. */
 const MAX_DESCRIBED_REPEATS = 256;
+/** The same, in lines of context, for a rule that asks for many. */
+const MAX_DESCRIBED_CONTEXT = 1 << 15;
 /** Wrappers repeat an error in their own words, and a few of those are worth quoting. */
 const MAX_WORDINGS = 4;
 const MAX_SIGHTINGS_OF_RULE = 200;
@@ -42,27 +44,33 @@ class Tally {
 
   constructor(readonly file: string) {}
 
-  add(candidate: Candidate): void {
+  add(candidate: Candidate): Sighting | undefined {
     const rules = candidate.rules.filter(({ triggers }) => triggers.some((word) => candidate.line.text.includes(word)));
     for (const rule of rules) if (rule.role === "detail") this.#apply(rule, candidate);
     const contenders = rules.filter(({ role }) => role !== "detail");
     contenders.sort(
       (a, b) => ROLES.indexOf(a.role) - ROLES.indexOf(b.role) || (b.precedence ?? 0) - (a.precedence ?? 0),
     );
-    contenders.some((rule) => this.#apply(rule, candidate));
+    for (const rule of contenders) {
+      const sighting = this.#apply(rule, candidate);
+      if (sighting) return sighting;
+    }
+    return undefined;
   }
 
-  /** Returns whether the rule took the line. */
-  #apply(rule: LogRule, candidate: Candidate): boolean {
+  /** Undefined if the rule does not take the line. */
+  #apply(rule: LogRule, candidate: Candidate): Sighting | undefined {
     const match = rule.pattern.exec(candidate.line.text);
-    if (!match) return false;
+    if (!match) return undefined;
     const groups = { ...match.groups };
     const shape = this.#shapeOf(rule, candidate.line.text);
-    if (++shape.repeats <= MAX_DESCRIBED_REPEATS)
+    const { before = 0, after = 0 } = rule.context ?? {};
+    if (++shape.repeats <= Math.min(MAX_DESCRIBED_REPEATS, MAX_DESCRIBED_CONTEXT / (before + after))) {
       shape.last = this.#describe(rule, candidate, groups, shape.repeats === 1);
-    else if (shape.last)
+    } else if (shape.last) {
       witness(shape.last, { ...candidate.line.process, ...processFrom(groups) }, candidate.line.time);
-    return shape.last !== undefined;
+    }
+    return shape.last;
   }
 
   #shapeOf(rule: LogRule, text: string): { repeats: number; last?: Sighting } {

@@ -3,9 +3,10 @@ import type { ByteSource } from "../formats/bytes.js";
 import { CR, countFeeds, LF, type TextBlock, textBlocks } from "../formats/text/blocks.js";
 import { MAX_LINE_LENGTH } from "../formats/text/lines.js";
 import { formatBytes } from "../model/units.js";
+import { type Counter, Floods } from "./floods.js";
 import type { LogLine, LogRule } from "./rule.js";
 import { type Hit, TriggerIndex } from "./triggers.js";
-import { LogWindow } from "./window.js";
+import { LogWindow, type Span } from "./window.js";
 
 /** From this size on, it pays to fit the index to the log's own words. */
 const LARGE_LOG_BYTES = 16 << 20;
@@ -20,7 +21,8 @@ export interface Candidate {
 }
 
 export interface ScanListener {
-  onCandidate(candidate: Candidate): void;
+  /** What it returns is counted up in place of further calls, once a line has come thousands of times. */
+  onCandidate(candidate: Candidate): Counter | undefined;
   onNote(text: string): void;
   onProgress?(text: string): void;
 }
@@ -40,40 +42,33 @@ export class Scanner {
 
   scan(source: ByteSource, listener: ScanListener): void {
     const index = source.size < LARGE_LOG_BYTES ? this.#index : new TriggerIndex(this.#triggers, sampleOf(source));
+    const floods = new Floods();
     let number = 1;
     for (const [previous, { bytes, sourceOffset }, next] of withNeighbours(textBlocks(source))) {
       const hits = index.find(bytes);
-      if (hits.length > 0) {
-        const window = new LogWindow(Buffer.concat([previous, bytes, next]));
-        this.#visit(window, hits, { offset: previous.length, number }, listener);
+      const window = new LogWindow(hits.length > 0 ? Buffer.concat([previous, bytes, next]) : NOTHING);
+      for (const { span, triggered } of window.spansOf(hits, previous.length, number)) {
+        floods.handle(window.bytes, span, () => this.#visit(window, span, triggered, listener));
       }
-      if (next.length > 0 && !bytes.includes(LF) && !bytes.includes(CR)) {
-        listener.onNote(
-          `Line ${number} of ${source.name} is over 1 MiB long. It was searched, and only the ${formatBytes(MAX_LINE_LENGTH)} around each known message was read.`,
-        );
-      }
+      if (next.length > 0 && !bytes.includes(LF) && !bytes.includes(CR)) listener.onNote(longLineNote(source, number));
       if (next.length > 0) number += countFeeds(bytes);
       listener.onProgress?.(`reading ${source.name}: ${Math.floor((100 * sourceOffset) / source.size)}%`);
     }
   }
 
-  #visit(window: LogWindow, hits: Hit<number[]>[], block: { offset: number; number: number }, listener: ScanListener) {
-    let { offset: counted, number } = block;
-    for (let at = 0; at < hits.length; ) {
-      const offset = block.offset + (hits[at]?.offset ?? 0);
-      number += countFeeds(window.bytes, counted, offset);
-      counted = offset;
-      const span = window.spanAt(offset, number);
-      const triggered = new Set<number>();
-      do {
-        for (const rule of hits[at]?.value ?? []) triggered.add(rule);
-      } while (block.offset + (hits[++at]?.offset ?? Number.POSITIVE_INFINITY) < span.end);
-      const rules = [...triggered].sort((a, b) => a - b).flatMap((rule) => this.rules[rule] ?? []);
-      for (const line of window.linesIn(span)) {
-        listener.onCandidate({ line, rules, around: (side, count) => window.around(span, line, side, count) });
-      }
-    }
+  #visit(window: LogWindow, span: Span, triggered: Hit<number[]>[], listener: ScanListener): Counter[] {
+    const numbers = [...new Set(triggered.flatMap(({ value }) => value))].sort((a, b) => a - b);
+    const rules = numbers.flatMap((rule) => this.rules[rule] ?? []);
+    return window.linesIn(span).flatMap((line) => {
+      const around: Candidate["around"] = (side, count) => window.around(span, line, side, count);
+      return listener.onCandidate({ line, rules, around }) ?? [];
+    });
   }
+}
+
+function longLineNote({ name }: ByteSource, number: number): string {
+  const read = formatBytes(MAX_LINE_LENGTH);
+  return `Line ${number} of ${name} is over 1 MiB long. It was searched, and the ${read} around each known message was read.`;
 }
 
 /** A trigger as it stands in plain text, in a JSON record, and in one that Go wrote (Docker's). */

@@ -4,7 +4,7 @@
  */
 const WORD = 4;
 const MIN_SAMPLED_LENGTH = 2 * WORD - 1;
-const HASH_BITS = 16;
+const HASH_BITS = 18;
 
 export interface Hit<T> {
   offset: number;
@@ -13,14 +13,13 @@ export interface Hit<T> {
 
 interface Anchor<T> {
   bytes: Buffer;
-  word: number;
-  /** Where `word` is in `bytes`. */
+  /** Where the chosen word is in `bytes`. */
   at: number;
   value: T;
 }
 
 function hash(word: number): number {
-  return Math.imul(word, 0x9e3779b1) >>> (32 - HASH_BITS);
+  return Math.imul(word, 0x1e3779b1) >>> (32 - HASH_BITS);
 }
 
 export class TriggerIndex<T> {
@@ -51,7 +50,7 @@ export class TriggerIndex<T> {
       }
       const word = bytes.readInt32LE(at);
       this.#filter[hash(word)] = 1;
-      this.#anchors.set(hash(word), [...(this.#anchors.get(hash(word)) ?? []), { bytes, word, at, value }]);
+      this.#anchors.set(word, [...(this.#anchors.get(word) ?? []), { bytes, at, value }]);
     }
   }
 
@@ -60,10 +59,11 @@ export class TriggerIndex<T> {
     const hits: Hit<T>[] = [];
     const view = new DataView(text.buffer, text.byteOffset, text.length);
     for (let at = nextCandidate(view, 0, this.#filter); at >= 0; at = nextCandidate(view, at + WORD, this.#filter)) {
-      const word = view.getInt32(at, true);
-      for (const anchor of this.#anchors.get(hash(word)) ?? []) {
+      const anchors = this.#anchors.get(view.getInt32(at, true));
+      if (!anchors) continue;
+      for (const anchor of anchors) {
         const offset = at - anchor.at;
-        if (anchor.word === word && standsAt(text, offset, anchor.bytes)) hits.push({ offset, value: anchor.value });
+        if (standsAt(text, offset, anchor.bytes)) hits.push({ offset, value: anchor.value });
       }
     }
     for (const [bytes, value] of this.#short) {

@@ -1,9 +1,10 @@
 /** The lines around a place in a log. Only those that a rule asks for are ever decoded. */
-import { CR, LF } from "../formats/text/blocks.js";
+import { CR, countFeeds, LF } from "../formats/text/blocks.js";
 import { MAX_LINE_LENGTH } from "../formats/text/lines.js";
 import { parseLine } from "./prefix.js";
 import { areDifferent } from "./process.js";
 import type { LogLine } from "./rule.js";
+import type { Hit } from "./triggers.js";
 
 /** How much of an overlong line is kept before the word that was found in it. */
 const LEAD_IN = MAX_LINE_LENGTH / 2;
@@ -24,7 +25,22 @@ export class LogWindow {
 
   constructor(readonly bytes: Buffer) {}
 
-  spanAt(offset: number, number: number): Span {
+  /** The spans that hold the hits, whose offsets count from `base`, where line `firstNumber` starts. */
+  *spansOf<T>(hits: Hit<T>[], base: number, firstNumber: number): Generator<{ span: Span; triggered: Hit<T>[] }> {
+    let current: { span: Span; triggered: Hit<T>[] } | undefined;
+    for (const hit of hits) {
+      const offset = base + hit.offset;
+      if (current && offset < current.span.end) current.triggered.push(hit);
+      else {
+        if (current) yield current;
+        const { end = base, number = firstNumber } = current?.span ?? {};
+        current = { span: this.#spanAt(offset, number + countFeeds(this.bytes, end, offset)), triggered: [hit] };
+      }
+    }
+    if (current) yield current;
+  }
+
+  #spanAt(offset: number, number: number): Span {
     const { bytes } = this;
     let start = offset;
     while (start > 0 && offset - start < LEAD_IN && !isBreak(bytes[start - 1])) start--;
@@ -64,10 +80,9 @@ export class LogWindow {
   }
 
   #endOf(start: number): number {
-    const limit = Math.min(this.bytes.length, start + MAX_LINE_LENGTH);
-    let end = start;
-    while (end < limit && !isBreak(this.bytes[end])) end++;
-    return end;
+    const upTo = (bytes: Buffer, byte: number) =>
+      bytes.includes(byte) ? bytes.subarray(0, bytes.indexOf(byte)) : bytes;
+    return start + upTo(upTo(this.bytes.subarray(start, start + MAX_LINE_LENGTH), LF), CR).length;
   }
 
   #next({ end, number }: Span): Span | undefined {

@@ -4,6 +4,7 @@ import { detectEncoding, type TextEncoding } from "./encoding.js";
 
 export const LF = 0x0a;
 export const CR = 0x0d;
+const BELL = 0x07;
 const ESCAPE = 0x1b;
 const BLOCK_BYTES = 1 << 20;
 
@@ -42,23 +43,35 @@ function returnsToFeeds(bytes: Buffer): Buffer {
   return bytes.includes(CR) ? Buffer.from(bytes.toString("latin1").replaceAll("\r", "\n"), "latin1") : bytes;
 }
 
-/** Colour and cursor codes, links and titles, and the character-set reset that `tput sgr0` writes. */
-export const ESCAPE_CODES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|\([A-B0-2])/g;
-
-function withoutEscapes(bytes: Buffer): Buffer {
-  return bytes.includes(ESCAPE) ? Buffer.from(bytes.toString("latin1").replace(ESCAPE_CODES, ""), "latin1") : bytes;
+/** Works on bytes: a regular expression would need the block decoded, which takes three times as long. */
+function withoutEscapes(original: Buffer): Buffer {
+  let code = original.indexOf(ESCAPE);
+  if (code < 0) return original;
+  const bytes = Buffer.from(original);
+  let length = code;
+  while (code >= 0) {
+    const from = endOfEscape(bytes, code);
+    code = bytes.indexOf(ESCAPE, from);
+    const to = code < 0 ? bytes.length : code;
+    bytes.copyWithin(length, from, to);
+    length += to - from;
+  }
+  return bytes.subarray(0, length);
 }
 
-/** Counts line feeds four bytes at a time: a call to `indexOf` for each would cost more than the search of a log. */
+/** Colour and cursor codes, links and titles, and the character-set reset that `tput sgr0` writes (ECMA-48). */
+function endOfEscape(bytes: Buffer, start: number): number {
+  const kind = String.fromCharCode(bytes[start + 1] ?? 0);
+  if (kind !== "[" && kind !== "]" && kind !== "(") return start + (kind === "\\" ? 2 : 1);
+  const isInside = (byte = 0) => byte >= 0x20 && (kind === "]" || (kind === "[" && byte < 0x40));
+  let end = start + 2;
+  while (isInside(bytes[end])) end++;
+  const last = bytes[end] ?? 0;
+  return last >= 0x20 || last === BELL ? end + 1 : end;
+}
+
 export function countFeeds(bytes: Buffer, from = 0, to = bytes.length): number {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   let count = 0;
-  let at = from;
-  for (; at + 4 <= to; at += 4) {
-    const word = view.getInt32(at, true) ^ 0x0a0a0a0a;
-    const zeroBytes = ~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word | 0x7f7f7f7f);
-    count += Math.imul(zeroBytes >>> 7, 0x01010101) >>> 24;
-  }
-  for (; at < to; at++) count += Number(bytes[at] === LF);
+  for (let at = bytes.indexOf(LF, from); at >= 0 && at < to; at = bytes.indexOf(LF, at + 1)) count++;
   return count;
 }

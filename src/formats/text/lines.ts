@@ -2,7 +2,7 @@
 import { InputError } from "../../model/errors.js";
 import { formatBytes } from "../../model/units.js";
 import { type ByteSource, headOf, memorySource } from "../bytes.js";
-import { ESCAPE_CODES, textBlocks } from "./blocks.js";
+import { textBlocks } from "./blocks.js";
 import { isText } from "./encoding.js";
 
 export const MAX_LINE_LENGTH = 16 << 10;
@@ -13,12 +13,12 @@ export interface TextLine {
   text: string;
 }
 
-/** What is left of a colour code once a paste, a pager or syslog has dropped or spelt out its first character. */
-const BROKEN_COLOUR_CODES =
-  /(?:\^\[|\ufffd|\u241b|#033|\\(?:033|x1b|u001b|e))\[[\d;]*[mK]|\[\d{1,2}(?:;\d{1,3}){0,4}m(?![a-z]?\])/g;
+/** A colour code out of a JSON record, or one whose first character a paste, a pager or syslog has dropped or spelt out. */
+const COLOUR_CODES =
+  /(?:\x1b|\^\[|\ufffd|\u241b|#033|\\(?:033|x1b|u001b|e))\[[\d;]*[mK]|\[\d{1,2}(?:;\d{1,3}){0,4}m(?![a-z]?\])/g;
 
 export function withoutColour(text: string): string {
-  return text.includes("[") ? text.replace(ESCAPE_CODES, "").replace(BROKEN_COLOUR_CODES, "") : text;
+  return text.includes("[") ? text.replace(COLOUR_CODES, "") : text;
 }
 
 /** Streams the lines of a file of any size. A line is cut at `maxLength` characters, and at 1 MiB at most. */

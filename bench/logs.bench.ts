@@ -1,0 +1,83 @@
+/** `explain` on a 1 GB log of 64 ranks, beside `grep -cE` with the same trigger words; and on hostile inputs. */
+import { spawnSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { loadScanner } from "../src/explain/loaded.js";
+import { FAULTSCENE, type Measurement, measure, race } from "./measure.js";
+
+const LOG_BYTES = Number(process.env.LOG_MEGABYTES ?? 1000) * 1e6;
+const RANKS = 64;
+const ASSERT =
+  "Indexing.cu:1308: indexSelectLargeIndex: block: [7,0,0], thread: [THREAD,0,0] Assertion `srcIndex < srcSelectDimSize` failed.";
+const TIMEOUT =
+  "Watchdog caught collective operation timeout: WorkNCCL(SeqNum=88, OpType=ALLREDUCE, Timeout(ms)=600000) ran for 600031 milliseconds before timing out.";
+
+/** What healthy jobs print, with the words that errors have too: CUDA, NCCL, memory, failed, error. */
+function healthyLine(step: number, colour: boolean): string {
+  const rank = step % RANKS;
+  const value = (Math.sin(step) + 2).toFixed(4);
+  const worker = colour
+    ? `\x1b[1;36m(Worker_TP${rank} pid=${4000 + rank})\x1b[0;0m`
+    : `(Worker_TP${rank} pid=${4000 + rank})`;
+  const lines = [
+    `[rank${rank}]: step ${step} | loss ${value} | grad norm ${value} | lr 3.0e-04 | ${1843 + rank} tokens/s | CUDA memory allocated: 61.2 GiB`,
+    `${worker} INFO 12-25 06:18:44 [loggers.py:123] Avg generation throughput: ${value} tokens/s, Running: 3 reqs, GPU KV cache usage: 4.8%`,
+    `node${rank >> 3}:${4000 + rank}:${5000 + rank} [${rank & 7}] NCCL INFO AllReduce: opCount ${step.toString(16)} sendbuff 0x7f3a40000000 count 1048576 datatype 9 op 0`,
+    `INFO:     10.0.0.${rank}:${30000 + (step % 9999)} - "POST /v1/chat/completions HTTP/1.1" 200 OK`,
+    `2026-12-25 06:18:44,${step % 1000} - data - WARNING - sample ${step} failed the length check and was skipped; error rate ${value}%`,
+  ];
+  return `${lines[step % lines.length]}\n`;
+}
+
+function writeJobLog(path: string, colour: boolean): void {
+  const block = Array.from({ length: 50_000 }, (_, step) => healthyLine(step, colour)).join("");
+  writeFileSync(path, "");
+  for (let size = 0; size < LOG_BYTES; size += block.length) appendFileSync(path, block);
+  const asserts = Array.from({ length: 20_000 }, (_, thread) => ASSERT.replace("THREAD", String(thread % 128)));
+  const peers = Array.from({ length: RANKS }, (_, rank) =>
+    rank === 37
+      ? "[rank37]: RuntimeError: CUDA error: device-side assert triggered"
+      : `[rank${rank}]:[E1225 06:28:44.1 ProcessGroupNCCL.cpp:629] ${TIMEOUT}`,
+  );
+  appendFileSync(path, [...asserts, ...peers, ""].join("\n"));
+}
+
+function checkAnswer(log: string): void {
+  const { findings } = JSON.parse(spawnSync(FAULTSCENE, ["explain", "--json", log], { encoding: "utf8" }).stdout);
+  if (findings.length !== 1 || findings[0].process.rank !== 37) throw new Error("explain did not name rank 37 alone");
+}
+
+function row(name: string, { seconds, cpuSeconds, peakMegabytes }: Measurement): void {
+  console.log(`| ${name} | ${seconds.toFixed(2)} | ${cpuSeconds.toFixed(2)} | ${peakMegabytes.toFixed(0)} |`);
+}
+
+const folder = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
+try {
+  const triggers = new Set((await loadScanner()).rules.flatMap((rule) => rule.triggers));
+  const words = [...triggers].map((word) => word.replace(/[\\^$.*+?()[{|]/g, "\\$&")).join("|");
+  const input = join(folder, "input");
+  console.log(`${triggers.size} trigger words\n\n| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|`);
+  for (const colour of [false, true]) {
+    writeJobLog(input, colour);
+    checkAnswer(input);
+    const grep = ["env", "LC_ALL=C", "grep", "-cE", "-e", words, input];
+    const result = race({ grep, explain: [FAULTSCENE, "explain", input] }, 3);
+    for (const [name, measurement] of Object.entries(result))
+      row(`${name}, ${colour ? "coloured" : "plain"} log`, measurement);
+  }
+  const member = gzipSync(Buffer.alloc(100e6));
+  const hostile = {
+    "one line of 100 MB": () => `${"loss 0.25 ".repeat(10e6)}CUDA error: misaligned address`,
+    "100 MB of random bytes": () => randomBytes(100e6),
+    "gzip bomb of 100 GB": () => Buffer.concat(Array(1000).fill(member)),
+  };
+  for (const [name, content] of Object.entries(hostile)) {
+    writeFileSync(input, content());
+    row(`explain, ${name}`, measure([FAULTSCENE, "explain", input]));
+  }
+} finally {
+  rmSync(folder, { recursive: true, force: true });
+}

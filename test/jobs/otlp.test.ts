@@ -1,0 +1,84 @@
+import { execFile, execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { createServer, type IncomingMessage } from "node:http";
+import type { AddressInfo } from "node:net";
+import { buffer } from "node:stream/consumers";
+import { promisify } from "node:util";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { sceneOf } from "../explain/support.js";
+import { assertLine } from "../logs/support.js";
+import { BIN, faultscene, scratch } from "../support/cli.js";
+import { condaTool, describeWith } from "../support/needs.js";
+
+const DECODE = `
+import sys
+from google.protobuf.json_format import MessageToJson
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+print(MessageToJson(ExportLogsServiceRequest.FromString(sys.stdin.buffer.read())))`;
+
+const { folder } = sceneOf(scratch(), assertLine(1), {
+  process: { host: "node7", rank: 3 },
+  created: "2026-12-25T06:00:00Z",
+});
+
+/** Runs `group --otlp` against a local server that gives these statuses in turn. */
+async function send(...statuses: number[]) {
+  const requests: { request: IncomingMessage; body: Buffer }[] = [];
+  const server = createServer(async (request, response) => {
+    requests.push({ request, body: await buffer(request) });
+    response.writeHead(statuses[requests.length - 1]!).end();
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const env = { ...process.env, OTEL_EXPORTER_OTLP_HEADERS: "authorization=Bearer%20abc" };
+  const outcome = await promisify(execFile)(BIN, ["group", folder, "--otlp", url], { env }).catch((error) => error);
+  return { requests, outcome };
+}
+
+describe("--otlp", () => {
+  it("posts to the standard path with the standard headers, and again when the collector is busy", async () => {
+    const { requests, outcome } = await send(503, 200);
+    expect([requests.length, outcome.stderr]).toEqual([2, ""]);
+    expect(requests[1]!.request.url).toBe("/v1/logs");
+    expect(requests[1]!.request.headers).toMatchObject({
+      "content-type": "application/x-protobuf",
+      authorization: "Bearer abc",
+    });
+    expect(requests[1]!.body.toString()).not.toContain("n_classes");
+  });
+
+  it("still prints the result when the collector refuses, and fails", async () => {
+    const { outcome } = await send(401);
+    expect(outcome).toMatchObject({
+      code: 2,
+      stdout: expect.stringContaining("1 fault"),
+      stderr: expect.stringMatching(/sent 0 of 1.*401/),
+    });
+  });
+
+  it("refuses what is not an HTTP address", () => {
+    expect(faultscene(["group", folder, "--otlp", "collector:4317"])).toMatchObject({ status: 2, stdout: "" });
+  });
+});
+
+describeWith({ "opentelemetry-proto": condaTool("otlp", "python") }, "the official protocol definitions", (found) => {
+  it("decode what is sent", async () => {
+    const { requests } = await send(200);
+    const decoded = execFileSync(found["opentelemetry-proto"], ["-c", DECODE], {
+      input: requests[0]!.body,
+      encoding: "utf8",
+    });
+    const [{ resource, scopeLogs }] = JSON.parse(decoded).resourceLogs;
+    expect(resource.attributes).toContainEqual({ key: "host.name", value: { stringValue: "node7" } });
+    expect(scopeLogs[0].logRecords).toMatchObject([
+      {
+        timeUnixNano: `${Date.parse("2026-12-25T06:00:00Z")}000000`,
+        severityNumber: "SEVERITY_NUMBER_ERROR",
+        eventName: "faultscene.finding",
+        body: { stringValue: "device-assert in nll_loss_kernel" },
+        attributes: expect.arrayContaining([{ key: "faultscene.rank", value: { intValue: "3" } }]),
+      },
+    ]);
+  });
+});

@@ -1,0 +1,112 @@
+import { describe, expect, it } from "vitest";
+import { assertLine, findingsIn, xidLine } from "./support.js";
+
+describe("one message", () => {
+  it.each([
+    ["memory-fault", "nvidia", "cupy_backends.cuda.api.runtime.CUDARuntimeError: cudaErrorIllegalAddress: x"],
+    ["memory-fault", "nvidia", "XlaRuntimeError: INTERNAL: could not synchronize: CUDA_ERROR_ILLEGAL_ADDRESS"],
+    [
+      "memory-fault",
+      "nvidia",
+      "call to cuStreamSynchronize returned error 700: Illegal address during kernel execution",
+    ],
+    ["misaligned-address", "nvidia", "GPUassert: misaligned address main.cu 40"],
+    ["illegal-instruction", "nvidia", "RuntimeError: Triton Error [CUDA]: an illegal instruction was encountered"],
+    ["hang", "nvidia", "CUDA error: the launch timed out and was terminated"],
+    ["hardware", "nvidia", "RuntimeError: CUDA error: uncorrectable ECC error encountered"],
+    ["launch-config", "nvidia", "RuntimeError: CUDA error: invalid configuration argument"],
+    ["out-of-memory", "nvidia", "allocating 512.00 MiB on device 0: cudaMalloc failed: out of memory"],
+    ["out-of-memory", "none", "ValueError: No available memory for the cache blocks. Try increasing it."],
+    ["install", "nvidia", "ImportError: libcudart.so.12: cannot open shared object file: No such file or directory"],
+    ["install", "nvidia", "Failed to initialize NVML: Driver/library version mismatch"],
+    ["install", "nvidia", "Call to cuInit results in CUDA_ERROR_UNKNOWN"],
+    ["install", "none", "norm failed with error code no kernel image is available for execution on the device"],
+    [
+      "communication",
+      "none",
+      "n1:4:5 [0] misc/shmutils.cc:72 NCCL WARN Error: failed to extend /dev/shm/nccl-x to 9 bytes",
+    ],
+    ["communication", "none", "n1:4:5 [0] NCCL WARN NET/IB : Got async event : port error"],
+    ["communication", "none", "torch.distributed.DistStoreError: Timed out after 601 seconds waiting for clients. 1/2"],
+    ["hang", "none", "TimeoutError: RPC call to execute_model timed out."],
+    ["misaligned-address", "nvidia", xidLine(13, "Graphics SM Warp Exception on (GPC 0, TPC 0): Misaligned Address")],
+    ["illegal-instruction", "nvidia", xidLine(13, "Graphics SM Warp Exception on (GPC 0, TPC 0): Misaligned PC")],
+    ["hardware", "nvidia", xidLine(45, "Ch 00000001 caused by previous Xid 149")],
+    ["hardware", "nvidia", xidLine(119, "Timeout waiting for RPC from GSP0!")],
+  ])("is %s on %s: %s", async (category, vendor, line) => {
+    expect(await findingsIn(line)).toMatchObject([{ category, vendor }]);
+  });
+
+  it.each([
+    "OSError: [Errno 22] invalid argument",
+    "git: fatal: out of memory",
+    "r8169 0000:02:00.0 eth0: RTL8168h, XID 541, IRQ 130",
+    "    except torch.cuda.OutOfMemoryError:  # CUDA out of memory",
+    "ConnectionResetError: [Errno 104] Connection reset by peer",
+    xidLine(45, "Ch 00000001"),
+  ])("is no fault: %s", async (line) => {
+    expect(await findingsIn(line)).toEqual([]);
+  });
+
+  it("is not NVIDIA's when HIP says it", async () => {
+    const findings = await findingsIn("RuntimeError: HIP error: an illegal memory access was encountered");
+    expect(findings.map(({ vendor }) => vendor)).not.toContain("nvidia");
+  });
+});
+
+describe("an Xid", () => {
+  it("tells the hardware from the program", async () => {
+    const [broken] = await findingsIn(xidLine(79, "GPU has fallen off the bus."));
+    expect(broken).toMatchObject({ category: "hardware", process: { deviceId: "0000:3b:00", pid: 77 } });
+    expect(broken!.advice[0]).toContain("drain the node");
+    const [bug] = await findingsIn(
+      xidLine(31, "MMU Fault: faulted @ 0x7f12_3400a000. Fault is of type FAULT_PDE ACCESS_TYPE_VIRT_WRITE"),
+    );
+    expect(bug).toMatchObject({ category: "memory-fault", summary: expect.stringContaining("0x7f123400a000") });
+    expect(bug!.access).toEqual({ kind: "write" });
+    expect(bug!.advice[0]).toContain("points at the program");
+  });
+
+  it("lists every GPU that had it", async () => {
+    const [finding] = await findingsIn(xidLine(79, "gone"), xidLine(79, "gone", "0000:5e:00"));
+    expect(finding!.facts).toContainEqual({ label: "devices", value: "0000:3b:00, 0000:5e:00", share: "minimal" });
+  });
+});
+
+describe("a device assert", () => {
+  const tail = "block: [1,0,0], thread: [2,0,0] Assertion `i < n` failed.";
+
+  it.each([
+    [`a.cu:7: void at::pick(const T *, int) [with T = float, U = long]: ${tail}`, "at::pick", "a.cu"],
+    [`../a.cu:7: operator(): ${tail}`, undefined, "../a.cu"],
+    [`a.cu:7: lambda [](int)->auto::operator()(int)->auto: ${tail}`, undefined, "a.cu"],
+    [`/tmp/inductor/c5.py:7: unknown: ${tail}`, undefined, "/tmp/inductor/c5.py"],
+    [`C:\\src\\a.cu:7: ${tail}`, undefined, "C:\\src\\a.cu"],
+    [` 40%|##  | 4/10 [00:01<00:02, 3it/s]/src/a.cu:7: pick: ${tail.replaceAll("`", "")}`, "pick", "/src/a.cu"],
+  ])("is read from %s", async (line, kernel, file) => {
+    const [finding] = await findingsIn(line);
+    expect(finding).toMatchObject({ block: [1, 0, 0], thread: [2, 0, 0], stack: [{ file, line: 7 }] });
+    expect([finding!.kernel?.name, finding!.summary]).toEqual([kernel, expect.stringContaining("`i < n`")]);
+  });
+
+  it("stays one finding when two ranks cut each other's lines", async () => {
+    const line = assertLine(5);
+    const cuts = [...line].map((_, at) => `${line.slice(0, at)}${line}\n${line.slice(at)}`);
+    expect(await findingsIn(line, ...cuts)).toMatchObject([{ stack: [{ line: 250 }] }]);
+  });
+});
+
+describe("PyTorch's allocator", () => {
+  const message = (asked: string, idle: string) =>
+    `torch.OutOfMemoryError: CUDA out of memory. Tried to allocate ${asked}. GPU 2 has a total capacity of 79.11 GiB of which 1.00 GiB is free. Of the allocated memory 60.00 GiB is allocated by PyTorch, and ${idle} is reserved by PyTorch but unallocated.`;
+
+  it.each([
+    ["2.00 GiB", "17.00 GiB", /expandable_segments/],
+    ["2.00 GiB", "17.00 MiB", /batch size/],
+    ["4096.00 GiB", "0 bytes", /larger than the whole device/],
+  ])("gives the advice that fits %s with %s idle", async (asked, idle, advice) => {
+    const [finding] = await findingsIn(message(asked, idle));
+    expect(finding).toMatchObject({ process: { device: 2 }, summary: expect.stringContaining(asked) });
+    expect(finding!.advice[0]).toMatch(advice);
+  });
+});
