@@ -1,0 +1,53 @@
+/** A compiler's own stack, as LLVM and GCC print it. */
+import { demangle, parseDeclaration } from "../../formats/demangle.js";
+import { baseName } from "../../logs/describe.js";
+
+export interface NativeFrame {
+  /** As printed: mangled or not. */
+  symbol?: string;
+  /** "libLLVM-14.so.1+0xdda276". It holds for one build only. */
+  place: string;
+}
+
+const FORMS = [
+  /^\s*#\W?\d+ 0x[0-9a-f]+ (?:(?<symbol>.+) )?\((?<module>[^()]+)\+(?<offset>0x[0-9a-f]+)\)$/,
+  /^\s*#\W?\d+ 0x[0-9a-f]+ (?:(?<symbol>.+?) ?)(?<module>\S+:\d+:\d+)?$/,
+  /^\s*\d+ +(?<module>\S+) +0x[0-9a-f]{8,16}(?: (?<symbol>.+) \+ \d+)?$/,
+  /^\s*(?<module>[^\s([]+)(?:\((?<symbol>[^+]*)\+(?<offset>0x[0-9a-f]+)\))? ?\[(?<address>0x[0-9a-f]+)\]$/,
+  /^(?<address>0x[0-9a-f]+) (?<symbol>\S.*)$/,
+];
+
+export function nativeFrame(line: string): NativeFrame | undefined {
+  if (!line.includes("0x")) return undefined;
+  const groups = FORMS.map((form) => form.exec(line.trimEnd())?.groups).find(Boolean);
+  if (!groups) return undefined;
+  const { symbol, module = "", offset } = groups;
+  return { ...(symbol && symbol !== "???" && { symbol }), place: `${baseName(module)}${offset ? `+${offset}` : ""}` };
+}
+
+const REPORTING =
+  /PrintStackTrace|SignalHandler|CleanupOnSignal|Process(?:::|4)Exit|report_fatal_error|reportFatal|LLVMErrorHandler|llvm_unreachable|^(?:__restore_rt|_sigtramp|g?signal|raise|abort|pthread_kill|__assert_fail|crash_signal|internal_error|fancy_abort)\b/;
+const SYSTEM_LIBRARY = /^lib(?:c|pthread|system_\w+)[.-]/;
+/** How far down the machinery that reports a crash can reach. */
+const MAX_REPORTING_FRAMES = 14;
+
+/** The frames below the signal handler, or below the call that reported the error. */
+export function faultingFrames(frames: NativeFrame[]): NativeFrame[] {
+  const top = frames.slice(0, MAX_REPORTING_FRAMES);
+  // A short stack also reaches libc at its other end.
+  const end = top.findIndex(({ symbol }) => /^(?:main|__libc_start)/.test(symbol ?? ""));
+  const last = top
+    .slice(0, end < 0 ? undefined : Math.max(end - 1, 0))
+    .findLastIndex(({ symbol = "", place }) => REPORTING.test(symbol) || SYSTEM_LIBRARY.test(place));
+  return frames.slice(last + 1);
+}
+
+/** LLVM prints at most 256 frames, and a stack that fills them with a few has overflowed. */
+export function isStackOverflow(frames: NativeFrame[]): boolean {
+  return frames.length > 240 && new Set(frames.map(({ symbol, place }) => symbol ?? place)).size < frames.length / 4;
+}
+
+/** "clang::Sema::SubstStmt", however the frame was printed. */
+export function frameName({ symbol }: NativeFrame): string | undefined {
+  return symbol && parseDeclaration(demangle(symbol)).name;
+}

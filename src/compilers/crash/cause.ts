@@ -1,0 +1,76 @@
+/** The one line in which a compiler says why it stopped. */
+
+export interface Cause {
+  kind: "backend" | "assertion" | "unreachable" | "internal" | "error";
+  text: string;
+  /** Where in the compiler's own source: "Casting.h:662". */
+  site?: string;
+  /** Where in the user's. */
+  file?: string;
+  line?: number;
+}
+
+const PLACE = String.raw`(?<file>(?:[A-Z]:)?[^\s:"(]+)"?:(?<line>\d{1,9})(?::\d+)?`;
+
+const FATAL: [Cause["kind"], RegExp][] = [
+  ["backend", /(?:error in backend|LLVM ERROR): (?<text>.+)/],
+  ["assertion", /(?<![^\s/\\])(?<site>[\w+-]+\.\w+:\d+): .*?Assertion [`'](?<text>.*)' failed/],
+  ["assertion", /Assertion failed: (?<text>.*), file .*?(?<![^\s/\\])(?<site>[\w+-]+\.\w+, line \d+)/],
+  ["unreachable", /(?<text>UNREACHABLE executed)(?: at \S*?(?<site>[\w+-]+\.\w+:\d+))?/],
+  [
+    "internal",
+    /(?<!\S)(?<file>[^\s(]+)\((?<line>\d{1,9})\): (?:internal error|error(?=: Internal Compiler)): (?<text>.+)/,
+  ],
+  ["internal", new RegExp(String.raw`(?:(?<!\S)${PLACE}: )?internal compiler error: (?<text>.+)`)],
+  ["internal", /(?<text>Internal Compiler Error.*|(?<=ptxas fatal\s*: )(?:\(C\d+\) )?Internal (?:compiler )?error.*)/],
+];
+
+const ORDINARY = [
+  /^(?:ptxas|nvlink) (?:\S+, line (?<line>\d{1,9}); )?(?:error|fatal) *: (?<text>.+)/,
+  /^loc\(.*?\): error: (?<text>.+)/,
+  /(?<!\S)(?<file>[^\s(]+)\((?<line>\d{1,9})\): (?:catastrophic )?error(?: #[\w-]+)?: (?<text>.+)/,
+  new RegExp(String.raw`(?<!\S)${PLACE}: (?:in function .*?: |(?:fatal )?error: )(?<text>.+)`),
+  /^(?:\S+: )?(?:fatal )?error: (?<text>.+)/,
+];
+
+/** What drivers and pass managers add after any failure. */
+const WRAPPER =
+  /command failed|unable to execute command|Failures have been detected|Failed to run \w+|assembly aborted|signal terminated/;
+
+function causeFrom(kind: Cause["kind"], groups: Record<string, string | undefined>): Cause {
+  const { text = "", site, file, line } = groups;
+  return {
+    kind,
+    text: text.trim(),
+    ...(site && { site: site.replace(", line ", ":") }),
+    ...(file && { file }),
+    ...(line && { line: Number(line) }),
+  };
+}
+
+/** A line that shows the compiler itself failing. */
+export function fatalCause(line: string): Cause | undefined {
+  for (const [kind, pattern] of FATAL) {
+    const groups = pattern.exec(line)?.groups;
+    if (groups) return causeFrom(kind, groups);
+  }
+  return undefined;
+}
+
+/** A line in which it refuses its input. */
+export function ordinaryError(line: string): Cause | undefined {
+  if (!/error|fatal/.test(line) || WRAPPER.test(line) || fatalCause(line)) return undefined;
+  const groups = ORDINARY.map((pattern) => pattern.exec(line)?.groups).find(Boolean);
+  return groups && causeFrom("error", groups);
+}
+
+/** A message without what changes as the code is edited: the user's names, types, positions and numbers. */
+export function shapeOfCause({ kind, text, site }: Cause): string {
+  if (kind === "assertion" || kind === "unreachable") return `${site?.replace(/:\d+$/, "")} ${text}`;
+  const selection = /Cannot select: (?:intrinsic \S+|.*? = ([\w:]+))/.exec(text);
+  if (selection) return `Cannot select: ${selection[1] ?? selection[0].slice("Cannot select: ".length)}`;
+  return text
+    .replace(/(?<!\w)(?:'[^']*'|"[^"]*"|‘[^’]*’)/g, (quoted) => (/^.\w*\.[\w.]+.$/.test(quoted) ? quoted : "_"))
+    .replace(/\(in function: .*|\S*\/|[%@][\w.$]+|\b_Z\w+/g, "")
+    .replace(/0x[0-9a-f]+|\b\d+/g, "#");
+}

@@ -1,0 +1,96 @@
+/** What a compiler's output says of its failure, and what tells one failure from another. */
+import { faultingFrames, frameName, isStackOverflow, type NativeFrame, nativeFrame } from "./backtrace.js";
+import { type Cause, fatalCause, ordinaryError, shapeOfCause } from "./cause.js";
+
+export interface Crash {
+  cause?: Cause;
+  /** The first ordinary error. */
+  error?: Cause;
+  /** The entries of LLVM's stack dump after the command line, outermost first. */
+  context: string[];
+  pass?: string;
+  /** The function that was being compiled, as printed. */
+  function?: string;
+  /** From the one that failed outwards. */
+  frames: NativeFrame[];
+}
+
+const CONTEXT_ENTRY = /^\s*\d{1,3}\.\s+(?!Program arguments)(\S.*)/;
+const PASS =
+  /Running pass ['"](?<llvm>.+?)['"] on |during \w+ pass: (?<gcc>\S+)|Pipeline failed while executing \[.*`(?<mlir>[^`]+)` on '/;
+const FUNCTION =
+  /In function: (\S+)| on function ['"]@?(.+)['"]|: In (?:\w+ )*?(?:function|constructor|destructor|instantiation of) [‘'](.+)[’']|operation: @([\w$.]+)|(?:definition|declaration|function body) '(.+)'/;
+
+export function readCrash(lines: string[]): Crash {
+  const crash: Crash = { context: [], frames: [] };
+  let inDump = false;
+  for (const line of lines) {
+    const frame = nativeFrame(line);
+    if (frame) {
+      crash.frames.push(frame);
+      continue;
+    }
+    if (line.includes("Program arguments:")) {
+      inDump = true;
+      continue;
+    }
+    inDump ||= line.includes("Stack dump:");
+    const entry = inDump ? CONTEXT_ENTRY.exec(line)?.[1] : undefined;
+    if (entry) crash.context.push(entry);
+    crash.cause ??= fatalCause(line);
+    crash.error ??= ordinaryError(line);
+    const { llvm, gcc, mlir } = PASS.exec(line)?.groups ?? {};
+    crash.pass = llvm ?? gcc ?? mlir ?? crash.pass;
+    crash.function = FUNCTION.exec(line)?.slice(1).find(Boolean) ?? crash.function;
+  }
+  return { ...crash, frames: faultingFrames(crash.frames) };
+}
+
+/** What the compiler was doing: its pass, or an entry such as "instantiating function definition". */
+export function activityOf({ pass, context }: Crash): string | undefined {
+  // Pipelines print with their members, which change with the options.
+  if (pass) return pass.replace(/[<(].*/, "");
+  return context
+    .at(-1)
+    ?.replace(/^.*?:\d+:\d+(?: <Spelling=.*?>)?: /, "")
+    .replace(/ ?['"].*/, "");
+}
+
+function messageOf({ cause, error, frames }: Crash): string | undefined {
+  const told = cause ?? (frames.length === 0 ? error : undefined);
+  return told && shapeOfCause(told);
+}
+
+/** An assertion or an opcode names its bug. A signal does not, nor does a message that many paths share. */
+function telltaleFrames({ cause, frames }: Crash): NativeFrame[] {
+  const isSpecific = cause && (cause.site !== undefined || /Cannot select|, at \S+:\d+/.test(cause.text));
+  if (isSpecific || isStackOverflow(frames)) return [];
+  const [, secondNamed = -1] = frames.slice(0, 8).flatMap(({ symbol }, index) => (symbol ? [index] : []));
+  return frames.slice(0, Math.max(cause?.kind === "backend" ? 5 : 3, secondNamed + 1));
+}
+
+/** Equal for one bug on one build of the compiler. It holds none of the user's names. */
+export function exactIdentity(crash: Crash): string {
+  const frames = telltaleFrames(crash).map(({ symbol, place }) => symbol ?? place);
+  return JSON.stringify([messageOf(crash), activityOf(crash), isStackOverflow(crash.frames), frames]);
+}
+
+/** Equal for one bug across machines, with or without a symbolizer. */
+export function portableIdentity(crash: Crash): (string | undefined)[] {
+  const names = telltaleFrames(crash).flatMap((frame) => frameName(frame) ?? []);
+  return [messageOf(crash), activityOf(crash), ...names.slice(0, 2).map((name) => name.replace(/<.*>/, ""))];
+}
+
+/** Whether two accounts may be of one bug, given that a driver and its front end print different parts. */
+export function mayBeSame(a: Crash, b: Crash): boolean {
+  const [one, two] = [activityOf(a), activityOf(b)];
+  return messageOf(a) === messageOf(b) && (one === two || !one || !two);
+}
+
+/** The failure in a few words, with none of the user's names. */
+export function describeFailure(crash: Crash): string {
+  const top = crash.frames.map(frameName).find(Boolean);
+  const what = isStackOverflow(crash.frames) ? "stack overflow" : top ? `crash in ${top}` : "crash";
+  const activity = activityOf(crash);
+  return `${messageOf(crash) ?? what}${activity ? ` (${activity})` : ""}`;
+}
