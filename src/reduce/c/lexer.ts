@@ -1,0 +1,114 @@
+/** C, C++, CUDA and HIP as tokens and back. Comments and line markers do not survive it. */
+import type { Origin, Token } from "../tokens.js";
+
+export const TYPE_WORDS =
+  words(`void bool char short int long float double signed unsigned auto wchar_t char8_t char16_t
+  char32_t __int128 _Bool _Complex _Float16 __fp16 __bf16 __float128 __signed__ __complex__`);
+
+const KEYWORDS = new Set([
+  ...TYPE_WORDS,
+  ...words(`alignas alignof and asm break case catch class co_await co_return co_yield concept const const_cast consteval
+    constexpr constinit continue decltype default delete do dynamic_cast else enum explicit export extern false final for
+    friend goto if inline mutable namespace new noexcept not nullptr operator or override private protected public
+    register reinterpret_cast requires restrict return sizeof static static_assert static_cast struct switch template
+    this thread_local throw true try typedef typeid typename typeof union using virtual volatile while _Alignas _Alignof
+    _Atomic _BitInt _ExtInt _Generic _Noreturn _Static_assert _Thread_local __alignof __alignof__ __asm __asm__
+    __attribute __attribute__ __const __decltype __declspec __extension__ __imag__ __inline __inline__ __real__
+    __restrict __restrict__ __thread __typeof __typeof__ __volatile __volatile__ __global__ __device__ __host__
+    __shared__ __constant__`),
+]);
+
+export function words(list: string): Set<string> {
+  return new Set(list.split(/\s+/));
+}
+
+// `>>` is two tokens, since it usually closes two template argument lists.
+const LEXEME = new RegExp(
+  [
+    /(?<space>(?:[^\S\n]|\\\r?\n|\/\/.*|\/\*[\s\S]*?(?:\*\/|$))+)/,
+    /(?<string>(?:u8|[uUL])?(?:R"(?<fence>[^\s(]{0,16})\([\s\S]*?\)\k<fence>"|"(?:[^"\\\n]|\\[\s\S])*"|'(?:[^'\\\n]|\\.)+'))/,
+    /(?<number>\.?\d(?:[eEpP][-+]|'?\w|\.)*)/,
+    /(?<name>[\w$\u0080-\uffff]+)/,
+    /<<<|<=>|<<=|>>=|->\*|\.\.\.|::|->|\+\+|--|<<|&&|\|\||##|\.\*|[-+*/%&|^<>=!]=|[\s\S]/,
+  ]
+    .map((part) => part.source)
+    .join("|"),
+  "y",
+);
+const LINE_MARKER = /#[ \t]*(?:line[ \t]+)?\d+(?:[ \t]+"(?<file>(?:[^"\\\n]|\\.)*)"(?<flags>.*))?/y;
+
+function kindOf(match: RegExpExecArray): Token["kind"] {
+  if (match.groups?.name) return KEYWORDS.has(match[0]) ? "keyword" : "name";
+  if (match.groups?.number) return "number";
+  return match.groups?.string ? "string" : "mark";
+}
+
+export function tokenize(text: string): Token[] {
+  const tokens: Token[] = [];
+  let origin: Origin = "main";
+  let mainFile: string | undefined;
+  let [glued, lineStart, inDirective] = [false, true, false];
+  const push = (text: string, kind: Token["kind"]) => tokens.push({ text, kind, origin, glued, line: 0 });
+  for (let at = 0, match = matchAt(LEXEME, text, 0); match; match = matchAt(LEXEME, text, at)) {
+    const startsDirective: boolean = lineStart && match[0] === "#";
+    const marker = startsDirective ? matchAt(LINE_MARKER, text, at) : null;
+    at += (marker ?? match)[0].length;
+    if (marker) {
+      const { file, flags = "" } = marker.groups ?? {};
+      mainFile ??= file;
+      if (file !== undefined) origin = file === mainFile ? "main" : flags.includes("3") ? "system" : "header";
+    } else if (match[0] === "\n") {
+      if (inDirective) push("\n", "mark");
+      [glued, lineStart, inDirective] = [false, true, false];
+    } else if (match.groups?.space) glued = false;
+    else {
+      push(startsDirective ? "\n#" : match[0], kindOf(match));
+      [glued, lineStart, inDirective] = [true, false, inDirective || startsDirective];
+    }
+  }
+  if (inDirective) push("\n", "mark");
+  return tokens;
+}
+
+function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
+  pattern.lastIndex = at;
+  return pattern.exec(text);
+}
+
+const FUSING_PAIRS = words("++ -- << && || :: -> += -= *= /= %= &= |= ^= <= >= == != // /* .. .* ## <: <% %> :> %:");
+
+function needsSpace(before: Token, token: Token): boolean {
+  if (before.kind !== "mark" && token.kind !== "mark") return !(token.glued && before.kind === "string");
+  if (FUSING_PAIRS.has(`${before.text.at(-1)}${token.text[0]}`)) return !(token.glued && token.text === "::");
+  if (before.kind === "number" && token.text[0] === ".") return true;
+  return !token.glued && !";,)".includes(token.text) && before.text !== "(";
+}
+
+const MAX_INDENT = 8;
+
+/** One statement a line, indented by braces. */
+export function print(tokens: Token[]): string {
+  let text = "";
+  let [braces, parentheses, inDirective, lineStart] = [0, 0, false, true];
+  tokens.forEach((token, at) => {
+    const [before, after] = [tokens[at - 1], tokens[at + 1]?.text ?? ""];
+    if (token.text === "\n#" || token.text === "\n") {
+      inDirective = token.text === "\n#";
+      text += lineStart ? token.text.slice(1) : token.text;
+      lineStart = !inDirective;
+      return;
+    }
+    if (token.text === "}" && !inDirective) braces = Math.max(braces - 1, 0);
+    if (lineStart) text += "  ".repeat(Math.min(braces, MAX_INDENT));
+    else if (before && needsSpace(before, token)) text += " ";
+    text += token.text;
+    if (inDirective) return;
+    if (token.text === "{") braces++;
+    parentheses += token.text === "(" ? 1 : token.text === ")" ? -1 : 0;
+    lineStart =
+      parentheses <= 0 &&
+      (token.text === ";" || (token.text === "{" && after !== "}") || (token.text === "}" && !";,(".includes(after)));
+    if (lineStart) text += "\n";
+  });
+  return lineStart ? text : `${text}\n`;
+}

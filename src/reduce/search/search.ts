@@ -1,0 +1,124 @@
+/** Applies as many of a pass's edits as keep the failure, in as few compiler runs as it can. */
+import type { Language, Pass, Token } from "../tokens.js";
+import { Draft } from "./draft.js";
+import type { Oracle, Screen } from "./oracle.js";
+import { Queue, type Trial } from "./queue.js";
+
+const SCREEN_WIDTH = { least: 8, most: 200, tokens: 60_000 };
+/** Above this the compiler's start-up no longer dominates, which is all that a screen saves. */
+const MAX_TOKENS_TO_SCREEN = 10_000;
+/** How many steps are taken on the screen's word before a real test checks them. */
+const MAX_UNCONFIRMED = 8;
+
+/** How many edits to try at once: twice as many after a run of successes, and half as many after a failure. */
+class Stride {
+  #streak = 0;
+
+  constructor(
+    public size: number,
+    private readonly grows: boolean,
+  ) {}
+
+  /** `at` is the first of the trials that did not fail, or their number. */
+  update(trials: Trial[], at: number, passed: boolean): void {
+    const size = trials[at]?.edits.length ?? Math.max((trials.at(-1)?.edits.length ?? 0) >> 1, 1);
+    this.#streak = (at === 0 ? this.#streak : 0) + Number(passed);
+    this.size = passed && this.grows && (this.#streak > 1 || size > 1) ? size * 2 : size;
+  }
+}
+
+export class Search {
+  constructor(
+    readonly language: Language,
+    readonly oracle: Oracle,
+    /** The best so far. It has always passed the real test. */
+    public tokens: Token[],
+    private readonly report: (step: string, tokens: number) => void,
+  ) {}
+
+  get text(): string {
+    return this.language.print(this.tokens);
+  }
+
+  /** Runs the stages until none makes progress. */
+  async shrink(): Promise<void> {
+    const { stages } = this.language;
+    const exhausted = new Map<Pass, Token[]>();
+    for (let stage = 0; stage < stages.length; ) {
+      const before = this.tokens;
+      for (const pass of stages[stage] ?? []) {
+        if (exhausted.get(pass) === this.tokens) continue;
+        exhausted.set(pass, this.tokens);
+        const T = performance.now(), N = this.tokens.length, R = (globalThis as any).RUNS; //DBG
+        await this.sweep(pass, { mustShrink: true });
+        if (process.env.DBG && (globalThis as any).RUNS > R) console.error(pass.name, N, this.tokens.length, "runs", (globalThis as any).RUNS - R, Math.round(performance.now() - T)); //DBG
+      }
+      stage = this.tokens === before ? stage + 1 : 0;
+    }
+  }
+
+  /** Tries each edit of a pass once. Returns whether any was kept. */
+  async sweep(pass: Pass, { mustShrink = false } = {}): Promise<boolean> {
+    const start = this.tokens;
+    const edits = pass.edits(start, this.oracle.hints);
+    const stride = new Stride(pass.grouping === "together" ? edits.length : 1, pass.grouping !== "alone");
+    let queue = new Queue(edits, new Draft(start), mustShrink);
+    let patience = MAX_UNCONFIRMED;
+    while (queue.plan(1, 1).length > 0) {
+      this.report(pass.name, this.tokens.length);
+      const screen = this.tokens.length <= MAX_TOKENS_TO_SCREEN && (await this.oracle.screen(this.text));
+      if (!screen) {
+        await this.#testNext(queue, stride);
+        continue;
+      }
+      const ahead = queue.copy();
+      const steps = await this.#screenAhead(ahead, stride, screen, patience);
+      if (steps === 0 || (await this.#confirm(ahead.draft))) queue = ahead;
+      // Go again one step at a time. A step that then fails is known to the oracle, and the screen passes over it.
+      else patience = 1;
+    }
+    return this.tokens !== start;
+  }
+
+  #print(trials: Trial[]): string[] {
+    return trials.map(({ draft }) => this.language.print(draft.tokens));
+  }
+
+  async #confirm({ tokens }: Draft): Promise<boolean> {
+    const holds = (await this.oracle.first([this.language.print(tokens)])) === 0;
+    if (holds) this.tokens = tokens;
+    return holds;
+  }
+
+  async #testNext(queue: Queue, stride: Stride): Promise<void> {
+    const trials = queue.plan(stride.size, this.oracle.jobs);
+    const passed = await this.oracle.first(this.#print(trials));
+    const winner = trials[passed];
+    for (const failed of trials.slice(0, winner ? passed : undefined)) queue.reject(failed);
+    stride.update(trials, winner ? passed : trials.length, winner !== undefined);
+    if (!winner) return;
+    queue.accept(winner);
+    this.tokens = winner.draft.tokens;
+  }
+
+  /** Accepts up to `limit` trials on the screen's word, and returns how many. */
+  async #screenAhead(queue: Queue, stride: Stride, screen: Screen, limit: number): Promise<number> {
+    const widest = Math.min(SCREEN_WIDTH.most, Math.ceil(SCREEN_WIDTH.tokens / (this.tokens.length + 1)));
+    let [steps, width] = [0, Math.min(SCREEN_WIDTH.least * 4, widest)];
+    while (steps < limit) {
+      const trials = queue.plan(stride.size, width * this.oracle.jobs);
+      if (trials.length === 0) break;
+      const verdicts = await screen(this.#print(trials));
+      for (const [at, trial] of trials.entries()) if (verdicts[at] === "failed") queue.reject(trial);
+      const first = verdicts.findIndex((verdict) => verdict !== "failed");
+      const winner = verdicts[first] === "promising" ? trials[first] : undefined;
+      stride.update(trials, first < 0 ? trials.length : first, winner !== undefined);
+      // What follows a crash is not compiled, so writing much of it is wasted.
+      width = Math.min(winner ? Math.max(SCREEN_WIDTH.least, first * 3) : width * 4, widest);
+      if (!winner) continue;
+      queue.accept(winner);
+      steps++;
+    }
+    return steps;
+  }
+}
