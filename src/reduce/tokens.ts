@@ -45,7 +45,14 @@ export interface Language {
 }
 
 export function ourToken(text: string, kind: Token["kind"], like: Token | undefined): Token {
-  return { text, kind, origin: like?.origin ?? "main", invented: true, glued: like?.glued ?? false, line: like?.line ?? 0 };
+  return {
+    text,
+    kind,
+    origin: like?.origin ?? "main",
+    invented: true,
+    glued: like?.glued ?? false,
+    line: like?.line ?? 0,
+  };
 }
 
 export function isOwn(token: Token | undefined): boolean {

@@ -10,9 +10,14 @@ export function withoutBody(code: Brackets, item: Item): Edit {
   // A member cannot be declared again outside its class.
   if (/^(::|~)$/.test(code.text((names[0] ?? 0) - 1)) && item.scope === "namespace") return [item];
   // A friend may have attributes only where it is defined.
-  const attributes = headHas(code, item, "friend") ? code.elements(item).filter((at) => code.text(at) + code.text(at + 1) === "[[") : [];
+  const attributes = headHas(code, item, "friend")
+    ? code.elements(item).filter((at) => code.text(at) + code.text(at + 1) === "[[")
+    : [];
   const initialisers = item.head.find((at) => at > parameters && code.text(at) === ":");
-  return [...attributes.map((at) => code.element(at)), replaceWith(code.tokens, { from: initialisers ?? item.body ?? item.from, to: item.to }, ";", "mark")];
+  return [
+    ...attributes.map((at) => code.element(at)),
+    replaceWith(code.tokens, { from: initialisers ?? item.body ?? item.from, to: item.to }, ";", "mark"),
+  ];
 }
 
 /** Turns definitions into declarations, but for those that the crash names. Those that callers may need come last. */
@@ -25,7 +30,10 @@ export function bodies(own: boolean): Pass {
       const isHinted = (item: Item) => declarationOf(code, item).names.some((at) => hints.has(code.text(at)));
       const risk = (item: Item) => Number(headHas(code, item, "constexpr", "consteval"));
       return all
-        .filter((item) => item.kind === "function" && isOwn(tokens[item.from]) === own && !isHinted(item) && !deducesType(code, item))
+        .filter(
+          (item) =>
+            item.kind === "function" && isOwn(tokens[item.from]) === own && !isHinted(item) && !deducesType(code, item),
+        )
         .sort((a, b) => risk(a) - risk(b))
         .map((item) => withoutBody(code, item));
     },
@@ -34,14 +42,17 @@ export function bodies(own: boolean): Pass {
 
 function declaredBy(code: Brackets, item: Item): string[] {
   const { names } = declarationOf(code, item);
-  return names.filter((at) => code.isName(at) && (item.scope !== "block" || at !== item.head[0])).map((at) => code.text(at));
+  return names
+    .filter((at) => code.isName(at) && (item.scope !== "block" || at !== item.head[0]))
+    .map((at) => code.text(at));
 }
 
 /** A statement, with the later ones that use what it declares. */
 function withUsers(code: Brackets, block: Item[], index: number): Item[] {
   const names = new Set<string>();
   return block.slice(index).filter((item, at) => {
-    const goes = at === 0 || (names.size > 0 && code.tokens.slice(item.from, item.to).some(({ text }) => names.has(text)));
+    const goes =
+      at === 0 || (names.size > 0 && code.tokens.slice(item.from, item.to).some(({ text }) => names.has(text)));
     if (goes) for (const name of declaredBy(code, item)) names.add(name);
     return goes;
   });
@@ -73,7 +84,8 @@ export function items(own: boolean): Pass {
       const visit = (list: Item[]) => {
         for (const [index, item] of [...list.entries()].reverse()) {
           if (isOwn(tokens[item.from]) !== own) continue;
-          if (item.scope === "block") edits.push(list.length > MAX_STATEMENTS_TO_FOLLOW ? [item] : withUsers(outline.code, list, index));
+          if (item.scope === "block")
+            edits.push(list.length > MAX_STATEMENTS_TO_FOLLOW ? [item] : withUsers(outline.code, list, index));
           else if (!isIndispensable(item)) edits.push([item]);
         }
         for (const item of list.toReversed()) visit(item.children);
@@ -90,10 +102,17 @@ export const libraryUses: Pass = {
   edits(tokens) {
     const outline = outlineOf(tokens);
     const { code, all } = outline;
-    const declared = (own: boolean) => new Set(all.flatMap((item) => (isOwn(tokens[item.from]) === own && (own || item.scope === "namespace") ? declaredBy(code, item) : [])));
+    const declared = (own: boolean) =>
+      new Set(
+        all.flatMap((item) =>
+          isOwn(tokens[item.from]) === own && (own || item.scope === "namespace") ? declaredBy(code, item) : [],
+        ),
+      );
     const [ours, theirs] = [declared(true), declared(false)];
     const isUse = (at: number) => isOwn(tokens[at]) && theirs.has(code.text(at)) && !ours.has(code.text(at));
-    const operands = expressionsOf(outline).filter((span) => isOwn(tokens[span.from]) && code.elements(span).some(isUse));
+    const operands = expressionsOf(outline).filter(
+      (span) => isOwn(tokens[span.from]) && code.elements(span).some(isUse),
+    );
     const calls = operands.filter((span) => code.text(span.to - 1) === ")" && code.text(span.to) !== "{");
     return [
       ...calls.map((span) => [replaceWith(tokens, span, "1", "number")]),

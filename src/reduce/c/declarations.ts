@@ -86,6 +86,8 @@ export function qualifiedStart(code: Brackets, name: number): number {
 
 /** Whether callers need the function's body to know its type. */
 export function deducesType(code: Brackets, item: Item): boolean {
-  const isAuto = item.head.some((at) => code.text(at) === "auto" || (code.text(at) === "decltype" && code.text(at + 2) === "auto"));
+  const isAuto = item.head.some(
+    (at) => code.text(at) === "auto" || (code.text(at) === "decltype" && code.text(at + 2) === "auto"),
+  );
   return isAuto && !headHas(code, item, "->");
 }

@@ -58,7 +58,8 @@ export function plainer(code: Brackets, name: number): Edit[] {
   const afterCall = code.opens(span.to, "(") ? code.next(span.to) : span.to;
   if (member !== undefined) return [[{ from: member, to: afterCall }]];
   const isDeclared = code.isName(from - 1);
-  const isTemplateParameter = /^[<,]$/.test(code.text(from - 1)) && (code.isName(span.to) || code.text(span.to) === "...");
+  const isTemplateParameter =
+    /^[<,]$/.test(code.text(from - 1)) && (code.isName(span.to) || code.text(span.to) === "...");
   const keywords = isDeclared ? [] : ["int", ...(isTemplateParameter ? ["class"] : [])];
   return keywords.map((keyword) => [replaceWith(code.tokens, span, keyword, "keyword")]);
 }

@@ -98,7 +98,9 @@ function isEntryPoint(code: Brackets, { item, parent, names }: Unit): boolean {
   if (parent || templateHead(code, item) !== undefined) return false;
   if (names.length === 0 || headHas(code, item, "template")) return !headHas(code, item, "extern");
   if (item.kind === "function") return !headHas(code, item, "inline", "__inline", "__inline__", "static", "constexpr");
-  return item.kind === "other" && headHas(code, item, "=", "{") && !headHas(code, item, "using", "concept", "constexpr");
+  return (
+    item.kind === "other" && headHas(code, item, "=", "{") && !headHas(code, item, "using", "concept", "constexpr")
+  );
 }
 
 /** Namespaces with nothing left in them, but for the first of a name, which others may refer to or reopen. */
@@ -125,7 +127,10 @@ function cutsOf({ code, units }: Graph, own: Unit[], hints: ReadonlySet<string>)
     ownUnits.has(unit) || unit.names.some((name) => hints.has(name)) || deducesType(code, unit.item);
   const isConstant = ({ item }: Unit) => headHas(code, item, "constexpr", "consteval");
   return [
-    { strict: true, keepsBody: (unit) => isNeeded(unit) || (isConstant(unit) && unit.names.some((name) => called.has(name))) },
+    {
+      strict: true,
+      keepsBody: (unit) => isNeeded(unit) || (isConstant(unit) && unit.names.some((name) => called.has(name))),
+    },
     { strict: true, keepsBody: (unit) => isNeeded(unit) || isConstant(unit) },
     { strict: true, keepsBody: () => true },
     { strict: false, keepsBody: () => true },
@@ -138,13 +143,16 @@ export const prune: Pass = {
   edits(tokens, hints) {
     const { code, top } = outlineOf(tokens);
     const graph = new Graph(code, unitsOf(code, top));
-    const from = (...origins: Origin[]) => graph.units.filter(({ item }) => origins.includes(tokens[item.from]?.origin ?? "main"));
+    const from = (...origins: Origin[]) =>
+      graph.units.filter(({ item }) => origins.includes(tokens[item.from]?.origin ?? "main"));
     const [main, own] = [from("main"), from("main", "header")];
     const hinted = own.filter(({ names }) => names.some((name) => hints.has(name)));
     const entryPoints = [...hinted, ...main.filter((unit) => isEntryPoint(code, unit))];
     const glue = graph.units.filter((unit) => isGlue(code, unit));
     const cuts = cutsOf(graph, own, hints);
-    const rootSets = [hinted, entryPoints, main, own].filter((roots, at, all) => roots.length > 0 && roots.length !== all[at - 1]?.length);
+    const rootSets = [hinted, entryPoints, main, own].filter(
+      (roots, at, all) => roots.length > 0 && roots.length !== all[at - 1]?.length,
+    );
     const edits = rootSets.flatMap((roots) => cuts.map((cut) => graph.edit([...roots, ...glue], cut)));
     return largestFirst(edits).map((dead) => [...dead, ...emptied(code, top, new Set(dead))]);
   },

@@ -90,7 +90,9 @@ function withValueInlined(entity: Entity): Edit[] {
   const cast = [...marks("("), ...slice(code, { from: item.from, to: name }), ...marks(")")];
   return [[], ...(item.scope === "block" ? [cast] : [])].map((prefix) => [
     item,
-    ...uses.map((use) => put(code, reference(code, use), [...prefix, ...instantiate(code, slice(code, value), template, use + 1)])),
+    ...uses.map((use) =>
+      put(code, reference(code, use), [...prefix, ...instantiate(code, slice(code, value), template, use + 1)]),
+    ),
   ]);
 }
 
@@ -104,7 +106,12 @@ function withBodyInlined({ code, item, uses, parameters }: Entity): Edit[] {
   const body = isExpression ? result.slice(0, -1) : [...marks("(", "{"), ...before, ...result, ...marks("}", ")")];
   const calls = uses.map((use) => {
     const callee = reference(code, use);
-    const expanded = instantiate(code, instantiate(code, body, templateHead(code, item), use + 1), parameters, callee.to);
+    const expanded = instantiate(
+      code,
+      instantiate(code, body, templateHead(code, item), use + 1),
+      parameters,
+      callee.to,
+    );
     return put(code, { from: callee.from, to: code.next(callee.to) }, expanded);
   });
   return [[item, ...calls]];

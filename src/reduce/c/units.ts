@@ -47,14 +47,22 @@ function unitOf(code: Brackets, item: Item, parent: Unit | undefined, classes: S
   const [name = item.from] = names;
   const isOperator = code.text(name) === "operator";
   const isConversion = isOperator && code.tokens[name + 1]?.kind !== "mark";
-  const isField = parameters === undefined && !headHas(code, item, "static", "typedef", "using", "friend", "static_assert");
+  const isField =
+    parameters === undefined && !headHas(code, item, "static", "typedef", "using", "friend", "static_assert");
   const isType = names.length > 0 && item.kind === "class" && code.text(item.to - 2) === "}";
   const from = qualifiedStart(code, name);
   const signature = { from, to: code.next(parameters ?? (code.opens(name + 1, "<") ? name + 1 : name)) };
   const plain = isConversion ? ["("] : names.map((at) => code.text(isOperator ? at + 1 : at));
   const isMember = parent !== undefined || from < name;
-  const inner = item.body !== undefined && (item.kind === "function" || hasMembers(code, item)) ? code.element(item.body) : undefined;
-  const mentions = mentionsIn(code, { from: item.from, to: inner?.from ?? item.to }, headHas(code, item, "using") ? -1 : name);
+  const inner =
+    item.body !== undefined && (item.kind === "function" || hasMembers(code, item))
+      ? code.element(item.body)
+      : undefined;
+  const mentions = mentionsIn(
+    code,
+    { from: item.from, to: inner?.from ?? item.to },
+    headHas(code, item, "using") ? -1 : name,
+  );
   return {
     item,
     parent,
@@ -80,7 +88,8 @@ export function mentionsIn(code: Brackets, span: Span, declared = -1): Set<strin
     // After a bracket, an arrow may also lead to a return type or a constraint.
     if (!isAccess || (before === "->" && !code.isName(at - 2))) found.add(text);
     if (text === "[" && [before, code.text(at - 2)].includes("auto")) found.add("auto [");
-    if (text === "for" && code.elements(code.inside(at + 1)).some((part) => code.text(part) === ":")) found.add("for :");
+    if (text === "for" && code.elements(code.inside(at + 1)).some((part) => code.text(part) === ":"))
+      found.add("for :");
   }
   return found;
 }

@@ -61,14 +61,18 @@ export class Oracle {
   async #screenNew(screen: Screen, texts: string[]): Promise<Verdict[]> {
     const keys = texts.map(keyOf);
     const passed = keys.findIndex((key) => this.#known.get(key));
-    const fresh = [...new Set(texts.filter((_, index) => (passed < 0 || index < passed) && !this.#known.has(keys[index] ?? "")))];
+    const fresh = [
+      ...new Set(texts.filter((_, index) => (passed < 0 || index < passed) && !this.#known.has(keys[index] ?? ""))),
+    ];
     const share = Math.ceil(fresh.length / this.jobs);
     const batches = Array.from({ length: this.jobs }, (_, job) => fresh.slice(job * share, (job + 1) * share));
     const verdicts = (await Promise.all(batches.filter((batch) => batch.length > 0).map(screen))).flat();
     this.signal.throwIfAborted();
     return texts.map((text, index) => {
       const key = keys[index] ?? "";
-      const verdict = verdicts[fresh.indexOf(text)] ?? (!this.#known.has(key) ? "unknown" : this.#known.get(key) ? "promising" : "failed");
+      const verdict =
+        verdicts[fresh.indexOf(text)] ??
+        (!this.#known.has(key) ? "unknown" : this.#known.get(key) ? "promising" : "failed");
       if (verdict === "failed") this.#known.set(key, false);
       return verdict;
     });

@@ -49,9 +49,7 @@ export class Search {
       for (const pass of stages[stage] ?? []) {
         if (exhausted.get(pass) === this.tokens) continue;
         exhausted.set(pass, this.tokens);
-        const T = performance.now(), N = this.tokens.length, R = (globalThis as any).RUNS; //DBG
         await this.sweep(pass, { mustShrink: true });
-        if (process.env.DBG && (globalThis as any).RUNS > R) console.error(pass.name, N, this.tokens.length, "runs", (globalThis as any).RUNS - R, Math.round(performance.now() - T)); //DBG
       }
       stage = this.tokens === before ? stage + 1 : 0;
     }

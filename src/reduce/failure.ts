@@ -1,0 +1,67 @@
+/** The test "it fails in the same way". */
+import { type Crash, exactIdentity, readCrash } from "../compilers/crash/crash.js";
+import type { Outcome } from "../compilers/process.js";
+import { OUTPUTS, without } from "../compilers/reproducer/command.js";
+import { frontEndsOf } from "../compilers/reproducer/isolate.js";
+import type { Reproducer } from "../compilers/reproducer/reproducer.js";
+import { demangle } from "../formats/demangle.js";
+import { clangScreen } from "./clang-screen.js";
+import type { Lab } from "./lab.js";
+import type { Property } from "./search/oracle.js";
+
+const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: /;
+
+export class Failure {
+  readonly crash: Crash;
+  readonly #identity: string;
+
+  constructor(
+    private readonly lab: Lab,
+    private readonly file: string,
+    private readonly outcome: Outcome,
+  ) {
+    this.crash = readCrash(outcome.lines);
+    this.#identity = exactIdentity(this.crash);
+  }
+
+  /** A crash on valid code must stay one: a crash while recovering from an error is another bug. */
+  async isShownBy(command: string[], text: string, signal: AbortSignal): Promise<boolean> {
+    const giveUpOn = this.crash.error ? undefined : SOURCE_ERROR;
+    const { status, lines } = await this.lab.run(command, [{ name: this.file, text }], { signal, giveUpOn });
+    if (status === undefined || status === 0) return false;
+    const crash = readCrash(lines);
+    const saysWhy = crash.cause ?? crash.error ?? crash.frames[0];
+    if (!saysWhy && status !== this.outcome.status) return false;
+    return (this.crash.error !== undefined || !crash.error) && exactIdentity(crash) === this.#identity;
+  }
+
+  /** The test of a source, by the fastest means that this compiler offers. */
+  async property({ command, text }: Reproducer, signal: AbortSignal): Promise<Property> {
+    const { lab, file } = this;
+    const jobs = /\.(?:ll|ptx|mlir|tt\w+)$/.test(file)
+      ? []
+      : await frontEndsOf(command, (words) => lab.run(words, [{ name: file, text: "" }], { signal }));
+    const [job] = jobs.length === 1 ? jobs : [];
+    const isClang = job?.[1] === "-cc1";
+    // After a crash GCC's driver compiles three more times, to see whether it recurs.
+    const direct = job && !isClang ? [...without(job, OUTPUTS), file, "-o", "out.s"] : undefined;
+    const fastest = direct && (await this.isShownBy(direct, text, signal)) ? direct : command;
+    return {
+      holds: (candidate, until) => this.isShownBy(fastest, candidate, until),
+      hints: this.#hints(),
+      ...(job && isClang && !this.crash.error && { screen: (example) => clangScreen(lab, job, file, example) }),
+    };
+  }
+
+  /** The functions that the compiler was in, without their namespaces and arguments. */
+  #hints(): Set<string> {
+    const quoted = this.crash.context.flatMap(
+      (entry) => /(?:definition|declaration|body) '(.+)'/.exec(entry)?.[1] ?? [],
+    );
+    const names = [demangle(this.crash.function ?? ""), ...quoted].flatMap((name) => {
+      const unadorned = name.replace(/\(anonymous namespace\)/g, "").replace(/[<(].*/, "");
+      return /[\w$]+$/.exec(unadorned)?.[0] ?? [];
+    });
+    return new Set(names);
+  }
+}

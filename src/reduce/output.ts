@@ -1,0 +1,47 @@
+/** The files that `reduce` leaves. */
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { helpersOf, STEM, scriptFor } from "../compilers/reproducer/reproducer.js";
+import type { Reduction } from "../model/compiler.js";
+import { InputError } from "../model/errors.js";
+import { listFolder } from "../platform/host.js";
+
+const SCRIPT = "reproduce.sh";
+const OUTPUT = "compiler-output.txt";
+
+/** Fails before the work, not after it. An earlier result may be the input, so none is ever replaced. */
+export function prepareFolder(folder: string): void {
+  if (existsSync(folder) && !statSync(folder).isDirectory()) throw new InputError(`${folder} is not a folder`);
+  const taken = listFolder(folder).find((name) => name === SCRIPT || name === OUTPUT || name.startsWith(`${STEM}.`));
+  if (taken) throw new InputError(`${join(folder, taken)} exists already; choose another --out, or remove it`);
+  mkdirSync(folder, { recursive: true });
+}
+
+/** What the compiler printed, with every path cut to its last part. */
+export function withoutFolders(lines: string[]): string {
+  return `${lines.join("\n").trimEnd()}\n`
+    .replace(/(?<![\w:/.])\.{0,2}\/(?:[^\s/"'():]+\/)+/g, "")
+    .replace(/^InstalledDir:.*\n/m, "");
+}
+
+export interface Result {
+  file: string;
+  text: string;
+  command: string[];
+  output?: string;
+}
+
+export function writeResult(folder: string, { file, text, command, output }: Result): Reduction["files"] {
+  const write = (name: string, content: string, mode = 0o644) => {
+    writeFileSync(join(folder, name), content, { mode });
+    return join(folder, name);
+  };
+  // The user's test script may be private, so it is not copied.
+  const underTest = `#!/bin/sh\ncd "$(dirname "$0")" || exit\nexec "\${1:?give the full path of the test script}" ${file}\n`;
+  for (const helper of helpersOf(command)) write(helper.name, helper.text);
+  return {
+    source: write(file, text),
+    script: write(SCRIPT, command.length > 0 ? scriptFor(command) : underTest, 0o755),
+    ...(output !== undefined && { output: write(OUTPUT, output) }),
+  };
+}

@@ -1,0 +1,114 @@
+/** Shrinks a compiler failure to a few lines, and scrubs them. */
+import { availableParallelism } from "node:os";
+import { describeFailure } from "../compilers/crash/crash.js";
+import { DEFAULT_MEMORY_BYTES } from "../compilers/process.js";
+import type { Reduction } from "../model/compiler.js";
+import { InputError } from "../model/errors.js";
+import { plural } from "../model/units.js";
+import type { ReduceInput } from "./input.js";
+import { Lab } from "./lab.js";
+import { fewerOptions, keptOptions, publicName } from "./options.js";
+import { prepareFolder, withoutFolders, writeResult } from "./output.js";
+import { keptText, scrub } from "./scrub.js";
+import { Oracle } from "./search/oracle.js";
+import { Search } from "./search/search.js";
+import { type Subject, subjectOf } from "./subject.js";
+
+export interface ReduceOptions {
+  out: string;
+  jobs?: number;
+  /** A script that exits 0 for the sources to keep, in place of "it fails in the same way". */
+  test?: string;
+  /** Run the command of a scene that was recorded elsewhere. */
+  trust?: boolean;
+  /** For each compiler run. By default ten times what the first one took. */
+  timeoutSeconds?: number;
+  memoryBytes?: number;
+  /** Stops shrinking. The best result so far is then scrubbed for a few seconds, and written. */
+  signal?: AbortSignal;
+  onProgress?: (text: string) => void;
+}
+
+const FIRST_RUN_SECONDS = 1800;
+const MIN_RUN_SECONDS = 5;
+const SCRUB_AFTER_STOP_MS = 10_000;
+
+export async function reduce(input: ReduceInput, options: ReduceOptions): Promise<Reduction> {
+  const { signal = new AbortController().signal, timeoutSeconds, memoryBytes = DEFAULT_MEMORY_BYTES } = options;
+  const started = performance.now();
+  const lab = new Lab({ seconds: timeoutSeconds ?? FIRST_RUN_SECONDS, memoryBytes });
+  try {
+    prepareFolder(options.out);
+    options.onProgress?.("running the compiler");
+    const subject = await subjectOf(input, { ...options, lab, signal }).catch((error) => {
+      throw signal.aborted
+        ? new InputError("interrupted before the failure was confirmed; nothing was written")
+        : error;
+    });
+    lab.limits.seconds = timeoutSeconds ?? Math.max(subject.seconds * 10, MIN_RUN_SECONDS);
+    const result = await reduceSubject(subject, lab, { ...options, signal });
+    return { ...result, compilerRuns: lab.runs, seconds: Math.round((performance.now() - started) / 100) / 10 };
+  } finally {
+    lab.remove();
+  }
+}
+
+/** Aborts a while after `signal` does. */
+function graceAfter(signal: AbortSignal): AbortSignal {
+  const grace = new AbortController();
+  const start = () => setTimeout(() => grace.abort(), SCRUB_AFTER_STOP_MS).unref();
+  if (signal.aborted) start();
+  else signal.addEventListener("abort", start, { once: true });
+  return grace.signal;
+}
+
+async function until(signal: AbortSignal, search: Search, work: () => Promise<void>): Promise<void> {
+  search.oracle.signal = signal;
+  try {
+    await work();
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+}
+
+async function reduceSubject(
+  subject: Subject,
+  lab: Lab,
+  { out, signal, onProgress, jobs = availableParallelism() }: ReduceOptions & { signal: AbortSignal },
+): Promise<Omit<Reduction, "compilerRuns" | "seconds">> {
+  const { file, failure } = subject;
+  const grace = graceAfter(signal);
+  const search = new Search(
+    subject.language,
+    new Oracle(subject.property, jobs, signal),
+    subject.tokens,
+    (step, left) =>
+      onProgress?.(`${left} of ${subject.tokens.length} tokens left after ${plural(lab.runs, "run")}: ${step}`),
+  );
+  await until(signal, search, () => search.shrink());
+  await until(grace, search, () => scrub(search));
+  const { text, tokens } = search;
+  const shortest = failure
+    ? await fewerOptions(subject.command, { file, text }, failure, { jobs, signal: grace })
+    : subject.command;
+  const [program = "", ...args] = shortest;
+  const { name, works } = publicName(program);
+  const command = shortest.length > 0 ? [name, ...args] : [];
+  const last =
+    failure && (await lab.run(shortest, [{ name: file, text }], { env: { LLVM_DISABLE_SYMBOLIZATION: undefined } }));
+  const notes = [
+    grace.aborted && "Scrubbing was cut short, so more of the original is left than the failure needs.",
+    !works && `The script names the compiler without its folder. To run it here, set COMPILER=${program}`,
+    last?.status === 0 && "The last run of the result did not fail, so the failure may not happen every time.",
+  ];
+  return {
+    finished: !signal.aborted,
+    ...(failure && { failure: describeFailure(failure.crash) }),
+    files: writeResult(out, { file, text, command, output: last && withoutFolders(last.lines) }),
+    command,
+    before: { bytes: subject.bytes, tokens: subject.tokens.length },
+    after: { bytes: Buffer.byteLength(text), tokens: tokens.length },
+    kept: [...keptText(tokens), ...keptOptions(command)],
+    notes: notes.filter((note) => typeof note === "string"),
+  };
+}

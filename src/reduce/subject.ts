@@ -1,0 +1,153 @@
+/** Finds a self-contained source, and a command, that still show what the user asked to keep. */
+import { accessSync, constants, statSync } from "node:fs";
+import { basename, extname, join, resolve } from "node:path";
+import { type Crash, mayBeSame, readCrash } from "../compilers/crash/crash.js";
+import { runCapped } from "../compilers/process.js";
+import { OUTPUTS, sourcesOf, without } from "../compilers/reproducer/command.js";
+import { isolate } from "../compilers/reproducer/isolate.js";
+import { type Invocation, type Reproducer, readSource, STEM } from "../compilers/reproducer/reproducer.js";
+import { InputError } from "../model/errors.js";
+import { Failure } from "./failure.js";
+import { invocationOf, type ReduceInput } from "./input.js";
+import type { Lab } from "./lab.js";
+import { readings } from "./languages.js";
+import type { Property } from "./search/oracle.js";
+import type { Language, Token } from "./tokens.js";
+
+export interface Subject {
+  /** Empty when there is only a test script. */
+  command: string[];
+  file: string;
+  bytes: number;
+  language: Language;
+  tokens: Token[];
+  property: Property;
+  /** Absent under a test script. */
+  failure?: Failure;
+  /** How long the first test took. */
+  seconds: number;
+}
+
+export interface Setting {
+  lab: Lab;
+  signal: AbortSignal;
+  test?: string;
+  trust?: boolean;
+}
+
+export async function subjectOf(input: ReduceInput, setting: Setting): Promise<Subject> {
+  const { test, lab, signal, trust = false } = setting;
+  if (test !== undefined && "path" in input && isPlainSource(input.path)) {
+    const source = { command: [], file: STEM + extname(input.path), text: readSource(input.path) };
+    return underScript([source], basename(input.path), test, setting);
+  }
+  const invocation = await invocationOf(input, trust);
+  const reproducers = isolate(invocation, { ...lab.limits, folder: lab.folder, env: lab.env, signal });
+  if (test !== undefined)
+    return underScript(reproducers, basename(sourcesOf(invocation.command)[0] ?? ""), test, setting);
+  return underCompiler(reproducers, await originalCrash(invocation, setting), setting);
+}
+
+function isPlainSource(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() === true && !/\.(?:sh|zip)$/.test(path);
+}
+
+/** Runs the command as it was given, but with its output sent to our own folder. */
+async function originalCrash({ command, cwd }: Invocation, { lab, signal }: Setting): Promise<Crash> {
+  const [only, ...others] = sourcesOf(command);
+  const canRedirect = others.length === 0 && !command.some((word) => word.endsWith(".py"));
+  const words = canRedirect ? [...without(command, OUTPUTS), only ?? "", "-o", join(lab.folder, "out")] : command;
+  lab.runs++;
+  const { status, lines } = await runCapped(words, { ...lab.limits, cwd, env: lab.env, signal });
+  signal.throwIfAborted();
+  if (status === 0) throw new InputError("the command succeeds here, so there is no crash to reduce");
+  if (status === undefined) {
+    throw new InputError(
+      `the command did not end in ${lab.limits.seconds} s; raise --timeout, or reduce a hang with --test`,
+    );
+  }
+  const crash = readCrash(lines);
+  if (
+    status < 128 &&
+    !crash.cause &&
+    !crash.error &&
+    crash.frames.length === 0 &&
+    !/signal|PassManager/.test(lines.join())
+  ) {
+    throw new InputError(
+      `the command exits with ${status}, but shows no crash or error to keep:\n${lines.slice(-8).join("\n")}`,
+    );
+  }
+  return crash;
+}
+
+/**
+ * Without line markers the standard library is no longer a system header, and some of its warnings are errors. But a
+ * crash may also be in the code that warns.
+ */
+function variantsOf(command: string[]): string[][] {
+  const isClang = /clang|hipcc/.test(basename(command[0] ?? ""));
+  if (!isClang)
+    return /(?:^|-)(?:g?cc|[cg]\+\+)/.test(basename(command[0] ?? "")) ? [[...command, "-w"], command] : [command];
+  const quiet = command[1] === "-cc1" ? command : [...command, "-fno-crash-diagnostics"];
+  return [["-w", "-Wno-invalid-constexpr"], ["-Wno-error", "-Wno-invalid-constexpr"], ["-Wno-everything"]].map(
+    (more) => [...quiet, ...more],
+  );
+}
+
+async function underCompiler(
+  reproducers: AsyncIterable<Reproducer>,
+  original: Crash,
+  { lab, signal }: Setting,
+): Promise<Subject> {
+  for await (const { command: given, file, text: source } of reproducers) {
+    for (const { language, tokens, text } of readings(file, source)) {
+      for (const command of variantsOf(given)) {
+        const outcome = await lab.run(command, [{ name: file, text }], { signal });
+        signal.throwIfAborted();
+        // No other warning option will make a clean compile crash, unless it was -w that hid the crash.
+        if (outcome.status === 0 && !command.includes("-w")) break;
+        const failure = new Failure(lab, file, outcome);
+        if (!outcome.status || !mayBeSame(original, failure.crash) || (failure.crash.error && !original.error))
+          continue;
+        const property = await failure.property({ command, file, text }, signal);
+        return {
+          command,
+          file,
+          bytes: Buffer.byteLength(source),
+          language,
+          tokens,
+          property,
+          failure,
+          seconds: outcome.seconds,
+        };
+      }
+    }
+  }
+  signal.throwIfAborted();
+  throw new InputError("the failure does not recur when its source is compiled alone in an empty folder");
+}
+
+/** As under cvise, the script finds the candidate in its working folder by the original's name. */
+async function underScript(
+  reproducers: AsyncIterable<Reproducer> | Reproducer[],
+  name: string,
+  test: string,
+  { lab, signal }: Setting,
+): Promise<Subject> {
+  try {
+    accessSync(test, constants.X_OK);
+  } catch {
+    throw new InputError(`${test} is not an executable file`);
+  }
+  const run = (text: string, until: AbortSignal) => lab.run([resolve(test), name], [{ name, text }], { signal: until });
+  const property: Property = { holds: async (text, until) => (await run(text, until)).status === 0 };
+  for await (const { command, file, text: source } of reproducers) {
+    for (const { language, tokens, text } of readings(file, source)) {
+      const { status, seconds } = await run(text, signal);
+      signal.throwIfAborted();
+      if (status === 0) return { command, file, bytes: Buffer.byteLength(source), language, tokens, property, seconds };
+    }
+  }
+  throw new InputError(`${test} does not exit 0 on the unchanged source, which it is given as its one argument`);
+}
