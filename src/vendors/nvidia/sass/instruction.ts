@@ -1,0 +1,79 @@
+/** A decoded instruction of sm_70 or later. */
+
+export const INSTRUCTION_BYTES = 16;
+
+/** All four register files share one numbering, in slots. The last slot of each file is its constant: zero or true. */
+export const FILES = { R: 0, UR: 256, P: 512, UP: 520 } as const;
+export const SLOT_COUNT = 528;
+export const RZ = 255;
+export const URZ = 511;
+export const PT = 519;
+export const UPT = 527;
+
+export const isPredicateSlot = (slot: number): boolean => slot >= FILES.P;
+export const isUniformSlot = (slot: number): boolean => slot >= FILES.UP || (slot >= FILES.UR && slot < FILES.P);
+export const isFixedSlot = (slot: number): boolean => slot === RZ || slot === URZ || slot === PT || slot === UPT;
+
+interface Word {
+  /** Arithmetic negation; a complement in an instruction that takes a carry; "not" on a predicate. */
+  negate?: boolean;
+  absolute?: boolean;
+  /** A later word of the operand before it, which assembly text does not show. */
+  continues?: boolean;
+}
+export type Register = Word & { kind: "register"; slot: number };
+
+/** One 32-bit word, or one predicate. A wider operand is several of these. */
+export type Operand =
+  | Register
+  | (Word & { kind: "immediate"; value: number })
+  | (Word & { kind: "constant"; bank: number; offset: number })
+  | (Word & { kind: "special"; id: number });
+
+export type Space = "global" | "shared" | "local" | "constant" | "generic";
+
+/** base × scale + uniform + offset. */
+export interface AddressOperand {
+  space: Space;
+  /** One word, or a low and a high one. */
+  base: Register[];
+  scale: number;
+  uniform: Register[];
+  offset: number;
+  /** The constant bank. */
+  bank?: number;
+  /** Holds cache settings, and is no part of the address. */
+  descriptor?: Register;
+}
+
+export interface MemoryUse {
+  kind: "read" | "write" | "atomic";
+  /** Absent for a bulk copy, whose size is in a register. */
+  bytes?: number;
+  address: AddressOperand;
+  /** Where an asynchronous copy puts what it read. */
+  copyTo?: AddressOperand;
+  /** Where a bulk copy takes what it writes. */
+  copyFrom?: AddressOperand;
+  /** Memory is touched only where this holds too. */
+  enable?: Register;
+}
+
+export interface Instruction {
+  /** Without the U of the uniform twin. */
+  name: string;
+  /** An `opaque` instruction is known only by what it may write, and an `unknown` one not at all. */
+  unit: "integer" | "float" | "memory" | "collective" | "control" | "opaque" | "unknown";
+  /** It runs once for the warp, on uniform registers. */
+  uniform: boolean;
+  /** Those that change the result. Cache and ordering hints are left out. */
+  modifiers: string[];
+  guard: Register;
+  outputs: Register[];
+  inputs: Operand[];
+  memory?: MemoryUse;
+  /** A code address: counted from the next instruction, unless the ABS modifier is there. */
+  target?: number;
+  /** It changes shared memory in a way that is not followed. */
+  clobbersShared?: boolean;
+}
