@@ -1,0 +1,109 @@
+/** Instructions whose result depends on other lanes. Each gives its outputs for the `lanes` that run it together. */
+import { INSTRUCTION_BYTES } from "../instruction.js";
+import type { Step } from "./program.js";
+import { type Cell, firstLane, gather, hasLane, lanesOf, maskOf, OPAQUE, TAINT, Value } from "./value.js";
+import type { Warp } from "./warp.js";
+
+type Collective = (inputs: Value[], lanes: number, step: Step, warp: Warp) => (Value | undefined)[];
+
+const taintOf = (inputs: Value[]): number => inputs.reduce((taint, input) => taint | input.taint, 0);
+const allKnown = (inputs: Value[], lanes: number): boolean => inputs.every(({ known }) => (lanes & ~known) === 0);
+
+const shuffle: Collective = ([value, index, limits], lanes, { instruction }) => {
+  if (!value || !index || !limits) return [];
+  const mode = instruction.modifiers[0];
+  const inRange = Value.unknown(OPAQUE, taintOf([index, limits]));
+  const cells: (Cell | undefined)[] = [];
+  for (const lane of lanesOf(lanes & index.known & limits.known)) {
+    const [distance, segment] = [index.word(lane) & 31, (limits.word(lane) >> 8) & 31];
+    const edge = (lane & segment) | (limits.word(lane) & 31 & ~segment);
+    const moves = { UP: lane - distance, DOWN: lane + distance, BFLY: lane ^ distance };
+    const wanted =
+      mode === "UP" || mode === "DOWN" || mode === "BFLY" ? moves[mode] : (lane & segment) | (distance & ~segment);
+    const isValid = mode === "UP" ? wanted >= edge : wanted <= edge;
+    const source = isValid ? wanted : lane;
+    inRange.learn(lane, Number(isValid));
+    if (hasLane(lanes, source)) cells[lane] = { value, lane: source };
+  }
+  const shuffled = gather(cells);
+  shuffled.taint |= inRange.taint;
+  return [inRange, shuffled];
+};
+
+const vote: Collective = ([predicate], lanes, { instruction, inverted }, warp) => {
+  if (!predicate) return [];
+  const sure = lanes & ~warp.doubtful;
+  const [yes, no] = [predicate.lanesWhere(!inverted) & sure, predicate.lanesWhere(!!inverted) & sure];
+  const isComplete = (yes | no) === lanes;
+  const mode = instruction.modifiers[0];
+  const settledBy = mode === "ANY" ? yes !== 0 : mode === "ALL" ? no !== 0 : yes !== 0 && no !== 0;
+  const result = isComplete || settledBy ? Number(settledBy === (mode === "ANY")) : undefined;
+  // Which lanes of a divided warp run together is the GPU's choice.
+  const taint = predicate.taint | (lanes === warp.live ? 0 : TAINT.assumed);
+  return [isComplete ? yes : undefined, result].map((word) =>
+    word === undefined ? undefined : Value.of(word, OPAQUE, taint),
+  );
+};
+
+const match: Collective = (inputs, lanes, _step, warp) => {
+  if (!allKnown(inputs, lanes) || lanes & warp.doubtful) return [];
+  const peers = Value.unknown(OPAQUE, taintOf(inputs));
+  const members = lanesOf(lanes);
+  for (const lane of members) {
+    peers.learn(
+      lane,
+      maskOf(members.filter((other) => inputs.every((input) => input.word(other) === input.word(lane)))),
+    );
+  }
+  return [peers];
+};
+
+const REDUCTIONS: Record<string, (a: number, b: number) => number> = {
+  AND: (a, b) => a & b,
+  OR: (a, b) => a | b,
+  XOR: (a, b) => a ^ b,
+  SUM: (a, b) => (a + b) | 0,
+  MIN: (a, b) => Math.min(a, b),
+  MAX: (a, b) => Math.max(a, b),
+};
+
+const reduce: Collective = ([value], lanes, { instruction: { modifiers } }, warp) => {
+  const combine = REDUCTIONS[modifiers[0] ?? ""];
+  if (!value || !combine || !allKnown([value], lanes) || lanes & warp.doubtful) return [];
+  const words = lanesOf(lanes).map((lane) => (modifiers.includes("S32") ? value.word(lane) : value.word(lane) >>> 0));
+  return [Value.of(words.reduce(combine), OPAQUE, value.taint)];
+};
+
+const toUniform: Collective = ([value], lanes) => {
+  if (!value || value.uniform) return [undefined, value];
+  const lane = firstLane(lanes);
+  const origin = { kind: "moved", from: new Array<Cell>(32).fill({ value, lane }) } as const;
+  return [
+    undefined,
+    hasLane(value.known, lane) ? Value.of(value.word(lane), origin, value.taint) : Value.unknown(origin, value.taint),
+  ];
+};
+
+/** Which lanes are in a convergence barrier depends on the order in which the GPU ran them. */
+const moveBarrier: Collective = ([barrier, saved], lanes, _step, warp) => {
+  const index = barrier?.word(0) ?? 0;
+  if (!saved) return [Value.of(warp.barriers[index] ?? 0, OPAQUE, TAINT.assumed)];
+  warp.barriers[index] = saved.at(firstLane(lanes)) ?? 0;
+  return [];
+};
+
+export const COLLECTIVES: Record<string, Collective> = {
+  SHFL: shuffle,
+  VOTE: vote,
+  VOTEU: vote,
+  MATCH: match,
+  REDUX: reduce,
+  R2UR: toUniform,
+  BMOV: moveBarrier,
+  B2R: (_inputs, _lanes, _step, { block: { reduction } }) =>
+    reduction ? [reduction.count, Number(reduction.holds)].map((word) => Value.of(word, OPAQUE, TAINT.loads)) : [],
+  LEPC: (_inputs, _lanes, { pc, instruction }) => {
+    const address = pc + INSTRUCTION_BYTES + (instruction.target ?? 0);
+    return [Value.of(address % 2 ** 32), Value.of(Math.floor(address / 2 ** 32))];
+  },
+};

@@ -1,0 +1,40 @@
+/** Executes one instruction that does not jump. */
+import { isFixedSlot } from "../instruction.js";
+import { access } from "./access.js";
+import { COLLECTIVES } from "./collective.js";
+import { evaluate } from "./operation.js";
+import type { Step } from "./program.js";
+import { Touch } from "./touch.js";
+import { Value } from "./value.js";
+import type { Warp } from "./warp.js";
+
+/** Gives the access, if the instruction is one. */
+export function execute(warp: Warp, step: Step, reached: number): Touch | undefined {
+  const { guard, memory, unit, name, outputs, clobbersShared } = step.instruction;
+  const condition = warp.condition(guard);
+  const lanes = reached & ~condition.value.lanesWhere(!condition.wanted);
+  const conditions = memory?.enable ? [condition, warp.condition(memory.enable)] : [condition];
+  const touch = memory && new Touch(warp, step, memory, reached, conditions);
+  if (lanes === 0) return touch;
+
+  const inputs = step.instruction.inputs.map((input) => warp.operand(input));
+  const unsure = lanes & ~condition.value.known;
+  let results: (Value | undefined)[] = [];
+  if (touch) results = access(touch, inputs);
+  else if (step.operation) results = evaluate(step, inputs, lanes);
+  else if (unit === "collective" && unsure === 0) results = COLLECTIVES[name]?.(inputs, lanes, step, warp) ?? [];
+  if (clobbersShared) {
+    warp.block.shared.forget();
+    // These writes land at some later time, so nothing that is stored from now on can be relied on.
+    if (name !== "STSM") warp.block.followsShared = false;
+  }
+
+  for (let at = 0; at < outputs.length; at++) {
+    const slot = outputs[at]?.slot;
+    if (slot === undefined || isFixedSlot(slot)) continue;
+    const value = results[at] ?? Value.unknown();
+    if (unsure === 0) warp.write(slot, value, lanes);
+    else warp.writeIf(condition, step, slot, value, lanes);
+  }
+  return touch;
+}

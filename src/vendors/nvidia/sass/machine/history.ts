@@ -1,0 +1,133 @@
+/** Walks from a word back to what it was made from. */
+import { isPredicateSlot } from "../instruction.js";
+import { loadedWord } from "./access.js";
+import { evaluateLane } from "./operation.js";
+import { type Cell, hasLane, type Origin, type Value } from "./value.js";
+
+const MAX_ANCESTORS = 200_000;
+
+export type Computed = Extract<Origin, { kind: "computed" }>;
+export type Loaded = Extract<Origin, { kind: "loaded" }>;
+
+export const keyOf = ({ value, lane }: Cell): number => value.serial * 32 + (value.uniform ? 0 : lane);
+export const wordOf = ({ value, lane }: Cell): number | undefined => value.at(lane);
+
+const isLiteral = (value: Value | undefined, word: number): boolean =>
+  value?.origin.kind === "literal" && value.word(0) === word;
+
+/** The input that an instruction passed on unchanged in this lane. */
+function passedOn({ step, inputs, output }: Computed, { value, lane }: Cell): Value | undefined {
+  const { name, modifiers, inputs: operands } = step.instruction;
+  const [a, b, c] = inputs;
+  const isPlain = output === 0 && !modifiers.some((modifier) => /^(X|WIDE|HI|64)$/.test(modifier));
+  const unchanged = (at: number): Value | undefined => (isPlain && !operands[at]?.negate ? inputs[at] : undefined);
+  switch (name) {
+    case "MOV":
+    case "HFMA2":
+    case "S2R":
+    case "S2UR":
+    case "CS2R":
+      return a;
+    case "SEL": {
+      const chooser = c?.at(lane);
+      return chooser === undefined ? undefined : chooser ^ (step.inverted >> 2) ? a : b;
+    }
+    case "IMNMX":
+    case "VIMNMX":
+      return hasLane(value.known, lane) ? [a, b].find((input) => input?.at(lane) === value.word(lane)) : undefined;
+    case "IMAD":
+      return isLiteral(a, 0) || isLiteral(b, 0) ? unchanged(2) : undefined;
+    case "IADD3":
+      return isLiteral(c, 0) && isLiteral(b, 0) ? unchanged(0) : undefined;
+    default:
+      return undefined;
+  }
+}
+
+/** The word that this one is a mere copy of. */
+export function copiedFrom(cell: Cell): Cell | undefined {
+  const { value, lane } = cell;
+  const { origin } = value;
+  if (origin.kind === "moved") return origin.from[lane];
+  if (origin.kind === "merged") return { value: hasLane(origin.lanes, lane) ? origin.fresh : origin.stale, lane };
+  const input = origin.kind === "computed" ? passedOn(origin, cell) : undefined;
+  return input && { value: input, lane };
+}
+
+/** Where a word was first made, before any copies. */
+export function originalOf(cell: Cell): Cell {
+  let original = cell;
+  for (let earlier = copiedFrom(cell); earlier; earlier = copiedFrom(earlier)) original = earlier;
+  return original;
+}
+
+export function isPredicateInput({ step }: Computed, at: number): boolean {
+  const operand = step.instruction.inputs[at];
+  return operand ? operand.kind === "register" && isPredicateSlot(operand.slot) : at === 2;
+}
+
+/** The words that an original was computed from. Carries and conditions are not among them, nor is a load's address. */
+export function operandsOf({ value: { origin }, lane }: Cell): Cell[] {
+  if (origin.kind !== "computed") return [];
+  const { modifiers } = origin.step.instruction;
+  const isOtherHalf = (at: number): boolean =>
+    modifiers.includes("64") ? at % 2 !== origin.output : modifiers.includes("WIDE") && at === 3 - origin.output;
+  return origin.inputs.flatMap((value, at) =>
+    isPredicateInput(origin, at) || isOtherHalf(at) ? [] : [{ value, lane }],
+  );
+}
+
+/** The originals that `cells` come from, oldest first. */
+export function ancestorsOf(cells: Cell[], parentsOf = operandsOf): Cell[] {
+  const found = new Map<number, Cell>();
+  const pending = [...cells];
+  for (let next = pending.pop(); next && found.size < MAX_ANCESTORS; next = pending.pop()) {
+    const original = originalOf(next);
+    if (found.has(keyOf(original))) continue;
+    found.set(keyOf(original), original);
+    pending.push(...parentsOf(original));
+  }
+  return [...found.values()].sort((a, b) => a.value.serial - b.value.serial);
+}
+
+/** Fills in a word that the core holds, in its copies and in its original. */
+export function learn(cell: Cell, word: number): void {
+  for (let next: Cell | undefined = cell; next && wordOf(next) === undefined; next = copiedFrom(next)) {
+    next.value.learn(next.lane, word);
+  }
+}
+
+/** Every word that working this one out again would read. */
+function dependenciesOf(cell: Cell): Cell[] {
+  const { value, lane } = cell;
+  const { origin } = value;
+  if (origin.kind === "computed") return origin.inputs.map((input) => ({ value: input, lane }));
+  if (origin.kind === "loaded") return origin.touch.parts.map((part) => ({ value: part, lane }));
+  const earlier = copiedFrom(cell);
+  return earlier ? [earlier] : [];
+}
+
+function workOut(cell: Cell): number | undefined {
+  const { value, lane } = cell;
+  const { origin } = value;
+  if (origin.kind === "computed") return evaluateLane(origin.step, origin.inputs, lane)?.[origin.output];
+  if (origin.kind === "loaded") {
+    return hasLane(origin.touch.known, lane) ? loadedWord(origin.touch, origin.word, lane) : undefined;
+  }
+  const earlier = copiedFrom(cell);
+  return earlier && wordOf(earlier);
+}
+
+/** After words were learnt: works out those behind `cells` that now can be. It looks at the nearest `limit` of them. */
+export function refresh(cells: Cell[], limit: number): void {
+  const found = new Map(cells.map((cell) => [keyOf(cell), cell]));
+  for (const cell of found.values()) {
+    if (found.size > limit) break;
+    for (const earlier of dependenciesOf(cell)) if (!earlier.value.uniform) found.set(keyOf(earlier), earlier);
+  }
+  const unknown = [...found.values()].filter((cell) => wordOf(cell) === undefined);
+  for (const cell of unknown.sort((a, b) => a.value.serial - b.value.serial)) {
+    const word = workOut(cell);
+    if (word !== undefined) cell.value.learn(cell.lane, word);
+  }
+}

@@ -1,0 +1,156 @@
+/** Re-executes a block's warps from the kernel's entry, one after another between barriers. */
+import type { Dim3 } from "../../../../model/common.js";
+import { INSTRUCTION_BYTES } from "../instruction.js";
+import { executeControl, giveUp } from "./control.js";
+import { execute } from "./execute.js";
+import { type Detour, Flow } from "./flow.js";
+import type { Launch } from "./launch.js";
+import type { Routine, Step } from "./program.js";
+import type { Touch } from "./touch.js";
+import { ALL_LANES, WARP_SIZE } from "./value.js";
+import { Block, type Path, Warp } from "./warp.js";
+
+/** Every value keeps its history, so this bounds memory as well as time. */
+const MAX_STEPS_PER_BLOCK = 250_000;
+const STEPS_PER_CLOCK_CHECK = 64;
+
+/** A callback that returns true ends the run. */
+export interface Watcher {
+  /** Before lanes run the instruction at one of the machine's goals. */
+  atGoal?(warp: Warp, path: Path): boolean;
+  touched?(touch: Touch): boolean;
+  /** Before a branch that cannot be decided is stepped round. */
+  skipping?(warp: Warp, detour: Detour): void;
+}
+
+export interface RunOptions {
+  entry: number;
+  block: Dim3;
+  /** Runs this warp alone, with shared memory unknown. */
+  only?: number;
+  /** By `performance.now()`. */
+  deadline: number;
+  watcher: Watcher;
+}
+
+export type Outcome = "finished" | "stopped" | "out-of-budget";
+
+export class Machine {
+  private readonly flows = new Map<Routine, Flow>();
+
+  constructor(
+    readonly launch: Launch,
+    /** Where the warp of interest is known to have got to. */
+    readonly goals: number[] = [],
+  ) {}
+
+  flowAt(pc: number): Flow | undefined {
+    const routine = this.launch.program.routineAt(pc);
+    if (!routine) return undefined;
+    const flow = this.flows.get(routine) ?? new Flow(routine, this.goals);
+    this.flows.set(routine, flow);
+    return flow;
+  }
+
+  run(options: RunOptions): { outcome: Outcome; warps: Warp[] } {
+    const threads = (this.launch.facts.blockDim ?? [0]).reduce((product, size) => product * size);
+    const count = Math.ceil(threads / WARP_SIZE);
+    const block = new Block(this.launch, options.block, options.only === undefined || count === 1);
+    const indices = options.only === undefined ? Array.from({ length: count }, (_, index) => index) : [options.only];
+    const warps = indices.map((index) => {
+      const lanes = ALL_LANES >>> Math.max(0, (index + 1) * WARP_SIZE - threads);
+      const warp = new Warp(block, index, lanes | 0);
+      warp.paths = [{ pc: options.entry, lanes: lanes | 0 }];
+      return warp;
+    });
+    return { outcome: new Run(this, options).block(block, warps), warps };
+  }
+}
+
+class Run {
+  private steps = 0;
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly options: RunOptions,
+  ) {}
+
+  block(block: Block, warps: Warp[]): Outcome {
+    while (warps.some(({ paths }) => paths.length > 0)) {
+      for (const warp of warps) {
+        for (let path = nextPath(warp); path; path = nextPath(warp)) {
+          const outcome = this.path(warp, path);
+          if (outcome) return outcome;
+        }
+      }
+      this.releaseBarrier(block, warps);
+    }
+    return "finished";
+  }
+
+  private releaseBarrier(block: Block, warps: Warp[]): void {
+    const waiting = warps.flatMap(({ paths }) => paths);
+    const { votes } = block;
+    const count = votes.filter(Boolean).length;
+    const barrier = waiting[0] && this.machine.launch.program.at(waiting[0].pc - INSTRUCTION_BYTES);
+    const holds = barrier?.instruction.modifiers.includes("AND") ? count === votes.length : count > 0;
+    const isKnown = block.followsShared && !votes.includes(undefined) && warps.every(({ doubtful }) => doubtful === 0);
+    if (votes.length > 0) block.reduction = isKnown ? { count, holds } : undefined;
+    block.votes = [];
+    for (const path of waiting) path.waits = undefined;
+  }
+
+  /** Runs a path up to its next jump, or to where other lanes of the warp stand. */
+  private path(warp: Warp, path: Path): Outcome | undefined {
+    const { watcher, deadline } = this.options;
+    const { launch, goals } = this.machine;
+    const replace = (paths: Path[]): undefined => void warp.paths.splice(warp.paths.indexOf(path), 1, ...paths);
+    do {
+      if (++this.steps > MAX_STEPS_PER_BLOCK) return "out-of-budget";
+      if (this.steps % STEPS_PER_CLOCK_CHECK === 0 && performance.now() > deadline) return "out-of-budget";
+      if (goals.includes(path.pc) && watcher.atGoal?.(warp, path)) return "stopped";
+      const step = launch.program.at(path.pc);
+      if (!step || step.instruction.unit === "unknown") return replace(giveUp(warp, path.lanes));
+      if (step.instruction.unit === "control")
+        return replace(executeControl(warp, step, path.lanes, (at) => this.detour(warp, at)));
+      const touch = execute(warp, step, path.lanes);
+      path.pc += INSTRUCTION_BYTES;
+      if (touch && watcher.touched?.(touch)) return "stopped";
+    } while (warp.paths.length === 1 || !warp.paths.some((other) => other !== path && other.pc === path.pc));
+    return undefined;
+  }
+
+  private detour(warp: Warp, step: Step): Detour | undefined {
+    const detour = this.machine.flowAt(step.pc)?.detour(step.pc);
+    if (detour) this.options.watcher.skipping?.(warp, detour);
+    return detour;
+  }
+}
+
+/** Ends the waits within a warp that are over. If none is, lanes were skipped past one, and the earliest goes on. */
+function releaseConverged(warp: Warp): void {
+  const waiting = warp.paths.filter(({ waits }) => waits && !("block" in waits));
+  const barrierOf = ({ waits }: Path): number => (waits && "barrier" in waits ? waits.barrier : -1);
+  const ready = waiting.filter((path) => {
+    const needed = path.waits && "lanes" in path.waits ? path.waits.lanes : (warp.barriers[barrierOf(path)] ?? 0);
+    const arrived = waiting.reduce(
+      (lanes, other) => (barrierOf(other) === barrierOf(path) ? lanes | other.lanes : lanes),
+      0,
+    );
+    return (needed & warp.live & ~arrived) === 0;
+  });
+  const earliest = Math.min(...waiting.map(({ pc }) => pc));
+  for (const path of ready.length > 0 ? ready : waiting.filter(({ pc }) => pc === earliest)) path.waits = undefined;
+}
+
+/** The lanes that can run at the lowest address, as one path. */
+function nextPath(warp: Warp): Path | undefined {
+  if (warp.paths.every(({ waits }) => waits)) releaseConverged(warp);
+  let next: Path | undefined;
+  for (const path of warp.paths) if (!path.waits && (!next || path.pc < next.pc)) next = path;
+  if (!next || warp.paths.length === 1) return next;
+  const joining = warp.paths.filter((path) => path !== next && !path.waits && path.pc === next.pc);
+  for (const { lanes } of joining) next.lanes |= lanes;
+  if (joining.length > 0) warp.paths = warp.paths.filter((path) => !joining.includes(path));
+  return next;
+}

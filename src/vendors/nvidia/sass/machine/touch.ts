@@ -1,0 +1,90 @@
+/** One execution of a memory instruction by a warp. */
+import type { AddressOperand, MemoryUse, Space } from "../instruction.js";
+import { WINDOW_BYTES } from "./launch.js";
+import type { Step } from "./program.js";
+import { ALL_LANES, type Value } from "./value.js";
+import type { Condition, Decision, Warp } from "./warp.js";
+
+const WORD = 2 ** 32;
+
+let executed = 0;
+
+export class Touch {
+  readonly serial = ++executed;
+  /** The address's registers: a low word, and a high one if there is one. */
+  readonly base: Value[];
+  readonly uniform: Value[];
+  readonly decisions: Decision | undefined;
+  readonly doubtful: number;
+  /** What it read from device memory, by word. */
+  readonly loaded: Value[] = [];
+
+  constructor(
+    readonly warp: Warp,
+    readonly step: Step,
+    readonly use: MemoryUse,
+    /** The lanes that reached it, whether or not their conditions held. */
+    readonly reached: number,
+    readonly conditions: Condition[],
+    readonly operand: AddressOperand = use.address,
+  ) {
+    this.base = operand.base.map(({ slot }) => warp.read(slot));
+    this.uniform = operand.uniform.map(({ slot }) => warp.read(slot));
+    this.decisions = warp.decisions;
+    this.doubtful = warp.doubtful;
+  }
+
+  /** The lanes that may have touched memory. */
+  get lanes(): number {
+    return this.conditions.reduce((lanes, { value, wanted }) => lanes & ~value.lanesWhere(!wanted), this.reached);
+  }
+
+  /** The lanes that did, if they came this way. */
+  get enabled(): number {
+    return this.conditions.reduce((lanes, { value, wanted }) => lanes & value.lanesWhere(wanted), this.reached);
+  }
+
+  get parts(): Value[] {
+    return [...this.base, ...this.uniform];
+  }
+
+  /** The lanes whose address is known. */
+  get known(): number {
+    return this.parts.reduce((lanes, part) => lanes & part.known, ALL_LANES);
+  }
+
+  get taint(): number {
+    return this.parts.reduce((taint, part) => taint | part.taint, 0);
+  }
+
+  private low(lane: number): number {
+    const { scale, offset } = this.operand;
+    return ((this.base[0]?.word(lane) ?? 0) >>> 0) * scale + ((this.uniform[0]?.word(lane) ?? 0) >>> 0) + offset;
+  }
+
+  private high(lane: number): number {
+    return (this.base[1]?.word(lane) ?? 0) + (this.uniform[1]?.word(lane) ?? 0) + Math.floor(this.low(lane) / WORD);
+  }
+
+  get isWide(): boolean {
+    return this.base.length > 1 || this.uniform.length > 1;
+  }
+
+  /** Exact below 2^53, where all memory lies. */
+  address(lane: number): number {
+    return (this.low(lane) >>> 0) + (this.isWide ? (this.high(lane) >>> 0) * WORD : 0);
+  }
+
+  exactAddress(lane: number): bigint {
+    return BigInt(this.low(lane) >>> 0) + (this.isWide ? BigInt(this.high(lane) >>> 0) << 32n : 0n);
+  }
+
+  /** The space that an address lies in, which for a generic one the windows decide. */
+  spaceOf(address: number): Exclude<Space, "generic"> {
+    const { space } = this.operand;
+    if (space !== "generic") return space;
+    const { shared, local } = this.warp.block.launch.windows;
+    if (address >= shared && address < shared + WINDOW_BYTES) return "shared";
+    return address >= local && address < local + WINDOW_BYTES ? "local" : "global";
+  }
+}

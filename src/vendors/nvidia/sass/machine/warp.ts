@@ -1,0 +1,137 @@
+/** The state of a block and its warps. */
+import type { Dim3 } from "../../../../model/common.js";
+import {
+  type Instruction,
+  isFixedSlot,
+  isUniformSlot,
+  type Operand,
+  PT,
+  type Register,
+  RZ,
+  SLOT_COUNT,
+  UPT,
+  URZ,
+} from "../instruction.js";
+import { SELECT } from "./integer.js";
+import type { Launch } from "./launch.js";
+import { ChipMemory } from "./memory.js";
+import { evaluate } from "./operation.js";
+import type { Step } from "./program.js";
+import { ALL_LANES, merge, Value, WARP_SIZE } from "./value.js";
+
+/** A predicate, and the state in which it lets an instruction run. */
+export interface Condition {
+  value: Value;
+  wanted: boolean;
+}
+
+/** A conditional branch or exit that some lanes came to, and those before it. */
+export interface Decision {
+  step: Step;
+  lanes: number;
+  conditions: Condition[];
+  previous: Decision | undefined;
+}
+
+/** Lanes that run together. */
+export interface Path {
+  pc: number;
+  lanes: number;
+  /** What they wait for before `pc`: the block, a convergence barrier, or a set of lanes. */
+  waits?: { block: true } | { barrier: number } | { lanes: number };
+}
+
+export class Block {
+  readonly shared = new ChipMemory();
+  /** What the threads gave to a reducing barrier; undefined where that is not known. */
+  votes: (boolean | undefined)[] = [];
+  reduction: { count: number; holds: boolean } | undefined;
+  /** A sample of the device addresses that were written: one for each store instruction and warp. */
+  readonly written = new Set<number>();
+
+  constructor(
+    readonly launch: Launch,
+    readonly index: Dim3,
+    /** Whether every write to shared memory is seen, and in an order that the GPU could have had. */
+    public followsShared: boolean,
+  ) {}
+}
+
+export class Warp {
+  readonly registers: (Value | undefined)[] = new Array(SLOT_COUNT);
+  paths: Path[] = [];
+  /** Lanes that may really have gone another way, at a branch that could not be decided. */
+  doubtful = 0;
+  /** Some code was stepped round or could not be followed. */
+  guessed = false;
+  decisions: Decision | undefined;
+  readonly barriers: number[] = [];
+  readonly storesSeen = new Set<Step>();
+  private readonly locals: ChipMemory[] = [];
+  private readonly specials = new Map<number, Value>();
+
+  constructor(
+    readonly block: Block,
+    readonly index: number,
+    public live: number,
+  ) {
+    for (const slot of [RZ, URZ]) this.registers[slot] = block.launch.literal(0);
+    for (const slot of [PT, UPT]) this.registers[slot] = block.launch.literal(1);
+  }
+
+  threadOf(lane: number): Dim3 {
+    return this.block.launch.threadAt(this.index * WARP_SIZE + lane);
+  }
+
+  local(lane: number): ChipMemory {
+    this.locals[lane] ??= new ChipMemory();
+    return this.locals[lane];
+  }
+
+  read(slot: number): Value {
+    this.registers[slot] ??= Value.unknown();
+    return this.registers[slot];
+  }
+
+  operand(operand: Operand): Value {
+    const { launch, index } = this.block;
+    if (operand.kind === "register") return this.read(operand.slot);
+    if (operand.kind === "immediate") return launch.literal(operand.value);
+    if (operand.kind === "constant") return launch.constant(operand.bank, operand.offset);
+    const value = this.specials.get(operand.id) ?? launch.special(operand.id, index, this.index);
+    // An unknown one may be a clock, which differs each time.
+    if (value.known !== 0) this.specials.set(operand.id, value);
+    return value;
+  }
+
+  condition({ slot, negate }: Register): Condition {
+    return { value: this.read(slot), wanted: !negate };
+  }
+
+  write(slot: number, value: Value, lanes: number): void {
+    if (isFixedSlot(slot)) return;
+    const isWhole = isUniformSlot(slot) || (this.live & ~lanes) === 0;
+    this.registers[slot] = isWhole ? value : merge(lanes, value, this.read(slot));
+  }
+
+  /** A write that happens only if a condition of unknown state holds. It is kept as a select, in case that is learnt. */
+  writeIf({ value: guard, wanted }: Condition, step: Step, slot: number, value: Value, lanes: number): void {
+    const select: Step = { pc: step.pc, instruction: GUARDED_WRITE, operation: SELECT, inverted: wanted ? 0 : 0b100 };
+    const [selected] = evaluate(select, [value, this.read(slot), guard], ALL_LANES);
+    this.write(slot, selected ?? Value.unknown(), lanes);
+  }
+
+  end(lanes: number): void {
+    this.live &= ~lanes;
+  }
+}
+
+const GUARDED_WRITE: Instruction = {
+  name: "SEL",
+  unit: "integer",
+  uniform: false,
+  modifiers: [],
+  guard: { kind: "register", slot: PT },
+  outputs: [{ kind: "register", slot: 0 }],
+  inputs: [],
+};
