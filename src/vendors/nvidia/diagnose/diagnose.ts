@@ -1,6 +1,140 @@
-import type { Diagnosis, FaultSite } from "./site.js";
+/** From a fault's raw facts to its access, thread and cause. docs/causes.md tells how each is proven. */
+import type { Dim3 } from "../../../model/common.js";
+import { InputError } from "../../../model/errors.js";
+import { isDecodable } from "../sass/decode/decode.js";
+import { formatInstruction } from "../sass/format.js";
+import type { MemoryUse } from "../sass/instruction.js";
+import { learn, refresh } from "../sass/machine/history.js";
+import { lanesOf } from "../sass/machine/value.js";
+import { Case } from "./case.js";
+import { causeOf } from "./cause.js";
+import { failedCheck } from "./check.js";
+import { placeOf } from "./place.js";
+import { type Pointer, pointerOf } from "./pointer.js";
+import { isTakenForNull } from "./pointer-cause.js";
+import { type Reason, reasonFrom } from "./reason.js";
+import { type Located, locateResident } from "./resident.js";
+import { searchGrid } from "./search.js";
+import type { Diagnosis, FaultSite, LoadedElement, WarpState } from "./site.js";
+import { isInside } from "./verdict.js";
 
-/** Works out the faulting access and its cause. It leaves out what it cannot prove. */
-export function diagnose(_site: FaultSite): Diagnosis {
-  return { suspects: [], advice: [], notes: [] };
+const BUDGET_MS = 800;
+
+/** Whether the block stores to the buffer that an element lies in, so that it may not be what the kernel read. */
+function mayHaveChanged(given: Case, block: Dim3, { address }: LoadedElement): boolean {
+  const [{ entry }, region] = [given, given.regionAt(address)];
+  if (entry === undefined || !region) return false;
+  const { warps } = given.machine().run({ entry, block, deadline: given.deadline(1), watcher: {} });
+  return [...(warps[0]?.block.written ?? [])].some((written) => isInside(region, BigInt(written)));
+}
+
+const CHANGED = "the kernel also writes that buffer, so it may have held another value when it was read";
+
+/** A reason that is in doubt becomes a suspect. */
+function conclusionOf(
+  reason: Reason | undefined,
+  doubt: string | undefined,
+): Pick<Diagnosis, "cause" | "suspects" | "advice"> {
+  if (!reason) return { suspects: [], advice: [] };
+  if (!reason.unproven && !doubt) return { cause: reason.cause, suspects: [], advice: [reason.advice] };
+  return { suspects: [`Possibly because ${reason.cause.text}${doubt ? ` (${doubt})` : ""}.`], advice: [] };
+}
+
+/** The pointer of the faulting lane, or failing that the one that all lanes share. */
+function faultingPointer(given: Case, { touch, lanes, telling }: Located): Pointer | undefined {
+  if (!touch) return undefined;
+  const pointers = (lanes.length > 0 ? lanes.slice(0, 1) : lanesOf(touch.lanes)).map((lane) =>
+    pointerOf(given, touch, lane),
+  );
+  const [first] = pointers;
+  const shared = pointers.every(
+    (pointer) => pointer?.low.value === first?.low.value && (lanes.length > 0 || !pointer?.load),
+  )
+    ? first
+    : undefined;
+  return shared ?? (telling?.touch.step === touch.step ? pointerOf(given, telling.touch, telling.lane) : undefined);
+}
+
+/** Completes the address of a lane that followed a null pointer, whose low word the failed load has overwritten. */
+function completeNull(given: Case, { touch, lanes: [lane] }: Located): string[] {
+  const pointer = touch && lane !== undefined ? pointerOf(given, touch, lane) : undefined;
+  if (!touch || lane === undefined || !pointer || !isTakenForNull(pointer)) return [];
+  learn(pointer.low, 0);
+  refresh(
+    touch.parts.map((value) => ({ value, lane })),
+    100,
+  );
+  return [
+    "The failed load overwrote the low half of its pointer. The high half is zero, so the pointer is taken to be null.",
+  ];
+}
+
+function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
+  const { warp } = given.site;
+  const located = warp ? locateResident(given, warp) : searchGrid(given);
+  const notes = [...completeNull(given, located), ...(located.note ? [located.note] : [])];
+  const { touch, lanes, telling, widespread } = located;
+  const pointer = faultingPointer(given, located);
+  const [lane] = lanes;
+  const access = telling ?? (touch && lane !== undefined ? { touch, lane } : undefined);
+  const reason = access && causeOf(given, access);
+  const block = access?.touch.warp.block.index;
+  const isStale = block && reason?.element && !located.witnessed && mayHaveChanged(given, block, reason.element);
+  const doubt = located.doubt ?? (isStale ? CHANGED : undefined);
+
+  // With no registers to say otherwise, a doubt about the cause is one about the thread and the address too.
+  const isPlaced = touch && lane !== undefined && (!doubt || telling);
+  return {
+    ...placeOf(given, use, touch, isPlaced ? lane : undefined, pointer),
+    block: isPlaced ? located.block : undefined,
+    thread:
+      isPlaced && lanes.length === 1 && !widespread && !touch.step.instruction.uniform
+        ? touch.warp.threadOf(lane)
+        : undefined,
+    faultingLanes: isPlaced ? lanes : undefined,
+    ...conclusionOf(reason, doubt),
+    notes: widespread ? [...notes, "Several warps make such an access. The address is that of one of them."] : notes,
+  };
+}
+
+function diagnoseStop(given: Case, warp: WarpState): Diagnosis {
+  const stopped = warp.lanes.filter(({ active, pc }) => active && pc === given.site.pc);
+  const thread = given.site.fault === "trap" && stopped.length === 1 ? stopped[0]?.thread : undefined;
+  const check = failedCheck(given, warp);
+  if (!check) return { thread, suspects: [], advice: [], notes: [] };
+  const { element, relation, bound, boundArgument } = check;
+  const name = given.site.parameters[boundArgument ?? -1];
+  const limit = name?.name && name.bytes <= 8 ? `\`${name.name}\` (${bound})` : bound;
+  const text = `${element.label} is ${element.value}${relation ? `, and must be ${relation} ${limit}` : ""}`;
+  const isIndex = relation !== "==" && relation !== "!=" && !element.float;
+  const reason = reasonFrom(
+    isIndex ? "bad-index" : "bad-value",
+    text,
+    "Find what wrote that element, or check the values before the launch.",
+    element,
+  );
+  const doubt = mayHaveChanged(given, warp.block, element) ? CHANGED : undefined;
+  return { thread, check: doubt ? undefined : check, ...conclusionOf(reason, doubt), notes: [] };
+}
+
+function diagnoseFault(given: Case): Diagnosis {
+  const { fault, warp } = given.site;
+  const nothing = { suspects: [], advice: [], notes: [] };
+  if (fault === "assert" || fault === "trap") return warp ? diagnoseStop(given, warp) : nothing;
+  const instruction = given.program.at(given.pc)?.instruction;
+  if (!instruction?.memory || fault === "other") return nothing;
+  return { instruction: formatInstruction(instruction), ...diagnoseAccess(given, instruction.memory) };
+}
+
+/** Leaves out what it cannot prove, and ends within `budgetMs` on any kernel. */
+export function diagnose(site: FaultSite, budgetMs = BUDGET_MS): Diagnosis {
+  const withNote = (note: string): Diagnosis => ({ suspects: [], advice: [], notes: [note] });
+  if (!isDecodable(site.sm))
+    return withNote(`The machine code of sm_${site.sm} cannot be decoded, so the access is not known.`);
+  try {
+    return diagnoseFault(new Case(site, budgetMs));
+  } catch (error) {
+    if (error instanceof InputError) return withNote(`The faulting access could not be worked out: ${error.message}`);
+    throw error;
+  }
 }

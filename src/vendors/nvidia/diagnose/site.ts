@@ -79,6 +79,7 @@ export interface FaultSite {
 export interface LoadedElement {
   address: bigint;
   bytes: number;
+  float: boolean;
   argument?: number;
   /** By the tensor's shape where that is known, and flat otherwise. */
   index: number[];
@@ -99,7 +100,7 @@ export interface FailedCheck {
 
 /** Every field is proven; guesses are in `suspects`. */
 export interface Diagnosis {
-  /** The instruction at the error PC, as the vendor's disassembler writes it. */
+  /** The instruction at the error PC, in nvdisasm's spelling. */
   instruction?: string;
   access?: Access;
   block?: Dim3;

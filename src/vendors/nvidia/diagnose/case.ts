@@ -1,0 +1,61 @@
+/** What the parts of one diagnosis share. */
+import type { Region } from "../recording/recording.js";
+import { Launch } from "../sass/machine/launch.js";
+import { Machine } from "../sass/machine/machine.js";
+import { Program } from "../sass/machine/program.js";
+import type { FaultSite } from "./site.js";
+
+const REMEMBERED_REGIONS = 16;
+
+export class Case {
+  readonly program: Program;
+  readonly launch: Launch;
+  readonly pc: number;
+  private readonly started = performance.now();
+  private readonly live: { start: number; end: number }[] = [];
+
+  constructor(
+    readonly site: FaultSite,
+    private readonly budgetMs: number,
+  ) {
+    this.program = new Program(site.sm, site.codeAt);
+    this.launch = new Launch(this.program, site);
+    this.pc = Number(site.pc);
+  }
+
+  machine(...goals: number[]): Machine {
+    return new Machine(this.launch, goals);
+  }
+
+  /** The time by which this share of the budget is spent. */
+  deadline(share: number): number {
+    return this.started + share * this.budgetMs;
+  }
+
+  /** Undefined unless the kernel can be run from its start. */
+  get entry(): number | undefined {
+    const { entry, blockDim } = this.site;
+    const threads = blockDim ? blockDim[0] * blockDim[1] * blockDim[2] : 0;
+    return entry !== undefined && threads >= 1 && threads <= 1024 ? Number(entry) : undefined;
+  }
+
+  regionAt(address: bigint): Region | undefined {
+    return this.site.regionAt?.(address);
+  }
+
+  /** Whether an address lay in memory that the kernel could use. Quick enough to ask of every access. */
+  isLive(address: number): boolean {
+    for (const { start, end } of this.live) if (address >= start && address < end) return true;
+    const region = this.site.regionAt?.(BigInt(address));
+    if (!region || !isUsable(region)) return false;
+    this.live.unshift({ start: Number(region.start), end: Number(region.start) + region.bytes });
+    this.live.length = Math.min(this.live.length, REMEMBERED_REGIONS);
+    return true;
+  }
+
+  lineAt(pc: number): number | undefined {
+    return this.site.lineAt?.(BigInt(pc));
+  }
+}
+
+export const isUsable = ({ buffer: { state } }: Region): boolean => state === undefined || state === "unreadable";

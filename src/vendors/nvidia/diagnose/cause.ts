@@ -1,0 +1,212 @@
+/** Says why an address is bad. */
+import { plural } from "../../../model/units.js";
+import { ancestorsOf, keyOf, wordOf } from "../sass/machine/history.js";
+import { type Cell, hasLane } from "../sass/machine/value.js";
+import { type Culprit, culpritsBy, decidersOf, loopBound, onlyCulprit } from "./blame.js";
+import type { Case } from "./case.js";
+import { type Chain, chainFrom, elementStep, expressionOf, lineOf, sourceName } from "./chain.js";
+import { dtypeAt, labelOf } from "./element.js";
+import { parameterOf, pointerOf } from "./pointer.js";
+import { pointerCause } from "./pointer-cause.js";
+import { type Reason, reasonFrom } from "./reason.js";
+import type { LaneAccess } from "./resident.js";
+import { extentText, isInRoom, type Trail, trailOf } from "./trail.js";
+import { alignmentOf, isInside } from "./verdict.js";
+
+/** How many loads back an overrun is followed. */
+const MAX_DEPTH = 3;
+const MAX_LOADS = 16;
+
+const sentences = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join("; ");
+const isTriton = ({ given }: Trail): boolean => given.site.language === "triton";
+const CHECK_THE_SOURCE = "Find what wrote that element, or check the indices before the launch.";
+
+function chainOf(trail: Trail, { load, element, leaf }: Culprit, wrap?: { cell: Cell; kept: bigint }): Chain {
+  const derived =
+    leaf === load
+      ? []
+      : [{ text: "index made from it", value: String(trail.formula.valueOf(leaf)), line: lineOf(trail, leaf) }];
+  return [elementStep(trail, load, element), ...derived, ...chainFrom(trail, [leaf], wrap)];
+}
+
+function badIndex(trail: Trail, culprit: Culprit): Reason {
+  const { label, value } = culprit.element;
+  const text = sentences(`${label} is ${value}`, extentText(trail, trail.formula.stepOf(culprit.leaf)));
+  return reasonFrom("bad-index", text, CHECK_THE_SOURCE, culprit.element, chainOf(trail, culprit));
+}
+
+function overflow(trail: Trail, wrap: { cell: Cell; kept: bigint }): Reason {
+  const { formula } = trail;
+  const feeding = new Set(ancestorsOf([wrap.cell]).map(keyOf));
+  const fed = { ...trail, indices: trail.indices.filter((leaf) => feeding.has(keyOf(leaf))) };
+  const culprit = onlyCulprit(culpritsBy(fed, (share) => share >= 2n ** 30n || share <= -(2n ** 30n)));
+  const line = lineOf(trail, wrap.cell);
+  const wrapped = `${expressionOf(trail, wrap.cell)} is ${formula.valueOf(wrap.cell)}, which wraps to ${wrap.kept} in 32 bits`;
+  const text = culprit ? `${culprit.element.label} is ${culprit.element.value}, and ${wrapped}` : wrapped;
+  const cast = isTriton(trail) ? "`index.to(tl.int64) * stride`" : "`(int64_t)index * stride`";
+  const advice = `Compute the offset${line ? ` on line ${line}` : ""} in 64 bits, by casting before the arithmetic: ${cast}.`;
+  const chain = culprit ? chainOf(trail, culprit, wrap) : chainFrom(trail, fed.indices, wrap);
+  return reasonFrom("int32-overflow", text, advice, culprit?.element, chain);
+}
+
+function misalignment(trail: Trail): Reason | undefined {
+  const { given, formula, pointer } = trail;
+  const width = BigInt(alignmentOf(formula.touch));
+  const needs = `a ${formula.touch.use.kind} of ${plural(width, "byte")} needs a multiple of ${width}`;
+  const advice = `Keep the offset a multiple of ${plural(width, "byte")}, or use narrower accesses${isTriton(trail) ? "; check any `tl.multiple_of` hint" : ""}.`;
+  if (pointer?.value !== undefined && pointer.value % width !== 0n) {
+    const text = `${labelOf(given, pointer)} starts ${plural(pointer.value % width, "byte")} past a boundary, and ${needs}`;
+    return reasonFrom(
+      "misaligned-offset",
+      text,
+      "Pass an aligned pointer: a slice or a view may not be one. Or use narrower accesses.",
+    );
+  }
+  const culprit = onlyCulprit(culpritsBy(trail, (share) => share % width !== 0n));
+  const offset = formula.touch.exactAddress(formula.lane) - (pointer?.value ?? 0n);
+  const where =
+    pointer?.value === undefined
+      ? `the address is ${offset % width} past a boundary`
+      : `the offset into ${labelOf(given, pointer)} is ${plural(offset, "byte")}`;
+  const text = `${culprit ? `${culprit.element.label} is ${culprit.element.value}, so ` : ""}${where}; ${needs}`;
+  return reasonFrom(
+    "misaligned-offset",
+    text,
+    advice,
+    culprit?.element,
+    culprit ? chainOf(trail, culprit) : chainFrom(trail, trail.indices),
+  );
+}
+
+/** An index that was itself read from outside its buffer is garbage, and the earlier read is the bug. */
+function earlierOverrun({ given, formula }: Trail, depth: number): Reason | undefined {
+  const loads = formula.sources.flatMap(({ value: { origin }, lane }) =>
+    origin.kind === "loaded" ? [{ touch: origin.touch, lane }] : [],
+  );
+  for (const { touch, lane } of depth < MAX_DEPTH ? loads.slice(-MAX_LOADS) : []) {
+    const region = hasLane(touch.known, lane) ? pointerOf(given, touch, lane)?.region : undefined;
+    if (region && !isInside(region, touch.exactAddress(lane)))
+      return boundsCause(trailOf(given, { touch, lane }), depth + 1);
+  }
+  return undefined;
+}
+
+/** The scalar arguments that the access's own conditions, and the latest branches before it, were tested against. */
+function testedArguments(trail: Trail): string[] {
+  const { touch, lane } = trail.formula;
+  const conditions = [
+    ...touch.conditions,
+    ...(touch.decisions?.conditions ?? []),
+    ...(touch.decisions?.previous?.conditions ?? []),
+  ];
+  const inAddress = new Set(trail.formula.sources.map(keyOf));
+  const tested = decidersOf(conditions, lane).filter((cell) => !inAddress.has(keyOf(cell)) && wordOf(cell));
+  return tested.flatMap((cell) => {
+    const parameter = parameterOf(trail.given, cell);
+    const name = sourceName(trail, cell) ?? `argument ${parameter?.argument}`;
+    return parameter && parameter.bytes <= 8 ? [`${name} (${wordOf(cell)})`] : [];
+  });
+}
+
+function missingCheck(trail: Trail): Reason {
+  const { given, formula, pointer, room } = trail;
+  const offset = formula.total - (pointer?.value ?? 0n) - room.least;
+  const size = BigInt(dtypeAt(given, pointer)?.bytes ?? 0);
+  const reached =
+    trail.space !== "global" ? `byte ${formula.total}` : size ? `element ${offset / size}` : `byte ${offset}`;
+  const [tested, check] = [testedArguments(trail), isTriton(trail) ? "mask" : "bounds check"];
+  const guard = tested.length > 0 ? `the test against ${tested.join(" and ")} lets it through` : `no ${check} stops it`;
+  const fix = isTriton(trail)
+    ? "Give the load or store a mask: `mask=offsets < size`."
+    : "Test the index first: `if (index < size)`.";
+  const advice = `${tested.length > 0 ? `Correct the ${check} or the size that it uses.` : fix} If the kernel is right, the buffer is too small for this launch.`;
+  return reasonFrom(
+    "missing-bounds-check",
+    sentences(`the index reaches ${reached} and ${guard}`, extentText(trail)),
+    advice,
+    undefined,
+    chainFrom(trail, trail.indices),
+  );
+}
+
+/** An argument that puts the address out of bounds for the very first thread. */
+function badArgument(trail: Trail): Reason | undefined {
+  const { given, formula, pointer, indices } = trail;
+  const firstThread = indices
+    .filter((leaf) => leaf.value.origin.kind !== "constant")
+    .map((leaf): [number, bigint] => [keyOf(leaf), 0n]);
+  const offsetWith = (...zeroed: Cell[]): bigint =>
+    formula.totalWith(new Map([...firstThread, ...zeroed.map((leaf): [number, bigint] => [keyOf(leaf), 0n])])) -
+    (pointer?.value ?? 0n);
+  if (
+    trail.space !== "global" ||
+    isInRoom(trail, offsetWith()) ||
+    given.machine().flowAt(given.pc)?.isInLoop(formula.touch.step.pc)
+  )
+    return undefined;
+  const guilty = indices.filter((leaf) => parameterOf(given, leaf) && isInRoom(trail, offsetWith(leaf)));
+  const names = guilty.map(
+    (leaf) =>
+      `${sourceName(trail, leaf) ?? `argument ${parameterOf(given, leaf)?.argument}`} is ${formula.valueOf(leaf)}`,
+  );
+  if (names.length === 0) return undefined;
+  return reasonFrom(
+    "bad-index",
+    sentences(names.join(" and "), extentText(trail)),
+    "Check the values that the launch passes.",
+    undefined,
+    chainFrom(trail, guilty),
+  );
+}
+
+function indexCause(trail: Trail): Reason | undefined {
+  const { formula, pointer, fit, space } = trail;
+  const hasBounds =
+    space === "global"
+      ? pointer?.region !== undefined
+      : space === "shared" && trail.given.site.sharedBytes !== undefined;
+  const offset = formula.total - (pointer?.value ?? 0n);
+  if (fit.kind === "wrapped" && pointer && isInRoom(trail, offset))
+    return { ...overflow(trail, fit), unproven: !hasBounds };
+  const outliers = culpritsBy(trail, (share) => !isInRoom(trail, share) && !isInRoom(trail, offset));
+  const culprit = onlyCulprit(outliers);
+  if (culprit) return badIndex(trail, culprit);
+  if (outliers[0]) return { ...badIndex(trail, outliers[0]), unproven: true };
+  if (fit.kind === "wrapped" && pointer) return overflow(trail, fit);
+
+  const bound = hasBounds ? loopBound(trail) : undefined;
+  if (bound) {
+    const text = sentences(`${bound.element.label} is ${bound.element.value} and bounds the loop`, extentText(trail));
+    return reasonFrom("bad-index", text, CHECK_THE_SOURCE, bound.element, [
+      elementStep(trail, bound.load, bound.element),
+      ...chainFrom(trail, []),
+    ]);
+  }
+  // An element that is in range by itself may still be too large for the rest of the address.
+  const [likely] = culpritsBy(trail, (share) => 2n * share * share > offset * offset);
+  if (likely) return { ...badIndex(trail, likely), unproven: true };
+  const isTraced =
+    formula.sources.every(({ value: { origin } }) => origin.kind !== "opaque" && origin.kind !== "moved") &&
+    formula.sources.every((cell) => wordOf(cell) !== undefined);
+  if (!hasBounds || !isTraced || fit.kind !== "exact") return undefined;
+  return (
+    badArgument(trail) ?? {
+      ...missingCheck(trail),
+      unproven: formula.sources.some(({ value }) => value.origin.kind === "loaded"),
+    }
+  );
+}
+
+function boundsCause(trail: Trail, depth: number): Reason | undefined {
+  return (
+    earlierOverrun(trail, depth) ?? (trail.pointer && pointerCause(trail.given, trail.pointer)) ?? indexCause(trail)
+  );
+}
+
+export function causeOf(given: Case, access: LaneAccess): Reason | undefined {
+  const trail = trailOf(given, access);
+  if (hasLane(access.touch.known, access.lane))
+    return given.site.fault === "misaligned" ? misalignment(trail) : boundsCause(trail, 0);
+  const pointer = pointerOf(given, access.touch, access.lane);
+  return earlierOverrun(trail, 0) ?? (pointer && pointerCause(given, pointer));
+}

@@ -1,0 +1,187 @@
+/** For an assert or a trap: the element and the bound that sent a thread there. */
+import { INSTRUCTION_BYTES } from "../sass/instruction.js";
+import { floatOf } from "../sass/machine/float.js";
+import { CALL_CLOBBERS } from "../sass/machine/flow.js";
+import {
+  ancestorsOf,
+  type Computed,
+  copiedFrom,
+  isPredicateInput,
+  originalOf,
+  wordOf,
+} from "../sass/machine/history.js";
+import { evaluateLane } from "../sass/machine/operation.js";
+import { type Cell, firstLane, hasLane, Value } from "../sass/machine/value.js";
+import type { Condition, Path, Warp } from "../sass/machine/warp.js";
+import { elementsAmong } from "./blame.js";
+import type { Case } from "./case.js";
+import { elementOf } from "./element.js";
+import { joined, parameterOf } from "./pointer.js";
+import { agrees, learnFromCore, type Stop, stopsOf } from "./registers.js";
+import { warpIndex } from "./resident.js";
+import type { FailedCheck, WarpState } from "./site.js";
+
+const MAX_COMPARISONS = 256;
+
+const OPPOSITE = { "<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "==" } as const;
+const MIRRORED = { "<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!=" } as const;
+const RELATIONS: Record<string, keyof typeof OPPOSITE> = { LT: "<", LE: "<=", GT: ">", GE: ">=", EQ: "==", NE: "!=" };
+
+const computedOf = ({ value: { origin } }: Cell): Computed | undefined =>
+  origin.kind === "computed" ? origin : undefined;
+const inputCell = ({ inputs }: Computed, at: number, lane: number): Cell => ({
+  value: inputs[at] ?? Value.unknown(),
+  lane,
+});
+
+/** A comparison's result before it is combined with another predicate. */
+function bareResult(compare: Computed, lane: number): number | undefined {
+  const { step, inputs } = compare;
+  const neutral = Number(step.instruction.modifiers.includes("AND")) ^ ((step.inverted >> 2) & 1);
+  return evaluateLane(step, inputs.with(2, Value.of(neutral)), lane)?.[0];
+}
+
+/** The inputs of a predicate's instruction that made it what it is: those that alone could change it, or else all. */
+function decisiveInputs(origin: Computed, cell: Cell): Cell[] {
+  const all = origin.inputs.map((_, at) => at).filter((at) => origin.inputs[at]?.origin.kind !== "literal");
+  const matters = (at: number): boolean => {
+    const flipped = origin.inputs.with(at, Value.of((origin.inputs[at]?.word(cell.lane) ?? 0) ^ 1));
+    return evaluateLane(origin.step, flipped, cell.lane)?.[origin.output] !== wordOf(cell);
+  };
+  const decisive = all.filter((at) => isPredicateInput(origin, at) && matters(at));
+  return (decisive.length > 0 ? decisive : all).map((at) => inputCell(origin, at, cell.lane));
+}
+
+/** The comparisons that made a predicate what it is, nearest first. */
+function comparisonsBehind(predicates: Cell[]): Cell[] {
+  const [found, pending] = [[] as Cell[], [...predicates]];
+  for (const next of pending) {
+    if (pending.length > MAX_COMPARISONS) break;
+    const cell = originalOf(next);
+    const origin = computedOf(cell);
+    // A truth value kept in a register is a select between two literals.
+    const select = cell.value.origin.kind === "literal" ? selectBehind(next) : undefined;
+    if (select) pending.push(select);
+    if (!origin) continue;
+    const { name, modifiers } = origin.step.instruction;
+    if (!name.endsWith("SETP")) {
+      pending.push(...decisiveInputs(origin, cell));
+      continue;
+    }
+    const dominant = Number(modifiers.includes("OR"));
+    const other = inputCell(origin, 2, cell.lane);
+    const [own, given] = [
+      (bareResult(origin, cell.lane) ?? 0) ^ origin.output,
+      (wordOf(other) ?? 0) ^ ((origin.step.inverted >> 2) & 1),
+    ];
+    if (own === dominant || given !== dominant) {
+      found.push(cell);
+      pending.push(inputCell(origin, 0, cell.lane), inputCell(origin, 1, cell.lane));
+    }
+    if (given === dominant || own !== dominant) pending.push(other);
+  }
+  return found;
+}
+
+function selectBehind(cell: Cell): Cell | undefined {
+  for (let next: Cell | undefined = cell; next; next = copiedFrom(next)) {
+    const origin = computedOf(next);
+    if (origin?.step.instruction.name === "SEL") return inputCell(origin, 2, next.lane);
+  }
+  return undefined;
+}
+
+/** The two sides of a comparison, each as a low word and perhaps a high one. */
+function sidesOf(compare: Computed, lane: number): Cell[][] {
+  const lower = compare.step.instruction.modifiers.includes("EX")
+    ? computedOf(originalOf(inputCell(compare, 3, lane)))
+    : undefined;
+  return [0, 1].map((at) => [...(lower ? [lower] : []), compare].map((half) => originalOf(inputCell(half, at, lane))));
+}
+
+function numberOf([low, high]: Cell[], isFloat: boolean): string | undefined {
+  const word = low && wordOf(low);
+  if (!low || word === undefined) return undefined;
+  const wide = high && joined(low, high);
+  return String(isFloat ? Number(floatOf(word).toPrecision(7)) : wide === undefined ? word : BigInt.asIntN(64, wide));
+}
+
+function checkOf(given: Case, cell: Cell): FailedCheck | undefined {
+  const compare = computedOf(cell);
+  if (!compare) return undefined;
+  const { name, modifiers, inputs } = compare.step.instruction;
+  const [sides, float] = [sidesOf(compare, cell.lane), name === "FSETP"];
+  const direct = sides.map(
+    ([low, high]) => low && elementOf(given, low, { wide: high?.value.origin.kind === "loaded", float }),
+  );
+  const at = direct.findIndex(Boolean);
+  const [element, other] = [direct[at], sides[1 - at]];
+  if (!element || !other?.[0]) {
+    const [found, rival] = elementsAmong({ given }, ancestorsOf(sides.flat()));
+    return found && !rival ? { element: found.element } : undefined;
+  }
+  const tested = RELATIONS[modifiers[0]?.slice(0, 2) ?? ""];
+  if (!tested || inputs[at]?.absolute || inputs[at]?.negate) return { element };
+  const needed = bareResult(compare, cell.lane) ? OPPOSITE[tested] : tested;
+  const [relation, bound] = [at === 0 ? needed : MIRRORED[needed], numberOf(other, float)];
+  // Compilers test both ends of a range with one unsigned comparison.
+  if (modifiers.includes("U32") && element.value.startsWith("-") && relation.startsWith("<"))
+    return { element, relation: ">=", bound: "0" };
+  if (bound === undefined) return { element };
+  if (!float && relation === ">" && bound === "-1") return { element, relation: ">=", bound: "0" };
+  return { element, relation, bound, boundArgument: parameterOf(given, other[0])?.argument };
+}
+
+function lastConditions(warp: Warp, own: Condition, lane: number): Condition[] {
+  if (own.value.origin.kind !== "literal") return [own];
+  let decision = warp.decisions;
+  while (decision && !hasLane(decision.lanes, lane)) decision = decision.previous;
+  return decision?.conditions ?? [];
+}
+
+/** Re-executes the warp up to the call or trap at `pc`, and gives the predicates that brought a stopped lane there. */
+function predicatesAt(given: Case, pc: number, stop: Stop, alone: boolean): Cell[] | undefined {
+  const [{ entry }, index, step] = [given, warpIndex(given, stop.state), given.program.at(pc)];
+  if (entry === undefined || !step) return undefined;
+  let predicates: Cell[] | undefined;
+  const atGoal = (warp: Warp, path: Path): boolean => {
+    const own = warp.condition(step.instruction.guard);
+    const lanes = path.lanes & stop.lanes & ~own.value.lanesWhere(!own.wanted);
+    if (warp.index !== index || !hasLane(lanes, firstLane(stop.lanes))) return false;
+    if (step.instruction.name === "CALL") for (const slot of CALL_CLOBBERS) warp.registers[slot] = undefined;
+    const values = lastConditions(warp, own, firstLane(lanes)).map(({ value }) => value);
+    if (
+      !agrees(
+        warp.registers,
+        stop,
+        lanes,
+        values.reduce((taint, value) => taint | value.taint, 0),
+      )
+    )
+      return false;
+    learnFromCore(warp, stop, lanes, values);
+    predicates = values.map((value) => ({ value, lane: firstLane(lanes) }));
+    return true;
+  };
+  const only = alone ? index : undefined;
+  given
+    .machine(pc)
+    .run({ entry, block: stop.state.block, only, deadline: given.deadline(alone ? 0.45 : 0.85), watcher: { atGoal } });
+  return predicates;
+}
+
+export function failedCheck(given: Case, state: WarpState): FailedCheck | undefined {
+  const [stop] = stopsOf(state).filter(({ pc }) => pc === given.pc);
+  const pc = [given.pc - INSTRUCTION_BYTES, given.pc].find((at) =>
+    /^(CALL|BPT)$/.test(given.program.at(at)?.instruction.name ?? ""),
+  );
+  if (!stop || pc === undefined) return undefined;
+  for (const alone of [true, false]) {
+    const predicates = predicatesAt(given, pc, stop, alone)?.filter((cell) => wordOf(cell) !== undefined) ?? [];
+    const checks = comparisonsBehind(predicates).flatMap((cell) => checkOf(given, cell) ?? []);
+    // A test for a special value, such as an index to ignore, only lets the thread on to the range test.
+    const check = checks.find(({ relation }) => relation && relation !== "==" && relation !== "!=") ?? checks[0];
+    if (check) return check;
+  }
+  return undefined;
+}

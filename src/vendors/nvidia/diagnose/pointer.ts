@@ -1,0 +1,108 @@
+/** Finds the pointer that an address was derived from. */
+import type { Region } from "../recording/recording.js";
+import { ancestorsOf, type Loaded, operandsOf, wordOf } from "../sass/machine/history.js";
+import type { Touch } from "../sass/machine/touch.js";
+import type { Cell } from "../sass/machine/value.js";
+import type { Case } from "./case.js";
+import type { Parameter } from "./site.js";
+
+export interface Pointer {
+  low: Cell;
+  high: Cell;
+  /** Absent when a failed load has overwritten a half of it. */
+  value?: bigint;
+  /** The argument that is it, or the struct that holds it. */
+  argument?: number;
+  /** The load that gave it, if it came from memory. */
+  load?: Loaded;
+  region?: Region;
+}
+
+/** The argument whose bytes a word of constant memory is. */
+export function parameterOf(
+  { site }: Case,
+  { value: { origin } }: Cell,
+): (Parameter & { argument: number }) | undefined {
+  if (origin.kind !== "constant" || origin.bank !== 0 || site.parameterBase === undefined) return undefined;
+  const at = origin.offset - site.parameterBase;
+  const argument = site.parameters.findIndex(({ offset, bytes }) => at >= offset && at < offset + bytes);
+  const parameter = site.parameters[argument];
+  return parameter && { ...parameter, argument };
+}
+
+/** The other half of a word that may be part of a 64-bit argument or load. */
+export function otherHalf(
+  { launch }: Case,
+  { value: { origin }, lane }: Cell,
+  wanted: "low" | "high",
+): Cell | undefined {
+  const position = origin.kind === "constant" ? origin.offset / 4 : origin.kind === "loaded" ? origin.word : undefined;
+  if (position === undefined || position % 2 !== (wanted === "low" ? 1 : 0)) return undefined;
+  const value =
+    origin.kind === "loaded"
+      ? origin.touch.loaded[position ^ 1]
+      : origin.kind === "constant" && launch.constant(origin.bank, 4 * (position ^ 1));
+  return value ? { value, lane } : undefined;
+}
+
+export function joined(low: Cell, high: Cell): bigint | undefined {
+  const [bottom, top] = [wordOf(low), wordOf(high)];
+  return bottom === undefined || top === undefined ? undefined : (BigInt(top >>> 0) << 32n) | BigInt(bottom >>> 0);
+}
+
+/** The operands that an instruction adds, unscaled, to a high word. A pointer can be only one of these. */
+function addendsOf(cell: Cell): Cell[] {
+  const { origin } = cell.value;
+  if (origin.kind !== "computed") return [];
+  const { name, modifiers, inputs } = origin.step.instruction;
+  const at = (...positions: number[]): Cell[] =>
+    positions.flatMap((position) => {
+      const value = origin.inputs[position];
+      return value && !inputs[position]?.negate ? [{ value, lane: cell.lane }] : [];
+    });
+  if (name === "LEA") return at(1);
+  if (name === "IMAD" && (modifiers.includes("WIDE") || modifiers.includes("HI"))) return at(3);
+  if (name === "IMAD") return origin.inputs[1]?.at(cell.lane) === 1 ? at(0, 2) : at(2);
+  if (name === "IADD3" && !modifiers.includes("64")) return at(0, 1, 2);
+  return /^(IADD3?|VIADD|LOP3)$/.test(name) ? operandsOf(cell) : [];
+}
+
+/** How sure it is that a 64-bit addend is the pointer and not the offset; 0 rules it out. */
+function likelihood(pointer: Pointer, parameter: Parameter | undefined): number {
+  const type = parameter?.bytes === 8 ? (parameter.type ?? "") : "";
+  if (type.includes("*")) return 3;
+  if (/^([iu]64|(unsigned )?long( long)?)$/.test(type) && !pointer.region) return 0;
+  if (pointer.region) return 3;
+  const high = wordOf(pointer.high) ?? 0;
+  return high > 0 && high < 2 ** 16 ? 2 : 1;
+}
+
+export function pointerOf(given: Case, touch: Touch, lane: number): Pointer | undefined {
+  const highs = [touch.base[1], touch.uniform[1]].flatMap((value) => (value ? [{ value, lane }] : []));
+  const addends = ancestorsOf(highs, addendsOf);
+  const candidates = addends.flatMap((high) => {
+    const [low, parameter, { origin }] = [otherHalf(given, high, "low"), parameterOf(given, high), high.value];
+    if (!low || (origin.kind === "constant" && (!parameter || parameter.bytes < 8))) return [];
+    const value = joined(low, high);
+    const region = value === undefined ? undefined : given.regionAt(value);
+    const pointer = {
+      low,
+      high,
+      value,
+      region,
+      argument: parameter?.argument,
+      load: origin.kind === "loaded" ? origin : undefined,
+    };
+    return [{ pointer, likelihood: likelihood(pointer, parameter) }];
+  });
+  const best = Math.max(1, ...candidates.map((candidate) => candidate.likelihood));
+  const [found, rival] = candidates.filter((candidate) => candidate.likelihood === best);
+  // An addend whose history is lost may be the real pointer.
+  const isCrowded =
+    best === 1 &&
+    addends.some(
+      ({ value: { origin } }) =>
+        origin.kind === "opaque" || (origin.kind === "constant" && found?.pointer.high.value.origin !== origin),
+    );
+  return rival || isCrowded ? undefined : found?.pointer;
+}
