@@ -19,11 +19,11 @@ export const DUMP_NAMES = {
   detail: `${KERNEL}.2.7.${STAMP}.core`,
 };
 
-const tensor = (name: string, dtype: string) => ({ name, dtype, format: "ND", shape: [-2] });
+const tensor = (name: string, dtype: string, index = 0) => ({ name, index, dtype, format: "ND", shape: [-2] });
 export const KERNEL_JSON = JSON.stringify({
   binFileName: KERNEL.replace(/_900$/, ""),
   kernelName: KERNEL.replace(/_900$/, ""),
-  supportInfo: { inputs: [tensor("x", "float32"), tensor("indices", "int64")], outputs: [tensor("y", "float32")] },
+  supportInfo: { inputs: [tensor("x", "float32"), tensor("indices", "int64", 1)], outputs: [tensor("y", "float32")] },
 });
 
 const LOADED = [TABLE, INDICES, OUTPUT, TILING].flatMap((data, slot) =>
