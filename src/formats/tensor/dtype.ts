@@ -149,6 +149,7 @@ export function ulpAt(value: number, { mantissaBits, minExponent }: FloatFormat)
 export function formatValue(value: number | bigint, dtype: Dtype): string {
   if (typeof value === "bigint" || !dtype.float) return String(value);
   if (!Number.isFinite(value)) return Number.isNaN(value) ? "nan" : value > 0 ? "inf" : "-inf";
+  if (Number.isInteger(value) && Math.abs(value) < 1e9) return String(value);
   const slack = ulpAt(value, dtype.float) / 4;
   for (let digits = 4; digits < 17; digits++) {
     const rounded = Number(value.toPrecision(digits));

@@ -3,7 +3,7 @@ import { holds } from "../bytes.js";
 import { type Dtype, decodeExact, dtypeOf, viewAs } from "./dtype.js";
 import { elementCount, indexAt, rowMajorStrides, type StoredTensor, stridesOf } from "./tensor.js";
 
-const CHUNK_ELEMENTS = 1 << 16;
+export const CHUNK_ELEMENTS = 1 << 16;
 // A transposed tensor costs one read for each column of a chunk, so its chunks are larger.
 const STRIDED_CHUNK_ELEMENTS = 1 << 21;
 const CHEAP_READ_BYTES = 8192;

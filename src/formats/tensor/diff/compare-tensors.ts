@@ -80,7 +80,8 @@ export function compareTensors(a: StoredTensor, b: StoredTensor, options: Tensor
   const usual = toleranceFor(dtypes, options.tolerance);
   const tolerance = { rtol: options.rtol ?? usual.rtol, atol: options.atol ?? usual.atol };
   const count = Math.min(savedElements(a), savedElements(b));
-  const tally = new ErrorTally(tolerance, typical, coarsest(stored)?.float);
+  const isComplex = stored.some(({ kind }) => kind === "complex");
+  const tally = new ErrorTally(tolerance, typical, coarsest(stored)?.float, isComplex);
   const places = new Places(a.shape, count);
   const map = options.map && count > 0 && whole ? emptyMap(a.shape) : undefined;
   for (const chunk of pairChunks(a, b, count)) {

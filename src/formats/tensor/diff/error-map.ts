@@ -20,7 +20,8 @@ export function addToMap(map: ErrorMap, start: number, states: Uint8Array): void
   const across = Math.ceil(map.columns / map.cellColumns);
   for (let i = 0; i < states.length; ) {
     const column = (start + i) % map.columns;
-    const cell = Math.floor((start + i) / map.columns / map.cellRows) * across + Math.floor(column / map.cellColumns);
+    const cell =
+      Math.floor((start + i - column) / map.columns / map.cellRows) * across + Math.floor(column / map.cellColumns);
     const end = Math.min(
       states.length,
       i + Math.min(map.cellColumns - (column % map.cellColumns), map.columns - column),

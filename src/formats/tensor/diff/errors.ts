@@ -1,11 +1,15 @@
 /** The one pass over two tensors that gives every figure. Its loops run a billion times, so they allocate nothing. */
 import type { Tolerance } from "../../../model/comparison.js";
 import type { FloatFormat, Values } from "../dtype.js";
+import { CHUNK_ELEMENTS } from "../elements.js";
 import type { PairChunk } from "./pairs.js";
+import { leadingPower, UlpScale } from "./ulp.js";
 
-export const SAME = 0;
+const SAME = 0;
 export const CLOSE = 1;
 export const MISMATCH = 2;
+
+const ZEROS = new Float64Array(CHUNK_ELEMENTS);
 
 export class Worst {
   error = 0;
@@ -13,7 +17,7 @@ export class Worst {
   position = -1;
 
   offer(error: number, position: number): void {
-    if (error <= this.error) return;
+    if (!(error > this.error)) return;
     this.error = error;
     this.position = position;
   }
@@ -32,47 +36,14 @@ export class OneValue {
   }
 }
 
-const double = new Float64Array(1);
-const doubleWords = new Uint32Array(double.buffer);
-const DOUBLE_BIAS = 1023;
-
-/** Counts the floats of one format that lie between two numbers. */
-class UlpScale {
-  readonly perBinade: number;
-  readonly #lowest: number;
-  readonly #steps: Float64Array;
-
-  constructor({ mantissaBits, minExponent }: FloatFormat) {
-    this.perBinade = 2 ** mantissaBits;
-    this.#lowest = minExponent + DOUBLE_BIAS;
-    this.#steps = new Float64Array(2048).map((_, binade) => 2 ** (binade - DOUBLE_BIAS) / this.perBinade);
-  }
-
-  #binadeOf(magnitude: number): number {
-    double[0] = magnitude;
-    return Math.max((doubleWords[1] as number) >>> 20, this.#lowest);
-  }
-
-  distance(a: number, b: number): number {
-    const x = Math.abs(a);
-    const y = Math.abs(b);
-    const xBinade = this.#binadeOf(x);
-    const yBinade = this.#binadeOf(y);
-    const xSteps = x / (this.#steps[xBinade] as number);
-    const ySteps = y / (this.#steps[yBinade] as number);
-    if (a < 0 === b < 0) return Math.abs((xBinade - yBinade) * this.perBinade + (xSteps - ySteps));
-    return (xBinade + yBinade - 2 * this.#lowest) * this.perBinade + xSteps + ySteps;
-  }
-}
-
 export class ErrorTally {
   different = 0;
   mismatched = 0;
   readonly absolute = new Worst();
   readonly relative = new Worst();
   readonly ulp = new Worst();
-  /** The worst error as a share of the element or of an ordinary element, whichever is larger. */
-  scaled = 0;
+  /** As a share of the element and an ordinary element together. */
+  readonly scaled = new Worst();
   readonly nan = { onlyA: 0, onlyB: 0 };
   readonly inf = { onlyA: 0, onlyB: 0, opposite: 0 };
   /** Sums of products, over the finite pairs. */
@@ -81,70 +52,91 @@ export class ErrorTally {
   readonly wrongA = new OneValue();
   readonly wrongB = new OneValue();
   readonly #scale: UlpScale | undefined;
+  /** No two numbers this close are more ULPs apart than the worst so far, even on both sides of 0. */
+  #ulpFloor: number;
 
   constructor(
     readonly tolerance: Tolerance,
     readonly typical: number,
     float: FloatFormat | undefined,
+    readonly isComplex: boolean,
   ) {
-    this.#scale = float && new UlpScale(float);
+    this.#scale = float && !isComplex ? new UlpScale(float) : undefined;
+    this.#ulpFloor = this.#scale ? 0 : Number.POSITIVE_INFINITY;
   }
 
   /** Sets `states` to SAME, CLOSE or MISMATCH for each element. */
   add(chunk: PairChunk, states: Uint8Array): void {
-    const [a, b] = chunk.parts ?? [chunk.a, chunk.b];
-    this.#addProducts(a, b);
-    this.#addErrors(chunk, states);
+    const { start, a, b, distances } = chunk;
+    let at = this.#addOrdinary(chunk, states, 0, -1);
+    while (at < a.length) {
+      const [x, y] = [a[at] as number, b[at] as number];
+      const distance = distances?.[at] ?? Math.abs(x - y);
+      if (Number.isFinite(distance)) this.#offer(x, y, distance, start + at);
+      else states[at] = this.#addNonFinite(x, y, distance);
+      at = this.#addOrdinary(chunk, states, Number.isFinite(distance) ? at : at + 1, at);
+    }
+    if (states.includes(MISMATCH)) this.#addWrongValues(a, b, states);
   }
 
-  #addProducts(a: Values, b: Values): void {
+  /**
+   * Counts elements until one may set a record or is not finite, and returns its place. The one at `offered` has had
+   * its turn. Cheap bounds stand in for the divisions, and no call or branch in the loop is hard to predict.
+   */
+  #addOrdinary({ a, b, distances }: PairChunk, states: Uint8Array, from: number, offered: number): number {
+    const { typical, sums } = this;
+    // Choosing inside the loop would halve its speed.
+    const minuends = distances ?? a;
+    const subtrahends = distances ? ZEROS : b;
+    const { atol, rtol } = this.tolerance;
+    const absolute = this.absolute.error;
+    const relative = this.relative.error;
+    const scaled = this.scaled.error;
+    const ulpShare = this.ulp.error / (this.#scale?.perBinade ?? 1);
+    const ulpFloor = this.#ulpFloor;
     let aa = 0;
     let ab = 0;
     let bb = 0;
-    for (let i = 0; i < a.length; i++) {
-      const x = a[i] as number;
-      const y = b[i] as number;
-      if (!(Math.abs(x - y) < Number.POSITIVE_INFINITY)) continue;
+    let dd = 0;
+    let different = 0;
+    let mismatched = 0;
+    let at = from;
+    for (; at < a.length; at++) {
+      const x = a[at] as number;
+      const y = b[at] as number;
+      const size = Math.abs(y);
+      const distance = Math.abs((minuends[at] as number) - (subtrahends[at] as number));
+      const isOrdinary =
+        distance <= absolute &&
+        distance <= scaled * (size + typical) &&
+        (distance <= relative * size || size === 0) &&
+        (distance <= ulpShare * leadingPower(size - distance) || distance <= ulpFloor);
+      if (!isOrdinary && at !== offered) break;
+      const differs = +(distance > 0);
+      const mismatches = +(distance > atol + rtol * size);
+      states[at] = differs + mismatches;
+      different += differs;
+      mismatched += mismatches;
       aa += x * x;
       ab += x * y;
       bb += y * y;
-    }
-    this.sums.aa += aa;
-    this.sums.ab += ab;
-    this.sums.bb += bb;
-  }
-
-  #addErrors({ start, a, b, distances }: PairChunk, states: Uint8Array): void {
-    const { absolute, relative, ulp, typical } = this;
-    const { atol, rtol } = this.tolerance;
-    const scale = distances ? undefined : this.#scale;
-    const finestShare = 2 * (scale?.perBinade ?? 0);
-    let different = 0;
-    let mismatched = 0;
-    for (let i = 0; i < a.length; i++) {
-      const x = a[i] as number;
-      const y = b[i] as number;
-      const distance = distances ? (distances[i] as number) : Math.abs(x - y);
-      let state = SAME;
-      if (!(distance < Number.POSITIVE_INFINITY)) state = this.#addNonFinite(x, y, distance);
-      else if (distance > 0) {
-        const size = Math.abs(y);
-        // Each test is a cheap bound that spares nearly every element the division behind it.
-        if (distance > absolute.error) absolute.offer(distance, start + i);
-        if (distance > relative.error * size && size > 0) relative.offer(distance / size, start + i);
-        if (distance > this.scaled * size && distance > this.scaled * typical) {
-          this.scaled = distance / Math.max(size, typical);
-        }
-        if (scale && distance * finestShare > ulp.error * (size - distance)) ulp.offer(scale.distance(x, y), start + i);
-        state = CLOSE + Number(distance > atol + rtol * size);
-      }
-      states[i] = state;
-      different += (state + 1) >> 1;
-      mismatched += state >> 1;
+      dd += distance * distance;
     }
     this.different += different;
     this.mismatched += mismatched;
-    if (mismatched > 0) this.#addWrongValues(a, b, states);
+    sums.aa += aa;
+    sums.ab += this.isComplex ? (aa + bb - dd) / 2 : ab;
+    sums.bb += bb;
+    return at;
+  }
+
+  #offer(a: number, b: number, distance: number, position: number): void {
+    this.absolute.offer(distance, position);
+    this.scaled.offer(distance / (Math.abs(b) + this.typical), position);
+    if (b !== 0) this.relative.offer(distance / Math.abs(b), position);
+    if (!this.#scale) return;
+    this.ulp.offer(this.#scale.distance(a, b), position);
+    this.#ulpFloor = this.#scale.valueAt(this.ulp.error / 2);
   }
 
   #addWrongValues(a: Values, b: Values, states: Uint8Array): void {
@@ -157,7 +149,9 @@ export class ErrorTally {
 
   #addNonFinite(a: number, b: number, distance: number): number {
     if (Object.is(a, b) && Number.isNaN(distance)) return SAME;
-    this.scaled = Number.POSITIVE_INFINITY;
+    this.scaled.error = Number.POSITIVE_INFINITY;
+    this.different++;
+    this.mismatched++;
     if (Number.isNaN(a)) this.nan.onlyA++;
     else if (Number.isNaN(b)) this.nan.onlyB++;
     else if (!Number.isFinite(a)) this.inf[Number.isFinite(b) ? "onlyA" : "opposite"]++;

@@ -10,8 +10,6 @@ export interface PairChunk {
   b: Values;
   /** |a - b|, where those two numbers cannot give it. */
   distances?: Float64Array;
-  /** Real and imaginary parts, for the cosine. */
-  parts?: [Values, Values];
 }
 
 interface Side {
@@ -32,13 +30,12 @@ function complexChunk(start: number, left: Side, right: Side): PairChunk {
       const [real, imaginary] = [part(2 * i), part(2 * i + 1)];
       return Number.isNaN(real) || Number.isNaN(imaginary) ? Number.NaN : Math.hypot(real, imaginary);
     });
-  return {
-    start,
-    a: lengths((i) => x[i] as number),
-    b: lengths((i) => y[i] as number),
-    distances: lengths((i) => (x[i] === y[i] ? 0 : (x[i] as number) - (y[i] as number))),
-    parts: [x, y],
-  };
+  const [a, b] = [lengths((i) => x[i] as number), lengths((i) => y[i] as number)];
+  const isFinitePair = (i: number) => Number.isFinite((a[i] as number) + (b[i] as number));
+  const distances = lengths((i) => (x[i] === y[i] ? 0 : (x[i] as number) - (y[i] as number))).map((distance, i) =>
+    distance > 0 && !isFinitePair(i) ? Number.POSITIVE_INFINITY : distance,
+  );
+  return { start, a, b, distances };
 }
 
 function exactDistances(a: Values, b: Values, left: Side, right: Side): Float64Array {

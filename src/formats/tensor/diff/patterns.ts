@@ -33,7 +33,7 @@ function follows(a: StoredTensor, b: StoredTensor, factor: number, { precision, 
       const actual = chunk.a[i] as number;
       const expected = factor * (chunk.b[i] as number);
       const distance = (factor === 1 ? chunk.distances?.[i] : undefined) ?? Math.abs(actual - expected);
-      const room = limit * Math.max(Math.abs(expected), Math.abs(factor) * typical);
+      const room = limit * (Math.abs(expected) + Math.abs(factor) * typical);
       if (Number.isFinite(distance) ? distance > room : !Object.is(actual, expected)) return false;
     }
   }
@@ -77,6 +77,8 @@ export function transposition(sides: Sides): Pattern | undefined {
 
 function constantFactor(sides: Sides, tally: ErrorTally): Pattern | undefined {
   const factor = tally.sums.ab / tally.sums.bb;
+  // Complex numbers are seen here by their magnitudes only, which prove no factor.
+  if (dtypeOf(sides.a).kind === "complex") return undefined;
   const varied = tally.mismatched >= MIN_ELEMENTS && tally.wrongB.state === "many";
   if (!varied || !Number.isFinite(factor) || factor === 0 || !follows(sides.a, sides.b, factor, sides))
     return undefined;
@@ -114,7 +116,7 @@ function neverWritten(held: string | undefined, tally: ErrorTally, places: Place
 }
 
 function rounding({ precision }: Sides, tally: ErrorTally): Pattern | undefined {
-  if (!precision || tally.scaled > roundingLimit(precision)) return undefined;
+  if (!precision || tally.scaled.error > roundingLimit(precision)) return undefined;
   return {
     kind: "rounding",
     text: `the errors are no more than ${precision.name} rounding gives on values of this size`,

@@ -93,5 +93,8 @@ function stride(places: Places, { axis, length, wrong, right }: Spread): Pattern
 export function placePattern(places: Places): Pattern | undefined {
   const spreads = places.spreads();
   const first = (find: typeof stride) => spreads.map((spread) => find(places, spread)).find(Boolean);
+  // A flat tail that starts inside a row would also pass, less exactly, for the last rows.
+  const flatTail = lastTile(places, places.flat);
+  if (flatTail?.from && flatTail.from % (places.shape.at(-1) ?? 1) !== 0) return flatTail;
   return first(lastTile) ?? lastTiles(places, spreads) ?? first(stride);
 }

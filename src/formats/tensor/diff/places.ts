@@ -62,7 +62,8 @@ export class Places {
       this.flat.right.addRange(start, states.length);
       return;
     }
-    this.#addFlat(start, states);
+    if (this.flat.wrong.step === 1 && this.flat.right.step === 1) this.#countFlat(start, states);
+    else this.#addFlat(start, states);
     const columns = this.counts.at(-1);
     for (let done = 0; columns && done < states.length; ) {
       const length = Math.min(columns.length - ((start + done) % columns.length), states.length - done);
@@ -81,6 +82,23 @@ export class Places {
     }
   }
 
+  /** Once neither set can have a period, counts are enough, and they need no branch. */
+  #countFlat(start: number, states: Uint8Array): void {
+    const { wrong } = this.flat;
+    let previous = Number(wrong.last === start - 1);
+    let count = 0;
+    let runs = 0;
+    for (let i = 0; i < states.length; i++) {
+      const mismatch = (states[i] as number) >> 1;
+      count += mismatch;
+      runs += mismatch & ~previous;
+      previous = mismatch;
+    }
+    this.runs += runs;
+    wrong.count += count;
+    wrong.last = start + states.lastIndexOf(MISMATCH);
+  }
+
   #addRow(position: number, states: Uint8Array, columns: Float64Array): void {
     const first = states.indexOf(MISMATCH);
     if (first < 0) return;
@@ -94,7 +112,8 @@ export class Places {
     let index = 0;
     for (let axis = 0; axis < this.counts.length - 1; axis++) {
       const counts = this.counts[axis] as Float64Array;
-      index = Math.floor(position / (this.#strides[axis] as number)) % counts.length;
+      const stride = this.#strides[axis] as number;
+      index = ((position - (position % stride)) / stride) % counts.length;
       (counts[index] as number) += count;
     }
     this.firstColumns[index] = Math.min(this.firstColumns[index] as number, column + first);

@@ -1,0 +1,12 @@
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+
+def around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Routes calls of `owner.name` through `wrapper(original, …)`. Releases of Triton differ, so it may be absent."""
+    original = getattr(owner, name, None)
+    if original is not None:
+        setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: wrapper(original, *args, **kwargs)))

@@ -1,0 +1,155 @@
+"""Runs one launch again in the interpreter, in a forked process.
+
+The interpreter rewrites `triton.language` as it runs, and follows wild pointers. In a process of its own, neither that
+nor a hang or a print can reach the program.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import os
+import select
+import signal
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+import triton.language as tl
+
+from .patching import around
+from .record import Record, map_leaves, span_bytes
+
+# After this long only the last program still runs, since the edge is where kernels go wrong.
+_PROGRAMS_SECONDS = 10
+_LIMIT_SECONDS = 60
+
+
+class _Stop(BaseException):
+    """Passes through the interpreter, which wraps every `Exception`."""
+
+
+def _raw_bytes(tensor: Any) -> Any:
+    raw = torch.empty(0, dtype=torch.uint8, device="cpu")
+    start = tensor.storage_offset() * tensor.element_size()
+    return raw.set_(tensor.untyped_storage(), start, (span_bytes(tensor),)).numpy()
+
+
+def _interpret_calls(interpreter: Any) -> None:
+    """Makes the `@triton.jit` functions that a kernel calls run in the interpreter, as they would have from import."""
+    triton.JITFunction.__call__ = lambda jit, *args, **kwargs: interpreter.InterpretedFunction(jit.fn)(*args, **kwargs)
+    for name, member in list(vars(tl.tensor).items()):
+        if isinstance(member, triton.JITFunction):
+            setattr(tl.tensor, name, lambda *args, _member=member, **kwargs: _member(*args, **kwargs))
+
+
+def _interpret(record: Record, function: Any, arguments: dict[str, Any], before: Any, after: Any) -> dict[str, Any]:
+    from triton.runtime import interpreter
+
+    from . import bounds
+
+    written: dict[str, Any] = {}
+
+    class Watch(bounds.Watch):
+        def overran(self, overrun: dict[str, Any]) -> None:
+            self.seen["overrun"] = {**overrun, "inStorage": False}
+            raise _Stop
+
+        def used_raw_address(self) -> None:
+            self.seen["error"] = "it uses addresses as numbers, and the copies are at other addresses"
+            raise _Stop
+
+        def wrote(self, name: str, offsets: Any, width: int) -> None:
+            if name not in written:
+                written[name] = np.zeros(span_bytes(before[name]), bool)
+            written[name][offsets[:, None] + np.arange(width)] = True
+
+    watch = bounds.watch = Watch(before)
+    grid = record.fields["grid"]
+    deadline = time.monotonic() + _PROGRAMS_SECONDS
+    seen = watch.seen
+    seen["programs"] = 0
+    last = tuple(size - 1 for size in grid)
+
+    def next_program(original: Any, builder: Any, *index: int) -> None:
+        if seen["programs"] and builder.grid_idx == last:
+            raise _Stop
+        # What atomics add up is right only once every program has run.
+        hurry = time.monotonic() > deadline and not seen.get("atomics")
+        original(builder, *(last if hurry else index))
+        seen["programs"] += 1
+
+    bounds.install()
+    _interpret_calls(interpreter)
+    around(interpreter.InterpreterBuilder, "set_grid_idx", next_program)
+    around(interpreter.GridExecutor, "_init_args_hst", lambda _original, _executor, *copies: copies)
+    around(interpreter.GridExecutor, "_restore_args_dev", lambda *_args: None)
+    copies = [map_leaves(value, name, before.get) for name, value in arguments.items()]
+    with contextlib.suppress(_Stop):
+        interpreter.InterpretedFunction(function).run(*copies, grid=tuple(grid), warmup=False)
+    if "overrun" in seen or "error" in seen:
+        return seen
+    outputs = {*written, *record.fields["changed"]}
+    if seen["programs"] < math.prod(grid):
+        if seen.get("atomics"):
+            return {**seen, "error": "it uses atomics, and has too many programs for the interpreter"}
+        # Only what the programs that ran have written can be held against the device.
+        outputs = set(written)
+        for name, mask in written.items():
+            np.copyto(_raw_bytes(after[name]), _raw_bytes(before[name]), where=mask)
+        before = after
+    record.save("interpreter", {name: before[name] for name in outputs})
+    return {**seen, "outputs": [name for name in before if name in outputs]}
+
+
+def _child(pipe: int, record: Record, *launch: Any) -> None:
+    try:
+        silence = os.open(os.devnull, os.O_RDWR)
+        for descriptor in (0, 1, 2):
+            os.dup2(silence, descriptor)
+        signal.set_wakeup_fd(-1)
+        for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT):
+            signal.signal(number, signal.SIG_DFL)
+        signal.alarm(_LIMIT_SECONDS + 1)  # in case the program is killed meanwhile
+        warnings.simplefilter("ignore")
+        np.seterr(all="ignore")
+        torch.set_num_threads(1)  # the parent's thread pool did not come along
+        with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+            outcome = _interpret(record, *launch)
+    except BaseException as error:
+        while error.__cause__:
+            error = error.__cause__
+        outcome = {"error": f"the interpreter raised {type(error).__name__}: {error}"[:300]}
+    os.write(pipe, json.dumps(outcome).encode())
+
+
+def run(record: Record, function: Any, arguments: dict[str, Any], before: Any, after: Any) -> dict[str, Any]:
+    """Saves the interpreter's outputs in `record`, and returns what else it saw."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb") as pipe:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # about forking beside threads
+                pid = os.fork()
+            if pid == 0:
+                try:
+                    _child(writing, record, function, arguments, before, after)
+                finally:
+                    os._exit(0)
+        finally:
+            os.close(writing)
+        try:
+            waiting = select.poll()
+            waiting.register(pipe, select.POLLIN)
+            if not waiting.poll(_LIMIT_SECONDS * 1000):
+                return {"error": f"the interpreter took more than {_LIMIT_SECONDS} s"}
+            outcome: dict[str, Any] = json.loads(pipe.read() or '{"error": "the interpreter crashed"}')
+            return outcome
+        finally:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)

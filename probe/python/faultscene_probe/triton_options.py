@@ -1,0 +1,52 @@
+"""Starts what `--interpret`, `--check-triton`, `--save-launches` and `--debug` need, once Triton is imported."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from typing import Any
+
+from .imports import after_import
+
+_PRINT_BUFFER_BYTES = 128 << 20
+
+
+def _enlarge_print_buffer(triton: Any) -> None:
+    """CUDA drops the lines that do not fit, and its buffer can be resized only before a kernel has printed."""
+    from .kernels.patching import around
+
+    resized: set[int] = set()
+
+    def run(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with contextlib.suppress(Exception):
+            driver = triton.runtime.driver.active
+            if driver.get_current_device() not in resized:
+                resized.add(driver.get_current_device())
+                driver.utils.set_printf_fifo_size(_PRINT_BUFFER_BYTES)
+        return original(*args, **kwargs)
+
+    around(triton.JITFunction, "run", run)
+
+
+def install() -> None:
+    settings = json.loads(os.environ["FAULTSCENE_TRITON_SETTINGS"])
+    imported: list[Any] = []
+
+    def start_after_both(module: Any) -> None:
+        imported.append(module)
+        if len(imported) < 2:
+            return
+        if settings["interpret"]:
+            from .kernels import interpret
+
+            interpret.start()
+        elif "check" in settings or "save" in settings:
+            from .kernels import launches
+
+            launches.start()
+
+    if settings["debug"]:
+        after_import("triton", _enlarge_print_buffer)
+    after_import("triton", start_after_both)
+    after_import("torch", start_after_both)

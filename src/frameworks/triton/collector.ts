@@ -1,0 +1,108 @@
+/** Takes the launches that the program's processes write down, judges each, and keeps what is worth keeping. */
+import { existsSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { fileSource } from "../../formats/bytes.js";
+import { messageOf } from "../../model/errors.js";
+import { formatBytes, plural } from "../../model/units.js";
+import type { Run } from "../../platform/recorder.js";
+import { LAUNCH_FILE, type Launch, readLaunch, TENSOR_SETS, vendorOf } from "./launch.js";
+import { LAUNCH_FOLDER, LAUNCH_ROLE } from "./reader.js";
+import { SavedLaunches } from "./saved-launches.js";
+import { caveatsOf, findingOf } from "./verdict.js";
+
+const MAX_NAMES = 8;
+
+function namesOf(kernels: string[]): string {
+  const more = kernels.length - MAX_NAMES;
+  return kernels.slice(0, MAX_NAMES).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}
+
+export class LaunchCollector {
+  readonly #run: Run;
+  readonly #folder: string;
+  readonly #saved: SavedLaunches;
+  readonly #passed = new Set<string>();
+  readonly #failed = new Set<string>();
+  readonly #notes = new Set<string>();
+  #seen = 0;
+  #queue = Promise.resolve();
+
+  constructor(run: Run, folder: string) {
+    this.#run = run;
+    this.#folder = folder;
+    this.#saved = new SavedLaunches(run.settings.out, run.started);
+  }
+
+  /** Never rejects. Calls take turns, so that launches are judged in the order in which they ran. */
+  collect(): Promise<void> {
+    this.#queue = this.#queue
+      .then(async () => {
+        const names = existsSync(this.#folder) ? readdirSync(this.#folder) : [];
+        for (const name of names.filter((name) => name.endsWith(".launch")).sort()) {
+          const folder = join(this.#folder, name);
+          await this.#take(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
+        }
+      })
+      .catch((error) => void this.#notes.add(`A Triton launch was lost: ${messageOf(error)}`));
+    return this.#queue;
+  }
+
+  async #take(folder: string): Promise<void> {
+    const launch = readLaunch((file) => (existsSync(join(folder, file)) ? fileSource(join(folder, file)) : undefined));
+    if (!launch) return;
+    this.#seen++;
+    const { kernel, tooLarge } = launch;
+    const uncopied = tooLarge
+      ? `its tensors take ${formatBytes(tooLarge)}, which is over the size limit of a scene`
+      : launch.error;
+    if (launch.save && !uncopied) this.#saved.add(launch);
+    const problem = uncopied ?? launch.interpreter?.error;
+    if (problem) this.#notes.add(`A launch of \`${kernel}\` was skipped: ${problem}.`);
+    if (problem || !launch.interpreter || this.#failed.has(kernel)) return;
+    if (findingOf(launch)) {
+      this.#failed.add(kernel);
+      await this.#saveScene(launch, folder);
+    } else {
+      this.#passed.add(kernel);
+      for (const caveat of caveatsOf(launch)) this.#notes.add(caveat);
+    }
+  }
+
+  async #saveScene(launch: Launch, folder: string): Promise<void> {
+    const scene = this.#run.startScene({
+      vendor: vendorOf(launch),
+      label: launch.kernel,
+      process: { pid: launch.pid, device: launch.device?.index, deviceName: launch.device?.name },
+      env: { ...this.#run.env, ...launch.identity },
+    });
+    const versions = Object.entries(launch.versions).map(([label, value]) => ({
+      label,
+      value,
+      share: "minimal" as const,
+    }));
+    scene.update({ environment: [...scene.manifest.environment, ...versions] });
+    for (const file of [LAUNCH_FILE, ...TENSOR_SETS.map((set) => `${set}.safetensors`)]) {
+      const entry = { path: `${LAUNCH_FOLDER}/${file}`, role: LAUNCH_ROLE, share: "data" } as const;
+      if (existsSync(join(folder, file))) scene.move(entry, join(folder, file));
+    }
+    await this.#run.finishScene(scene);
+  }
+
+  /** What to tell the user when the program has ended. */
+  account(): string[] {
+    const { checkTriton, saveLaunches, interpret } = this.#run.settings;
+    if (this.#seen === 0 && (checkTriton || saveLaunches || interpret)) {
+      const wanted = [checkTriton, saveLaunches].filter((name) => typeof name === "string").join(" or ");
+      const limits = "kernels that torch.compile makes and replays of graphs are not seen";
+      return [
+        ...this.#notes,
+        `no Triton kernel${wanted && ` named ${wanted}`} was launched on PyTorch tensors (${limits})`,
+      ];
+    }
+    const passed = [...this.#passed].filter((kernel) => !this.#failed.has(kernel));
+    const outcome = interpret ? "ran in the interpreter within bounds" : "agreed with the interpreter";
+    const verdict =
+      passed.length > 0 ? [`${plural(passed.length, "Triton kernel")} ${outcome}: ${namesOf(passed)}`] : [];
+    return [...verdict, ...this.#notes, ...this.#saved.account()];
+  }
+}

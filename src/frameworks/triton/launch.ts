@@ -1,0 +1,102 @@
+/** One launch of a Triton kernel, as probe/python/faultscene_probe/kernels wrote it down. */
+import * as v from "valibot";
+import type { ByteSource } from "../../formats/bytes.js";
+import { readSafetensors } from "../../formats/tensor/safetensors.js";
+import type { StoredTensor } from "../../formats/tensor/tensor.js";
+import { readText } from "../../formats/text/lines.js";
+import { Count, Dim3, Frame, type Vendor } from "../../model/common.js";
+import { InputError, messageOf } from "../../model/errors.js";
+import { Argument } from "../../model/kernel.js";
+
+export const LAUNCH_FILE = "launch.json";
+/** Every tensor before the launch; then the outputs of each way of running it. */
+export const TENSOR_SETS = ["inputs", "device", "interpreter"] as const;
+export type TensorSet = (typeof TENSOR_SETS)[number];
+
+const Names = v.array(v.string());
+
+const Overrun = v.object({
+  kind: v.picklist(["read", "write", "atomic"]),
+  bytes: Count,
+  program: Dim3,
+  stack: v.array(Frame),
+  lanesInside: Count,
+  lanesOutside: Count,
+  /** Whether a mask had turned any lane off. */
+  masked: v.boolean(),
+  /** These three are absent when the address is too wild to tell its tensor. */
+  argument: v.optional(v.string()),
+  offset: v.optional(v.pipe(v.string(), v.regex(/^-?\d{1,15}$/))),
+  inStorage: v.optional(v.boolean()),
+});
+export type Overrun = v.InferOutput<typeof Overrun>;
+
+const InterpreterRun = v.object({
+  /** Why it gave no result. */
+  error: v.optional(v.string()),
+  overrun: v.optional(Overrun),
+  /** How many ran. */
+  programs: v.optional(Count),
+  /** The integer tensors that the kernel had loaded from. */
+  indexSources: v.optional(Names, []),
+  /** It held bfloat16 values as float32. */
+  widened: v.optional(v.boolean()),
+  atomics: v.optional(v.boolean()),
+  /** A float32 `tl.dot` allowed TF32. */
+  tf32: v.optional(v.boolean()),
+  /** It made pointers from numbers, and those could not be checked. */
+  rawAddresses: v.optional(v.boolean()),
+});
+
+const LaunchRecord = v.object({
+  faultsceneTritonLaunch: v.literal(1),
+  kernel: v.string(),
+  grid: Dim3,
+  pid: Count,
+  /** The launcher's variables that give rank and job. */
+  identity: v.record(v.string(), v.string()),
+  versions: v.record(v.string(), v.string()),
+  hostStack: v.array(Frame),
+  arguments: v.array(Argument),
+  device: v.optional(
+    v.object({ backend: v.optional(v.string()), index: v.optional(Count), name: v.optional(v.string()) }),
+  ),
+  check: v.optional(v.boolean()),
+  save: v.optional(v.boolean()),
+  /** The tensors whose bytes the device changed. */
+  changed: v.optional(Names, []),
+  /** The size of its tensors, if that kept them from being copied. */
+  tooLarge: v.optional(Count),
+  error: v.optional(v.string()),
+  interpreter: v.optional(InterpreterRun),
+});
+
+export interface Launch extends v.InferOutput<typeof LaunchRecord> {
+  tensors: Record<TensorSet, StoredTensor[]>;
+}
+
+/** `open` gives a file of the launch's folder, if it is there. */
+export function readLaunch(open: (file: string) => ByteSource | undefined): Launch | undefined {
+  const source = open(LAUNCH_FILE);
+  if (!source) return undefined;
+  const tensorsOf = (set: TensorSet) => {
+    const file = open(`${set}.safetensors`);
+    return file ? readSafetensors(file) : [];
+  };
+  const tensors = { inputs: tensorsOf("inputs"), device: tensorsOf("device"), interpreter: tensorsOf("interpreter") };
+  try {
+    return { ...v.parse(LaunchRecord, JSON.parse(readText(source))), tensors };
+  } catch (error) {
+    throw new InputError(`${source.name} is not the record of a Triton launch: ${messageOf(error)}`);
+  }
+}
+
+const VENDORS: Record<string, Vendor> = { cuda: "nvidia", hip: "amd", npu: "ascend" };
+
+export function vendorOf(launch: Launch): Vendor {
+  return new Map(Object.entries(VENDORS)).get(launch.device?.backend ?? "") ?? "none";
+}
+
+export function programCount({ grid }: Launch): number {
+  return grid[0] * grid[1] * grid[2];
+}

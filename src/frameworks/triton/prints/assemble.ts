@@ -1,0 +1,87 @@
+/** Puts the elements that one label of one program printed back into a tensor. */
+import { memorySource } from "../../../formats/bytes.js";
+import { elementCount, rowMajorStrides, type StoredTensor } from "../../../formats/tensor/tensor.js";
+
+/** A few stray lines must not make a huge tensor. */
+const MAX_ELEMENTS_PER_PRINTED = 16;
+
+export interface Assembled {
+  /** One print's shape. */
+  shape: number[];
+  /** Each print's values in row-major order, oldest print first. A value that never came is a hole. */
+  prints: (string | undefined)[][];
+}
+
+const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
+
+/** How many threads print each element: every value of every element comes a multiple of this many times. */
+function copiesOf(histories: string[][]): number {
+  let copies = 0;
+  for (const history of histories) {
+    const counts = new Map<string, number>();
+    for (const value of history) counts.set(value, (counts.get(value) ?? 0) + 1);
+    for (const count of counts.values()) copies = gcd(count, copies);
+    if (copies === 1) break;
+  }
+  return copies;
+}
+
+function withoutCopies(history: string[], copies: number): string[] {
+  const counts = new Map<string, number>();
+  return history.filter((value) => {
+    const count = counts.get(value) ?? 0;
+    counts.set(value, count + 1);
+    return count % copies === 0;
+  });
+}
+
+/** `elements` maps "3,12" to all the values that were printed for that index, in order. */
+export function assemble(elements: Map<string, string[]>): Assembled | undefined {
+  const indices = [...elements.keys()].map((key) => (key ? key.split(",").map(Number) : []));
+  const all = [...elements.values()];
+  const steady = all.every((history) => history.every((value) => value === history[0]));
+  const copies = copiesOf(all);
+  const histories = all.map((history) => (steady ? history.slice(0, 1) : withoutCopies(history, copies)));
+  // Every size of a Triton tensor is a power of two, which tells that its last lines were lost.
+  const shape = (indices[0] ?? []).map((_, axis) => {
+    const size = indices.reduce((most, index) => Math.max(most, (index[axis] ?? 0) + 1), 1);
+    return 2 ** Math.ceil(Math.log2(size));
+  });
+  const count = histories.reduce((most, history) => Math.max(most, history.length), 0);
+  const printed = histories.reduce((sum, history) => sum + history.length, 0);
+  if (count * elementCount(shape) > MAX_ELEMENTS_PER_PRINTED * printed) return undefined;
+  const prints = Array.from({ length: count }, () =>
+    new Array<string | undefined>(elementCount(shape)).fill(undefined),
+  );
+  const strides = rowMajorStrides(shape);
+  for (const [at, index] of indices.entries()) {
+    const position = index.reduce((sum, value, axis) => sum + value * (strides[axis] ?? 0), 0);
+    for (const [turn, value] of (histories[at] ?? []).entries())
+      (prints[turn] as (string | undefined)[])[position] = value;
+  }
+  return { shape, prints };
+}
+
+function integerOf(text: string): bigint {
+  if (/^(?:true|false|\(nil\))$/i.test(text)) return text.toLowerCase() === "true" ? 1n : 0n;
+  return BigInt(text.replace(/^[-+]/, "")) * (text.startsWith("-") ? -1n : 1n);
+}
+
+/** The text does not say how wide a value was, so floats are float64 and integers 64-bit. A hole is NaN, or 0. */
+export function tensorOf(name: string, { shape, prints }: Assembled): StoredTensor {
+  const values = prints.flat();
+  const stored = (dtype: string, { buffer }: { buffer: ArrayBufferLike }): StoredTensor => ({
+    name,
+    dtype,
+    shape: prints.length > 1 ? [prints.length, ...shape] : shape,
+    data: memorySource(new Uint8Array(buffer), name),
+  });
+  if (values.some((text) => text !== undefined && /^[-+]?(?:\d+[.e]|nan|inf)/i.test(text))) {
+    return stored(
+      "float64",
+      Float64Array.from(values, (text) => Number(text?.replace(/inf/i, "Infinity"))),
+    );
+  }
+  const integers = values.map((text) => integerOf(text ?? "0"));
+  return stored(integers.some((value) => value >= 1n << 63n) ? "uint64" : "int64", BigInt64Array.from(integers));
+}

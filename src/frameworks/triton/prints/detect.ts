@@ -1,0 +1,23 @@
+import { type ByteSource, headOf } from "../../../formats/bytes.js";
+import { textBlocks } from "../../../formats/text/blocks.js";
+import { detectEncoding } from "../../../formats/text/encoding.js";
+
+/** What CUDA and HIP, the interpreter, and Ascend put in their prints. */
+const MARKS = [") idx (", ":  [", "Logical Block"];
+const WHOLE_SEARCH_BYTES = 64 << 20;
+const WINDOWS = 256;
+const WINDOW_BYTES = 64 << 10;
+
+const isMarked = (bytes: Buffer) => MARKS.some((mark) => bytes.includes(mark));
+
+export function hasPrints(log: ByteSource): boolean {
+  for (const { bytes } of textBlocks(log)) if (isMarked(bytes)) return true;
+  return false;
+}
+
+/** Like `hasPrints`, but only samples a huge log: prints come by the thousand, and most logs have none. */
+export function seemsToHavePrints(log: ByteSource): boolean {
+  if (log.size <= WHOLE_SEARCH_BYTES || detectEncoding(headOf(log, 4096))?.encoding !== "utf-8") return hasPrints(log);
+  const starts = Array.from({ length: WINDOWS }, (_, n) => Math.floor(((log.size - WINDOW_BYTES) * n) / (WINDOWS - 1)));
+  return starts.some((start) => isMarked(log.read(start, WINDOW_BYTES)));
+}

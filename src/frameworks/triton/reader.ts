@@ -1,0 +1,48 @@
+/** Explains the launches that a Triton option of `run` saved, and gathers `tl.device_print` output from any log. */
+import type { StoredTensor } from "../../formats/tensor/tensor.js";
+import type { Exhibits, Explanation, Reader } from "../../platform/reader.js";
+import type { Scene } from "../../scene/open.js";
+import { seemsToHavePrints } from "./prints/detect.js";
+
+export const LAUNCH_ROLE = "triton-launch";
+export const LAUNCH_FOLDER = "triton";
+
+async function launchIn(scene: Scene | undefined) {
+  const files = scene?.files.filter(({ role }) => role === LAUNCH_ROLE) ?? [];
+  if (files.length === 0) return undefined;
+  const { readLaunch } = await import("./launch.js");
+  return readLaunch((name) => files.find(({ path }) => path === `${LAUNCH_FOLDER}/${name}`)?.source);
+}
+
+async function explainLaunch({ scene }: Exhibits): Promise<Explanation> {
+  const launch = await launchIn(scene);
+  if (!launch) return { findings: [], notes: [] };
+  const { caveatsOf, findingOf } = await import("./verdict.js");
+  const finding = findingOf(launch);
+  return { findings: finding ? [finding] : [], notes: caveatsOf(launch) };
+}
+
+async function launchTensors({ scene }: Exhibits): Promise<StoredTensor[]> {
+  const { inputs = [], device = [], interpreter = [] } = (await launchIn(scene))?.tensors ?? {};
+  const suffixed = (set: StoredTensor[], suffix: string) => set.map((one) => ({ ...one, name: one.name + suffix }));
+  return [...inputs, ...suffixed(device, ".device"), ...suffixed(interpreter, ".interpreter")];
+}
+
+export const reader: Reader = {
+  recognises: ({ head }) => head.toString("latin1", 0, 32).startsWith('{"faultsceneTritonLaunch"'),
+
+  async explain(exhibits) {
+    const explanation = await explainLaunch(exhibits);
+    const logs = exhibits.logs.filter(({ source }) => seemsToHavePrints(source));
+    if (logs.length === 0) return explanation;
+    const { printsIn, printsTable } = await import("./prints/prints.js");
+    const { printed, notes } = printsIn(logs);
+    const tables = printed.length > 0 ? [printsTable(printed)] : [];
+    return { ...explanation, notes: [...explanation.notes, ...notes], tables };
+  },
+
+  async tensors(exhibits) {
+    const { printed, notes } = (await import("./prints/prints.js")).printsIn(exhibits.logs);
+    return { tensors: [...(await launchTensors(exhibits)), ...printed.map(({ tensor }) => tensor)], notes };
+  },
+};

@@ -1,0 +1,49 @@
+/** Arms `--check-triton`, `--save-launches`, `--interpret` and `--debug`. */
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { InputError } from "../../model/errors.js";
+import type { Armed, Run } from "../../platform/recorder.js";
+import { IDENTITY_VARIABLES } from "../jobs/identity.js";
+import { LaunchCollector } from "./collector.js";
+import { debugVariables, saveDebugScene } from "./debug.js";
+
+const POLL_MS = 500;
+const DEBUG_OUTPUT_BYTES = 256 << 20;
+
+export function armTriton(run: Run): Armed {
+  const { checkTriton, saveLaunches, interpret, debug, maxSceneBytes } = run.settings;
+  if (interpret && (checkTriton || saveLaunches)) {
+    throw new InputError(
+      "--interpret runs no kernel on the device, so it cannot go with --check-triton or --save-launches",
+    );
+  }
+  const folder = join(run.workFolder, "triton-launches");
+  mkdirSync(folder, { recursive: true });
+  const settings = {
+    folder,
+    check: checkTriton === true ? "*" : checkTriton,
+    save: saveLaunches,
+    interpret,
+    debug,
+    maxBytes: maxSceneBytes,
+    identityVariables: IDENTITY_VARIABLES,
+  };
+  const collector = new LaunchCollector(run, folder);
+  // A training run may last for days, and its first launches are judged as they come.
+  const timer = setInterval(() => collector.collect(), POLL_MS).unref();
+  return {
+    env: {
+      FAULTSCENE_TRITON_SETTINGS: JSON.stringify(settings),
+      ...(interpret && { TRITON_INTERPRET: "1" }),
+      ...(debug && debugVariables(run)),
+    },
+    pythonHooks: ["triton_options"],
+    outputBytes: debug ? DEBUG_OUTPUT_BYTES : undefined,
+    async finish() {
+      clearInterval(timer);
+      await collector.collect();
+      for (const line of collector.account()) run.tell(line);
+      if (debug) await saveDebugScene(run);
+    },
+  };
+}

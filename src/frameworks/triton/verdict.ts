@@ -1,0 +1,51 @@
+/** What a recorded launch shows: an overrun, a result that differs from the interpreter's, or neither. */
+import { summarise } from "../../formats/tensor/summary.js";
+import { newFinding } from "../../model/finding.js";
+import type { Argument } from "../../model/kernel.js";
+import type { Finding } from "../../model/report.js";
+import { describeDisagreement } from "./accuracy.js";
+import { type Launch, programCount, vendorOf } from "./launch.js";
+import { describeOverrun } from "./overrun.js";
+
+const SUMMARY_BUDGET_MS = 50;
+
+function summarisedArguments({ arguments: all, tensors }: Launch): Argument[] {
+  return all.map((argument) => {
+    const named = (tensor: { name: string }) => tensor.name === argument.name;
+    const output = tensors.device.find(named);
+    const tensor = output ?? tensors.inputs.find(named);
+    if (!argument.buffer || !tensor) return argument;
+    const summary = summarise(tensor, SUMMARY_BUDGET_MS);
+    return { ...argument, buffer: { ...argument.buffer, ...(output && { role: "output" }), summary } };
+  });
+}
+
+export function findingOf(launch: Launch): Finding | undefined {
+  const overrun = launch.interpreter?.overrun;
+  const fields = overrun ? describeOverrun(launch, overrun) : describeDisagreement(launch);
+  if (!fields) return undefined;
+  const { device, kernel, grid, pid, hostStack } = launch;
+  return newFinding({
+    vendor: vendorOf(launch),
+    basis: "dump",
+    process: { pid, device: device?.index, deviceName: device?.name, stack: hostStack },
+    kernel: { name: kernel, language: "triton", grid },
+    arguments: summarisedArguments(launch),
+    ...fields,
+  });
+}
+
+/** What a reader of the verdict should know of how the interpreter ran this launch. */
+export function caveatsOf(launch: Launch): string[] {
+  const { kernel, interpreter } = launch;
+  if (!interpreter || interpreter.error) return [];
+  const { widened, rawAddresses, overrun, programs = programCount(launch) } = interpreter;
+  const tolerance = launch.check ? ", and its results were held to bfloat16's tolerance" : "";
+  return [
+    widened && !overrun && `The interpreter lacks bfloat16, so \`${kernel}\` ran widened to float32${tolerance}.`,
+    rawAddresses && `\`${kernel}\` makes pointers from numbers, and accesses through those were not checked.`,
+    !overrun &&
+      programs < programCount(launch) &&
+      `The interpreter had time for ${programs} of the ${programCount(launch)} programs of \`${kernel}\`, the last among them. Only what those wrote was compared.`,
+  ].filter((text) => typeof text === "string");
+}

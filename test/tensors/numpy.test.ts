@@ -1,0 +1,102 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { beforeAll, expect, it } from "vitest";
+import { memorySource } from "../../src/formats/bytes.js";
+import { compareTensors } from "../../src/formats/tensor/diff/compare-tensors.js";
+import { readTensorFile } from "../../src/formats/tensor/files.js";
+import type { Comparison } from "../../src/model/comparison.js";
+import { InputError } from "../../src/model/errors.js";
+import { faultscene, fixture, scratch } from "../support/cli.js";
+import { condaTool, describeWith } from "../support/needs.js";
+import { python } from "./support.js";
+
+const LOAD_EXPORTS = `
+import glob, os, numpy, torch, safetensors.torch
+count = 0
+for path in glob.glob("a/*-pt.pt"):
+    name = os.path.basename(path)[:-3] + ".model.0"
+    original = torch.load(path)["model"][0].detach()
+    loaded = [torch.from_numpy(numpy.load(f"npy/{name}.npy"))]
+    if os.path.exists(f"st/{name}.safetensors"):
+        loaded.append(safetensors.torch.load_file(f"st/{name}.safetensors")[name])
+        assert loaded[1].dtype == original.dtype
+    for copy in loaded:
+        wide = lambda t: t.float() if t.is_floating_point() and t.element_size() < 4 else t
+        numpy.testing.assert_array_equal(wide(copy).numpy(), wide(original).numpy(), strict=True)
+        count += 1
+print(count)`;
+
+const SAVE_ODDITIES = `
+import os, torch
+class Evil:
+    def __reduce__(self): return (os.mkdir, ("ran",))
+model = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.BatchNorm1d(3))
+loop = [Evil(), torch.eye(2).to_sparse(), torch.tensor([1j]).conj()]
+loop.append(loop)
+torch.save({"net": model, "loop": loop}, "module.pt")
+torch.save({"net": model.state_dict()}, "state.pt")`;
+
+describeWith({ python: condaTool("python", "python") }, "against NumPy and PyTorch", (found) => {
+  const folder = scratch();
+  let expected: Record<string, Record<string, number>>;
+  beforeAll(() => {
+    expected = JSON.parse(python(found.python, [fixture("tensors/random_pairs.py"), folder]));
+  });
+
+  it("gives NumPy's figures for every dtype, byte order, layout and format", () => {
+    const done = faultscene(["compare", "a", "b", "--json"], { cwd: folder });
+    const comparison: Comparison = JSON.parse(done.stdout);
+    expect(comparison.tensors.map(({ name }) => name).sort()).toEqual(Object.keys(expected).sort());
+    for (const { name, figures: got } of comparison.tensors) {
+      const { cosine, absolute, relative, ulp, ...counts } = expected[name];
+      const sum = (parts) => Object.values<number>(parts).reduce((a, b) => a + b);
+      expect(
+        { different: got.different, mismatched: got.mismatched, nan: sum(got.nan), inf: sum(got.inf) },
+        name,
+      ).toEqual(counts);
+      expect(got.cosine ?? 0, name).toBeCloseTo(cosine, 10);
+      for (const [key, value] of Object.entries({ absolute, relative, ulp })) {
+        expect(Math.abs((got[key]?.error ?? 0) - value), `${name} ${key}`).toBeLessThanOrEqual(value * 1e-12);
+      }
+    }
+  });
+
+  it("exports files that NumPy and PyTorch load with the same values", () => {
+    expect(faultscene(["tensors", "a", "--out", "npy"], { cwd: folder }).status).toBe(0);
+    expect(faultscene(["tensors", "a", "--out", "st", "--format", "safetensors"], { cwd: folder }).status).toBe(0);
+    expect(Number(python(found.python, ["-c", LOAD_EXPORTS], folder))).toBe(7 * (19 + 16));
+  });
+
+  it("names a saved module's tensors as its state_dict does, runs nothing, and says what it cannot read", () => {
+    python(found.python, ["-c", SAVE_ODDITIES], folder);
+    const comparison: Comparison = JSON.parse(
+      faultscene(["compare", "module.pt", "state.pt", "--json"], { cwd: folder }).stdout,
+    );
+    expect(comparison.tensors.map(({ name }) => name)).toContain("net.1.running_mean");
+    expect(comparison).toMatchObject({ onlyInA: [], onlyInB: [], tensors: { length: 7 } });
+    expect(comparison.notes.join()).toMatch(/loop: 1 is not a plain dense tensor.*loop: 2 is not/);
+    expect(() => writeFileSync(join(folder, "ran"), "", { flag: "wx" })).not.toThrow();
+  });
+
+  it.each(["a/f4-4-npy.npy", "b/f4-4-npz.npz", "a/f2-5-pt.pt", "a/f4-5-old.pt", "b/i8-3-pt.safetensors"])(
+    "gives a partial result or an InputError for a damaged %s",
+    async (file) => {
+      const whole = readFileSync(join(folder, file));
+      const edits = fc.array(fc.tuple(fc.nat(700), fc.nat(255)), { maxLength: 4 });
+      await fc.assert(
+        fc.asyncProperty(edits, fc.option(fc.nat(whole.length)), async (changes, cut) => {
+          const bytes = Buffer.from(whole.subarray(0, cut ?? whole.length));
+          for (const [at, value] of changes) bytes[at] = value;
+          try {
+            for (const one of (await readTensorFile(memorySource(bytes, file)))?.tensors ?? []) {
+              expect(compareTensors(one, one).verdict).toMatch(/identical|partial|unreadable/);
+            }
+          } catch (error) {
+            if (!(error instanceof InputError)) throw error;
+          }
+        }),
+      );
+    },
+  );
+});
