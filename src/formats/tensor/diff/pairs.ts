@@ -31,10 +31,12 @@ function complexChunk(start: number, left: Side, right: Side): PairChunk {
       return Number.isNaN(real) || Number.isNaN(imaginary) ? Number.NaN : Math.hypot(real, imaginary);
     });
   const [a, b] = [lengths((i) => x[i] as number), lengths((i) => y[i] as number)];
-  const isFinitePair = (i: number) => Number.isFinite((a[i] as number) + (b[i] as number));
-  const distances = lengths((i) => (x[i] === y[i] ? 0 : (x[i] as number) - (y[i] as number))).map((distance, i) =>
-    distance > 0 && !isFinitePair(i) ? Number.POSITIVE_INFINITY : distance,
-  );
+  const gaps = lengths((i) => (x[i] === y[i] ? 0 : (x[i] as number) - (y[i] as number)));
+  // As with real numbers, two equal infinities are NaN apart.
+  const distances = gaps.map((gap, i) => {
+    if (Number.isFinite((a[i] as number) + (b[i] as number))) return gap;
+    return gap > 0 ? Number.POSITIVE_INFINITY : Number.NaN;
+  });
   return { start, a, b, distances };
 }
 
