@@ -202,7 +202,7 @@ export const MANIFEST_CLASSES: Fields = {
 export const FILE_CLASSES = new Map<string, ShareLevel>([
   ["metadata", "symbols"],
   ["libraries", "symbols"],
-  ["tool-output", "symbols"],
+  ["inventory", "symbols"],
   ["source", "code"],
   ["reproducer", "code"],
   ["ir", "code"],
@@ -214,4 +214,7 @@ export const FILE_CLASSES = new Map<string, ShareLevel>([
   ["core", "data"],
   ["log", "data"],
   ["buffer", "data"],
+  // Every recent launch with its raw arguments, and every live tensor: more than the fault's own.
+  ["probe", "data"],
+  ["python", "data"],
 ]);

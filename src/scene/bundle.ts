@@ -92,7 +92,9 @@ function shareOf(index: ByteSource | undefined): ShareLevel | undefined {
 
 function parseReport(source: ByteSource | undefined, name: string): Report {
   if (!source) throw new InputError(`${name} is a bundle without its ${BUNDLE_PATHS.report}`);
-  return checked(Report, readJson(source), source.name);
+  const report = checked(Report, readJson(source), source.name);
+  // A sender must not be able to name a folder on the reader's disk.
+  return { ...report, findings: report.findings.map(({ scene: _, ...finding }) => finding) };
 }
 
 function checked<Schema extends v.GenericSchema>(schema: Schema, json: unknown, name: string): v.InferOutput<Schema> {
