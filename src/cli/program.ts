@@ -4,6 +4,7 @@ import { version } from "../scene/installation.js";
 import { defineApi } from "./commands/api.js";
 import { defineBundle } from "./commands/bundle.js";
 import { defineCompare } from "./commands/compare.js";
+import { defineDemo } from "./commands/demo.js";
 import { defineDoctor } from "./commands/doctor.js";
 import { defineExplain } from "./commands/explain.js";
 import { defineGroup } from "./commands/group.js";
@@ -25,6 +26,7 @@ const COMMANDS = [
   defineApi,
   defineCompare,
   defineProfile,
+  defineDemo,
 ];
 
 export function createProgram(): Command {

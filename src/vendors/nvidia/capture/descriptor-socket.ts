@@ -15,7 +15,7 @@ export function listenForDescriptors(path: string): () => number {
   const address = Buffer.alloc(ADDRESS_BYTES);
   address.writeUInt16LE(AF_UNIX);
   address.write(path, 2);
-  if (libc.func("int bind(int, void*, unsigned)")(socket, address, address.length) !== 0)
+  if (libc.func("int bind(int, void*, unsigned int)")(socket, address, address.length) !== 0)
     throw new Error(`cannot listen on ${path}`);
 
   const receive = libc.func("long recvmsg(int, void*, int)");

@@ -25,7 +25,7 @@ const OUT_OF_MEMORY = 2;
 const CHUNK_BYTES = 16 << 20;
 
 const SIGNATURES = {
-  cuIpcOpenMemHandle_v2: "void*, IpcHandle, unsigned",
+  cuIpcOpenMemHandle_v2: "void*, IpcHandle, unsigned int",
   cuMemImportFromShareableHandle: "void*, uint64_t, int",
   cuMemAddressReserve: "void*, size_t, size_t, uint64_t, uint64_t",
   cuMemMap: "uint64_t, size_t, size_t, uint64_t, uint64_t",

@@ -2,7 +2,7 @@
 import koffi from "koffi";
 
 const COMMON = {
-  cuInit: "unsigned",
+  cuInit: "unsigned int",
   cuGetErrorName: "int, _Out_ const char**",
   cuDevicePrimaryCtxRetain: "void*, int",
   cuCtxSetCurrent: "uint64_t",

@@ -1,0 +1,38 @@
+/** The main job on a kernel of our own: live where there is an NVIDIA GPU, and from a recording of it elsewhere. */
+import { cpSync, readdirSync, statSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { explain } from "../explain/explain.js";
+import { packagePath, selfCommand } from "../scene/installation.js";
+import { claimFolder } from "../scene/writer.js";
+import { hasNvidiaDriver } from "../vendors/nvidia/capture/recorder.js";
+import { run } from "./run.js";
+import type { SavedScene } from "./scenes.js";
+
+export interface DemoOptions {
+  out: string;
+  onMessage(text: string): void;
+}
+
+async function crashLive({ out, onMessage }: DemoOptions): Promise<SavedScene | undefined> {
+  if (!hasNvidiaDriver(process.env)) return undefined;
+  onMessage("running a kernel that has one bad entry in its page table");
+  // The PTX names its source by a relative path.
+  const cwd = packagePath("assets", "demo");
+  return (await run(selfCommand("demo-program"), { cwd, out: resolve(out), onMessage })).scenes[0];
+}
+
+/** A copy, so that the commands which the report offers can be tried on it. */
+async function recorded({ out, onMessage }: DemoOptions): Promise<SavedScene> {
+  onMessage("no NVIDIA GPU can be used here, so this is the scene that the demo's kernel left on an H100");
+  const folder = claimFolder(resolve(out), "read_pages-recorded");
+  cpSync(packagePath("assets", "demo", "scene"), folder, { recursive: true });
+  const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => statSync(join(folder, name)));
+  const bytes = files.reduce((sum, stats) => sum + (stats.isFile() ? stats.size : 0), 0);
+  return { folder, bytes, report: await explain([folder], { localSources: false }) };
+}
+
+export async function demo(options: DemoOptions): Promise<SavedScene> {
+  const scene = (await crashLive(options)) ?? (await recorded(options));
+  const near = relative(".", scene.folder);
+  return { ...scene, folder: near.startsWith("..") ? scene.folder : near };
+}

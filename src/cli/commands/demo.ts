@@ -1,0 +1,33 @@
+import type { Command } from "commander";
+import { DEFAULT_SETTINGS } from "../../capture/settings.js";
+import { examples } from "../arguments.js";
+import { show, warn } from "../output.js";
+
+interface Options {
+  out: string;
+  json?: boolean;
+}
+
+export function defineDemo(program: Command): void {
+  program
+    .command("demo")
+    .description("crash a small kernel under `run`; with no NVIDIA GPU, explain a scene recorded from it")
+    .option("--out <dir>", "where the scene goes", DEFAULT_SETTINGS.out)
+    .option("--json", "print the report as JSON")
+    .addHelpText("after", examples("demo"))
+    .action(demoAction);
+
+  program.command("demo-program", { hidden: true }).action(async () => {
+    (await import("../../vendors/nvidia/demo/program.js")).crashDemoKernel();
+  });
+}
+
+async function demoAction(options: Options): Promise<void> {
+  const { demo } = await import("../../capture/demo.js");
+  const { renderSceneFooter, renderTerminal } = await import("../../render/terminal.js");
+  const { folder, bytes, report } = await demo({ out: options.out, onMessage: warn });
+  show(report, options, (shown, style) => {
+    const footer = renderSceneFooter({ folder, bytes, finding: shown.findings[0] }, style);
+    return `\n${renderTerminal(shown, style)}\n${footer}`;
+  });
+}
