@@ -1,0 +1,180 @@
+// A stand-in for libcuda.so.1 that knows one kernel, the demo's, so that a capture can be tested with no GPU.
+// At a fault it does what the real driver was seen to do: it writes the core through stdio on a thread of its own, and
+// aborts. The core is the file that STANDIN_CORE names, and STANDIN_ADDRESSES gives the allocations that it refers to.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_FOUND = 500, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
+// A page table entry of this value makes the kernel spin for ever.
+enum { SPIN = -1, MOST_ALLOCATIONS = 1024 };
+
+static atomic_int sticky_error, spinning, dumping;
+static __thread void *current_context;
+
+typedef struct {
+  uint64_t address, bytes;
+  int pid, descriptor;
+} Allocation;
+static Allocation allocations[MOST_ALLOCATIONS];
+static atomic_int allocation_count;
+
+static void expand(const char *pattern, char *path) {
+  for (; *pattern; pattern++) {
+    if (strncmp(pattern, "%p", 2) == 0) path += sprintf(path, "%d", getpid()), pattern++;
+    else if (strncmp(pattern, "%h", 2) == 0) gethostname(path, 256), path += strlen(path), pattern++;
+    else *path++ = *pattern;
+  }
+  *path = 0;
+}
+
+static void *dump_core(void *unused) {
+  char path[4096], block[65536];
+  expand(getenv("CUDA_COREDUMP_FILE"), path);
+  FILE *from = fopen(getenv("STANDIN_CORE"), "r"), *to = fopen(path, "w");
+  for (size_t count; from && to && (count = fread(block, 1, sizeof block, from)) > 0;) fwrite(block, 1, count, to);
+  if (to) fclose(to);
+  abort();
+  return unused;
+}
+
+static void *dump_when_asked(void *unused) {
+  char path[4096], byte;
+  expand(getenv("CUDA_COREDUMP_PIPE"), path);
+  mkfifo(path, 0600);
+  return read(open(path, O_RDWR), &byte, 1) == 1 ? dump_core(unused) : unused;
+}
+
+static int is_on(const char *name) { return getenv(name) && strcmp(getenv(name), "1") == 0; }
+
+static void start(void *(*body)(void *)) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, body, NULL);
+}
+
+static void fault(void) {
+  sticky_error = ILLEGAL_ADDRESS;
+  if (!is_on("CUDA_ENABLE_COREDUMP_ON_EXCEPTION")) return;
+  if (getenv("CUDA_INJECTION64_PATH")) fputs("CUDA coredump is not supported with other developer tools\n", stderr);
+  else if (!atomic_exchange(&dumping, 1)) start(dump_core);
+}
+
+int cuInit(unsigned flags) {
+  if (is_on("CUDA_ENABLE_USER_TRIGGERED_COREDUMP")) start(dump_when_asked);
+  return flags ? INVALID_VALUE : OK;
+}
+
+int cuGetErrorName(int status, const char **name) {
+  *name = status == ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_UNKNOWN";
+  return OK;
+}
+
+int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *status) {
+  char newest[128];
+  snprintf(newest, sizeof newest, "%s_v2", name);
+  void *self = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  *function = dlsym(self, newest) ?: dlsym(self, name);
+  return *function ? OK : NOT_FOUND;
+}
+
+int cuDeviceGetUuid(char *uuid, int device) { return device ? INVALID_VALUE : (memset(uuid, 0x5a, 16), OK); }
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+  *context = allocations;
+  return getenv("STANDIN_FULL") ? OUT_OF_MEMORY : OK;
+}
+int cuCtxSetCurrent(void *context) { return current_context = context, OK; }
+int cuCtxGetCurrent(void **context) { return *context = current_context, OK; }
+int cuCtxGetDevice(int *device) { return *device = 0, OK; }
+
+int cuModuleLoadDataEx(void **module) { return *module = allocations, OK; }
+int cuModuleGetFunction(void **function, void *module, const char *name) { return *function = strdup(name), OK; }
+int cuFuncGetName(const char **name, void *function) { return *name = function, OK; }
+int cuFuncGetParamInfo(void *function, size_t index, size_t *offset, size_t *bytes) {
+  *offset = 8 * index;
+  *bytes = index < 3 ? 8 : 4;
+  return index < 4 ? OK : INVALID_VALUE;
+}
+
+// Device addresses are only names. The bytes lie in a memory file, which another process can open through /proc.
+static uint64_t add_allocation(uint64_t bytes, int descriptor) {
+  int index = allocation_count++;
+  char *given = getenv("STANDIN_ADDRESSES") ?: "";
+  uint64_t address = 0;
+  for (int i = 0; i <= index; i++) address = strtoull(given, &given, 0);
+  allocations[index] = (Allocation){address ?: 0x500000000000 + (index * 1ULL << 32), bytes, getpid(), descriptor};
+  return allocations[index].address;
+}
+
+static Allocation *allocation_at(uint64_t address) {
+  for (int i = 0; i < allocation_count; i++) {
+    if (address - allocations[i].address < allocations[i].bytes) return &allocations[i];
+  }
+  return NULL;
+}
+
+int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
+  int descriptor = memfd_create("device", MFD_CLOEXEC);
+  if (ftruncate(descriptor, bytes) != 0) return OUT_OF_MEMORY;
+  return *address = add_allocation(bytes, descriptor), OK;
+}
+
+int cuMemFree_v2(uint64_t address) { return allocation_at(address)->bytes = 0, sticky_error; }
+
+int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes) {
+  Allocation *at = allocation_at(to);
+  return sticky_error ?: at && pwrite(at->descriptor, from, bytes, to - at->address) >= 0 ? OK : INVALID_VALUE;
+}
+
+int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
+  Allocation *at = allocation_at(from);
+  return sticky_error ?: at && pread(at->descriptor, to, bytes, from - at->address) >= 0 ? OK : INVALID_VALUE;
+}
+
+typedef union {
+  Allocation allocation;
+  char bytes[64];
+} IpcHandle;
+
+int cuIpcGetMemHandle(IpcHandle *handle, uint64_t address) {
+  Allocation *at = allocation_at(address);
+  return at ? (*handle = (IpcHandle){*at}, OK) : INVALID_VALUE;
+}
+
+int cuIpcOpenMemHandle_v2(uint64_t *address, IpcHandle handle, unsigned flags) {
+  char path[64];
+  sprintf(path, "/proc/%d/fd/%d", handle.allocation.pid, handle.allocation.descriptor);
+  int descriptor = open(path, O_RDONLY);
+  return descriptor < 0 ? INVALID_VALUE : (*address = add_allocation(handle.allocation.bytes, descriptor), OK);
+}
+
+int cuLaunchKernel(void *function, unsigned rows, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                   void *stream, uint64_t **parameters, void **extra) {
+  if (sticky_error) return sticky_error;
+  Allocation *cache = allocation_at(*parameters[0]);
+  int pages = cache ? cache->bytes / sizeof(float) / *(int *)parameters[3] : 0, page = 0;
+  for (unsigned row = 0; row < rows && !cuMemcpyDtoH_v2(&page, *parameters[1] + 4 * row, 4); row++) {
+    if (page == SPIN) spinning = 1;
+    else if (page < 0 || page >= pages) fault();
+  }
+  return OK;
+}
+
+int cuCtxSynchronize(void) {
+  while (spinning) usleep(1000);
+  return sticky_error;
+}
+int cuStreamSynchronize(void *stream) { return cuCtxSynchronize(); }
+
+// An event holds the answer to its query.
+int cuEventCreate(int **event, unsigned flags) { return *event = calloc(1, sizeof **event), OK; }
+int cuEventRecord(int *event, void *stream) { return *event = spinning ? NOT_READY : OK, sticky_error; }
+int cuEventQuery(int *event) { return sticky_error ?: *event; }
