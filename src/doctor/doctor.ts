@@ -3,7 +3,7 @@ import { pythonFacts } from "../frameworks/python/health.js";
 import type { CaptureAbility, Checkup, Problem, ToolOutput } from "../model/doctor.js";
 import { shellQuote } from "../model/shell.js";
 import type { Health, Install } from "../platform/health.js";
-import { findProgram } from "../platform/host.js";
+import { nativePart } from "../platform/native.js";
 import { type InventoryOptions, loadHealth, machineFacts, surveyMachine } from "./inventory.js";
 import { openPython } from "./python.js";
 
@@ -29,7 +29,11 @@ function captureOf(healths: Health[], install: Install): CaptureAbility[] {
   const devices = healths.flatMap(({ vendor, capture }) =>
     vendor && capture && install.vendors.includes(vendor) ? [{ vendor, ...capture(install) }] : [],
   );
-  return devices.length > 0 ? devices : [{ vendor: "none", limits: ["No accelerator was found."] }];
+  const abilities: CaptureAbility[] =
+    devices.length > 0 ? devices : [{ vendor: "none", limits: ["No accelerator was found."] }];
+  const { problem } = nativePart("launcher");
+  const noOutput = problem ? [`The program's output is not recorded: the launcher is missing, as ${problem}.`] : [];
+  return abilities.map((ability) => ({ ...ability, limits: [...ability.limits, ...noOutput] }));
 }
 
 export async function doctor(options: DoctorOptions = {}): Promise<Checkup> {
@@ -40,7 +44,7 @@ export async function doctor(options: DoctorOptions = {}): Promise<Checkup> {
     openPython(options.python, env, timeoutMs),
   ]);
   const vendors = healths.flatMap((health) => (health.vendor && health.isPresent?.(machine) ? [health.vendor] : []));
-  const install: Install = { ...machine, vendors, python, hasProbe: findProgram("cc", env) !== undefined };
+  const install: Install = { ...machine, vendors, python };
   const silent = machine.tools.filter(({ status }) => status === "timeout");
   const problems = [
     ...healths.flatMap((health) => health.problems(install)),

@@ -23,8 +23,6 @@ export interface Install extends Machine {
   /** The vendors whose accelerators are here. */
   vendors: Vendor[];
   python?: PythonEnvironment;
-  /** Whether the library that `run` preloads is built, or can be. */
-  hasProbe: boolean;
 }
 
 export interface Health {

@@ -1,5 +1,7 @@
 import type { Problem } from "../../../model/doctor.js";
 import { firstLine, type Health, type Install, publicFacts, tally, toolOutput } from "../../../platform/health.js";
+import { nativePart } from "../../../platform/native.js";
+import { hasNvidiaDriver } from "../capture/recorder.js";
 import { frameworkProblems } from "./frameworks.js";
 import { describeNvidia, gpusOnBus, hasDeviceNode, type NvidiaMachine, nvidiaTools } from "./machine.js";
 
@@ -63,6 +65,12 @@ function settingProblems({ env }: Install): Problem[] {
   return problems;
 }
 
+/** Asks what `run` itself asks. */
+function whyNoProbe({ env }: Install): string | undefined {
+  const problem = hasNvidiaDriver(env) ? nativePart("cuda").problem : "the driver's device file is not here";
+  return problem && `There are no buffers, tensor names or launching lines: the probe is missing, as ${problem}.`;
+}
+
 export const nvidiaHealth: Health = {
   vendor: "nvidia",
   tools: nvidiaTools,
@@ -90,7 +98,7 @@ export const nvidiaHealth: Health = {
     const nvidia = describeNvidia(install);
     if (driverProblems(install, nvidia).length > 0) return { limits: ["The driver does not work."] };
     const noCore = install.env[INJECTION] && `${INJECTION} turns cores off, so there is no line, thread or register.`;
-    const noProbe = !install.hasProbe && "Without the probe there are no buffers, tensor names or launching lines.";
+    const noProbe = whyNoProbe(install);
     const exclusive =
       nvidia.gpus.some(({ computeMode }) => computeMode === "Exclusive_Process") &&
       "A GPU is in exclusive-process mode, which keeps out the second process that saves buffers: `sudo nvidia-smi -c DEFAULT`.";
