@@ -41,6 +41,7 @@ function firstOf(all: Standstill[]): Standstill | undefined {
   const waits = (rank: number) => all.some(({ calls }) => calls.has(rank));
   return (
     all.find(({ mismatched }) => mismatched) ??
+    all.find(({ absent }) => absent.length > 0 && !absent.some(waits)) ??
     all.find(({ absent }) => absent.some((rank) => !waits(rank))) ??
     all.find(({ silent }) => silent.length > 0) ??
     all[0]

@@ -1,6 +1,5 @@
 /** A failed `assert` in device code: one line for each thread, often thousands. */
 import { parseDeclaration } from "../../../formats/demangle.js";
-import { baseName } from "../../../logs/describe.js";
 import { dim3From } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { signatureOf } from "../../../model/finding.js";
@@ -82,7 +81,8 @@ function describeAssert({ groups }: LogMatch): Description | undefined {
   const [, kind, text] = MEANINGS.find(([pattern]) => pattern.test(condition)) ?? [];
   return {
     summary: `assertion \`${condition.replaceAll("`", "'")}\` failed in ${name ? `\`${name}\`` : "a kernel"}`,
-    signature: signatureOf("device-assert", hasPlace ? `${baseName(file)}:${line}` : condition),
+    // Not by the file: its name is what ranks that print at once cut most often, and a generated one's changes.
+    signature: signatureOf("device-assert", line, condition),
     kernel: name ? { name } : undefined,
     block: dim3From(groups.block),
     thread: dim3From(groups.thread),

@@ -53,7 +53,7 @@ export const installRules: LogRule[] = [
     source: "NVIDIA/TensorRT; ggml-org/llama.cpp, ggml-cuda/common.cuh; pytorch/pytorch, torch/utils/cpp_extension.py",
   }),
   installRule({
-    id: "library-not-started",
+    id: "framework-not-started",
     role: "aftermath",
     triggers: [
       "DNN library initialization failed",
