@@ -39,6 +39,8 @@ export class ProseFilter {
   readonly #values: RegExp;
   /** Made-up words that only withheld code or the command line has. */
   readonly #private: Set<string>;
+  /** Whole arguments and values of variables, such as a prompt, which an error may repeat. */
+  readonly #arguments: RegExp;
 
   constructor(
     readonly level: ShareLevel,
@@ -57,6 +59,9 @@ export class ProseFilter {
     this.#private = new Set(
       [...new Set(words)].filter((word) => looksLikeName(word) && !released.has(word) && !vocabulary.has(word)),
     );
+    const isOwn = (word: string): boolean => /\p{L}{4}/u.test(word) && !released.has(word) && !vocabulary.has(word);
+    const given = invocation.flatMap((text) => (text.startsWith("-") ? (/=(.+)/s.exec(text)?.[1] ?? []) : text));
+    this.#arguments = new RegExp(anyOf(given.filter((text) => wordsOf(text).some(isOwn))), "g");
   }
 
   /** Lines of a log. Code is recognised as it was written, before `scrub` changes it. */
@@ -69,7 +74,7 @@ export class ProseFilter {
 
   sentence(text: string): string {
     if (this.level === "data") return text;
-    let result = this.#withoutValues(text);
+    let result = this.#withoutValues(text).replace(this.#arguments, "<withheld>");
     if (!allows(this.level, "code")) result = this.#withoutCode(result);
     return this.level === "minimal"
       ? this.#withoutNames(result)
