@@ -105,6 +105,15 @@ describe("a dump with its plog", () => {
     expect([other?.cause, other?.suspects]).toEqual([undefined, [expect.stringContaining("1 NaN and 1 Inf")]]);
   });
 
+  it.each([
+    ["[Dump][Exception] D2H failed", ["failed to dump"]],
+    ["The dha(mata) info from device(0), dha id is 0, dha status 1 info:0x23", ["atomic addition"]],
+    ["The dha(mata) info from device(0), dha id is 0, dha status 1 info:0x0", []],
+  ])("draws suspects from the line %s", async (line, suspects) => {
+    const finding = await explainLaunch({ inputs: [{ data: TABLE, type: "float32", shape: [128] }] }, {}, [line]);
+    expect(finding?.suspects).toEqual(suspects.map((text) => expect.stringContaining(text)));
+  });
+
   it("notices an output that overlaps an input, and an argument block that changed", async () => {
     const finding = await explainLaunch({ inputs: [{ data: TABLE, type: "float32", shape: [128] }] }, {}, [
       "[AIC_INFO] input:0;shape:[128];format:ND;dtype:DT_FLOAT;addr:0x1000;size:512 bytes",

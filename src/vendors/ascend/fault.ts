@@ -65,6 +65,10 @@ export interface Fault {
   /** As the framework described them. */
   described: Operand[];
   unreadable: bigint[];
+  /** The dumper failed to copy a tensor, and may not have said which. */
+  copyFailed?: boolean;
+  /** The unit that does atomic additions, the DHA, reported a status. */
+  atomicStatus?: boolean;
   /** The failing instruction's offset in the kernel image, where the runtime worked it out. */
   imageOffset?: bigint;
   dumpPath?: string;

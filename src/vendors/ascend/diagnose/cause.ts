@@ -121,6 +121,17 @@ function changedWords({ argumentsBefore, argumentsAfter }: Fault): string[] {
     : [];
 }
 
+function loggedSigns({ copyFailed, unreadable, atomicStatus }: Fault, trouble: Trouble | undefined): string[] {
+  return [
+    copyFailed &&
+      unreadable.length === 0 &&
+      "CANN failed to dump the kernel's tensors, so the address of one may be bad, and zeros may stand for its values.",
+    atomicStatus &&
+      trouble === "global-address" &&
+      "The log has `dha status 1`: an atomic addition may have overflowed, in this kernel or another on the device.",
+  ].filter((text) => typeof text === "string");
+}
+
 export function diagnose(fault: Fault, kernel: string, trouble: Trouble | undefined, all: LaunchArgument[]): Diagnosis {
   const cause =
     assertedIndex(fault, all) ??
@@ -134,5 +145,6 @@ export function diagnose(fault: Fault, kernel: string, trouble: Trouble | undefi
     return problem ? `\`${argument.name}\` ${problem}, which may be the cause.` : [];
   });
   const values = others.filter(isInput).flatMap((argument) => oddValues(argument) ?? []);
-  return { cause, suspects: [...addresses, ...changedWords(fault), ...values].slice(0, MAX_SUSPECTS) };
+  const suspects = [...addresses, ...changedWords(fault), ...loggedSigns(fault, trouble), ...values];
+  return { cause, suspects: suspects.slice(0, MAX_SUSPECTS) };
 }

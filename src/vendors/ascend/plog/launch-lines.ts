@@ -112,6 +112,21 @@ export const LAUNCH_LINES: LaunchLine[] = [
     apply: (fault, groups) => fault.unreadable.length < MAX_OPERANDS && fault.unreadable.push(address(groups.address)),
   },
   {
+    trigger: "D2H failed",
+    pattern: /\[Dump\]\[Exception\] D2H failed/,
+    apply: (fault) => Object.assign(fault, { copyFailed: true }),
+  },
+  {
+    trigger: "Dump exception",
+    pattern: /Dump exception.{0,200}failed/,
+    apply: (fault) => Object.assign(fault, { copyFailed: true }),
+  },
+  {
+    trigger: "dha status 1",
+    pattern: /dha status 1 info:0x0*[1-9a-f]/,
+    apply: (fault) => Object.assign(fault, { atomicStatus: true }),
+  },
+  {
     trigger: "[Dump][Exception]",
     pattern: /Error PC information.{0,300}fixedPCOffset=(?<offset>0x[0-9a-f]{1,16})/,
     apply: (fault, { offset }) => Object.assign(fault, { imageOffset: fault.imageOffset ?? address(offset) }),
@@ -140,7 +155,7 @@ export const LAUNCH_LINES: LaunchLine[] = [
 
 export function applyLaunchLine(fault: Fault, text: string): void {
   for (const { pattern, apply } of LAUNCH_LINES) {
-    const groups = pattern.exec(text)?.groups;
-    if (groups) apply(fault, groups);
+    const match = pattern.exec(text);
+    if (match) apply(fault, match.groups ?? {});
   }
 }
