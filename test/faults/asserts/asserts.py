@@ -1,0 +1,71 @@
+"""PyTorch's everyday device asserts. Usage: asserts.py <name>"""
+
+import json
+import sys
+
+import torch
+from torch.nn import functional
+
+
+def spoiled(shape, below, at, value):
+    """Valid indices, but for one."""
+    indices = torch.arange(torch.Size(shape).numel()).reshape(shape) % below
+    indices[at] = value
+    flat = int(torch.arange(indices.numel()).reshape(shape)[at])
+    truth(badElement=[list(at), [flat]], badValue=value)
+    return indices.cuda()
+
+
+def truth(**facts):
+    print("truth", json.dumps({"category": "device-assert", **facts}), flush=True)
+
+
+def ones(*shape):
+    return torch.ones(shape, device="cuda")
+
+
+def torch_small_embedding():
+    table, tokens = ones(100, 30), spoiled((2, 5), 100, (1, 3), 100)
+    functional.embedding(tokens, table).sum().item()  # LAUNCH torch-small-embedding
+
+
+def torch_index():
+    scores, rows, columns = ones(50, 70), torch.arange(40, device="cuda"), spoiled((40,), 70, (23,), -71)
+    scores[rows, columns].sum().item()  # LAUNCH torch-index
+
+
+def torch_index_put():
+    cache, slots = ones(128, 24), spoiled((16,), 128, (9,), 4000)
+    cache[slots] = ones(16, 24)  # LAUNCH torch-index-put
+    cache.sum().item()
+
+
+def torch_gather():
+    logits, picks = ones(4, 12, 500), spoiled((4, 12, 3), 500, (2, 7, 1), 500)
+    logits.gather(2, picks).sum().item()  # LAUNCH torch-gather
+
+
+def torch_scatter():
+    one_hot, labels = ones(32, 10), spoiled((32, 1), 10, (30, 0), 255)
+    one_hot.scatter_(1, labels, 0.0).sum().item()  # LAUNCH torch-scatter
+
+
+def torch_cross_entropy():
+    logits, labels = ones(256, 10), spoiled((256,), 10, (131,), 10)
+    functional.cross_entropy(logits, labels).item()  # LAUNCH torch-cross-entropy
+
+
+def torch_segmentation_loss():
+    scores, mask = ones(2, 21, 16, 16), spoiled((2, 16, 16), 21, (1, 4, 9), 255)
+    functional.nll_loss(scores, mask).item()  # LAUNCH torch-segmentation-loss
+
+
+def torch_multinomial():
+    probabilities = ones(8, 1000) / 1000
+    probabilities[3, 412] = -0.5
+    truth(badElement=[[3, 412], [3412]], badValue=-0.5, cause="bad-value")
+    torch.multinomial(probabilities, 1).tolist()  # LAUNCH torch-multinomial
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1].replace("-", "_")]()

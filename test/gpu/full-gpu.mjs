@@ -1,0 +1,24 @@
+/** These fill the GPU, so nothing else may use it meanwhile. */
+import assert from "node:assert/strict";
+import { faultNamed, record } from "./harness.mjs";
+import { checkReproduces } from "./replays.mjs";
+import { checkFacts } from "./reports.mjs";
+
+async function checkServer(test) {
+  const recorded = await record(faultNamed("server", "triton-server"));
+  await checkReproduces(recorded);
+  checkFacts(test, recorded);
+  assert.equal(recorded.finding.arguments[1].buffer.name.replace(/^\w+\./, ""), "kv_caches[0]");
+  assert.ok(recorded.finding.kernel.inGraph);
+}
+
+async function checkNoRoom(test) {
+  const recorded = await record(faultNamed("capture", "full-gpu"));
+  checkFacts(test, recorded);
+  assert.match(recorded.report.notes.join(" "), /could not be saved.*memory/);
+}
+
+export const fullGpu = [
+  ["a server's cache is named, with the line that captured the kernel, and it replays", checkServer],
+  ["a GPU too full for the rescue still gives the verdict, and says why there are no buffers", checkNoRoom],
+];
