@@ -3,8 +3,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chunksOf, fileSource, sliceSource } from "../../../formats/bytes.js";
 import { InputError } from "../../../model/errors.js";
+import { DriverError } from "../driver/driver.js";
 import { pointerWords } from "../finding/pointers.js";
-import { Gpu } from "./gpu.js";
+import { Gpu, refusalOf } from "./gpu.js";
 import { contains, RESERVATION_ALIGNMENT, reservationsFor, type Span } from "./layout.js";
 import type { Outcome, Plan } from "./plan.js";
 
@@ -97,6 +98,7 @@ async function launch(plan: Plan): Promise<Outcome> {
 export async function runWorker(planFile: string, outcomeFile: string): Promise<void> {
   const outcome = await launch(JSON.parse(readFileSync(planFile, "utf8"))).catch((error: unknown) => {
     if (error instanceof InputError) return { refusal: error.message };
+    if (error instanceof DriverError) return { refusal: refusalOf(error) };
     throw error;
   });
   writeFileSync(outcomeFile, JSON.stringify(outcome));
