@@ -12,6 +12,8 @@ export type Kind =
   | "public"
   /** A sentence, which may repeat any other field. */
   | "prose"
+  /** A sentence of ours, whose plain words are never the user's. */
+  | "advice"
   /** Lines of a log, which may also be code. */
   | "quote"
   /** Prose about a tensor's contents, in which any number may be one of them. */
@@ -172,7 +174,7 @@ const FINDING = {
   environment: FACT,
   evidence: EVIDENCE,
   suspects: CAUSE.as("reasoning"),
-  advice: PROSE,
+  advice: VERDICT.as("advice"),
   consequences: { category: VERDICT, summary: PROSE, ranks: VERDICT, count: VERDICT, evidence: EVIDENCE },
 };
 

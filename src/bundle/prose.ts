@@ -72,12 +72,12 @@ export class ProseFilter {
     return this.sentence(scrub(lines.map((line, at) => (isCode(line, at) ? "<source>" : line)).join("\n")));
   }
 
-  sentence(text: string): string {
+  sentence(text: string, { ours = false } = {}): string {
     if (this.level === "data") return text;
     let result = this.#withoutValues(text).replace(this.#arguments, "<withheld>");
     if (!allows(this.level, "code")) result = this.#withoutCode(result);
     return this.level === "minimal"
-      ? this.#withoutNames(result)
+      ? this.#withoutNames(result, ours)
       : this.#replaceWords(result, (word) => this.#private.has(word));
   }
 
@@ -113,7 +113,7 @@ export class ProseFilter {
   }
 
   /** A log may hold names that no field has, so here a word that looks like a name must be known to be public. */
-  #withoutNames(original: string): string {
+  #withoutNames(original: string, ours: boolean): string {
     const { names, vocabulary } = this.known;
     const text = original.replace(this.#kernels, (name) => this.#alias(name, "kernel"));
     const quotes = [...text.matchAll(QUOTED)].map((match) => ({
@@ -129,7 +129,7 @@ export class ProseFilter {
         /(?:::|[/@%])$/.test(before) ||
         /^(?:::|[[/]|\((?!s\))|\.[a-z])/.test(after);
       if (vocabulary.has(word)) return names.has(word) && (asCode || looksLikeName(word));
-      return asCode || names.has(word) || looksLikeName(word);
+      return asCode || (!ours && names.has(word)) || looksLikeName(word);
     });
   }
 

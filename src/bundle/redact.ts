@@ -13,7 +13,7 @@ import { type Sighted, select } from "./select.js";
 import { Vocabulary, wordsOf } from "./vocabulary.js";
 
 const ADDRESS_LABEL = /addr|host|\bip\b|server|url|endpoint|master|proxy|peer|node/i;
-const TEXT_THAT_MAY_REPEAT = ["prose", "quote", "reasoning", "public"];
+const TEXT_THAT_MAY_REPEAT = ["prose", "advice", "quote", "reasoning", "public"];
 
 export class Redactor {
   readonly scrubber: Scrubber;
@@ -81,6 +81,7 @@ export class Redactor {
     if (field.kind === "public") return this.#filter.term(isVersion ? value : this.scrubber.text(value));
     if (field.kind === "quote") return this.#filter.quote(value, (line) => this.scrubber.text(line));
     const text = field.kind === "path" ? this.scrubber.path(value) : this.scrubber.text(value);
+    if (field.kind === "advice") return this.#filter.sentence(text, { ours: true });
     if (field.kind === "prose") return this.#filter.sentence(text);
     return field.kind === "reasoning" ? this.#filter.reasoning(text) : text;
   }

@@ -69,3 +69,10 @@ export const RecentLaunch = v.object({
   faulted: v.optional(v.boolean()),
 });
 export type RecentLaunch = v.InferOutput<typeof RecentLaunch>;
+
+const LONGEST_KERNEL_NAME = 60;
+
+/** A long name loses its template arguments, which can run to kilobytes. */
+export function briefKernelName(name: string): string {
+  return name.length > LONGEST_KERNEL_NAME ? name.replace(/<.*/s, "<…>") : name;
+}

@@ -30,9 +30,10 @@ export function hostStack({ process }: Finding): Content {
 function listing(frame: Frame, mark: "failing" | "calling", reach = Number.POSITIVE_INFINITY): Markup {
   const { line = 0, source = "", excerpt = { firstLine: line, lines: [source] } } = frame;
   const whole = excerpt.firstLine + excerpt.lines.length > line ? excerpt : { firstLine: line, lines: [source] };
+  const { first, last } = definitionAround(whole, line);
   const lines = whole.lines
     .map((text, at) => ({ text, number: whole.firstLine + at }))
-    .filter(({ number }) => Math.abs(number - line) <= reach);
+    .filter(({ number }) => Math.abs(number - line) <= reach && number >= first && number <= last);
   const hasText = lines.map(({ text }) => text.trim() !== "");
   const rows = lines.slice(hasText.indexOf(true), hasText.lastIndexOf(true) + 1).map(({ text, number }) => {
     const current = number === line;
@@ -41,6 +42,13 @@ function listing(frame: Frame, mark: "failing" | "calling", reach = Number.POSIT
   return html`<figure class="listing">
     <figcaption title="${frame.file}">${describeFrame(frame)}</figcaption>${scrolling("Source lines", rows)}
   </figure>`;
+}
+
+/** Leaves out the ends of the neighbouring functions: an unindented line after a blank one starts another. */
+function definitionAround({ firstLine, lines }: NonNullable<Frame["excerpt"]>, line: number) {
+  const starts = lines.flatMap((text, at) => (/^\S/.test(text) && lines[at - 1]?.trim() === "" ? firstLine + at : []));
+  const next = starts.find((start) => start > line) ?? Number.POSITIVE_INFINITY;
+  return { first: starts.findLast((start) => start <= line) ?? 0, last: next - 1 };
 }
 
 function frameList(label: string, stack: Frame[], focus: Frame | undefined): Markup {

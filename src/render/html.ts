@@ -17,6 +17,7 @@ import { clip } from "./safe-text.js";
 const MAX_PAGE_BYTES = 1_500_000;
 const MAX_FINDINGS = 20;
 const OPEN_TABLE_ROWS = 12;
+const FEW_FACTS = 3;
 
 export function renderHtml(report: Report): string {
   const shown = { ...report, findings: report.findings.slice(0, MAX_FINDINGS) };
@@ -52,7 +53,7 @@ function answer(finding: Finding): Markup {
     html`<p class="callout ${label}"><b>${label}</b><span>${prose(text)}</span></p>`;
   return html`${cause && callout("because", cause.text)}${suspects.map((text) => callout("suspect", text))}
     <div class="answer">
-      ${pairs([...say.particulars(finding), ...factPairs(say.hasFewFacts(finding) ? facts : [])])}
+      ${pairs([...say.particulars(finding), ...factPairs(hasFewFacts(finding) ? facts : [])])}
       ${advice.length > 0 && html`<div><h2>What to do</h2>${list(advice.map(prose))}</div>`}
     </div>`;
 }
@@ -67,7 +68,7 @@ function sectionsOf(finding: Finding): Section[] {
     { id: "chain", title: "How the address came about", short: "Chain", half: true, body: causeChain(finding) },
     { id: "grid", title: "Place in the launch", short: "Grid", half: true, body: gridAndWarp(finding) },
     { id: "tensors", title: "Tensors", body: tensorCards(finding) },
-    { id: "details", title: "Details", body: !say.hasFewFacts(finding) && pairs(factPairs(facts)) },
+    { id: "details", title: "Details", body: !hasFewFacts(finding) && pairs(factPairs(facts)) },
     { id: "arguments", title: "Arguments", body: argumentTable(finding) },
     { id: "evidence", title: "Evidence", body: evidenceLines(evidence) },
     { id: "launches", title: "Last launches, oldest first", short: "Launches", body: launchTable(finding) },
@@ -83,6 +84,11 @@ function sectionsOf(finding: Finding): Section[] {
   ];
 }
 
+/** A few facts stand with the particulars. More would push the source down, so they come after it. */
+function hasFewFacts({ facts = [] }: Finding): boolean {
+  return facts.length <= FEW_FACTS;
+}
+
 function factPairs(facts: Fact[]): [string, string][] {
   return facts.map(({ label, value }) => [label, value]);
 }
@@ -94,7 +100,10 @@ function evidenceLines(evidence: Evidence[]): Content {
 }
 
 function launchTable({ launches = [] }: Finding): Content {
-  const rows = launches.map(say.launchCells);
+  const rows = launches.map((launch) => {
+    const [name, ...rest] = say.launchCells(launch);
+    return [html`<span title="${launch.kernel}">${name}</span>`, ...rest];
+  });
   return rows.length > 0 && table("Launches", say.LAUNCH_COLUMNS, rows, (at) => launches[at]?.faulted === true);
 }
 

@@ -1,7 +1,7 @@
 /** How the terminal, Markdown and the page word the parts of a finding. Plain text: each view escapes it. */
 import type { Dim3, Frame } from "../model/common.js";
 import type { RankEvent } from "../model/job.js";
-import type { Access, Argument, Kernel, RecentLaunch } from "../model/kernel.js";
+import { type Access, type Argument, briefKernelName, type Kernel, type RecentLaunch } from "../model/kernel.js";
 import { describeRanks } from "../model/ranks.js";
 import type { Category, Consequence, Evidence, Finding } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
@@ -42,7 +42,6 @@ const BUFFER_STATES = {
 
 const SHORT_PATH_LENGTH = 24;
 const MAX_VALUE_LENGTH = 40;
-const FEW_FACTS = 3;
 
 /** Joins the parts that are known. */
 export function joined(parts: (string | false | undefined)[], separator = ", "): string {
@@ -139,11 +138,6 @@ export function particulars(finding: Finding): [string, string][] {
   return all.filter(([, text]) => text !== "");
 }
 
-/** A few facts stand with the particulars. More would push the answer down, so they come after it. */
-export function hasFewFacts({ facts = [] }: Finding): boolean {
-  return facts.length <= FEW_FACTS;
-}
-
 /** What the host stack is the stack of. */
 export function hostStackLabel({ kernel, compiler }: Finding): string {
   if (compiler) return "compiled from";
@@ -181,7 +175,7 @@ export const LAUNCH_COLUMNS = ["kernel", "grid", "block size", "launched from", 
 
 export function launchCells({ kernel, grid, blockDim, from, faulted }: RecentLaunch): string[] {
   return [
-    kernel,
+    briefKernelName(kernel),
     grid ? dim3(grid) : "",
     blockDim ? dim3(blockDim) : "",
     from ? describeFrame(from) : "",
@@ -195,8 +189,14 @@ export function argumentName(argument: Argument | undefined, index: number): str
 
 /** "bfloat16[16, 1024]", or as much of that as is known. */
 export function describeShape({ dtype, shape, bytes, format }: BufferInfo): string {
-  const size = bytes === undefined ? undefined : formatBytes(bytes);
-  return joined([shape ? `${dtype ?? ""}[${shape.join(", ")}]` : joined([dtype, size]), format], " ");
+  return joined([shape ? `${dtype ?? ""}[${shape.join(", ")}]` : describeExtent(dtype, bytes), format], " ");
+}
+
+/** "64 × int64", which claims no shape. */
+function describeExtent(dtype: string | undefined, bytes: number | undefined): string {
+  const bits = /^(?:b?float|u?int|complex)(8|16|32|64|128)(?:_e\w+)?$/.exec(dtype ?? "")?.[1];
+  const count = (8 * Number(bytes)) / Number(bits);
+  return Number.isInteger(count) ? `${count} × ${dtype}` : joined([dtype, bytes !== undefined && formatBytes(bytes)]);
 }
 
 /** What there is to say of a buffer besides its shape. */

@@ -1,3 +1,4 @@
+import { briefKernelName } from "../model/kernel.js";
 import type { FaultSketch, Replay } from "../model/replay.js";
 import { CATEGORY_NAMES, describeFrame, dim3, joined } from "./phrases.js";
 import { firstOf, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./terminal-style.js";
@@ -14,7 +15,7 @@ function describe({ category, summary, frame, block, thread }: FaultSketch): str
 }
 
 function verdict({ kernel, reproduced, replayed, changes }: Replay, style: TerminalStyle): string[] {
-  const name = `\`${kernel.length > 60 ? kernel.replace(/<.*/s, "<…>") : kernel}\``;
+  const name = `\`${briefKernelName(kernel)}\``;
   const changed = changes.length > 0 ? ` with ${changes.join(" and ")}` : "";
   if (reproduced)
     return headline(

@@ -10,15 +10,21 @@ import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalSty
 
 const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, evidence: 14, consequences: 5 };
 const CONSEQUENCE_QUOTE_LENGTH = 240;
+/** These stand with the source. The other details follow the cause and the arguments. */
+const SITE_LABELS = ["compiler", "where", "scene"];
 
 export function findingBlocks(finding: Finding, style: TerminalStyle): string[][] {
-  const [early, late] = say.hasFewFacts(finding) ? [factRows(finding), []] : [[], factRows(finding)];
+  const code = [...stackRows(finding), ...launchRows(finding)];
+  const answer = [labelled(causeRows(finding), style), argumentLines(finding, style)];
+  const details = [...particularRows(finding), ...factRows(finding)];
+  const isSite = ({ label }: Row): boolean => code.length > 0 && SITE_LABELS.includes(label);
+  const above = answer.flat().length > 0 ? details.filter(isSite) : details;
+  const below = details.filter((detail) => !above.includes(detail));
   return [
     headline("fault", "red", finding.summary, style),
-    labelled([...stackRows(finding), ...launchRows(finding), ...siteRows(finding), ...early], style),
-    labelled(causeRows(finding), style),
-    argumentLines(finding, style),
-    labelled(late, style),
+    labelled([...code, ...above], style),
+    ...answer,
+    labelled(below, style),
     labelled(evidenceRows(finding), style),
     ...(finding.tables ?? []).filter((table) => table.key).map((table) => tableLines(table, style)),
     rankLines(finding, style),
@@ -36,7 +42,7 @@ function stackRows({ stack = [], kernel }: Finding): Row[] {
   if (!top || repeatsKernel) return [];
   const first = top.source
     ? [...row(say.placeOf(top), top.source.trim(), { tone: "bold" }), ...row("in", callers[0] && top.function)]
-    : row("at", say.describeFrame(top));
+    : row("at", (top.function === kernel?.name && say.placeOf(top)) || say.describeFrame(top));
   const rest = callers.map((frame, at) => ({
     label: stack[at]?.inlined ? "inlined into" : "called from",
     text: withSource(frame),
@@ -53,7 +59,7 @@ function launchRows(finding: Finding): Row[] {
   return row(say.hostStackLabel(finding), frame && withSource(frame));
 }
 
-function siteRows(finding: Finding): Row[] {
+function particularRows(finding: Finding): Row[] {
   const { category, vendor, scene } = finding;
   return [
     ...say.particulars(finding).map(([label, text]) => ({ label, text })),
@@ -78,7 +84,11 @@ function argumentCells(finding: Finding, argument: Argument, index: number): str
   const { buffer, name, type, value = "", pointers = [] } = argument;
   const shape = buffer && say.describeShape(buffer);
   const remarks = say.joined(
-    [say.describeBlame(finding, index), buffer ? say.bufferRemarks(buffer, name) : type && say.clipValue(type)],
+    [
+      !buffer?.dtype && type && say.clipValue(type),
+      say.describeBlame(finding, index),
+      buffer && say.bufferRemarks(buffer, name),
+    ],
     "; ",
   );
   const label = say.argumentName(argument, index);

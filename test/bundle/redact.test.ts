@@ -107,6 +107,11 @@ describe("free text", () => {
     );
   });
 
+  test("keeps the plain words of advice, though a tensor has one as its name", async () => {
+    const finding = bare({ arguments: [{ name: "kestrel" }], advice: ["For a kestrel, check `kestrel`."] });
+    expect((await shared(finding, "minimal")).advice).toEqual(["For a kestrel, check `name1`."]);
+  });
+
   test("a signature at level minimal does not depend on names", async () => {
     const named = (name: string) => bare({ summary: `${name} trapped`, kernel: { name }, signature: name });
     const [a, b] = [await shared(named("gather"), "minimal"), await shared(named("scatter"), "minimal")];

@@ -14,12 +14,7 @@ test("the answer comes first, in a screenful", () => {
       /work/serve.py:30  values = tl.load(cache + page * page_stride + lanes)
       launched from      /work/serve.py:54 in step
                            read_pages[(64,)](cache, table, out, 1024)
-      kernel             read_pages, grid (64, 1, 1), block size (128, 1, 1)
       where              program (37, 0, 0) on GPU 0, NVIDIA H100
-      access             read of 16 bytes at 0x80ad27480000 in global memory
-      process            rank 3 on node7
-      kind               memory fault, NVIDIA
-      exception          warp illegal address
 
       because  \`page_table[37]\` is 900000000; \`cache\` has 16 rows
       suspect  \`page_table\` may have been built for a larger cache
@@ -28,6 +23,12 @@ test("the answer comes first, in a screenful", () => {
       page_table   int64[64]           63 values in 0..15, one of 900000000
       out          bfloat16[64, 1024]
       page_stride  1024                i32
+
+      kernel     read_pages, grid (64, 1, 1), block size (128, 1, 1)
+      access     read of 16 bytes at 0x80ad27480000 in global memory
+      process    rank 3 on node7
+      kind       memory fault, NVIDIA
+      exception  warp illegal address
 
       job.log:9  CUDA error: an illegal memory access was encountered  (×4)
 
