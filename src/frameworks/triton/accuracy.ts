@@ -7,14 +7,16 @@ import { type FindingFields, signatureOf } from "../../model/finding.js";
 import { plural } from "../../model/units.js";
 import { type Launch, programCount, vendorOf } from "./launch.js";
 
+const MAX_SHARE_OF_TIES = 0.01;
+
 function compareOutputs(launch: Launch, extraDtypes: string[] = []): TensorComparison[] {
   // A result is no more exact than the narrowest float that it was computed in.
-  const narrow = [
-    ...(launch.interpreter?.widened ? ["bfloat16"] : []),
-    ...(launch.arguments.some(({ buffer }) => buffer?.dtype === "float16") ? ["float16"] : []),
-    ...extraDtypes,
-  ];
-  const computedIn = narrow.flatMap((name) => findDtype(name) ?? []);
+  const { widened, float8Dot, toFloat16, toFloat8 } = launch.interpreter ?? {};
+  const narrow = [(widened || float8Dot) && "bfloat16", toFloat16 && "float16", toFloat8 && "float8_e4m3fn"];
+  const takesFloat16 = launch.arguments.some(({ buffer }) => buffer?.dtype === "float16");
+  const computedIn = [...narrow, takesFloat16 && "float16", ...extraDtypes].flatMap(
+    (name) => (name && findDtype(name)) || [],
+  );
   return launch.arguments.flatMap(({ name }) => {
     const [device, reference] = [launch.tensors.device, launch.tensors.interpreter].map((set) =>
       set.find((tensor) => tensor.name === name),
@@ -24,14 +26,23 @@ function compareOutputs(launch: Launch, extraDtypes: string[] = []): TensorCompa
   });
 }
 
+/** A float within rounding of a half may go to either integer. Truncating in place of rounding changes far more. */
+function isOnlyTies(launch: Launch, { a, figures }: TensorComparison): boolean {
+  if (!launch.interpreter?.toInteger || !/int/.test(a.dtype) || figures?.absolute?.error !== 1) return false;
+  return figures.mismatched <= MAX_SHARE_OF_TIES * figures.compared;
+}
+
 /** The two sum in different orders, so what rounding explains is no disagreement. */
-const disagrees = ({ verdict, pattern }: TensorComparison) => verdict === "different" && pattern?.kind !== "rounding";
+function disagreements(launch: Launch, extraDtypes?: string[]): TensorComparison[] {
+  return compareOutputs(launch, extraDtypes).filter(
+    (output) => output.verdict === "different" && output.pattern?.kind !== "rounding" && !isOnlyTies(launch, output),
+  );
+}
 
 function suspectsOf(launch: Launch, output: TensorComparison): string[] {
   const { tf32, atomics } = launch.interpreter ?? {};
   // bfloat16's rounding is the nearest bound that covers TF32's.
-  const isSmall = () =>
-    !compareOutputs(launch, ["bfloat16"]).some((other) => other.name === output.name && disagrees(other));
+  const isSmall = () => !disagreements(launch, ["bfloat16"]).some((other) => other.name === output.name);
   if (tf32 && vendorOf(launch) === "nvidia" && isSmall()) {
     return [
       'TF32 may be the cause: a float32 `tl.dot` keeps only 10 bits of each input unless it is given `input_precision="ieee"`, and the errors are of that size.',
@@ -47,7 +58,7 @@ function suspectsOf(launch: Launch, output: TensorComparison): string[] {
 }
 
 export function describeDisagreement(launch: Launch): Omit<FindingFields, "vendor"> | undefined {
-  const [output, ...others] = compareOutputs(launch).filter(disagrees);
+  const [output, ...others] = disagreements(launch);
   if (!output?.figures) return undefined;
   const { mismatched, compared } = output.figures;
   const facts: Fact[] = figureLines(output, ["device", "interpreter"]).map((line) => ({ ...line, share: "data" }));

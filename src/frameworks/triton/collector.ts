@@ -8,7 +8,7 @@ import type { Run } from "../../platform/recorder.js";
 import { LAUNCH_FILE, type Launch, readLaunch, TENSOR_SETS, vendorOf } from "./launch.js";
 import { LAUNCH_FOLDER, LAUNCH_ROLE } from "./reader.js";
 import { SavedLaunches } from "./saved-launches.js";
-import { caveatsOf, findingOf } from "./verdict.js";
+import { findingOf, limitsOf, wideningNote } from "./verdict.js";
 
 const MAX_NAMES = 8;
 
@@ -23,6 +23,7 @@ export class LaunchCollector {
   readonly #saved: SavedLaunches;
   readonly #passed = new Set<string>();
   readonly #failed = new Set<string>();
+  readonly #widened = new Set<string>();
   readonly #notes = new Set<string>();
   #seen = 0;
   #queue = Promise.resolve();
@@ -52,19 +53,20 @@ export class LaunchCollector {
     if (!launch) return;
     this.#seen++;
     const { kernel, tooLarge } = launch;
-    const uncopied = tooLarge
-      ? `its tensors take ${formatBytes(tooLarge)}, which is over the size limit of a scene`
-      : launch.error;
+    const uncopied = tooLarge ? `its tensors take ${formatBytes(tooLarge)}, which is over --max-size` : launch.error;
     if (launch.save && !uncopied) this.#saved.add(launch);
     const problem = uncopied ?? launch.interpreter?.error;
     if (problem) this.#notes.add(`A launch of \`${kernel}\` was skipped: ${problem}.`);
-    if (problem || !launch.interpreter || this.#failed.has(kernel)) return;
+    // One scene a kernel is enough, but an access inside a view's storage must not hide a worse one.
+    const endsProgram = !launch.check && launch.interpreter?.overrun && !launch.interpreter.overrun.inStorage;
+    if (problem || !launch.interpreter || (this.#failed.has(kernel) && !endsProgram)) return;
     if (findingOf(launch)) {
       this.#failed.add(kernel);
       await this.#saveScene(launch, folder);
     } else {
       this.#passed.add(kernel);
-      for (const caveat of caveatsOf(launch)) this.#notes.add(caveat);
+      if (launch.interpreter.widened) this.#widened.add(kernel);
+      for (const limit of limitsOf(launch)) this.#notes.add(limit);
     }
   }
 
@@ -93,7 +95,7 @@ export class LaunchCollector {
     const { checkTriton, saveLaunches, interpret } = this.#run.settings;
     if (this.#seen === 0 && (checkTriton || saveLaunches || interpret)) {
       const wanted = [checkTriton, saveLaunches].filter((name) => typeof name === "string").join(" or ");
-      const limits = "kernels that torch.compile makes and replays of graphs are not seen";
+      const limits = "launches from C++ and replays of graphs are not seen";
       return [
         ...this.#notes,
         `no Triton kernel${wanted && ` named ${wanted}`} was launched on PyTorch tensors (${limits})`,
@@ -103,6 +105,7 @@ export class LaunchCollector {
     const outcome = interpret ? "ran in the interpreter within bounds" : "agreed with the interpreter";
     const verdict =
       passed.length > 0 ? [`${plural(passed.length, "Triton kernel")} ${outcome}: ${namesOf(passed)}`] : [];
-    return [...verdict, ...this.#notes, ...this.#saved.account()];
+    const widened = this.#widened.size > 0 ? [wideningNote(namesOf([...this.#widened]), !interpret)] : [];
+    return [...verdict, ...widened, ...this.#notes, ...this.#saved.account()];
   }
 }

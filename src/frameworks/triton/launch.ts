@@ -28,6 +28,8 @@ const Overrun = v.object({
   argument: v.optional(v.string()),
   offset: v.optional(v.pipe(v.string(), v.regex(/^-?\d{1,15}$/))),
   inStorage: v.optional(v.boolean()),
+  /** It fell in a gap of a tensor that is not contiguous. */
+  betweenElements: v.optional(v.boolean()),
 });
 export type Overrun = v.InferOutput<typeof Overrun>;
 
@@ -44,6 +46,12 @@ const InterpreterRun = v.object({
   atomics: v.optional(v.boolean()),
   /** A float32 `tl.dot` allowed TF32. */
   tf32: v.optional(v.boolean()),
+  /** A `tl.dot` took float8, whose products some devices add up with few bits. */
+  float8Dot: v.optional(v.boolean()),
+  /** It rounded floats to these. */
+  toFloat16: v.optional(v.boolean()),
+  toFloat8: v.optional(v.boolean()),
+  toInteger: v.optional(v.boolean()),
   /** It made pointers from numbers, and those could not be checked. */
   rawAddresses: v.optional(v.boolean()),
 });

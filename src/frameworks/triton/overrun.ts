@@ -12,6 +12,7 @@ const OPERATIONS = { read: "load", write: "store", atomic: "atomic" };
 const MAX_DISTANCE_IN_ELEMENTS = 100_000;
 
 function describePlace(name: string, buffer: BufferInfo, offset: number, overrun: Overrun): string {
+  if (overrun.betweenElements) return `memory that lies between the elements of \`${name}\``;
   const width = findDtype(buffer.dtype)?.bytes ?? overrun.bytes;
   const bytes = offset < 0 ? -offset : offset + overrun.bytes - (buffer.bytes ?? 0);
   const elements = Math.ceil(bytes / width);
@@ -24,6 +25,7 @@ function describePlace(name: string, buffer: BufferInfo, offset: number, overrun
 /** Only where no loaded index can have had a part, and the same access also has lanes in bounds. */
 function causeOf(launch: Launch, overrun: Overrun, buffer: BufferInfo | undefined): Cause | undefined {
   const { lanesInside, lanesOutside, kind, masked, argument } = overrun;
+  if (overrun.betweenElements) return undefined;
   if (!buffer?.shape || lanesInside === 0 || launch.interpreter?.indexSources.length) return undefined;
   const lanes = `${lanesOutside} of the ${OPERATIONS[kind]}'s ${lanesInside + lanesOutside} active lanes`;
   const mask = masked ? "its mask lets too many through" : "no mask turns any off";
@@ -50,6 +52,9 @@ export function describeOverrun(launch: Launch, overrun: Overrun): Omit<FindingF
     cause: causeOf(launch, overrun, buffer),
     facts: [{ label: "found by", value: "bounds checks in Triton's interpreter", share: "minimal" }],
     suspects: [
+      ...(overrun.betweenElements
+        ? [`The kernel may take \`${name}\` for contiguous, but its strides are (${buffer?.strides?.join(", ")}).`]
+        : []),
       ...(sources.length > 0 ? [`The offset may come from an index in ${sources.join(" or ")}.`] : []),
       ...(overrun.inStorage ? [`\`${name}\` is a view, and the access stays in its storage, so it may be meant.`] : []),
     ],

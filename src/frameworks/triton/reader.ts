@@ -17,9 +17,11 @@ async function launchIn(scene: Scene | undefined) {
 async function explainLaunch({ scene }: Exhibits): Promise<Explanation> {
   const launch = await launchIn(scene);
   if (!launch) return { findings: [], notes: [] };
-  const { caveatsOf, findingOf } = await import("./verdict.js");
+  const { findingOf, limitsOf, wideningNote } = await import("./verdict.js");
   const finding = findingOf(launch);
-  return { findings: finding ? [finding] : [], notes: caveatsOf(launch) };
+  const widened = finding?.category === "accuracy" && launch.interpreter?.widened;
+  const notes = [...(widened ? [wideningNote(`\`${launch.kernel}\``, true)] : []), ...limitsOf(launch)];
+  return { findings: finding ? [finding] : [], notes };
 }
 
 async function launchTensors({ scene }: Exhibits): Promise<StoredTensor[]> {

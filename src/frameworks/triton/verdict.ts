@@ -35,14 +35,17 @@ export function findingOf(launch: Launch): Finding | undefined {
   });
 }
 
-/** What a reader of the verdict should know of how the interpreter ran this launch. */
-export function caveatsOf(launch: Launch): string[] {
+export function wideningNote(kernels: string, wasCompared: boolean): string {
+  const tolerance = wasCompared ? ", with bfloat16's tolerance" : "";
+  return `The interpreter lacks bfloat16, so ${kernels} ran widened to float32${tolerance}.`;
+}
+
+/** What of this launch the interpreter left unchecked. */
+export function limitsOf(launch: Launch): string[] {
   const { kernel, interpreter } = launch;
   if (!interpreter || interpreter.error) return [];
-  const { widened, rawAddresses, overrun, programs = programCount(launch) } = interpreter;
-  const tolerance = launch.check ? ", and its results were held to bfloat16's tolerance" : "";
+  const { rawAddresses, overrun, programs = programCount(launch) } = interpreter;
   return [
-    widened && !overrun && `The interpreter lacks bfloat16, so \`${kernel}\` ran widened to float32${tolerance}.`,
     rawAddresses && `\`${kernel}\` makes pointers from numbers, and accesses through those were not checked.`,
     !overrun &&
       programs < programCount(launch) &&

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from triton.runtime import interpreter
 
-from . import narrow_floats
 from .patching import around
 from .record import span_bytes, user_stack
 
@@ -24,11 +23,36 @@ _TAG_SHIFT = 52
 _MAX_OFFSET = 1 << 46
 
 
+def _gapped_axes(tensor: Any) -> list[tuple[int, int]]:
+    """Strides and sizes, widest first, if memory that is not the tensor's lies between its elements."""
+    axes = sorted((stride, size) for stride, size in zip(tensor.stride(), tensor.shape) if size > 1 and stride > 0)
+    reach, has_gaps = 1, False
+    for stride, size in axes:
+        if stride < reach:
+            return []  # its elements overlap or interleave
+        has_gaps |= stride > reach
+        reach += (size - 1) * stride
+    return axes[::-1] if has_gaps else []
+
+
+def _between_elements(offsets: Any, tensor: Any, axes: list[tuple[int, int]]) -> Any:
+    """Which of these offsets fall in a gap, or None if none does."""
+    if not axes:
+        return None
+    rest = offsets // tensor.element_size()
+    for stride, size in axes:
+        rest = rest - stride * np.minimum(rest // stride, size - 1)
+    return rest > 0 if rest.any() else None
+
+
 class Watch:
     """One launch in the interpreter. Subclasses say what happens at an overrun."""
 
-    def __init__(self, tensors: dict[str, Any]) -> None:
+    def __init__(self, tensors: dict[str, Any], originals: dict[str, Any]) -> None:
+        """`tensors` are what the interpreter works on: the program's `originals`, or copies of them."""
         self.tensors = list(tensors.items())
+        self.originals = originals
+        self.gapped = [_gapped_axes(tensor) for tensor in tensors.values()]
         self.extents = [(tensor.data_ptr(), span_bytes(tensor)) for tensor in tensors.values()]
         self.seen: dict[str, Any] = {"indexSources": []}
 
@@ -61,6 +85,9 @@ class Watch:
             outside = (offsets < 0) | (offsets > size - width)
             if tag > len(self.tensors) or outside.any():
                 self.overran(self._describe(kind, tag, width, offsets, outside, masked=not active.all()))
+            elif (between := _between_elements(offsets, tensor, self.gapped[number])) is not None:
+                overrun = self._describe(kind, tag, width, offsets, between, masked=not active.all())
+                self.overran({**overrun, "betweenElements": True})
             if kind != "read":
                 self.wrote(name, offsets[~outside], width)
             if kind != "write" and not tensor.is_floating_point() and name not in self.seen["indexSources"]:
@@ -85,7 +112,8 @@ class Watch:
         strays = offsets[outside]
         if tag > len(self.tensors) or np.abs(strays).min() >= _MAX_OFFSET:
             return overrun
-        name, tensor = self.tensors[tag - 1]
+        name = self.tensors[tag - 1][0]
+        tensor = self.originals[name]
         before = tensor.storage_offset() * tensor.element_size()
         in_storage = strays.min() >= -before and strays.max() + width + before <= tensor.untyped_storage().nbytes()
         nearest = int(strays[np.abs(strays).argmin()])
@@ -118,28 +146,6 @@ def _to_number(original: Any, builder: Any, pointers: Any, target: Any) -> Any:
     return original(builder, Handle(_untag(pointers.data)[1], pointers.dtype), target)
 
 
-def _note(key: str) -> None:
-    if watch is not None:
-        watch.seen[key] = True
-
-
-def _atomic(original: Any, *args: Any) -> Any:
-    _note("atomics")
-    return original(*args)
-
-
-def _dot(original: Any, builder: Any, left: Any, right: Any, total: Any, precision: Any, *rest: Any) -> Any:
-    if left.dtype.scalar.is_fp32() and str(precision).endswith("TF32"):
-        _note("tf32")
-    return original(builder, left, right, total, precision, *rest)
-
-
-def _index_of_scalar(original: Any, tensor_class: Any, *rest: Any) -> None:
-    original(tensor_class, *rest)
-    # Triton's own version calls int() on an array of one element, which NumPy 2.4 refuses.
-    tensor_class.__index__ = lambda value: int(value.handle.data.item())
-
-
 def install() -> None:
     def load(original: Any, builder: Any, pointers: Any, mask: Any, *rest: Any, **named: Any) -> Any:
         return original(builder, _checked("read", pointers, mask), mask, *rest, **named)
@@ -154,14 +160,8 @@ def install() -> None:
         return original(builder, _checked("atomic", pointers, None), *rest)
 
     around(interpreter, "_implicit_cvt", _tagged)
-    around(interpreter, "_patch_lang_tensor", _index_of_scalar)
     around(Builder, "create_masked_load", load)
     around(Builder, "create_masked_store", store)
     around(Builder, "create_atomic_rmw", update)
     around(Builder, "create_atomic_cas", swap)
     around(Builder, "create_ptr_to_int", _to_number)
-    around(Builder, "create_dot", _dot)
-    # Outside the checks, so that the loads and stores that it makes itself go through them.
-    narrow_floats.install(lambda: _note("widened"))
-    around(Builder, "create_atomic_rmw", _atomic)
-    around(Builder, "create_atomic_cas", _atomic)

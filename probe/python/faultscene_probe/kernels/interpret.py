@@ -9,35 +9,40 @@ from typing import Any
 import numpy as np
 from triton.runtime import autotuner, interpreter
 
-from . import bounds, cpu_device
-from .patching import around
+from . import amend, bounds, cpu_device
+from .patching import around, root_cause
 from .record import Record, bind, settings, tensors_in
 
-_reported: set[str] = set()
+_reported: set[tuple[str, bool]] = set()
 _ran: set[str] = set()
+
+
+class OutOfBounds(IndexError):
+    pass
 
 
 class _Watch(bounds.Watch):
     def __init__(self, function: Any, arguments: dict[str, Any]) -> None:
-        super().__init__(tensors_in(arguments))
+        tensors = tensors_in(arguments)
+        super().__init__(tensors, tensors)
         self.function = function
         self.arguments = arguments
 
     def overran(self, overrun: dict[str, Any]) -> None:
-        if self.function.__name__ not in _reported:
-            _reported.add(self.function.__name__)
+        key = (self.function.__name__, bool(overrun.get("inStorage")))
+        if key not in _reported:
+            _reported.add(key)
             self.report(overrun)
         # Inside the storage that a view is part of, the access is safe to make, and the program may mean it.
         if not overrun.get("inStorage"):
-            raise IndexError(f"faultscene: out-of-bounds {overrun['kind']} of {overrun.get('argument', 'memory')}")
+            raise OutOfBounds(
+                f"{self.function.__name__}: out-of-bounds {overrun['kind']} of {overrun.get('argument', 'memory')}"
+            )
 
     def report(self, overrun: dict[str, Any] | None) -> None:
         with contextlib.suppress(Exception):
-            record = Record(self.function, self.arguments)
-            # A grid that is computed from an argument holds the interpreter's own scalars.
-            sizes = interpreter.interpreter_builder.grid_dim
-            grid = [int(size.handle.data.item() if hasattr(size, "handle") else size) for size in sizes]
-            record.fields.update(grid=grid, interpreter=self.seen)
+            record = Record(self.function.__name__, self.arguments)
+            record.fields.update(grid=list(interpreter.interpreter_builder.grid_dim), interpreter=self.seen)
             if overrun:
                 record.fields["hostStack"] = record.fields["hostStack"][len(overrun["stack"]) :]
                 record.fields["interpreter"] = {**self.seen, "overrun": overrun}
@@ -63,10 +68,16 @@ def _start_watch(original: Any, executor: Any, *args: Any) -> Any:
 def _launch(original: Any, executor: Any, /, *args: Any, **kwargs: Any) -> Any:
     try:
         result = original(executor, *args, **kwargs)
-        if isinstance(bounds.watch, _Watch) and executor.fn.__name__ not in _ran | _reported:
+        if isinstance(bounds.watch, _Watch) and executor.fn.__name__ not in _ran:
             _ran.add(executor.fn.__name__)
             bounds.watch.report(None)
         return result
+    except Exception as error:
+        cause = root_cause(error)
+        if not isinstance(cause, OutOfBounds):
+            raise
+        # The report has the kernel's stack, and the interpreter's sixty lines would only hide it.
+        raise IndexError(str(cause)) from None
     finally:
         bounds.watch = None
 
@@ -77,7 +88,7 @@ def _print_in_full(original: Any, *args: Any) -> None:
 
 
 def start() -> None:
-    bounds.install()
+    amend.install()
     around(interpreter.GridExecutor, "_init_args_hst", _start_watch)
     around(interpreter.GridExecutor, "__call__", _launch)
     around(interpreter.InterpreterBuilder, "create_print", _print_in_full)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ import torch
 import triton
 from triton.runtime import autotuner
 
-from . import shadow, snapshot
+from ..imports import after_import
+from . import inductor, shadow, snapshot
 from .patching import around
 from .record import Record, bind, element_bytes, settings, tensors_in
 
@@ -31,6 +33,7 @@ def _matches(option: str, name: str) -> bool:
 
 class _History:
     def __init__(self, name: str) -> None:
+        self.name = name
         self.check = _matches("check", name)
         self.save = _matches("save", name)
         self.launches = 0
@@ -66,30 +69,32 @@ def _device_of(tensors: dict[str, Any]) -> dict[str, Any]:
 
 
 class _Launch:
-    def __init__(self, function: Any, history: _History, arguments: dict[str, Any], grid: Any) -> None:
-        self.function = function
+    """`resolve` gives the kernel's function, its arguments by name and its grid, once it has been launched."""
+
+    def __init__(self, history: _History, tensors: dict[str, Any], resolve: Callable[[], Any]) -> None:
         self.history = history
-        self.arguments = arguments
-        self.tensors = tensors_in(arguments)
-        self.grid = tuple(grid(arguments) if callable(grid) else grid)
-        self.cost = snapshot.cost_bytes(self.tensors)
-        self.before = snapshot.take(self.tensors) if self.cost <= _settings["maxBytes"] else None
+        self.tensors = tensors
+        self.resolve = resolve
+        self.cost = snapshot.cost_bytes(tensors)
+        self.before = snapshot.take(tensors) if self.cost <= _settings["maxBytes"] else None
 
     def finish(self) -> None:
-        record = Record(self.function, self.arguments)
-        grid = [int(size) for size in (*self.grid, 1, 1)[:3]]
+        function, arguments, grid = self.resolve()
+        record = Record(self.history.name, arguments)
+        grid = [int(size) for size in (*grid, 1, 1)[:3]]
         record.fields.update(grid=grid, check=self.history.check, save=self.history.save)
         try:
             record.fields["device"] = _device_of(self.tensors)
             if self.before is None:
                 record.fields["tooLarge"] = self.cost
             else:
-                self._gather(record, self.before, snapshot.take(self.tensors))
+                self._gather(record, function, arguments, self.before)
         except Exception as error:
             record.fields["error"] = f"{type(error).__name__}: {error}"[:300]
         record.publish()
 
-    def _gather(self, record: Record, before: dict[str, Any], after: dict[str, Any]) -> None:
+    def _gather(self, record: Record, function: Any, arguments: dict[str, Any], before: dict[str, Any]) -> None:
+        after = snapshot.take(self.tensors)
         changed = [
             name for name in after if not np.array_equal(element_bytes(before[name]), element_bytes(after[name]))
         ]
@@ -97,32 +102,55 @@ class _Launch:
         record.save("inputs", before)
         outputs = changed
         if self.history.check:
-            record.fields["interpreter"] = shadow.run(record, self.function, self.arguments, before, after)
-            outputs = [*changed, *record.fields["interpreter"].get("outputs", [])]
+            seen = record.fields["interpreter"] = shadow.run(record, function, arguments, before, after)
+            outputs = [*changed, *seen.get("outputs", [])]
+            # What stopped the interpreter would stop it again, perhaps after a minute.
+            self.history.check = "error" not in seen
         record.save("device", {name: after[name] for name in outputs})
 
 
-def _begin(kernel: Any, args: Any, kwargs: dict[str, Any]) -> _Launch | None:
-    function = kernel.fn
-    history = _histories.get(function) or _histories.setdefault(function, _History(function.__name__))
-    if kwargs.get("warmup") or getattr(_tuning, "active", False) or not history.wants_more():
-        return None
-    arguments = bind(function, args, kwargs)
+def _history_if_wanted(kernel: Any, name: str) -> _History | None:
+    history = _histories.get(kernel) or _histories.setdefault(kernel, _History(name))
+    return history if not getattr(_tuning, "active", False) and history.wants_more() else None
+
+
+def _begin(history: _History, arguments: dict[str, Any], resolve: Callable[[], Any]) -> _Launch | None:
     tensors = tensors_in(arguments)
-    if not tensors or _capturing_graph(tensors) or not history.takes(tensors):
+    # `torch.compile` traces with stand-ins for tensors, which have no memory.
+    real = all(tensor.untyped_storage().device.type != "meta" for tensor in tensors.values())
+    if not tensors or not real or _capturing_graph(tensors) or not history.takes(tensors):
         return None
-    return _Launch(function, history, arguments, kwargs["grid"])
+    return _Launch(history, tensors, resolve)
+
+
+def _finish(launch: _Launch | None) -> None:
+    if launch is not None:
+        with contextlib.suppress(Exception):
+            launch.finish()
 
 
 def _run(original: Any, kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
     launch = None
     with contextlib.suppress(Exception):
-        launch = _begin(kernel, args, kwargs)
-    if launch is None:
-        return original(kernel, *args, **kwargs)
-    result = original(kernel, *args, **{**kwargs, "grid": launch.grid})
+        history = None if kwargs.get("warmup") else _history_if_wanted(kernel.fn, kernel.fn.__name__)
+        if history:
+            arguments = bind(kernel.fn, args, kwargs)
+            if callable(kwargs["grid"]):
+                kwargs["grid"] = kwargs["grid"](arguments)
+            launch = _begin(history, arguments, lambda: (kernel.fn, arguments, kwargs["grid"]))
+    result = original(kernel, *args, **kwargs)
+    _finish(launch)
+    return result
+
+
+def _run_compiled(original: Any, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    launch = None
     with contextlib.suppress(Exception):
-        launch.finish()
+        history = _history_if_wanted(tuner, tuner.inductor_meta.get("kernel_name") or tuner.fn.__name__)
+        if history and not kwargs.get("benchmark_run"):
+            launch = _begin(history, inductor.passed_arguments(tuner, args), lambda: inductor.resolve(tuner, args))
+    result = original(tuner, *args, **kwargs)
+    _finish(launch)
     return result
 
 
@@ -139,3 +167,7 @@ def start() -> None:
     _settings.update(settings())
     around(autotuner.Autotuner, "_bench", _bench)
     around(triton.JITFunction, "run", _run)
+    after_import(
+        "torch._inductor.runtime.triton_heuristics",
+        lambda module: around(module.CachingAutotuner, "run", _run_compiled),
+    )

@@ -18,7 +18,12 @@ from .patching import around
 
 Handle = interpreter.TensorHandle
 Builder = interpreter.InterpreterBuilder
-_FLOAT8 = {"fp8e4nv": "float8_e4m3fn", "fp8e5": "float8_e5m2"}
+_FLOAT8 = {
+    "fp8e4nv": "float8_e4m3fn",
+    "fp8e5": "float8_e5m2",
+    "fp8e4b8": "float8_e4m3fnuz",
+    "fp8e5b16": "float8_e5m2fnuz",
+}
 
 
 def _widen(bits: Any) -> Any:
@@ -116,6 +121,15 @@ def _absolute(original: Any, builder: Any, value: Any) -> Any:
     return Handle(np.abs(value.data), tl.bfloat16) if _is_bfloat16(value.dtype) else original(builder, value)
 
 
+def _dot(original: Any, builder: Any, left: Any, right: Any, *rest: Any) -> Any:
+    """The interpreter's own widening of float8 gets subnormal numbers wrong."""
+    wide = [
+        builder.create_fp_to_fp(side, tl.float32, None) if side.dtype.scalar.is_fp8() else side
+        for side in (left, right)
+    ]
+    return original(builder, *wide, *rest)
+
+
 def _is_wide(dtype: Any) -> bool:
     return isinstance(dtype, tl.dtype) and _is_bfloat16(dtype)
 
@@ -140,6 +154,7 @@ def install(on_bfloat16: Callable[[], None]) -> None:
     around(Builder, "cast_impl", _cast)
     around(Builder, "create_fp_to_fp", _convert)
     around(Builder, "create_bitcast", _bitcast)
+    around(Builder, "create_dot", _dot)
     around(Builder, "create_fabs", _absolute)
     for name in ("binary_op", "unary_op", "create_fma"):
         around(Builder, name, _arithmetic)

@@ -10,3 +10,10 @@ def around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     original = getattr(owner, name, None)
     if original is not None:
         setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: wrapper(original, *args, **kwargs)))
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The interpreter wraps an exception once for each function that it passes through."""
+    while error.__cause__:
+        error = error.__cause__
+    return error

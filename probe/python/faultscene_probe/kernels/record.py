@@ -35,7 +35,7 @@ SAFETENSORS_CODES = {
     "bool": "BOOL",
 }
 _PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
-_TRITON = os.path.dirname(triton.__file__) + os.sep
+_FRAMEWORKS = tuple(os.path.dirname(module.__file__) + os.sep for module in (torch, triton))
 
 
 def settings() -> dict[str, Any]:
@@ -97,7 +97,7 @@ def user_stack(frames: Iterable[tuple[FrameType, int]]) -> list[dict[str, Any]]:
     return [
         {"function": frame.name, "file": frame.filename, "line": frame.lineno, "source": frame.line or ""}
         for frame in summaries
-        if not frame.filename.startswith((_PROBE, _TRITON))
+        if not frame.filename.startswith((_PROBE, *_FRAMEWORKS))
     ]
 
 
@@ -117,11 +117,11 @@ def _describe(name: str, value: Any) -> dict[str, Any]:
 class Record:
     """`fields` become launch.json. The folder's name ends in `.launch` only once all of it is written."""
 
-    def __init__(self, function: Any, arguments: dict[str, Any]) -> None:
+    def __init__(self, kernel: str, arguments: dict[str, Any]) -> None:
         self.folder = tempfile.mkdtemp(prefix=f"{time.time_ns()}-", dir=settings()["folder"])
         self.fields: dict[str, Any] = {
             "faultsceneTritonLaunch": 1,
-            "kernel": function.__name__,
+            "kernel": kernel,
             "pid": os.getpid(),
             "identity": {name: os.environ[name] for name in settings()["identityVariables"] if name in os.environ},
             "versions": {"Triton": triton.__version__, "PyTorch": str(torch.__version__)},

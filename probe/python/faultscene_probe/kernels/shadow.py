@@ -7,6 +7,8 @@ nor a hang or a print can reach the program.
 from __future__ import annotations
 
 import contextlib
+import functools
+import gc
 import json
 import math
 import os
@@ -21,11 +23,11 @@ import torch
 import triton
 import triton.language as tl
 
-from .patching import around
-from .record import Record, map_leaves, span_bytes
+from .patching import around, root_cause
+from .record import Record, map_leaves, span_bytes, tensors_in
 
 # After this long only the last program still runs, since the edge is where kernels go wrong.
-_PROGRAMS_SECONDS = 10
+_PROGRAMS_SECONDS = 5
 _LIMIT_SECONDS = 60
 
 
@@ -41,7 +43,8 @@ def _raw_bytes(tensor: Any) -> Any:
 
 def _interpret_calls(interpreter: Any) -> None:
     """Makes the `@triton.jit` functions that a kernel calls run in the interpreter, as they would have from import."""
-    triton.JITFunction.__call__ = lambda jit, *args, **kwargs: interpreter.InterpretedFunction(jit.fn)(*args, **kwargs)
+    interpreted = functools.cache(interpreter.InterpretedFunction)
+    triton.JITFunction.__call__ = lambda jit, *args, **kwargs: interpreted(jit.fn)(*args, **kwargs)
     for name, member in list(vars(tl.tensor).items()):
         if isinstance(member, triton.JITFunction):
             setattr(tl.tensor, name, lambda *args, _member=member, **kwargs: _member(*args, **kwargs))
@@ -50,13 +53,13 @@ def _interpret_calls(interpreter: Any) -> None:
 def _interpret(record: Record, function: Any, arguments: dict[str, Any], before: Any, after: Any) -> dict[str, Any]:
     from triton.runtime import interpreter
 
-    from . import bounds
+    from . import amend, bounds
 
     written: dict[str, Any] = {}
 
     class Watch(bounds.Watch):
         def overran(self, overrun: dict[str, Any]) -> None:
-            self.seen["overrun"] = {**overrun, "inStorage": False}
+            self.seen["overrun"] = overrun
             raise _Stop
 
         def used_raw_address(self) -> None:
@@ -68,9 +71,9 @@ def _interpret(record: Record, function: Any, arguments: dict[str, Any], before:
                 written[name] = np.zeros(span_bytes(before[name]), bool)
             written[name][offsets[:, None] + np.arange(width)] = True
 
-    watch = bounds.watch = Watch(before)
+    watch = bounds.watch = Watch(before, tensors_in(arguments))
     grid = record.fields["grid"]
-    deadline = time.monotonic() + _PROGRAMS_SECONDS
+    started = time.monotonic()
     seen = watch.seen
     seen["programs"] = 0
     last = tuple(size - 1 for size in grid)
@@ -79,11 +82,14 @@ def _interpret(record: Record, function: Any, arguments: dict[str, Any], before:
         if seen["programs"] and builder.grid_idx == last:
             raise _Stop
         # What atomics add up is right only once every program has run.
-        hurry = time.monotonic() > deadline and not seen.get("atomics")
+        spent = time.monotonic() - started
+        hurry = spent > _PROGRAMS_SECONDS
+        if hurry and seen.get("atomics"):
+            hurry = spent / seen["programs"] * math.prod(grid) > _LIMIT_SECONDS
         original(builder, *(last if hurry else index))
         seen["programs"] += 1
 
-    bounds.install()
+    amend.install()
     _interpret_calls(interpreter)
     around(interpreter.InterpreterBuilder, "set_grid_idx", next_program)
     around(interpreter.GridExecutor, "_init_args_hst", lambda _original, _executor, *copies: copies)
@@ -108,6 +114,7 @@ def _interpret(record: Record, function: Any, arguments: dict[str, Any], before:
 
 def _child(pipe: int, record: Record, *launch: Any) -> None:
     try:
+        gc.freeze()  # the program's garbage may hold device memory, which this process must not free
         silence = os.open(os.devnull, os.O_RDWR)
         for descriptor in (0, 1, 2):
             os.dup2(silence, descriptor)
@@ -121,9 +128,8 @@ def _child(pipe: int, record: Record, *launch: Any) -> None:
         with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
             outcome = _interpret(record, *launch)
     except BaseException as error:
-        while error.__cause__:
-            error = error.__cause__
-        outcome = {"error": f"the interpreter raised {type(error).__name__}: {error}"[:300]}
+        cause = root_cause(error)
+        outcome = {"error": f"the interpreter raised {type(cause).__name__}: {cause}"[:300]}
     os.write(pipe, json.dumps(outcome).encode())
 
 
