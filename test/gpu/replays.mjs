@@ -46,10 +46,9 @@ const ONE_THREAD = [
 ];
 
 export const replays = [
-  ...[...faultsIn("basic"), ...faultsIn("field")].map((fault) => [
-    `replay of ${fault.name}`,
-    async () => checkReproduces(await record(fault)),
-  ]),
+  ...["basic", "field", "awkward"]
+    .flatMap(faultsIn)
+    .map((fault) => [`replay of ${fault.name}`, async () => checkReproduces(await record(fault))]),
   ...FIXES.map(([folder, name, fix]) => [
     `${name} runs clean with --set ${fix}`,
     async () => checkRunsClean(await record(faultNamed(folder, name)), "set", "--set", fix),
