@@ -1,7 +1,8 @@
 /** Builds dist/: the command and the library as lazily loaded chunks, and the library's types. */
 import { execFileSync } from "node:child_process";
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
+import { reportSchema } from "./report-schema.js";
 
 rmSync("dist", { recursive: true, force: true });
 await build({
@@ -15,4 +16,5 @@ await build({
   format: "esm",
   logLevel: "warning",
 });
+writeFileSync("dist/report.schema.json", `${JSON.stringify(reportSchema(), null, 2)}\n`);
 execFileSync("node_modules/.bin/tsc", ["-p", "tsconfig.build.json"], { stdio: "inherit" });

@@ -1,1 +1,1 @@
-debian chromium
+debian chromium zsh fish

@@ -1,9 +1,11 @@
 /** Every command. Their files import a job only inside the action, so that `--help` starts fast. */
 import { Command } from "commander";
 import { version } from "../scene/installation.js";
+import { examples } from "./arguments.js";
 import { defineApi } from "./commands/api.js";
 import { defineBundle } from "./commands/bundle.js";
 import { defineCompare } from "./commands/compare.js";
+import { defineCompletions } from "./commands/completions.js";
 import { defineDemo } from "./commands/demo.js";
 import { defineDoctor } from "./commands/doctor.js";
 import { defineExplain } from "./commands/explain.js";
@@ -14,27 +16,24 @@ import { defineReplay } from "./commands/replay.js";
 import { defineRun } from "./commands/run.js";
 import { defineTensors } from "./commands/tensors.js";
 
-const COMMANDS = [
-  defineRun,
-  defineExplain,
-  defineTensors,
-  defineReplay,
-  defineReduce,
-  defineBundle,
-  defineGroup,
-  defineDoctor,
-  defineApi,
-  defineCompare,
-  defineProfile,
-  defineDemo,
-];
+const COMMANDS = {
+  "Faults:": [defineRun, defineExplain, defineBundle, defineReplay, defineReduce, defineTensors, defineGroup],
+  "Wrong and slow results:": [defineCompare, defineProfile],
+  "Setting up:": [defineDoctor, defineApi, defineDemo, defineCompletions],
+};
 
 export function createProgram(): Command {
   const program = new Command("faultscene")
     .description("A flight recorder for accelerator kernels and their compilers.")
     .version(version())
     .enablePositionalOptions()
+    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .showHelpAfterError("(--help shows the options, with examples)")
+    .addHelpText("after", examples("run -- python train.py", "explain job.log", "demo", "bundle --help"))
     .exitOverride();
-  for (const define of COMMANDS) define(program);
-  return program;
+  for (const [heading, commands] of Object.entries(COMMANDS)) {
+    program.commandsGroup(heading);
+    for (const define of commands) define(program);
+  }
+  return program.helpCommand("help [command]", "show a command's options and examples");
 }

@@ -69,7 +69,7 @@ pre { margin: 0; white-space: pre-wrap; tab-size: 4; }
 
 dl { display: grid; grid-template-columns: fit-content(35%) 1fr; gap: 3px 18px; margin: 0; font-size: 14px; }
 dl div { display: contents; }
-dt { color: var(--soft); overflow-wrap: break-word; }
+dt { max-width: 30vw; color: var(--soft); overflow-wrap: break-word; }
 dd { margin: 0; white-space: pre-wrap; }
 
 .scroll { max-height: 520px; overflow: auto; }
