@@ -1,5 +1,6 @@
 #include "calls.h"
 
+#include "ending.h"
 #include "graphs.h"
 #include "hang.h"
 #include "hold.h"
@@ -17,7 +18,9 @@ int pass_through(const Call *call) {
 // Once a dump has begun, the driver may report success for work that faulted.
 static bool succeeded(int result) { return result == CUDA_SUCCESS && !hold_is_active(); }
 
-static Word stream_of(const Call *call, Word stream) { return stream ?: call->hook->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY; }
+static Word stream_of(const Call *call, Word stream) {
+  return stream ?: call->hook->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
+}
 
 // Every thread has a per-thread stream under the same handle.
 static Word identity_of(Word stream) { return stream == STREAM_PER_THREAD ? (Word)&busy : stream; }
@@ -29,6 +32,7 @@ static int enqueue(const Call *call, const Launch *launch, GraphState graph, Wor
     if (result == CUDA_SUCCESS && !graph.id) graphs_note_captured(stream, launch->kernel);
     return result;
   }
+  ending_note_launch();
   // Noted first, since a blocking launch faults before it returns.
   Current current = driver_current();
   Record *record = ring_add(launch, graph.id, identity_of(stream), current);
@@ -43,7 +47,9 @@ static int enqueue(const Call *call, const Launch *launch, GraphState graph, Wor
 
 static Launch plain_launch(const Call *call) {
   const Word *a = call->argument;
-  return (Launch){.kernel = kernel_of((void *)a[0]), .dimensions = {{a[1], a[2], a[3]}, {a[4], a[5], a[6]}, a[7]}, .arguments = (void **)a[9]};
+  return (Launch){.kernel = kernel_of((void *)a[0]),
+                  .dimensions = {{a[1], a[2], a[3]}, {a[4], a[5], a[6]}, a[7]},
+                  .arguments = (void **)a[9]};
 }
 
 static int launch_kernel(const Call *call) {
@@ -61,19 +67,21 @@ static int launch_cooperative(const Call *call) {
 typedef struct {
   Dimensions dimensions;
   Word stream;
-  const struct {
-    uint32_t id, padding, value[16];
-  } *attributes;
+  const struct { uint32_t id, padding, value[16]; } * attributes;
   uint32_t attribute_count;
 } LaunchConfig;
 
 static int launch_with_config(const Call *call) {
   const LaunchConfig *config = ARGUMENT(const LaunchConfig *, 0);
   if (!config) return pass_through(call);
-  Launch launch = {.kernel = kernel_of(ARGUMENT(void *, 1)), .dimensions = config->dimensions, .arguments = ARGUMENT(void **, 2), .extra = ARGUMENT(void **, 3)};
+  Launch launch = {.kernel = kernel_of(ARGUMENT(void *, 1)),
+                   .dimensions = config->dimensions,
+                   .arguments = ARGUMENT(void **, 2),
+                   .extra = ARGUMENT(void **, 3)};
   for (uint32_t i = 0; config->attributes && i < config->attribute_count; i++) {
     if (config->attributes[i].id == ATTRIBUTE_COOPERATIVE) launch.cooperative = config->attributes[i].value[0];
-    if (config->attributes[i].id == ATTRIBUTE_CLUSTER) memcpy(launch.cluster, config->attributes[i].value, sizeof launch.cluster);
+    if (config->attributes[i].id == ATTRIBUTE_CLUSTER)
+      memcpy(launch.cluster, config->attributes[i].value, sizeof launch.cluster);
   }
   return enqueue(call, &launch, (GraphState){0}, config->stream);
 }
@@ -98,20 +106,25 @@ static int wait_for_stream(const Call *call) {
   return wait_for(call, driver_current().context, identity_of(stream_of(call, call->argument[0])));
 }
 
-static int copy_to_host(const Call *call) { return wait_for(call, driver_current().context, identity_of(stream_of(call, 0))); }
+static int copy_to_host(const Call *call) {
+  return wait_for(call, driver_current().context, identity_of(stream_of(call, 0)));
+}
 static int wait_for_context(const Call *call) { return wait_for(call, driver_current().context, 0); }
-static int wait_for_given_context(const Call *call) { return wait_for(call, ARGUMENT(void *, 0) ?: driver_current().context, 0); }
+static int wait_for_given_context(const Call *call) {
+  return wait_for(call, ARGUMENT(void *, 0) ?: driver_current().context, 0);
+}
 
 // Defines a handler that does `note` after the call has succeeded.
-#define ON_SUCCESS(name, note)          \
-  static int name(const Call *call) {   \
-    int result = pass_through(call);    \
-    if (result == CUDA_SUCCESS) note;   \
-    return result;                      \
+#define ON_SUCCESS(name, note)        \
+  static int name(const Call *call) { \
+    int result = pass_through(call);  \
+    if (result == CUDA_SUCCESS) note; \
+    return result;                    \
   }
 
 ON_SUCCESS(allocate, memory_note_allocated(MEMORY_DEVICE, *ARGUMENT(uint64_t *, 0), call->argument[1]))
-ON_SUCCESS(allocate_pitched, memory_note_allocated(MEMORY_DEVICE, *ARGUMENT(uint64_t *, 0), *ARGUMENT(size_t *, 1) * call->argument[3]))
+ON_SUCCESS(allocate_pitched,
+           memory_note_allocated(MEMORY_DEVICE, *ARGUMENT(uint64_t *, 0), *ARGUMENT(size_t *, 1) * call->argument[3]))
 ON_SUCCESS(allocate_pooled, memory_note_allocated(MEMORY_POOL, *ARGUMENT(uint64_t *, 0), call->argument[1]))
 ON_SUCCESS(allocate_managed, memory_note_allocated(MEMORY_MANAGED, *ARGUMENT(uint64_t *, 0), call->argument[1]))
 ON_SUCCESS(allocate_pinned, memory_note_allocated(MEMORY_PINNED, *ARGUMENT(uint64_t *, 0), call->argument[1]))
@@ -120,7 +133,8 @@ ON_SUCCESS(map, memory_note_allocated(MEMORY_MAPPED, call->argument[0], call->ar
 ON_SUCCESS(begin_capture, graphs_capture_began())
 ON_SUCCESS(instantiate, graphs_note_executable(*ARGUMENT(void **, 0), ARGUMENT(void *, 1)))
 ON_SUCCESS(update_graph, graphs_note_executable(ARGUMENT(void *, 0), ARGUMENT(void *, 1)))
-ON_SUCCESS(update_kernel_node, graphs_note_node_change(ARGUMENT(void *, 0), ARGUMENT(void *, 1), ARGUMENT(const KernelNode *, 2)))
+ON_SUCCESS(update_kernel_node,
+           graphs_note_node_change(ARGUMENT(void *, 0), ARGUMENT(void *, 1), ARGUMENT(const KernelNode *, 2)))
 ON_SUCCESS(update_other_node, graphs_forget_executable(ARGUMENT(void *, 0)))
 
 static int release(const Call *call, uint64_t bytes) {
@@ -148,7 +162,9 @@ static int end_capture(const Call *call) {
 
 // These forget first: once the call returns, another thread may be given the same handle.
 static int destroy_graph(const Call *call) { return graphs_forget_graph(ARGUMENT(void *, 0)), pass_through(call); }
-static int destroy_executable(const Call *call) { return graphs_forget_executable(ARGUMENT(void *, 0)), pass_through(call); }
+static int destroy_executable(const Call *call) {
+  return graphs_forget_executable(ARGUMENT(void *, 0)), pass_through(call);
+}
 
 static int unload(const Call *call) {
   kernels_recheck();
@@ -158,6 +174,7 @@ static int unload(const Call *call) {
 }
 
 static int drop_context(const Call *call, Current owner) {
+  ending_wait();
   hang_forget(owner);
   int result = unload(call);
   driver_forget_contexts();
@@ -230,7 +247,8 @@ static const struct {
 Handler handler_for(const char *name) {
   for (size_t i = 0; i < sizeof HANDLERS / sizeof *HANDLERS; i++) {
     size_t length = strlen(HANDLERS[i].name);
-    if (strncmp(name, HANDLERS[i].name, length) == 0 && (!name[length] || name[length] == '_')) return HANDLERS[i].handler;
+    if (strncmp(name, HANDLERS[i].name, length) == 0 && (!name[length] || name[length] == '_'))
+      return HANDLERS[i].handler;
   }
   // Any copy may be the call that first reports a fault.
   return strncmp(name, "cuMemcpy", 8) == 0 ? pass_through : NULL;

@@ -18,34 +18,32 @@ typedef struct {
   void *kernel, *context;
 } KernelNode;
 
-#define DRIVER_FUNCTIONS(F)                                                                  \
-  F(cuCtxGetCurrent, void **)                                                                \
-  F(cuCtxSetCurrent, void *)                                                                 \
-  F(cuCtxGetDevice, int *)                                                                   \
-  F(cuDeviceGetUuid, void *, int)                                                            \
-  F(cuDriverGetVersion, int *)                                                               \
-  F(cuFuncGetName, const char **, void *)                                                    \
-  F(cuKernelGetName, const char **, void *)                                                  \
-  F(cuFuncGetParamInfo, void *, size_t, size_t *, size_t *)                                  \
-  F(cuKernelGetParamInfo, void *, size_t, size_t *, size_t *)                                \
-  F(cuStreamGetCaptureInfo_v2, Word, int *, uint64_t *, void **, void ***, size_t *)         \
-  F(cuThreadExchangeStreamCaptureMode, int *)                                                \
-  F(cuGraphGetNodes, void *, void **, size_t *)                                              \
-  F(cuGraphNodeGetType, void *, int *)                                                       \
-  F(cuGraphChildGraphNodeGetGraph, void *, void **)                                          \
-  F(cuGraphKernelNodeGetParams_v2, void *, KernelNode *)                                     \
-  F(cuGraphKernelNodeGetAttribute, void *, int, void *)                                      \
-  F(cuEventCreate, void **, unsigned)                                                        \
-  F(cuEventRecord, void *, Word)                                                             \
-  F(cuEventQuery, void *)                                                                    \
-  F(cuIpcGetMemHandle, void *, uint64_t)                                                     \
-  F(cuMemRetainAllocationHandle, uint64_t *, uint64_t)                                       \
+#define DRIVER_FUNCTIONS(F)                                                          \
+  F(cuCtxGetCurrent, void **)                                                        \
+  F(cuCtxSetCurrent, void *)                                                         \
+  F(cuCtxGetDevice, int *)                                                           \
+  F(cuDeviceGetUuid, void *, int)                                                    \
+  F(cuDriverGetVersion, int *)                                                       \
+  F(cuFuncGetName, const char **, void *)                                            \
+  F(cuKernelGetName, const char **, void *)                                          \
+  F(cuFuncGetParamInfo, void *, size_t, size_t *, size_t *)                          \
+  F(cuKernelGetParamInfo, void *, size_t, size_t *, size_t *)                        \
+  F(cuStreamGetCaptureInfo_v2, Word, int *, uint64_t *, void **, void ***, size_t *) \
+  F(cuThreadExchangeStreamCaptureMode, int *)                                        \
+  F(cuGraphGetNodes, void *, void **, size_t *)                                      \
+  F(cuGraphNodeGetType, void *, int *)                                               \
+  F(cuGraphChildGraphNodeGetGraph, void *, void **)                                  \
+  F(cuGraphKernelNodeGetParams_v2, void *, KernelNode *)                             \
+  F(cuGraphKernelNodeGetAttribute, void *, int, void *)                              \
+  F(cuEventCreate, void **, unsigned)                                                \
+  F(cuEventRecord, void *, Word)                                                     \
+  F(cuEventQuery, void *)                                                            \
+  F(cuIpcGetMemHandle, void *, uint64_t)                                             \
+  F(cuMemRetainAllocationHandle, uint64_t *, uint64_t)                               \
   F(cuMemExportToShareableHandle, int *, uint64_t, int, uint64_t)
 
 #define DECLARE_DRIVER_FUNCTION(name, ...) int (*name)(__VA_ARGS__);
-extern struct Driver {
-  DRIVER_FUNCTIONS(DECLARE_DRIVER_FUNCTION)
-} driver;
+extern struct Driver { DRIVER_FUNCTIONS(DECLARE_DRIVER_FUNCTION) } driver;
 
 // An older driver lacks some of them.
 #define DRIVER(name, ...) (driver.name ? driver.name(__VA_ARGS__) : CUDA_NOT_SUPPORTED)

@@ -39,14 +39,17 @@ bool graphs_any_capture(void) { return capturing != 0; }
 
 bool graphs_is_capturing(Word stream) {
   int status = 0;
-  return capturing && DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, NULL, NULL, NULL, NULL) == CUDA_SUCCESS && status;
+  return capturing && DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, NULL, NULL, NULL, NULL) == CUDA_SUCCESS &&
+         status;
 }
 
 void graphs_note_captured(Word stream, const Kernel *kernel) {
   int status = 0;
   void *graph, **newest;
   size_t count = 0;
-  if (DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, NULL, &graph, &newest, &count) || status != CAPTURE_ACTIVE || count != 1) return;
+  if (DRIVER(cuStreamGetCaptureInfo_v2, stream, &status, NULL, &graph, &newest, &count) || status != CAPTURE_ACTIVE ||
+      count != 1)
+    return;
   PythonFrame frames[MOST_FRAMES];
   uint32_t frame_count = python_stack(frames);
   Capture *capture = malloc(sizeof *capture + frame_count * sizeof *frames);
@@ -79,12 +82,15 @@ static Record *record_of(void *node, const KernelNode *parameters, bool ask_attr
       .extra = parameters->extra,
   };
   uint32_t value[16];  // CUlaunchAttributeValue
-  if (ask_attributes && !DRIVER(cuGraphKernelNodeGetAttribute, node, ATTRIBUTE_COOPERATIVE, value)) launch.cooperative = value[0];
-  if (ask_attributes && !DRIVER(cuGraphKernelNodeGetAttribute, node, ATTRIBUTE_CLUSTER, value)) memcpy(launch.cluster, value, sizeof launch.cluster);
+  if (ask_attributes && !DRIVER(cuGraphKernelNodeGetAttribute, node, ATTRIBUTE_COOPERATIVE, value))
+    launch.cooperative = value[0];
+  if (ask_attributes && !DRIVER(cuGraphKernelNodeGetAttribute, node, ATTRIBUTE_CLUSTER, value))
+    memcpy(launch.cluster, value, sizeof launch.cluster);
 
   const Capture *capture = captures[hash_of((uintptr_t)node, BUCKET_BITS)];
   while (capture && capture->node != node) capture = capture->next;
-  if (capture && !(capture->kernel && launch.kernel && strcmp(capture->kernel->symbol, launch.kernel->symbol) == 0)) capture = NULL;
+  if (capture && !(capture->kernel && launch.kernel && strcmp(capture->kernel->symbol, launch.kernel->symbol) == 0))
+    capture = NULL;
   uint32_t frame_count = capture ? capture->frame_count : 0;
   Record *record = malloc(record_size(&launch, frame_count));
   if (record) record_fill(record, &launch, capture ? capture->frames : NULL, frame_count);
@@ -182,7 +188,7 @@ GraphState graphs_state(void *handle) {
   return state;
 }
 
-#define FOR_EACH_EXECUTABLE(name)                             \
+#define FOR_EACH_EXECUTABLE(name)                              \
   for (size_t bucket = 0; bucket < 1 << BUCKET_BITS; bucket++) \
     for (Executable *name = executables[bucket]; name; name = name->next)
 
@@ -197,7 +203,8 @@ void graphs_write(Json *json, Tables *tables) {
   pthread_mutex_lock(&lock);
   FOR_EACH_EXECUTABLE(executable) {
     if (!executable->wanted) continue;
-    json_item(json, "\"%lu\":{\"complete\":%s,\"kernels\":[", executable->state.id, executable->incomplete ? "false" : "true");
+    json_item(json, "\"%lu\":{\"complete\":%s,\"kernels\":[", executable->state.id,
+              executable->incomplete ? "false" : "true");
     for (const Node *node = executable->nodes; node; node = node->next) {
       json_item(json, "{");
       record_write(json, node->record, tables);

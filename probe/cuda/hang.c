@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "ending.h"
 #include "graphs.h"
 #include "hold.h"
 #include "settings.h"
@@ -78,7 +79,7 @@ static void *watch_for_hangs(void *unused) {
   DRIVER(cuThreadExchangeStreamCaptureMode, &(int){CAPTURE_RELAXED});
   do {
     sleep_ms(POLL_MS);
-    if (hold_is_active() || hold_is_exiting()) return unused;
+    if (hold_is_active() || ending_has_begun()) return unused;
   } while (graphs_any_capture() || !any_kernel_hangs());
   reported = true;
   ask_for_core();
@@ -98,7 +99,8 @@ static Queue *queue_of(Current current, Word identity) {
   // Streams come and go, so with no room an idle queue changes hands, events and all.
   for (size_t i = 0; !vacant && i < STREAMS; i++) {
     Queue *queue = queues[i];
-    if (queue->owner.context == current.context && queue->oldest == queue->next) return queue->identity = identity, queue;
+    if (queue->owner.context == current.context && queue->oldest == queue->next)
+      return queue->identity = identity, queue;
   }
   if (!vacant || !(*vacant = calloc(1, sizeof **vacant))) return NULL;
   (*vacant)->owner = current;

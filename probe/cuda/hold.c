@@ -20,7 +20,6 @@ static _Atomic int64_t deadline;
 static Fault fault;
 static char core_path[PATH_BYTES];
 static _Atomic(FILE *) core_stream;
-static atomic_bool exiting;
 
 static bool enter(int from, int to, int64_t patience_ms) {
   if (hold_phase != from) return false;
@@ -29,7 +28,6 @@ static bool enter(int from, int to, int64_t patience_ms) {
 }
 
 const Fault *hold_fault(void) { return &fault; }
-bool hold_is_exiting(void) { return exiting; }
 void hold_extend(void) { deadline = steady_ms() + SILENCE_MS; }
 
 // After a core the driver aborts. Until then its calls may report success, so the other threads stay parked.
@@ -45,7 +43,8 @@ static void note_signal(int number) { deferred = number; }
 
 static void defer_signals(void) {
   deferring = true;
-  for (int i = 0; i < 3; i++) sigaction(TERMINATING[i], &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, &displaced[i]);
+  for (int i = 0; i < 3; i++)
+    sigaction(TERMINATING[i], &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, &displaced[i]);
 }
 
 static void give_up(void) {
@@ -114,7 +113,8 @@ void hold_after_fault(int result) {
   if (!fault.error) fault.error = result;
   // The error can reach the program before the dump begins; and with a profiler attached, none ever does.
   bool core_expected = result ? settings.core_on_fault : settings.core_pipe != NULL;
-  for (int64_t end = steady_ms() + CORE_START_MS; core_expected && hold_phase == HEALTHY && steady_ms() < end;) sleep_ms(2);
+  for (int64_t end = steady_ms() + CORE_START_MS; core_expected && hold_phase == HEALTHY && steady_ms() < end;)
+    sleep_ms(2);
   capture(HEALTHY, NULL);
   hold_wait();
 }
@@ -126,7 +126,11 @@ static bool is_core_path(const char *path) {
   return settings_expand(settings.core_file, core_path) && strcmp(path, core_path) == 0;
 }
 
-#define NEXT(name) ({ static __typeof__(&name) next; next ?: (next = plain_dlsym(RTLD_NEXT, #name)); })
+#define NEXT(name)                                  \
+  ({                                                \
+    static __typeof__(&name) next;                  \
+    next ?: (next = plain_dlsym(RTLD_NEXT, #name)); \
+  })
 
 // The driver writes its core through stdio, and aborts after closing it: these are the dump's start and end.
 EXPORT FILE *fopen(const char *path, const char *mode) {
@@ -157,22 +161,10 @@ EXPORT int fclose(FILE *stream) {
 
 // For a driver that writes its core some other way. No signal handler is involved, so the program's own stays.
 EXPORT void abort(void) {
-  if (settings.enabled && hold_phase == HEALTHY && settings_expand(settings.core_file, core_path) && access(core_path, F_OK) == 0) {
+  if (settings.enabled && hold_phase == HEALTHY && settings_expand(settings.core_file, core_path) &&
+      access(core_path, F_OK) == 0) {
     hold_for_core(HEALTHY);
   }
   NEXT(abort)();
   __builtin_unreachable();
-}
-
-static void before_exit(void *unused) {
-  (void)unused;
-  exiting = true;
-  if (settings.enabled) hold_wait();
-}
-
-// The main thread's thread-local destructors run before every atexit handler, the CUDA runtime's among them.
-__attribute__((constructor)) static void hold_exit(void) {
-  int (*at_thread_exit)(void (*)(void *), void *, void *) = plain_dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl");
-  if (at_thread_exit) at_thread_exit(before_exit, NULL, &fault);
-  else dlerror();
 }

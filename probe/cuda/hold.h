@@ -4,7 +4,7 @@
 
 extern atomic_int hold_phase;
 static inline bool hold_is_active(void) { return atomic_load_explicit(&hold_phase, memory_order_relaxed) & 3; }
-bool hold_is_exiting(void);
+static inline bool hold_has_begun(void) { return hold_phase != 0; }
 
 // Parks the calling thread while a capture is under way.
 void hold_wait(void);

@@ -1,4 +1,5 @@
-// The three ways in which a program reaches the driver, and how we get between: its own link, dlsym, and cuGetProcAddress.
+// The three ways in which a program reaches the driver, and how we get between: its own link, dlsym, and
+// cuGetProcAddress.
 #include "probe.h"
 
 #include <dlfcn.h>
@@ -38,6 +39,7 @@ static size_t hook_count;
 static pthread_mutex_t hooks_lock = PTHREAD_MUTEX_INITIALIZER;
 
 #define RUN(hook) run_hook(&(Call){hook, {a, b, c, d, e, f, g, h, i, j, k, l}})
+// clang-format off
 #define SIXTEEN(M, x) M(x##0) M(x##1) M(x##2) M(x##3) M(x##4) M(x##5) M(x##6) M(x##7) \
                       M(x##8) M(x##9) M(x##a) M(x##b) M(x##c) M(x##d) M(x##e) M(x##f)
 #define EACH_THUNK(M) SIXTEEN(M, 0x0) SIXTEEN(M, 0x1) SIXTEEN(M, 0x2) SIXTEEN(M, 0x3) \
@@ -48,6 +50,7 @@ static pthread_mutex_t hooks_lock = PTHREAD_MUTEX_INITIALIZER;
 #define LIST_THUNK(n) thunk_##n,
 EACH_THUNK(DEFINE_THUNK)
 static const DriverFunction THUNKS[THUNK_COUNT] = {EACH_THUNK(LIST_THUNK)};
+// clang-format on
 
 static const char *library_of(const void *address) {
   Dl_info info;
@@ -91,9 +94,11 @@ static void *wrapping_dlsym(void *handle, const char *name) {
 // RTLD_DEFAULT and RTLD_NEXT depend on the caller, so they go on untouched; they find our exports below.
 // The driver's own libraries are left alone too: their threads must never be parked.
 static Dlsym dlsym_for(void *handle, const char *name, const void *caller) {
-  bool wrapped = settings.enabled && handle != RTLD_DEFAULT && handle != RTLD_NEXT && name[0] == 'c' && name[1] == 'u' && any_handler_for(name);
+  bool wrapped = settings.enabled && handle != RTLD_DEFAULT && handle != RTLD_NEXT && name[0] == 'c' &&
+                 name[1] == 'u' && any_handler_for(name);
   const char *library = wrapped ? library_of(caller) : "";
-  return wrapped && !strstr(library, "/libcuda.so") && !strstr(library, "/libcudadebugger") ? wrapping_dlsym : next_dlsym();
+  return wrapped && !strstr(library, "/libcuda.so") && !strstr(library, "/libcudadebugger") ? wrapping_dlsym
+                                                                                            : next_dlsym();
 }
 
 EXPORT void *dlsym(void *handle, const char *name) {
@@ -114,13 +119,14 @@ static bool bind_export(Hook *hook, const char *symbol) {
   return real;
 }
 
-#define LINKED(symbol)                                                       \
-  EXPORT int symbol(WORDS) {                                                 \
-    static Hook hook;                                                        \
-    return bind_export(&hook, #symbol) ? RUN(&hook) : CUDA_NOT_INITIALIZED;  \
+#define LINKED(symbol)                                                      \
+  EXPORT int symbol(WORDS) {                                                \
+    static Hook hook;                                                       \
+    return bind_export(&hook, #symbol) ? RUN(&hook) : CUDA_NOT_INITIALIZED; \
   }
 #define ON_STREAM(symbol) LINKED(symbol) LINKED(symbol##_ptsz)
 
+// clang-format off
 LINKED(cuGetProcAddress) LINKED(cuGetProcAddress_v2)
 ON_STREAM(cuLaunchKernel) ON_STREAM(cuLaunchKernelEx) ON_STREAM(cuLaunchCooperativeKernel) ON_STREAM(cuGraphLaunch)
 LINKED(cuLaunch) LINKED(cuLaunchGrid)

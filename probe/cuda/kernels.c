@@ -9,7 +9,7 @@ static atomic_uint generation, last_id;
 
 static bool names_a_collective(const char *symbol) {
   static const char *const WORDS[] = {
-      "nccl",      "nvshmem",    "mscclpp",       "deep_ep",        "cross_device", "allreduce", "all_reduce",
+      "nccl",      "nvshmem",    "mscclpp",       "deep_ep",        "cross_device", "allreduce",  "all_reduce",
       "allgather", "all_gather", "reducescatter", "reduce_scatter", "alltoall",     "all_to_all", "symmetric_memory",
   };
   for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
@@ -29,7 +29,8 @@ static Kernel *describe(void *handle) {
   enum { PAST_THE_LAST = 1 };  // CUDA_ERROR_INVALID_VALUE
   size_t count = 0, offset, bytes;
   int result = CUDA_NOT_SUPPORTED;
-  while (parameter_info && count < MOST_PARAMETERS && !(result = parameter_info(handle, count, &offset, &bytes))) count++;
+  while (parameter_info && count < MOST_PARAMETERS && !(result = parameter_info(handle, count, &offset, &bytes)))
+    count++;
   if (result != PAST_THE_LAST) count = 0;
 
   Kernel *kernel = symbol ? calloc(1, sizeof *kernel + count * sizeof *kernel->parameters) : NULL;

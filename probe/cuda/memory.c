@@ -52,7 +52,8 @@ void memory_forget(Current owner) {
   pthread_mutex_lock(&lock);
   for (size_t bucket = 0; bucket < 1 << BUCKET_BITS; bucket++) {
     for (Allocation **link = &live[bucket], *allocation; (allocation = *link);) {
-      bool owned = owner.context ? allocation->owner.context == owner.context : allocation->owner.device == owner.device;
+      bool owned =
+          owner.context ? allocation->owner.context == owner.context : allocation->owner.device == owner.device;
       if (owned) *link = allocation->next, free(allocation);
       else link = &allocation->next;
     }
@@ -62,9 +63,11 @@ void memory_forget(Current owner) {
 
 static void write_allocation(Json *json, const Allocation *allocation) {
   static const char *const KINDS[] = {"device", "mapped", "pool", "managed", "pinned"};
-  json_item(json, "{\"kind\":\"%s\",\"address\":\"0x%lx\",\"bytes\":%lu,\"device\":%d,\"context\":\"0x%lx\",\"allocated\":\"%ld\"",
-            KINDS[allocation->kind], allocation->address, allocation->bytes, allocation->owner.device,
-            (uintptr_t)allocation->owner.context, allocation->allocated);
+  json_item(
+      json,
+      "{\"kind\":\"%s\",\"address\":\"0x%lx\",\"bytes\":%lu,\"device\":%d,\"context\":\"0x%lx\",\"allocated\":\"%ld\"",
+      KINDS[allocation->kind], allocation->address, allocation->bytes, allocation->owner.device,
+      (uintptr_t)allocation->owner.context, allocation->allocated);
   if (allocation->freed) json_item(json, "\"freed\":\"%ld\"", allocation->freed);
   json_add(json, "}");
 }
@@ -73,7 +76,8 @@ void memory_write(Json *json) {
   json_item(json, "\"allocations\":[");
   pthread_mutex_lock(&lock);
   for (size_t bucket = 0; bucket < 1 << BUCKET_BITS; bucket++) {
-    for (const Allocation *allocation = live[bucket]; allocation; allocation = allocation->next) write_allocation(json, allocation);
+    for (const Allocation *allocation = live[bucket]; allocation; allocation = allocation->next)
+      write_allocation(json, allocation);
   }
   for (size_t i = 0; i < FREED && freed[i]; i++) write_allocation(json, freed[i]);
   pthread_mutex_unlock(&lock);

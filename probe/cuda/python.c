@@ -85,7 +85,8 @@ uint32_t python_stack(PythonFrame *frames) {
     if (at.owner >= 0 && FIELD(char, frame, at.owner) >= FIRST_SHIM_OWNER) continue;
     Pointer code = (Pointer)(FIELD(uintptr_t, frame, at.code) & ~(uintptr_t)3);  // 3.14 tags the low bits
     if (!code || FIELD(Pointer, code, 8) != python.PyCode_Type) continue;
-    int32_t offset = at.bytecode ? FIELD(Pointer, frame, at.instruction) - code - at.bytecode : 2 * FIELD(int, frame, at.instruction);
+    int32_t offset = at.bytecode ? FIELD(Pointer, frame, at.instruction) - code - at.bytecode
+                                 : 2 * FIELD(int, frame, at.instruction);
     frames[count++] = (PythonFrame){code, offset, fingerprint_of(code)};
   }
   return count;

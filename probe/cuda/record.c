@@ -36,7 +36,8 @@ static bool copy_packed(char *to, size_t bytes, void **extra) {
 static bool copy_parameters(char *to, const Launch *launch) {
   const Kernel *kernel = launch->kernel;
   if (!kernel || !kernel->has_layout) return false;
-  if (!launch->arguments) return kernel->parameter_count == 0 || copy_packed(to, kernel->parameter_bytes, launch->extra);
+  if (!launch->arguments)
+    return kernel->parameter_count == 0 || copy_packed(to, kernel->parameter_bytes, launch->extra);
   uint32_t end = 0;
   for (uint32_t i = 0; i < kernel->parameter_count; i++) {
     uint32_t offset = kernel->parameters[i].offset, bytes = kernel->parameters[i].bytes;
@@ -53,7 +54,10 @@ static bool copy_parameters(char *to, const Launch *launch) {
 }
 
 void record_fill(Record *record, const Launch *launch, const PythonFrame *frames, uint32_t frame_count) {
-  *record = (Record){.kernel = launch->kernel, .dimensions = launch->dimensions, .frame_count = frame_count, .cooperative = launch->cooperative};
+  *record = (Record){.kernel = launch->kernel,
+                     .dimensions = launch->dimensions,
+                     .frame_count = frame_count,
+                     .cooperative = launch->cooperative};
   memcpy(record->cluster, launch->cluster, sizeof record->cluster);
   if (frame_count) memcpy(record->frames, frames, frame_count * sizeof *frames);
   record->has_parameters = copy_parameters((char *)(record->frames + frame_count), launch);

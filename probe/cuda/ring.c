@@ -79,8 +79,10 @@ void ring_write(Json *json, Tables *tables) {
   for (uint64_t sequence = end > RECORDS ? end - RECORDS : 1; sequence < end; sequence++) {
     const Record *record = record_at(sequence);
     if (!record || record->refused) continue;
-    json_item(json, "{\"stream\":\"0x%lx\",\"context\":\"0x%lx\",\"device\":%d", record->stream, (uintptr_t)record->context, record->device);
-    json_item(json, "\"finished\":%s", finished_on(record, 0) || finished_on(record, record->stream) ? "true" : "false");
+    json_item(json, "{\"stream\":\"0x%lx\",\"context\":\"0x%lx\",\"device\":%d", record->stream,
+              (uintptr_t)record->context, record->device);
+    json_item(json, "\"finished\":%s",
+              finished_on(record, 0) || finished_on(record, record->stream) ? "true" : "false");
     if (record->graph) json_item(json, "\"graph\":%lu", record->graph), graphs_want(record->graph);
     record_write(json, record, tables);
     json_add(json, "}");

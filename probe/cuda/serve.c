@@ -54,7 +54,8 @@ static void write_host_memory(Json *json) {
   unsigned long start, end;
   char access[5];
   while (maps && fscanf(maps, "%lx-%lx %4s%*[^\n]", &start, &end, access) == 3) {
-    if (access[0] == 'r' && access[3] == 'p') json_item(json, "{\"address\":\"0x%lx\",\"bytes\":%lu}", start, end - start);
+    if (access[0] == 'r' && access[3] == 'p')
+      json_item(json, "{\"address\":\"0x%lx\",\"bytes\":%lu}", start, end - start);
   }
   if (maps) fclose(maps);
   json_add(json, "]");
@@ -65,7 +66,8 @@ static void write_process(Json *json) {
   for (char **variable = environ; variable && *variable; variable++) json_comma(json), json_string(json, *variable);
   json_add(json, "],\"devices\":[");
   char uuid[16];
-  for (int device = 0; device < MOST_DEVICES && !DRIVER(cuDeviceGetUuid, uuid, device); device++) json_comma(json), json_hex(json, uuid, sizeof uuid);
+  for (int device = 0; device < MOST_DEVICES && !DRIVER(cuDeviceGetUuid, uuid, device); device++)
+    json_comma(json), json_hex(json, uuid, sizeof uuid);
   json_add(json, "],\"python\":%s", python_is_running() ? "true" : "false");
 }
 
@@ -91,7 +93,8 @@ static void answer_inventory(Json *answer, long patience_ms, const char *path) {
   Json statement = {0};
   json_add(&statement, "(lambda hook: hook and hook.save(bytes.fromhex(");
   json_hex(&statement, path, strlen(path));
-  json_add(&statement, "), %s))(__import__('sys').modules.get('faultscene_probe.fault'))", hold_fault()->core ? "True" : "False");
+  json_add(&statement, "), %s))(__import__('sys').modules.get('faultscene_probe.fault'))",
+           hold_fault()->core ? "True" : "False");
   bool done = !statement.failed && hold_run_python(statement.bytes, patience_ms);
   json_item(answer, "\"done\":%s", done ? "true" : "false");
 }
@@ -108,9 +111,11 @@ static int export_chunk(uint64_t address, const char *path) {
   int descriptor, error = DRIVER(cuMemRetainAllocationHandle, &handle, address);
   if (error || (error = DRIVER(cuMemExportToShareableHandle, &descriptor, handle, POSIX_DESCRIPTOR, 0))) return error;
   _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {0};
-  struct msghdr message = {.msg_iov = &(struct iovec){"", 1}, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  struct msghdr message = {
+      .msg_iov = &(struct iovec){"", 1}, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
   struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-  *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  *header =
+      (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
   int connection = connect_to(path, SOCK_DGRAM);
   if (connection < 0 || sendmsg(connection, &message, MSG_NOSIGNAL) < 0) error = -errno;

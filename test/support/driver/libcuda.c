@@ -61,7 +61,15 @@ static void start(void *(*body)(void *)) {
   pthread_create(&thread, NULL, body, NULL);
 }
 
+// As after a fault in a kernel's last store: every call succeeds, while the driver prepares its dump.
+static void *dump_late(void *unused) {
+  dlopen("libcudadebugger.so.1", RTLD_LAZY);
+  usleep(400000);
+  return dump_core(unused);
+}
+
 static void fault(void) {
+  if (getenv("STANDIN_LATE")) return start(dump_late);
   sticky_error = ILLEGAL_ADDRESS;
   if (!is_on("CUDA_ENABLE_COREDUMP_ON_EXCEPTION")) return;
   if (getenv("CUDA_INJECTION64_PATH")) fputs("CUDA coredump is not supported with other developer tools\n", stderr);
@@ -88,8 +96,10 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
 
 int cuDeviceGetUuid(char *uuid, int device) { return device ? INVALID_VALUE : (memset(uuid, 0x5a, 16), OK); }
 int cuDevicePrimaryCtxRetain(void **context, int device) {
+  // CUDA_DEVICE_ORDER, which reaches the rescue process too, stands for a GPU with no room for a second context.
+  int full = getenv("CUDA_DEVICE_ORDER") && !is_on("CUDA_ENABLE_COREDUMP_ON_EXCEPTION");
   *context = allocations;
-  return getenv("STANDIN_FULL") ? OUT_OF_MEMORY : OK;
+  return full ? OUT_OF_MEMORY : OK;
 }
 int cuCtxSetCurrent(void *context) { return current_context = context, OK; }
 int cuCtxGetCurrent(void **context) { return *context = current_context, OK; }

@@ -6,10 +6,10 @@ import { messageOf } from "../../../model/errors.js";
 import { formatBytes, hex, plural } from "../../../model/units.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import type { FaultedKernel } from "../core/faulted.js";
-import { type Launch, wordsIn } from "../recording/launches.js";
+import { type Launch, mayHaveFaulted, wordsIn } from "../recording/launches.js";
 import type { MemoryMap } from "../recording/memory-map.js";
 import { choose, type Wanted } from "./budget.js";
-import type { Rescuer } from "./rescuer.js";
+import { FREED_SINCE, type Rescuer } from "./rescuer.js";
 
 /** When the warp has exited, several launches of its kernel may be the one. */
 const MOST_CANDIDATES = 8;
@@ -30,7 +30,10 @@ function sameArguments({ parameters, layout = [] }: Launch, kernel: FaultedKerne
 
 function candidatesFor(kernel: FaultedKernel, launches: Launch[]): Launch[] {
   return launches
-    .filter((launch) => !launch.finished && launch.symbol === kernel.symbol && sameArguments(launch, kernel))
+    .filter(
+      (launch) =>
+        mayHaveFaulted(launch, !kernel.grid) && launch.symbol === kernel.symbol && sameArguments(launch, kernel),
+    )
     .slice(0, MOST_CANDIDATES)
     .map((launch) => ({ ...launch, parameters: launch.parameters ?? kernel.parameters }));
 }
@@ -59,6 +62,8 @@ export class BufferRescue {
       const tables = await this.#saveAll(this.#wanted(wordsIn(launch.parameters), launch), launch);
       await this.#saveAll(this.#wanted(tables.flatMap(wordsIn), launch), launch);
     }
+    // Of several launches, that may be an innocent one's buffer.
+    if (candidates.length > 1) this.#lost.delete(FREED_SINCE);
     for (const [why, count] of this.#lost) this.scene.note(`${plural(count, "buffer")} could not be saved: ${why}.`);
     for (const launch of asserted ? launchesBefore(first, launches).reverse() : []) {
       const small = this.#wanted(wordsIn(launch.parameters), launch).filter(

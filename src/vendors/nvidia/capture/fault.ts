@@ -64,7 +64,8 @@ function stateOf(greeting: Greeting): ProbeState {
 
 /** The GPU that every launch which may have faulted ran on. */
 function deviceOf({ launches, devices }: Greeting): Pick<Process, "device" | "deviceId"> {
-  const [device, ...others] = new Set(launches.filter(({ finished }) => !finished).map((launch) => launch.device));
+  const unfinished = launches.filter(({ finished }) => !finished);
+  const [device, ...others] = new Set((unfinished.length > 0 ? unfinished : launches).map((launch) => launch.device));
   if (device === undefined || device < 0 || others.length > 0) return {};
   return { device, deviceId: devices[device]?.replace(/(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-") };
 }

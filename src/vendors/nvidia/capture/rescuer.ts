@@ -15,6 +15,8 @@ const SLOWEST_BYTES_PER_MS = 20_000;
 /** What decides which driver a process loads, and how it numbers the GPUs. */
 const DRIVER_VARIABLES = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MPS_PIPE_DIRECTORY", "LD_LIBRARY_PATH"];
 
+export const FREED_SINCE = "it was freed after the launch";
+
 const UNSHAREABLE: Partial<Record<Mapping["allocation"]["kind"], string>> = {
   pool: "memory from cudaMallocAsync cannot be opened by another process",
   managed: "managed memory cannot be opened by another process",
@@ -51,7 +53,7 @@ export class Rescuer {
       await this.#copyPart(mapping, offset, bytes, path);
       next += BigInt(bytes);
     }
-    if (next < end) throw new Error("it was freed after the launch");
+    if (next < end) throw new Error(FREED_SINCE);
   }
 
   stop(): void {

@@ -5,7 +5,7 @@ import { userFrame } from "../../../model/frames.js";
 import type { RecentLaunch } from "../../../model/kernel.js";
 import type { Grid } from "../core/device.js";
 import type { ParameterSlot } from "../cubin/attributes.js";
-import type { Launch } from "../recording/recording.js";
+import { type Launch, mayHaveFaulted } from "../recording/launches.js";
 
 const SHOWN = { before: 8, after: 3 };
 
@@ -32,7 +32,7 @@ export function matchingLaunches(
   const fits = (known: unknown, noted: unknown) => known === undefined || isDeepStrictEqual(known, noted);
   return launches.filter(
     (launch) =>
-      !launch.finished &&
+      mayHaveFaulted(launch, !grid) &&
       launch.symbol === symbol &&
       fits(grid?.size, launch.grid) &&
       fits(grid?.blockDim, launch.blockDim) &&

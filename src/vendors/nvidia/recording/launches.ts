@@ -20,8 +20,10 @@ export interface Launch {
   /** Python frames, innermost first. For a kernel in a graph, those of its capture. */
   stack: Frame[];
   inGraph: boolean;
-  /** A later synchronize succeeded, so this launch did not fault. */
+  /** A later synchronize succeeded. See `mayHaveFaulted`. */
   finished: boolean;
+  /** Nothing that was enqueued after it on its stream is known to have finished. */
+  lastFinished?: boolean;
   /** When it was enqueued, in nanoseconds since the epoch. */
   time: bigint;
   /** When its graph captured it. */
@@ -71,21 +73,37 @@ function kernelsOf(state: ProbeState, entry: RingEntry): KernelRecord[] {
 }
 
 /** A graph may be replayed a thousand times between waits: its first unfinished launch and its last stand for all. */
-function withoutRepeatedGraphs(entries: RingEntry[]): RingEntry[] {
+function withoutRepeatedGraphs(entries: RingEntry[], lastFinished: Set<RingEntry>): RingEntry[] {
   const kept = new Map<number, { first?: RingEntry; last: RingEntry }>();
   for (const entry of entries) {
     if (entry.graph === undefined) continue;
     kept.set(entry.graph, { first: kept.get(entry.graph)?.first ?? (entry.finished ? undefined : entry), last: entry });
   }
   return entries.filter(
-    (entry) => entry.graph === undefined || Object.values(kept.get(entry.graph) ?? {}).includes(entry),
+    (entry) =>
+      entry.graph === undefined ||
+      lastFinished.has(entry) ||
+      Object.values(kept.get(entry.graph) ?? {}).includes(entry),
   );
 }
 
 export function launchesOf(state: ProbeState): Launch[] {
-  return withoutRepeatedGraphs(state.launches).flatMap((entry) =>
-    kernelsOf(state, entry).map((record) => launchOf(state, entry, record)),
+  const finished = state.launches.filter((entry) => entry.finished);
+  const lastFinished = new Set(new Map(finished.map((entry) => [`${entry.context} ${entry.stream}`, entry])).values());
+  return withoutRepeatedGraphs(state.launches, lastFinished).flatMap((entry) =>
+    kernelsOf(state, entry).map((record) => ({
+      ...launchOf(state, entry, record),
+      lastFinished: lastFinished.has(entry),
+    })),
   );
+}
+
+/**
+ * With cores armed, a kernel whose last store faults still finishes, and a wait for it succeeds. No kernel runs after
+ * it. So when the core shows the kernel gone, the last finished launch of each stream is in doubt too.
+ */
+export function mayHaveFaulted({ finished, lastFinished = false }: Launch, kernelIsGone: boolean): boolean {
+  return !finished || (kernelIsGone && lastFinished);
 }
 
 /** Every aligned 64-bit word: any of them may be a pointer, also inside a struct. */

@@ -1,0 +1,78 @@
+// With cores armed, a kernel whose last store faults still finishes, and a wait for it succeeds. The driver notices
+// about 1 ms later, loads its debugger library, and opens the core after another 50 to 150 ms. A program that ended in
+// between would end well, with no core, where without us it would have got its error.
+#include "ending.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include "hold.h"
+#include "settings.h"
+
+enum { NOTICE_MS = 20, UNANNOUNCED_DUMP_MS = 250, ANNOUNCED_DUMP_MS = 5000 };
+
+static atomic_bool begun, unsettled;
+static bool debugger_was_loaded;
+static pid_t launcher;
+static void (*next_exit)(int);
+
+bool ending_has_begun(void) { return begun; }
+
+static int is_debugger(struct dl_phdr_info *library, size_t size, void *unused) {
+  (void)size, (void)unused;
+  return strstr(library->dlpi_name, "libcudadebugger") != NULL;
+}
+
+static bool debugger_is_loaded(void) { return dl_iterate_phdr(is_debugger, NULL); }
+
+static void wait_for_dump(int64_t patience_ms) {
+  for (int64_t end = steady_ms() + patience_ms; !hold_has_begun() && steady_ms() < end;) sleep_ms(2);
+}
+
+void ending_wait(void) {
+  if (!settings.enabled) return;
+  if (settings.core_on_fault && atomic_exchange(&unsettled, false)) {
+    wait_for_dump(debugger_was_loaded ? UNANNOUNCED_DUMP_MS : NOTICE_MS);
+    if (!debugger_was_loaded && debugger_is_loaded()) wait_for_dump(ANNOUNCED_DUMP_MS);
+  }
+  hold_wait();
+}
+
+static void before_exit(void) {
+  begun = true;
+  ending_wait();
+}
+
+static void note_first_launch(void) {
+  debugger_was_loaded = debugger_is_loaded();
+  launcher = getpid();
+  atexit(before_exit);  // for an exit from another thread than the main one
+}
+
+void ending_note_launch(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, note_first_launch);
+  atomic_store_explicit(&unsettled, true, memory_order_relaxed);
+}
+
+// Python's forked workers end this way. So does a child of vfork, which shares our memory but not our GPU.
+EXPORT void _exit(int status) {
+  if (launcher && launcher == getpid()) before_exit();
+  if (!next_exit) next_exit = plain_dlsym(RTLD_NEXT, "_exit");
+  next_exit(status);
+  __builtin_unreachable();
+}
+
+static void at_main_thread_exit(void *unused) {
+  (void)unused;
+  before_exit();
+}
+
+// The main thread's thread-local destructors run before every atexit handler, the CUDA runtime's among them.
+__attribute__((constructor)) static void watch_exits(void) {
+  next_exit = plain_dlsym(RTLD_NEXT, "_exit");  // now, since a signal handler may call it
+  int (*at_thread_exit)(void (*)(void *), void *, void *) = plain_dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl");
+  if (at_thread_exit) at_thread_exit(at_main_thread_exit, NULL, &launcher);
+  else dlerror();
+}
