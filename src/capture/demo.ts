@@ -3,6 +3,8 @@ import { cpSync, readdirSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { explain } from "../explain/explain.js";
 import { packagePath, selfCommand } from "../scene/installation.js";
+import { openScene } from "../scene/open.js";
+import { sealScene } from "../scene/trust.js";
 import { claimFolder } from "../scene/writer.js";
 import { hasNvidiaDriver } from "../vendors/nvidia/capture/recorder.js";
 import { run } from "./run.js";
@@ -23,9 +25,10 @@ async function crashLive({ out, onMessage }: DemoOptions): Promise<SavedScene | 
 
 /** A copy, so that the commands which the report offers can be tried on it. */
 async function recorded({ out, onMessage }: DemoOptions): Promise<SavedScene> {
-  onMessage("no NVIDIA GPU can be used here, so this is the scene that the demo's kernel left on an H100");
+  onMessage("no NVIDIA GPU can be used here, so this is the scene that the demo's kernel left on an H200");
   const folder = claimFolder(resolve(out), "read_pages-recorded");
   cpSync(packagePath("assets", "demo", "scene"), folder, { recursive: true });
+  sealScene(folder, openScene(folder).manifest.created);
   const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => statSync(join(folder, name)));
   const bytes = files.reduce((sum, stats) => sum + (stats.isFile() ? stats.size : 0), 0);
   return { folder, bytes, report: await explain([folder], { localSources: false }) };
