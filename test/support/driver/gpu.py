@@ -13,8 +13,8 @@ SPIN = -1  # the stand-in's kernel never finishes with this page
 
 
 class Gpu:
-    def __init__(self, keep_gil=False):
-        self.driver = (ctypes.PyDLL if keep_gil else ctypes.CDLL)("libcuda.so.1")
+    def __init__(self):
+        self.driver = ctypes.CDLL("libcuda.so.1")
         self.call("cuInit", 0)
         self.call("cuCtxSetCurrent", self.get("cuDevicePrimaryCtxRetain", 0))
         line_info = (ctypes.c_int * 1)(13), (ctypes.c_uint64 * 1)(1)

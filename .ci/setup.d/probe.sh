@@ -1,0 +1,1 @@
+conda python314 python=3.14

@@ -1,0 +1,48 @@
+/** The stand-in CUDA driver of driver/libcuda.c, which lets a program fault with no GPU. */
+import { execFileSync } from "node:child_process";
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { ROOT, scratch } from "./cli.js";
+
+const SOURCES = join(ROOT, "test/support/driver");
+/** The real scene whose core the stand-in writes. */
+export const DEMO_SCENE = join(ROOT, "assets/demo/scene");
+/** A Python program that faults. Others can `from gpu import Gpu`. */
+export const FAULTING_PROGRAM = join(SOURCES, "gpu.py");
+
+let built: string | undefined;
+
+/** The folder that holds libcuda.so.1. */
+export function standInFolder(): string {
+  if (built) return built;
+  built = scratch();
+  const library = join(built, "libcuda.so.1");
+  const link = ["-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic-functions", "-ldl", "-lpthread"];
+  execFileSync("cc", ["-shared", "-fPIC", "-o", library, join(SOURCES, "libcuda.c"), ...link]);
+  copyFileSync(library, join(built, "libcudadebugger.so.1"));
+  return built;
+}
+
+/** The environment in which `run` and its program find the stand-in. */
+export function standInEnv(more: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
+  const { allocations } = JSON.parse(readFileSync(join(DEMO_SCENE, "probe.json"), "utf8"));
+  const addresses = allocations.map(({ address }: { address: string }) => address).sort();
+  return {
+    ...process.env,
+    LD_LIBRARY_PATH: standInFolder(),
+    PYTHONPATH: SOURCES,
+    PYTHONDONTWRITEBYTECODE: "1",
+    STANDIN_CORE: join(DEMO_SCENE, "core.nvcudmp"),
+    STANDIN_ADDRESSES: addresses.join(" "),
+    ...more,
+  };
+}
+
+/** Writes `folder`/program.py, in which `gpu` is ready to launch. The body starts on line 3. */
+export function gpuProgram(folder: string, body: string): string {
+  const path = join(folder, "program.py");
+  writeFileSync(path, `from gpu import *\ngpu = Gpu()\n${body}\n`);
+  return path;
+}
+
+export const scenesIn = (out: string) => readdirSync(out).map((name) => join(out, name));
