@@ -10,9 +10,7 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-try {
-  await createProgram().parseAsync();
-} catch (error) {
+function fail(error: unknown): void {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
   } else {
@@ -22,3 +20,5 @@ try {
     process.exitCode = EXIT_BAD_INPUT;
   }
 }
+
+createProgram().parseAsync().catch(fail);

@@ -22,7 +22,7 @@ test.each([
     asMacOs,
     "--no-warnings",
   ];
-  const done = spawnSync(process.execPath, [...flags, join(ROOT, "dist/cli.js"), "explain", "--json", path], {
+  const done = spawnSync(process.execPath, [...flags, join(ROOT, "dist/cli.cjs"), "explain", "--json", path], {
     encoding: "utf8",
     env: {},
   });

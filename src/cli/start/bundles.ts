@@ -1,0 +1,29 @@
+/**
+ * The command is built into two CommonJS bundles, which start much faster than a tree of modules: `help` lacks the
+ * jobs, and `commands` comes with V8's bytecode for the commonest of them.
+ */
+import { Script } from "node:vm";
+
+export interface Bundle {
+  filename: string;
+  source: string;
+  bytecode?: Buffer;
+}
+
+const HELP_WORDS = ["help", "--help", "-h", "--version", "-V"];
+
+export function bundleFor([first = "help"]: string[]): "help.cjs" | "commands.cjs" {
+  return HELP_WORDS.includes(first) ? "help.cjs" : "commands.cjs";
+}
+
+/** Bytecode is good only for the Node.js that made it. */
+export function bytecodeName(bundle: string): string {
+  return `${bundle}.${process.platform}-${process.arch}-${process.version}.bytecode`;
+}
+
+/** `load` serves the bundle's calls to `require`. */
+export function runBundle({ filename, source, bytecode }: Bundle, load: (name: string) => unknown): Script {
+  const script = new Script(`(function (require, __filename) {${source}\n})`, { filename, cachedData: bytecode });
+  script.runInThisContext()(load, filename);
+  return script;
+}
