@@ -16,6 +16,8 @@ export function ofOneJob({ scene: a }: Sighting, { scene: b }: Sighting): boolea
 export function isSameFault(lead: Sighting, other: Sighting): boolean {
   if (other.rule === undefined || other.rule === lead.rule || !vendorsAgree(lead, other)) return false;
   const sameCategory = lead.finding.category === other.finding.category;
+  // One build may fail in many ways, each unrelated to the last.
+  if (lead.finding.compiler && other.finding.compiler) return quoteOneLine(lead, other);
   if (other.role !== "cause") {
     const oneVoice = other.role === "aftermath" && !areDifferent(lead.finding.process, other.finding.process);
     return sameCategory && lead.role === other.role && (lead.rule === undefined || oneVoice);
@@ -44,6 +46,10 @@ export function namesSameKernel({ finding: a }: Sighting, { finding: b }: Sighti
     [kernel?.name, kernel?.symbol, kernel?.operator].flatMap((name) => name || []);
   const plain = (name: string) => /([\w$]+)(?:<.*)?$/.exec(name)?.[1] ?? name;
   return names(a).some((one) => names(b).some((two) => one.includes(plain(two)) || two.includes(plain(one))));
+}
+
+function quoteOneLine({ finding: a }: Sighting, { finding: b }: Sighting): boolean {
+  return a.evidence.some((one) => b.evidence.some((two) => one.text === two.text));
 }
 
 function mayBeOneKernel(a: Sighting, b: Sighting): boolean {

@@ -7,12 +7,15 @@ export interface NativeFrame {
   symbol?: string;
   /** "libLLVM-14.so.1+0xdda276". It holds for one build only. */
   place: string;
+  /** Its number, where the frames are numbered. */
+  depth?: number;
 }
 
 const FORMS = [
-  /^\s*#\W?\d+ 0x[0-9a-f]+ (?:(?<symbol>.+) )?\((?<module>[^()]+)\+(?<offset>0x[0-9a-f]+)\)$/,
-  /^\s*#\W?\d+ 0x[0-9a-f]+ (?:(?<symbol>.+?) ?)(?<module>\S+:\d+:\d+)?$/,
-  /^\s*\d+ +(?<module>\S+) +0x[0-9a-f]{8,16}(?: (?<symbol>.+) \+ \d+)?$/,
+  /^\s*#\W?(?<depth>\d+) 0x[0-9a-f]+ (?:(?<symbol>.+) )?\((?<module>[^()]+)\+(?<offset>0x[0-9a-f]+)\)$/,
+  /^\s*#\W?(?<depth>\d+) 0x[0-9a-f]+ (?:(?<symbol>.+) )?(?<module>\S+:\d+:\d+)$/,
+  /^\s*#\W?(?<depth>\d+) 0x[0-9a-f]+(?: (?<symbol>.+))?$/,
+  /^\s*(?<depth>\d+) +(?<module>\S+) +0x[0-9a-f]{8,16}(?: (?<symbol>.+) \+ \d+)?$/,
   /^\s*(?<module>[^\s([]+)(?:\((?<symbol>[^+]*)\+(?<offset>0x[0-9a-f]+)\))? ?\[(?<address>0x[0-9a-f]+)\]$/,
   /^(?<address>0x[0-9a-f]+) (?<symbol>\S.*)$/,
 ];
@@ -21,12 +24,16 @@ export function nativeFrame(line: string): NativeFrame | undefined {
   if (!line.includes("0x")) return undefined;
   const groups = FORMS.map((form) => form.exec(line.trimEnd())?.groups).find(Boolean);
   if (!groups) return undefined;
-  const { symbol, module = "", offset } = groups;
-  return { ...(symbol && symbol !== "???" && { symbol }), place: `${baseName(module)}${offset ? `+${offset}` : ""}` };
+  const { symbol, module = "", offset, depth } = groups;
+  return {
+    ...(symbol && symbol !== "???" && { symbol }),
+    place: `${baseName(module)}${offset ? `+${offset}` : ""}`,
+    ...(depth && { depth: Number(depth) }),
+  };
 }
 
 const REPORTING =
-  /PrintStackTrace|SignalHandler|CleanupOnSignal|Process(?:::|4)Exit|report_fatal_error|reportFatal|LLVMErrorHandler|llvm_unreachable|^(?:__restore_rt|_sigtramp|g?signal|raise|abort|pthread_kill|__assert_fail|crash_signal|internal_error|fancy_abort)\b/;
+  /PrintStackTrace|SignalHandler|CleanupOnSignal|Process(?:::|4)Exit|report_fatal_error|reportFatal|LLVMErrorHandler|llvm_unreachable|^(?:__restore_rt|_sigtramp|g?signal|raise|abort|pthread_kill|__assert_fail|crash_signal|internal_error|diagnostic_impl|diagnostic_context|fancy_abort)\b/;
 const SYSTEM_LIBRARY = /^lib(?:c|pthread|system_\w+)[.-]/;
 /** How far down the machinery that reports a crash can reach. */
 const MAX_REPORTING_FRAMES = 14;
@@ -39,7 +46,8 @@ export function faultingFrames(frames: NativeFrame[]): NativeFrame[] {
   const last = top
     .slice(0, end < 0 ? undefined : Math.max(end - 1, 0))
     .findLastIndex(({ symbol = "", place }) => REPORTING.test(symbol) || SYSTEM_LIBRARY.test(place));
-  return frames.slice(last + 1);
+  // An excerpt that starts in the middle of the stack does not show where it failed.
+  return last < 0 && (frames[0]?.depth ?? 0) > 0 ? [] : frames.slice(last + 1);
 }
 
 /** LLVM prints at most 256 frames, and a stack that fills them with a few has overflowed. */

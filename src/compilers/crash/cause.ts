@@ -22,11 +22,14 @@ const FATAL: [Cause["kind"], RegExp][] = [
     /(?<!\S)(?<file>[^\s(]+)\((?<line>\d{1,9})\): (?:internal error|error(?=: Internal Compiler)): (?<text>.+)/,
   ],
   ["internal", new RegExp(String.raw`(?:(?<!\S)${PLACE}: )?internal compiler error: (?<text>.+)`)],
-  ["internal", /(?<text>Internal Compiler Error.*|(?<=ptxas fatal\s*: )(?:\(C\d+\) )?Internal (?:compiler )?error.*)/],
+  [
+    "internal",
+    /(?<text>Internal Compiler Error.*|(?<=fatal error C1001: ).+|(?<=ptxas fatal\s*: )(?:\(C\d+\) )?Internal (?:compiler )?error.*)/,
+  ],
 ];
 
 const ORDINARY = [
-  /^(?:ptxas|nvlink) (?:\S+, line (?<line>\d{1,9}); )?(?:error|fatal) *: (?<text>.+)/,
+  /^(?:ptxas|nvlink) (?:.+?, line (?<line>\d{1,9}); )?(?:error|fatal) *: (?<text>.+)/,
   /^loc\(.*?\): error: (?<text>.+)/,
   /(?<!\S)(?<file>[^\s(]+)\((?<line>\d{1,9})\): (?:catastrophic )?error(?: #[\w-]+)?: (?<text>.+)/,
   new RegExp(String.raw`(?<!\S)${PLACE}: (?:in function .*?: |(?:fatal )?error: )(?<text>.+)`),
@@ -64,11 +67,15 @@ export function ordinaryError(line: string): Cause | undefined {
   return groups && causeFrom("error", groups);
 }
 
+/** "AtomicLoad" or "intrinsic %llvm.nvvm.shfl", of a failure to select an instruction. */
+export function unselectable(text: string): string | undefined {
+  return /Cannot select: (?:(intrinsic \S+)|.*? = ([\w:]+))/.exec(text)?.slice(1).find(Boolean);
+}
+
 /** A message without what changes as the code is edited: the user's names, types, positions and numbers. */
 export function shapeOfCause({ kind, text, site }: Cause): string {
   if (kind === "assertion" || kind === "unreachable") return `${site?.replace(/:\d+$/, "")} ${text}`;
-  const selection = /Cannot select: (?:intrinsic \S+|.*? = ([\w:]+))/.exec(text);
-  if (selection) return `Cannot select: ${selection[1] ?? selection[0].slice("Cannot select: ".length)}`;
+  if (unselectable(text)) return `Cannot select: ${unselectable(text)}`;
   return text
     .replace(/(?<!\w)(?:'[^']*'|"[^"]*"|‘[^’]*’)/g, (quoted) => (/^.\w*\.[\w.]+.$/.test(quoted) ? quoted : "_"))
     .replace(/\(in function: .*|\S*\/|[%@][\w.$]+|\b_Z\w+/g, "")

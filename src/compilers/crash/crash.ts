@@ -89,8 +89,14 @@ export function mayBeSame(a: Crash, b: Crash): boolean {
 
 /** The failure in a few words, with none of the user's names. */
 export function describeFailure(crash: Crash): string {
-  const top = crash.frames.map(frameName).find(Boolean);
-  const what = isStackOverflow(crash.frames) ? "stack overflow" : top ? `crash in ${top}` : "crash";
   const activity = activityOf(crash);
-  return `${messageOf(crash) ?? what}${activity ? ` (${activity})` : ""}`;
+  return `${messageOf(crash) ?? describeStop(crash, "crash")}${activity ? ` (${activity})` : ""}`;
+}
+
+/** "segmentation fault in clang::Sema::SubstStmt". Where the innermost frames have no names, it is "below" the first that has. */
+export function describeStop({ frames }: Crash, signal: string): string {
+  const names = frames.map(frameName);
+  const top = names.find(Boolean);
+  const what = isStackOverflow(frames) ? "stack overflow" : signal;
+  return top ? `${what} ${names[0] ? "in" : "below"} ${top}` : what;
 }

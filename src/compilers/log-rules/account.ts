@@ -1,0 +1,84 @@
+/** Finds, in a build's log, the lines that one crash printed. */
+import type { LogLine, LogMatch } from "../../logs/rule.js";
+import { nativeFrame } from "../crash/backtrace.js";
+import { fatalCause } from "../crash/cause.js";
+
+/** What may follow a crash's cause, in the order in which it is printed. Any of it may be missing. */
+const SEQUELS = [
+  /PLEASE submit a bug report to/,
+  /Stack dump:/,
+  /^\s*0\.\s+Program arguments: /,
+  /unable to execute command: (?!No such|Exec|posix_spawn|program not)|' died (?:due to signal|with status)|signal terminated program|Please submit a full bug report|'[\w+]+' died due/,
+  /(?:frontend|amdgcn-link|llc) command failed (?:with exit code (?!1\b)|due to signal)|' core dumped/,
+];
+
+/** The place of a line in that order, or `undefined` for any other line. */
+function rankOf({ text }: LogLine): number | undefined {
+  const at = SEQUELS.findIndex((pattern) => pattern.test(text));
+  if (at >= 0) return at + 1;
+  return /rror|ERROR|Assertion|UNREACHABLE/.test(text) && fatalCause(text) ? 0 : undefined;
+}
+
+/** GCC says where it was before it says that it crashed, and `llvm_unreachable` prints its message first. */
+const PREAMBLE = /during \w+ pass: |: In [\w ]+ [‘']|^FAILED: /;
+const PREAMBLE_LINES = 12;
+/** Apart from a stack, the parts of one crash lie closer together than this. */
+const MAX_GAP = 60;
+const isStackLine = ({ text }: LogLine) => nativeFrame(text) !== undefined || /^\s+\S+:\d+$|^\s*\d+\.\s/.test(text);
+
+/** The lines up to the next part of a crash, or as far as one could be. */
+function reach(lines: LogLine[]): { passed: LogLine[]; rank?: number } {
+  let gap = 0;
+  for (const [at, line] of lines.entries()) {
+    const rank = rankOf(line);
+    if (rank === undefined && !isStackLine(line)) gap++;
+    if (rank !== undefined || gap > MAX_GAP) return { passed: lines.slice(0, at), rank };
+  }
+  return { passed: lines };
+}
+
+export interface Account {
+  /** The first line that shows the crash. */
+  first: LogLine;
+  lines: LogLine[];
+}
+
+/** `undefined` unless the matched line is the first that shows its crash. */
+export function accountAt({ line, before, after }: LogMatch): Account | undefined {
+  let rank = rankOf(line);
+  const earlier = reach(before.toReversed());
+  if (rank === undefined || (earlier.rank !== undefined && earlier.rank < rank)) return undefined;
+  const near = earlier.passed.slice(0, PREAMBLE_LINES).reverse();
+  const start = near.findIndex(({ text }) => PREAMBLE.test(text));
+  const lines = [...near.slice(start >= 0 ? start : line.text.includes("UNREACHABLE") ? -1 : near.length), line];
+  for (let rest = after; ; ) {
+    const next = reach(rest);
+    const continues: boolean = next.rank !== undefined && next.rank > rank;
+    const count: number = next.passed.length + Number(continues);
+    lines.push(...rest.slice(0, count));
+    if (!continues) break;
+    [rank, rest] = [next.rank ?? rank, rest.slice(count)];
+  }
+  const whole = unwrapped(lines);
+  return {
+    first: whole.findLast(({ number, text }) => number <= line.number && text.includes(line.text)) ?? line,
+    lines: whole,
+  };
+}
+
+const MIN_TERMINAL_WIDTH = 72;
+const STARTS_AFRESH = /^(?:\s|$|#\d|0x[0-9a-f]+ |\d+\.\s|\/\S+\(|\S*make(?:\[\d+\])?: |\[ *\d)/;
+
+/** Joins the lines that a terminal broke: several of the greatest length, each followed by the rest of itself. */
+function unwrapped(lines: LogLine[]): LogLine[] {
+  const width = lines.reduce((widest, { text }) => Math.max(widest, text.length), MIN_TERMINAL_WIDTH);
+  const continues = (line: LogLine, at: number) =>
+    lines[at - 1]?.text.length === width && !STARTS_AFRESH.test(line.text) && rankOf(line) === undefined;
+  if (lines.filter(continues).length < 2) return lines;
+  const joined: LogLine[] = [];
+  for (const [at, line] of lines.entries()) {
+    const last = continues(line, at) ? joined.pop() : undefined;
+    joined.push(last ? { ...last, text: last.text + line.text } : line);
+  }
+  return joined;
+}
