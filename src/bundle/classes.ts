@@ -120,6 +120,8 @@ const BUFFER = {
     count: STATISTIC,
     min: VALUE,
     max: VALUE,
+    mean: STATISTIC,
+    deviation: STATISTIC,
     nan: STATISTIC,
     inf: STATISTIC,
     outliers: { index: STATISTIC, value: VALUE },

@@ -7,6 +7,9 @@ export const TensorSummary = v.object({
   /** Over the finite elements. Strings, since 64-bit integers do not fit a JSON number. */
   min: v.optional(v.string()),
   max: v.optional(v.string()),
+  /** Of the finite elements; the deviation is NumPy's `std`. */
+  mean: v.optional(v.number()),
+  deviation: v.optional(v.number()),
   nan: v.optional(Count),
   inf: v.optional(Count),
   /** Elements far from all the others, in an integer tensor. */

@@ -48,6 +48,14 @@ describe("summaries", () => {
     expect(summarise(tensor("int32", [8], Int32Array.of(0, 1, 2, 3, 2, 1, 0, -100))).text).toBe("8 values in -100..3");
   });
 
+  it("gives the mean and deviation of the finite values, also far from 0 and over many chunks", () => {
+    const values = Float64Array.from({ length: 200_001 }, (_, at) => 1e9 + (at < 100_000 ? -2 : 2));
+    values[200_000] = Number.NaN;
+    const { mean, deviation } = summarise(tensor("float64", [values.length], values));
+    expect(mean).toBeCloseTo(1e9, 5);
+    expect(deviation).toBeCloseTo(2, 5);
+  });
+
   it("counts NaN and Inf apart from the range", () => {
     const summary = summarise(floats([5], [0.1, Number.NaN, -2.5, -1 / 0, 1 / 0]));
     expect(summary).toMatchObject({

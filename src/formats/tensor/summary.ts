@@ -3,6 +3,7 @@ import type { TensorSummary } from "../../model/tensor.js";
 import { plural } from "../../model/units.js";
 import { type Dtype, decodeExact, decodeValues, dtypeOf, formatValue, type Values } from "./dtype.js";
 import { elementChunks } from "./elements.js";
+import { Moments } from "./moments.js";
 import { elementCount, indexAt, permuted, type StoredTensor, stridesOf } from "./tensor.js";
 
 const MAX_OUTLIERS = 8;
@@ -41,10 +42,19 @@ interface Tally {
   inf: number;
   lowest: Extremes;
   highest: Extremes;
+  moments: Moments;
 }
 
 function tallyChunk(tally: Tally, bytes: Buffer, dtype: Dtype): void {
   const values = decodeValues(bytes, dtype);
+  const { min, max, allFinite } = tally.moments.add(values);
+  const isExact = dtype.float || Math.max(-min, max) < 2 ** 53;
+  const isOrdinary = allFinite && isExact && max <= tally.highest.bar && -min <= tally.lowest.bar;
+  if (!isOrdinary) tallyExtremes(tally, values, bytes, dtype);
+  tally.count += bytes.length / dtype.bytes;
+}
+
+function tallyExtremes(tally: Tally, values: Values, bytes: Buffer, dtype: Dtype): void {
   const { lowest, highest } = tally;
   // Sorted data would make a new extreme of every element if it were read from the wrong end.
   const backwards = (values[0] as number) < (values[values.length - 1] as number);
@@ -62,7 +72,6 @@ function tallyChunk(tally: Tally, bytes: Buffer, dtype: Dtype): void {
       if (-low >= lowest.bar) lowest.offer(decodeExact(bytes, dtype, j), tally.count + j);
     } else if (-low > lowest.bar && Number.isFinite(low)) lowest.offer(low, tally.count + j);
   }
-  tally.count += bytes.length / dtype.bytes;
 }
 
 /** How many of the lowest and highest values stand far from all the others: as many as can be said to. */
@@ -84,7 +93,9 @@ function addToBins(counts: Float64Array, values: Values, from: number, to: numbe
   const last = counts.length - 1;
   for (let i = 0; i < values.length; i++) {
     const value = values[i] as number;
-    if (value >= from && value <= to) (counts[Math.min(last, Math.floor((value - from) / width))] as number)++;
+    if (!(value >= from && value <= to)) continue;
+    const bin = ((value - from) / width) | 0;
+    (counts[Math.min(bin, last)] as number)++;
   }
 }
 
@@ -131,7 +142,8 @@ export function summarise(tensor: StoredTensor, budgetMs = Number.POSITIVE_INFIN
   const axes = strides.map((_, axis) => axis).sort((a, b) => (strides[b] ?? 0) - (strides[a] ?? 0));
   const stored = permuted(tensor, axes);
   const kept = dtype.float ? 1 : MAX_OUTLIERS + 1;
-  const tally = { count: 0, nan: 0, inf: 0, lowest: new Extremes(-1, kept), highest: new Extremes(1, kept) };
+  const extremes = { lowest: new Extremes(-1, kept), highest: new Extremes(1, kept) };
+  const tally = { count: 0, nan: 0, inf: 0, ...extremes, moments: new Moments() };
   const deadline = performance.now() + budgetMs / 2; // the histogram takes the other half
   let timedOut = false;
   for (const { bytes } of elementChunks(stored)) {
@@ -163,6 +175,7 @@ export function summarise(tensor: StoredTensor, budgetMs = Number.POSITIVE_INFIN
   return {
     count,
     ...(min && max && { min: show(min), max: show(max) }),
+    ...tally.moments.result(),
     ...(dtype.float && { nan, inf }),
     ...(outliers.length > 0 && { outliers }),
     ...(histogram && { histogram }),

@@ -56,7 +56,10 @@ export class LaunchCollector {
     const uncopied = tooLarge ? `its tensors take ${formatBytes(tooLarge)}, which is over --max-size` : launch.error;
     if (launch.save && !uncopied) this.#saved.add(launch);
     const problem = uncopied ?? launch.interpreter?.error;
-    if (problem) this.#notes.add(`A launch of \`${kernel}\` was skipped: ${problem}.`);
+    if (problem)
+      this.#notes.add(
+        `A launch of \`${kernel}\` was not ${launch.save && !launch.check ? "saved" : "checked"}: ${problem}.`,
+      );
     // One scene a kernel is enough, but an access inside a view's storage must not hide a worse one.
     const endsProgram = !launch.check && launch.interpreter?.overrun && !launch.interpreter.overrun.inStorage;
     if (problem || !launch.interpreter || (this.#failed.has(kernel) && !endsProgram)) return;

@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 import numpy as np
+import triton.language as tl
 from triton.runtime import autotuner, interpreter
 
 from . import amend, bounds, cpu_device
@@ -75,6 +76,9 @@ def _launch(original: Any, executor: Any, /, *args: Any, **kwargs: Any) -> Any:
     except Exception as error:
         cause = root_cause(error)
         if not isinstance(cause, OutOfBounds):
+            if isinstance(bounds.watch, _Watch):
+                bounds.watch.seen["error"] = f"the interpreter raised {type(cause).__name__}: {cause}"[:300]
+                bounds.watch.report(None)
             raise
         # The report has the kernel's stack, and the interpreter's sixty lines would only hide it.
         raise IndexError(str(cause)) from None
@@ -82,9 +86,16 @@ def _launch(original: Any, executor: Any, /, *args: Any, **kwargs: Any) -> Any:
         bounds.watch = None
 
 
-def _print_in_full(original: Any, *args: Any) -> None:
-    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
-        original(*args)
+def _print_in_full(original: Any, builder: Any, prefix: str, as_hex: bool, values: list[Any], *rest: Any) -> None:
+    """The interpreter shortens long arrays, does not tell operands apart, and has no hexadecimal for floats."""
+    for number, value in enumerate(values):
+        label = f"{prefix} (operand {number})" if len(values) > 1 else prefix
+        if as_hex:
+            width = value.dtype.primitive_bitwidth
+            bits = builder.create_bitcast(value, tl.dtype(f"uint{width}")) if width > 1 else value
+            value = interpreter.TensorHandle(bits.data.astype(np.uint64), tl.uint64)
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+            original(builder, label, as_hex, [value], *rest)
 
 
 def start() -> None:

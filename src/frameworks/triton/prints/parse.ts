@@ -27,7 +27,7 @@ const DEVICE_LINE = new RegExp(
   "i",
 );
 /** `(0, 1, 0)  x:  [0.5 1. ]` */
-const INTERPRETER_LINE = new RegExp(String.raw`^${PROGRAM} (.{0,200}?): {2}(\[.*)`);
+const INTERPRETER_LINE = new RegExp(String.raw`^${PROGRAM} (.{0,200}?): {2}(?:\(operand (\d+)\) )?(\[.*)`);
 const ASCEND_BLOCK = /^=+> Logical Block (\d{1,10})/;
 const ASCEND_FILLER = /^(?:=> |-{3}|\s*$)/;
 
@@ -84,10 +84,12 @@ class PrintParser {
     const interpreted = !device && INTERPRETER_LINE.exec(text);
     if (device) {
       const [, , , , index = "", label = "", operand, value = ""] = device;
-      const site = { ...this.#site(label, programOf(device)), ...(operand && { operand: Number(operand) }) };
+      const site = this.#site(label, programOf(device), operand);
       this.listener.onElement(site, index.trim() ? index.split(",").map(Number) : [], value);
-    } else if (interpreted) this.#begin(this.#site(interpreted[4] ?? "", programOf(interpreted)), interpreted[5] ?? "");
-    else this.#addAscend(text.trim());
+    } else if (interpreted) {
+      const [, , , , label = "", operand, array = ""] = interpreted;
+      this.#begin(this.#site(label, programOf(interpreted), operand), array);
+    } else this.#addAscend(text.trim());
   }
 
   end(): void {
@@ -95,8 +97,9 @@ class PrintParser {
     this.#open = undefined;
   }
 
-  #site(label: string, program: Dim3): PrintSite {
-    return { label: label.trim().replace(/\s*[:=]+$/, ""), program, rank: this.rank };
+  #site(label: string, program: Dim3, operand?: string): PrintSite {
+    const name = label.trim().replace(/\s*[:=]+$/, "");
+    return { label: name, program, rank: this.rank, ...(operand && { operand: Number(operand) }) };
   }
 
   #addAscend(text: string): void {
@@ -121,7 +124,8 @@ class PrintParser {
     if (open.depth > 0) return;
     this.#open = undefined;
     const array = parseArray(open.lines.join(" "));
-    if (array) this.listener.onTensor(open.site, array.shape, array.values);
+    // The interpreter holds a scalar as an array of one.
+    if (array) this.listener.onTensor(open.site, array.shape.join() === "1" ? [] : array.shape, array.values);
     else this.listener.onBroken(open.site);
   }
 }
