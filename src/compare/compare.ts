@@ -1,10 +1,16 @@
 /** The `compare` command: matches the tensors at two paths by name, and compares each pair. */
-import { findTensors } from "../explain/tensors.js";
+import { statSync } from "node:fs";
+import { basename } from "node:path";
+import { type FoundTensors, findTensors } from "../explain/tensors.js";
+import { fileSource } from "../formats/bytes.js";
 import { compareTensors } from "../formats/tensor/diff/compare-tensors.js";
 import type { ToleranceSet } from "../formats/tensor/diff/tolerance.js";
-import type { StoredTensor } from "../formats/tensor/tensor.js";
+import { DTYPES, dtypeOf, findDtype } from "../formats/tensor/dtype.js";
+import { readTensorFile } from "../formats/tensor/files.js";
+import { reshaped, type StoredTensor } from "../formats/tensor/tensor.js";
 import { agrees, type Comparison, type TensorComparison, type Tolerance } from "../model/comparison.js";
 import { InputError } from "../model/errors.js";
+import { matchTensors } from "./match.js";
 
 /** More maps than this make a page that no one reads. */
 const MAX_MAPS = 24;
@@ -14,32 +20,38 @@ export interface CompareOptions extends Partial<Tolerance> {
   tolerance?: ToleranceSet;
   /** Compares only the tensors with these names, in which `*` stands for any text. */
   only?: string[];
+  /** The dtype of a file that has no header, as `tofile` and C programs write. It takes the other side's shape. */
+  dtype?: string;
   /** Whether to make error maps. */
   maps?: boolean;
   onProgress?(text: string): void;
 }
 
-function selected(tensors: StoredTensor[], path: string, only: string[] | undefined): StoredTensor[] {
-  if (!only || tensors.length === 1) return tensors;
+interface Side extends FoundTensors {
+  isRaw?: boolean;
+}
+
+async function readSide(path: string, { dtype, onProgress }: CompareOptions): Promise<Side> {
+  const data = dtype && statSync(path, { throwIfNoEntry: false })?.isFile() ? fileSource(path) : undefined;
+  // Raw numbers may start like a pickle by chance, so a file that fails to open is raw too.
+  const hasHeader = data && (await readTensorFile(data).catch(() => undefined))?.tensors.length;
+  if (!dtype || !data || hasHeader) return findTensors(path, onProgress);
+  const count = data.size / dtypeOf({ name: path, dtype }).bytes;
+  if (!Number.isInteger(count)) throw new InputError(`${path} has ${data.size} bytes, which no ${dtype} tensor has`);
+  return { tensors: [{ name: basename(path), dtype, shape: [count], data }], notes: [], problems: [], isRaw: true };
+}
+
+/** `undefined` if no name fits. */
+function selected(tensors: StoredTensor[], only: string[] | undefined): StoredTensor[] | undefined {
+  if (!only) return tensors;
   const patterns = only.map((name) => name.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*"));
   const wanted = new RegExp(`^(?:${patterns.join("|")})$`);
   const kept = tensors.filter(({ name }) => wanted.test(name));
-  if (kept.length === 0)
-    throw new InputError(`${path} has no tensor named ${only.join(" or ")}; it has ${namesOf(tensors)}`);
-  return kept;
+  return kept.length > 0 ? kept : undefined;
 }
 
 function namesOf(tensors: StoredTensor[]): string {
   return [...tensors.slice(0, 5).map(({ name }) => name), ...(tensors.length > 5 ? ["…"] : [])].join(", ");
-}
-
-/** Two lone tensors are a pair whatever their names. */
-function pairUp(left: StoredTensor[], right: StoredTensor[]): [StoredTensor, StoredTensor][] {
-  const byName = new Map(right.map((tensor) => [tensor.name, tensor]));
-  return left.flatMap((tensor) => {
-    const other = left.length === 1 && right.length === 1 ? right[0] : byName.get(tensor.name);
-    return other ? [[tensor, other]] : [];
-  });
 }
 
 function dtypeNotes(tensors: TensorComparison[]): string[] {
@@ -49,10 +61,18 @@ function dtypeNotes(tensors: TensorComparison[]): string[] {
 
 /** `a` holds the results under test, and `b` the reference. */
 export async function compare(a: string, b: string, options: CompareOptions = {}): Promise<Comparison> {
-  const sides = [await findTensors(a, options.onProgress), await findTensors(b, options.onProgress)] as const;
-  const left = selected(sides[0].tensors, a, options.only);
-  const right = selected(sides[1].tensors, b, options.only);
-  const pairs = pairUp(left, right);
+  if (options.dtype !== undefined && !findDtype(options.dtype)) {
+    throw new InputError(`${options.dtype} is no dtype: use one of ${DTYPES.map(({ name }) => name).join(", ")}`);
+  }
+  const sides = [await readSide(a, options), await readSide(b, options)] as const;
+  const chosen = sides.map(({ tensors }) => selected(tensors, options.only));
+  if (!chosen.some(Boolean)) {
+    const [first, second] = sides.map(({ tensors }) => namesOf(tensors));
+    throw new InputError(`no tensor is named ${options.only?.join(" or ")}: ${a} has ${first}, and ${b} has ${second}`);
+  }
+  // A name may be spelt as one side has it, and the other side's are then found by matching.
+  const [left, right] = [chosen[0] ?? sides[0].tensors, chosen[1] ?? sides[1].tensors];
+  const { pairs, note } = matchTensors(left, right);
   if (pairs.length === 0) {
     throw new InputError(
       `no tensor has the same name on both sides: ${a} has ${namesOf(left)}, and ${b} has ${namesOf(right)}. --only NAME picks one of each`,
@@ -61,14 +81,17 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
   let maps = 0;
   const tensors = pairs.map(([result, reference]) => {
     const onProgress = (share: number) => options.onProgress?.(`comparing ${result.name}: ${Math.floor(100 * share)}%`);
-    const comparison = compareTensors(result, reference, { ...options, map: options.maps, onProgress });
+    const shaped = (tensor: StoredTensor, side: Side, { shape }: StoredTensor) =>
+      (side.isRaw && reshaped(tensor, shape)) || tensor;
+    const pair = [shaped(result, sides[0], reference), shaped(reference, sides[1], result)] as const;
+    const comparison = compareTensors(...pair, { ...options, map: options.maps, onProgress });
     // Those that agree have a small allowance of their own, so that they cannot use up the others'.
     if (comparison.map && maps < (agrees(comparison) ? MAX_MAPS / 4 : MAX_MAPS)) maps++;
     else comparison.map = undefined;
     return comparison;
   });
   const paired = new Set(pairs.flat());
-  const [onlyInA = [], onlyInB = []] = [left, right].map((side) =>
+  const [onlyInA = [], onlyInB = []] = chosen.map((side = []) =>
     side.filter((tensor) => !paired.has(tensor)).map(({ name }) => name),
   );
   const problems = sides.flatMap((side) => side.problems).map((problem) => `Not compared: ${problem}.`);
@@ -79,6 +102,13 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
     tensors,
     onlyInA,
     onlyInB,
-    notes: [...new Set([...problems, ...sides.flatMap((side) => side.notes), ...dtypeNotes(tensors)])],
+    notes: [
+      ...new Set([
+        ...problems,
+        ...(note ? [note] : []),
+        ...sides.flatMap((side) => side.notes),
+        ...dtypeNotes(tensors),
+      ]),
+    ],
   };
 }

@@ -11,7 +11,7 @@ import { savedBuffers } from "./summaries.js";
 import { entriesAt } from "./walk.js";
 
 export interface FoundTensors extends TensorFile {
-  /** Files that could not be read. */
+  /** Files and tensors that could not be read. */
   problems: string[];
 }
 
@@ -61,6 +61,7 @@ async function addFile(source: ByteSource, root: string, found: FoundTensors): P
     const isLone = first && !second && (first.name === "" || first.name === basename(stem));
     found.tensors = found.tensors.concat(isLone ? { ...first, name: stem } : under(place && stem, file.tensors));
     found.notes.push(...file.notes);
+    found.problems.push(...(file.unread ?? []));
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     found.problems.push(error.message);
@@ -99,8 +100,8 @@ export async function findTensors(path: string, onProgress?: OnProgress): Promis
   }
   if (found.tensors.length === 0) {
     const kinds =
-      "faultscene reads .npy, .npz, .safetensors, .pt, Ascend dumps, scenes with buffers, and device prints";
-    const reasons = [...found.problems, ...found.notes].slice(0, 3);
+      "faultscene reads .npy, .npz, .safetensors, .pt, pickles, Ascend dumps, scenes with buffers, and device prints";
+    const reasons = found.notes.slice(0, 3);
     throw new InputError(found.problems[0] ?? `${path} holds no tensors: ${reasons.join(" ") || kinds}`);
   }
   return { ...found, tensors: withDistinctNames(found.tensors), notes: [...new Set(found.notes)] };

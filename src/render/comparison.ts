@@ -26,7 +26,7 @@ export function describeVerdict({ verdict, figures }: TensorComparison): string 
     identical: "identical",
     close: "within tolerance",
     different: `${figures?.mismatched} of ${plural(figures?.compared ?? 0, "element")} outside tolerance`,
-    "shapes-differ": "the shapes differ",
+    "shapes-differ": `the shapes differ${figures?.mismatched === 0 ? ", though the values agree in order" : ""}`,
     partial: `only ${plural(figures?.compared ?? 0, "element")} saved on both sides, all within tolerance`,
     unreadable: "faultscene cannot read this dtype",
   }[verdict];
@@ -44,7 +44,7 @@ export function describeComparison({ tensors, onlyInA, onlyInB, agree }: Compari
       : `all ${tensors.length} tensors are ${identical ? "identical" : "within tolerance"}`;
   const main = first && tensors.length === 1 ? describeVerdict(first) : several;
   if (unmatched > 0) return `${main}; ${plural(unmatched, "tensor is", "tensors are")} on one side only`;
-  return wrong === 0 && !agree ? `${main}, but a file could not be read` : main;
+  return wrong === 0 && !agree ? `${main}, but not all could be read` : main;
 }
 
 export function detailsOf(tensor: TensorComparison): Row[] {

@@ -58,6 +58,19 @@ describe("compare", () => {
     expect(run("compare", "a", "b", "--only", "*/w", "--only", "x").status).toBe(0);
   });
 
+  it("reads a file with no header as --dtype, in the other side's shape", () => {
+    writeFileSync(join(cwd, "output.bin"), readFileSync(join(cwd, "tail.npy")).subarray(128));
+    const done = run("compare", "output.bin", "reference.npy", "--dtype", "float32");
+    expect(done).toMatchObject({ status: 1, stdout: expect.stringContaining("columns 96..99") });
+    expect(run("compare", "output.bin", "tail.npy", "--dtype", "float32").status).toBe(0);
+  });
+
+  it("fails for another shape, but says if the values agree", () => {
+    save("batch.npy", reference, [1, 70, 100]);
+    const done = run("compare", "batch.npy", "reference.npy");
+    expect(done).toMatchObject({ status: 1, stdout: expect.stringContaining("the values agree in order") });
+  });
+
   it("never passes a file that was cut short", () => {
     const done = run("compare", "cut.npy", "reference.npy");
     expect(done).toMatchObject({ status: 1, stdout: expect.stringContaining("only 250 elements saved") });

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, expect, it } from "vitest";
+import { compare } from "../../src/compare/compare.js";
 import { memorySource } from "../../src/formats/bytes.js";
 import { compareTensors } from "../../src/formats/tensor/diff/compare-tensors.js";
 import { readTensorFile } from "../../src/formats/tensor/files.js";
@@ -36,6 +37,16 @@ loop = [Evil(), torch.eye(2).to_sparse(), torch.tensor([1j]).conj()]
 loop.append(loop)
 torch.save({"net": model, "loop": loop}, "module.pt")
 torch.save({"net": model.state_dict()}, "state.pt")`;
+
+const SAVE_PICKLES = `
+import pickle, numpy, torch
+x = numpy.arange(24, dtype="f4").reshape(2, 3, 4) - 7.5
+arrays = {"c": x, "f": numpy.asfortranarray(x), "big": x.astype(">f4"), "none": x[:0]}
+numpy.savez("arrays.npz", **arrays)
+numpy.save("dict.npy", arrays)
+torch.save(arrays, "arrays.pt")
+for protocol in (2, 4, 5): pickle.dump(arrays, open(f"{protocol}.pkl", "wb"), protocol)
+pickle.dump({name: torch.from_numpy(x.astype("f4")) for name, x in arrays.items()}, open("tensors.pkl", "wb"))`;
 
 describeWith({ python: condaTool("python", "python") }, "against NumPy and PyTorch", (found) => {
   const folder = scratch();
@@ -74,29 +85,42 @@ describeWith({ python: condaTool("python", "python") }, "against NumPy and PyTor
       faultscene(["compare", "module.pt", "state.pt", "--json"], { cwd: folder }).stdout,
     );
     expect(comparison.tensors.map(({ name }) => name)).toContain("net.1.running_mean");
-    expect(comparison).toMatchObject({ onlyInA: [], onlyInB: [], tensors: { length: 7 } });
+    expect(comparison).toMatchObject({ agree: false, onlyInA: [], onlyInB: [], tensors: { length: 7 } });
     expect(comparison.notes.join()).toMatch(/loop: 1 is not a plain dense tensor.*loop: 2 is not/);
     expect(() => writeFileSync(join(folder, "ran"), "", { flag: "wx" })).not.toThrow();
   });
 
-  it.each(["a/f4-4-npy.npy", "b/f4-4-npz.npz", "a/f2-5-pt.pt", "a/f4-5-old.pt", "b/i8-3-pt.safetensors"])(
-    "gives a partial result or an InputError for a damaged %s",
-    async (file) => {
-      const whole = readFileSync(join(folder, file));
-      const edits = fc.array(fc.tuple(fc.nat(700), fc.nat(255)), { maxLength: 4 });
-      await fc.assert(
-        fc.asyncProperty(edits, fc.option(fc.nat(whole.length)), async (changes, cut) => {
-          const bytes = Buffer.from(whole.subarray(0, cut ?? whole.length));
-          for (const [at, value] of changes) bytes[at] = value;
-          try {
-            for (const one of (await readTensorFile(memorySource(bytes, file)))?.tensors ?? []) {
-              expect(compareTensors(one, one).verdict).toMatch(/identical|partial|unreadable/);
-            }
-          } catch (error) {
-            if (!(error instanceof InputError)) throw error;
+  it("reads arrays and tensors out of pickles", async () => {
+    python(found.python, ["-c", SAVE_PICKLES], folder);
+    for (const file of ["dict.npy", "arrays.pt", "2.pkl", "4.pkl", "5.pkl", "tensors.pkl"]) {
+      const comparison = await compare(join(folder, file), join(folder, "arrays.npz"));
+      expect(comparison, file).toMatchObject({ agree: true, tensors: { length: 4 } });
+    }
+  });
+
+  it.each([
+    "4.pkl",
+    "tensors.pkl",
+    "a/f4-4-npy.npy",
+    "b/f4-4-npz.npz",
+    "a/f2-5-pt.pt",
+    "a/f4-5-old.pt",
+    "b/i8-3-pt.safetensors",
+  ])("gives a partial result or an InputError for a damaged %s", async (file) => {
+    const whole = readFileSync(join(folder, file));
+    const edits = fc.array(fc.tuple(fc.nat(700), fc.nat(255)), { maxLength: 4 });
+    await fc.assert(
+      fc.asyncProperty(edits, fc.option(fc.nat(whole.length)), async (changes, cut) => {
+        const bytes = Buffer.from(whole.subarray(0, cut ?? whole.length));
+        for (const [at, value] of changes) bytes[at] = value;
+        try {
+          for (const one of (await readTensorFile(memorySource(bytes, file)))?.tensors ?? []) {
+            expect(compareTensors(one, one).verdict).toMatch(/identical|partial|unreadable/);
           }
-        }),
-      );
-    },
-  );
+        } catch (error) {
+          if (!(error instanceof InputError)) throw error;
+        }
+      }),
+    );
+  });
 });

@@ -28,6 +28,7 @@ export function defineCompare(program: Command): void {
       ...(names ?? []),
       name,
     ])
+    .option("--dtype <name>", "the dtype of a file with no header, such as output.bin: float16, int32, …")
     .option("--html <file>", "also write a page with a map of the errors")
     .option("--json", "print the comparison as JSON")
     .addHelpText(

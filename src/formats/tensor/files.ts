@@ -3,10 +3,11 @@ import { InputError } from "../../model/errors.js";
 import type { Archive } from "../archive/archive.js";
 import { isZip, openZip } from "../archive/zip.js";
 import { type ByteSource, headOf } from "../bytes.js";
-import { isNpy, readNpy } from "./npy.js";
+import { isPickle } from "../pickle.js";
+import { isNpy, pickleInNpy, readNpy } from "./npy.js";
 import { isSafetensors, readSafetensors } from "./safetensors.js";
 import type { TensorFile } from "./tensor.js";
-import { isLegacyTorch, isTorchArchive, readLegacyTorch, readTorchArchive } from "./torch.js";
+import { isLegacyTorch, isTorchArchive, readLegacyTorch, readPlainPickle, readTorchArchive } from "./torch.js";
 
 async function readNpz(archive: Archive): Promise<TensorFile> {
   const file: TensorFile = { tensors: [], notes: [...archive.notes] };
@@ -22,12 +23,21 @@ async function readNpz(archive: Archive): Promise<TensorFile> {
   return file;
 }
 
+/** Two bytes prove little: a file that starts with a length, as Ascend's dumps do, may have the same two. */
+function isWholePickle(source: ByteSource, head: Buffer): boolean {
+  return isPickle(head) && head[2] !== 0 && source.read(source.size - 1, 1).toString() === ".";
+}
+
 /** `undefined` for a file of another kind. A file's lone, unnamed tensor has the empty name. */
 export async function readTensorFile(source: ByteSource): Promise<TensorFile | undefined> {
   const head = headOf(source, 64);
-  if (isNpy(head)) return { tensors: [readNpy(source, "")], notes: [] };
+  if (isNpy(head)) {
+    const pickle = pickleInNpy(source);
+    return pickle ? readPlainPickle(pickle) : { tensors: [readNpy(source, "")], notes: [] };
+  }
   if (isSafetensors(head)) return { tensors: readSafetensors(source), notes: [] };
   if (isLegacyTorch(head)) return readLegacyTorch(source);
+  if (isWholePickle(source, head)) return readPlainPickle(source);
   if (!isZip(head)) return undefined;
   const archive = openZip(source);
   if (isTorchArchive(archive)) return readTorchArchive(archive, source.name);

@@ -1,5 +1,23 @@
 import type { Values } from "./dtype.js";
 
+function sumsFrom(origin: number, values: Values) {
+  let min = origin;
+  let max = origin;
+  let count = 0;
+  let sum = 0;
+  let squares = 0;
+  for (let i = 0; i < values.length; i++) {
+    const value = values[i] as number;
+    if (!Number.isFinite(value)) continue;
+    if (value < min) min = value;
+    if (value > max) max = value;
+    count++;
+    sum += value - origin;
+    squares += (value - origin) * (value - origin);
+  }
+  return { min, max, count, sum, squares };
+}
+
 /** The mean and spread of the finite values, gathered a chunk at a time. */
 export class Moments {
   #count = 0;
@@ -11,20 +29,7 @@ export class Moments {
   add(values: Values): { min: number; max: number; allFinite: boolean } {
     // Sums are taken from one of the values, or a small spread around a large mean would be lost.
     const origin = values.find(Number.isFinite) ?? 0;
-    let min = origin;
-    let max = origin;
-    let count = 0;
-    let sum = 0;
-    let squares = 0;
-    for (let i = 0; i < values.length; i++) {
-      const value = values[i] as number;
-      if (!Number.isFinite(value)) continue;
-      if (value < min) min = value;
-      if (value > max) max = value;
-      count++;
-      sum += value - origin;
-      squares += (value - origin) * (value - origin);
-    }
+    const { min, max, count, sum, squares } = sumsFrom(origin, values);
     if (count > 0) this.#merge(count, origin + sum / count, squares - (sum * sum) / count);
     return { min, max, allFinite: count === values.length };
   }

@@ -3,7 +3,7 @@ import { InputError } from "../../model/errors.js";
 import { type ByteSource, sliceSource } from "../bytes.js";
 import { DTYPES, decodeValues, dtypeOf } from "./dtype.js";
 import { elementChunks } from "./elements.js";
-import { elementCount, isShape, rowMajorStrides, type StoredTensor } from "./tensor.js";
+import { columnMajorStrides, elementCount, isShape, type StoredTensor } from "./tensor.js";
 
 const MAGIC = Buffer.from("\x93NUMPY", "latin1");
 const MAX_HEADER_BYTES = 1 << 16;
@@ -20,6 +20,12 @@ function readHeader(source: ByteSource): { text: string; end: number } {
   const length = offset === 10 ? start.readUInt16LE(8) : source.read(8, 4).readUInt32LE();
   if (length > MAX_HEADER_BYTES) throw new InputError(`${source.name} has a .npy header of more than 64 KiB`);
   return { text: source.read(offset, length).toString("latin1"), end: offset + length };
+}
+
+/** The pickle that follows the header, if the array is one of Python objects. */
+export function pickleInNpy(source: ByteSource): ByteSource | undefined {
+  const { text, end } = readHeader(source);
+  return /['"]descr['"]:\s*['"]\|O['"]/.test(text) ? sliceSource(source, end, source.size - end) : undefined;
 }
 
 /** A file that was cut short gives a tensor with only a part of its data. */
@@ -44,7 +50,7 @@ export function readNpy(source: ByteSource, name = source.name): StoredTensor {
     name,
     dtype: dtype.name,
     shape: dims,
-    ...(order === "True" && { strides: rowMajorStrides(dims.toReversed()).reverse() }),
+    ...(order === "True" && { strides: columnMajorStrides(dims) }),
     ...(descr[1] === ">" && { bigEndian: true }),
     data: sliceSource(source, end, Math.min(source.size - end, elementCount(dims) * dtype.bytes)),
   };

@@ -11,6 +11,8 @@ const MAX_OUTLIERS = 8;
 const OUTLIER_FACTOR = 16;
 const MIN_OUTLIER_GAP = 256;
 const HISTOGRAM_BINS = 32;
+/** Read whatever the budget, so that the same tensor gets the same words, and no stray index is missed. */
+const ALWAYS_READ = { integers: 1 << 22, floats: 1 << 20 };
 
 interface Extreme {
   value: number | bigint;
@@ -127,7 +129,8 @@ function describeOutliers(values: string[]): string[] {
 
 function describeCoverage(count: number, total: number, timedOut: boolean): string {
   if (count === total) return "";
-  return ` (only ${count} of ${plural(total, "element")} ${timedOut ? "looked at" : "saved"})`;
+  if (timedOut) return ` (the first ${Math.max(1, Math.floor((100 * count) / total))}%)`;
+  return ` (only ${count} of ${plural(total, "element")} saved)`;
 }
 
 /**
@@ -147,7 +150,7 @@ export function summarise(tensor: StoredTensor, budgetMs = Number.POSITIVE_INFIN
   const deadline = performance.now() + budgetMs / 2; // the histogram takes the other half
   let timedOut = false;
   for (const { bytes } of elementChunks(stored)) {
-    timedOut = tally.count > 0 && performance.now() > deadline;
+    timedOut = tally.count >= ALWAYS_READ[dtype.float ? "floats" : "integers"] && performance.now() > deadline;
     if (timedOut) break;
     tallyChunk(tally, bytes, dtype);
   }

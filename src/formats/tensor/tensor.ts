@@ -17,6 +17,8 @@ export interface StoredTensor {
 export interface TensorFile {
   tensors: StoredTensor[];
   notes: string[];
+  /** Tensors that are there, but in a form that faultscene cannot read. */
+  unread?: string[];
 }
 
 const MAX_RANK = 64;
@@ -40,6 +42,10 @@ export function rowMajorStrides(shape: readonly number[]): number[] {
   return shape.map((_, axis) => elementCount(shape.slice(axis + 1)));
 }
 
+export function columnMajorStrides(shape: readonly number[]): number[] {
+  return rowMajorStrides(shape.toReversed()).reverse();
+}
+
 export function stridesOf(tensor: Pick<StoredTensor, "shape" | "strides">): number[] {
   return tensor.strides ?? rowMajorStrides(tensor.shape);
 }
@@ -47,6 +53,18 @@ export function stridesOf(tensor: Pick<StoredTensor, "shape" | "strides">): numb
 /** The index of the element that comes at `position` in row-major order. */
 export function indexAt(shape: readonly number[], position: number): number[] {
   return rowMajorStrides(shape).map((stride, axis) => Math.floor(position / stride) % (shape[axis] ?? 1));
+}
+
+/** The same elements in `shape`, if the tensor is flat or the two shapes differ only by axes of size 1. */
+export function reshaped(tensor: StoredTensor, shape: number[]): StoredTensor | undefined {
+  if (elementCount(tensor.shape) !== elementCount(shape)) return undefined;
+  const isLong = (size: number | undefined) => size !== 1;
+  const strides = stridesOf(tensor).filter((_, axis) => isLong(tensor.shape[axis]));
+  if (strides.length <= 1) {
+    return { ...tensor, shape, strides: rowMajorStrides(shape).map((stride) => stride * (strides[0] ?? 1)) };
+  }
+  if (tensor.shape.filter(isLong).join() !== shape.filter(isLong).join()) return undefined;
+  return { ...tensor, shape, strides: shape.map((size) => (isLong(size) ? (strides.shift() ?? 0) : 0)) };
 }
 
 /** The same bytes with the axes in another order. */

@@ -1,13 +1,15 @@
-/** What `torch.save` writes, as a zip or in the format before PyTorch 1.6. The pickle is read, never run. */
+/** What `torch.save` writes, as a zip or in the format before PyTorch 1.6, and plain pickles. None is ever run. */
 import { InputError } from "../../model/errors.js";
 import type { Archive } from "../archive/archive.js";
-import { type ByteSource, headOf, sliceSource } from "../bytes.js";
+import { type ByteSource, headOf, memorySource, sliceSource } from "../bytes.js";
 import { isPickle, PickleGlobal, PickleObject, type PickleValue, readPickle } from "../pickle.js";
 import { findDtype } from "./dtype.js";
+import { bytesIn, NUMPY_ARRAY, objectsIn, pickledArray } from "./pickled-array.js";
 import { elementCount, isShape, isSizeList, type StoredTensor, type TensorFile } from "./tensor.js";
 
 const LEGACY_MAGIC = Buffer.from("8a0a6cfc9c46f9206aa85019", "hex");
-const MAX_PICKLE_BYTES = 64 << 20;
+const MAX_PICKLE_BYTES = 256 << 20;
+const MAX_LEGACY_HEAD_BYTES = 64 << 20;
 const MAX_DEPTH = 64;
 /** A broadcast tensor may have any size in a few bytes, and would take for ever to read. */
 const MAX_BROADCAST_ELEMENTS = 2 ** 31;
@@ -31,12 +33,13 @@ const STORAGE_DTYPES = new Map(
 );
 const PLAIN_TENSOR = /\._rebuild_(?:tensor(?:_v[23])?|npu_tensor)$/;
 const WRAPPED_TENSOR = /\._rebuild_(?:parameter(?:_with_state)?|device_tensor_from_cpu_tensor)$/;
-const OTHER_ARRAY = /\._rebuild_|^numpy\..*\._reconstruct$/;
+const ANY_TENSOR = /\._rebuild_/;
 /** Where a saved `nn.Module` keeps what its `state_dict` would name directly. */
 const MODULE_FIELDS = new Set<PickleValue>(["_modules", "_parameters", "_buffers"]);
 
 interface View extends Omit<StoredTensor, "data"> {
-  storage: string;
+  /** Its key in the file; or, in a plain pickle, its bytes. */
+  storage: string | ByteSource;
   /** In elements. */
   offset: number;
 }
@@ -44,7 +47,19 @@ interface View extends Omit<StoredTensor, "data"> {
 const lastName = (value: PickleValue | undefined) =>
   value instanceof PickleGlobal ? (value.name.split(".").at(-1) ?? "") : "";
 
-function storageOf(value: PickleValue | undefined): { key: string; dtype: string } | undefined {
+/** `pickle.dump` holds a storage as a whole file of the old format, whose value is that storage. */
+function embeddedStorage(bytes: Buffer): { key: ByteSource; dtype: string } | undefined {
+  const { value, end } = legacyPickles(bytes, "a pickled tensor");
+  const dtype = keyedStorage(value)?.dtype;
+  return dtype ? { key: memorySource(bytes.subarray(end + 8), "a pickled tensor"), dtype } : undefined;
+}
+
+function storageOf(value: PickleValue | undefined): { key: View["storage"]; dtype: string } | undefined {
+  const bytes = value instanceof PickleObject && value.type.endsWith("._load_from_bytes") && bytesIn(value.args[0]);
+  return bytes ? embeddedStorage(bytes) : keyedStorage(value);
+}
+
+function keyedStorage(value: PickleValue | undefined): { key: string; dtype: string } | undefined {
   const id = value instanceof PickleObject && value.type === "persistent_id" ? value.args[0] : undefined;
   const [, type, key] = Array.isArray(id) ? id : [];
   const name = lastName(type);
@@ -66,7 +81,9 @@ function viewOf(name: string, args: PickleValue[]): View | undefined {
 /** Finds the tensors in whatever was saved, and names each by the keys that lead to it. */
 class Finder {
   readonly views: View[] = [];
-  readonly notes: string[] = [];
+  /** Those whose bytes are in the pickle itself. */
+  readonly inline: StoredTensor[] = [];
+  readonly unread: string[] = [];
   readonly #visited = new Set<object>();
 
   constructor(readonly file: string) {}
@@ -74,7 +91,8 @@ class Finder {
   visit(value: PickleValue | undefined, path: string[], depth = 0): void {
     if (typeof value !== "object" || value === null) return;
     if (depth > MAX_DEPTH) throw new InputError(`${this.file} is nested more than ${MAX_DEPTH} deep`);
-    if (value instanceof PickleObject && OTHER_ARRAY.test(value.type)) this.#visitTensor(value, path, depth);
+    if (value instanceof PickleObject && ANY_TENSOR.test(value.type)) this.#visitTensor(value, path, depth);
+    else if (value instanceof PickleObject && NUMPY_ARRAY.test(value.type)) this.#visitArray(value, path, depth);
     else if (!this.#visited.has(value)) {
       this.#visited.add(value);
       for (const [key, child] of childrenOf(value)) {
@@ -84,15 +102,22 @@ class Finder {
     }
   }
 
+  #visitArray(array: PickleObject, path: string[], depth: number): void {
+    const objects = objectsIn(array);
+    const tensor = pickledArray(array, path.join("."));
+    if (objects) this.visit(objects.length === 1 ? objects[0] : objects, path, depth + 1);
+    else if (tensor) this.inline.push(tensor);
+  }
+
   #visitTensor({ type, args }: PickleObject, path: string[], depth: number): void {
     const [first, , inner] = args;
     const view = PLAIN_TENSOR.test(type) ? viewOf(path.join("."), args) : undefined;
-    if (view) this.views.push(view);
+    if (typeof view?.storage === "object") this.inline.push(tensorOf(view, view.storage, false));
+    else if (view) this.views.push(view);
     else if (WRAPPED_TENSOR.test(type)) this.visit(first, path, depth + 1);
     else if (type.includes("_from_type") && first instanceof PickleGlobal && Array.isArray(inner)) {
       this.visit(new PickleObject(first.name, inner), path, depth + 1);
-    } else
-      this.notes.push(`${[this.file, ...path].join(": ")} is not a plain dense tensor (${type}), and was not read.`);
+    } else this.unread.push(`${[this.file, ...path].join(": ")} is not a plain dense tensor (${type})`);
   }
 }
 
@@ -116,7 +141,7 @@ export function isTorchArchive(archive: Archive): boolean {
 /** A lone tensor has the empty name. */
 export async function readTorchArchive(archive: Archive, file: string): Promise<TensorFile> {
   const entry = pickleEntry(archive);
-  if (!entry || entry.size > MAX_PICKLE_BYTES) throw new InputError(`${file} has no data.pkl of at most 64 MiB`);
+  if (!entry || entry.size > MAX_PICKLE_BYTES) throw new InputError(`${file} has no data.pkl of at most 256 MiB`);
   const byPath = new Map(archive.entries.map((other) => [other.path, other]));
   const beside = (path: string) => byPath.get(entry.path.replace(/data\.pkl$/, () => path))?.open();
   const order = await beside("byteorder");
@@ -128,7 +153,7 @@ export async function readTorchArchive(archive: Archive, file: string): Promise<
     if (!bytes) throw new InputError(`${file} lacks the data of ${view.name || "its tensor"}`);
     tensors.push(tensorOf(view, bytes, order !== undefined && headOf(order, 3).toString() === "big"));
   }
-  return { tensors, notes: [...archive.notes, ...finder.notes] };
+  return { tensors: [...tensors, ...finder.inline], notes: archive.notes, unread: finder.unread };
 }
 
 export function isLegacyTorch(head: Buffer): boolean {
@@ -136,21 +161,26 @@ export function isLegacyTorch(head: Buffer): boolean {
 }
 
 /** Five pickles (magic, version, system, value, storage keys), then each storage as an element count and its bytes. */
-export function readLegacyTorch(source: ByteSource): TensorFile {
-  const head = headOf(source, MAX_PICKLE_BYTES);
-  let offset = 0;
+function legacyPickles(bytes: Buffer, name: string) {
+  let end = 0;
   const [, , , value, keys] = Array.from({ length: 5 }, () => {
-    const pickle = readPickle(head, source.name, offset);
-    offset = pickle.end;
+    const pickle = readPickle(bytes, name, end);
+    end = pickle.end;
     return pickle.value;
   });
+  return { value, keys, end };
+}
+
+export function readLegacyTorch(source: ByteSource): TensorFile {
+  const { value, keys, end } = legacyPickles(headOf(source, MAX_LEGACY_HEAD_BYTES), source.name);
+  let offset = end;
   const finder = new Finder(source.name);
   finder.visit(value, []);
   const tensors: StoredTensor[] = [];
-  const widths = new Map<PickleValue, number | undefined>(
+  const widths = new Map<unknown, number | undefined>(
     finder.views.map((view) => [view.storage, findDtype(view.dtype)?.bytes]),
   );
-  const storages = new Map<PickleValue, ByteSource>();
+  const storages = new Map<unknown, ByteSource>();
   for (const key of Array.isArray(keys) ? keys : []) {
     const width = widths.get(key);
     if (!width) break;
@@ -163,5 +193,15 @@ export function readLegacyTorch(source: ByteSource): TensorFile {
     if (!bytes) throw new InputError(`${source.name} mixes in data of an unknown kind: save it again as a zip`);
     tensors.push(tensorOf(view, bytes, false));
   }
-  return { tensors, notes: finder.notes };
+  return { tensors: [...tensors, ...finder.inline], notes: [], unread: finder.unread };
+}
+
+/** What `pickle.dump` writes. */
+export function readPlainPickle(source: ByteSource): TensorFile {
+  if (source.size > MAX_PICKLE_BYTES) {
+    throw new InputError(`${source.name} is a pickle of more than 256 MiB: save it with torch.save or np.savez`);
+  }
+  const finder = new Finder(source.name);
+  finder.visit(readPickle(source.read(0, source.size), source.name).value, []);
+  return { tensors: finder.inline, notes: [], unread: finder.unread };
 }

@@ -2,7 +2,7 @@
 import type { Figures, TensorComparison, Tolerance, WorstError } from "../../../model/comparison.js";
 import { type Dtype, decodeExact, decodeValues, dtypeOf, findDtype, formatValue } from "../dtype.js";
 import { readElements, savedElements } from "../elements.js";
-import { elementCount, indexAt, type StoredTensor } from "../tensor.js";
+import { elementCount, indexAt, reshaped, type StoredTensor } from "../tensor.js";
 import { addToMap, emptyMap } from "./error-map.js";
 import { ErrorTally, type Worst } from "./errors.js";
 import { pairChunks, typicalMagnitude } from "./pairs.js";
@@ -64,17 +64,35 @@ function verdictOf(tally: ErrorTally, whole: boolean): TensorComparison["verdict
 
 const isWhole = (tensor: StoredTensor) => savedElements(tensor) === elementCount(tensor.shape);
 
+/** Of a dtype that faultscene lacks, such as a packed 4-bit float, it can only say that the bytes are the same. */
+function compareBytes(
+  a: StoredTensor,
+  b: StoredTensor,
+  options: TensorCompareOptions,
+): Pick<TensorComparison, "verdict"> {
+  // Only a tensor with no strides has just its own bytes for data.
+  const alike = a.dtype === b.dtype && a.shape.join() === b.shape.join() && !a.strides && !b.strides;
+  // No element takes less than four bits, so a smaller tensor was cut short.
+  if (!alike || 2 * a.data.size < elementCount(a.shape)) return { verdict: "unreadable" };
+  const bytesOf = ({ name, data }: StoredTensor) => ({ name, dtype: "uint8", shape: [data.size], data });
+  const { verdict } = compareTensors(bytesOf(a), bytesOf(b), { onProgress: options.onProgress });
+  return { verdict: verdict === "identical" ? verdict : "unreadable" };
+}
+
 /** `a` is the result under test, and `b` the reference. */
 export function compareTensors(a: StoredTensor, b: StoredTensor, options: TensorCompareOptions = {}): TensorComparison {
   const types = { name: a.name, a: { dtype: a.dtype, shape: a.shape }, b: { dtype: b.dtype, shape: b.shape } };
-  if (!findDtype(a.dtype) || !findDtype(b.dtype)) return { ...types, verdict: "unreadable" };
+  if (!findDtype(a.dtype) || !findDtype(b.dtype)) return { ...compareBytes(a, b, options), ...types };
   const stored = [dtypeOf(a), dtypeOf(b)];
   const dtypes = stored.some((dtype) => dtype.float) ? [...stored, ...(options.computedIn ?? [])] : stored;
   const whole = isWhole(a) && isWhole(b);
   const typical = typicalMagnitude(b, savedElements(b));
   const sides: Sides = { a, b, labels: options.labels ?? ["A", "B"], precision: coarsest(dtypes), typical };
   if (a.shape.join() !== b.shape.join()) {
-    return { ...types, verdict: "shapes-differ", pattern: whole ? transposition(sides) : undefined };
+    const [left, right] = [reshaped(a, b.shape), reshaped(b, a.shape)];
+    const inOneShape = left ? compareTensors(left, b, options) : right && compareTensors(a, right, options);
+    const pattern = inOneShape?.pattern ?? (whole && !inOneShape ? transposition(sides) : undefined);
+    return { ...inOneShape, ...types, verdict: "shapes-differ", pattern, map: undefined };
   }
 
   const usual = toleranceFor(dtypes, options.tolerance);
