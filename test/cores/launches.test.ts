@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { newFinding } from "../../src/model/finding.js";
 import { investigate } from "../../src/vendors/nvidia/finding/findings.js";
+import { UNKNOWN_KERNEL } from "../../src/vendors/nvidia/recording/launches.js";
 import { launch, packed, recording, region, sceneWith } from "./recording.js";
 import { coreBytes } from "./support.js";
 
@@ -109,6 +110,35 @@ describe("a scene with no core", () => {
       "It may be `read_pages`, launched from `train.py:8`.",
       "It may be `relu`, launched from `train.py:9`.",
     ]);
+  });
+
+  test("names no kernel when the only unfinished one is one that the probe could not see", () => {
+    const { finding } = explain(recording([launch(UNKNOWN_KERNEL, from(8))], [], failed));
+    expect([finding.kernel, finding.summary]).toEqual([undefined, "a kernel used an illegal address"]);
+    expect(finding.suspects).toEqual(["It may be a kernel that the probe could not see, launched from `train.py:8`."]);
+  });
+
+  test.each([
+    ["_Z1kPKiPf", 0n, ["int32", "float32"]],
+    ["_Z1kPKcPv", 0n, [undefined, undefined]],
+    ["_Z1kPKiPf", 64n, [undefined, "float32"]],
+  ])(
+    "gives an allocation the dtype that %s declares, if it is pointed at its start (+%d)",
+    (symbol, offset, dtypes) => {
+      const [first, second] = [0x7f0000000000n, 0x7f0000200000n];
+      const made = recording(
+        [launch(symbol, packed(first + offset, second))],
+        [region(first, 256), region(second, 256)],
+        failed,
+      );
+      expect(explain(made).finding.arguments.map(({ buffer }) => buffer.dtype)).toEqual(dtypes);
+    },
+  );
+
+  test("gives no dtype to a pool that several arguments point into", () => {
+    const pool = 0x7f0000000000n;
+    const made = recording([launch("_Z1kPfS_", packed(pool, pool + 512n))], [region(pool, 1 << 20)], failed);
+    expect(explain(made).finding.arguments.map(({ buffer }) => buffer.dtype)).toEqual([undefined, undefined]);
   });
 
   test("takes the kernel that the log names", () => {

@@ -102,7 +102,13 @@ const EXCEPTIONS: Record<number, Exception> = {
   35: memory("Warp User Stack Overflow", "overflowed its stack", STACK_ADVICE),
 };
 
-export const TRAP: Exception = { name: "Trap", category: "trap", phrase: "ran a trap instruction" };
+export const TRAP: Exception = {
+  name: "Trap",
+  category: "trap",
+  phrase: "ran a trap instruction",
+  advice:
+    "A trap is a check in the kernel that failed: look at the condition that leads to it, and at what the kernel printed.",
+};
 
 /** Undefined for a code that this release does not know. */
 export function exceptionOf(code: number): Exception | undefined {

@@ -1,8 +1,11 @@
 import { decodeExact, formatValue } from "../../../formats/tensor/dtype.js";
+import { covers } from "../../../frameworks/pytorch/memory.js";
 import type { Argument } from "../../../model/kernel.js";
 import { hex } from "../../../model/units.js";
+import type { Region } from "../recording/recording.js";
 import { argumentBytes, type KernelRun } from "./kernel-run.js";
-import { isPointerType, scalarType } from "./types.js";
+import { pointerWords } from "./pointers.js";
+import { isPointerType, pointeeType, scalarType } from "./types.js";
 
 const POINTER_BYTES = 8;
 /** As a float, a number of 32 bits below this is subnormal or NaN, and so hardly ever is one. */
@@ -37,6 +40,31 @@ function pointersIn(run: KernelRun, bytes: Buffer, start: number): Argument["poi
   return pointers.length > 0 ? pointers : undefined;
 }
 
+/**
+ * Memory of no known dtype has the one that the kernel declares for it, if it is all that argument's. An allocation
+ * may be a framework's pool, and a pointer to bytes says nothing of what they hold.
+ */
+function declaredDtype(run: KernelRun, region: Region, address: bigint, type: string | undefined): string | undefined {
+  const dtype = pointeeType(type);
+  if (!dtype || dtype.bytes === 1 || region.buffer.state !== undefined || region.bytes % dtype.bytes !== 0)
+    return undefined;
+  // A framework's kernels move half-precision floats about as integers of the same size.
+  if (region.bounds === "block" && /^(?:int16|uint)/.test(dtype.name)) return undefined;
+  if (region.bounds === "allocation" && address !== region.start) return undefined;
+  const isRival = (other: { type?: string }, index: number) =>
+    [...pointerWords(argumentBytes(run, index) ?? Buffer.alloc(0))].some(
+      ([, pointer]) =>
+        covers(region, pointer) &&
+        (pointeeType(other.type) !== dtype || (region.bounds === "allocation" && pointer !== address)),
+    );
+  return run.parameters.some(isRival) ? undefined : dtype.name;
+}
+
+function bufferAt(run: KernelRun, address: bigint, type: string | undefined): Argument["buffer"] {
+  const region = run.regionAt?.(address);
+  return region && { ...region.buffer, dtype: region.buffer.dtype ?? declaredDtype(run, region, address, type) };
+}
+
 export function describeArguments(run: KernelRun): Argument[] | undefined {
   const declared = run.parameters.slice(0, run.parameters.length - run.hidden);
   if (declared.length === 0) return undefined;
@@ -45,7 +73,7 @@ export function describeArguments(run: KernelRun): Argument[] | undefined {
     if (!bytes) return { name, type };
     if (bytes.length > POINTER_BYTES) return { name, type, pointers: pointersIn(run, bytes, offset) };
     const mayPoint = bytes.length === POINTER_BYTES && scalarType(type)?.float === undefined;
-    const buffer = mayPoint ? run.regionAt?.(bytes.readBigUInt64LE())?.buffer : undefined;
-    return { name, type, value: valueText(bytes, type), buffer: buffer && { ...buffer } };
+    const buffer = mayPoint ? bufferAt(run, bytes.readBigUInt64LE(), type) : undefined;
+    return { name, type, value: valueText(bytes, type), buffer };
   });
 }

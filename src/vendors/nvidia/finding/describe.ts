@@ -3,6 +3,7 @@ import { basename } from "node:path";
 import { functionName } from "../../../formats/demangle.js";
 import type { Fact, Frame } from "../../../model/common.js";
 import { userFrame } from "../../../model/frames.js";
+import { briefKernelName } from "../../../model/kernel.js";
 import type { Finding } from "../../../model/report.js";
 import { hex } from "../../../model/units.js";
 import type { Device } from "../core/device.js";
@@ -11,7 +12,6 @@ import { attempt, type Evidence } from "./evidence.js";
 import type { KernelRun } from "./kernel-run.js";
 import { agreed, launchesAround } from "./launches.js";
 
-const LONGEST_NAME = 60;
 const MAX_PLACES = 4;
 const LIBRARY_KERNEL =
   /^(?:at|c10|at_cuda_detail|cu(?:blas|sparse|solver|dnn|fft|rand)\w*)::|^(?:nccl|nvjet|cudnn|sm\d+_|(?:volta|turing|ampere)_)/;
@@ -19,8 +19,7 @@ const LIBRARY_KERNEL =
 /** A kernel's name for a sentence. Template arguments can run to pages, and `kernel.name` keeps them. */
 export function nameInText(symbol: string | undefined): string {
   if (symbol === undefined) return "a kernel";
-  const name = functionName(symbol).replaceAll("(anonymous namespace)::", "");
-  return `\`${name.length > LONGEST_NAME ? name.replace(/<.*/s, "<…>") : name}\``;
+  return `\`${briefKernelName(functionName(symbol).replaceAll("(anonymous namespace)::", ""))}\``;
 }
 
 /** Without namespaces and template arguments, which logs and symbols spell differently. */
@@ -77,8 +76,17 @@ export function coreFields({ core, scene }: Evidence, device: Device): Partial<F
   return scene ? { basis: "dump" } : { basis: "dump", time: metadata?.time?.toISOString(), environment };
 }
 
-/** Says so when the launches that match were made from different lines. */
-export function launchSuspects(run: KernelRun | undefined): string[] {
+function likeliestSuspect({ launches }: KernelRun, likeliest: KernelRun): string {
+  const place = placeText(userFrame(likeliest.launches[0]?.stack ?? []) ?? {});
+  return (
+    `${launches.length} launches with different arguments may have met this fault, so only what they share is shown. ` +
+    `It was probably the first${place ? `, from \`${place}\`` : ""}, which \`faultscene replay\` runs.`
+  );
+}
+
+/** Says so when the launches that match differ in their arguments, or were made from different lines. */
+export function launchSuspects(run: KernelRun | undefined, likeliest?: KernelRun): string[] {
+  if (run && likeliest) return [likeliestSuspect(run, likeliest)];
   if (!run || agreed(run.launches, (launch) => launch.stack)) return [];
   const places = [...new Set(run.launches.flatMap((launch) => placeText(userFrame(launch.stack) ?? {}) ?? []))];
   if (places.length === 0) return [];

@@ -23,8 +23,8 @@ import {
 import { attempt, type Evidence } from "./evidence.js";
 import type { Conclusion } from "./kernel-run.js";
 import { agreed } from "./launches.js";
-import { judge, type Verdict } from "./site.js";
 import { threadTables } from "./tables.js";
+import { judge, type Verdict } from "./verdict.js";
 
 const WARP_SIZE = 32;
 
@@ -107,7 +107,7 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): C
   const [fault] = faults;
   const { device, resident } = fault;
   const verdict = judge(evidence, fault);
-  const { run, diagnosis } = verdict;
+  const { run, diagnosis, likeliest } = verdict;
   const kernel = nameInText(run?.clues.symbol);
   const exception = fault.code === undefined ? TRAP : exceptionOf(fault.code);
   if (!exception) {
@@ -145,12 +145,12 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): C
     warp: warpOf(fault, diagnosis, guilty),
     facts: factsOf(faults, exception),
     tables: resident && shown && attempt(evidence, () => threadTables(resident, shown)),
-    suspects: [...diagnosis.suspects, ...nearbySuspects(evidence, fault), ...launchSuspects(run)],
+    suspects: [...diagnosis.suspects, ...nearbySuspects(evidence, fault), ...launchSuspects(run, likeliest)],
     advice: [
       ...(meaning?.advice ?? diagnosis.advice),
       ...(exception.advice ? [exception.advice] : []),
       ...lineInformationAdvice(run, shownStack),
     ],
   });
-  return { finding, run };
+  return { finding, run, likeliest };
 }

@@ -67,6 +67,7 @@ export function investigate(
   return {
     finding: conclusion && withoutUnknowns(conclusion.finding),
     run: conclusion?.run,
+    likeliest: conclusion?.likeliest,
     readable: core !== undefined && core.devices.length > 0,
     notes: [...(core ? damageNotes(core) : []), ...evidence.notes],
   };

@@ -3,10 +3,9 @@ import type { Dim3 } from "../../../model/common.js";
 import type { Finding } from "../../../model/report.js";
 import type { Grid } from "../core/device.js";
 import type { LoadedKernel } from "../core/fault.js";
-import type { ParameterSlot } from "../cubin/attributes.js";
 import type { Launch, Region } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
-import { agreed, matchingLaunches } from "./launches.js";
+import { agreed, alikeLaunches, matchingLaunches } from "./launches.js";
 import { type Signature, signatureFrom } from "./parameters.js";
 
 /** What is known before the launches are looked at. */
@@ -39,8 +38,7 @@ export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch
   const { symbol, loaded, grid } = clues;
   const attributes = attempt(evidence, () => loaded?.module.cubin.attributes(symbol));
   const launches = matchingLaunches(among ?? recording?.launches ?? [], symbol, grid, attributes?.parameters ?? []);
-  const slots =
-    attributes?.parameters ?? agreed(launches, (launch: Launch & { layout?: ParameterSlot[] }) => launch.layout) ?? [];
+  const slots = attributes?.parameters ?? agreed(launches, (launch) => launch.layout) ?? [];
   const declared = agreed(launches, (launch) => recording?.declaredParameters(launch));
   return {
     ...signatureFrom(evidence, { symbol, loaded, attributes, slots, declared }),
@@ -49,7 +47,7 @@ export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch
     grid: grid?.size ?? agreed(launches, (launch) => launch.grid),
     blockDim: grid?.blockDim ?? agreed(launches, (launch) => launch.blockDim),
     parameterBase: attributes?.parameterBase,
-    parameterBytes: grid?.parameters ?? agreed(launches, (launch) => launch.parameters),
+    parameterBytes: grid?.parameters ?? (alikeLaunches(launches).length === 1 ? launches[0]?.parameters : undefined),
     regionAt: launches.length > 0 ? (address) => agreedRegion(evidence, launches, address) : undefined,
     read: (address, bytes) => recording?.read(address, bytes) ?? core?.read(address, bytes),
   };
@@ -59,11 +57,15 @@ export interface Conclusion {
   finding: Finding;
   /** Absent when the kernel is not known. */
   run?: KernelRun;
+  /** When `run` stands for several launches that differ, the first that meets the fault. */
+  likeliest?: KernelRun;
 }
 
 /** One argument's bytes, if they are known. */
 export function argumentBytes(run: KernelRun, index: number): Buffer | undefined {
   const parameter = run.parameters[index];
-  const bytes = parameter && run.parameterBytes?.subarray(parameter.offset, parameter.offset + parameter.bytes);
-  return bytes?.length === parameter?.bytes ? bytes : undefined;
+  if (!parameter) return undefined;
+  const slice = (all: Buffer | undefined) => all?.subarray(parameter.offset, parameter.offset + parameter.bytes);
+  const bytes = slice(run.parameterBytes) ?? agreed(run.launches, (launch) => slice(launch.parameters));
+  return bytes?.length === parameter.bytes ? bytes : undefined;
 }

@@ -6,11 +6,12 @@ import type { Category, Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
 import { CUDA_ERRORS } from "../log-rules/error-table.js";
 import { explainAssert } from "../pytorch/asserts.js";
+import { UNKNOWN_KERNEL } from "../recording/launches.js";
 import type { Launch, Recording } from "../recording/recording.js";
 import { bareName, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
-import type { Evidence } from "./evidence.js";
+import { attempt, type Evidence } from "./evidence.js";
 import { type Conclusion, kernelRun } from "./kernel-run.js";
-import { agreed } from "./launches.js";
+import { agreedSymbol } from "./launches.js";
 
 const MAX_SUSPECTS = 5;
 /** With fewer launches than this, the ring has surely dropped none. */
@@ -43,7 +44,7 @@ function candidatesOf(recording: Recording, logged: Finding | undefined): { laun
 function kernelSuspects(launches: Launch[]): string[] {
   const texts = launches.map((launch) => {
     const place = placeText(userFrame(launch.stack) ?? {});
-    return `${nameInText(launch.symbol)}${place ? `, launched from \`${place}\`` : ""}`;
+    return `${launch.symbol === UNKNOWN_KERNEL ? "a kernel that the probe could not see" : nameInText(launch.symbol)}${place ? `, launched from \`${place}\`` : ""}`;
   });
   const distinct = [...new Set(texts)];
   const more = distinct.length - MAX_SUSPECTS;
@@ -58,12 +59,16 @@ export function launchFinding(evidence: Evidence, recording: Recording): Conclus
   const category = recording.trigger === "hang" ? "hang" : (categoryOfError(recording.errorCode) ?? logged?.category);
   const { launches, complete } = candidatesOf(recording, logged);
   if (!category || launches.length === 0) return undefined;
-  const symbol = complete ? agreed(launches, (launch) => launch.symbol) : undefined;
+  const symbol = complete ? agreedSymbol(launches) : undefined;
   const run = symbol === undefined ? undefined : kernelRun(evidence, { symbol }, launches);
-  const subject = run
-    ? nameInText(symbol)
-    : `one of ${complete ? "" : "at least "}${launches.length} unfinished kernels`;
-  const meaning = category === "device-assert" && run ? explainAssert(evidence, run, undefined) : undefined;
+  const countable = complete && launches.every((launch) => launch.symbol !== UNKNOWN_KERNEL);
+  const someKernel =
+    launches.length === 1 ? "a kernel" : `one of ${countable ? "" : "at least "}${launches.length} unfinished kernels`;
+  const subject = run ? nameInText(symbol) : someKernel;
+  const meaning =
+    category === "device-assert" && run
+      ? attempt(evidence, () => explainAssert(evidence, run, logged?.block))
+      : undefined;
   const finding = newFinding({
     category,
     vendor: "nvidia",

@@ -5,7 +5,7 @@ import { userFrame } from "../../../model/frames.js";
 import type { RecentLaunch } from "../../../model/kernel.js";
 import type { Grid } from "../core/device.js";
 import type { ParameterSlot } from "../cubin/attributes.js";
-import { type Launch, mayHaveFaulted } from "../recording/launches.js";
+import { type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "../recording/launches.js";
 
 const SHOWN = { before: 8, after: 3 };
 
@@ -13,6 +13,12 @@ const SHOWN = { before: 8, after: 3 };
 export function agreed<Item, Value>(items: readonly Item[], value: (item: Item) => Value): Value | undefined {
   const [first, ...others] = items.map(value);
   return others.every((other) => isDeepStrictEqual(other, first)) ? first : undefined;
+}
+
+/** Undefined too when the probe could not see which kernel ran. */
+export function agreedSymbol(launches: Launch[]): string | undefined {
+  const symbol = agreed(launches, (launch) => launch.symbol);
+  return symbol === UNKNOWN_KERNEL ? undefined : symbol;
 }
 
 /** The padding between arguments is whatever the launcher's memory held. */
@@ -40,12 +46,21 @@ export function matchingLaunches(
   );
 }
 
+function argumentsKey({ parameters, layout }: Launch): string | undefined {
+  return (
+    layout?.map(({ offset, bytes }) => parameters?.toString("hex", offset, offset + bytes)).join() ??
+    parameters?.toString("hex")
+  );
+}
+
 /** Groups launches that would run alike. */
 export function alikeLaunches(launches: Launch[]): Launch[][] {
   const groups = new Map<string, Launch[]>();
   for (const launch of launches) {
-    const key = [launch.symbol, launch.grid, launch.blockDim, launch.parameters?.toString("hex")].join(" ");
-    groups.set(key, [...(groups.get(key) ?? []), launch]);
+    const key = [launch.symbol, launch.grid, launch.blockDim, argumentsKey(launch)].join(" ");
+    const group = groups.get(key) ?? [];
+    group.push(launch);
+    groups.set(key, group);
   }
   return [...groups.values()];
 }
@@ -55,8 +70,7 @@ export function launchesAround(all: Launch[], candidates: Launch[]): RecentLaunc
   const at = candidates[0] ? all.indexOf(candidates[0]) : all.length - 1;
   const shown = all.slice(Math.max(0, at - SHOWN.before), at + 1 + SHOWN.after).map((launch) => ({
     kernel: functionName(launch.symbol),
-    grid: launch.grid,
-    blockDim: launch.blockDim,
+    ...(launch.grid.includes(0) ? {} : { grid: launch.grid, blockDim: launch.blockDim }),
     from: userFrame(launch.stack),
     faulted: (candidates.length === 1 && candidates[0] === launch) || undefined,
   }));

@@ -1,21 +1,10 @@
-/** Hands a fault to the diagnosis, and uses its answer to tell launches apart. */
+/** A fault as the diagnosis takes it. */
 import { ASSERT_CODE, exceptionOf } from "../core/exceptions.js";
-import { type Fault, gridOf, kernelOf } from "../core/fault.js";
-import { diagnose } from "../diagnose/diagnose.js";
-import type { Diagnosis, FaultSite, Span, WarpState } from "../diagnose/site.js";
-import { attempt, type Evidence } from "./evidence.js";
-import { type KernelClues, type KernelRun, kernelRun } from "./kernel-run.js";
-import { agreed, alikeLaunches } from "./launches.js";
+import type { Fault } from "../core/fault.js";
+import type { FaultSite, Span, WarpState } from "../diagnose/site.js";
+import type { KernelRun } from "./kernel-run.js";
 
-/** Each takes a re-execution of its own. */
-const MAX_RIVAL_LAUNCHES = 4;
-
-export interface Verdict {
-  run?: KernelRun;
-  diagnosis: Diagnosis;
-}
-
-function faultKind({ code }: Fault): FaultSite["fault"] {
+export function faultKind({ code }: Fault): FaultSite["fault"] {
   if (code === undefined) return "trap";
   return code === ASSERT_CODE ? "assert" : (exceptionOf(code)?.access ?? "other");
 }
@@ -81,48 +70,4 @@ export function faultSite(fault: Fault, run: KernelRun | undefined): FaultSite |
     regionAt: run?.regionAt,
     read: run?.read,
   };
-}
-
-/** The kernel that faulted. Where the core cannot name it, the unfinished launches may. */
-export function faultedRun(evidence: Evidence, fault: Fault): KernelRun | undefined {
-  const loaded = attempt(evidence, () => kernelOf(fault));
-  const unfinished = evidence.recording?.launches.filter((launch) => !launch.finished) ?? [];
-  const symbol = loaded?.symbol.name || agreed(unfinished, (launch) => launch.symbol);
-  if (symbol === undefined) return undefined;
-  const clues: KernelClues = { symbol, loaded, grid: attempt(evidence, () => gridOf(fault)) };
-  return kernelRun(evidence, clues);
-}
-
-function verdictOf(evidence: Evidence, fault: Fault, run: KernelRun | undefined): Verdict {
-  const site = attempt(evidence, () => faultSite(fault, run));
-  return { run, diagnosis: site ? diagnose(site) : { suspects: [], advice: [], notes: [] } };
-}
-
-/** Of launches with different arguments, the only one whose re-execution meets the fault. */
-function onlyFaultingLaunch(evidence: Evidence, fault: Fault, run: KernelRun): Verdict | undefined {
-  const rivals = alikeLaunches(run.launches);
-  if (run.clues.grid || rivals.length < 2 || rivals.length > MAX_RIVAL_LAUNCHES) return undefined;
-  const faulting = rivals
-    .map((launches) => verdictOf(evidence, fault, kernelRun(evidence, run.clues, launches)))
-    .filter(({ diagnosis }) => diagnosis.block !== undefined);
-  return faulting.length === 1 ? faulting[0] : undefined;
-}
-
-/** An address is not illegal at a launch that had live memory there. */
-function withoutInnocentLaunches(evidence: Evidence, fault: Fault, verdict: Verdict): Verdict {
-  const { run, diagnosis } = verdict;
-  const address = diagnosis.access?.space === "global" ? diagnosis.access.address : undefined;
-  if (!run || address === undefined || faultKind(fault) !== "address") return verdict;
-  const left = run.launches.filter((launch) => {
-    const region = evidence.recording?.regionAt(BigInt(address), launch);
-    return !region || region.buffer.state !== undefined;
-  });
-  if (left.length === 0 || left.length === run.launches.length) return verdict;
-  return verdictOf(evidence, fault, kernelRun(evidence, run.clues, left));
-}
-
-export function judge(evidence: Evidence, fault: Fault): Verdict {
-  const run = faultedRun(evidence, fault);
-  const verdict = (run && onlyFaultingLaunch(evidence, fault, run)) ?? verdictOf(evidence, fault, run);
-  return withoutInnocentLaunches(evidence, fault, verdict);
 }

@@ -6,7 +6,7 @@ import { filesWithRole, type Scene } from "../../../scene/open.js";
 import { argumentBytes, type KernelRun } from "../finding/kernel-run.js";
 import { pointerWords } from "../finding/pointers.js";
 import type { Region } from "../recording/recording.js";
-import { contains, type Span } from "./layout.js";
+import { contains, merged, type Span } from "./layout.js";
 import type { Plan } from "./plan.js";
 
 /** Tables of pointers are small. */
@@ -46,15 +46,21 @@ function reachableRegions(run: KernelRun): Map<Region, string> {
   return found;
 }
 
-function gapNote(region: Region, label: string): string | [] {
+function uploadedBytes(region: Region, uploads: Plan["uploads"]): number {
+  const { start, end } = spanOf(region);
+  const parts = uploads.map(({ address, bytes }) => ({ start: BigInt(address), end: BigInt(address) + BigInt(bytes) }));
+  const clamp = (address: bigint) => (address < start ? start : address > end ? end : address);
+  return merged(parts).reduce((sum, part) => sum + Number(clamp(part.end) - clamp(part.start)), 0);
+}
+
+function gapNote(region: Region, label: string, saved: number): string | [] {
   const { state } = region.buffer;
-  const saved = region.saved?.size ?? 0;
   if (!wasMapped(region)) {
     const why = state === "freed" ? "had been freed" : state === "host" ? "is host memory" : "is on another GPU";
     return `${label} ${why}, so nothing is mapped there.`;
   }
   if (saved >= region.bytes) return [];
-  const part = saved > 0 ? `was saved only to ${formatBytes(saved)}; the rest is` : "was not saved; it is";
+  const part = saved > 0 ? `was saved only in part, ${formatBytes(saved)}; the rest is` : "was not saved; it is";
   return `${label} (${formatBytes(region.bytes)}) ${part} mapped and filled with zeros.`;
 }
 
@@ -84,5 +90,8 @@ export function planMemory(scene: Scene, run: KernelRun, finding: Finding) {
     ],
     uploads,
   };
-  return { plan, notes: [...regions].flatMap(([region, label]) => gapNote(region, label)) };
+  return {
+    plan,
+    notes: [...regions].flatMap(([region, label]) => gapNote(region, label, uploadedBytes(region, uploads))),
+  };
 }

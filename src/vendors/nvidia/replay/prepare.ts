@@ -6,6 +6,7 @@ import { InputError } from "../../../model/errors.js";
 import type { Finding } from "../../../model/report.js";
 import { hex } from "../../../model/units.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
+import { describeArguments } from "../finding/arguments.js";
 import { investigate } from "../finding/findings.js";
 import { argumentBytes, type KernelRun } from "../finding/kernel-run.js";
 import { agreed } from "../finding/launches.js";
@@ -28,11 +29,17 @@ export interface Preparation {
   notes: string[];
 }
 
-async function recordedFault(scene: Scene): Promise<{ finding: Finding; run: KernelRun }> {
+async function recordedFault(scene: Scene): Promise<{ finding: Finding; run: KernelRun; notes: string[] }> {
   const stored = filesWithRole(scene, "core")[0]?.source;
   const source = stored && isGzip(headOf(stored, 4)) ? (await gunzip(stored)).source : stored;
-  const { finding, run, notes } = investigate(source, scene, []);
-  if (finding && run) return { finding, run };
+  const { finding, run, likeliest, notes } = investigate(source, scene, []);
+  if (finding && likeliest)
+    return {
+      finding,
+      run: likeliest,
+      notes: ["Several launches may be the one that faulted. This is the first of them."],
+    };
+  if (finding && run) return { finding, run, notes: [] };
   throw new InputError(
     [`${scene.folder} does not show which kernel faulted, so there is nothing to replay.`, ...notes].join(" "),
   );
@@ -61,13 +68,13 @@ function recordedArguments(run: KernelRun): Buffer[] {
 }
 
 export async function prepareReplay(scene: Scene, { kernel, set = [] }: Changes): Promise<Preparation> {
-  const { finding, run } = await recordedFault(scene);
+  const { finding, run, notes: doubts } = await recordedFault(scene);
   const shape = launchShape(run);
   const { image, symbol } = kernel === undefined ? recordedModule(run) : replacementModule(kernel, run);
   const parameters = recordedArguments(run);
   const edits: Plan["edits"] = [];
   for (const text of set) {
-    const edit = parseEdit(text, finding.arguments ?? []);
+    const edit = parseEdit(text, describeArguments(run) ?? []);
     if ("address" in edit) edits.push({ address: hex(edit.address), content: edit.content.toString("hex") });
     else if (edit.content.length === parameters[edit.argument]?.length) parameters[edit.argument] = edit.content;
     else
@@ -88,6 +95,6 @@ export async function prepareReplay(scene: Scene, { kernel, set = [] }: Changes)
       edits,
       variables,
     },
-    notes: [...memory.notes, ...notes],
+    notes: [...doubts, ...memory.notes, ...notes],
   };
 }

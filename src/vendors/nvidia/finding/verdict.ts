@@ -1,0 +1,100 @@
+/** Hands a fault to the diagnosis, and uses its answer to tell launches apart. */
+import { type Fault, gridOf, kernelOf } from "../core/fault.js";
+import { diagnose } from "../diagnose/diagnose.js";
+import type { Diagnosis } from "../diagnose/site.js";
+import type { Launch } from "../recording/recording.js";
+import { attempt, type Evidence } from "./evidence.js";
+import { type KernelClues, type KernelRun, kernelRun } from "./kernel-run.js";
+import { agreed, agreedSymbol, alikeLaunches } from "./launches.js";
+import { faultKind, faultSite } from "./site.js";
+
+/** For all the re-executions of one fault together. */
+const BUDGET_MS = 800;
+const LEAST_BUDGET_MS = 100;
+/** Enough to see what the diagnoses of launches that all fault have in common. */
+const MOST_FAULTING_RIVALS = 8;
+
+export interface Verdict {
+  run?: KernelRun;
+  diagnosis: Diagnosis;
+  /** When `run` stands for several launches that differ, the first that meets the fault. */
+  likeliest?: KernelRun;
+}
+
+type Judge = (run: KernelRun | undefined) => Verdict;
+
+/** The kernel that faulted. Where the core cannot name it, the unfinished launches may. */
+function faultedRun(evidence: Evidence, fault: Fault): KernelRun | undefined {
+  const loaded = attempt(evidence, () => kernelOf(fault));
+  const unfinished = evidence.recording?.launches.filter((launch) => !launch.finished) ?? [];
+  const symbol = loaded?.symbol.name || agreedSymbol(unfinished);
+  if (symbol === undefined) return undefined;
+  const clues: KernelClues = { symbol, loaded, grid: attempt(evidence, () => gridOf(fault)) };
+  return kernelRun(evidence, clues);
+}
+
+function commonDiagnosis(all: Diagnosis[]): Diagnosis {
+  const access = agreed(all, ({ access }) => access && { ...access, address: undefined, offset: undefined });
+  const cause = agreed(all, ({ cause }) => cause && { ...cause, chain: undefined });
+  return {
+    instruction: agreed(all, (each) => each.instruction),
+    access: agreed(all, (each) => each.access) ?? access,
+    block: agreed(all, (each) => each.block),
+    thread: agreed(all, (each) => each.thread),
+    faultingLanes: agreed(all, (each) => each.faultingLanes),
+    phrase: agreed(all, (each) => each.phrase),
+    cause: agreed(all, (each) => each.cause) ?? cause,
+    suspects: agreed(all, (each) => each.suspects) ?? [],
+    advice: agreed(all, (each) => each.advice) ?? [],
+    notes: agreed(all, (each) => each.notes) ?? [],
+  };
+}
+
+/**
+ * With no grid in the core, re-execution tells which of several launches meet the fault. The first of those need not
+ * be the one: it may have run clean, on indices that a copy has changed since.
+ */
+function amongRivals(evidence: Evidence, run: KernelRun, verdictOf: Judge, deadline: number): Verdict | undefined {
+  const rivals = run.clues.grid ? [] : alikeLaunches(run.launches);
+  if (rivals.length < 2) return undefined;
+  const faulting: Verdict[] = [];
+  const cleared = new Set<Launch>();
+  for (const launches of rivals) {
+    if (faulting.length === MOST_FAULTING_RIVALS || performance.now() >= deadline) break;
+    const verdict = verdictOf(kernelRun(evidence, run.clues, launches));
+    if (verdict.diagnosis.block) faulting.push(verdict);
+    else if (performance.now() < deadline) for (const launch of launches) cleared.add(launch);
+  }
+  const [first] = faulting;
+  const left = run.launches.filter((launch) => !cleared.has(launch));
+  if (!first || left.length === first.run?.launches.length) return first;
+  const diagnosis = commonDiagnosis(faulting.map((verdict) => verdict.diagnosis));
+  // One re-execution cannot show what the launches that were not looked at share with it.
+  if (faulting.length === 1) diagnosis.access &&= { ...diagnosis.access, address: undefined, offset: undefined };
+  return { run: kernelRun(evidence, run.clues, left), diagnosis, likeliest: first.run };
+}
+
+/** An address is not illegal at a launch that had live memory there. */
+function withoutInnocentLaunches(evidence: Evidence, fault: Fault, verdict: Verdict, verdictOf: Judge): Verdict {
+  const { run, diagnosis } = verdict;
+  const address = diagnosis.access?.space === "global" ? diagnosis.access.address : undefined;
+  if (!run || verdict.likeliest || address === undefined || faultKind(fault) !== "address") return verdict;
+  const left = run.launches.filter((launch) => {
+    const region = evidence.recording?.regionAt(BigInt(address), launch);
+    return !region || region.buffer.state !== undefined;
+  });
+  if (left.length === 0 || left.length === run.launches.length) return verdict;
+  return verdictOf(kernelRun(evidence, run.clues, left));
+}
+
+export function judge(evidence: Evidence, fault: Fault): Verdict {
+  const deadline = performance.now() + BUDGET_MS;
+  const verdictOf: Judge = (run) => {
+    const site = attempt(evidence, () => faultSite(fault, run));
+    const budget = Math.max(deadline - performance.now(), LEAST_BUDGET_MS);
+    return { run, diagnosis: site ? diagnose(site, budget) : { suspects: [], advice: [], notes: [] } };
+  };
+  const run = faultedRun(evidence, fault);
+  const verdict = (run && amongRivals(evidence, run, verdictOf, deadline)) ?? verdictOf(run);
+  return withoutInnocentLaunches(evidence, fault, verdict, verdictOf);
+}
