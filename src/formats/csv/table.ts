@@ -56,6 +56,7 @@ export async function readRows(
     record_delimiter: ["\r\n", "\n", "\r"],
     from_line: header.line + 1,
     ltrim: header.delimiter !== "\t",
+    skip_empty_lines: true,
     relax_column_count: true,
     relax_quotes: true,
     max_record_size: MAX_ROW_BYTES,

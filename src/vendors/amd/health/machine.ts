@@ -22,9 +22,9 @@ export function amdTools(host: Host): Tool[] {
 }
 
 export function parseRocminfo(text: string): AmdGpu[] {
-  return text.split(/^\s*Agent \d+\s*$/m).flatMap((agent) => {
-    const target = /^\s*Name:\s+(gfx\w+)/m.exec(agent)?.[1];
-    return target ? [{ target, name: /^\s*Marketing Name: +(.*\S)/m.exec(agent)?.[1] }] : [];
+  return text.split(/^ *Agent \d+[ \t]*$/m).flatMap((agent) => {
+    const target = /^[ \t]*Name:\s+(gfx\w+)/m.exec(agent)?.[1];
+    return target ? [{ target, name: /^[ \t]*Marketing Name: +(.*\S)/m.exec(agent)?.[1] }] : [];
   });
 }
 

@@ -1,0 +1,42 @@
+/**
+ * Every parser gives a result or an InputError for damaged input, in bounded time and memory.
+ * FUZZ_RUNS and FUZZ_SEED search further. To keep a finding, put its file in test/fixtures/fuzz/found/KIND/.
+ */
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { folderOf } from "../explain/support.js";
+import { fixture, ROOT } from "../support/cli.js";
+import { filesUnder, KINDS, type Sample } from "./samples.js";
+
+const RUNS = Number(process.env.FUZZ_RUNS ?? 40);
+const SEED = process.env.FUZZ_SEED ?? "1";
+const HEAP_MIB = 512;
+const NEVER_ENDS_MS = 150_000 + 200 * RUNS;
+
+function earlierFindings(kind: string): Sample[] {
+  const folder = fixture("fuzz/found", kind);
+  const files = Object.entries(existsSync(folder) ? filesUnder(folder) : {});
+  return files.map(([name, content]) => ({ [name.replace(/\.gz$/, "")]: content }));
+}
+
+test.each(Object.keys(KINDS))("%s", { timeout: 2 * NEVER_ENDS_MS }, (kind) => {
+  const samples = [...KINDS[kind].samples(), ...earlierFindings(kind)];
+  const files = samples.flatMap((sample, at) =>
+    Object.entries(sample).map(([path, bytes]) => [`${at}/${path}`, bytes]),
+  );
+  // Not a scratch folder: the inputs that fail are left in it.
+  const work = mkdtempSync(join(tmpdir(), `faultscene-fuzz-${kind}-`));
+  const args = [KINDS[kind].target, folderOf(Object.fromEntries(files)), work, SEED, String(RUNS)];
+  const node = [`--max-old-space-size=${HEAP_MIB}`, "--import=tsx", "test/fuzz/worker.ts"];
+  const done = spawnSync(process.execPath, [...node, ...args], { cwd: ROOT, encoding: "utf8", timeout: NEVER_ENDS_MS });
+  const left = readdirSync(work).map((name) => join(work, name));
+  if (left.length === 0) rmSync(work, { recursive: true });
+  expect({ failures: done.stdout, status: done.status, left }, done.stderr).toEqual({
+    failures: "",
+    status: 0,
+    left: [],
+  });
+});
