@@ -1,9 +1,9 @@
 /** The two native parts of probe/: prebuilt in the package, or built once with the local C compiler. */
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { copyFileSync, existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { cacheFolders, isPreloadable } from "../scene/cache-folders.js";
 import { packagePath } from "../scene/installation.js";
 
 const PARTS = {
@@ -41,6 +41,7 @@ function produce(output: string, make: (draft: string) => void): Built {
   try {
     mkdirSync(dirname(output), { recursive: true });
     make(draft);
+    chmodSync(draft, 0o755);
     renameSync(draft, output);
     return { path: output };
   } catch (error) {
@@ -67,37 +68,32 @@ export function compile(part: NativePart, output: string, [compiler, ...options]
   });
 }
 
-/** `LD_PRELOAD` splits at spaces and colons. */
-const preloadable = (path: string): boolean => !/[\s:]/.test(path);
-
-/** Folders that only this user can write to. */
-function* cacheFolders(): Generator<string> {
-  const candidates = [
-    join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "faultscene"),
-    ...[tmpdir(), "/tmp"].map((parent) => join(parent, `faultscene-cache-${process.getuid?.()}`)),
-  ];
-  for (const folder of candidates.filter(preloadable)) {
-    try {
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
-      const stats = lstatSync(folder);
-      if (stats.uid === process.getuid?.() && (stats.isSymbolicLink() || (stats.mode & 0o022) === 0)) yield folder;
-    } catch {
-      // A read-only home: try the next.
-    }
-  }
+/**
+ * Whether the dynamic loader accepts a build, which may be for another C library or on a `noexec` mount. A preloaded
+ * library that it refuses would stop the program, or add to its output.
+ */
+function loads(part: NativePart, path: string): boolean {
+  if (!existsSync(path)) return false;
+  const { error, stderr } =
+    part === "launcher"
+      ? spawnSync(path, { env: { LD_TRACE_LOADED_OBJECTS: "1" } })
+      : spawnSync("/bin/sh", ["-c", ":"], { env: { LD_PRELOAD: path } });
+  return !error && !/not found|cannot be preloaded|Error (?:loading|relocating)/.test(stderr.toString());
 }
 
 export function nativePart(part: NativePart): Built {
   if (process.platform !== "linux") return { problem: "it runs only on Linux" };
-  const prebuilt =
-    existsSync(prebuiltPath(part)) && !existsSync("/etc/alpine-release") ? prebuiltPath(part) : undefined;
-  if (prebuilt && preloadable(prebuilt)) return { path: prebuilt };
-  let built: Built = { problem: "no cache folder can be written to" };
+  const prebuilt = prebuiltPath(part);
+  if (isPreloadable(prebuilt) && loads(part, prebuilt)) return { path: prebuilt };
+  let problem = "no cache folder can be written to";
   for (const folder of cacheFolders()) {
     const path = join(folder, relativePath(part, process.arch));
-    if (existsSync(path)) return { path };
-    built = prebuilt ? produce(path, (draft) => copyFileSync(prebuilt, draft)) : compile(part, path, ["cc"]);
-    if (built.path) break;
+    if (loads(part, path)) return { path };
+    const copied = existsSync(prebuilt) && produce(path, (draft) => copyFileSync(prebuilt, draft)).path;
+    if (copied && loads(part, path)) return { path };
+    const built = compile(part, path, ["cc"]);
+    if (built.path && loads(part, path)) return built;
+    problem = built.problem ?? `programs cannot be run from ${folder}`;
   }
-  return built;
+  return { problem };
 }
