@@ -1,26 +1,33 @@
 /** What the program must inherit from whoever started `faultscene run`, as bin/faultscene noted it. */
-
 import { variablesIn } from "../scene/variables.js";
+
+/** Heads the name of a variable that was kept from the recorder. */
+const SET_ASIDE = /^FAULTSCENE_CALLER_/;
 
 export interface Caller {
   env: NodeJS.ProcessEnv;
   /** Open descriptors above stderr. */
   descriptors: number[];
-  /** A mask in hex, as in /proc/self/status. */
-  ignoredSignals: string;
+  /** A mask, as in /proc/self/status. */
+  ignoredSignals: bigint;
   /** 0 leaves the limit as it is. */
   openFileLimit: number;
 }
 
 export function callerOf({ FAULTSCENE_CALLER: note = "", ...env }: NodeJS.ProcessEnv): Caller {
-  const [ignoredSignals, descriptors = "", limit, unusual = ""] = note.split(";");
+  const [ignored = "", descriptors = "", limit, unusual = ""] = note.split(";");
+  const restored = Object.entries(env).map(([name, value]) => [name.replace(SET_ASIDE, ""), value]);
   return {
-    env: { ...variablesIn(Buffer.from(unusual, "base64").toString().split("\0")), ...env },
+    env: { ...variablesIn(Buffer.from(unusual, "base64").toString().split("\0")), ...Object.fromEntries(restored) },
     descriptors: descriptors
       .split(",")
       .map(Number)
       .filter((descriptor) => descriptor > 2),
-    ignoredSignals: ignoredSignals || "0",
+    ignoredSignals: /^[0-9a-f]+$/i.test(ignored) ? BigInt(`0x${ignored}`) : 0n,
     openFileLimit: Number(limit) || 0,
   };
+}
+
+export function ignoresSignal({ ignoredSignals }: Caller, number: number): boolean {
+  return ((ignoredSignals >> BigInt(number - 1)) & 1n) === 1n;
 }

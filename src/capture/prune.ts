@@ -9,12 +9,16 @@ interface Listed {
   signature: string;
 }
 
-/** Scenes that are still being written have no verdict yet, so they are not listed. */
+/** No capture takes this long, so its recorder was killed. */
+const ABANDONED_MS = 10 * 60_000;
+
+/** Neither a scene that is still being written is listed, nor a complete one that shows no fault. */
 function explainedScenes(folders: string[]): Listed[] {
   return folders.flatMap((folder) => {
     try {
-      const { created, verdict } = readManifest(folder);
-      return verdict ? [{ folder, created, signature: verdict.signature }] : [];
+      const { created, complete, verdict } = readManifest(folder);
+      const isSettled = complete ? verdict !== undefined : Date.now() - Date.parse(created) > ABANDONED_MS;
+      return isSettled ? [{ folder, created, signature: verdict?.signature ?? "unexplained" }] : [];
     } catch {
       return [];
     }

@@ -1,7 +1,5 @@
 /** Watches one program: arms every platform, runs it, and saves and explains what faulted. */
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { platforms } from "../explain/platforms.js";
 import { memorySource } from "../formats/bytes.js";
 import { InputError, messageOf } from "../model/errors.js";
@@ -9,23 +7,32 @@ import type { Exit } from "../model/manifest.js";
 import type { Finding } from "../model/report.js";
 import { nativePart } from "../platform/native.js";
 import type { Armed, Run, RunSettings } from "../platform/recorder.js";
-import { type Caller, callerOf } from "./caller.js";
+import { callerOf } from "./caller.js";
+import { endsWithProgram, isOnContainerLayer, layerWarning } from "./container.js";
+import type { ProgramEnd } from "./ending.js";
 import { armedEnvironment } from "./environment.js";
+import { becomeProgram } from "./exec.js";
+import { makeWorkFolder, removeFolder, usableOut } from "./folders.js";
+import { runThroughLauncher } from "./launcher.js";
 import { readOutput } from "./output.js";
-import { type ProgramEnd, runProgram } from "./program.js";
+import { type Program, runDirectly } from "./program.js";
 import { pruneScenes } from "./prune.js";
 import { type SavedScene, Scenes } from "./scenes.js";
 import { DEFAULT_SETTINGS } from "./settings.js";
+import { StandIn } from "./stand-in.js";
+import { TerminationLog } from "./termination-log.js";
 
 export interface RunOptions extends Partial<RunSettings> {
   cwd?: string;
   env?: NodeJS.ProcessEnv;
   /** Runs the program and does nothing else. */
   disabled?: boolean;
-  /** Forwards this process's signals to the program, for a caller that will end as the program did. */
+  /** A file that gets the first verdict. By default Kubernetes' /dev/termination-log, where there is one. */
+  terminationLog?: string;
+  /** For a caller that will end as the program did: forwards its signals, and if `disabled` replaces it with the program. */
   standIn?: boolean;
   /** Called as soon as a scene is explained, which may be long before the program ends. */
-  onScene?(scene: SavedScene): void;
+  onScene?(scene: SavedScene): void | Promise<void>;
   onMessage?(text: string): void;
 }
 
@@ -35,46 +42,36 @@ export interface RunResult {
 }
 
 const OUTPUT_BYTES = 8 << 20;
-/** A socket's path has room for 107 bytes. */
-const MAX_WORK_PARENT_LENGTH = 50;
-
-function makeWorkFolder(): string | undefined {
-  for (const parent of [tmpdir(), "/tmp", "/dev/shm"]) {
-    try {
-      if (Buffer.byteLength(resolve(parent)) <= MAX_WORK_PARENT_LENGTH)
-        return mkdtempSync(resolve(parent, "faultscene-"));
-    } catch {
-      // Full or read-only: try the next.
-    }
-  }
-  return undefined;
-}
 
 class Session implements Run {
   readonly started = new Date();
   readonly saved: SavedScene[] = [];
+  readonly command: string[];
+  readonly cwd: string;
   readonly env: NodeJS.ProcessEnv;
   readonly settings: RunSettings;
   readonly #scenes: Scenes;
+  readonly #terminationLog: TerminationLog;
   readonly #outputPath: string;
   #outputBytes = OUTPUT_BYTES;
 
   constructor(
-    readonly command: string[],
-    readonly cwd: string,
+    private readonly program: Program,
     readonly workFolder: string,
-    private readonly caller: Caller,
     private readonly options: RunOptions,
   ) {
+    this.command = program.command;
+    this.cwd = resolve(program.cwd ?? ".");
+    this.env = program.caller.env;
     const given = Object.entries(options).filter(([, value]) => value !== undefined);
     const settings: RunSettings = { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
-    this.settings = { ...settings, out: resolve(cwd, settings.out) };
-    this.env = caller.env;
+    this.settings = { ...settings, out: usableOut(resolve(this.cwd, settings.out)) };
     this.#outputPath = join(workFolder, "output");
-    this.#scenes = new Scenes(this, [
-      this.settings.out,
-      join(tmpdir(), `faultscene-scenes-${process.getuid?.() ?? 0}`),
-    ]);
+    this.#terminationLog = new TerminationLog(options.terminationLog && resolve(this.cwd, options.terminationLog));
+    this.#scenes = new Scenes(this, (finding, folder) => {
+      this.#logVerdict(finding, folder);
+      this.tell(`${finding.summary}; still saving ${folder}`);
+    });
   }
 
   output: Run["output"] = () => memorySource(readOutput(this.#outputPath, this.#outputBytes), "output.log");
@@ -83,30 +80,47 @@ class Session implements Run {
 
   finishScene: Run["finishScene"] = async (scene) => {
     const saved = await this.#scenes.finish(scene);
-    this.saved.push(saved);
-    this.options.onScene?.(saved);
-    pruneScenes(this.settings.out, this.settings.maxScenes, saved.folder);
+    const isFirst = this.saved.push(saved) === 1;
+    const [finding] = saved.report.findings;
+    if (finding) this.#logVerdict(finding, saved.folder);
+    await this.options.onScene?.(saved);
+    if (isFirst) this.#warnOfLayer(dirname(saved.folder));
+    pruneScenes(dirname(saved.folder), this.settings.maxScenes, saved.folder);
   };
 
   async watch(): Promise<ProgramEnd> {
+    if (endsWithProgram(this.env)) this.#warnOfLayer(this.settings.out);
     const armed = await this.#arm();
-    const launcher = nativePart("launcher");
-    if (!launcher.path)
-      this.tell(`the program's output is not recorded: the launcher is missing, as ${launcher.problem}`);
     this.#outputBytes = Math.max(OUTPUT_BYTES, ...armed.map((platform) => platform.outputBytes ?? 0));
     this.#scenes.keepsAllOutput = this.#outputBytes > OUTPUT_BYTES;
-    const { command, cwd, workFolder } = this;
-    const end = await runProgram({
-      command,
-      cwd,
-      caller: { ...this.caller, env: armedEnvironment(this.env, armed) },
-      standIn: this.options.standIn ?? false,
-      launcher: launcher.path
-        ? { path: launcher.path, workFolder, outputPath: this.#outputPath, outputBytes: this.#outputBytes }
-        : undefined,
-    });
+    const caller = { ...this.program.caller, env: armedEnvironment(this.env, armed) };
+    const end = await this.#runToEnd({ ...this.program, caller });
     await this.#gather(armed, end.exit);
     return end;
+  }
+
+  async #runToEnd(program: Program): Promise<ProgramEnd> {
+    const { path, problem = "it cannot be started here" } = nativePart("launcher");
+    const signal = await program.standIn?.earlySignal();
+    if (signal) return { exit: { signal } };
+    const { workFolder, tell } = this;
+    const output = { outputPath: this.#outputPath, outputBytes: this.#outputBytes };
+    const end = path && (await runThroughLauncher(program, { path, workFolder, tell, ...output }));
+    if (end) return end;
+    tell(`the program's output is not recorded: the launcher is missing, as ${problem}`);
+    return runDirectly(program);
+  }
+
+  #warnOfLayer(folder: string): void {
+    if (isOnContainerLayer(folder, this.env)) this.tell(layerWarning(folder));
+  }
+
+  #logVerdict(finding: Finding, folder: string | undefined): void {
+    try {
+      this.#terminationLog.write(finding, folder);
+    } catch (error) {
+      this.tell(`writing the termination log failed: ${messageOf(error)}`);
+    }
   }
 
   /** No failure of ours may stop the program or hide its status. */
@@ -144,24 +158,40 @@ class Session implements Run {
       for (const note of armed.flatMap((platform) => platform.whyOnlyLog?.(first) ?? [])) scene.note(note);
       return this.finishScene(scene);
     });
+    if (this.saved.length > 0) return;
+    this.#logVerdict(first, undefined);
+    this.tell(`${first.category}: ${first.summary}`);
   }
+}
+
+/** Returns `undefined`, with the program not started, if there is nowhere to work. */
+function openSession(program: Program, options: RunOptions): Session | undefined {
+  const workFolder = makeWorkFolder();
+  try {
+    if (!workFolder) throw new Error("no temporary folder can be written to");
+    return new Session(program, workFolder, options);
+  } catch (error) {
+    if (workFolder) removeFolder(workFolder);
+    options.onMessage?.(`nothing is recorded: ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+async function runUnwatched(program: Program): Promise<ProgramEnd> {
+  return (program.standIn && (await becomeProgram(program))) ?? runDirectly(program);
 }
 
 /** Runs `command` with this process's stdin, stdout and stderr, and saves a scene for each process that faults. */
 export async function run(command: string[], options: RunOptions = {}): Promise<RunResult> {
   if (!command[0]) throw new InputError("there is no command to run");
-  const cwd = resolve(options.cwd ?? ".");
   const caller = callerOf(options.env ?? process.env);
-  const workFolder = options.disabled ? undefined : makeWorkFolder();
-  if (!workFolder && !options.disabled)
-    options.onMessage?.("nothing is recorded: no temporary folder can be written to");
-  const session = workFolder ? new Session(command, cwd, workFolder, caller, options) : undefined;
+  const program = { command, cwd: options.cwd, caller, standIn: options.standIn ? new StandIn(caller) : undefined };
+  const session = options.disabled ? undefined : openSession(program, options);
   try {
-    const { exit, failure } = await (session?.watch() ??
-      runProgram({ command, cwd, caller, standIn: options.standIn ?? false }));
+    const { exit, failure } = await (session?.watch() ?? runUnwatched(program));
     if (failure) options.onMessage?.(failure);
     return { exit, scenes: session?.saved ?? [] };
   } finally {
-    if (workFolder) rmSync(workFolder, { recursive: true, force: true, maxRetries: 3 });
+    if (session) removeFolder(session.workFolder);
   }
 }

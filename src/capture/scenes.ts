@@ -3,13 +3,15 @@ import { hostname } from "node:os";
 import { basename } from "node:path";
 import { IDENTITY_VARIABLES, jobIdentity } from "../frameworks/jobs/identity.js";
 import type { Inventory } from "../model/doctor.js";
+import { messageOf } from "../model/errors.js";
 import type { Exit } from "../model/manifest.js";
-import type { Finding, Report } from "../model/report.js";
+import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
 import type { Run, SceneRequest } from "../platform/recorder.js";
 import { openScene } from "../scene/open.js";
 import { sealScene } from "../scene/trust.js";
 import { allowedVariables } from "../scene/variables.js";
-import { claimFolder, SceneWriter } from "../scene/writer.js";
+import type { SceneWriter } from "../scene/writer.js";
+import { createScene } from "./folders.js";
 import { lastLines } from "./output.js";
 
 export interface SavedScene {
@@ -22,6 +24,8 @@ const INVENTORY_MS = 1500;
 /** The log leaves the rest of the budget to cores and buffers. */
 const LOG_SHARE_OF_BUDGET = 1 / 8;
 const MIN_LOG_BYTES = 64 << 10;
+/** Servers kill their workers about 8 s into a shutdown, which a slow rescue of buffers may outlast. */
+const EARLY_VERDICT_MS = 2500;
 
 function folderName(label: string, rank: number | undefined, now: Date): string {
   const local = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString();
@@ -30,17 +34,36 @@ function folderName(label: string, rank: number | undefined, now: Date): string 
   return [name, rank === undefined ? [] : `rank${rank}`, stamp].flat().join("-");
 }
 
+/** A scene that this release cannot explain is still saved, and the user is told where. */
+async function reportOn({ folder }: SceneWriter): Promise<Report> {
+  try {
+    return await (await import("../explain/explain.js")).explain([folder], { localSources: false });
+  } catch (error) {
+    return { schema: REPORT_SCHEMA, findings: [], notes: [`The scene could not be explained: ${messageOf(error)}`] };
+  }
+}
+
+function saveVerdict(scene: SceneWriter, { findings: [first] }: Report): void {
+  if (!first) return;
+  const { category, signature, summary, kernel, process: { stack: _, ...process } = {} } = first;
+  scene.update({
+    verdict: { category, signature, summary, kernel: kernel?.name },
+    process: { ...process, ...scene.manifest.process },
+  });
+}
+
 export class Scenes {
   /** The program's status, once it has ended. */
   exit?: Exit;
   /** Set when a platform asked for more of the output than usual. */
   keepsAllOutput = false;
-  #inventory?: Promise<Inventory>;
+  #inventory?: Promise<Inventory | undefined>;
+  #earlyTimer?: NodeJS.Timeout;
 
   constructor(
     private readonly run: Run,
-    /** Scenes go in the first of these that can be written to. */
-    private readonly parents: string[],
+    /** Told what a scene shows so far, if it is slow to complete. */
+    private readonly onEarlyVerdict: (finding: Finding, folder: string) => void,
   ) {}
 
   start({ vendor, label, process, env = this.run.env }: SceneRequest): SceneWriter {
@@ -55,38 +78,39 @@ export class Scenes {
       test: env.PYTEST_CURRENT_TEST?.replace(/ \(\w+\)$/, ""),
       variables: allowedVariables(env, IDENTITY_VARIABLES),
     };
-    const scene = this.#create(
-      folderName(label, identity.rank, new Date()),
-      (folder) => new SceneWriter(folder, header),
-    );
+    const scene = createScene(settings.out, folderName(label, identity.rank, new Date()), header);
     sealScene(scene.folder, scene.manifest.created);
     this.#saveOutput(scene);
-    this.#inventory ??= import("../doctor/inventory.js").then(({ takeInventory }) =>
-      takeInventory({ timeoutMs: INVENTORY_MS, env: this.run.env }),
-    );
+    this.#inventory ??= import("../doctor/inventory.js")
+      .then(({ takeInventory }) => takeInventory({ timeoutMs: INVENTORY_MS, env: this.run.env }))
+      .catch(() => undefined);
+    this.#earlyTimer ??= setTimeout(() => this.#explainEarly(scene), EARLY_VERDICT_MS).unref();
     return scene;
   }
 
   async finish(scene: SceneWriter): Promise<SavedScene> {
-    const { explain } = await import("../explain/explain.js");
     await this.#saveInventory(scene);
     this.#saveOutput(scene);
-    scene.update({ complete: true, exit: this.exit });
-    const report = await explain([scene.folder], { localSources: false });
-    const [first] = report.findings;
-    if (first) {
-      const { category, signature, summary, kernel, process: { stack: _, ...process } = {} } = first;
-      scene.update({
-        verdict: { category, signature, summary, kernel: kernel?.name },
-        process: { ...process, ...scene.manifest.process },
-      });
-      await this.#saveSources(scene, report.findings);
-    }
+    scene.update({ complete: true, exit: this.exit, verdict: undefined });
+    const report = await reportOn(scene);
+    await this.#saveSources(scene, report.findings);
+    saveVerdict(scene, report);
     return { folder: scene.folder, bytes: scene.bytes, report };
+  }
+
+  /** Only for a run's first scene, which is the one that names the cause. */
+  async #explainEarly(scene: SceneWriter): Promise<void> {
+    if (scene.manifest.complete) return;
+    const report = await reportOn(scene);
+    const [first] = report.findings;
+    if (!first || scene.manifest.complete) return;
+    saveVerdict(scene, report);
+    this.onEarlyVerdict(first, scene.folder);
   }
 
   /** Only the findings say which source files matter. */
   async #saveSources(scene: SceneWriter, findings: Finding[]): Promise<void> {
+    if (findings.length === 0) return;
     const { addSources, sourceFilesOf } = await import("../explain/sources.js");
     const paths = new Set(findings.flatMap((finding) => sourceFilesOf(finding, this.run)));
     for (const [at, path] of [...paths].entries()) {
@@ -95,29 +119,14 @@ export class Scenes {
     addSources(findings, { scene: openScene(scene.folder), localSources: false });
   }
 
-  #create(name: string, open: (folder: string) => SceneWriter): SceneWriter {
-    let failure: unknown;
-    for (const parent of this.parents) {
-      try {
-        const scene = open(claimFolder(parent, name));
-        if (failure) scene.note(`The scene could not be saved in ${this.parents[0]}: ${(failure as Error).message}`);
-        return scene;
-      } catch (error) {
-        failure ??= error;
-      }
-    }
-    throw failure;
-  }
-
   #saveOutput(scene: SceneWriter): void {
     const source = this.run.output();
     const output = source.read(0, source.size);
     const budget = Math.max(MIN_LOG_BYTES, this.run.settings.maxSceneBytes * LOG_SHARE_OF_BUDGET);
     if (output.length === 0) return;
-    scene.write(
-      { path: "output.log", role: "log", share: "data" },
-      this.keepsAllOutput ? output : lastLines(output, budget),
-    );
+    const save = (text: Buffer): boolean => scene.write({ path: "output.log", role: "log", share: "data" }, text);
+    if (save(this.keepsAllOutput ? output : lastLines(output, budget)) || output.length <= MIN_LOG_BYTES) return;
+    if (save(lastLines(output, MIN_LOG_BYTES))) scene.note("Only the last lines of the output were saved.");
   }
 
   async #saveInventory(scene: SceneWriter): Promise<void> {

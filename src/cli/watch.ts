@@ -1,8 +1,11 @@
 /** The terminal's side of `run`: prints each scene as it is saved, and ends as the program did. */
+import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import { relative } from "node:path";
+import { isatty } from "node:tty";
 import { type RunOptions, type RunResult, run } from "../capture/run.js";
 import type { SavedScene } from "../capture/scenes.js";
+import { messageOf } from "../model/errors.js";
 import type { Exit } from "../model/manifest.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal.js";
 import { styleOf, warn } from "./output.js";
@@ -31,6 +34,8 @@ export function watch(command: string[], options: RunOptions): Promise<RunResult
 
 async function endAs({ code = 1, signal }: Exit): Promise<never> {
   await new Promise((resolve) => process.stderr.write("", resolve));
+  // Node.js would set a terminal's modes back as it exits, under a pager or the shell that is using it by now.
+  for (const descriptor of [0, 1, 2].filter(isatty)) closeSync(descriptor);
   if (!signal) process.exit(code);
   const name = signal as NodeJS.Signals;
   // Removing the last listener restores the default action, also where Node.js has set one of its own.
@@ -41,5 +46,7 @@ async function endAs({ code = 1, signal }: Exit): Promise<never> {
 }
 
 export async function watchAndEnd(command: string[], options: RunOptions): Promise<never> {
+  // Ending here would hide the program's status.
+  process.on("uncaughtException", (error) => warn(`internal error: ${messageOf(error)}`));
   return endAs((await watch(command, { ...options, standIn: true })).exit);
 }

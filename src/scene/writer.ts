@@ -1,11 +1,14 @@
+import { randomBytes } from "node:crypto";
 import { chmodSync, copyFileSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join, posix } from "node:path";
+import { basename, dirname, join, posix } from "node:path";
 import { messageOf } from "../model/errors.js";
 import { MANIFEST_NAME, type Manifest, SCENE_FORMAT, type SceneFile } from "../model/manifest.js";
 import { version } from "./installation.js";
 
 const PRIVATE_FOLDER = 0o700;
 const PRIVATE_FILE = 0o600;
+const RESERVE_NAME = ".reserve";
+const RESERVE_BYTES = 32 << 10;
 
 export type SceneHeader = Pick<Manifest, "vendor" | "level" | "command" | "process"> & Partial<Manifest>;
 
@@ -23,14 +26,33 @@ export function claimFolder(parent: string, name: string): string {
   }
 }
 
+function discard(path: string): void {
+  try {
+    rmSync(path, { force: true, recursive: true });
+  } catch {
+    // The disk has become read-only.
+  }
+}
+
+/** Whole or not at all. */
+function replaceFile(path: string, content: string | Uint8Array): void {
+  const draft = join(dirname(path), `.${basename(path)}`);
+  try {
+    writeFileSync(draft, content, { mode: PRIVATE_FILE });
+    renameSync(draft, path);
+  } catch (error) {
+    discard(draft);
+    throw error;
+  }
+}
+
 /**
  * Writes a scene so that it opens at every moment: the manifest comes first and is replaced whole after each file.
  * A file that cannot be saved becomes a note, never an exception.
  */
 export class SceneWriter {
   readonly manifest: Manifest;
-  /** Bytes saved so far, for the size budget. */
-  bytes = 0;
+  readonly #sizes = new Map<string, number>();
 
   /** `folder` must exist and be empty. */
   constructor(
@@ -51,8 +73,20 @@ export class SceneWriter {
     this.#writeManifest();
   }
 
+  /** Bytes saved so far, for the size budget. */
+  get bytes(): number {
+    return [...this.#sizes.values()].reduce((sum, size) => sum + size, 0);
+  }
+
+  /** Holds room until the scene is complete, so that the manifest can say what a full disk cost. Throws if there is none. */
+  reserveRoom(): void {
+    // Random, since a file system may compress zeros to nothing.
+    writeFileSync(join(this.folder, RESERVE_NAME), randomBytes(RESERVE_BYTES), { mode: PRIVATE_FILE });
+  }
+
+  /** An earlier version of the file stays if this one cannot be saved. */
   write(file: SceneFile, content: string | Uint8Array): boolean {
-    return this.add(file, (path) => writeFileSync(path, content, { mode: PRIVATE_FILE }));
+    return this.add(file, (path) => replaceFile(path, content));
   }
 
   copy(file: SceneFile, from: string): boolean {
@@ -66,7 +100,7 @@ export class SceneWriter {
         renameSync(from, path);
       } catch {
         copyFileSync(from, path);
-        rmSync(from);
+        discard(from);
       }
     });
   }
@@ -79,10 +113,10 @@ export class SceneWriter {
       mkdirSync(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
       create(path);
       chmodSync(path, PRIVATE_FILE);
-      this.bytes += statSync(path).size;
+      this.#sizes.set(relative, statSync(path).size);
     } catch (error) {
       // Half a file would hold the room that the manifest needs.
-      rmSync(path, { force: true, recursive: true });
+      if (!this.#sizes.has(relative)) discard(path);
       this.note(`${relative} could not be saved: ${messageOf(error)}`);
       return false;
     }
@@ -98,20 +132,22 @@ export class SceneWriter {
 
   update(fields: Partial<Manifest>): void {
     Object.assign(this.manifest, fields);
+    if (!this.manifest.complete && this.#tryManifest()) return;
+    discard(join(this.folder, RESERVE_NAME));
+    // If this fails too, the last manifest stands, and says that the scene is partial.
+    this.#tryManifest();
+  }
+
+  #tryManifest(): boolean {
     try {
       this.#writeManifest();
+      return true;
     } catch {
-      // The disk is full: the last manifest stands, and says that the scene is partial.
+      return false;
     }
   }
 
   #writeManifest(): void {
-    const draft = join(this.folder, `.${MANIFEST_NAME}`);
-    try {
-      writeFileSync(draft, `${JSON.stringify(this.manifest, null, 1)}\n`, { mode: PRIVATE_FILE });
-      renameSync(draft, join(this.folder, MANIFEST_NAME));
-    } finally {
-      rmSync(draft, { force: true });
-    }
+    replaceFile(join(this.folder, MANIFEST_NAME), `${JSON.stringify(this.manifest, null, 1)}\n`);
   }
 }

@@ -20,6 +20,7 @@ function runOptions(): Option[] {
     new Option("--max-scenes <count>", "past this many scenes, remove the oldest repeats")
       .argParser(positiveInteger)
       .default(maxScenes),
+    new Option("--termination-log <file>", "write the verdict here, not to Kubernetes' /dev/termination-log"),
     new Option("--no-core", "take no GPU core dump"),
     new Option("--no-probe", "load nothing into the program"),
     new Option("--no-buffers", "save no GPU memory"),
@@ -40,6 +41,7 @@ function withVariable(option: Option): Option {
 }
 
 export function defineRun(program: Command): void {
+  const disabled = isSet(process.env.FAULTSCENE_DISABLE);
   const command = program
     .command("run")
     .description("watch a program or a build; at a fault, save a scene and explain it")
@@ -60,10 +62,11 @@ export function defineRun(program: Command): void {
         ...flags,
         hangSeconds: hang,
         maxSceneBytes: maxSize,
-        disabled: isSet(process.env.FAULTSCENE_DISABLE),
+        disabled,
       });
     });
-  for (const option of runOptions()) command.addOption(withVariable(option));
+  // When all is off, a mistake in a variable must not stop the program either.
+  for (const option of runOptions()) command.addOption(disabled ? option : withVariable(option));
 
   program
     .command("rescue-worker <socket> <device>", { hidden: true })
