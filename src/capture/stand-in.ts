@@ -1,6 +1,6 @@
 /** For a process that stands for its program: whoever started it signals it, and it will end as the program did. */
-import { closeSync } from "node:fs";
-import { constants } from "node:os";
+import { closeSync, openSync } from "node:fs";
+import { constants, devNull } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Caller, ignoresSignal } from "./caller.js";
 import { reapOrphans } from "./orphans.js";
@@ -47,5 +47,10 @@ export class StandIn {
   /** What the program inherited must close when it closes it. */
   releaseDescriptors(): void {
     for (const descriptor of this.caller.descriptors) closeSync(descriptor);
+    // The recorder writes only to stderr. A new descriptor gets the lowest number that is free.
+    for (const descriptor of [0, 1]) {
+      closeSync(descriptor);
+      openSync(devNull, "r+");
+    }
   }
 }

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, copyFileSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, posix } from "node:path";
 import { messageOf } from "../model/errors.js";
 import { MANIFEST_NAME, type Manifest, SCENE_FORMAT, type SceneFile } from "../model/manifest.js";
@@ -12,17 +12,30 @@ const RESERVE_BYTES = 32 << 10;
 
 export type SceneHeader = Pick<Manifest, "vendor" | "level" | "command" | "process"> & Partial<Manifest>;
 
+/** Returns whether it was not there before. */
+function makeFolder(folder: string): boolean {
+  try {
+    mkdirSync(folder, { mode: PRIVATE_FOLDER });
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+    throw error;
+  }
+}
+
+/** Node.js's recursive `mkdir` never returns where a file system answers ENOENT for a parent that exists, as /proc does. */
+function makeFolders(folder: string): void {
+  if (existsSync(folder) || folder === dirname(folder)) return;
+  makeFolders(dirname(folder));
+  makeFolder(folder);
+}
+
 /** Makes a new folder under `parent`. Creating it is the lock, so ranks on a shared file system never collide. */
 export function claimFolder(parent: string, name: string): string {
-  mkdirSync(parent, { recursive: true, mode: PRIVATE_FOLDER });
+  makeFolders(parent);
   for (let attempt = 1; ; attempt++) {
     const folder = join(parent, attempt === 1 ? name : `${name}-${attempt}`);
-    try {
-      mkdirSync(folder, { mode: PRIVATE_FOLDER });
-      return folder;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-    }
+    if (makeFolder(folder)) return folder;
   }
 }
 
@@ -110,7 +123,7 @@ export class SceneWriter {
     const relative = posix.normalize(`/${file.path}`).slice(1);
     const path = join(this.folder, relative);
     try {
-      mkdirSync(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
+      makeFolders(dirname(path));
       create(path);
       chmodSync(path, PRIVATE_FILE);
       this.#sizes.set(relative, statSync(path).size);

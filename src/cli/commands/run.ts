@@ -25,9 +25,12 @@ function runOptions(): Option[] {
     new Option("--no-probe", "load nothing into the program"),
     new Option("--no-buffers", "save no GPU memory"),
     new Option("--debug", "turn on Triton's asserts, prints and dumps, and keep them"),
-    new Option("--check-triton [kernel]", "compare Triton kernels with the interpreter"),
-    new Option("--save-launches <kernel>", "keep a Triton kernel's inputs and outputs"),
-    new Option("--interpret", "run Triton kernels on the CPU, with bounds checks"),
+    new Option("--check-triton [kernels]", "compare Triton kernels with the interpreter: all, or 'name,prefix*'"),
+    new Option("--save-launches <kernels>", "keep the inputs and outputs of these Triton kernels: 'name,prefix*'"),
+    new Option("--interpret", "run Triton kernels on the CPU, with bounds checks").conflicts([
+      "checkTriton",
+      "saveLaunches",
+    ]),
   ];
 }
 
