@@ -17,11 +17,6 @@ const DRIVER_VARIABLES = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MPS
 
 export const FREED_SINCE = "it was freed after the launch";
 
-const UNSHAREABLE: Partial<Record<Mapping["allocation"]["kind"], string>> = {
-  pool: "memory from cudaMallocAsync cannot be opened by another process",
-  managed: "managed memory cannot be opened by another process",
-};
-
 export class Rescuer {
   readonly #worker: ChildProcess;
   readonly #ready: Promise<void>;
@@ -62,8 +57,8 @@ export class Rescuer {
 
   async #copyPart({ allocation, start }: Mapping, offset: number, bytes: number, path: string): Promise<void> {
     const { kind, context, address, device } = allocation;
-    if (UNSHAREABLE[kind]) throw new Error(UNSHAREABLE[kind]);
-    if (kind === "pinned") return this.#copyPinned(start + BigInt(offset), bytes, path);
+    if (kind === "pool") throw new Error("memory from cudaMallocAsync cannot be opened by another process");
+    if (kind === "pinned" || kind === "managed") return this.#copyThroughHost(start + BigInt(offset), bytes, path);
     await this.#ready;
     const { handle } = await (kind === "mapped"
       ? this.#ask("export", context, address, this.socketPath)
@@ -72,8 +67,8 @@ export class Rescuer {
     await this.#answer(COPY_MS + Math.ceil(bytes / SLOWEST_BYTES_PER_MS));
   }
 
-  async #copyPinned(address: bigint, bytes: number, path: string): Promise<void> {
-    const part = `${this.socketPath}.pinned`;
+  async #copyThroughHost(address: bigint, bytes: number, path: string): Promise<void> {
+    const part = `${this.socketPath}.host`;
     await this.#ask("read", hex(address), bytes, part);
     appendFileSync(path, readFileSync(part), { mode: 0o600 });
     rmSync(part);
