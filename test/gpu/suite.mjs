@@ -16,6 +16,7 @@ const { reports, scores } = await import("./reports.mjs");
 const { captures } = await import("./captures.mjs");
 const { replays } = await import("./replays.mjs");
 const { fullGpu } = await import("./full-gpu.mjs");
+const { raises } = await import("./raises.mjs");
 const wanted = new RegExp(process.argv[2] ?? "");
 
 function group(title, concurrency, tests) {
@@ -25,5 +26,5 @@ function group(title, concurrency, tests) {
 }
 
 console.log(`Scenes and output are kept in ${WORK}`);
-group("sharing the GPU", availableParallelism(), [...reports, ...captures, ...replays, ...scores]);
+group("sharing the GPU", availableParallelism(), [...reports, ...captures, ...replays, ...raises, ...scores]);
 group("alone on the GPU", 1, fullGpu);
