@@ -33,7 +33,7 @@ const BOUND_ADVICE: Record<string, string> = {
 const SCALAR_ADVICE =
   "The scalar unit is the busiest, which points at control code or at work that fell back from the vector unit. In Triton, an int32 or int64 comparison in `tl.where` does that: compare in float32.";
 const TUNING_ADVICE =
-  "No pipe is full, so it is worth tuning: try larger tiles, an aligned last axis, and as many blocks as there are cores.";
+  "No pipe reaches the share that the vendor counts as full, so it is worth tuning: try larger tiles, an aligned last axis, and as many blocks as there are cores.";
 const REPLACEMENTS = new Map(
   Object.entries({
     NonZero: "Multiply by the mask, rather than index with it.",

@@ -1,6 +1,6 @@
 /** Reads a profiler's CSV file row by row. A row that cannot be read is left out and named, never guessed at. */
 import type { ByteSource } from "../formats/bytes.js";
-import { type DecimalMark, decimalMarkOf, decimalText } from "../formats/csv/numbers.js";
+import { type DecimalMark, decimalMarkOf, decimalText, withAllDigits } from "../formats/csv/numbers.js";
 import { type CsvHeader, readRows } from "../formats/csv/table.js";
 import { InputError } from "../model/errors.js";
 import type { ActivityKind } from "../model/profile.js";
@@ -87,9 +87,8 @@ class RowReader {
 
   /** From the file's first moment on, since a double cannot hold a time since 1970 to the nanosecond. */
   #moment(field: Field): number | undefined {
-    const text = decimalText(this.#text(field), this.mark);
-    // A spreadsheet's 1.73641E+15 has lost the digits that tell one launch from the next.
-    if (text === undefined || /e/i.test(text)) return undefined;
+    const text = withAllDigits(decimalText(this.#text(field), this.mark) ?? "");
+    if (!text) return undefined;
     const [whole, fraction = "0"] = text.split(".");
     this.#origin ??= BigInt(whole || 0);
     return (Number(BigInt(whole || 0) - this.#origin) + Number(`0.${fraction}`)) * this.format.unitUs;

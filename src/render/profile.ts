@@ -48,7 +48,7 @@ function timesTable(profile: Profile, top: number, style: TerminalStyle): string
   const times: (KernelTime & Partial<OperatorTime>)[] = profile.operators ?? profile.kernels;
   const hasPipes = times.some(({ bound }) => bound);
   const rows = times.slice(0, top).map(({ totalUs, share, calls, meanUs, name, bound }) => {
-    const pipe = bound && `${bound.saturated ? "" : "none; "}${bound.pipe} ${bound.ratio.toFixed(2)}`;
+    const pipe = bound && `${bound.pipe} ${bound.ratio.toFixed(2)}${bound.saturated ? "" : " (not full)"}`;
     return [formatTime(totalUs), percent(share), String(calls), formatTime(meanUs), pipe ?? "", name];
   });
   const rest = times.slice(top);
@@ -66,7 +66,7 @@ function timesTable(profile: Profile, top: number, style: TerminalStyle): string
     "share",
     "calls",
     "mean",
-    hasPipes ? "bound by" : "",
+    hasPipes ? "busiest pipe" : "",
     profile.operators ? "operator" : "name",
   ];
   return numberTable([header, ...rows, ...(rest.length > 0 ? [others] : [])], style);

@@ -29,3 +29,11 @@ export function decimalText(cell: string, mark: DecimalMark | undefined): string
   const spelt = mark === "," ? text.replaceAll(".", "").replace(",", ".") : text.replaceAll(",", "");
   return Number(spelt) < 1e30 ? spelt.replace("+", "") : undefined;
 }
+
+/** The same number with no exponent; `undefined` if digits before the point were dropped, as in 1.73641E+15. */
+export function withAllDigits(text: string): string | undefined {
+  const [, whole = "", fraction = "", exponent] = /^(\d*)\.?(\d*)e\+?(\d{1,2})$/i.exec(text) ?? [];
+  if (exponent === undefined) return /e/i.test(text) ? undefined : text;
+  const shift = Number(exponent);
+  return shift <= fraction.length ? `${whole}${fraction.slice(0, shift)}.${fraction.slice(shift)}0` : undefined;
+}

@@ -61,7 +61,7 @@ export async function readRows(
     relax_quotes: true,
     max_record_size: MAX_ROW_BYTES,
     on_record(record: string[], { lines }) {
-      const cells = record.map((cell) => cell.replaceAll("\0", "").trim());
+      const cells = record.map((cell) => cell.replaceAll("\0", "").replaceAll("\u00a0", " ").trim());
       if (cells.some(Boolean) && !cells[0]?.startsWith("```")) listener.onRow(cells, lines);
       return null;
     },
