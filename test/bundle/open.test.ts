@@ -14,10 +14,14 @@ import { pipeline } from "node:stream/promises";
 import { describe, expect, test } from "vitest";
 import { ZipFile } from "yazl";
 import { ShareLevel } from "../../src/model/common.js";
+import { sceneFolderOf } from "../../src/scene/bundle.js";
+import { openScene } from "../../src/scene/open.js";
 import { SceneWriter } from "../../src/scene/writer.js";
+import { prepareReplay } from "../../src/vendors/nvidia/replay/prepare.js";
 import { bare, reportOf } from "../report/samples.js";
 import { ascendScene } from "../report/scenes.js";
 import { explainJson, faultscene, scratch } from "../support/cli.js";
+import { DEMO_SCENE } from "../support/driver.js";
 import { filesIn } from "./marks.js";
 
 function bundled(scene: string, ...flags: string[]): string {
@@ -60,6 +64,17 @@ describe("bundle", () => {
     expect(faultscene(["tensors", bundled(scene, "--share", "data"), "--out", out]).status).toBe(0);
     expect(readdirSync(out)).toContain("indices.npy");
     expect(faultscene(["replay", bundled(scene)]).stderr).toContain("--share data");
+  });
+
+  test("replay makes the same launch from one of level data as from its scene", async () => {
+    const zip = bundled(DEMO_SCENE, "--share", "data");
+    const launchOf = async (path: string) => {
+      const { plan, image } = await prepareReplay(openScene(await sceneFolderOf(path, "data")), {});
+      // Folders differ, since the bundle is unpacked to one of its own.
+      return { plan: JSON.stringify(plan).replace(/"[^"]*\/buffers\//g, '"'), image };
+    };
+    expect(await launchOf(zip)).toEqual(await launchOf(DEMO_SCENE));
+    expect(faultscene(["replay", zip]).stderr).toContain("--trust");
   });
 
   test("for SCALE, it asks about NVIDIA's compiler", async () => {

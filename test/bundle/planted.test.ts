@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { ShareLevel } from "../../src/model/common.js";
 import { TABLE, writeAscendFolder, writeFile } from "../support/ascend/gather.js";
 import { faultscene, fixture, scratch } from "../support/cli.js";
+import { standInEnv } from "../support/driver.js";
 import { describeWith, tool } from "../support/needs.js";
 import { bundleAndSearch, MARKED_ARGUMENTS, markedPlace, marksIn, TOKEN } from "./marks.js";
 
@@ -44,6 +45,25 @@ describeWith({ python3: tool("python3") }, "a Python traceback", ({ python3 }) =
     () => record([python3, "markfile.py", ...MARKED_ARGUMENTS]),
     [...EVERY_RUN, "marktoken", "markhost", "markkernel", "markfile", "markline", "marklog"],
   );
+});
+
+const STAND_IN = { python3: tool("python3"), cc: process.platform === "linux" ? tool("cc") : undefined };
+
+describeWith(STAND_IN, "a fault on the stand-in driver", ({ python3 }) => {
+  testEachLevel(() => {
+    const { cwd, env } = markedPlace();
+    return record([python3, "markfile_gpu.py", ...MARKED_ARGUMENTS], { cwd, env: standInEnv(env) });
+  }, [
+    ...EVERY_RUN,
+    "marktoken",
+    "markhost",
+    "markfunction",
+    "markfile",
+    "markline",
+    "markcomment",
+    "marktensor",
+    "marklog",
+  ]);
 });
 
 describe.each(["norm", "detail"] as const)("an Ascend dump of level %s", (level) => {

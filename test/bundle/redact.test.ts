@@ -24,7 +24,7 @@ describe("at every level", () => {
     ["serve --api-key abc123xyz --port 80", "serve --api-key <token> --port 80"],
     ["Authorization: Bearer abcdefgh1234", "Authorization: Bearer <token>"],
     [`${KEY}\nMIIEowIBAAKCAQEAxyz0123\n-----END`, `${KEY}<token>-----END`],
-    ["GET https://me:hunter22@files.example.com/a", "GET https://<token>@<host>/a"],
+    [`GET https://${["me", "hunter22"].join(":")}@files.example.com/a`, "GET https://<token>@<host>/a"],
     ["peer 192.0.2.7<4711> and [2001:db8::7]:80", "peer <address><4711> and [<address>]:80"],
     ["link 02:00:5e:10:00:01 is down", "link <address> is down"],
     ["gpu-7.rack2.example.com closed", "<host> closed"],

@@ -6,6 +6,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import type { Finding, Report } from "../../src/model/report.js";
 import { renderHtml } from "../../src/render/html.js";
 import { faultscene, scratch } from "../support/cli.js";
+import { DEMO_SCENE } from "../support/driver.js";
 import { describeWith, tool } from "../support/needs.js";
 import { badPage, bare, enormous, reportOf, withEveryText } from "./samples.js";
 import { ascendScene } from "./scenes.js";
@@ -47,6 +48,17 @@ describeWith({ chromium: tool("chromium") }, "the page, in Chromium", (found) =>
   }
   const openFinding = (finding: Finding, options?: BrowserContextOptions) =>
     open(pageOfReport(reportOf(finding)), options);
+
+  test("a real NVIDIA scene", async () => {
+    const page = await open(pageOfScene(DEMO_SCENE));
+    expect(await page.innerText("h1")).toMatch(/^read_pages read .* past the end of cache$/);
+    expect(await page.innerText(".line.failing")).toContain("cache[page * page_size + threadIdx.x]");
+    expect(await page.innerText("#tensors")).toContain("page_table[37] = 900000000");
+    expect(await page.locator(".histogram").count()).toBeGreaterThan(0);
+    expect(await sectionsOf(page)).toEqual(
+      expect.arrayContaining(["source", "address", "chain", "grid", "tensors", "launches", "state", "environment"]),
+    );
+  });
 
   test("an Ascend scene", async () => {
     const page = await open(pageOfScene(ascendScene()));
