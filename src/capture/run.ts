@@ -14,6 +14,7 @@ import { armedEnvironment } from "./environment.js";
 import { becomeProgram } from "./exec.js";
 import { makeWorkFolder, removeFolder, usableOut } from "./folders.js";
 import { runThroughLauncher } from "./launcher.js";
+import type { Listeners } from "./listeners.js";
 import { readOutput } from "./output.js";
 import { type Program, runDirectly } from "./program.js";
 import { pruneScenes } from "./prune.js";
@@ -54,6 +55,7 @@ class Session implements Run {
   readonly #terminationLog: TerminationLog;
   readonly #outputPath: string;
   #outputBytes = OUTPUT_BYTES;
+  #listeners?: Listeners;
 
   constructor(
     private readonly program: Program,
@@ -80,6 +82,7 @@ class Session implements Run {
 
   finishScene: Run["finishScene"] = async (scene) => {
     const saved = await this.#scenes.finish(scene);
+    if (this.#listeners?.offer(scene, saved)) saved.shownByProgram = true;
     const isFirst = this.saved.push(saved) === 1;
     const [finding] = saved.report.findings;
     if (finding) this.#logVerdict(finding, saved.folder);
@@ -93,10 +96,18 @@ class Session implements Run {
     const armed = await this.#arm();
     this.#outputBytes = Math.max(OUTPUT_BYTES, ...armed.map((platform) => platform.outputBytes ?? 0));
     this.#scenes.keepsAllOutput = this.#outputBytes > OUTPUT_BYTES;
-    const caller = { ...this.program.caller, env: armedEnvironment(this.env, armed) };
-    const end = await this.#runToEnd({ ...this.program, caller });
+    const env = { ...armedEnvironment(this.env, armed), ...(await this.#attempt("listening", () => this.#listen())) };
+    const end = await this.#runToEnd({ ...this.program, caller: { ...this.program.caller, env } });
+    this.#listeners?.close();
     await this.#gather(armed, end.exit);
     return end;
+  }
+
+  async #listen(): Promise<NodeJS.ProcessEnv> {
+    if (this.settings.onFault !== "raise") return {};
+    const { Listeners } = await import("./listeners.js");
+    this.#listeners = new Listeners(this, (scene) => this.#scenes.explain(scene));
+    return this.#listeners.open();
   }
 
   async #runToEnd(program: Program): Promise<ProgramEnd> {

@@ -18,6 +18,8 @@ export interface SavedScene {
   folder: string;
   bytes: number;
   report: Report;
+  /** The process that faulted shows the report itself, as pytest and Jupyter do. */
+  shownByProgram?: boolean;
 }
 
 const INVENTORY_MS = 1500;
@@ -90,6 +92,11 @@ export class Scenes {
 
   async finish(scene: SceneWriter): Promise<SavedScene> {
     await this.#saveInventory(scene);
+    return this.explain(scene);
+  }
+
+  /** May be called again when a finished scene has gained a file. */
+  async explain(scene: SceneWriter): Promise<SavedScene> {
     this.#saveOutput(scene);
     scene.update({ complete: true, exit: this.exit, verdict: undefined });
     const report = await reportOn(scene);

@@ -18,7 +18,8 @@ function asTyped(folder: string): string {
 /** Many ranks with one bug get one report. */
 function scenePrinter(): (scene: SavedScene) => void {
   const shown = new Set<string>();
-  return ({ folder, bytes, report }) => {
+  return ({ folder, bytes, report, shownByProgram }) => {
+    if (shownByProgram) return warn(`scene saved in ${asTyped(folder)}`);
     const [finding] = report.findings;
     if (finding && shown.has(finding.signature)) return warn(`the same fault again; scene saved in ${asTyped(folder)}`);
     if (finding) shown.add(finding.signature);

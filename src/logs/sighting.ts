@@ -30,7 +30,7 @@ export interface Sighting {
   alsoIn?: Set<string>;
 }
 
-const DEVICE_FAULTS = new Set<Category>([
+export const DEVICE_FAULTS = new Set<Category>([
   "memory-fault",
   "misaligned-address",
   "illegal-instruction",
