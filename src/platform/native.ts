@@ -1,4 +1,4 @@
-/** The two native parts of probe/: prebuilt in the package, or built once with the local C compiler. */
+/** The native parts of probe/: prebuilt in the package, or built once with the local C compiler. */
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
@@ -10,6 +10,7 @@ const PARTS = {
   launcher: { file: "faultscene-launcher", flags: ["-lpthread"] },
   // The probe's dlsym must end in a tail call, which -O2 gives.
   cuda: { file: "libfaultscene-cuda.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl", "-lpthread"] },
+  compilers: { file: "libfaultscene-compilers.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
 };
 export type NativePart = keyof typeof PARTS;
 export const NATIVE_PARTS = Object.keys(PARTS) as NativePart[];

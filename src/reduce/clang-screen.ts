@@ -5,8 +5,8 @@
 import { extname } from "node:path";
 import { ordinaryError } from "../compilers/crash/cause.js";
 import { exactIdentity, readCrash } from "../compilers/crash/crash.js";
+import type { Lab } from "../compilers/lab.js";
 import { without } from "../compilers/reproducer/command.js";
-import type { Lab } from "./lab.js";
 import type { Screen, Verdict } from "./search/oracle.js";
 
 const QUIET = ["-fno-caret-diagnostics", "-fno-spell-checking", "-ferror-limit", "0"];

@@ -1,15 +1,15 @@
 /** The test "it fails in the same way". */
 import { type Crash, exactIdentity, readCrash } from "../compilers/crash/crash.js";
+import type { Lab } from "../compilers/lab.js";
 import type { Outcome } from "../compilers/process.js";
 import { OUTPUTS, without } from "../compilers/reproducer/command.js";
 import { frontEndsOf } from "../compilers/reproducer/isolate.js";
 import type { Reproducer } from "../compilers/reproducer/reproducer.js";
 import { demangle } from "../formats/demangle.js";
 import { clangScreen } from "./clang-screen.js";
-import type { Lab } from "./lab.js";
 import type { Property } from "./search/oracle.js";
 
-const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: /;
+const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: (?!Failures have been detected)/;
 
 export class Failure {
   readonly crash: Crash;

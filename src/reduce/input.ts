@@ -1,8 +1,8 @@
 /** The command behind what the user named: a scene, a bundle, a crash script or the command itself. */
 import { existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { sourcesOf } from "../compilers/reproducer/command.js";
-import { type Invocation, readScript, SCRIPT_ROLE } from "../compilers/reproducer/reproducer.js";
+import { sourcesOf, withResponseFiles } from "../compilers/reproducer/command.js";
+import { type Invocation, readScript } from "../compilers/reproducer/reproducer.js";
 import { baseName } from "../logs/describe.js";
 import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
@@ -16,7 +16,7 @@ export type ReduceInput = { path: string } | { command: string[]; cwd?: string }
 
 export async function invocationOf(input: ReduceInput, trust: boolean): Promise<Invocation> {
   const invocation =
-    "path" in input ? await recorded(input.path, trust) : { command: input.command, cwd: resolve(input.cwd ?? ".") };
+    "path" in input ? await recorded(input.path, trust) : given(input.command, resolve(input.cwd ?? "."));
   const [program = "", ...args] = invocation.command;
   const sources = sourcesOf(invocation.command);
   if (sources.length === 0) {
@@ -27,6 +27,10 @@ export async function invocationOf(input: ReduceInput, trust: boolean): Promise<
   const missing = sources.find((source) => !existsSync(resolve(invocation.cwd, source)));
   if (missing) throw new InputError(`${missing} does not exist`);
   return { ...invocation, command: [located(program, invocation.cwd), ...args] };
+}
+
+function given(command: string[], cwd: string): Invocation {
+  return { command: withResponseFiles(command, cwd), cwd };
 }
 
 /** The program under a name that works from any folder. One from another machine is looked for on the PATH. */
@@ -74,7 +78,7 @@ function enclosingScene(script: string): Scene | undefined {
 }
 
 function scriptOf(scene: Scene): string {
-  const [script] = filesWithRole(scene, SCRIPT_ROLE);
+  const [script] = filesWithRole(scene, "reproducer").filter(({ path }) => path.endsWith(".sh"));
   if (script) return script.location;
   throw new InputError([`${scene.folder} holds no compiler reproducer.`, ...scene.notes].join(" "));
 }

@@ -1,12 +1,12 @@
 /** Shrinks a compiler failure to a few lines, and scrubs them. */
 import { availableParallelism } from "node:os";
 import { describeFailure } from "../compilers/crash/crash.js";
+import { Lab, WITH_SYMBOLS } from "../compilers/lab.js";
 import { DEFAULT_MEMORY_BYTES } from "../compilers/process.js";
 import type { Reduction } from "../model/compiler.js";
 import { InputError } from "../model/errors.js";
 import { plural } from "../model/units.js";
 import type { ReduceInput } from "./input.js";
-import { Lab } from "./lab.js";
 import { fewerOptions, keptOptions, publicName } from "./options.js";
 import { prepareFolder, withoutFolders, writeResult } from "./output.js";
 import { keptText, scrub } from "./scrub.js";
@@ -94,8 +94,7 @@ async function reduceSubject(
   const [program = "", ...args] = shortest;
   const { name, works } = publicName(program);
   const command = shortest.length > 0 ? [name, ...args] : [];
-  const last =
-    failure && (await lab.run(shortest, [{ name: file, text }], { env: { LLVM_DISABLE_SYMBOLIZATION: undefined } }));
+  const last = failure && (await lab.run(shortest, [{ name: file, text }], { env: WITH_SYMBOLS }));
   const notes = [
     grace.aborted && "Scrubbing was cut short, so more of the original is left than the failure needs.",
     !works && `The script names the compiler without its folder. To run it here, set COMPILER=${program}`,

@@ -1,15 +1,14 @@
 /** Finds a self-contained source, and a command, that still show what the user asked to keep. */
 import { accessSync, constants, statSync } from "node:fs";
-import { basename, extname, join, resolve } from "node:path";
-import { type Crash, mayBeSame, readCrash } from "../compilers/crash/crash.js";
-import { runCapped } from "../compilers/process.js";
-import { OUTPUTS, sourcesOf, without } from "../compilers/reproducer/command.js";
-import { isolate } from "../compilers/reproducer/isolate.js";
+import { basename, extname, resolve } from "node:path";
+import { type Crash, readCrash } from "../compilers/crash/crash.js";
+import type { Lab } from "../compilers/lab.js";
+import { sourcesOf } from "../compilers/reproducer/command.js";
+import { isolate, rerun, showsCrash } from "../compilers/reproducer/isolate.js";
 import { type Invocation, type Reproducer, readSource, STEM } from "../compilers/reproducer/reproducer.js";
 import { InputError } from "../model/errors.js";
 import { Failure } from "./failure.js";
 import { invocationOf, type ReduceInput } from "./input.js";
-import type { Lab } from "./lab.js";
 import { readings } from "./languages.js";
 import type { Property } from "./search/oracle.js";
 import type { Language, Token } from "./tokens.js";
@@ -42,7 +41,7 @@ export async function subjectOf(input: ReduceInput, setting: Setting): Promise<S
     return underScript([source], basename(input.path), test, setting);
   }
   const invocation = await invocationOf(input, trust);
-  const reproducers = isolate(invocation, { ...lab.limits, folder: lab.folder, env: lab.env, signal });
+  const reproducers = isolate(invocation, lab, signal);
   if (test !== undefined)
     return underScript(reproducers, basename(sourcesOf(invocation.command)[0] ?? ""), test, setting);
   return underCompiler(reproducers, await originalCrash(invocation, setting), setting);
@@ -52,13 +51,8 @@ function isPlainSource(path: string): boolean {
   return statSync(path, { throwIfNoEntry: false })?.isFile() === true && !/\.(?:sh|zip)$/.test(path);
 }
 
-/** Runs the command as it was given, but with its output sent to our own folder. */
-async function originalCrash({ command, cwd }: Invocation, { lab, signal }: Setting): Promise<Crash> {
-  const [only, ...others] = sourcesOf(command);
-  const canRedirect = others.length === 0 && !command.some((word) => word.endsWith(".py"));
-  const words = canRedirect ? [...without(command, OUTPUTS), only ?? "", "-o", join(lab.folder, "out")] : command;
-  lab.runs++;
-  const { status, lines } = await runCapped(words, { ...lab.limits, cwd, env: lab.env, signal });
+async function originalCrash(invocation: Invocation, { lab, signal }: Setting): Promise<Crash> {
+  const { status, lines } = await rerun(invocation, lab, { signal });
   signal.throwIfAborted();
   if (status === 0) throw new InputError("the command succeeds here, so there is no crash to reduce");
   if (status === undefined) {
@@ -107,9 +101,8 @@ async function underCompiler(
         signal.throwIfAborted();
         // No other warning option will make a clean compile crash, unless it was -w that hid the crash.
         if (outcome.status === 0 && !command.includes("-w")) break;
+        if (!showsCrash(outcome, original)) continue;
         const failure = new Failure(lab, file, outcome);
-        if (!outcome.status || !mayBeSame(original, failure.crash) || (failure.crash.error && !original.error))
-          continue;
         const property = await failure.property({ command, file, text }, signal);
         return {
           command,

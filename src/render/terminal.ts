@@ -53,10 +53,13 @@ export interface SavedScene {
 /** What `run` prints under the report: where the scene is, and the commands that apply to it. */
 export function renderSceneFooter({ folder, bytes, finding }: SavedScene, style: TerminalStyle): string {
   const scene = shellQuote(folder.startsWith("-") ? `./${folder}` : folder);
-  const hasLaunch = finding?.vendor === "nvidia" && finding.basis === "dump" && finding.kernel !== undefined;
+  const hasLaunch =
+    finding?.vendor === "nvidia" && finding.basis === "dump" && finding.kernel !== undefined && !finding.compiler;
+  const hasReproducer =
+    finding?.compiler && finding.basis === "dump" && finding.facts?.some(({ label }) => label === "reproducer");
   const next = [
     ...(hasLaunch ? [["run this kernel alone", `replay ${scene}`]] : []),
-    ...(finding?.category === "compiler-crash" ? [["shrink the reproducer", `reduce ${scene} --out reduced`]] : []),
+    ...(hasReproducer ? [["shrink the reproducer", `reduce ${scene} --out reduced`]] : []),
     ["see it as a page", `explain ${scene} --html report.html`],
     ["make a bug report", `bundle ${scene} --out report.zip`],
   ];

@@ -84,7 +84,10 @@ test("the footer offers only the commands that apply", () => {
   const commands = (finding = bare()) =>
     renderSceneFooter({ folder: "my scenes/a", bytes: 400_000, finding }, PLAIN).match(/(?<=faultscene )\w+/g);
   expect(commands(badPage())).toEqual(["replay", "explain", "bundle"]);
-  expect(commands(bare({ category: "compiler-crash" }))).toEqual(["reduce", "explain", "bundle"]);
+  const crash = bare({ category: "compiler-crash", basis: "dump", compiler: { name: "clang" } });
+  const facts = [{ label: "reproducer", value: "reproducer/reproduce.sh", share: "symbols" as const }];
+  expect(commands({ ...crash, facts })).toEqual(["reduce", "explain", "bundle"]);
+  expect(commands(crash)).toEqual(["explain", "bundle"]);
   expect(commands()).toEqual(["explain", "bundle"]);
   expect(renderSceneFooter({ folder: "my scenes/a", bytes: 400_000 }, PLAIN)).toContain(
     "saved in 'my scenes/a' (0.4 MB)",

@@ -38,16 +38,18 @@ const SYSTEM_LIBRARY = /^lib(?:c|pthread|system_\w+)[.-]/;
 /** How far down the machinery that reports a crash can reach. */
 const MAX_REPORTING_FRAMES = 14;
 
+const isStartUp = ({ symbol = "" }: NativeFrame) => /^(?:main$|_start$|__libc_start)/.test(symbol);
+
 /** The frames below the signal handler, or below the call that reported the error. */
 export function faultingFrames(frames: NativeFrame[]): NativeFrame[] {
   const top = frames.slice(0, MAX_REPORTING_FRAMES);
   // A short stack also reaches libc at its other end.
-  const end = top.findIndex(({ symbol }) => /^(?:main|__libc_start)/.test(symbol ?? ""));
+  const end = top.findIndex(isStartUp);
   const last = top
     .slice(0, end < 0 ? undefined : Math.max(end - 1, 0))
     .findLastIndex(({ symbol = "", place }) => REPORTING.test(symbol) || SYSTEM_LIBRARY.test(place));
   // An excerpt that starts in the middle of the stack does not show where it failed.
-  return last < 0 && (frames[0]?.depth ?? 0) > 0 ? [] : frames.slice(last + 1);
+  return last < 0 && (frames[0]?.depth ?? 0) > 0 ? [] : frames.slice(last + 1).filter((frame) => !isStartUp(frame));
 }
 
 /** LLVM prints at most 256 frames, and a stack that fills them with a few has overflowed. */

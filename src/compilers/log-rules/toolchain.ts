@@ -16,6 +16,13 @@ export function vendorIn(text: string): Vendor {
   return VENDORS.find(([, pattern]) => pattern.test(text))?.[0] ?? "none";
 }
 
+const BACK_ENDS: Record<string, Vendor> = { cuda: "nvidia", hip: "amd", npu: "ascend" };
+
+/** Of a Triton target such as "cuda:90:32". */
+export function vendorOfTarget(target: string): Vendor | undefined {
+  return BACK_ENDS[/^(?:cuda|hip|npu)(?=:)/.exec(target)?.[0] ?? ""];
+}
+
 const TARGETS = [
   /\bgfx\d{3,4}[a-f]?\b/,
   /\bAscend\d{3}\w*/,

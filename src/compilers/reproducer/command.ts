@@ -1,6 +1,7 @@
 /** Compiler command lines: reading them from scripts and logs, and taking them apart. No shell ever sees one. */
-import { extname } from "node:path";
+import { extname, resolve } from "node:path";
 import { baseName } from "../../logs/describe.js";
+import { readText } from "../../platform/host.js";
 
 /** Splits a line as a shell would, but expands nothing. */
 export function shellWords(line: string): string[] {
@@ -14,8 +15,16 @@ export function shellWords(line: string): string[] {
   );
 }
 
+/** Puts the contents of each `@FILE` in its place. */
+export function withResponseFiles(command: string[], cwd: string): string[] {
+  return command.flatMap((word) => {
+    const text = word.startsWith("@") ? readText(resolve(cwd, word.slice(1))) : undefined;
+    return text === undefined ? word : shellWords(text);
+  });
+}
+
 export const C_FAMILY = /^\.(?:c|C|cc|cp|cpp|cxx|c\+\+|cppm|cu|cui|cuh|hip|hipi|i|ii|h|hh|hpp|cl)$/;
-const OTHER_SOURCES = /^\.(?:ll|llir|ptx|mlir|ttir|ttgir|ttadapter|source|s|S|f90|F90|m|mm)$/;
+const OTHER_SOURCES = /^\.(?:ll|llir|ptx|mlir|ttir|ttgir|ttadapter|bcmlir|amdgcn|source|s|S|f90|F90|m|mm)$/;
 const COMPILER = /(?:^|-)(?:clang(?:\+\+)?|amdclang(?:\+\+)?|hipcc|nvcc|gcc|g\+\+|cc|c\+\+|ptxas|llc|opt)(?:-[\d.]+)?$/;
 
 export function isCompiler(program: string): boolean {

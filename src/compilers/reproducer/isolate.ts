@@ -1,38 +1,48 @@
 /** Turns a command from a build into reproducers that need nothing but the compiler. */
-import { mkdtempSync } from "node:fs";
 import { extname, join, resolve } from "node:path";
 import { baseName } from "../../logs/describe.js";
+import { type Crash, mayBeSame, readCrash } from "../crash/crash.js";
+import type { Lab } from "../lab.js";
 import type { Launch, Outcome } from "../process.js";
-import { runCapped } from "../process.js";
 import { C_FAMILY, INCIDENTAL, OUTPUTS, optionsOf, PREPROCESSOR, shellWords, sourcesOf, without } from "./command.js";
 import { nvccStage } from "./nvcc.js";
-import { type Invocation, type Reproducer, readSource, STEM } from "./reproducer.js";
+import { type Invocation, type Reproducer, readSource, STEM, TRITON_REPLAY } from "./reproducer.js";
 
 const OUTPUT = ["-o", `${STEM}.out`];
-
-export interface Workshop extends Omit<Launch, "cwd"> {
-  /** A private scratch folder. */
-  folder: string;
-}
 
 type Runner = (command: string[]) => Promise<Outcome>;
 
 const ACTION = /^-(?:[cSE]|emit-(?:obj|llvm|llvm-bc)|fsyntax-only)$/;
 const OFFLOAD = /^--(?:offload-arch|cuda-gpu-arch|amdgpu-target|(?:cuda|offload)-(?:device|host)-only)/;
 
+/** Runs the command where it failed, but with its output sent to the lab. */
+export function rerun({ command, cwd }: Invocation, lab: Lab, launch: Partial<Launch>): Promise<Outcome> {
+  const sources = sourcesOf(command);
+  // With several sources and -c, each has an output of its own, which the first run has written already.
+  const canRedirect =
+    !command.includes(TRITON_REPLAY) && (sources.length === 1 || !command.some((word) => ACTION.test(word)));
+  const redirected = [...without(command, OUTPUTS), ...sources, "-o", join(lab.folder, "out")];
+  return lab.runIn(cwd, canRedirect ? redirected : command, launch);
+}
+
+/** Whether a reproducer's run failed as the original did, and with no error that the original lacked. */
+export function showsCrash({ status, lines }: Outcome, original: Crash): boolean {
+  const crash = readCrash(lines);
+  return !!status && mayBeSame(original, crash) && (!crash.error || original.error !== undefined);
+}
+
 /**
  * The likeliest and handiest first. Which of them still crashes is for the caller to find out: a CUDA build compiles
  * each source several times, and preprocessing can lose a crash.
  */
-export async function* isolate(invocation: Invocation, workshop: Workshop): AsyncGenerator<Reproducer> {
+export async function* isolate(invocation: Invocation, lab: Lab, signal?: AbortSignal): AsyncGenerator<Reproducer> {
   const { command, cwd } = invocation;
-  const run: Runner = (words) => runCapped(words, { ...workshop, cwd });
-  const scratch = () => mkdtempSync(join(workshop.folder, "isolate-"));
-  const stage = baseName(command[0] ?? "") === "nvcc" ? await nvccStage(command, run, scratch()) : undefined;
+  const run: Runner = (words) => lab.runIn(cwd, words, { signal });
+  const stage = baseName(command[0] ?? "") === "nvcc" ? await nvccStage(command, run, lab.newFolder()) : undefined;
   if (stage) yield stage;
   for (const source of sourcesOf(command)) {
     const file = STEM + extname(source);
-    if (C_FAMILY.test(extname(source))) yield* preprocessed(invocation, source, run, join(scratch(), file));
+    if (C_FAMILY.test(extname(source))) yield* preprocessed(invocation, source, run, join(lab.newFolder(), file));
     const rest = without(command, OUTPUTS, INCIDENTAL).map((word) =>
       word.replace(/(?<=^-I)[^/].*/, (to) => resolve(cwd, to)),
     );

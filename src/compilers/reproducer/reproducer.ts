@@ -27,8 +27,6 @@ export interface Invocation {
 /** The name of every source that we write, so that the user's own is never given away. */
 export const STEM = "reduced";
 
-export const SCRIPT_ROLE = "reproducer-script";
-
 const MAX_SOURCE_BYTES = 256 << 20;
 const MAX_SCRIPT_BYTES = 4 << 20;
 /** Our scripts let the reader name a compiler of their own. */

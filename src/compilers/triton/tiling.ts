@@ -32,6 +32,8 @@ function smallerBlocks(blocks: [string, number][], factor: number): [string, num
   return blocks.flatMap(([name, size]) => (sizes.get(name) === size ? [] : [[name, sizes.get(name) ?? size]]));
 }
 
+export const FIT_ADVICE = / should fit\b/;
+
 /** It assumes that the memory needed is in proportion to the tile, so it says "should". */
 export function whatWouldFit({ required, available, settings }: Shortage): string[] {
   if (!(available > 0 && required > available)) return [];

@@ -46,7 +46,7 @@ function kindOf(match: RegExpExecArray): Token["kind"] {
 export function tokenize(text: string): Token[] {
   const tokens: Token[] = [];
   let origin: Origin = "main";
-  let mainFile: string | undefined;
+  let includeDepth = 0;
   let [glued, lineStart, inDirective] = [false, true, false];
   const push = (text: string, kind: Token["kind"]) => tokens.push({ text, kind, origin, glued, line: 0 });
   for (let at = 0, match = matchAt(LEXEME, text, 0); match; match = matchAt(LEXEME, text, at)) {
@@ -55,8 +55,8 @@ export function tokenize(text: string): Token[] {
     at += (marker ?? match)[0].length;
     if (marker) {
       const { file, flags = "" } = marker.groups ?? {};
-      mainFile ??= file;
-      if (file !== undefined) origin = file === mainFile ? "main" : flags.includes("3") ? "system" : "header";
+      includeDepth += Number(flags.includes("1")) - Number(flags.includes("2"));
+      if (file !== undefined) origin = includeDepth <= 0 ? "main" : flags.includes("3") ? "system" : "header";
     } else if (match[0] === "\n") {
       if (inDirective) push("\n", "mark");
       [glued, lineStart, inDirective] = [false, true, false];

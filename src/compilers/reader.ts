@@ -1,0 +1,18 @@
+import type { Explanation, Reader } from "../platform/reader.js";
+import { PATHS } from "./recording/record.js";
+import { isStageFile } from "./triton/stage-files.js";
+
+const NOTHING: Explanation = { findings: [], notes: [] };
+
+export const compilerReader: Reader = {
+  recognises: isStageFile,
+  async explain(exhibits) {
+    const { scene, files } = exhibits;
+    const isCompile = scene?.files.some(({ path }) => path === PATHS.record);
+    const compile =
+      scene && isCompile ? (await import("./recording/enrich.js")).explainCompile(scene, exhibits) : NOTHING;
+    if (files.length === 0) return compile;
+    const { tables, notes } = (await import("./triton/stages.js")).listStages(files);
+    return { ...compile, tables, notes: [...compile.notes, ...(isCompile ? [] : notes)] };
+  },
+};

@@ -1,0 +1,97 @@
+/** The finding of a scene: what the compiler printed, with what only the recorder could know. */
+import * as v from "valibot";
+import { readText } from "../../formats/text/lines.js";
+import { mergeFacts } from "../../logs/merge.js";
+import { factsOf } from "../../logs/quote.js";
+import type { Finding } from "../../model/report.js";
+import type { Exhibits, Explanation } from "../../platform/reader.js";
+import type { Scene } from "../../scene/open.js";
+import { describeShortage, OUT_OF_RESOURCES } from "../log-rules/limits.js";
+import { vendorOfTarget } from "../log-rules/toolchain.js";
+import { FIT_ADVICE, whatWouldFit } from "../triton/tiling.js";
+import { findingIn } from "./capture.js";
+import { CompileRecord, PATHS } from "./record.js";
+
+/** Whether a record of an exception that the hook saw being made is the one that a log shows. */
+export function isAccountOf({ evidence, compiler }: Finding, { shortage, place, lineFromDef }: CompileRecord): boolean {
+  const [{ text = "" } = {}] = evidence;
+  if (shortage) return Number(OUT_OF_RESOURCES.exec(text)?.groups?.required) === shortage.required;
+  const isSameFunction = compiler?.function === undefined || compiler.function === place?.function;
+  return place !== undefined && isSameFunction && text.includes(`: at ${lineFromDef}:`);
+}
+
+function withWhatWouldFit(finding: Finding, { shortage, settings = {}, kernel }: CompileRecord): Finding {
+  if (shortage)
+    return { ...finding, ...describeShortage(shortage.resource, { ...shortage, settings }, `\`${kernel}\``) };
+  const [, required, available] = /requires (\d+) bits while (\d+) bits/.exec(finding.evidence[0]?.text ?? "") ?? [];
+  const fits = whatWouldFit({
+    required: Number(required),
+    available: Number(available),
+    settings: { ...settings, num_stages: 0 },
+  });
+  return fits.length > 0
+    ? { ...finding, advice: [...fits, ...finding.advice.filter((text) => !FIT_ADVICE.test(text))] }
+    : finding;
+}
+
+function enriched(found: Finding, record: CompileRecord, scene: Scene): Finding {
+  const { version, sources, kernel, stack, settings = {}, stage, pass, place, target = "", lineFromDef } = record;
+  const finding = withWhatWouldFit(found, record);
+  const paths = scene.files.map(({ path }) => path);
+  const saved = {
+    "IR before the pass": paths.find((path) => path.startsWith("compiler/before-")),
+    reproducer: paths.find((path) => path === PATHS.script),
+  };
+  const name =
+    !finding.compiler || finding.compiler.name === "LLVM" ? (kernel ? "Triton" : "LLVM") : finding.compiler.name;
+  const isOwnVersion = kernel ? name.startsWith("Triton") : true;
+  const known = [
+    ...factsOf({
+      stage,
+      target: target.split(":")[1]?.replace(/^\d+$/, "sm_$&"),
+      Triton: isOwnVersion ? undefined : version,
+    }),
+    ...factsOf(
+      {
+        with: Object.entries(settings)
+          .map(([key, value]) => `${key}=${value}`)
+          .join(", "),
+      },
+      "code",
+    ),
+    ...factsOf({ building: sources?.join(" "), ...saved }, "symbols"),
+  ];
+  return {
+    ...finding,
+    vendor: vendorOfTarget(target) ?? finding.vendor,
+    basis: record.shortage ? "log" : "dump",
+    ...(!record.shortage && {
+      compiler: { ...(pass && { pass }), ...finding.compiler, name, ...(version && isOwnVersion && { version }) },
+    }),
+    ...(kernel && lineFromDef === undefined && { kernel: { name: kernel } }),
+    ...(place && { stack: [place] }),
+    ...(stack && { process: { ...finding.process, stack } }),
+    // The second run's own reproducer went with its folder, and `place` has the line.
+    facts: mergeFacts(
+      known,
+      finding.facts?.filter(({ label }) => label !== "reproducer" && !(place && label.startsWith("line "))) ?? [],
+    ),
+    advice: finding.advice.filter((text) => !text.includes("`faultscene reduce")),
+  };
+}
+
+export function explainCompile(scene: Scene, { logFindings }: Exhibits): Explanation {
+  const sourceAt = (path: string) => scene.files.find((file) => file.path === path)?.source;
+  const [recorded, output] = [sourceAt(PATHS.record), sourceAt(PATHS.output)];
+  const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), CompileRecord), recorded && readText(recorded));
+  if (!parsed.success) return { findings: [], notes: [`${PATHS.record} is damaged, so only the log was read.`] };
+  const record = parsed.output;
+  const found = output ? findingIn(output) : logFindings.find((finding) => isAccountOf(finding, record));
+  if (!found) return { findings: [], notes: [] };
+  return {
+    findings: [enriched(found, record, scene)],
+    notes: [],
+    // The run's log holds every failure of the build, and each has a scene of its own.
+    disregards: (seen) => seen.compiler !== undefined || seen.signature === found.signature,
+  };
+}
