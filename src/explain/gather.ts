@@ -1,6 +1,5 @@
 /** From paths to what each reader is shown. Content decides a file's kind, never its name. */
 import { statSync } from "node:fs";
-import { isText } from "../formats/text/encoding.js";
 import { firstCauses } from "../logs/first-cause.js";
 import { readLog } from "../logs/read.js";
 import type { Sighting } from "../logs/sighting.js";
@@ -10,7 +9,7 @@ import type { Exhibits, InputFile, Reader } from "../platform/reader.js";
 import type { Bundle } from "../scene/bundle.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { loadReaders, loadScanner } from "./loaded.js";
-import { type Contents, inputFile, noContents, unpack } from "./unpack.js";
+import { type Contents, inputFile, isLog, noContents, unpack } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
 /** A scene's files that may well quote an error message or look like an archive, and are neither. */
@@ -110,7 +109,7 @@ export async function sortOut(files: InputFile[]): Promise<Record<"usable" | "bi
   const isRecognised = await recogniser();
   const sorted = { usable: [] as InputFile[], binary: [] as InputFile[], empty: [] as InputFile[] };
   for (const file of files) {
-    sorted[file.source.size === 0 ? "empty" : isText(file.head) || isRecognised(file) ? "usable" : "binary"].push(file);
+    sorted[file.source.size === 0 ? "empty" : isLog(file) || isRecognised(file) ? "usable" : "binary"].push(file);
   }
   return sorted;
 }
@@ -141,7 +140,7 @@ export async function exhibitSet(files: InputFile[], scene?: Scene, onProgress?:
   }));
   const recognised = new Set(shares.flatMap((share) => share.files));
   const unscanned = new Set(scene?.files.filter(({ role }) => NEVER_LOGS.has(role)).map(({ path }) => path));
-  const logs = files.filter((file) => !recognised.has(file) && !unscanned.has(file.name) && isText(file.head));
+  const logs = files.filter((file) => !recognised.has(file) && !unscanned.has(file.name) && isLog(file));
   const scanner = logs.length > 0 ? await loadScanner() : undefined;
   const readings = scanner ? logs.map(({ source }) => readLog(source, scanner, onProgress)) : [];
   const sightings = readings.flatMap((reading) => reading.sightings);

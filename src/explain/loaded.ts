@@ -1,6 +1,7 @@
 /** The platforms' readers and rules, loaded once and only when they are needed. */
 import { Scanner } from "../logs/scan.js";
 import type { Reader } from "../platform/reader.js";
+import { ownReportRule } from "./own-report.js";
 import { platforms } from "./platforms.js";
 
 let readers: Promise<Reader[]> | undefined;
@@ -13,7 +14,7 @@ export function loadReaders(): Promise<Reader[]> {
 
 export function loadScanner(): Promise<Scanner> {
   scanner ??= Promise.all(platforms.flatMap((platform) => platform.logRules?.() ?? [])).then(
-    (lists) => new Scanner(lists.flat()),
+    (lists) => new Scanner([...lists.flat(), ownReportRule]),
   );
   return scanner;
 }

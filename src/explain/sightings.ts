@@ -1,17 +1,15 @@
 /** Puts what readers found and what log rules saw in one form, so that they can be ordered and merged. */
 import { mergeFacts } from "../logs/merge.js";
 import { areDifferent, processKey } from "../logs/process.js";
-import type { Sighting } from "../logs/sighting.js";
+import { isCollectiveKernel, type Sighting } from "../logs/sighting.js";
 import { timeIn } from "../logs/time.js";
 import type { Finding } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
 
-const COLLECTIVE_KERNEL = /^(?:[nrh]ccl|msccl)/i;
-
 export function readerSighting(finding: Finding, seenInLogs: Sighting[]): Sighting {
   const { process, time, category, ranks, kernel, signature } = finding;
   // A rank that waits in a collective may be waiting for one that faulted.
-  const waiting = category === "hang" && (ranks !== undefined || COLLECTIVE_KERNEL.test(kernel?.name ?? ""));
+  const waiting = category === "hang" && (ranks !== undefined || isCollectiveKernel(kernel?.name));
   const twin = seenInLogs.find((sighting) => sighting.finding.signature === signature);
   return {
     finding,

@@ -6,6 +6,7 @@ import { Inflater } from "../formats/archive/inflater.js";
 import { isTar, openTar } from "../formats/archive/tar.js";
 import { isZip, openZip } from "../formats/archive/zip.js";
 import { type ByteSource, headOf } from "../formats/bytes.js";
+import { isText } from "../formats/text/encoding.js";
 import { readText } from "../formats/text/lines.js";
 import { InputError, messageOf } from "../model/errors.js";
 import { MANIFEST_NAME, parseManifest } from "../model/manifest.js";
@@ -30,6 +31,12 @@ export function noContents(): Contents {
 
 export function inputFile(source: ByteSource): InputFile {
   return { name: source.name, source, head: headOf(source, HEAD_BYTES) };
+}
+
+/** By its end, where it starts with a hole. */
+export function isLog({ head, source }: InputFile): boolean {
+  const startsWithHole = head.length === HEAD_BYTES && head.subarray(0, HEAD_BYTES / 2).every((byte) => byte === 0);
+  return isText(startsWithHole ? source.read(source.size - HEAD_BYTES, HEAD_BYTES) : head);
 }
 
 /** `isWanted` keeps a zip whole when it is a format of its own. */

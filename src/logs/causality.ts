@@ -1,6 +1,6 @@
 /** Which sightings are one fault, and which follow from which. */
 import { areDifferent } from "./process.js";
-import { cameBefore, isDeviceFault, type Sighting } from "./sighting.js";
+import { cameBefore, isDeviceFault, ranksOf, type Sighting } from "./sighting.js";
 
 /** Peers of a failed rank wait for up to half an hour by default before they give up. */
 const SAME_JOB_MS = 3600_000;
@@ -15,6 +15,7 @@ export function ofOneJob({ scene: a }: Sighting, { scene: b }: Sighting): boolea
 /** Whether `other` is a second account, by another rule or reader, of the fault that `lead` names. */
 export function isSameFault(lead: Sighting, other: Sighting): boolean {
   if (other.rule === undefined || other.rule === lead.rule || !vendorsAgree(lead, other)) return false;
+  if (areFarApart(lead, other)) return false;
   const sameCategory = lead.finding.category === other.finding.category;
   // One build may fail in many ways, each unrelated to the last.
   if (lead.finding.compiler && other.finding.compiler) return quoteOneLine(lead, other);
@@ -31,14 +32,36 @@ export function isSameFault(lead: Sighting, other: Sighting): boolean {
 
 /** Whether `later` is an error that `lead` brought about. */
 export function follows(later: Sighting, lead: Sighting): boolean {
-  if (later.role === "cause") return followsHardware(later, lead);
+  if (areFarApart(lead, later)) return false;
+  if (later.role === "cause") return followsHardware(later, lead) || stallsAfter(later, lead);
   if (later.role !== "symptom") return true;
-  if (!vendorsAgree(lead, later)) return false;
+  if (!vendorsAgree(lead, later) || onDifferentDevices(lead, later)) return false;
   if (lead.finding.category === later.finding.category) return true;
   if (isDeviceFault(lead) || lead.finding.category === "hang" || !isDeviceFault(later)) return true;
   // A kernel that reads a peer's memory faults when the peer exits. A process's own allocation or compile error, if
   // it lived on to fault, is another matter.
   return later.precedence < 0 || (areDifferent(lead.finding.process, later.finding.process) && cameBefore(lead, later));
+}
+
+/** Whether a process that ended of an ordinary error may be why another waited, or lost its connection. */
+export function mayExplain(error: Sighting, aftermath: Sighting): boolean {
+  if (aftermath.role !== "aftermath" || !ofOneJob(error, aftermath)) return false;
+  if (!["hang", "communication"].includes(aftermath.finding.category)) return false;
+  // A launcher tells of a kill only once it has noticed, which may be after the peers have.
+  if (error.rankState === "killed") return true;
+  const [failed, peer] = [error, aftermath].map(({ finding }) => finding.process);
+  const unnamed = aftermath.followsAnyExit && (failed?.rank === undefined || peer?.rank === undefined);
+  return unnamed ? cameBefore(error, aftermath) : areDifferent(failed, peer) && !cameBefore(aftermath, error);
+}
+
+/** Whether it is why, so that there is no fault of an accelerator or a link to report. */
+export function explains(error: Sighting, aftermath: Sighting): boolean {
+  if (!mayExplain(error, aftermath)) return false;
+  if (aftermath.finding.category === "communication") return true;
+  // A launcher kills those that hang, too; and a rank that timed out had lived through its error.
+  const waiting = ranksOf(aftermath);
+  const failed = ranksOf(error);
+  return error.rankState !== "killed" && waiting.length > 0 && failed.some((rank) => !waiting.includes(rank));
 }
 
 export function namesSameKernel({ finding: a }: Sighting, { finding: b }: Sighting): boolean {
@@ -59,6 +82,22 @@ function mayBeOneKernel(a: Sighting, b: Sighting): boolean {
 function followsHardware(later: Sighting, lead: Sighting): boolean {
   const failed = lead.finding.category === "hardware" && (isDeviceFault(later) || later.finding.category === "hang");
   return failed && cameBefore(lead, later) && !onDifferentDevices(lead, later);
+}
+
+/** The driver may time out as it takes a faulted program's work off the device. */
+function stallsAfter(later: Sighting, lead: Sighting): boolean {
+  const sameDevice = inKernelLog(lead) && inKernelLog(later) && !onDifferentDevices(lead, later);
+  return sameDevice && later.finding.category === "hang" && isProgramFault(lead) && cameBefore(lead, later);
+}
+
+/** A job's log is one story, but a kernel log covers months. */
+function areFarApart(a: Sighting, b: Sighting): boolean {
+  const moment = ({ clock }: Sighting) => Date.parse(`2000-${clock?.replace(" ", "T")}Z`);
+  return inKernelLog(a) && inKernelLog(b) && Math.abs(moment(a) - moment(b)) > SAME_JOB_MS;
+}
+
+function inKernelLog({ rule, scene, finding }: Sighting): boolean {
+  return rule !== undefined && !scene && finding.process?.deviceId !== undefined;
 }
 
 function isProgramFault(sighting: Sighting): boolean {

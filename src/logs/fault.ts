@@ -90,11 +90,11 @@ function suspectsOf({ lead, earlier }: Fault, ranks: RankEvent[]): string[] {
     ];
   }
   const waiting = new Set(ranks.filter(({ state }) => state === "waiting").map(({ rank }) => rank ?? 0));
-  if (lead.role !== "aftermath" || lead.finding.ranks || waiting.size < 2) return [];
-  const highest = [...waiting].reduce((a, b) => Math.max(a, b));
+  if (lead.role !== "aftermath" || lead.finding.ranks || waiting.size === 0) return [];
+  const highest = ranks.reduce((most, { rank = 0 }) => Math.max(most, rank), 0);
   // With most ranks missing, this is one host's log or an excerpt, and silence means nothing.
   if (highest >= 2 * waiting.size) return [];
-  const silent = Array.from({ length: highest }, (_, rank) => rank).filter((rank) => !waiting.has(rank));
+  const silent = Array.from({ length: highest + 1 }, (_, rank) => rank).filter((rank) => !waiting.has(rank));
   return silent.length > 0
     ? [`The others may have been waiting for ${describeRanks(silent)}, of which no timeout is logged.`]
     : [];

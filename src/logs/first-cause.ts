@@ -1,11 +1,12 @@
 /** Orders sightings by causality, then by time, and puts each consequence under its cause. */
+import { describeRanks } from "../model/ranks.js";
 import type { Finding } from "../model/report.js";
-import { follows, isSameFault, namesSameKernel, ofOneJob } from "./causality.js";
+import { explains, follows, isSameFault, mayExplain, namesSameKernel, ofOneJob } from "./causality.js";
 import { type Fault, findingOf, withRepeats } from "./fault.js";
 import { mergeFindings } from "./merge.js";
 import { areDifferent, processKey } from "./process.js";
 import type { RuleRole } from "./rule.js";
-import { cameBefore, inTimeOrder, isDeviceFault, type Sighting } from "./sighting.js";
+import { inTimeOrder, isDeviceFault, ranksOf, type Sighting } from "./sighting.js";
 
 const MAX_ORDINARY_NOTES = 3;
 
@@ -14,12 +15,15 @@ export function firstCauses(all: Sighting[]): { findings: Finding[]; notes: stri
   const withRole = (role: RuleRole) => sightings.filter((sighting) => sighting.role === role).sort(byStrength);
   const ordinary = sightings.filter(({ role }) => role === "ordinary");
   const faults: Fault[] = [];
+  /** What the peers of a process said after it had died of an ordinary error. */
+  const excused: Sighting[] = [];
   for (const sighting of (["cause", "symptom", "aftermath", "noise"] as const).flatMap(withRole)) {
     if (place(sighting, faults) || sighting.role === "noise") continue;
-    const earlier = sighting.role === "aftermath" ? ordinary.find((error) => mayExplain(error, sighting)) : undefined;
-    // A peer that has died of its own error closes its connections, and that is no fault of the link.
-    if (earlier && sighting.finding.category === "communication") continue;
-    faults.push({ lead: sighting, consequences: [], earlier });
+    if (sighting.role === "aftermath" && ordinary.some((error) => explains(error, sighting))) excused.push(sighting);
+    else if (excused.some((first) => sighting.role === "aftermath" && ofOneJob(first, sighting)))
+      excused.push(sighting);
+    else
+      faults.push({ lead: sighting, consequences: [], earlier: ordinary.find((error) => mayExplain(error, sighting)) });
   }
   if (faults.length === 0 && ordinary.length === 0) {
     for (const lead of withRole("warning").slice(0, 1)) faults.push({ lead, consequences: [] });
@@ -28,7 +32,8 @@ export function firstCauses(all: Sighting[]): { findings: Finding[]; notes: stri
   const order = new Map(sightings.map((sighting, at) => [sighting.finding.signature, at]));
   const position = ({ lead }: Fault) => order.get(lead.finding.signature) ?? 0;
   faults.sort((a, b) => Number(isBystander(a, faults)) - Number(isBystander(b, faults)) || position(a) - position(b));
-  const notes = faults.length > 0 ? [] : ordinary.slice(0, MAX_ORDINARY_NOTES).map(noteOn);
+  const notes =
+    faults.length > 0 ? [] : [...ordinary.slice(0, MAX_ORDINARY_NOTES).map(noteOn), ...noteOnPeers(excused)];
   return { findings: faults.map(findingOf), notes };
 }
 
@@ -75,15 +80,15 @@ function place(sighting: Sighting, faults: Fault[]): boolean {
   if (same) {
     const { lead } = same;
     if (lead.rule === sighting.rule) absorb(lead, sighting);
-    else {
+    else if (!sighting.isSecondHand) {
       lead.finding = mergeFindings(lead.finding, withRepeats(sighting));
       lead.clock ??= sighting.clock;
       addWitnesses(lead, sighting);
-    }
+    } else if (sighting.role === "cause") addWitnesses(lead, sighting);
     return true;
   }
   const cause = closest(sighting, related, ({ lead }) => follows(sighting, lead));
-  cause?.consequences.push(sighting);
+  if (!sighting.isSecondHand) cause?.consequences.push(sighting);
   return cause !== undefined;
 }
 
@@ -126,12 +131,14 @@ function isBystander({ lead }: Fault, faults: Fault[]): boolean {
   return lead.rule !== undefined && lead.scene !== undefined && faults.some(explained);
 }
 
-function mayExplain(error: Sighting, aftermath: Sighting): boolean {
-  const fromPeer = error.rankState === "killed" || areDifferent(error.finding.process, aftermath.finding.process);
-  return fromPeer && ofOneJob(error, aftermath) && (error.rankState === "killed" || !cameBefore(aftermath, error));
-}
-
 function noteOn({ finding, file, line }: Sighting): string {
   const who = finding.process?.rank === undefined ? "" : `, rank ${finding.process.rank}`;
   return [`${file}:${line}${who}: ${finding.summary}`.replace(/\.?$/, "."), ...finding.advice].join(" ");
+}
+
+function noteOnPeers([first]: Sighting[]): string[] {
+  if (!first) return [];
+  const ranks = ranksOf(first);
+  const who = ranks.length > 0 ? `, ${describeRanks(ranks)}` : "";
+  return [`${first.file}:${first.line}${who}: ${first.finding.summary}, as happens when another process has ended.`];
 }

@@ -19,13 +19,13 @@ const PREFIXES = [
   /^\[(?<rank>\d{1,5})\] (?=\S)/,
   // Ray and vLLM
   /^\([^()]{0,80}?\bpid=(?<pid>\d+)(?:, ip=(?<host>[\w.:-]+))?\) ?/,
-  /^(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) \d\d-\d\d [\d:.]+ \[?[\w./-]+:\d+\] ?/,
+  /^(?:(?<remark>DEBUG|INFO|WARNING)|ERROR|CRITICAL) \d\d-\d\d [\d:.]+ \[?[\w./-]+:\d+\] ?/,
   // SGLang
   /^\[\d{4}-\d\d-\d\d [\d:.]+(?: [A-Z_]+\d+)*\] /,
   // NCCL and RCCL
   /^(?:\[[\d :.-]+\] )?(?<host>[\w.-]+):(?<pid>\d+):\d+ \[(?<device>\d+)\] /,
-  // journald and syslog
-  new RegExp(String.raw`^[A-Z][a-z]{2} +\d\d? [\d:.]{8,} ${JOURNAL_SENDER}`),
+  // journald and syslog, whose month is in the machine's language
+  new RegExp(String.raw`^\d{0,2}\p{L}{1,5}\.? +\d\d? [\d:.]{8,} ${JOURNAL_SENDER}`, "u"),
   new RegExp(String.raw`^${ISO_TIME} (?!std(?:out|err) )(?=\S+ (?:kernel|\S+\[\d+\]): )${JOURNAL_SENDER}`),
   // Kubernetes' CRI files, --timestamps, CI services, kubectl --prefix and Docker Compose
   new RegExp(`^${ISO_TIME} (?:std(?:out|err) [FP] )?`),
@@ -76,7 +76,7 @@ function withoutPrefix({ text: whole, stamp, groups: outer }: Unwrapped): Omit<L
     text = text.slice(match[0].length);
   }
   const process: Process | undefined = processFrom({ ...groups, rank: groups.rank ?? groups.localRank });
-  return { text, ...(process && { process }), ...timeIn(stamp ?? whole) };
+  return { text, ...(process && { process }), ...(groups.remark && { isRemark: true }), ...timeIn(stamp ?? whole) };
 }
 
 function firstPrefix(text: string): RegExpExecArray | undefined {

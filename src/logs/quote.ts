@@ -39,6 +39,15 @@ export function isSourceCode(text: string): boolean {
 const WARNING = /(?:^|[\s[|:])(?:W|WARN|WARNING|[Ww]arning|\w+Warning|W\d{3,4}|I|INFO|I\d{4})[\s\]:|]/;
 
 /** Whether a line is a warning or a remark, after which the program went on. NCCL calls every failure a warning. */
-export function wasSurvived({ text }: LogLine): boolean {
-  return WARNING.test(text.slice(0, 200)) && !text.includes("NCCL WARN");
+export function wasSurvived({ text, isRemark }: LogLine): boolean {
+  return (isRemark || WARNING.test(text.slice(0, 200))) && !text.includes("NCCL WARN");
+}
+
+const SUPPOSING =
+  /\b(?:(?:if|when|should) you|in case of|to (?:avoid|prevent)|(?:may|might|can|could) (?:cause|lead to|result in))\b[^.:!]{0,60}$/i;
+const PASSED_TEST = /::test.* (?:PASSED|SKIPPED|XFAIL)\b|^(?:PASSED|SKIPPED|XFAIL) /;
+
+/** Whether the message that starts at `index` is only spoken of: in a tip, or in the name of a test that passed. */
+export function isOnlyMentioned(text: string, index: number): boolean {
+  return SUPPOSING.test(text.slice(Math.max(0, index - 100), index)) || PASSED_TEST.test(text.slice(0, 1000));
 }

@@ -4,6 +4,7 @@ import type { Process } from "../model/common.js";
 import { describeMatch, shapeOf } from "./describe.js";
 import { mergeFindings } from "./merge.js";
 import { processFrom, processKey } from "./process.js";
+import { isOnlyMentioned } from "./quote.js";
 import type { LogRule, RuleRole } from "./rule.js";
 import type { Candidate, Scanner } from "./scan.js";
 import type { Sighting } from "./sighting.js";
@@ -45,7 +46,9 @@ class Tally {
   constructor(readonly file: string) {}
 
   add(candidate: Candidate): Sighting | undefined {
-    const rules = candidate.rules.filter(({ triggers }) => triggers.some((word) => candidate.line.text.includes(word)));
+    const { text } = candidate.line;
+    const isStated = (word: string) => text.includes(word) && !isOnlyMentioned(text, text.indexOf(word));
+    const rules = candidate.rules.filter(({ triggers }) => triggers.some(isStated));
     for (const rule of rules) if (rule.role === "detail") this.#apply(rule, candidate);
     const contenders = rules.filter(({ role }) => role !== "detail");
     contenders.sort(
@@ -95,9 +98,10 @@ class Tally {
     const { finding, role, rankState } = described;
     // A detail belongs to the finding nearest to it, so two alike are still two.
     const key = role === "detail" ? `${rule.id} ${line.number}` : `${role} ${finding.signature}`;
-    const { id, precedence = 0 } = rule;
+    const { id, precedence = 0, followsAnyExit, isSecondHand } = rule;
     const place = { file, line: line.number, clock: line.clock };
-    const fresh = { finding, role, precedence, rule: id, rankState, ...place, count: 0, witnesses: new Map() };
+    const kind = { role, precedence, rule: id, rankState, followsAnyExit, isSecondHand };
+    const fresh = { finding, ...kind, ...place, count: 0, witnesses: new Map() };
     const sighting = this.sightings.get(key) ?? this.#keep(rule, key, fresh);
     // Logs that were joined end to end are not in time order.
     if (line.clock && sighting.clock && line.clock < sighting.clock) Object.assign(sighting, { finding, ...place });

@@ -14,6 +14,8 @@ export interface LogLine {
   time?: string;
   /** "12-25 06:18:44.160": orders lines, since many loggers leave the year out. */
   clock?: string;
+  /** The prefix gave a level below that of an error. */
+  isRemark?: true;
 }
 
 export interface LogMatch {
@@ -50,6 +52,10 @@ export interface LogRule {
   precedence?: number;
   /** What the line says of its rank, where role and category do not tell. */
   rankState?: RankEvent["state"];
+  /** A peer's exit gives this message, whatever the peer died of. */
+  followsAnyExit?: true;
+  /** It only points to a fault that is told elsewhere, so it is left out when any other account of that is at hand. */
+  isSecondHand?: true;
   /** Literal, case-sensitive text, one of which is in every matching line. Under 7 bytes, it slows the scan. */
   triggers: string[];
   /** Tested on lines with a trigger. A group named `kernel` names the kernel; `host`, `device`, `rank`, `pid` the process. */

@@ -17,6 +17,8 @@ export interface Sighting {
   /** The rule's id. Absent for what a reader found. */
   rule?: string;
   rankState?: RankEvent["state"];
+  followsAnyExit?: true;
+  isSecondHand?: true;
   file?: string;
   line?: number;
   clock?: string;
@@ -42,6 +44,10 @@ export const DEVICE_FAULTS = new Set<Category>([
 /** A fault after which the device fails every later call of the process. */
 export function isDeviceFault({ finding }: Sighting): boolean {
   return DEVICE_FAULTS.has(finding.category);
+}
+
+export function isCollectiveKernel(name = ""): boolean {
+  return /^(?:[nrh]ccl|msccl)/i.test(name);
 }
 
 export function ranksOf({ witnesses }: Sighting): number[] {

@@ -50,7 +50,7 @@ export class LogWindow {
   linesIn({ start, end, number }: Span): LogLine[] {
     let lines = this.#parsed.get(start);
     if (!lines) {
-      lines = parseLine(this.bytes.toString("utf8", start, end), number);
+      lines = parseLine(this.bytes.toString("utf8", start, end).replaceAll("\0", ""), number);
       this.#parsed.set(start, lines);
     }
     return lines;

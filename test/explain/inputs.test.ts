@@ -33,6 +33,14 @@ describe("what explain opens", () => {
     expect((await explainOne(await zipOf({ inner: tarOf(folderOf(JOB)) }))).findings).toMatchObject(ONE_FAULT);
   });
 
+  it.each([
+    ["in the middle", "starting\n", 100_000],
+    ["at the start", "", 3_000_000],
+  ])("a log that was cut back while open, and has a run of zeros %s", async (_, before, zeros) => {
+    const { findings } = await explainOne(`${before}${"\0".repeat(zeros)}[rank1]: ${ILLEGAL}\n`);
+    expect(findings).toMatchObject([{ process: { rank: 1 }, evidence: [{ text: ILLEGAL }] }]);
+  });
+
   it("a scene in an archive", async () => {
     const folder = scratch();
     sceneOf(folder, ILLEGAL, { process: { host: "node7" } });

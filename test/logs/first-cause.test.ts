@@ -1,9 +1,10 @@
 import fc from "fast-check";
 import * as v from "valibot";
 import { describe, expect, it } from "vitest";
-import { findingsInLog } from "../../src/explain/explain.js";
+import { explain, findingsInLog } from "../../src/explain/explain.js";
 import { loadScanner } from "../../src/explain/loaded.js";
 import { Finding } from "../../src/model/report.js";
+import { folderOf } from "../explain/support.js";
 import { assertLine, findingsIn, healthyOutput, ILLEGAL, sourceOf, timeoutLine, xidLine } from "./support.js";
 
 const OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.";
@@ -41,13 +42,22 @@ describe("the first cause", () => {
     expect(await categories(PEER_GONE)).toEqual(["communication"]);
   });
 
-  it("suspects the rank that raised while the others timed out", async () => {
-    const [finding] = await findingsIn("[rank1]: KeyError: 'labels'", timeoutLine(0));
-    expect(finding).toMatchObject({
-      category: "hang",
-      vendor: "none",
-      suspects: [expect.stringMatching(/rank 1.*KeyError/)],
+  it("is a rank's ordinary error, in a note, when the others only waited for that rank", async () => {
+    const log = ["[rank1]: KeyError: 'labels'", timeoutLine(0), timeoutLine(2)].join("\n");
+    expect(await explain([folderOf({ log })])).toMatchObject({
+      findings: [],
+      notes: [expect.stringMatching(/rank 1: .*KeyError/), expect.stringMatching(/ranks 0, 2: .*timed out/)],
     });
+    expect(await categories("KeyError: 'labels'", PEER_GONE)).toEqual([]);
+    expect(await categories("[rank1]: KeyError: 'labels'", timeoutLine(0), timeoutLine(1))).toEqual(["hang"]);
+  });
+
+  it("is not an error that a library handled", async () => {
+    const handled = [
+      "E cuda_driver.cc:274] failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected",
+      `WARNING 12-25 06:00:00 [worker.py:9] ${OUT_OF_MEMORY}`,
+    ];
+    for (const line of handled) expect(await categories(line, "ValueError: bad shape")).toEqual([]);
   });
 
   it("goes by the clock in logs that were joined end to end", async () => {

@@ -32,6 +32,21 @@ describe("one message", () => {
     ["misaligned-address", "nvidia", xidLine(13, "Graphics SM Warp Exception on (GPC 0, TPC 0): Misaligned Address")],
     ["illegal-instruction", "nvidia", xidLine(13, "Graphics SM Warp Exception on (GPC 0, TPC 0): Misaligned PC")],
     ["hardware", "nvidia", xidLine(45, "Ch 00000001 caused by previous Xid 149")],
+    ["out-of-memory", "nvidia", "Accelerator Fatal Error: call to cuMemAlloc returned error 2: Out of memory"],
+    ["out-of-memory", "nvidia", "[E] 2: [buffer.cpp::resize::140] Error Code 2: OutOfMemory (no further information)"],
+    ["launch-config", "nvidia", "CUDA Failure: 1"],
+    ["launch-config", "nvidia", "RuntimeError: CUDA error: capturing stream has unjoined work"],
+    ["memory-fault", "nvidia", "Cuda driver error 700 in call at file 'timer.h' in line 76."],
+    ["device-assert", "nvidia", "cuda runtime error (59) at a.cu:3"],
+    ["device-assert", "nvidia", "Assertion failed: /src/route.cu:12, condition: tokens > 0"],
+    ["hardware", "nvidia", "RuntimeError: CUDA error: unknown error"],
+    ["hardware", "nvidia", "XidCriticalError: Xid=79 on Device=GPU-12ab; marking device as unhealthy."],
+    ["install", "nvidia", "E0611 08:35:28.41 7 dnn.cc:535] Could not create cudnn handle: CUDNN_STATUS_INTERNAL_ERROR"],
+    ["install", "nvidia", "Unexpected error from cudaGetDeviceCount(). Error 101: invalid device ordinal"],
+    ["install", "nvidia", "RuntimeError: Library cublas64_12.dll is not found or cannot be loaded"],
+    ["install", "nvidia", "OSError: CUDA_HOME environment variable is not set."],
+    ["install", "nvidia", '========= Program hit cudaErrorNoKernelImageForDevice (error 209) due to "x" on a call'],
+    ["communication", "none", "n1:4:5 [0] nvls.cc:158 NCCL WARN Cuda failure 1 'invalid argument'"],
     ["hardware", "nvidia", xidLine(119, "Timeout waiting for RPC from GSP0!")],
   ])("is %s on %s: %s", async (category, vendor, line) => {
     expect(await findingsIn(line)).toMatchObject([{ category, vendor }]);
@@ -44,6 +59,13 @@ describe("one message", () => {
     "    except torch.cuda.OutOfMemoryError:  # CUDA out of memory",
     "ConnectionResetError: [Errno 104] Connection reset by peer",
     xidLine(45, "Ch 00000001"),
+    "INFO 12-25 06:00:00 [runner.py:9] CUDA graphs need memory. A server that runs out of memory can do without.",
+    "Tip: if you get CUDA out of memory errors, lower --batch-size",
+    "tests/test_oom.py::test_message[CUDA out of memory] PASSED",
+    "a.cu:12: warning: enumeration value 'cudaErrorIllegalAddress' not handled in switch",
+    "n1:4:5 [0] NCCL INFO Call to ibv_modify_qp failed with 110, retrying 1/34 after 100 msec of sleep",
+    "the test saw a CUDA error 2 times",
+    "CUDA error 1.5e-07, CPU error 2.5e-07",
   ])("is no fault: %s", async (line) => {
     expect(await findingsIn(line)).toEqual([]);
   });
@@ -65,6 +87,22 @@ describe("an Xid", () => {
     expect(bug).toMatchObject({ category: "memory-fault", summary: expect.stringContaining("0x7f123400a000") });
     expect(bug!.access).toEqual({ kind: "write" });
     expect(bug!.advice[0]).toContain("points at the program");
+  });
+
+  it("is the cause only of what follows soon, on the same GPU", async () => {
+    const on = (day: number, xid: number, text: string, pci?: string) =>
+      xidLine(xid, text, pci).replace(/^\[.*?\]/, `[Mon Aug ${day} 03:54:13 2026]`);
+    const summaries = async (...lines: string[]) =>
+      (await findingsIn(...lines)).map(({ summary }) => summary.slice(-8));
+    expect(await summaries(on(10, 31, "MMU"), on(10, 43, "Ch"), on(10, 109, "CTX"))).toEqual(["(Xid 31)"]);
+    expect(await summaries(on(10, 31, "MMU"), on(10, 43, "Ch", "0000:5e:00"))).toEqual(["(Xid 31)", "(Xid 43)"]);
+    expect(await summaries(on(10, 48, "DBE"), on(20, 31, "MMU"))).toEqual(["(Xid 48)", "(Xid 31)"]);
+  });
+
+  it("finds the GPU in a message of three lines", async () => {
+    const lines = ["The NVIDIA GPU 0000:b3:00.0", "installed in this system has", "fallen off the bus"];
+    const findings = await findingsIn(...lines.map((text) => `NVRM: ${text}`));
+    expect(findings).toMatchObject([{ category: "hardware", process: { deviceId: "0000:b3:00" } }]);
   });
 
   it("lists every GPU that had it", async () => {

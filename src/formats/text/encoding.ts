@@ -16,9 +16,16 @@ export function detectEncoding(head: Buffer): { encoding: TextEncoding; start: n
   }
   if (isUnmarkedUtf16(head, 0)) return { encoding: "utf-16le", start: 0 };
   if (isUnmarkedUtf16(head, 1)) return { encoding: "utf-16be", start: 0 };
-  const controls = head.reduce((count, byte) => count + Number(isControl(byte)), 0);
-  if (head.subarray(0, 16).includes(0) || controls > head.length * MAX_CONTROL_SHARE) return undefined;
+  const written = withoutHoles(head);
+  if (written.length < head.length && !written.includes("\n")) return undefined;
+  const controls = written.reduce((count, byte) => count + Number(isControl(byte)), 0);
+  if (written.subarray(0, 16).includes(0) || controls > written.length * MAX_CONTROL_SHARE) return undefined;
   return { encoding: "utf-8", start: 0 };
+}
+
+/** A log that is cut back while a program holds it open, as logrotate and a second `>` do, gets a run of zeros. */
+function withoutHoles(bytes: Buffer): Buffer {
+  return bytes.includes(0) ? Buffer.from(bytes.toString("latin1").replace(/\0{64,}|\0{2,}$/g, ""), "latin1") : bytes;
 }
 
 export function isText(head: Buffer): boolean {

@@ -59,7 +59,7 @@ export const collectiveRules: LogRule[] = [
     id: "jobs/collective-mismatch",
     role: "cause",
     triggers: ["Detected mismatch between collectives"],
-    pattern: /Detected mismatch between collectives/,
+    pattern: /./,
     summary: "ranks called different collectives, or one collective with different shapes",
     advice: [
       "Make every rank call the same collectives in the same order; look for a branch that depends on the rank's data.",
@@ -75,15 +75,25 @@ export const collectiveRules: LogRule[] = [
       "Timeout at NCCL work",
       "Exception (either an error or timeout)",
       "failure detected by watchdog",
-      "Received a dump signal",
-      "Observed flight recorder dump signal",
+      "successfully reached monitoredBarrier, but",
     ],
     pattern: /./,
     summary: "a process group's watchdog gave up",
   },
   {
+    ...WAITING,
+    // Every rank says this, the one that the others wait for too.
+    id: "jobs/dump-signal",
+    precedence: -2,
+    isSecondHand: true,
+    triggers: ["Received a dump signal", "Observed flight recorder dump signal"],
+    pattern: /./,
+    summary: "a collective timed out on some rank, which asked all to dump their flight recorders",
+  },
+  {
     ...UNREACHABLE,
     id: "jobs/peer-gone",
+    followsAnyExit: true,
     triggers: [
       "Connection closed by peer",
       "Connection reset by peer",
@@ -121,9 +131,11 @@ export const collectiveRules: LogRule[] = [
       "connectFullMesh failed",
       "Timed out initializing process group",
       "store->get(",
+      "connect() timed out. Original",
+      "Unable to find address for",
     ],
     pattern:
-      /client socket has (?:timed out after|failed to connect to any)|seconds waiting for clients|Error: (?:Socket Timeout|wait timeout after)|\.Rendezvous(?:Timeout|Connection)Error(?::|$)|connectFullMesh failed|Timed out initializing process group|store->get\(.*got error/,
+      /client socket has (?:timed out after|failed to connect to any)|seconds waiting for clients|Error: (?:Socket Timeout|wait timeout after)|\.Rendezvous(?:Timeout|Connection)Error(?::|$)|connectFullMesh failed|Timed out initializing process group|store->get\(.*got error|connect\(\) timed out|gloo.*Unable to find address for/,
     summary: "the ranks could not all meet",
     advice: [
       "Check that every rank started, with the same MASTER_ADDR, MASTER_PORT and world size, and that each host can reach that port.",
@@ -146,6 +158,27 @@ export const collectiveRules: LogRule[] = [
     triggers: ["operations have failed or timed out"],
     pattern: /./,
     summary: "a collective failed or timed out, and the watchdog ended the process",
+  },
+  {
+    ...UNREACHABLE,
+    id: "jobs/models-differ",
+    precedence: -1,
+    triggers: ["DDP expects same model across all ranks"],
+    pattern: /Error: DDP expects same model/,
+    summary: "the ranks did not agree on the model's parameters",
+    advice: [
+      "A count of 0, or a wild one, means that the collective itself failed: look for a rank that crashed or came late. Otherwise build the same model on every rank.",
+    ],
+  },
+  {
+    ...WAITING,
+    id: "jobs/horovod-stall",
+    role: "warning",
+    triggers: ["waiting for remainder of ranks"],
+    pattern: /./,
+    summary: "some of Horovod's ranks never submitted a tensor that the others wait for",
+    advice: ["The lines after it name the missing ranks. Look in their logs for a crash or another branch."],
+    source: "horovod/horovod, common/stall_inspector.cc",
   },
 ];
 

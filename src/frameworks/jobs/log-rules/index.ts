@@ -3,5 +3,12 @@ import { collectiveRules } from "./collectives.js";
 import { launcherRules } from "./launchers.js";
 import { ncclRules } from "./nccl.js";
 import { serverRules } from "./servers.js";
+import { transportRules } from "./transports.js";
 
-export const jobRules: LogRule[] = [...collectiveRules, ...ncclRules, ...serverRules, ...launcherRules];
+export const jobRules: LogRule[] = [
+  ...collectiveRules,
+  ...ncclRules,
+  ...transportRules,
+  ...serverRules,
+  ...launcherRules,
+];

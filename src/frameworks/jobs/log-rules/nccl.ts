@@ -52,7 +52,7 @@ export const ncclRules: LogRule[] = [
     id: "jobs/nccl-verbs",
     role: "cause",
     triggers: ["Call to ibv_"],
-    pattern: /Call to (?<call>ibv_(?:reg|create|modify)\w+) failed/,
+    pattern: /Call to (?<call>ibv_(?:reg|create|modify)\w+) failed(?!.*retrying)/,
     summary: "NCCL could not set up InfiniBand or RoCE: {call} failed",
     advice: [
       "Allow locked memory (`ulimit -l unlimited`), and check NCCL_IB_HCA and NCCL_IB_GID_INDEX against `ibstat`. NCCL_IB_DISABLE=1 tells whether the rest works.",
@@ -83,6 +83,7 @@ export const ncclRules: LogRule[] = [
     ...NCCL,
     id: "jobs/nccl-peer-gone",
     role: "aftermath",
+    followsAnyExit: true,
     triggers: ["Connection closed by remote peer", "Socket recv failed while polling"],
     summary: "a peer closed its NCCL connection",
     advice: [FIND_THE_DEAD_PEER],

@@ -2,6 +2,7 @@
 import { factsOf, isSourceCode } from "../../../logs/quote.js";
 import type { LogRule } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { FIND_THE_DEAD_PEER } from "./collectives.js";
 
 const SERVERS = "vllm-project/vllm, vllm/v1; sgl-project/sglang, python/sglang/srt/managers";
 const FIND_THE_STUCK_KERNEL =
@@ -65,10 +66,12 @@ export const serverRules: LogRule[] = [
       "RPC call to ",
       "Engine iteration timed out",
       "atchdog timeout (self",
+      "RayChannelTimeoutError: ",
       "DeepEP timeout",
       "DeepEP error: CPU recv timeout",
     ],
-    pattern: /RPC call to \w+ timed out|Engine iteration timed out|atchdog timeout \(self|DeepEP .*timeout/,
+    pattern:
+      /RPC call to \w+ timed out|Engine iteration timed out|atchdog timeout \(self|RayChannelTimeoutError: System|DeepEP .*timeout/,
     summary: "a server's worker stopped answering",
     advice: [FIND_THE_STUCK_KERNEL],
   },
@@ -85,5 +88,40 @@ export const serverRules: LogRule[] = [
     ],
     summary: "the server shut down after its engine or a worker died",
     advice: [],
+  },
+  {
+    ...ANYWHERE,
+    id: "jobs/onnx-arena",
+    category: "out-of-memory",
+    role: "cause",
+    precedence: -1,
+    triggers: ["Failed to allocate memory for requested buffer"],
+    summary: "ONNX Runtime's arena could not grow",
+    advice: [
+      "Lower the batch or input size, raise `gpu_mem_limit`, or set `arena_extend_strategy` to `kSameAsRequested`.",
+    ],
+    source: "microsoft/onnxruntime, core/framework/bfc_arena.cc",
+  },
+  {
+    ...ANYWHERE,
+    id: "jobs/xla-rendezvous",
+    category: "hang",
+    role: "aftermath",
+    triggers: ["Termination timeout for `"],
+    pattern: /Termination timeout for `.*` of (?<seconds>\d+) seconds exceeded/,
+    summary: "XLA's devices did not all reach a collective in {seconds} s",
+    advice: ["Look above for a device that failed first, often of too little memory."],
+    source: "openxla/xla, xla/service/rendezvous.cc",
+  },
+  {
+    ...ANYWHERE,
+    id: "jobs/jax-coordinator",
+    category: "communication",
+    role: "aftermath",
+    followsAnyExit: true,
+    triggers: ["JAX distributed service detected fatal"],
+    summary: "JAX's coordination service lost a process",
+    advice: [FIND_THE_DEAD_PEER],
+    source: "openxla/xla, xla/pjrt/distributed/client.h",
   },
 ];

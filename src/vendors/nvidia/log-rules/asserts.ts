@@ -70,6 +70,37 @@ export const assertRules: LogRule[] = [
     advice: [say.RECORD_A_SCENE],
     source: SOURCE,
   },
+  {
+    id: "nvidia/printed-assert",
+    vendor: "nvidia",
+    category: "device-assert",
+    role: "cause",
+    triggers: [", condition: ", " Assertion `"],
+    pattern:
+      /(?:Assertion failed|Error): (?<file>\S+\.(?:cuh?|h)):(?<line>\d{1,9})(?:, condition: (?<condition>.+)| Assertion `(?<quoted>.+?)` failed)/,
+    summary: "",
+    advice: [say.RECORD_A_SCENE],
+    source: "The macros that print and trap: DeepEP's EP_DEVICE_ASSERT, DeepGEMM's, and PaddlePaddle's PADDLE_ENFORCE",
+    describe({ groups: { file, line, condition, quoted } }) {
+      const text = (condition ?? quoted ?? "").trim();
+      return {
+        summary: `assertion \`${text.replaceAll("`", "'")}\` failed in a kernel`,
+        signature: signatureOf("device-assert", line, text),
+        stack: [{ file, line: Number(line) }],
+      };
+    },
+  },
+  {
+    id: "nvidia/julia-exception",
+    vendor: "none",
+    category: "device-assert",
+    role: "cause",
+    triggers: ["was thrown during kernel execution"],
+    pattern: /ERROR: an? (?<exception>[\w -]+) was thrown/,
+    summary: "a Julia kernel threw an exception: {exception}",
+    advice: ["Run Julia with `-g2` for the kernel's stack."],
+    source: "JuliaGPU/CUDA.jl, src/device/runtime.jl",
+  },
 ];
 
 function describeAssert({ groups }: LogMatch): Description | undefined {

@@ -38,7 +38,7 @@ function errors(category: Category, role: RuleRole, advice: string[], rows: Row[
 // biome-ignore format: one error a line reads as the table that it is
 export const CUDA_ERRORS: CudaError[] = [
   ...errors("memory-fault", "symptom", KERNEL_FAULT, [
-    [700, "IllegalAddress ILLEGAL_ADDRESS", ["an illegal memory access was encountered", "illegal memory access"], "a kernel used a bad address"],
+    [700, "IllegalAddress ILLEGAL_ADDRESS", ["an illegal memory access was encountered", "illegal memory access", "Illegal address in cu"], "a kernel used a bad address"],
     [714, "HardwareStackError HARDWARE_STACK_ERROR", "hardware stack error", "a kernel overran or corrupted its call stack"],
     [717, "InvalidAddressSpace INVALID_ADDRESS_SPACE", "operation not supported on global/shared address space", "a kernel used a pointer to the wrong kind of memory"],
     [721, "TensorMemoryLeak TENSOR_MEMORY_LEAK", "tensor memory not completely freed", "a kernel ended without freeing its tensor memory"],
@@ -102,12 +102,31 @@ export const CUDA_ERRORS: CudaError[] = [
       common: true, vague: true,
       advice: ["Check that the handle is still alive, and was made on the device that is current."],
     }],
-    [900, "StreamCaptureUnsupported STREAM_CAPTURE_UNSUPPORTED", "operation not permitted when stream is capturing", "a call that cannot be captured was made while a CUDA graph was being recorded", {
-      advice: ["Move synchronisation, copies to the host and first-time allocations out of the captured region, or run without graphs."],
+    [201, "DeviceUninitialized INVALID_CONTEXT", "invalid device context", "a CUDA call was made with no context current", {
+      vague: true,
+      advice: ["Set the device in each thread before its first call, and keep the context alive until its last."],
+    }],
+    [13, "InvalidSymbol", "invalid device symbol", "a CUDA call was given something that is no variable on the device", {
+      advice: ["Pass the `__device__` or `__constant__` variable itself, not its address or name, and build for this GPU."],
+    }],
+    [21, "InvalidMemcpyDirection", "invalid copy direction for memcpy", "a copy's direction does not fit its pointers", {
+      advice: ["Check the order of the pointers, or pass `cudaMemcpyDefault`."],
+    }],
+    [712, "HostMemoryAlreadyRegistered HOST_MEMORY_ALREADY_REGISTERED", "requested memory range is already mapped", "host memory was pinned twice", {
+      advice: ["Unregister the range before it is freed or registered again."],
     }],
   ]),
+  ...errors("launch-config", "aftermath", ["Move synchronisation, copies to the host and first-time allocations out of the captured region, or run without graphs."], [
+    [900, "StreamCaptureUnsupported STREAM_CAPTURE_UNSUPPORTED", "operation not permitted when stream is capturing", "a call that cannot be captured was made while a CUDA graph was being recorded"],
+    [901, "StreamCaptureInvalidated STREAM_CAPTURE_INVALIDATED", "operation failed due to a previous error during capture", "the capture of a CUDA graph was abandoned", { vague: true }],
+    [907, "CapturedEvent CAPTURED_EVENT", "operation not permitted on an event last recorded in a capturing stream", "an event was queried while a CUDA graph was being recorded"],
+  ]),
+  ...errors("launch-config", "aftermath", ["Launch all captured work on the capturing stream, or on streams that fork from it and join it again by events."], [
+    [904, "StreamCaptureUnjoined STREAM_CAPTURE_UNJOINED", "capturing stream has unjoined work", "a CUDA graph's capture ended with work left on a side stream"],
+    [905, "StreamCaptureIsolation STREAM_CAPTURE_ISOLATION", "dependency created on uncaptured work in another stream", "captured work waited for work outside the CUDA graph"],
+    [906, "StreamCaptureImplicit STREAM_CAPTURE_IMPLICIT", "operation would make the legacy stream depend on a capturing blocking stream", "the default stream was used while a CUDA graph was being recorded"],
+  ]),
   ...errors("launch-config", "noise", [], [
-    [901, "StreamCaptureInvalidated STREAM_CAPTURE_INVALIDATED", "operation failed due to a previous error during capture", "the capture of a CUDA graph was abandoned"],
     [4, "CudartUnloading DEINITIALIZED", "driver shutting down", "a call was made as the process exited"],
   ]),
   ...errors("install", "cause", [say.BUILD_FOR_THIS_GPU, say.CHECK_THE_INSTALL], [
@@ -122,6 +141,7 @@ export const CUDA_ERRORS: CudaError[] = [
     [35, "InsufficientDriver", "CUDA driver version is insufficient for CUDA runtime version", "the driver is missing, or older than the program's CUDA"],
     [36, "CallRequiresNewerDriver CALL_REQUIRES_NEWER_DRIVER", "API call is not supported in the installed CUDA driver", "the driver is too old for a call"],
     [222, "UnsupportedPtxVersion UNSUPPORTED_PTX_VERSION", "the provided PTX was compiled with an unsupported toolchain", "the driver is older than the compiler that built a kernel"],
+    [221, "JitCompilerNotFound JIT_COMPILER_NOT_FOUND", "PTX JIT compiler library not found", "the driver's install lacks libnvidia-ptxjitcompiler"],
     [218, "InvalidPtx INVALID_PTX", "a PTX JIT compilation failed", "the driver could not compile a kernel for this GPU"],
   ]),
   ...errors("install", "cause", ["Make the driver's libraries match its kernel module: reboot after an update, and take any `compat` or `stubs` folder off LD_LIBRARY_PATH.", say.CHECK_THE_INSTALL], [
@@ -138,6 +158,9 @@ export const CUDA_ERRORS: CudaError[] = [
       common: true, vague: true,
       advice: ["Virtual GPUs, MIG, WSL and older GPUs lack some of memory pools, IPC, peer access and managed memory: turn that feature off."],
     }],
+    [805, "MpsConnectionFailed MPS_CONNECTION_FAILED", "MPS client failed to connect", "the Multi-Process Service did not answer", {
+      advice: ["Check that `nvidia-cuda-mps-control` runs, for this user, with the same CUDA_MPS_PIPE_DIRECTORY."],
+    }],
     [304, "OperatingSystem OPERATING_SYSTEM", "OS call failed or operation not supported on this OS", "the system refused a call of the driver"],
     [46, "DevicesUnavailable DEVICE_UNAVAILABLE", ["CUDA-capable device(s) is/are busy or unavailable", "CUDA-capable devices are busy or unavailable"], "the GPU would not take another process", {
       advice: ["Look in `nvidia-smi` for a process that holds the GPU in exclusive mode.", say.READ_THE_KERNEL_LOG],
@@ -146,9 +169,14 @@ export const CUDA_ERRORS: CudaError[] = [
   ...errors("communication", "cause", ["See which GPUs can reach each other in `nvidia-smi topo -p2p r`, and turn peer access off (NCCL_P2P_DISABLE=1) for the rest."], [
     [217, "PeerAccessUnsupported PEER_ACCESS_UNSUPPORTED", "peer access is not supported between these two devices", "two GPUs cannot use each other's memory"],
   ]),
-  // These prove a failure, but not of what kind.
-  ...errors("hardware", "ordinary", [say.READ_THE_KERNEL_LOG], [
-    [999, "Unknown UNKNOWN", "unknown error", "the driver failed and did not say why", { common: true }],
+  ...errors("hardware", "aftermath", [say.READ_THE_KERNEL_LOG, "Drain the node only if that shows an Xid of the hardware, or if a new process cannot use the GPU either."], [
+    [999, "Unknown UNKNOWN", "unknown error", "the driver failed and did not say why", {
+      common: true, vague: true,
+      suspect: "Most often the GPU or its driver has failed or been reset. A suspend, and a full GPU under Windows or WSL, do this too.",
+    }],
+  ]),
+  // This proves a failure, but not of what kind.
+  ...errors("install", "ordinary", [], [
     [3, "InitializationError NOT_INITIALIZED", "initialization error", "CUDA could not start in this process", {
       common: true,
       advice: ["A process that was forked after CUDA had started cannot use it: start workers with `spawn`."],

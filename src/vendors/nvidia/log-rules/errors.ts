@@ -8,43 +8,79 @@ import { CUDA_ERRORS, type CudaError } from "./error-table.js";
 const SPEAKS_OF_CUDA = /cuda|\bcu[A-Z]\w|cublas|cudnn|cutlass|cupy|\.cuh?\b|GPUassert|nvidia|\bTRT\b/i;
 /** Other runtimes copied CUDA's wording. */
 const OTHER_RUNTIME = /\b(?:HIP|ROCm|ROCM|MUSA|NPU|SYCL|XPU|Vulkan)\b|\bhip[A-Z]|hipError|HIP_ERROR/;
-/** PyTorch's pointer to the manual, the sanitizer's list of calls that libraries expect to fail, and a retry. */
-const NOT_AN_ERROR =
-  /Search for `cuda|Program hit (?:cudaError|CUDA_ERROR_)(?!Illegal|ILLEGAL|Launch|LAUNCH|Misal|Assert)/;
+/** PyTorch's pointer to the manual, and a compiler's remark on code that names an error. */
+const NOT_AN_ERROR = /Search for `cuda|\d\)?: (?:warning|note|remark)\b|^\s*\d+ \| /;
+/** The sanitizer lists every call that fails, those that libraries expect to as well, and TensorFlow goes on without a GPU. */
+const MAY_BE_HANDLED = /=== Program hit |failed call to cuInit/;
+const FIRST_CALL = /\bcuInit\b|cudaGetDeviceCount/;
 /** Lines around an error that say where it was caught, or how much was asked for. */
 const WHERE_CAUGHT =
   /^\s*current device: |^Exception raised from |Failed to CUDA \w+ \d+ bytes|^ggml_\w+: .*failed|failed to allocate|(?:Free|Requested) memory: |^\s*(?:at|in file|File:|Line:) .*\d|\.cu:\d+: CUDA error$/;
 
-export const cudaErrorRules: LogRule[] = CUDA_ERRORS.map((error) => ({
-  id: `nvidia/error-${error.code}`,
+/** What stands before an error's text in a message, and never in a sentence that merely has those words. */
+const LEAD_IN = String.raw`(?:[:('"=[,\d-]|\b(?:[Ee]rror|ERROR|[Ff]ailure|failed|with|returned|CUDA|Cuda)) *`;
+/** Before CUDA 10.1 these had other codes, which nothing has taken since. */
+const OLD_CODES: Record<string, number> = { 48: 209, 59: 710, 73: 715, 74: 716, 77: 700 };
+/** The codes under 100 that mean the same in every release, or are known only from recent ones. */
+const STABLE_LOW_CODES = [1, 2, 9, 35];
+
+const CUDA_ERROR = {
   vendor: "nvidia",
-  category: error.category,
-  role: error.role,
-  precedence: error.vague ? -1 : 0,
-  triggers: [...error.texts, ...error.names, ...byNumber(error)],
-  pattern: new RegExp(
-    [
-      ...error.texts.map(escaped),
-      ...error.names.map((name) => `${name}\\b`),
-      ...byNumber(error).map((words) => `(?:CUDA|[Cc]uda|\\bcu[A-Z]).{0,60}${words}\\b`),
-    ].join("|"),
-  ),
-  summary: `${error.meaning}: ${error.texts[0]}`,
-  advice: error.advice,
   source: "CUDA Runtime API, enum cudaError; CUDA Driver API, enum CUresult",
   context: { before: TRACEBACK_LINES, after: 8 },
-  describe: (match) => describeError(error, match),
-}));
+} satisfies Partial<LogRule>;
 
-/** Some programs print only the code. The low ones were renumbered in CUDA 10.1, and are too common as numbers. */
-function byNumber({ code, role }: CudaError): string[] {
-  return code >= 700 && role === "symptom"
-    ? ["rror ", "rror: ", "ailure ", "code ", "code=", "code: "].map((word) => word + code)
-    : [];
+function ruleFor(error: CudaError): LogRule {
+  const { code, category, role, texts, names, advice } = error;
+  const wordings = texts.map((text) => `${error.common ? LEAD_IN : ""}${text.replace(/[()]/g, "\\$&")}`);
+  return {
+    ...CUDA_ERROR,
+    id: `nvidia/error-${code}`,
+    category,
+    role,
+    precedence: error.vague ? -1 : 0,
+    triggers: [...texts, ...names],
+    pattern: new RegExp([...wordings, ...names.map((name) => `${name}\\b`)].join("|")),
+    summary: summaryOf(error),
+    advice,
+    describe: (match) => describeError(error, match),
+  };
 }
 
-function escaped(text: string): string {
-  return text.replace(/[()]/g, "\\$&");
+/** Some programs print only the code. The rule is the last to be tried, since a text says more. */
+const byNumberRule: LogRule = {
+  ...CUDA_ERROR,
+  id: "nvidia/error-code",
+  category: "memory-fault",
+  role: "aftermath",
+  precedence: -1,
+  triggers: [
+    ...["CUDA", "Cuda", "cuda"].flatMap((cuda) =>
+      ["err", "Err", "ERR", "fail", "Fail", "driver e", "runtime e", "Runtime E"].map((word) => `${cuda} ${word}`),
+    ),
+    "cudaError",
+    "returned error ",
+    "returned code ",
+  ],
+  pattern:
+    /(?:\bcuda ?(?:driver |runtime )?(?:error|failure)(?: code)?|\bcu(?:da)?[a-z_\d]+(?:\(\))? returned (?:error|code))[:= (]{1,3}(?<code>\d{1,3})(?![\w.:]\w| +(?:time|of\b))\b/i,
+  summary: "",
+  advice: [],
+  describe(match) {
+    const printed = Number(match.groups.code);
+    const code = OLD_CODES[printed] ?? (printed >= 100 || STABLE_LOW_CODES.includes(printed) ? printed : undefined);
+    const error = CUDA_ERRORS.find((known) => known.code === code);
+    const described = error && describeError(error, match);
+    if (!error || !described) return undefined;
+    const { category, role, advice } = error;
+    return { category, role, advice, summary: summaryOf(error), ...described };
+  },
+};
+
+export const cudaErrorRules: LogRule[] = [...CUDA_ERRORS.map(ruleFor), byNumberRule];
+
+function summaryOf({ meaning, texts }: CudaError): string {
+  return `${meaning}: ${texts[0]}`;
 }
 
 function describeError(error: CudaError, match: LogMatch): Description | undefined {
@@ -52,13 +88,15 @@ function describeError(error: CudaError, match: LogMatch): Description | undefin
   const isCuda = SPEAKS_OF_CUDA.test(line.text);
   if (OTHER_RUNTIME.test(line.text) || NOT_AN_ERROR.test(line.text) || isSourceCode(line.text)) return undefined;
   if (error.common && !namesCudaError(error, line.text)) return undefined;
+  // Inside NCCL, a refused call is a transport that could not be set up, and NCCL's own rules tell of that.
+  if (error.vague && error.role === "aftermath" && line.text.includes("NCCL WARN")) return undefined;
   const late = error.role === "symptom";
   const { device, caller } = groupsIn(after.slice(0, 2), /current device: (?<device>\d+), in function (?<caller>\w+)/);
   return {
     // Whatever the code, a failure of the very first call is the machine's set-up.
-    ...(error.role === "ordinary" &&
-      /\bcuInit\b|cudaGetDeviceCount/.test(line.text) && { role: "aftermath", category: "install" }),
-    ...(!late && wasSurvived(line) && { role: "warning" }),
+    ...(error.category !== "out-of-memory" && FIRST_CALL.test(line.text) && { category: "install" }),
+    ...(error.role === "ordinary" && FIRST_CALL.test(line.text) && { role: "aftermath" }),
+    ...(!late && (wasSurvived(line) || MAY_BE_HANDLED.test(line.text)) && { role: "warning" }),
     vendor: isCuda || [...before.slice(-3), ...after].some(({ text }) => SPEAKS_OF_CUDA.test(text)) ? "nvidia" : "none",
     signature: signatureOf("cuda-error", error.code),
     process: { ...(late ? {} : raisedAt(before).process), ...(device && { device: Number(device) }) },

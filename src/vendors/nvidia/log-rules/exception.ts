@@ -2,7 +2,7 @@ import type { Category } from "../../../model/report.js";
 
 const KINDS: [RegExp, Category][] = [
   [
-    /misaligned.(?:pc|reg)|(?:invalid|out.of.range).(?:pc|reg)|illegal.(?:instr|opcode)|pc.overflow|arrive/i,
+    /misaligned.(?:pc|reg)|(?:invalid|out.of.range).(?:pc|reg)|illegal.(?:instr|opcode)|pc.overflow|arrive|barrier.error/i,
     "illegal-instruction",
   ],
   [/misaligned/i, "misaligned-address"],

@@ -28,6 +28,11 @@ function unlessSurvived({ line }: LogMatch): Description | undefined {
   return wasSurvived(line) ? { role: "warning" } : {};
 }
 
+/** TensorFlow and bitsandbytes try many libraries, and run without them. */
+function unlessOnlyTried({ line }: LogMatch): Description | undefined {
+  return wasSurvived(line) || line.text.includes("dlerror") ? undefined : {};
+}
+
 export const installRules: LogRule[] = [
   installRule({
     id: "unsupported-gpu",
@@ -47,6 +52,8 @@ export const installRules: LogRule[] = [
       "Unsupported SM",
       "has no device code compatible with",
       "Unknown CUDA arch",
+      ", but was built for sm",
+      "ERROR: running kernels compiled for",
     ],
     summary: "a library was not built for this GPU's architecture",
     advice: [say.BUILD_FOR_THIS_GPU],
@@ -81,6 +88,11 @@ export const installRules: LogRule[] = [
       "No CUDA GPUs are available",
       "CUDA driver initialization failed",
       "CUDA unknown error - this may be due",
+      "only supported with GPUs, no GPUs found",
+      "on a CUDA device but torch.cuda.is_available() is False",
+      "Failed to initialize NVML: Unknown Error",
+      "NVML Shared Library Not Found",
+      "nvml error: driver not loaded",
     ],
     summary: "the program can reach no NVIDIA GPU",
     advice: [
@@ -111,6 +123,8 @@ export const installRules: LogRule[] = [
       "compiled with different CUDA",
       "Loaded runtime CuDNN library",
       "cuDNN version incompatibility",
+      "does not match the version torch was compiled with",
+      "CUDA version mismatch! DeepSpeed",
     ],
     summary: "two parts of the install were built for different versions of CUDA or cuDNN",
     advice: ["Install matching builds, and check that CUDA_HOME and LD_LIBRARY_PATH do not lead to another version."],
@@ -129,8 +143,51 @@ export const installRules: LogRule[] = [
       "Install that major version of the library, or a build of the program for the version that you have; then put its folder on LD_LIBRARY_PATH.",
     ],
     source: "ld.so(8)",
-    // TensorFlow and bitsandbytes try many libraries, and run without them.
-    describe: ({ line }) => (wasSurvived(line) || line.text.includes("dlerror") ? undefined : {}),
+    describe: unlessOnlyTried,
+  }),
+  installRule({
+    id: "missing-dll",
+    triggers: ["is not found or cannot be loaded", "Could not locate cu", "Could not load library cu"],
+    pattern: new RegExp(String.raw`(?<library>\b(?:${LIBRARIES})\w*\.dll)`),
+    summary: "the program needs {library}, and Windows cannot find it",
+    advice: ["Install that major version of the library, and put its `bin` folder on PATH."],
+    source: "OpenNMT/CTranslate2, src/cuda; cuDNN's loader",
+    describe: unlessOnlyTried,
+  }),
+  installRule({
+    id: "no-toolkit",
+    triggers: ["CUDA_HOME environment variable is not set", "CUDA_HOME does not exist", "libdevice not found at"],
+    summary: "the program compiles code for the GPU, and found no CUDA toolkit",
+    advice: [
+      "Install the toolkit of the framework's CUDA version, and name it in CUDA_HOME (for XLA, `--xla_gpu_cuda_data_dir`).",
+    ],
+    source: "pytorch/pytorch, torch/utils/cpp_extension.py; DeepSpeed's op_builder; openxla/xla",
+    describe: unlessSurvived,
+  }),
+  installRule({
+    id: "host-compiler",
+    triggers: ["unsupported GNU version!", "unsupported Microsoft Visual Studio version", "required version by CUDA"],
+    summary: "this CUDA toolkit does not work with the host's C++ compiler",
+    advice: ["Name a compiler that it supports with `-ccbin` or CUDAHOSTCXX, or install a newer toolkit."],
+    source: "CUDA's crt/host_config.h; pytorch/pytorch, torch/utils/cpp_extension.py",
+    describe: ({ line }) => (/error/i.test(line.text) && !isSourceCode(line.text) ? {} : undefined),
+  }),
+  installRule({
+    id: "no-container-runtime",
+    triggers: ["could not select device driver"],
+    pattern: /capabilities: \[\[.*gpu/,
+    summary: "Docker cannot give a container a GPU",
+    advice: ["Install the NVIDIA Container Toolkit, run `nvidia-ctk runtime configure`, and restart Docker."],
+    source: "NVIDIA Container Toolkit, installation guide",
+  }),
+  installRule({
+    id: "cpu-extension",
+    triggers: ["ot compiled with GPU support", "package doesn't have NCCL built in"],
+    summary: "a package was built without its GPU code",
+    advice: [
+      "Install its CUDA build, or build it again where it sees the toolkit (FORCE_CUDA=1). NCCL is for Linux alone: use `gloo` elsewhere.",
+    ],
+    source: "facebookresearch/detectron2, INSTALL.md; pytorch/pytorch, torch/distributed/distributed_c10d.py",
   }),
   installRule({
     id: "old-gpu",

@@ -1,6 +1,6 @@
 /** Status codes of cuBLAS, cuDNN and their kin. Most only pass on an earlier failure, so they give way to any other. */
 import { isSourceCode, wasSurvived } from "../../../logs/quote.js";
-import type { LogRule } from "../../../logs/rule.js";
+import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { noticedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import type { Category } from "../../../model/report.js";
 import * as say from "./advice.js";
@@ -17,6 +17,8 @@ const PREFIXES = [
 interface Status {
   id: string;
   pattern: string;
+  /** How frameworks put it when they do not print the status. */
+  wordings?: string[];
   category: Category;
   meaning: string;
   suspect?: string;
@@ -27,6 +29,7 @@ const STATUSES: Status[] = [
   {
     id: "no-memory",
     pattern: String.raw`\w*ALLOC(?:ATION)?_FAILED`,
+    wordings: ["cublas runtime error : resource allocation failed"],
     category: "out-of-memory",
     meaning: "could not allocate its workspace",
     suspect: "The GPU may be full. An earlier kernel's fault gives the same status.",
@@ -35,6 +38,12 @@ const STATUSES: Status[] = [
   {
     id: "not-started",
     pattern: String.raw`NOT_INITIALIZED|ARCH_MISMATCH|\w*VERSION_MISMATCH|SUBLIBRARY_LOADING_FAILED`,
+    wordings: [
+      "cublas runtime error : library not initialized",
+      "Failed to get convolution algorithm",
+      "Unable to find a valid cuDNN algorithm",
+      "was unable to find an engine to execute",
+    ],
     category: "install",
     meaning: "could not start",
     suspect:
@@ -44,6 +53,7 @@ const STATUSES: Status[] = [
   {
     id: "failed",
     pattern: String.raw`EXECUTION_FAILED\w*|EXEC_FAILED|MAPPING_ERROR|INTERNAL_ERROR\w*|LAUNCH_FAILURE`,
+    wordings: ["cublas runtime error : the GPU program failed to execute", "cuBLAS API failed with status 13"],
     category: "memory-fault",
     meaning: "could not run its kernel",
     suspect:
@@ -53,27 +63,47 @@ const STATUSES: Status[] = [
   {
     id: "refused",
     pattern: String.raw`NOT_SUPPORTED\w*|INVALID_VALUE|BAD_PARAM\w*|INVALID_SIZE`,
+    wordings: ["cuBLAS API failed with status 15", "Failed to initialize the TMA descriptor"],
     category: "launch-config",
     meaning: "refused a call's arguments",
     advice: ["Check the call's dtypes, shapes, strides and alignment against what this GPU and this version support."],
   },
 ];
 
-export const libraryRules: LogRule[] = STATUSES.map(({ id, pattern, category, meaning, suspect, advice }) => ({
-  id: `nvidia/library-${id}`,
+/** No kernel runs as a handle is made, so an internal error there is no kernel's. */
+const MAKING_A_HANDLE = /create (?:cudnn|cublas) handle|cu(?:dnn|blas|solverDn|sparse)Create\(/;
+
+export const libraryRules: LogRule[] = STATUSES.map((status) => ({
+  id: `nvidia/library-${status.id}`,
   vendor: "nvidia",
-  category,
+  category: status.category,
   role: "symptom",
   precedence: -2,
-  triggers: [...PREFIXES.slice(0, -1), ..."AEI".split("").map((letter) => `CUFFT_${letter}`)],
-  pattern: new RegExp(String.raw`\b(?<status>(?:${PREFIXES.join("|")})(?:${pattern}))\b`),
-  summary: `a CUDA library ${meaning}: {status}`,
-  advice,
+  triggers: [
+    ...PREFIXES.slice(0, -1),
+    ..."AEI".split("").map((letter) => `CUFFT_${letter}`),
+    ...(status.wordings ?? []),
+  ],
+  pattern: new RegExp(
+    String.raw`\b(?<name>${[`(?:${PREFIXES.join("|")})(?:${status.pattern})`, ...(status.wordings ?? [])].join("|")})\b`,
+  ),
+  summary: "",
+  advice: [],
   source: "The status codes in the cuBLAS, cuDNN, cuSPARSE, cuSOLVER, cuRAND and cuFFT manuals",
   context: { before: TRACEBACK_LINES },
-  describe: ({ line, before }) =>
-    // PyTorch warns when one cuDNN plan fails, and tries the next.
-    isSourceCode(line.text) || wasSurvived(line)
-      ? undefined
-      : { facts: noticedAt(before), suspects: suspect ? [suspect] : [] },
+  describe: (match) => describeStatus(status, match),
 }));
+
+function describeStatus(status: Status, { line, before, groups }: LogMatch): Description | undefined {
+  // PyTorch warns when one cuDNN plan fails, and tries the next.
+  if (isSourceCode(line.text) || wasSurvived(line)) return undefined;
+  const atStart = status.id === "failed" && MAKING_A_HANDLE.test(line.text);
+  const { category, meaning, advice, suspect } = (atStart && STATUSES.find(({ id }) => id === "not-started")) || status;
+  return {
+    category,
+    summary: `a CUDA library ${meaning}: ${groups.name}`,
+    advice,
+    facts: noticedAt(before),
+    suspects: suspect ? [suspect] : [],
+  };
+}

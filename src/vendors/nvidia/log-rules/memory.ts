@@ -1,6 +1,6 @@
 /** Frameworks' own allocators running out of GPU memory. */
 import { describeOutOfMemory, SIZE } from "../../../frameworks/pytorch/out-of-memory.js";
-import { factsOf } from "../../../logs/quote.js";
+import { factsOf, wasSurvived } from "../../../logs/quote.js";
 import type { LogRule } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import * as say from "./advice.js";
@@ -41,5 +41,31 @@ export const memoryRules: LogRule[] = [
     source:
       "cupy/cuda/memory.pyx; PaddlePaddle's cuda_allocator.cc; PyTorch's CUDAMallocAsyncAllocator.cpp; CUDA.jl; RMM",
     describe: ({ before, groups }) => ({ ...raisedAt(before), facts: factsOf({ "asked for": groups.cupy }) }),
+  },
+  {
+    ...OUT_OF_MEMORY,
+    id: "nvidia/allocation-failed",
+    precedence: -1,
+    triggers: [
+      "Cuda memory space failed to allocate",
+      " bytes on device 'cuda",
+      ": OutOfMemory (",
+      "[NV_ERR_NO_MEMORY]",
+    ],
+    pattern: /Cuda memory space|Failed to allocate \d+ bytes on device|Error Code \d+: OutOfMemory|NVRM: /,
+    summary: "an allocation on the GPU failed",
+    source: "kokkos/kokkos; NVIDIA/warp; NVIDIA/TensorRT; NVIDIA/open-gpu-kernel-modules",
+    // TensorRT skips a tactic that does not fit, and the driver logs allocations that their callers retry.
+    describe: ({ line }) => (wasSurvived(line) || line.text.includes("NVRM: ") ? { role: "warning" } : {}),
+  },
+  {
+    ...OUT_OF_MEMORY,
+    id: "nvidia/allocator-without-nvml",
+    role: "symptom",
+    triggers: ["NVML_SUCCESS == r INTERNAL ASSERT"],
+    pattern: /CUDACachingAllocator/,
+    summary: "PyTorch ran out of GPU memory, and failed as it asked NVML who holds it, as it does under MIG",
+    source: "pytorch/pytorch, c10/cuda/CUDACachingAllocator.cpp",
+    describe: ({ before }) => raisedAt(before),
   },
 ];

@@ -15,7 +15,7 @@ const SANITIZER_MANUAL = "Compute Sanitizer User Manual";
 const GDB_MANUAL = "CUDA-GDB User Manual";
 const ADD_LINES = "Build with `-lineinfo` to see the source line.";
 const SANITIZER_ERRORS =
-  "Illegal instruction|Misaligned [\\w ]+|Out-of-range [\\w ]+|Invalid PC|Invalid Address Space|(?:\\w+ )?[Ss]tack [Oo]verflow|Warp [\\w -]+|Trace/breakpoint trap";
+  "Illegal instruction|Misaligned [\\w ]+|Out-of-range [\\w ]+|Invalid PC|Invalid Address Space|(?:\\w+ )?[Ss]tack [Oo]verflow|Warp [\\w -]+|Trace/breakpoint trap|Barrier error";
 
 export const toolRules: LogRule[] = [
   {
@@ -34,6 +34,7 @@ export const toolRules: LogRule[] = [
       "=== Hardware",
       "=== Warp",
       "=== Trace",
+      "=== Barrier",
     ],
     pattern: new RegExp(
       `=== (?<error>(?:Invalid|Uninitialized) __(?<space>\\w+)__ (?:memory )?(?:(?<kind>read|write|atomic)|\\S+) of size (?<bytes>\\d{1,9})|${SANITIZER_ERRORS})`,
@@ -72,6 +73,24 @@ export const toolRules: LogRule[] = [
     source: `${GDB_MANUAL}, GPU core dump support`,
     context: { after: 60 },
     describe: describeCoreDump,
+  },
+  {
+    id: "nvidia/core-dump-started",
+    vendor: "nvidia",
+    category: "memory-fault",
+    role: "symptom",
+    precedence: -3,
+    isSecondHand: true,
+    triggers: ["Starting GPU coredump generation"],
+    pattern: /./,
+    summary: "a kernel raised an exception, and the driver began to write a core dump",
+    advice: [
+      "The core says which exception, and where: give `faultscene explain` the scene, or the file that CUDA_COREDUMP_FILE names.",
+    ],
+    source: `${GDB_MANUAL}, GPU core dump support`,
+    describe: () => ({
+      suspects: ["Most often a bad address. An assert, a trap and a dump on request print the same line."],
+    }),
   },
   {
     id: "nvidia/debugger",

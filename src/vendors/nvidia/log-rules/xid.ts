@@ -1,6 +1,6 @@
 /** The driver's reports in the kernel log. They are what tells a failing GPU from a failing program. */
 import { factsOf, groupsIn, quote } from "../../../logs/quote.js";
-import type { Description, LogMatch, LogRule, RuleRole } from "../../../logs/rule.js";
+import type { Description, LogLine, LogMatch, LogRule, RuleRole } from "../../../logs/rule.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Category } from "../../../model/report.js";
 import { hex } from "../../../model/units.js";
@@ -82,7 +82,38 @@ export const xidRules: LogRule[] = [
     summary: "the driver has lost contact with a GPU",
     advice: [...BUS, say.READ_THE_KERNEL_LOG],
     source: `${CATALOG}, Xid 79; NVML, NVML_ERROR_GPU_IS_LOST`,
-    describe: ({ line }) => ({ process: { deviceId: /\b\w{4}:\w\w:\w\w/.exec(line.text)?.[0] } }),
+    context: { before: 2 },
+    describe(match) {
+      // At load, the driver spreads this message over three lines.
+      const start = match.before.findLast(({ text }) => text.includes("NVRM: The NVIDIA GPU"));
+      const { deviceId } = groupsIn([match.line, ...(start ? [start] : [])], /(?<deviceId>\w{4}:\w\w:\w\w)\.\d/);
+      return { process: { deviceId }, evidence: quote(match, start) };
+    },
+  },
+  {
+    id: "nvidia/xid-event",
+    vendor: "nvidia",
+    category: "hardware",
+    role: "cause",
+    precedence: -1,
+    triggers: ["XidCriticalError: Xid="],
+    pattern: /Xid=(?<xid>\d+)(?: on Device=(?<uuid>[\w-]+))?/,
+    summary: "Xid {xid}",
+    advice: [],
+    source: "NVIDIA/k8s-device-plugin, internal/rm/health.go",
+    describe: ({ groups: { xid, uuid } }) => ({ ...meaningOf(xid), process: { deviceId: uuid } }),
+  },
+  {
+    id: "nvidia/needs-attention",
+    vendor: "nvidia",
+    category: "hardware",
+    role: "aftermath",
+    triggers: ["GPU requires reset", "infoROM is corrupted"],
+    pattern: /(?<state>GPU requires reset|infoROM is corrupted)/,
+    summary: "the driver says: {state}",
+    advice: [say.READ_THE_KERNEL_LOG, "Drain the node, and reset the GPU with `nvidia-smi -r`."],
+    source: "NVML, NVML_ERROR_RESET_REQUIRED and NVML_ERROR_CORRUPTED_INFOROM",
+    describe: ({ line }) => (line.text.includes("infoROM") ? { role: "warning" } : {}),
   },
   {
     id: "nvidia/adapter-failed",
@@ -110,20 +141,22 @@ export const xidRules: LogRule[] = [
   },
 ];
 
+function meaningOf(xid: string | undefined): Description {
+  const [, meaning, category, role, advice] = XIDS.find(([numbers]) => numbers.includes(Number(xid))) ?? UNKNOWN_XID;
+  return { category, role, summary: `${meaning} (Xid ${xid})`, signature: signatureOf("xid", xid), advice };
+}
+
 function describeXid(match: LogMatch): Description {
   const { pci = "", name, text = "" } = match.groups;
   // A teardown may name the Xid behind it, which an excerpt may lack.
   const previous = /caused by previous Xid (\d+)/.exec(text)?.[1];
   const xid = previous ?? match.groups.xid;
-  const [, meaning, category, role, advice] = XIDS.find(([numbers]) => numbers.includes(Number(xid))) ?? UNKNOWN_XID;
   const { uuid } = groupsIn(match.before, new RegExp(`GPU at (?:PCI:)?${pci}: (?<uuid>GPU-[\\w-]+)`));
   const busError = xid === "79" ? match.before.findLast((line) => line.text.includes("PCIe Bus Error")) : undefined;
   const general: Description = {
-    category,
-    role: previous ? "aftermath" : /Non-?fatal/i.test(text) ? "warning" : role,
-    summary: `${meaning} (Xid ${xid})`,
-    signature: signatureOf("xid", xid),
-    advice,
+    ...meaningOf(xid),
+    ...(/Non-?fatal/i.test(text) && { role: "warning" }),
+    ...(previous && { role: "aftermath" }),
     process: { deviceId: pci },
     facts: [
       ...factsOf({ "GPU UUID": uuid }),
@@ -131,14 +164,15 @@ function describeXid(match: LogMatch): Description {
     ],
     evidence: quote(match, busError),
   };
-  return { ...general, ...(xid === "13" && engineException(text)), ...(xid === "31" && pageFault(text)) };
+  return { ...general, ...(xid === "13" && engineException(match)), ...(xid === "31" && pageFault(text)) };
 }
 
 /** Of the several lines of an Xid 13, one names the exception and the others give registers. */
-function engineException(text: string): Description {
-  const [, exception = ""] = /Exception(?: on [^:]*)?: (?!ESR|ChID)(.+)/.exec(text) ?? [];
+function engineException({ line, before }: LogMatch): Description {
+  const named = ({ text }: LogLine) => /: 13, .*Exception(?: on [^:]*)?: (?!ESR|ChID)(.+)/.exec(text)?.[1] ?? "";
+  const exception = named(line);
   const category = categoryOfException(exception);
-  if (!category) return {};
+  if (!category) return before.some((other) => categoryOfException(named(other))) ? { role: "noise" } : {};
   const summary = `a kernel raised ${exception.trim()} (Xid 13)`;
   return { category, role: "cause", summary, signature: signatureOf("xid", 13, exception.trim()) };
 }
