@@ -1,6 +1,6 @@
 /** Runs a plan in a child process, and collects what it left. */
 import { spawn } from "node:child_process";
-import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { type ByteSource, fileSource, headOf } from "../formats/bytes.js";
 import { InputError, messageOf } from "../model/errors.js";
@@ -31,7 +31,6 @@ export function findSanitizer(): string {
   return path;
 }
 
-/** The driver takes no core while another tool is attached. */
 function childEnvironment(coreFile: string | undefined): NodeJS.ProcessEnv {
   const kept = Object.entries(process.env).filter(([name]) => !/^CUDA_\w*(?:COREDUMP|WAITS_ON_EXCEPTION)/.test(name));
   const armed = {
@@ -48,12 +47,9 @@ export async function runChild(
   sanitizer: string | undefined,
   onProgress?: (text: string) => void,
 ): Promise<ChildResult> {
-  const [planFile, outcomeFile, outputFile, coreFile] = [
-    join(folder, "plan.json"),
-    join(folder, "outcome.json"),
-    join(folder, "output"),
-    join(folder, "core"),
-  ];
+  const own = mkdtempSync(join(folder, "launch-"));
+  const [planFile, outcomeFile, outputFile] = [join(own, "plan.json"), join(own, "outcome.json"), join(own, "output")];
+  const { coreFile } = plan;
   writeFileSync(planFile, JSON.stringify(plan));
   const worker = selfCommand("replay-worker", planFile, outcomeFile);
   const [program, ...args] = sanitizer
@@ -62,7 +58,7 @@ export async function runChild(
   const descriptor = openSync(outputFile, "w");
   const child = spawn(program ?? "", args, {
     stdio: ["ignore", descriptor, descriptor],
-    env: childEnvironment(sanitizer ? undefined : coreFile),
+    env: childEnvironment(coreFile),
     timeout: 1000 * (plan.timeoutSeconds + SET_UP_SECONDS),
     killSignal: "SIGKILL",
   });
@@ -85,5 +81,9 @@ export async function runChild(
   }
   const outcome: Outcome = JSON.parse(readFileSync(outcomeFile, "utf8"));
   if ("refusal" in outcome) throw new InputError(outcome.refusal);
-  return { outcome, output, core: existsSync(coreFile) ? fileSource(coreFile, "the replay's core") : undefined };
+  return {
+    outcome,
+    output,
+    core: coreFile && existsSync(coreFile) ? fileSource(coreFile, "the replay's core") : undefined,
+  };
 }

@@ -12,6 +12,7 @@ import { openScene, type Scene } from "../scene/open.js";
 import { isOwnScene } from "../scene/trust.js";
 import { investigate } from "../vendors/nvidia/finding/findings.js";
 import { categoryOfError } from "../vendors/nvidia/finding/launch-finding.js";
+import type { Plan } from "../vendors/nvidia/replay/plan.js";
 import { type Changes, prepareReplay } from "../vendors/nvidia/replay/prepare.js";
 import { type ChildResult, findSanitizer, runChild } from "./child.js";
 import { findScene } from "./find-scene.js";
@@ -57,9 +58,23 @@ async function faultOf(
   if (logged) return { sketch: sketchOf(logged) };
   const { status, statusName } = outcome;
   if (status === undefined) return { sketch: { category: "hang", summary: `still running after ${timeoutSeconds} s` } };
-  return status === 0 && !core
-    ? {}
-    : { sketch: { category: categoryOfError(status), summary: statusName ?? "a fault whose core cannot be read" } };
+  return statusName ? { sketch: { category: categoryOfError(status), summary: statusName } } : {};
+}
+
+/**
+ * With cores armed the driver can let a fault pass as a success, so a plain launch decides whether there is one.
+ * A second launch then takes the core that shows where it is. The driver takes none under the sanitizer.
+ */
+async function launch(
+  plan: Plan,
+  folder: string,
+  sanitizer: string | undefined,
+  onProgress: ReplayOptions["onProgress"],
+): Promise<ChildResult> {
+  const plain = await runChild(plan, folder, sanitizer, onProgress);
+  if (sanitizer || !plain.outcome.status) return plain;
+  const { core } = await runChild({ ...plan, coreFile: join(folder, "core") }, folder, undefined, onProgress);
+  return { ...plain, core };
 }
 
 function addressNotes({ outcome: { moved, movedInBuffers } }: ChildResult): string[] {
@@ -81,7 +96,7 @@ export async function replay(path: string, options: ReplayOptions = {}): Promise
   try {
     const moduleFile = join(folder, "module");
     writeFileSync(moduleFile, image);
-    const result = await runChild({ ...plan, moduleFile, timeoutSeconds }, folder, sanitizer, options.onProgress);
+    const result = await launch({ ...plan, moduleFile, timeoutSeconds }, folder, sanitizer, options.onProgress);
     const { sketch, signature } = await faultOf(result, timeoutSeconds);
     const trapped =
       finding.category === "trap" && sketch?.category === undefined && result.outcome.status === LAUNCH_FAILED;
@@ -101,11 +116,7 @@ export async function replay(path: string, options: ReplayOptions = {}): Promise
         ...(options.kernel === undefined ? [] : [`code from ${basename(options.kernel)}`]),
       ],
       addresses: result.outcome.moved ? "moved" : "original",
-      output:
-        headOf(result.output, MAX_OUTPUT_BYTES)
-          .toString()
-          .replace(/^Starting GPU coredump.*\n/m, "")
-          .trimEnd() || undefined,
+      output: headOf(result.output, MAX_OUTPUT_BYTES).toString().trimEnd() || undefined,
       notes: [...notes, ...addressNotes(result)],
     };
   } finally {

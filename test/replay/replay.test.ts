@@ -44,6 +44,10 @@ describeWith(
   (found) => {
     const folder = scratch();
     const trusted = (options = {}, scene = misalignedScene()) => replay(scene.folder, { trust: true, ...options });
+    function leaveCore(name: string) {
+      writeFileSync(join(folder, "core"), coreBytes(name));
+      vi.stubEnv("STAND_IN_CORE", join(folder, "core"));
+    }
     beforeAll(() => {
       execFileSync(found["a C compiler on Linux"], [
         "-shared",
@@ -56,6 +60,7 @@ describeWith(
     beforeEach(() => {
       vi.stubEnv("LD_LIBRARY_PATH", folder);
       vi.stubEnv("XDG_STATE_HOME", folder);
+      leaveCore("misaligned");
     });
     afterEach(() => vi.unstubAllEnvs());
 
@@ -64,7 +69,7 @@ describeWith(
       expect(result).toMatchObject({
         kernel: "sumRows",
         reproduced: true,
-        replayed: { category: "misaligned-address" },
+        replayed: { category: "misaligned-address", frame: { line: 58 } },
       });
       expect(renderReplay(result, { colour: false })).toContain("reproduced: `sumRows` faulted again");
     });
@@ -86,6 +91,7 @@ describeWith(
     });
 
     test("tells another fault from the recorded one", async () => {
+      leaveCore("null-in-call-debug");
       expect(await trusted({ set: ["arg1[5]=100000000"] })).toMatchObject({
         reproduced: false,
         replayed: { category: "memory-fault" },

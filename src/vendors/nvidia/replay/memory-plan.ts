@@ -66,6 +66,10 @@ function gapNote(region: Region, label: string, saved: number): string | [] {
 
 export function planMemory(scene: Scene, run: KernelRun, finding: Finding) {
   const regions = reachableRegions(run);
+  // Structs and buffers hold many addresses of the host, in padding and unused fields, that the kernel never follows.
+  const isFollowed = (region: Region) =>
+    finding.cause?.kind === "host-pointer" && contains(spanOf(region), BigInt(finding.access?.address ?? region.start));
+  const isWorthNoting = ([region]: [Region, string]) => region.buffer.state !== "host" || isFollowed(region);
   const all = [...regions.keys()];
   const mapped = all.filter(wasMapped);
   const uploads = filesWithRole(scene, "buffer").flatMap(({ address, location, source }) => {
@@ -92,6 +96,8 @@ export function planMemory(scene: Scene, run: KernelRun, finding: Finding) {
   };
   return {
     plan,
-    notes: [...regions].flatMap(([region, label]) => gapNote(region, label, uploadedBytes(region, uploads))),
+    notes: [...regions]
+      .filter(isWorthNoting)
+      .flatMap(([region, label]) => gapNote(region, label, uploadedBytes(region, uploads))),
   };
 }

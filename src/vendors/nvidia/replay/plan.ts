@@ -28,6 +28,8 @@ export interface Plan {
   /** The module's own variables, in hex. */
   variables: { symbol: string; content: string }[];
   timeoutSeconds: number;
+  /** Where the driver will write a core, which the process then waits for. */
+  coreFile?: string;
 }
 
 export type Outcome =

@@ -1,7 +1,8 @@
 /** The replay's child process. A fault ends its use of the GPU, and may end it, so it does nothing else. */
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { chunksOf, fileSource, sliceSource } from "../../../formats/bytes.js";
+import { chunksOf, fileSource, memorySource, sliceSource } from "../../../formats/bytes.js";
+import { Elf } from "../../../formats/elf/elf.js";
 import { InputError } from "../../../model/errors.js";
 import { DriverError } from "../driver/driver.js";
 import { pointerWords } from "../finding/pointers.js";
@@ -10,6 +11,7 @@ import { contains, RESERVATION_ALIGNMENT, reservationsFor, type Span } from "./l
 import type { Outcome, Plan } from "./plan.js";
 
 const POLL_MS = 2;
+const CORE_MS = { poll: 50, toStart: 5000, toEnd: 60_000 };
 const UPLOAD_BYTES = 16 << 20;
 
 /** The old address space, rebuilt. */
@@ -75,6 +77,22 @@ function checkParameters(sizes: number[] | undefined, parameters: Buffer[]): voi
   }
 }
 
+/** The table of sections is written last. */
+function isWritten(coreFile: string): boolean {
+  try {
+    return !new Elf(memorySource(readFileSync(coreFile), coreFile)).cutShort;
+  } catch {
+    return false;
+  }
+}
+
+/** When a kernel's last store faults, a wait for it succeeds, and the driver starts its dump only later. */
+async function waitForCore(coreFile: string): Promise<void> {
+  const started = performance.now();
+  const limit = () => (existsSync(coreFile) ? CORE_MS.toEnd : CORE_MS.toStart);
+  while (!isWritten(coreFile) && performance.now() - started < limit()) await sleep(CORE_MS.poll);
+}
+
 async function launch(plan: Plan): Promise<Outcome> {
   const gpu = new Gpu();
   // Before the module is loaded, which could take the old addresses.
@@ -92,6 +110,7 @@ async function launch(plan: Plan): Promise<Outcome> {
   const deadline = performance.now() + 1000 * plan.timeoutSeconds;
   let status = gpu.status();
   for (; status === undefined && performance.now() < deadline; status = gpu.status()) await sleep(POLL_MS);
+  if (plan.coreFile && status !== undefined) await waitForCore(plan.coreFile);
   return { status, statusName: status ? gpu.statusName(status) : undefined, moved: memory.moved, movedInBuffers };
 }
 
