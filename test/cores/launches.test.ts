@@ -141,6 +141,27 @@ describe("a scene with no core", () => {
     expect(explain(made).finding.arguments.map(({ buffer }) => buffer.dtype)).toEqual([undefined, undefined]);
   });
 
+  test.each([
+    [
+      'extern "C" __global__ void look_up(const float *__restrict__ palette, const long long n) {',
+      ["palette", "n"],
+      ["const float*", "long long"],
+    ],
+    ["__global__ void look_up(float* palette, int n) {", [undefined, undefined], [undefined, undefined]],
+    [
+      "__global__ void look_up(float* a, long n) {} __global__ void look_up(int* b, long m) {}",
+      [undefined, undefined],
+      [undefined, undefined],
+    ],
+  ])("takes names and types from a kernel in a script's string, if only one fits: %j", (code, names, types) => {
+    const made = recording([launch("look_up", packed(0x7f0000000000n, 5n))], [], failed);
+    const { finding } = explain(made, { source: `import cupy\nCODE = """\n${code}"""\n` });
+    expect([finding.arguments.map(({ name }) => name), finding.arguments.map(({ type }) => type)]).toEqual([
+      names,
+      types,
+    ]);
+  });
+
   test("takes the kernel that the log names", () => {
     const logged = newFinding({
       category: "device-assert",

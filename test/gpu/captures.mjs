@@ -26,6 +26,12 @@ async function checkRescue(test, name) {
   checkFacts(test, recorded);
 }
 
+async function checkUnreachable(test, name) {
+  const recorded = await record(faultNamed("capture", name));
+  checkFacts(test, recorded);
+  assert.match(recorded.report.notes.join(" "), /2 buffers could not be saved: .*cannot be opened by another process/);
+}
+
 async function checkBrief() {
   const { finding, truth } = await record(faultNamed("basic", "triton-bad-page"), "--level", "brief");
   assert.deepEqual([finding.block, finding.cause.element.value], [truth.block, "900000000"]);
@@ -62,9 +68,13 @@ async function checkWithoutCore() {
 }
 
 export const captures = [
-  ...["plain", "struct", "pool", "managed", "triton-expandable"].map((name) => [
+  ...["plain", "struct", "triton-expandable"].map((name) => [
     `the rescued bytes are those uploaded: ${name}`,
     (test) => checkRescue(test, name),
+  ]),
+  ...["pool", "managed"].map((name) => [
+    `${name} memory gives the verdict, and says why it is not saved`,
+    (test) => checkUnreachable(test, name),
   ]),
   ["level brief gives the verdict, with no shapes", checkBrief],
   ["level norm has shapes, strides and dtypes", checkNorm],

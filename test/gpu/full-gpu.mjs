@@ -15,7 +15,7 @@ async function checkServer(test) {
 async function checkNoRoom(test) {
   const recorded = await record(faultNamed("capture", "full-gpu"));
   checkFacts(test, recorded);
-  assert.match(recorded.report.notes.join(" "), /could not be saved.*memory/);
+  assert.match(recorded.report.notes.join(" "), /could not be saved.*too full/);
 }
 
 export const fullGpu = [

@@ -33,8 +33,8 @@ export async function faultscene(label, args, env) {
   return done;
 }
 
-export async function faultsceneJson(label, args) {
-  const done = await faultscene(label, [...args, "--json"]);
+export async function faultsceneJson(label, args, env) {
+  const done = await faultscene(label, [...args, "--json"], env);
   assert.ok(done.stdout, `${args[0]} ended with ${done.status}: ${done.stderr}`);
   return { status: done.status, ...JSON.parse(done.stdout) };
 }

@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { faultNamed, faultsIn, nvcc, record, replay, WORK } from "./harness.mjs";
+import { fileURLToPath } from "node:url";
+import { execute, faultNamed, faultsceneJson, faultsIn, nvcc, record, replay, WORK } from "./harness.mjs";
 
 export async function checkReproduces(recorded) {
   const result = await replay(recorded, "replay");
@@ -31,6 +32,15 @@ async function checkFixedBuild(format) {
   assert.ok((await replay(recorded, `unfixed-${format}`, "--kernel", unfixed)).reproduced);
 }
 
+async function checkMoved(name) {
+  const { label, scene, finding } = await record(faultNamed("basic", name));
+  const library = join(WORK, `occupy-${name}.so`);
+  await execute("cc", ["-shared", "-fPIC", fileURLToPath(new URL("occupy.c", import.meta.url)), "-o", library]);
+  const env = { LD_PRELOAD: library, OCCUPY: finding.arguments[0].value };
+  const { reproduced, addresses, replayed } = await faultsceneJson(`${label}.moved`, ["replay", scene], env);
+  assert.deepEqual([reproduced, addresses, replayed.thread], [true, "moved", finding.thread]);
+}
+
 const FIXES = [
   ["basic", "bad-index", "index[777777]=3"],
   ["basic", "triton-bad-page", "page_table[37]=3"],
@@ -54,5 +64,6 @@ export const replays = [
     async () => checkRunsClean(await record(faultNamed(folder, name)), "set", "--set", fix),
   ]),
   ...ONE_THREAD.map((fault) => [`the sanitizer names the same thread in ${fault.name}`, () => checkSanitizer(fault)]),
+  ...["bad-index", "null-in-call"].map((name) => [`${name} replays at other addresses`, () => checkMoved(name)]),
   ...["cubin", "ptx"].map((format) => [`--kernel runs a fixed ${format}`, () => checkFixedBuild(format)]),
 ];

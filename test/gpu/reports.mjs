@@ -9,7 +9,9 @@ const REQUIRED = ["category", "kernel", "kernelContains", "line", "launchLine", 
 export function checkFacts(test, { finding, truth }) {
   const { right, wrong, absent } = judge(finding, truth);
   if (absent.length > 0) test.diagnostic(`${right.length} right; absent: ${absent.join(" ")}`);
-  assert.deepEqual([...wrong, ...absent.filter((fact) => REQUIRED.includes(fact))], []);
+  // JAX leaves no line table in the kernels that it builds.
+  const required = REQUIRED.filter((fact) => fact !== "line" || !/no line information/.test(finding.advice.join()));
+  assert.deepEqual([...wrong, ...absent.filter((fact) => required.includes(fact))], []);
 }
 
 async function checkShare(test, faults) {

@@ -93,7 +93,7 @@ __device__ __noinline__ int depthOf(const int* parents, int node) {
 }
 __global__ void depths(const int* parents, int* out) { out[threadIdx.x] = depthOf(parents, threadIdx.x); }
 void endlessRecursion() {
-  printf(R"(truth {"kernel":"depths","category":"memory-fault"})" "\n");
+  printf(R"(truth {"kernel":"depths","category":"memory-fault","thread":[1,0,0],"cause":"stack-overflow"})" "\n");
   depths<<<1, 2>>>(counting(8, 0, 0), upload(std::vector<int>(2)));
 }
 
@@ -107,7 +107,7 @@ void cooperative() {
   auto next = counting(256, 200, 2000000000), out = upload(std::vector<int>(256));
   void* arguments[] = {&next, &out};
   printf(R"(truth {"kernel":"afterGridSync","category":"memory-fault","access":"read","block":[3,0,0],"thread":[8,0,0],)"
-         R"("argument":0,"badElement":[200],"badValue":2000000000})" "\n");
+         R"("grid":[4,1,1],"argument":0,"badElement":[200],"badValue":2000000000})" "\n");
   cudaLaunchCooperativeKernel((void*)afterGridSync, 4, 64, arguments);
 }
 
@@ -125,12 +125,27 @@ void stagedIndex() {
   throughShared<<<4, 128, 60 << 10>>>(upload(std::vector<float>(512)), counting(512, 266, 2000000000), upload(std::vector<float>(512)));
 }
 
+__global__ void __cluster_dims__(2) fromNeighbour(const float* table, const int* rows, float* out) {
+  __shared__ float own[32];
+  auto cluster = cooperative_groups::this_cluster();
+  int i = blockIdx.x * 32 + threadIdx.x;
+  own[threadIdx.x] = table[rows[i]];  // FAULT cluster
+  cluster.sync();
+  out[i] = cluster.map_shared_rank(own, cluster.block_rank() ^ 1)[threadIdx.x];
+  cluster.sync();
+}
+void inCluster() {
+  printf(R"(truth {"kernel":"fromNeighbour","category":"memory-fault","access":"read","block":[5,0,0],"thread":[7,0,0],)"
+         R"("grid":[8,1,1],"argument":0,"badElement":[167],"badValue":2000000000})" "\n");
+  fromNeighbour<<<8, 32>>>(upload(std::vector<float>(256)), counting(256, 167, 2000000000), upload(std::vector<float>(256)));
+}
+
 int main(int argc, char** argv) {
   setbuf(stdout, nullptr);
   std::map<std::string, void (*)()> faults = {
       {"every-layer", everyLayer}, {"later-step", laterStep}, {"last-layer", lastLayer},
       {"module-variable", moduleVariable}, {"local-array", localArray}, {"endless-recursion", endlessRecursion},
-      {"cooperative", cooperative}, {"staged-index", stagedIndex}};
+      {"cooperative", cooperative}, {"staged-index", stagedIndex}, {"cluster", inCluster}};
   if (argc != 2 || !faults.count(argv[1])) return fprintf(stderr, "usage: awkward <name>\n"), 2;
   faults[argv[1]]();
   return cudaDeviceSynchronize() != cudaSuccess;

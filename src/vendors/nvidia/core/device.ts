@@ -3,7 +3,7 @@ import type { Dim3 } from "../../../model/common.js";
 import { InputError } from "../../../model/errors.js";
 import { Cubin } from "../cubin/cubin.js";
 import { Kind, type Row } from "./sections.js";
-import { type Multiprocessor, multiprocessor } from "./threads.js";
+import { type Block, type Multiprocessor, multiprocessor } from "./threads.js";
 
 const MAX_PARAMETER_BYTES = 1 << 16;
 
@@ -25,6 +25,10 @@ export interface Module {
   plainImage?: ByteSource;
   /** Where its context shows shared and local memory among generic addresses. */
   windows?: { shared: bigint; local: bigint };
+}
+
+export function isOneBlock(size: Dim3 | undefined): boolean {
+  return size?.every((length) => length === 1) ?? false;
 }
 
 function grid(row: Row): Grid {
@@ -79,8 +83,17 @@ export class Device {
     this.pci = bus === undefined || device === undefined ? undefined : { bus, device };
     this.sm = major ? 10 * major + minor : undefined;
     this.instructionBytes = row.u32(64);
-    this.grids = row.rows(Kind.grids).map(grid);
     this.multiprocessors = row.rows(Kind.multiprocessors).map(multiprocessor);
+    this.grids = row
+      .rows(Kind.grids)
+      .map(grid)
+      .map((each) => (this.#understates(each) ? { ...each, size: undefined } : each));
+  }
+
+  /** The driver gives a cooperative launch a size of one block, whatever it was. */
+  #understates({ id, size }: Grid): boolean {
+    const isAnother = ({ gridId, index }: Block) => gridId === id && index?.some((at) => at > 0);
+    return isOneBlock(size) && this.multiprocessors.some((each) => each.blocks().some(isAnother));
   }
 
   get modules(): Module[] {

@@ -33,7 +33,7 @@ const instruction = (name: string, phrase: string, advice?: string): Exception =
   advice,
 });
 
-const STACK_ADVICE =
+export const STACK_ADVICE =
   "Look for deep recursion or large local arrays, or raise the limit with cudaDeviceSetLimit(cudaLimitStackSize, …).";
 const JUMP_ADVICE =
   "Look for a bad function pointer, a virtual call on an object built on the host, or an overwritten stack.";

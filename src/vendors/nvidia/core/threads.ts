@@ -2,6 +2,8 @@
 import type { Dim3 } from "../../../model/common.js";
 import { Kind, type Memory, type Row } from "./sections.js";
 
+/** R1. */
+export const STACK_POINTER = 1;
 const MAX_SHARED_BYTES = 1 << 20;
 
 export interface Multiprocessor {

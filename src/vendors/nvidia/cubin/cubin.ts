@@ -11,7 +11,9 @@ import { type KernelAttributes, readAttributes } from "./attributes.js";
 const EXECUTABLE = 4;
 const KERNEL_ENTRY = 0x10;
 const VARIABLE_SECTIONS = [".nv.global", ".nv.global.init", ".nv.constant3"];
-const COMPILER_DATA = /^(?:\$|__unnamed|__cudart|_ZTV|assert(?:Message|File|Func)|printfFormat)/;
+const COMPILER_DATA = /^(?:_?\$|__unnamed|__cudart|_ZTV|assert(?:Message|File|Func)|printfFormat)/;
+/** nvcc puts a static function in a namespace that is named after its file. */
+const FILE_NAMESPACE = /^_INTERNAL_\w+::/;
 const FIRST_ABI_WITH_SHIFTED_SM = 8;
 
 export function isCubin(header: ElfHeader | undefined): header is ElfHeader {
@@ -20,7 +22,8 @@ export function isCubin(header: ElfHeader | undefined): header is ElfHeader {
 
 /** A function that the compiler placed inside a kernel's section is named "$kernel$function". */
 function displayName(symbol: string): string {
-  return functionName(symbol.slice(symbol.startsWith("$") ? symbol.lastIndexOf("$") + 1 : 0));
+  const name = functionName(symbol.slice(symbol.startsWith("$") ? symbol.lastIndexOf("$") + 1 : 0));
+  return name.replace(FILE_NAMESPACE, "");
 }
 
 export class Cubin {

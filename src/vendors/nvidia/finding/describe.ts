@@ -13,8 +13,6 @@ import type { KernelRun } from "./kernel-run.js";
 import { agreed, launchesAround } from "./launches.js";
 
 const MAX_PLACES = 4;
-const LIBRARY_KERNEL =
-  /^(?:at|c10|at_cuda_detail|cu(?:blas|sparse|solver|dnn|fft|rand)\w*)::|^(?:nccl|nvjet|cudnn|sm\d+_|(?:volta|turing|ampere)_)/;
 
 /** A kernel's name for a sentence. Template arguments can run to pages, and `kernel.name` keeps them. */
 export function nameInText(symbol: string | undefined): string {
@@ -93,17 +91,5 @@ export function launchSuspects(run: KernelRun | undefined, likeliest?: KernelRun
   const shown = places.slice(0, MAX_PLACES).map((place) => `\`${place}\``);
   return [
     `${run.launches.length} unfinished launches match. It was one from ${shown.join(" or ")}${places.length > MAX_PLACES ? ", or from elsewhere" : ""}.`,
-  ];
-}
-
-export function lineInformationAdvice(run: KernelRun | undefined, stack: Frame[]): string[] {
-  if (!run || stack.length === 0 || stack.some((frame) => frame.line !== undefined)) return [];
-  if (run.language === "triton") return ["For the source line, run with TRITON_DISABLE_LINE_INFO=0."];
-  if (LIBRARY_KERNEL.test(functionName(run.clues.symbol))) {
-    return ["This library ships its kernels without line information. Look first at what was passed to it."];
-  }
-  return [
-    "For the source line, build with line information, which costs no speed: -lineinfo for nvcc, NVRTC and CuPy " +
-      "(or set NVCC_APPEND_FLAGS=-lineinfo), -gline-tables-only for clang, lineinfo=True for Numba.",
   ];
 }

@@ -11,18 +11,11 @@ import type { Lane } from "../core/threads.js";
 import type { Diagnosis } from "../diagnose/site.js";
 import { explainAssert } from "../pytorch/asserts.js";
 import { withAssertLine } from "./assert-line.js";
-import {
-  coreFields,
-  framesAt,
-  kernelFields,
-  launchSuspects,
-  lineInformationAdvice,
-  nameInText,
-  placeText,
-} from "./describe.js";
+import { coreFields, framesAt, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
 import { attempt, type Evidence } from "./evidence.js";
 import type { Conclusion } from "./kernel-run.js";
 import { agreed } from "./launches.js";
+import { lineInformationAdvice } from "./line-advice.js";
 import { threadTables } from "./tables.js";
 import { judge, type Verdict } from "./verdict.js";
 
@@ -70,11 +63,15 @@ function factsOf(faults: Fault[], exception: Exception): Fact[] {
   return facts;
 }
 
-/** The line, or else the offset in the kernel: neither changes from run to run. */
+/** The line with those that it is inlined into, or else the offset in the kernel: neither changes from run to run. */
 function stablePlace({ pc }: Fault, { run }: Verdict, stack: Frame[]): string | number | undefined {
   const entry = run?.clues.loaded?.symbol;
   const offset = pc === undefined || !entry ? -1 : Number(pc - entry.value);
-  return placeText(stack[0] ?? {}) ?? (entry && offset >= 0 && offset < entry.size ? offset : stack[0]?.function);
+  const places = stack
+    .slice(0, stack.findIndex(({ inlined }) => !inlined) + 1)
+    .flatMap((frame) => placeText(frame) ?? []);
+  if (places.length > 0) return places.join(" ");
+  return entry && offset >= 0 && offset < entry.size ? offset : stack[0]?.function;
 }
 
 function gapNotes({ core, recording }: Evidence, fault: Fault, { run }: Verdict): string[] {
@@ -149,7 +146,7 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): C
     advice: [
       ...(meaning?.advice ?? diagnosis.advice),
       ...(exception.advice ? [exception.advice] : []),
-      ...lineInformationAdvice(run, shownStack),
+      ...lineInformationAdvice(evidence, run, shownStack),
     ],
   });
   return { finding, run, likeliest };

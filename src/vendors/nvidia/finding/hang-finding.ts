@@ -6,9 +6,10 @@ import { plural } from "../../../model/units.js";
 import type { Core } from "../core/core.js";
 import type { Device, Grid } from "../core/device.js";
 import { instructionBefore, kernelAt, type LoadedKernel } from "../core/fault.js";
-import { coreFields, framesAt, kernelFields, launchSuspects, lineInformationAdvice, nameInText } from "./describe.js";
+import { coreFields, framesAt, kernelFields, launchSuspects, nameInText } from "./describe.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { type Conclusion, kernelRun } from "./kernel-run.js";
+import { lineInformationAdvice } from "./line-advice.js";
 import { blockText, type Crowd, crowdsOf, crowdTable } from "./waiting.js";
 
 const MAX_OTHERS_NAMED = 4;
@@ -100,7 +101,7 @@ export function hangFinding(evidence: Evidence, core: Core): Conclusion | undefi
     facts: others.length > 0 ? [{ label: "also running", value: alsoRunning.join(", "), share: "symbols" }] : undefined,
     tables: crowds.length > 0 ? [crowdTable(crowds)] : undefined,
     suspects: [...(block ? [] : oddBlockSuspects(crowds)), ...launchSuspects(run)],
-    advice: [...adviceFor(running, crowds), ...lineInformationAdvice(run, stack)],
+    advice: [...adviceFor(running, crowds), ...lineInformationAdvice(evidence, run, stack)],
   });
   return { finding, run };
 }

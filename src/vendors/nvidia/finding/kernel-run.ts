@@ -1,12 +1,17 @@
 /** One run of one kernel, as the core and the noted launches tell it together. */
+import { functionName } from "../../../formats/demangle.js";
+import type { ElfSymbol } from "../../../formats/elf/symbols.js";
+import { covers } from "../../../frameworks/pytorch/memory.js";
 import type { Dim3 } from "../../../model/common.js";
 import type { Finding } from "../../../model/report.js";
+import { hex } from "../../../model/units.js";
 import type { Grid } from "../core/device.js";
 import type { LoadedKernel } from "../core/fault.js";
 import type { Launch, Region } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { agreed, alikeLaunches, matchingLaunches } from "./launches.js";
 import { type Signature, signatureFrom } from "./parameters.js";
+import { couldBePointer } from "./pointers.js";
 
 /** What is known before the launches are looked at. */
 export interface KernelClues {
@@ -32,6 +37,10 @@ function agreedRegion({ recording }: Evidence, launches: Launch[], address: bigi
   return agreed(regions, (region) => region?.buffer) && regions[0];
 }
 
+function variableRegion({ name, value: start, size: bytes }: ElfSymbol): Region {
+  return { start, bytes, bounds: "allocation", buffer: { address: hex(start), bytes, name: functionName(name) } };
+}
+
 /** `among` narrows the launches that it may be. */
 export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch[]): KernelRun {
   const { core, recording } = evidence;
@@ -40,15 +49,20 @@ export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch
   const launches = matchingLaunches(among ?? recording?.launches ?? [], symbol, grid, attributes?.parameters ?? []);
   const slots = attributes?.parameters ?? agreed(launches, (launch) => launch.layout) ?? [];
   const declared = agreed(launches, (launch) => recording?.declaredParameters(launch));
+  const variables =
+    (launches.length > 0 && attempt(evidence, () => loaded?.module.cubin.variables.map(variableRegion))) || [];
+  const variableAt = (address: bigint) =>
+    variables.find((variable) => couldBePointer(variable.start) && covers(variable, address));
   return {
     ...signatureFrom(evidence, { symbol, loaded, attributes, slots, declared }),
     clues,
     launches,
-    grid: grid?.size ?? agreed(launches, (launch) => launch.grid),
+    grid: launches.length > 0 ? agreed(launches, (launch) => launch.grid) : grid?.size,
     blockDim: grid?.blockDim ?? agreed(launches, (launch) => launch.blockDim),
     parameterBase: attributes?.parameterBase,
     parameterBytes: grid?.parameters ?? (alikeLaunches(launches).length === 1 ? launches[0]?.parameters : undefined),
-    regionAt: launches.length > 0 ? (address) => agreedRegion(evidence, launches, address) : undefined,
+    regionAt:
+      launches.length > 0 ? (address) => variableAt(address) ?? agreedRegion(evidence, launches, address) : undefined,
     read: (address, bytes) => recording?.read(address, bytes) ?? core?.read(address, bytes),
   };
 }

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { functionName } from "../../../formats/demangle.js";
 import { userFrame } from "../../../model/frames.js";
 import type { RecentLaunch } from "../../../model/kernel.js";
-import type { Grid } from "../core/device.js";
+import { type Grid, isOneBlock } from "../core/device.js";
 import type { ParameterSlot } from "../cubin/attributes.js";
 import { type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "../recording/launches.js";
 
@@ -40,7 +40,7 @@ export function matchingLaunches(
     (launch) =>
       mayHaveFaulted(launch, !grid) &&
       launch.symbol === symbol &&
-      fits(grid?.size, launch.grid) &&
+      (fits(grid?.size, launch.grid) || (launch.cooperative && isOneBlock(grid?.size))) &&
       fits(grid?.blockDim, launch.blockDim) &&
       (!grid?.parameters || !launch.parameters || sameArguments(grid.parameters, launch.parameters, slots)),
   );

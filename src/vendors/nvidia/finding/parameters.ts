@@ -1,12 +1,12 @@
 /** Names and types for a kernel's parameters, from whatever is there. */
-import { declarationOf } from "../../../formats/demangle.js";
+import { declarationOf, functionName } from "../../../formats/demangle.js";
 import type { LoadedKernel } from "../core/fault.js";
 import type { KernelAttributes, ParameterSlot } from "../cubin/attributes.js";
 import type { Parameter } from "../diagnose/site.js";
 import { knownKernel } from "../pytorch/kernels.js";
 import type { DeclaredParameter } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
-import { namesInSource } from "./source-names.js";
+import { parametersInSource } from "./source-names.js";
 import { asWritten } from "./types.js";
 
 export interface Signature {
@@ -56,16 +56,18 @@ export function signatureFrom(
   const definition = loaded && attempt(evidence, () => cubin?.framesAt(loaded.symbol.value).at(-1));
   const oneEach = <Item>(list: Item[] | undefined) => (list?.length === slots.length ? list : undefined);
   const types = oneEach(declarationOf(symbol).parameterTypes)?.map(asWritten);
-  const { scene } = evidence;
   const names = attempt(
     evidence,
-    () =>
-      knownKernel(symbol, slots.length)?.parameters ??
-      oneEach(cubin?.parameterNames(symbol)) ??
-      (scene && definition && namesInSource(scene, definition, slots.length, types)),
+    () => knownKernel(symbol, slots.length)?.parameters ?? oneEach(cubin?.parameterNames(symbol)),
   );
+  const compiled = slots.map(({ offset, bytes }, at) => ({ offset, bytes, name: names?.[at], type: types?.[at] }));
+  const { scene } = evidence;
+  const inSource =
+    names || !scene
+      ? undefined
+      : attempt(evidence, () => parametersInSource(scene, definition ?? { function: functionName(symbol) }, compiled));
   return {
-    parameters: slots.map(({ offset, bytes }, at) => ({ offset, bytes, name: names?.[at], type: types?.[at] })),
+    parameters: inSource ?? compiled,
     hidden: 0,
     language: declared || looksLikeTriton(symbol, attributes, definition?.file) ? "triton" : undefined,
   };

@@ -2,13 +2,12 @@
 import type { Table } from "../../../model/common.js";
 import { hex } from "../../../model/units.js";
 import type { Fault } from "../core/fault.js";
-import type { Lane } from "../core/threads.js";
+import { type Lane, STACK_POINTER } from "../core/threads.js";
 
 const WORDS_PER_ROW = 8;
 const ROW_BYTES = 4 * WORDS_PER_ROW;
 const MAX_MEMORY_ROWS = 64;
 const MAX_STACK_BYTES = 1 << 16;
-const STACK_POINTER = 1;
 
 const word = (value: number) => value.toString(16).padStart(8, "0");
 const offsets = (step: number) => Array.from({ length: WORDS_PER_ROW }, (_, at) => `+${at * step}`);

@@ -7,6 +7,7 @@ import { attempt, type Evidence } from "./evidence.js";
 import { type KernelClues, type KernelRun, kernelRun } from "./kernel-run.js";
 import { agreed, agreedSymbol, alikeLaunches } from "./launches.js";
 import { faultKind, faultSite } from "./site.js";
+import { withStackOverflow } from "./stack-overflow.js";
 
 /** For all the re-executions of one fault together. */
 const BUDGET_MS = 800;
@@ -92,7 +93,10 @@ export function judge(evidence: Evidence, fault: Fault): Verdict {
   const verdictOf: Judge = (run) => {
     const site = attempt(evidence, () => faultSite(fault, run));
     const budget = Math.max(deadline - performance.now(), LEAST_BUDGET_MS);
-    return { run, diagnosis: site ? diagnose(site, budget) : { suspects: [], advice: [], notes: [] } };
+    return {
+      run,
+      diagnosis: site ? withStackOverflow(fault, diagnose(site, budget)) : { suspects: [], advice: [], notes: [] },
+    };
   };
   const run = faultedRun(evidence, fault);
   const verdict = (run && amongRivals(evidence, run, verdictOf, deadline)) ?? verdictOf(run);

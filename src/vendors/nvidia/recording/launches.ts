@@ -1,4 +1,5 @@
 /** Turns the probe's ring into launches, with each graph opened into its kernels. */
+import { withoutRewrittenFrames } from "../../../frameworks/pytorch/compiled-frames.js";
 import type { Dim3, Frame } from "../../../model/common.js";
 import type { KernelRecord, ProbeState, RingEntry } from "./state.js";
 
@@ -40,7 +41,7 @@ const UNSEEN: KernelRecord = { grid: [0, 0, 0], block: [0, 0, 0], shared: 0, sta
 function stackOf(record: KernelRecord, frames: Frame[]): Frame[] {
   const stack = record.stack.map((at) => ({ ...frames[at] }));
   const lost = stack.findIndex((frame) => frame.file === undefined);
-  return lost < 0 ? stack : stack.slice(0, lost);
+  return withoutRewrittenFrames(lost < 0 ? stack : stack.slice(0, lost));
 }
 
 function launchOf(state: ProbeState, entry: RingEntry, record: KernelRecord): Launch {
