@@ -8,6 +8,7 @@ import type { SavedScene } from "../capture/scenes.js";
 import { messageOf } from "../model/errors.js";
 import type { Exit } from "../model/manifest.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal.js";
+import { BackgroundSender } from "./otlp-option.js";
 import { styleOf, warn } from "./output.js";
 
 function asTyped(folder: string): string {
@@ -29,8 +30,18 @@ function scenePrinter(): (scene: SavedScene) => void {
   };
 }
 
-export function watch(command: string[], options: RunOptions): Promise<RunResult> {
-  return run(command, { ...options, onScene: scenePrinter(), onMessage: warn });
+type WatchOptions = RunOptions & { otlp?: URL };
+
+export async function watch(command: string[], { otlp, ...options }: WatchOptions): Promise<RunResult> {
+  const print = scenePrinter();
+  const sender = otlp && new BackgroundSender(otlp);
+  const onScene = (scene: SavedScene) => {
+    print(scene);
+    sender?.send(scene.report.findings.slice(0, 1));
+  };
+  const result = await run(command, { ...options, onScene, onMessage: warn });
+  await sender?.finish();
+  return result;
 }
 
 async function endAs({ code = 1, signal }: Exit): Promise<never> {
@@ -46,7 +57,7 @@ async function endAs({ code = 1, signal }: Exit): Promise<never> {
   process.exit(128 + constants.signals[name]);
 }
 
-export async function watchAndEnd(command: string[], options: RunOptions): Promise<never> {
+export async function watchAndEnd(command: string[], options: WatchOptions): Promise<never> {
   // Ending here would hide the program's status.
   process.on("uncaughtException", (error) => warn(`internal error: ${messageOf(error)}`));
   return endAs((await watch(command, { ...options, standIn: true })).exit);

@@ -53,5 +53,5 @@ function describeReport(match: LogMatch): Description | undefined {
 }
 
 function rowOf(lines: LogLine[], label: string): string | undefined {
-  return groupsIn(lines, new RegExp(`^ {2}${label} {2,}(?<value>\\S.*)`)).value;
+  return groupsIn(lines, new RegExp(`^ {1,2}${label} {2,}(?<value>\\S.*)`)).value;
 }

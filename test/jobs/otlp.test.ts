@@ -21,20 +21,48 @@ const { folder } = sceneOf(scratch(), assertLine(1), {
   created: "2026-12-25T06:00:00Z",
 });
 
-/** Runs `group --otlp` against a local server that gives these statuses in turn. */
-async function send(...statuses: number[]) {
+/** Runs a command against a local server that gives these statuses in turn, and no answer once they are used up. */
+async function sendWith([command, ...rest]: string[], statuses: number[]) {
   const requests: { request: IncomingMessage; body: Buffer }[] = [];
   const server = createServer(async (request, response) => {
     requests.push({ request, body: await buffer(request) });
-    response.writeHead(statuses[requests.length - 1]!).end();
+    const status = statuses[requests.length - 1];
+    if (status) response.writeHead(status).end();
   }).listen(0, "127.0.0.1");
   onTestFinished(() => void server.close());
   await once(server, "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const env = { ...process.env, OTEL_EXPORTER_OTLP_HEADERS: "authorization=Bearer%20abc" };
-  const outcome = await promisify(execFile)(BIN, ["group", folder, "--otlp", url], { env }).catch((error) => error);
+  const outcome = await promisify(execFile)(BIN, [command!, "--otlp", url, ...rest], { env }).catch((error) => error);
   return { requests, outcome };
 }
+
+const send = (...statuses: number[]) => sendWith(["group", folder], statuses);
+
+describe("run --otlp", () => {
+  const failing = ["run", "--out", scratch(), "--", "sh", "-c", 'echo "$0" >&2; exit 7', assertLine(1)];
+
+  it("sends the scene's finding, without the code that it quotes", async () => {
+    const { requests, outcome } = await sendWith(failing, [200]);
+    expect([outcome.code, requests.length]).toEqual([7, 1]);
+    expect(requests[0]!.body.toString()).toContain("device-assert in nll_loss_kernel");
+    expect(requests[0]!.body.toString()).not.toContain("n_classes");
+  });
+
+  it.each([
+    ["refuses", [401], /sent 0 of 1.*401/],
+    ["never answers", [], /has not answered/],
+  ])("ends as the program did when the collector %s", async (_, statuses, warning) => {
+    expect((await sendWith(failing, statuses)).outcome).toMatchObject({
+      code: 7,
+      stderr: expect.stringMatching(warning),
+    });
+  });
+
+  it("sends nothing of a healthy run", async () => {
+    expect(await sendWith(["run", "--", "true"], [200])).toMatchObject({ requests: [], outcome: { stderr: "" } });
+  });
+});
 
 describe("--otlp", () => {
   it("posts to the standard path with the standard headers, and again when the collector is busy", async () => {

@@ -4,7 +4,7 @@ import type { Project } from "../../model/bundle.js";
 import { ShareLevel } from "../../model/common.js";
 import type { Report } from "../../model/report.js";
 import { examples } from "../arguments.js";
-import { otlpOption } from "../otlp-option.js";
+import { otlpOption, sendFindings } from "../otlp-option.js";
 import { show, warn } from "../output.js";
 import { checkOutputFile } from "../output-file.js";
 import { withProgress } from "../progress.js";
@@ -59,16 +59,7 @@ async function explainAction(paths: string[], options: Options): Promise<void> {
   if (options.markdown) process.stdout.write(await issueBody(report, whole, options.for));
   else show(report, options, (await import("../../render/terminal.js")).renderTerminal);
   if (options.html !== undefined) warn(`page saved in ${options.html}`);
-  if (options.otlp) await send(report, options.otlp);
-}
-
-async function send({ findings }: Report, collector: URL): Promise<void> {
-  const { occurrenceOf } = await import("../../explain/fleet/occurrences.js");
-  const { sendOtlp } = await import("../../explain/fleet/otlp.js");
-  await sendOtlp(
-    collector,
-    findings.map((finding) => occurrenceOf(finding)),
-  );
+  if (options.otlp) await sendFindings(options.otlp, report.findings);
 }
 
 async function issueBody(report: Report, whole: Report, project: Project | undefined): Promise<string> {

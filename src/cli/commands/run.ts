@@ -2,8 +2,9 @@ import { type Command, Option } from "commander";
 import type { RunOptions } from "../../capture/run.js";
 import { DEFAULT_SETTINGS } from "../../capture/settings.js";
 import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
+import { otlpOption } from "../otlp-option.js";
 
-type Flags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes"> & { hang?: number; maxSize?: number };
+type Flags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes"> & { hang?: number; maxSize?: number; otlp?: URL };
 
 const isSet = (value: string | undefined): boolean => value !== undefined && !/^(?:0|false|no|off|)$/i.test(value);
 
@@ -21,6 +22,7 @@ function runOptions(): Option[] {
       .argParser(positiveInteger)
       .default(maxScenes),
     new Option("--termination-log <file>", "write the verdict here, not to Kubernetes' /dev/termination-log"),
+    otlpOption(),
     new Option("--no-core", "take no GPU core dump"),
     new Option("--no-probe", "load nothing into the program"),
     new Option("--no-buffers", "save no GPU memory"),
