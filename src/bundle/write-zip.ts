@@ -1,10 +1,12 @@
 import { createWriteStream, renameSync, rmSync, statSync } from "node:fs";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { deflateRawSync } from "node:zlib";
 import { ALWAYS_ALLOWED_BYTES } from "../formats/archive/inflater.js";
 import { InputError, messageOf } from "../model/errors.js";
 
 const LARGE_BYTES = 8 << 20;
+const WORTHWHILE_RATIO = 0.9;
 
 export interface ZipItem {
   path: string;
@@ -20,7 +22,7 @@ export async function writeZip(items: ZipItem[], out: string, onProgress?: (text
   let inflated = 0;
   for (const { path, size, chunks } of items) {
     // Tensors of zeros pack as tightly as a bomb does, and a reader would refuse too many of them.
-    const compress = inflated + size <= ALWAYS_ALLOWED_BYTES;
+    const compress = inflated + size <= ALWAYS_ALLOWED_BYTES && (size <= LARGE_BYTES || shrinks(chunks));
     if (compress) inflated += size;
     const content = Readable.from(
       announced(chunks, () => onProgress?.(`writing ${path}`)),
@@ -44,6 +46,12 @@ export async function writeZip(items: ZipItem[], out: string, onProgress?: (text
     throw new InputError(`cannot write ${out}: ${messageOf(error).replace(/, \w+ '.*/, "")}`);
   }
   return statSync(out).size;
+}
+
+/** Weights hardly do, and deflating them would take most of the time. */
+function shrinks(chunks: ZipItem["chunks"]): boolean {
+  const [start = Buffer.alloc(0)] = chunks();
+  return deflateRawSync(start, { level: 1 }).length < WORTHWHILE_RATIO * start.length;
 }
 
 function* announced(chunks: () => Iterable<Buffer>, announce: () => void): Generator<Buffer> {

@@ -23,7 +23,8 @@ export const PAGE_STYLES = `
 * { box-sizing: border-box; }
 html { scroll-padding-top: 64px; }
 body { margin: 0; background: var(--page); color: var(--ink); overflow-wrap: anywhere;
-  font: 15px/1.5 system-ui, -apple-system, "Segoe UI", Roboto, "Liberation Sans", sans-serif; }
+  font: 15px/1.5 system-ui, -apple-system, "Segoe UI", Roboto, "Liberation Sans", sans-serif;
+  font-variant-ligatures: no-contextual; }
 :focus-visible { outline: 2px solid var(--data); outline-offset: 2px; }
 section:focus-visible { outline: none; }
 main { max-width: 1180px; margin: 0 auto; padding: 0 24px 64px; }

@@ -52,10 +52,11 @@ export function dim3(value: Dim3): string {
   return `(${value.join(", ")})`;
 }
 
-/** A package's file by its import path, and any other long path by its name. */
+/** A package's file by its import path, a short relative path as it is, and any other by its name. */
 export function shortPath(file: string): string {
   const inPackage = /[\\/](?:site|dist)-packages[\\/](.+)/.exec(file)?.[1];
-  return inPackage ?? (file.length <= SHORT_PATH_LENGTH ? file : (file.split(/[\\/]/).at(-1) ?? file));
+  const isShort = file.length <= SHORT_PATH_LENGTH && !/^(?:<path>)?\//.test(file);
+  return inPackage ?? (isShort ? file : (file.split(/[\\/]/).at(-1) ?? file));
 }
 
 /** "faults.py:30". */

@@ -3,6 +3,7 @@ import { chmodSync, cpSync, readdirSync, readFileSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { ShareLevel } from "../../src/model/common.js";
+import { realScene } from "../report/scenes.js";
 import { TABLE, writeAscendFolder, writeFile } from "../support/ascend/gather.js";
 import { faultscene, fixture, scratch } from "../support/cli.js";
 import { standInEnv } from "../support/driver.js";
@@ -45,6 +46,11 @@ describeWith({ python3: tool("python3") }, "a Python traceback", ({ python3 }) =
     () => record([python3, "markfile.py", ...MARKED_ARGUMENTS]),
     [...EVERY_RUN, "marktoken", "markhost", "markkernel", "markfile", "markline", "marklog"],
   );
+});
+
+describe("a scene recorded on a GPU", () => {
+  const inKernel = ["markkernel", "markargument", "markfile", "markline", "markcomment", "marktensor", "192.0.2.77"];
+  testEachLevel(realScene, [...EVERY_RUN, ...inKernel, "marktoken", "markhost", "marklog"]);
 });
 
 const STAND_IN = { python3: tool("python3"), cc: process.platform === "linux" ? tool("cc") : undefined };

@@ -20,7 +20,7 @@ const structureOf = (finding: Finding) =>
 test("the body has the answer, the source and the error text", () => {
   const text = renderMarkdown(reportOf(badPage()));
   expect(text).toContain("**memory fault:** `read_pages` read 1.7 TiB past the end of `cache`");
-  expect(text).toContain("/work/serve.py:30 in read_pages\n    values = tl.load(");
+  expect(text).toContain("serve.py:30 in read_pages\n    values = tl.load(");
   expect(text).toContain("```text\nCUDA error: an illegal memory access was encountered");
 });
 

@@ -1,8 +1,16 @@
 /** One scene of each kind, for the tests of pages and bundles. */
+import { execFileSync } from "node:child_process";
 import { basename } from "node:path";
 import { SceneWriter } from "../../src/scene/writer.js";
 import { writeAscendFolder } from "../support/ascend/gather.js";
-import { scratch } from "../support/cli.js";
+import { fixture, scratch } from "../support/cli.js";
+
+/** Of test/fixtures/planted/markfile.cu, on an H200. */
+export function realScene(): string {
+  const folder = scratch();
+  execFileSync("tar", ["-xzf", fixture("format-1/scene.tar.gz"), "-C", folder]);
+  return folder;
+}
 
 export function ascendScene(): string {
   const { dump, json, plog } = writeAscendFolder(scratch());

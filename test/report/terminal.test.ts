@@ -11,10 +11,10 @@ test("the answer comes first, in a screenful", () => {
   expect(renderTerminal(reportOf(badPage()))).toMatchInlineSnapshot(`
     "fault: \`read_pages\` read 1.7 TiB past the end of \`cache\`
 
-      /work/serve.py:30  values = tl.load(cache + page * page_stride + lanes)
-      launched from      /work/serve.py:54 in step
-                           read_pages[(64,)](cache, table, out, 1024)
-      where              program (37, 0, 0) on GPU 0, NVIDIA H100
+      serve.py:30    values = tl.load(cache + page * page_stride + lanes)
+      launched from  serve.py:54 in step
+                       read_pages[(64,)](cache, table, out, 1024)
+      where          program (37, 0, 0) on GPU 0, NVIDIA H100
 
       because  \`page_table[37]\` is 900000000; \`cache\` has 16 rows
       suspect  \`page_table\` may have been built for a larger cache
