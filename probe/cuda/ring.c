@@ -5,7 +5,7 @@
 #include "graphs.h"
 
 // The driver queues about a thousand launches before it blocks the host, so the faulting one is still here.
-enum { RECORDS = 4096, BYTES = 4 << 20, LARGEST_RECORD = 64 << 10, FINISH_BITS = 8 };
+enum { RECORDS = 4096, BYTES = 4 << 20, LARGEST_RECORD = 64 << 10, FINISH_BITS = 8, CACHE_LINE = 64 };
 
 static char *bytes;
 static _Atomic uint64_t next_sequence = 1, next_byte;
@@ -20,7 +20,8 @@ static pthread_mutex_t finished_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void allocate(void) {
   // The extra room lets a record run past the end, where it would otherwise wrap.
-  void *mapped = mmap(NULL, BYTES + LARGEST_RECORD, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void *mapped =
+      mmap(NULL, BYTES + LARGEST_RECORD, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   if (mapped != MAP_FAILED) bytes = mapped;
 }
 
@@ -43,6 +44,8 @@ Record *ring_add(const Launch *launch, uint64_t graph, Word stream, Current curr
   record->graph = graph;
   record->sequence = sequence;
   atomic_store_explicit(&starts[sequence % RECORDS], start + 1, memory_order_release);
+  // The ring is larger than a processor's own cache. The next record's place arrives while the driver does its work.
+  for (size_t ahead = size; ahead < 2 * size; ahead += CACHE_LINE) __builtin_prefetch((char *)record + ahead, 1);
   return record;
 }
 
