@@ -1,40 +1,26 @@
 // With cores armed, a kernel whose last store faults still finishes, and a wait for it succeeds. The driver notices
-// about 1 ms later, loads its debugger library, and opens the core after another 50 to 150 ms. A program that ended in
-// between would end well, with no core, where without us it would have got its error.
+// about 1 ms later. A program that ended at once would end well, with no core, where without us it gets its error.
 #include "ending.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <unistd.h>
 
+#include "dump.h"
 #include "hold.h"
 #include "settings.h"
 
-enum { NOTICE_MS = 20, UNANNOUNCED_DUMP_MS = 250, ANNOUNCED_DUMP_MS = 5000 };
+enum { NOTICE_MS = 20, UNANNOUNCED_DUMP_MS = 250 };
 
 static atomic_bool begun, unsettled;
-static bool debugger_was_loaded;
 static pid_t launcher;
 static void (*next_exit)(int);
 
 bool ending_has_begun(void) { return begun; }
 
-static int is_debugger(struct dl_phdr_info *library, size_t size, void *unused) {
-  (void)size, (void)unused;
-  return strstr(library->dlpi_name, "libcudadebugger") != NULL;
-}
-
-static bool debugger_is_loaded(void) { return dl_iterate_phdr(is_debugger, NULL); }
-
-static void wait_for_dump(int64_t patience_ms) {
-  for (int64_t end = steady_ms() + patience_ms; !hold_has_begun() && steady_ms() < end;) sleep_ms(2);
-}
-
 void ending_wait(void) {
   if (!settings.enabled) return;
   if (settings.core_on_fault && atomic_exchange(&unsettled, false)) {
-    wait_for_dump(debugger_was_loaded ? UNANNOUNCED_DUMP_MS : NOTICE_MS);
-    if (!debugger_was_loaded && debugger_is_loaded()) wait_for_dump(ANNOUNCED_DUMP_MS);
+    hold_expect_core(dump_would_be_announced() ? NOTICE_MS : UNANNOUNCED_DUMP_MS);
   }
   hold_wait();
 }
@@ -45,7 +31,7 @@ static void before_exit(void) {
 }
 
 static void note_first_launch(void) {
-  debugger_was_loaded = debugger_is_loaded();
+  dump_start_watching();
   launcher = getpid();
   atexit(before_exit);  // for an exit from another thread than the main one
 }

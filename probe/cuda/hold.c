@@ -7,13 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "dump.h"
 #include "python.h"
 #include "serve.h"
 #include "settings.h"
 
 // The three in which threads wait have a low bit set, for hold_is_active.
 enum { HEALTHY = 0, DUMPING = 1, SERVING = 2, DYING = 3, OVER = 4 };
-enum { CORE_START_MS = 2000, DUMP_MS = 120000, SILENCE_MS = 15000, ABORT_MS = 10000 };
+enum { CORE_START_MS = 2000, UNANNOUNCED_CORE_MS = 15000, DUMP_MS = 90000, SILENCE_MS = 15000, ABORT_MS = 10000 };
 
 atomic_int hold_phase;
 static _Atomic int64_t deadline;
@@ -109,18 +110,27 @@ static void capture(int from, const char *core) {
   }
 }
 
+static void begin_dump(void) {
+  if (enter(HEALTHY, DUMPING, DUMP_MS) && start_thread(enforce_deadline)) defer_signals();
+}
+
+void hold_expect_core(int64_t patience_ms) {
+  for (int64_t end = steady_ms() + patience_ms; hold_phase == HEALTHY && steady_ms() < end; sleep_ms(2)) {
+    if (dump_is_announced()) begin_dump();
+  }
+}
+
 void hold_after_fault(int result) {
   if (!fault.error) fault.error = result;
   // The error can reach the program before the dump begins; and with a profiler attached, none ever does.
   bool core_expected = result ? settings.core_on_fault : settings.core_pipe != NULL;
-  for (int64_t end = steady_ms() + CORE_START_MS; core_expected && hold_phase == HEALTHY && steady_ms() < end;)
-    sleep_ms(2);
+  if (core_expected) hold_expect_core(dump_would_be_announced() ? CORE_START_MS : UNANNOUNCED_CORE_MS);
   capture(HEALTHY, NULL);
   hold_wait();
 }
 
 static bool is_core_path(const char *path) {
-  if (!settings.enabled || !settings.core_file || !path || hold_phase != HEALTHY) return false;
+  if (!settings.enabled || !settings.core_file || !path || hold_phase > DUMPING) return false;
   const char *suffix = strrchr(settings.core_file, '.'), *ending = strrchr(path, '.');
   if (!suffix || !ending || strcmp(suffix, ending) != 0) return false;
   return settings_expand(settings.core_file, core_path) && strcmp(path, core_path) == 0;
@@ -135,11 +145,13 @@ static bool is_core_path(const char *path) {
 // The driver writes its core through stdio, and aborts after closing it: these are the dump's start and end.
 EXPORT FILE *fopen(const char *path, const char *mode) {
   FILE *stream = NEXT(fopen)(path, mode);
-  if (stream && mode[0] == 'w' && is_core_path(path) && enter(HEALTHY, DUMPING, DUMP_MS)) {
-    fchmod(fileno(stream), 0600);
-    core_stream = stream;
+  if (mode[0] == 'w' && is_core_path(path)) {
+    int error = errno;
     busy = true;  // this is the driver's thread, and must never park
-    if (start_thread(enforce_deadline)) defer_signals();
+    begin_dump();
+    if (stream) fchmod(fileno(core_stream = stream), 0600);
+    else capture(DUMPING, NULL), park_until(SERVING);
+    errno = error;
   }
   return stream;
 }
@@ -161,9 +173,10 @@ EXPORT int fclose(FILE *stream) {
 
 // For a driver that writes its core some other way. No signal handler is involved, so the program's own stays.
 EXPORT void abort(void) {
-  if (settings.enabled && hold_phase == HEALTHY && settings_expand(settings.core_file, core_path) &&
-      access(core_path, F_OK) == 0) {
-    hold_for_core(HEALTHY);
+  int phase = hold_phase;
+  bool may_be_dumping = settings.enabled && phase <= DUMPING && !core_stream;
+  if (may_be_dumping && settings_expand(settings.core_file, core_path) && access(core_path, F_OK) == 0) {
+    hold_for_core(phase);
   }
   NEXT(abort)();
   __builtin_unreachable();

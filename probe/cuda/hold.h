@@ -4,10 +4,11 @@
 
 extern atomic_int hold_phase;
 static inline bool hold_is_active(void) { return atomic_load_explicit(&hold_phase, memory_order_relaxed) & 3; }
-static inline bool hold_has_begun(void) { return hold_phase != 0; }
 
 // Parks the calling thread while a capture is under way.
 void hold_wait(void);
+// Waits this long for a sign that the driver is taking a core, and begins the hold if there is one.
+void hold_expect_core(int64_t patience_ms);
 // A driver call gave `result`, or a kernel hangs (0): waits for the core, or starts a capture without one.
 void hold_after_fault(int result);
 

@@ -61,19 +61,19 @@ static void start(void *(*body)(void *)) {
   pthread_create(&thread, NULL, body, NULL);
 }
 
-// As after a fault in a kernel's last store: every call succeeds, while the driver prepares its dump.
-static void *dump_late(void *unused) {
+// As for a kernel that fills the GPU: the driver reads every warp before it opens the core.
+static void *dump_slowly(void *unused) {
   dlopen("libcudadebugger.so.1", RTLD_LAZY);
-  usleep(400000);
+  usleep(1000 * atoi(getenv("STANDIN_DUMP_MS") ?: "0"));
   return dump_core(unused);
 }
 
 static void fault(void) {
-  if (getenv("STANDIN_LATE")) return start(dump_late);
-  sticky_error = ILLEGAL_ADDRESS;
+  // After a fault in a kernel's last store, the driver reports success.
+  if (!getenv("STANDIN_LAST_STORE")) sticky_error = ILLEGAL_ADDRESS;
   if (!is_on("CUDA_ENABLE_COREDUMP_ON_EXCEPTION")) return;
   if (getenv("CUDA_INJECTION64_PATH")) fputs("CUDA coredump is not supported with other developer tools\n", stderr);
-  else if (!atomic_exchange(&dumping, 1)) start(dump_core);
+  else if (!atomic_exchange(&dumping, 1)) start(dump_slowly);
 }
 
 int cuInit(unsigned flags) {

@@ -7,6 +7,8 @@ import type { Run } from "../../../platform/recorder.js";
 
 /** Without the second flag, the dump of a module that holds an `assert` stalls for ever. Never `skip_abort`: it swallows the fault. */
 const FLAGS = "skip_global_memory,skip_constbank_memory";
+/** Every thread's stack is four fifths of a busy kernel's core, and only the `detail` level shows it. */
+const BELOW_DETAIL = ",skip_local_memory";
 const SUFFIX = ".nvcudmp";
 
 /** On the scenes' own file system, which other nodes of a job may share, yet with no folder made for a healthy run. */
@@ -44,7 +46,7 @@ export class Cores {
     return {
       CUDA_ENABLE_COREDUMP_ON_EXCEPTION: this.onFault ? "1" : "0",
       CUDA_COREDUMP_FILE: join(this.#folder, `${this.#prefix}%h.%p${SUFFIX}`),
-      CUDA_COREDUMP_GENERATION_FLAGS: FLAGS,
+      CUDA_COREDUMP_GENERATION_FLAGS: FLAGS + (this.run.settings.level === "detail" ? "" : BELOW_DETAIL),
       // The older spelling of `skip_abort`.
       ...(this.run.env.CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION && { CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION: "1" }),
       ...(this.onHang && {
