@@ -41,9 +41,21 @@ test.each([
   ["returns", ""],
   ["calls os._exit", "import os; os._exit(0)"],
 ])("a fault that the driver tells of late is caught though the program %s at once", (_, ending) => {
-  const done = watchedPython(`gpu.fault()\n${ending}`, { env: { STANDIN_LATE: "1" } });
+  const done = watchedPython(`gpu.fault()\n${ending}`, { env: { STANDIN_LAST_STORE: "1", STANDIN_DUMP_MS: "400" } });
   expect(done.signal).toBe("SIGABRT");
   expect(done.report().findings[0].kernel.name).toBe("read_pages");
+});
+
+test("the program gets no error while the driver takes seconds over its core", () => {
+  const done = watchedPython("try: gpu.fault()\nfinally: print('got it')", { env: { STANDIN_DUMP_MS: "2500" } });
+  expect(done).toMatchObject({ signal: "SIGABRT", stdout: "" });
+  expect(buffersOf(done)).toHaveLength(3);
+});
+
+test("a core that fills the budget still leaves room for the small buffers", () => {
+  const done = watchedPython("gpu.fault()", { flags: ["--max-size", "32K"] });
+  expect(buffersOf(done).map(({ path }) => path.split("-")[1])).toEqual(["256.bin", "2048.bin", "1792.bin"]);
+  expect(done.report().notes.join("\n")).toMatch(/Of the 8 KiB .* 1.8 KiB fitted/);
 });
 
 test("what the program printed and had not flushed survives the abort", () => {

@@ -19,6 +19,8 @@ const LARGEST_POINTER_TABLE = 64 << 10;
 const MOST_BUFFERS = 256;
 /** For the sources and the machine's inventory, which are saved last. */
 const RESERVED_BYTES = 64 << 10;
+/** However large the core, buffers may take this much of the budget: the indices are what explains a fault. */
+const LEAST_SHARE = 1 / 8;
 
 function sameArguments({ parameters, layout = [] }: Launch, kernel: FaultedKernel): boolean {
   const seen = kernel.parameters;
@@ -74,7 +76,8 @@ export class BufferRescue {
   }
 
   #left(): number {
-    return this.budget - this.scene.bytes - RESERVED_BYTES;
+    const taken = this.#saved.reduce((sum, { bytes }) => sum + bytes, 0);
+    return Math.max(this.budget - this.scene.bytes - RESERVED_BYTES, this.budget * LEAST_SHARE - taken);
   }
 
   #wanted(words: bigint[], launch: Launch): Wanted[] {
