@@ -18,7 +18,8 @@ MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 
 
 def _is_library(file: str) -> bool:
-    return "-packages/" in file or "/lib/python" in file or file.startswith("<frozen ")
+    generated = "/torchinductor_" in file or file.startswith(("<frozen ", "<string>", "<eval_with_key>"))
+    return generated or "-packages/" in file or "/lib/python" in file
 
 
 def _roots(of_libraries: bool) -> Iterator[tuple[str, Any]]:
