@@ -17,9 +17,19 @@ function secondsFromFault(...command: string[]): number {
   return (Date.now() - Number.parseInt(stdout, 10)) / 1000;
 }
 
-const ours = median([1, 2, 3].map(() => secondsFromFault(FAULTSCENE, "run", "--out", folder, "--", program)));
+const FEW_BLOCKS = "16";
+const FULL_GPU = "20000";
+const watched = (blocks: string): number => secondsFromFault(FAULTSCENE, "run", "--out", folder, "--", program, blocks);
+console.log(`From fault to report with every multiprocessor full: ${watched(FULL_GPU).toFixed(1)} s\n`);
+
+const ours = median([1, 2, 3].map(() => watched(FEW_BLOCKS)));
 const core = join(folder, "default-core");
-const dumping = secondsFromFault("CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1", `CUDA_COREDUMP_FILE=${core}`, program);
+const dumping = secondsFromFault(
+  "CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1",
+  `CUDA_COREDUMP_FILE=${core}`,
+  program,
+  FEW_BLOCKS,
+);
 const { explain, gdb } = race(
   {
     explain: [FAULTSCENE, "explain", core],

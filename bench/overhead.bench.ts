@@ -13,14 +13,14 @@ const PAIRS = 6;
 /** Student's t at 95%, for PAIRS - 1 degrees of freedom. */
 const T_95 = 2.571;
 const ROUNDS = 6;
-const TURN_SECONDS = { step: 0.15, graph: 0.2, launch: 0.03, operator: 0.04 };
+const TURN_SECONDS = { step: 0.1, smallStep: 0.1, graph: 0.15, launch: 0.03, operator: 0.04 };
 type Workload = keyof typeof TURN_SECONDS;
 
 const source = (name: string): string => fileURLToPath(new URL(`gpu/${name}`, import.meta.url));
 const library = nvcc(source("launches.cu"), join(startOnGpu(), "launches.so"), "-shared", "-Xcompiler=-fPIC");
 
 class Worker {
-  readonly samples: Record<Workload, number[]> = { step: [], graph: [], launch: [], operator: [] };
+  readonly samples: Record<Workload, number[]> = { step: [], smallStep: [], graph: [], launch: [], operator: [] };
   readonly #process;
   readonly #lines: AsyncIterator<string>;
 
@@ -53,7 +53,7 @@ await Promise.all([...paired, ...peers].map((worker) => worker.answer()));
 for (let round = 0; round < ROUNDS; round++) {
   const order = round % 2 ? paired.toReversed() : paired;
   for (const workload of Object.keys(TURN_SECONDS) as Workload[]) {
-    for (const worker of round < 2 ? [...order, ...peers] : order) await worker.takeTurn(workload);
+    for (const worker of round === 0 ? [...order, ...peers] : order) await worker.takeTurn(workload);
   }
 }
 for (const worker of [...paired, ...peers]) worker.end();
@@ -81,6 +81,7 @@ function row(title: string, workload: Workload, statistic: (samples: number[]) =
 console.log("| | Plain | `faultscene run` | Cost, 95% interval | `CUDA_LAUNCH_BLOCKING=1` | compute-sanitizer |");
 console.log("|---|---|---|---|---|---|");
 row("Transformer training step", "step", median, "%");
+row("The same at batch 2, where the GPU waits for the host", "smallStep", median, "%");
 row("Decode-like CUDA graph, median", "graph", median, "%");
 row("Decode-like CUDA graph, p99", "graph", p99, "%");
 row("One launch", "launch", median, " µs");

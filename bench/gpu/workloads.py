@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -23,11 +24,11 @@ def timed(work: Callable[[], object]) -> Sampler:
     return sample
 
 
-def training() -> Sampler:
+def training(sequences: int) -> Sampler:
     layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True, device="cuda", dtype=torch.bfloat16)
-    model = torch.nn.TransformerEncoder(layer, 12)
+    model = torch.nn.TransformerEncoder(layer, 8)
     optimizer = torch.optim.AdamW(model.parameters())
-    batch = torch.randn(16, 512, 1024, device="cuda", dtype=torch.bfloat16)
+    batch = torch.randn(sequences, 512, 1024, device="cuda", dtype=torch.bfloat16)
 
     def step() -> None:
         optimizer.zero_grad()
@@ -66,9 +67,20 @@ def operating() -> Sampler:
 
 
 def main() -> None:
-    samplers = {"step": training(), "graph": decoding(), "launch": launching(sys.argv[1]), "operator": operating()}
+    samplers = {
+        "step": training(32),
+        "smallStep": training(2),
+        "graph": decoding(),
+        "launch": launching(sys.argv[1]),
+        "operator": operating(),
+    }
     for sample in samplers.values():
         sample()
+        torch.cuda.empty_cache()
+    # Processors differ in speed, so every process gets the same ones.
+    processors = sorted(os.sched_getaffinity(0))[-4:]
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), processors)
     print("[]", flush=True)
     for line in sys.stdin:
         name, seconds = line.split()

@@ -1,5 +1,7 @@
 """After a fault, prints what each call that waits, queries or copies gives. Usage: calls.py FAULT FIRST_CALL"""
 
+import fcntl
+import os
 import sys
 import time
 
@@ -44,9 +46,11 @@ CALLS = {
 }
 
 fault, first = sys.argv[1:]
+# The driver can take half a minute over faults that come at once, so copies of this program take turns.
+fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX)
 {"memory": memory, "assert": failed_assert}[fault]()
 EVENT.record()
-time.sleep(2)
+time.sleep(0.5)
 for name in [first, *CALLS]:
     try:
         print(name, "returned", CALLS[name]())
