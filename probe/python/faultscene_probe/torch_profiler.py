@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
+import warnings
 from typing import Any
 
 from .imports import after_import
@@ -12,7 +13,9 @@ from .imports import after_import
 
 def _start(torch: Any) -> None:
     profiler = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
-    profiler.start()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about profiling in cycles, which the program did not ask for
+        profiler.start()
     pid = os.getpid()
 
     @atexit.register

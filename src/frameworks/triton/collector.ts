@@ -11,10 +11,14 @@ import { SavedLaunches } from "./saved-launches.js";
 import { findingOf, limitsOf, wideningNote } from "./verdict.js";
 
 const MAX_NAMES = 8;
+/** The names that torch.compile gives can each fill a line. */
+const MAX_NAMES_LENGTH = 160;
 
 function namesOf(kernels: string[]): string {
-  const more = kernels.length - MAX_NAMES;
-  return kernels.slice(0, MAX_NAMES).join(", ") + (more > 0 ? ` and ${more} more` : "");
+  const fits = (count: number) => kernels.slice(0, count).join(", ").length <= MAX_NAMES_LENGTH;
+  const shown = kernels.slice(0, MAX_NAMES).filter((_, at) => at === 0 || fits(at + 1));
+  const more = kernels.length - shown.length;
+  return shown.join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
 export class LaunchCollector {

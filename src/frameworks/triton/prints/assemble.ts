@@ -5,11 +5,16 @@ import { elementCount, rowMajorStrides, type StoredTensor } from "../../../forma
 /** A few stray lines must not make a huge tensor. */
 const MAX_ELEMENTS_PER_PRINTED = 16;
 
+/** Triton's default of four warps. */
+const USUAL_THREADS = 128;
+
 export interface Assembled {
   /** One print's shape. */
   shape: number[];
   /** Each print's values in row-major order, oldest print first. A value that never came is a hole. */
   prints: (string | undefined)[][];
+  /** Equal lines were kept once, and there were more than the usual number of threads would print. */
+  mayHideRepeats?: boolean;
 }
 
 const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
@@ -59,7 +64,8 @@ export function assemble(elements: Map<string, string[]>): Assembled | undefined
     for (const [turn, value] of (histories[at] ?? []).entries())
       (prints[turn] as (string | undefined)[])[position] = value;
   }
-  return { shape, prints };
+  const lines = all.reduce((sum, history) => sum + history.length, 0);
+  return { shape, prints, mayHideRepeats: lines > count * Math.max(elementCount(shape), USUAL_THREADS) };
 }
 
 function integerOf(text: string): bigint {

@@ -76,6 +76,8 @@ function remarksOn(site: PrintSite, assembled: Assembled | undefined): string[] 
   return [
     assembled.prints.some((print) => print.includes(undefined)) &&
       `Some lines of ${label} are missing from the log, and stand as NaN, or as 0 among integers. ${advice}`,
+    assembled.mayHideRepeats &&
+      `Equal lines of ${label} were kept once: prints that repeat the same values look like threads that share an element.`,
     assembled.prints.length > 1 &&
       `${label} was printed more than once by a program: the first axis counts the prints.`,
   ].filter((text) => typeof text === "string");
