@@ -55,9 +55,24 @@ static void give_up(void) {
   if (deferred) kill(getpid(), deferred);
 }
 
+static void capture(int from, const char *core) {
+  if (enter(from, SERVING, SILENCE_MS)) {
+    fault.core = core;
+    if (!start_thread(serve_recorder)) hold_release();
+  }
+}
+
+// A dump that stalls still leaves the launches to tell of.
+static void check_deadline(void) {
+  int phase = hold_phase;
+  if (steady_ms() <= deadline) return;
+  if (phase == DUMPING) capture(DUMPING, NULL);
+  else give_up();
+}
+
 // The program may have no thread that waits, and a stalled dump must not leave it deaf to signals for ever.
 static void *enforce_deadline(void *unused) {
-  while (hold_is_active() && steady_ms() < deadline) sleep_ms(50);
+  for (; hold_is_active(); sleep_ms(50)) check_deadline();
   give_up();
   return unused;
 }
@@ -93,7 +108,7 @@ static void park_until(int last_phase) {
   busy = true;
   parked_with_gil += has_gil;
   while (hold_is_active() && hold_phase <= last_phase) {
-    if (steady_ms() > deadline) give_up();
+    check_deadline();
     if (has_gil) take_python_statement();
     sleep_ms(2);
   }
@@ -102,13 +117,6 @@ static void park_until(int last_phase) {
 }
 
 void hold_wait(void) { park_until(DYING); }
-
-static void capture(int from, const char *core) {
-  if (enter(from, SERVING, SILENCE_MS)) {
-    fault.core = core;
-    if (!start_thread(serve_recorder)) hold_release();
-  }
-}
 
 static void begin_dump(void) {
   if (enter(HEALTHY, DUMPING, DUMP_MS) && start_thread(enforce_deadline)) defer_signals();
