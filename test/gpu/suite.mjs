@@ -17,6 +17,7 @@ const { captures } = await import("./captures.mjs");
 const { replays } = await import("./replays.mjs");
 const { fullGpu } = await import("./full-gpu.mjs");
 const { raises } = await import("./raises.mjs");
+const { launches } = await import("./launches.mjs");
 const wanted = new RegExp(process.argv[2] ?? "");
 
 function group(title, concurrency, tests) {
@@ -26,5 +27,12 @@ function group(title, concurrency, tests) {
 }
 
 console.log(`Scenes and output are kept in ${WORK}`);
-group("sharing the GPU", availableParallelism(), [...reports, ...captures, ...replays, ...raises, ...scores]);
+group("sharing the GPU", availableParallelism(), [
+  ...reports,
+  ...captures,
+  ...replays,
+  ...launches,
+  ...raises,
+  ...scores,
+]);
 group("alone on the GPU", 1, fullGpu);

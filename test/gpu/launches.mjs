@@ -1,0 +1,43 @@
+/** The probe sees a launch however it is made, and gets along with what else runs in the program. */
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { faultscene, faultsceneJson, nvcc, WORK } from "./harness.mjs";
+
+const ENTRIES = ["per-thread", "cooperative", "cluster", "packed", "built-graph", "updated-graph"];
+const source = (name) => fileURLToPath(new URL(`../faults/launches/${name}`, import.meta.url));
+
+async function watch(label, command, ...options) {
+  const out = join(WORK, "scenes", label);
+  const run = await faultscene(label, ["run", "--out", out, ...options, "--", ...command]);
+  return { run, report: existsSync(out) ? await faultsceneJson(`${label}.explain`, ["explain", out]) : undefined };
+}
+
+async function checkEntry(name) {
+  const program = await nvcc(source("entries.cu"), "entries", "--default-stream=per-thread", "-lcuda");
+  const [finding] = (await watch(`entry-${name}`, [program, name])).report.findings;
+  assert.deepEqual(finding.cause.element.index, [7]);
+  assert.deepEqual(
+    finding.arguments.map(({ buffer }) => buffer?.savedBytes),
+    [128, 128, 128],
+  );
+}
+
+async function checkProfiled() {
+  const { run, report } = await watch("profiled", ["python3", source("beside.py"), "profiled"]);
+  assert.equal(report.findings[0].category, "device-assert");
+  assert.match(report.findings[0].kernel.name, /index_elementwise_kernel/);
+  if (run.status !== "SIGABRT") assert.match(report.notes.join("\n"), /no core/);
+}
+
+async function checkNoHang() {
+  const { run, report } = await watch("healthy", ["python3", source("beside.py"), "healthy"], "--hang", "2");
+  assert.deepEqual([run.status, run.stdout, report], [0, `${256 ** 3}\n`, undefined]);
+}
+
+export const launches = [
+  ...ENTRIES.map((name) => [`launch: ${name}`, () => checkEntry(name)]),
+  ["launch: under a profiler the kernel is still named", checkProfiled],
+  ["launch: --hang leaves a healthy program alone", checkNoHang],
+];
