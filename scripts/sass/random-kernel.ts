@@ -1,7 +1,5 @@
 /** Seeded CUDA kernels that mix the operations that addresses are computed with. They have no undefined behaviour. */
 
-export const INPUT_WORDS = 256;
-
 const TYPES = ["u32", "i32", "u32", "i32", "u64", "i64"];
 const CONSTANTS = ["1", "2", "3", "7", "12", "255", "1000", "4096", "65537", "-1", "-9", "0x7fffffff", "0x123456789"];
 const INPUTS = ["threadIdx.x", "threadIdx.y", "blockIdx.x", "blockIdx.y", "blockDim.x", "gridDim.y", "p", "q", "tid"];
@@ -36,14 +34,22 @@ const COLLECTIVES = [
   ...["exchange(tile, tid, A, B)", "__syncthreads_count(A < B)", "__syncthreads_or(A == B)"],
 ];
 
-export const PRELUDE = `
+const PRELUDE = `
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef int i32;
 typedef unsigned long long u64; typedef long long i64;
 struct Row { u32 at[8]; };
 #if __CUDA_ARCH__ >= 800
 #define REDUCE(operation, value) __reduce_##operation##_sync(~0u, value)
 #else
-#define REDUCE(operation, value) value
+template <class T> static __device__ __forceinline__ T fold(T v, T (*combine)(T, T)) {
+  for (int step = 1; step < 32; step *= 2) v = combine(v, __shfl_xor_sync(~0u, v, step));
+  return v;
+}
+static __device__ u32 add_(u32 a, u32 b) { return a + b; }
+static __device__ u32 xor_(u32 a, u32 b) { return a ^ b; }
+static __device__ u32 max_(u32 a, u32 b) { return max(a, b); }
+static __device__ i32 min_(i32 a, i32 b) { return min(a, b); }
+#define REDUCE(operation, value) fold(value, operation##_)
 #endif
 static __device__ __forceinline__ u32 sum(uint4 v) { return v.x + v.y * 3 + (v.z ^ v.w); }
 static __device__ __noinline__ u32 mix(u32 a, u32 b) { if (a & 1) for (u32 i = 0; i < (b & 3); i++) a = a * 5 + b; return a; }
@@ -61,7 +67,7 @@ export function seededRandom(seed: number): () => number {
   };
 }
 
-export function randomKernel(seed: number): string {
+function randomKernel(seed: number): string {
   const random = seededRandom(seed);
   const below = (limit: number): number => (random() >>> 8) % limit;
   const pick = (choices: string[]): string => choices[below(choices.length)] ?? "";
@@ -108,4 +114,9 @@ export function randomKernel(seed: number): string {
   out[blockIdx.y * 64 + tid] = (u64)v0 + (u64)v1 * 3 + (u64)v2 * 5 + (u64)v3 * 7;
 }
 `;
+}
+
+/** The source of kernels `k<first>` and on. */
+export function randomKernels(first: number, count: number): string {
+  return PRELUDE + Array.from({ length: count }, (_, at) => randomKernel(first + at)).join("");
 }

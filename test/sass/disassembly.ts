@@ -46,10 +46,11 @@ function floatBits(text: string): number {
 function normalOperand(operand: string, { unit, name }: Instruction, sm: number): string {
   const special = Object.entries(SPECIAL_REGISTERS).find(([key]) => operand === (key === "Z" ? "SRZ" : `SR_${key}`));
   if (special) return `SR${special[1]}`;
+  if (name === "QSPC") return operand.replace(/[[\]]/g, "");
   if (operand.startsWith("SR"))
     return Object.values(SPECIAL_REGISTERS).some((id) => operand === `SR${id}`) ? operand : "SR";
   if (/^-?0x\w+$/.test(operand)) {
-    const bits = (operand[0] === "-" ? -Number(operand.slice(1)) : Number(operand)) >>> 0;
+    const bits = Number(BigInt.asUintN(32, operand[0] === "-" ? -BigInt(operand.slice(1)) : BigInt(operand)));
     return unit === "float" && !name.startsWith("I2F") && (bits & 0x7fffffff) > 0x7f800000 ? "NAN" : String(bits);
   }
   if (/^[-+]?(\d|INF)/.test(operand)) return String(floatBits(operand));
@@ -67,6 +68,7 @@ function normal(text: string, instruction: Instruction, sm: number): string {
   const { guard, name, modifiers, operands } = parts(text);
   const { unit, memory } = instruction;
   const kept = modifiers.filter((modifier) => !ALIASES.test(modifier) && !(memory && HINTS.test(modifier)));
+  if (name.endsWith("IMNMX") && /64/.test(modifiers.join()) && operands.length === 7) operands.pop();
   const shown = operands.filter(
     (operand) => !/^(U?PT|U?PR)$/.test(operand) && !(unit === "collective" && /^U?RZ$/.test(operand)),
   );

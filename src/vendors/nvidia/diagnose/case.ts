@@ -43,14 +43,14 @@ export class Case {
     return this.site.regionAt?.(address);
   }
 
-  /** Whether an address lay in memory that the kernel could use. Quick enough to ask of every access. */
-  isLive(address: number): boolean {
-    for (const { start, end } of this.live) if (address >= start && address < end) return true;
+  /** The memory around an address, if the kernel could use it. Quick enough to ask of every access. */
+  liveSpanAt(address: number): { start: number; end: number } | undefined {
+    for (const span of this.live) if (address >= span.start && address < span.end) return span;
     const region = this.site.regionAt?.(BigInt(address));
-    if (!region || !isUsable(region)) return false;
+    if (!region || !isUsable(region)) return undefined;
     this.live.unshift({ start: Number(region.start), end: Number(region.start) + region.bytes });
     this.live.length = Math.min(this.live.length, REMEMBERED_REGIONS);
-    return true;
+    return this.live[0];
   }
 
   lineAt(pc: number): number | undefined {

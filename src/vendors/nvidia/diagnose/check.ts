@@ -1,5 +1,5 @@
 /** For an assert or a trap: the element and the bound that sent a thread there. */
-import { INSTRUCTION_BYTES } from "../sass/instruction.js";
+import { hasPairs, INSTRUCTION_BYTES } from "../sass/instruction.js";
 import { floatOf } from "../sass/machine/float.js";
 import { CALL_CLOBBERS } from "../sass/machine/flow.js";
 import {
@@ -93,6 +93,8 @@ function selectBehind(cell: Cell): Cell | undefined {
 
 /** The two sides of a comparison, each as a low word and perhaps a high one. */
 function sidesOf(compare: Computed, lane: number): Cell[][] {
+  if (hasPairs(compare.step.instruction))
+    return [0, 1].map((at) => [at, at + 3].map((half) => originalOf(inputCell(compare, half, lane))));
   const lower = compare.step.instruction.modifiers.includes("EX")
     ? computedOf(originalOf(inputCell(compare, 3, lane)))
     : undefined;
@@ -125,7 +127,7 @@ function checkOf(given: Case, cell: Cell): FailedCheck | undefined {
   const needed = bareResult(compare, cell.lane) ? OPPOSITE[tested] : tested;
   const [relation, bound] = [at === 0 ? needed : MIRRORED[needed], numberOf(other, float)];
   // Compilers test both ends of a range with one unsigned comparison.
-  if (modifiers.includes("U32") && element.value.startsWith("-") && relation.startsWith("<"))
+  if (/U(32|64)/.test(modifiers.join()) && element.value.startsWith("-") && relation.startsWith("<"))
     return { element, relation: ">=", bound: "0" };
   if (bound === undefined) return { element };
   if (!float && relation === ">" && bound === "-1") return { element, relation: ">=", bound: "0" };

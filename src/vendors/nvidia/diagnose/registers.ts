@@ -26,7 +26,7 @@ export function stopsOf(state: WarpState): Stop[] {
   }));
 }
 
-function coreWord({ state }: Stop, lane: LaneState, slot: number): number | undefined {
+export function coreWord({ state }: Stop, lane: LaneState, slot: number): number | undefined {
   if (isFixedSlot(slot)) return undefined;
   if (slot < FILES.UR) return lane.registers[slot];
   if (slot >= FILES.P && slot < FILES.UP) return lane.predicates[slot - FILES.P];

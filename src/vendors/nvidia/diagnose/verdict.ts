@@ -12,7 +12,7 @@ export type Verdict = "faults" | "stray" | "fine" | "unknown";
 /** More than any GPU holds, so no buffer spans it. */
 export const WILD_DISTANCE = 2 ** 39;
 /** The unit in which device memory is mapped. */
-const PAGE_BYTES = 2 ** 21;
+export const PAGE_BYTES = 2 ** 21;
 const LOWEST_MAPPED = 2 ** 32;
 const HIGHEST_MAPPED = 2 ** 57;
 const MAX_SHARED_BYTES = 228 * 1024;
@@ -50,7 +50,7 @@ function deviceVerdict(given: Case, touch: Touch, lane: number): Verdict {
   const pointer = pointerOf(given, touch, lane);
   const home = pointer?.region;
   if (home && isInside(home, touch.exactAddress(lane), touch.use.bytes)) return isUsable(home) ? "fine" : "faults";
-  if (given.isLive(address)) return home ? "stray" : "fine";
+  if (given.liveSpanAt(address)) return home ? "stray" : "fine";
   if (home) {
     const edges = [Number(home.start), Number(home.start) + home.bytes - 1];
     return isUsable(home) && edges.some((edge) => pageOf(edge) === pageOf(address)) ? "stray" : "faults";
@@ -91,7 +91,7 @@ export function mayFault(given: Case, touch: Touch): boolean {
     if (!hasLane(lanes, lane)) continue;
     const address = touch.address(lane);
     const isDevice = given.site.fault !== "misaligned" && touch.spaceOf(address) === "global";
-    if (isDevice ? !given.isLive(address) : verdictOf(given, touch, lane) !== "fine") return true;
+    if (isDevice ? !given.liveSpanAt(address) : verdictOf(given, touch, lane) !== "fine") return true;
   }
   return false;
 }

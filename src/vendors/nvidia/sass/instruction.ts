@@ -77,3 +77,8 @@ export interface Instruction {
   /** It changes shared memory in a way that is not followed. */
   clobbersShared?: boolean;
 }
+
+/** Whether an arithmetic instruction works on 64-bit operands throughout, as some do from sm_100. */
+export function hasPairs({ name, unit, modifiers }: Instruction): boolean {
+  return unit === "integer" && name !== "SHF" && modifiers.some((modifier) => modifier.endsWith("64"));
+}

@@ -77,15 +77,23 @@ export const CONTROL: Decoders = {
   348: () => ({ name: "BPT", unit: "control" }),
 
   6: (e) => vote(e, "VOTE", e.register(16), e.predicateOut(81)),
+  47: (e) => collective("ELECT", [e.predicateOut(81), e.uniformRegister(16)], [e.predicateIn(87)]),
   134: (e) => vote(e, "VOTEU", e.uniformRegister(16), e.predicateOut(81, true)),
   202: (e) =>
     e.bit(84) ? undefined : collective("R2UR", [e.predicateOut(81), e.uniformRegister(16)], [e.register(24)]),
+  204: (e) => {
+    const operation = ["MAX", undefined, "MIN"][e.field(78, 2)];
+    if (!operation || e.bit(74)) return undefined;
+    return collective("CREDUX", [e.uniformRegister(16)], [e.register(24)], operation, e.bit(73) && "S32");
+  },
   284: (e) =>
     e.field(78, 2) === 1 ? collective("B2R", [e.register(16), e.predicateOut(81)], [], "RESULT") : undefined,
   334: (e) => ({ ...collective("LEPC", words(e.register(16), 2), []), target: e.sm >= 90 ? e.signed(24, 32) : -16 }),
   // Only the moves of convergence barriers, which calls save and restore.
-  341: (e) =>
-    e.field(24, 6) < 16 ? collective("BMOV", [e.register(16)], [immediate(e.field(24, 4))], "SAVE") : undefined,
+  341: (e) => {
+    if (e.form === 7) return { name: "BMOV", unit: "opaque" };
+    return e.field(24, 6) < 16 ? collective("BMOV", [e.register(16)], [immediate(e.field(24, 4))], "SAVE") : undefined;
+  },
   342: (e) => (e.field(24, 6) < 16 ? collective("BMOV", [], [immediate(e.field(24, 4)), e.b()]) : undefined),
   393: shuffle,
   417: (e) => {

@@ -16,7 +16,8 @@ function decodeModelled(e: Encoding): Decoded | undefined {
   const other = uniformOnly ?? MEMORY[e.operation] ?? CONTROL[e.operation];
   if (other) return other(e);
   if (e.hasBindlessConstant()) return undefined;
-  return INTEGER[twin ?? e.operation]?.(e) ?? (FLOAT[e.operation] ?? HALF_IMMEDIATE[e.operation])?.(e);
+  const operation = twin ?? e.operation;
+  return INTEGER[operation]?.(e) ?? (FLOAT[operation] ?? HALF_IMMEDIATE[operation])?.(e);
 }
 
 /** Decodes the 16 bytes at `offset`. Any bytes give an instruction, if only an unknown one. */

@@ -102,7 +102,7 @@ export class Encoding {
 
   /** A constant reached through a uniform register, which is not decoded. */
   hasBindlessConstant(): boolean {
-    return (this.form === 3 || this.form === 5) && this.bit(91);
+    return (this.form === 5 || (this.form === 3 && this.sm < 100)) && this.bit(91);
   }
 
   private narrowSlot(signs: Signs): Operand {

@@ -15,6 +15,9 @@ function integer(
 }
 
 const unsigned = (e: Encoding, bit = 73): string | false => !e.bit(bit) && "U32";
+const wideType = (e: Encoding): string => (e.bit(73) ? "S64" : "U64");
+/** A 64-bit variant takes the inputs of the plain instruction, and then these. */
+const highWords = (...lows: Operand[]): Operand[] => lows.flatMap((low) => pair(low).slice(1));
 const carried = (e: Encoding): string | false => e.bit(74) && "X";
 const carryIn = (e: Encoding, ...fields: number[]): Register[] =>
   e.bit(74) ? fields.map((at) => e.predicateIn(at)) : [];
@@ -48,9 +51,12 @@ function shiftAndAdd(e: Encoding): Decoded {
 }
 
 function compare(e: Encoding): Decoded | undefined {
-  if (e.sm >= 100 && e.bit(80)) return undefined;
-  const inputs = [e.a(), e.b(), e.predicateIn(87), ...(e.bit(72) ? [e.predicateIn(68)] : [])];
-  const modifiers = [COMPARISONS[e.field(76, 3)], unsigned(e), COMBINATIONS[e.field(74, 2)], e.bit(72) && "EX"];
+  const [isWide, extended] = [e.sm >= 100 && e.bit(80), e.bit(72)];
+  if (isWide && extended) return undefined;
+  const rest = isWide ? highWords(e.a(), e.b()) : extended ? [e.predicateIn(68)] : [];
+  const inputs = [e.a(), e.b(), e.predicateIn(87), ...rest];
+  const type = isWide ? wideType(e) : unsigned(e);
+  const modifiers = [COMPARISONS[e.field(76, 3)], type, COMBINATIONS[e.field(74, 2)], extended && "EX"];
   return integer("ISETP", [e.predicateOut(81), e.predicateOut(84)], inputs, ...modifiers);
 }
 
@@ -71,15 +77,36 @@ function add64(e: Encoding, name: string, terms: Operand[]): Decoded | undefined
   return integer(name, words(e.register(16), 2), terms.flatMap(pair), "64");
 }
 
-/** From sm_100, MOV and SEL have 64-bit variants. */
+/** From sm_100, MOV and SEL have 64-bit variants, in the forms that they had no use for. */
 const isWideMove = (e: Encoding): boolean => e.sm >= 100 && (e.swapped() || e.bit(80));
 
+function move(e: Encoding): Decoded {
+  if (!isWideMove(e)) return integer("MOV", [e.register(16)], [e.b()]);
+  const literal = [immediate(e.signed(24, 32)), { ...immediate(e.signed(56, 32)), continues: true }];
+  return integer("MOV", words(e.register(16), 2), e.form === 2 ? literal : pair(e.b()), "64");
+}
+
+function select(e: Encoding): Decoded {
+  if (!isWideMove(e)) return integer("SEL", [e.register(16)], [e.a(), e.b(), e.predicateIn(87)]);
+  const b = e.form === 3 ? e.register(32) : e.c();
+  const high = b.kind === "immediate" ? [{ ...immediate(e.bit(64) ? -1 : 0), continues: true }] : highWords(b);
+  return integer("SEL", words(e.register(16), 2), [e.a(), b, e.predicateIn(87), ...highWords(e.a()), ...high], "64");
+}
+
+/** From sm_100 it has more predicates, which compilers leave unused. */
+function minMax(e: Encoding): Decoded | undefined {
+  const inputs = [e.a(), e.b(), e.predicateIn(87)];
+  if (e.sm < 100) return integer("IMNMX", [e.register(16)], inputs, unsigned(e));
+  if (!e.bit(74) || e.field(77, 10) !== 0x3ff) return undefined;
+  return integer("IMNMX", words(e.register(16), 2), [...inputs, ...highWords(e.a(), e.b())], wideType(e));
+}
+
 export const INTEGER: Decoders = {
-  2: (e) => (isWideMove(e) ? undefined : integer("MOV", [e.register(16)], [e.b()])),
+  2: move,
   3: (e) =>
     e.form === 4 ? integer("P2R", [e.register(16)], [e.a(), e.b(), ...maskedPredicates(e)], byteOf(e)) : undefined,
   4: (e) => (e.form === 4 ? integer("R2P", maskedPredicates(e), [e.a(), e.b()], byteOf(e)) : undefined),
-  7: (e) => (isWideMove(e) ? undefined : integer("SEL", [e.register(16)], [e.a(), e.b(), e.predicateIn(87)])),
+  7: select,
   12: compare,
   16: (e) => {
     const inputs = [e.a("negate"), e.b("negate"), e.c("negate"), ...carryIn(e, 87, 77)];
@@ -93,8 +120,7 @@ export const INTEGER: Decoders = {
   19: (e) => integer("IABS", [e.register(16)], [e.b()]),
   20: (e) => integer("VABSDIFF", [e.register(16), e.predicateOut(81)], [e.a(), e.b(), e.c()], unsigned(e)),
   22: (e) => (e.field(72, 3) === 0 ? integer("PRMT", [e.register(16)], [e.a(), e.b(), e.c()]) : undefined),
-  23: (e) =>
-    e.sm >= 100 ? undefined : integer("IMNMX", [e.register(16)], [e.a(), e.b(), e.predicateIn(87)], unsigned(e)),
+  23: minMax,
   25: (e) => {
     const type = ["S64", "U64", "S32", "U32"][e.field(73, 2)];
     const modifiers = [e.bit(76) ? "R" : "L", e.bit(75) && "W", type, e.bit(80) && "HI"];
@@ -148,6 +174,15 @@ export const UNIFORM_TWINS = new Map([
     (operation): [number, number] => [operation + 0x80, operation],
   ),
   [0x4a, 0x48],
+  [0x51, 0x08],
+  [0x53, 0x0b],
+  [0x54, 0x21],
+  [0x55, 0x23],
+  [0x56, 0x20],
+  [0x5a, 0x106],
+  [0x5c, 0x105],
+  [0x5e, 0x45],
+  [0x85, 0x17],
   [0xbd, 0x100],
   [0xbe, 0x101],
   [0xbf, 0x109],

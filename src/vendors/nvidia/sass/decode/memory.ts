@@ -92,8 +92,9 @@ function atomicAddress(e: Encoding, space: Space, isReduction: boolean, isFloat:
     offset: e.signed(40, 24),
   };
   if (e.sm < 100 || !e.bit(91)) return wideAddress(e, space, layout);
-  if (isReduction || isFloat) return wideAddress(e, space, { ...layout, isPair: true, isDescriptor: e.bit(90) });
-  return wideAddress(e, space, { ...layout, isPair: e.bit(63), isDescriptor: e.bit(76), offset: e.signed(40, 23) });
+  if (isReduction) return wideAddress(e, space, { ...layout, isPair: true, isDescriptor: e.bit(90) });
+  const isDescriptor = e.bit(isFloat ? 90 : 76);
+  return wideAddress(e, space, { ...layout, isPair: e.bit(63), isDescriptor, offset: e.signed(40, 23) });
 }
 
 function atomic(e: Encoding, name: string, space: Space, variant?: "float" | "swap"): Decoded | undefined {
@@ -174,6 +175,14 @@ function constantLoad(e: Encoding, name: string, index: Register, offset: number
   return access(name, { kind: "read", bytes: type.bytes, address }, [type.name], { outputs: registers(e, 16, type) });
 }
 
+/** Asks whether a generic address lies in a space. It touches nothing. */
+function querySpace(e: Encoding): Decoded | undefined {
+  const space = ["G", "L", "S"][e.field(73, 2)];
+  if (!space || e.bit(91) || !e.bit(72) || e.field(40, 24) !== 0) return undefined;
+  const outputs = [e.predicateOut(81), e.register(16)];
+  return { name: "QSPC", unit: "collective", modifiers: ["E", space], outputs, inputs: words(e.register(24), 2) };
+}
+
 export const MEMORY: Decoders = {
   59: (e) => matrix(e, "read"),
   68: (e) => matrix(e, "write"),
@@ -196,6 +205,7 @@ export const MEMORY: Decoders = {
   422: (e) => atomic(e, "REDG", "global", "float"),
   424: (e) => atomic(e, "ATOMG", "global"),
   425: (e) => atomic(e, "ATOMG", "global", "swap"),
+  426: querySpace,
   430: asyncCopy,
   442: bulkCopy,
 };

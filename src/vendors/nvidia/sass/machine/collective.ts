@@ -92,12 +92,34 @@ const moveBarrier: Collective = ([barrier, saved], lanes, _step, warp) => {
   return [];
 };
 
+/** The GPU may elect any lane; those seen so far take the lowest. */
+const elect: Collective = ([candidate], lanes, { inverted }) => {
+  const standing = lanes & (candidate?.lanesWhere(!inverted) ?? 0);
+  if (!candidate || !allKnown([candidate], lanes) || standing === 0) return [];
+  const elected = Value.unknown(OPAQUE, TAINT.assumed);
+  for (const lane of lanesOf(lanes)) elected.learn(lane, Number(lane === firstLane(standing)));
+  return [elected, Value.of(firstLane(standing), OPAQUE, TAINT.assumed)];
+};
+
+const querySpace: Collective = ([low, high], lanes, { instruction }, { block: { launch } }) => {
+  if (!low || !high) return [];
+  const answer = Value.unknown(OPAQUE, taintOf([low, high]));
+  for (const lane of lanesOf(lanes & low.known & high.known)) {
+    const space = launch.spaceOf((high.word(lane) >>> 0) * 2 ** 32 + (low.word(lane) >>> 0));
+    answer.learn(lane, Number(space[0]?.toUpperCase() === instruction.modifiers[1]));
+  }
+  return [answer];
+};
+
 export const COLLECTIVES: Record<string, Collective> = {
   SHFL: shuffle,
   VOTE: vote,
   VOTEU: vote,
   MATCH: match,
   REDUX: reduce,
+  CREDUX: reduce,
+  ELECT: elect,
+  QSPC: querySpace,
   R2UR: toUniform,
   BMOV: moveBarrier,
   B2R: (_inputs, _lanes, _step, { block: { reduction } }) =>

@@ -19,7 +19,7 @@ function forget(warp: Warp, slots: Iterable<number>, lanes: number): void {
 }
 
 /** Moves lanes past the code between a branch and its join, making unknown all that this code may write. */
-function skip(warp: Warp, lanes: number, { join, effects, leaves }: Detour): Path[] {
+export function skip(warp: Warp, lanes: number, { join, effects, leaves }: Detour): Path[] {
   if (join === undefined || effects.unbounded) return giveUp(warp, lanes);
   warp.guessed = true;
   forget(warp, effects.slots, lanes);

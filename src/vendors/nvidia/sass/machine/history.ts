@@ -1,5 +1,5 @@
 /** Walks from a word back to what it was made from. */
-import { isPredicateSlot } from "../instruction.js";
+import { hasPairs, isPredicateSlot } from "../instruction.js";
 import { loadedWord } from "./access.js";
 import { evaluateLane } from "./operation.js";
 import { type Cell, hasLane, type Origin, type Value } from "./value.js";
@@ -18,7 +18,8 @@ const isLiteral = (value: Value | undefined, word: number): boolean =>
 /** The input that an instruction passed on unchanged in this lane. */
 function passedOn({ step, inputs, output }: Computed, { value, lane }: Cell): Value | undefined {
   const { name, modifiers, inputs: operands } = step.instruction;
-  const [a, b, c] = inputs;
+  const [a, b] = output === 1 && name === "MOV" ? inputs.slice(1) : inputs.slice(output === 1 ? 3 : 0);
+  const c = inputs[2];
   const isPlain = output === 0 && !modifiers.some((modifier) => /^(X|WIDE|HI|64)$/.test(modifier));
   const unchanged = (at: number): Value | undefined => (isPlain && !operands[at]?.negate ? inputs[at] : undefined);
   switch (name) {
@@ -26,8 +27,9 @@ function passedOn({ step, inputs, output }: Computed, { value, lane }: Cell): Va
     case "HFMA2":
     case "S2R":
     case "S2UR":
-    case "CS2R":
       return a;
+    case "CS2R":
+      return inputs[0];
     case "SEL": {
       const chooser = c?.at(lane);
       return chooser === undefined ? undefined : chooser ^ (step.inverted >> 2) ? a : b;
@@ -69,9 +71,11 @@ export function isPredicateInput({ step }: Computed, at: number): boolean {
 /** The words that an original was computed from. Carries and conditions are not among them, nor is a load's address. */
 export function operandsOf({ value: { origin }, lane }: Cell): Cell[] {
   if (origin.kind !== "computed") return [];
-  const { modifiers } = origin.step.instruction;
+  const { instruction } = origin.step;
   const isOtherHalf = (at: number): boolean =>
-    modifiers.includes("64") ? at % 2 !== origin.output : modifiers.includes("WIDE") && at === 3 - origin.output;
+    hasPairs(instruction) && instruction.name !== "ISETP"
+      ? Number(instruction.inputs[at]?.continues === true) !== origin.output
+      : instruction.modifiers.includes("WIDE") && at === 3 - origin.output;
   return origin.inputs.flatMap((value, at) =>
     isPredicateInput(origin, at) || isOtherHalf(at) ? [] : [{ value, lane }],
   );

@@ -1,5 +1,5 @@
 /** What the integer and predicate instructions compute. */
-import { FILES, type Instruction, type Operand } from "../instruction.js";
+import { FILES, hasPairs, type Instruction, type Operand } from "../instruction.js";
 import { comparison, ignoresOtherSide, isSet, type Operation, single, type Words } from "./operation.js";
 
 const WORD = 2 ** 32;
@@ -136,11 +136,28 @@ const predicateLogic: Operation = {
 function compare(instruction: Instruction): Operation {
   // The comparison's code has one bit each for less, equal and greater.
   const accepted = ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"].indexOf(instruction.modifiers[0] ?? "");
-  const [bias, extended] = [has(instruction, "U32") ? 1 << 31 : 0, has(instruction, "EX")];
-  return comparison(instruction.modifiers, (x) => {
-    if (x[0] === x[1]) return extended ? x[3] === 1 : isSet(accepted, 1);
-    return isSet(accepted, (x[0] ^ bias) < (x[1] ^ bias) ? 0 : 2);
-  });
+  const [order, extended] = [ordering(instruction), has(instruction, "EX")];
+  return comparison(instruction.modifiers, (x) =>
+    extended && x[0] === x[1] ? x[3] === 1 : isSet(accepted, order(x) + 1),
+  );
+}
+
+/** -1, 0 or 1 as the first operand is less than, equal to or greater than the second. */
+function ordering(instruction: Instruction): (x: Words) => number {
+  const bias = has(instruction, "U32") || has(instruction, "U64") ? 1 << 31 : 0;
+  if (!hasPairs(instruction)) return (x) => Math.sign((x[0] ^ bias) - (x[1] ^ bias));
+  return (x) => Math.sign((x[3] ^ bias) - (x[4] ^ bias) || (x[0] >>> 0) - (x[1] >>> 0));
+}
+
+/** Gives the first operand or the second, with its high word if it has one. */
+function choice(takesFirst: (x: Words) => boolean): Operation {
+  return {
+    run(x, out) {
+      const isFirst = takesFirst(x);
+      out[0] = isFirst ? x[0] : x[1];
+      out[1] = isFirst ? x[3] : x[4];
+    },
+  };
 }
 
 function extreme(instruction: Instruction): (a: number, b: number, wantsLeast: number) => number {
@@ -149,8 +166,8 @@ function extreme(instruction: Instruction): (a: number, b: number, wantsLeast: n
 }
 
 function minMax(instruction: Instruction): Operation {
-  const pick = extreme(instruction);
-  return single((x) => pick(x[0], x[1], x[2]));
+  const order = ordering(instruction);
+  return choice((x) => order(x) < 0 === (x[2] === 1));
 }
 
 function permute([low, selectors, high]: Words): number {
@@ -227,9 +244,14 @@ function unpackPredicates(instruction: Instruction): Operation {
   };
 }
 
-const move = (): Operation => single((x) => x[0]);
+const move = (): Operation => ({
+  run(x, out) {
+    out[0] = x[0];
+    out[1] = x[1];
+  },
+});
 
-export const SELECT: Operation = { ...single((x) => (x[2] ? x[0] : x[1])), ignores: ignoresOtherSide };
+export const SELECT: Operation = { ...choice((x) => x[2] === 1), ignores: ignoresOtherSide };
 
 export const INTEGER_OPERATIONS: Record<string, (instruction: Instruction) => Operation> = {
   MOV: move,

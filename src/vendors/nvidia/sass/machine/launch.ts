@@ -80,6 +80,13 @@ export class Launch {
     if (!isNew) set(0x18, windows, this.windowTaint);
   }
 
+  /** Of a generic address. */
+  spaceOf(address: number): "global" | "shared" | "local" {
+    const { shared, local } = this.windows;
+    if (address >= shared && address < shared + WINDOW_BYTES) return "shared";
+    return address >= local && address < local + WINDOW_BYTES ? "local" : "global";
+  }
+
   literal(word: number): Value {
     const value = this.literals.get(word) ?? Value.of(word);
     this.literals.set(word, value);

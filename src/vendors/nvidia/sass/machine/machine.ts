@@ -1,17 +1,19 @@
 /** Re-executes a block's warps from the kernel's entry, one after another between barriers. */
 import type { Dim3 } from "../../../../model/common.js";
 import { INSTRUCTION_BYTES } from "../instruction.js";
-import { executeControl, giveUp } from "./control.js";
+import { executeControl, giveUp, skip } from "./control.js";
 import { execute } from "./execute.js";
 import { type Detour, Flow } from "./flow.js";
 import type { Launch } from "./launch.js";
-import type { Routine, Step } from "./program.js";
+import { type Leap, Loops } from "./loops.js";
+import { type Routine, type Step, targetOf } from "./program.js";
 import type { Touch } from "./touch.js";
 import { ALL_LANES, WARP_SIZE } from "./value.js";
 import { Block, type Path, Warp } from "./warp.js";
 
 /** Every value keeps its history, so this bounds memory as well as time. */
 const MAX_STEPS_PER_BLOCK = 250_000;
+const PATIENT_ROUNDS = 40;
 const STEPS_PER_CLOCK_CHECK = 64;
 
 /** A callback that returns true ends the run. */
@@ -21,6 +23,8 @@ export interface Watcher {
   touched?(touch: Touch): boolean;
   /** Before a branch that cannot be decided is stepped round. */
   skipping?(warp: Warp, detour: Detour): void;
+  /** The most rounds of a loop that may be left out. With this, long loops that hold no goal are also stepped round. */
+  mayLeap?(leap: Leap): number;
 }
 
 export interface RunOptions {
@@ -69,6 +73,7 @@ export class Machine {
 
 class Run {
   private steps = 0;
+  private readonly loops = new Map<Warp, Loops>();
 
   constructor(
     private readonly machine: Machine,
@@ -76,6 +81,8 @@ class Run {
   ) {}
 
   block(block: Block, warps: Warp[]): Outcome {
+    const limit = this.options.watcher.mayLeap?.bind(this.options.watcher);
+    if (limit) for (const warp of warps) this.loops.set(warp, new Loops(warp, limit));
     while (warps.some(({ paths }) => paths.length > 0)) {
       for (const warp of warps) {
         for (let path = nextPath(warp); path; path = nextPath(warp)) {
@@ -104,6 +111,7 @@ class Run {
   private path(warp: Warp, path: Path): Outcome | undefined {
     const { watcher, deadline } = this.options;
     const { launch, goals } = this.machine;
+    const loops = this.loops.get(warp);
     const replace = (paths: Path[]): undefined => void warp.paths.splice(warp.paths.indexOf(path), 1, ...paths);
     do {
       if (++this.steps > MAX_STEPS_PER_BLOCK) return "out-of-budget";
@@ -111,18 +119,34 @@ class Run {
       if (goals.includes(path.pc) && watcher.atGoal?.(warp, path)) return "stopped";
       const step = launch.program.at(path.pc);
       if (!step || step.instruction.unit === "unknown") return replace(giveUp(warp, path.lanes));
-      if (step.instruction.unit === "control")
-        return replace(executeControl(warp, step, path.lanes, (at) => this.detour(warp, at)));
+      const executed = loops?.note(step, path.lanes);
+      if (step.instruction.unit === "control") return replace(this.control(warp, step, path.lanes));
       const touch = execute(warp, step, path.lanes);
+      if (executed) executed.touch = touch;
       path.pc += INSTRUCTION_BYTES;
       if (touch && watcher.touched?.(touch)) return "stopped";
     } while (warp.paths.length === 1 || !warp.paths.some((other) => other !== path && other.pc === path.pc));
     return undefined;
   }
 
+  private control(warp: Warp, step: Step, lanes: number): Path[] {
+    const paths = executeControl(warp, step, lanes, (at) => this.detour(warp, at));
+    const loops = this.loops.get(warp);
+    if (!loops || step.instruction.name !== "BRA" || targetOf(step) > step.pc) return paths;
+    const again = paths.find(({ pc }) => pc === targetOf(step));
+    loops.cameRound(step, again?.lanes ?? 0);
+    const detour = loops.roundsAt(step.pc) > PATIENT_ROUNDS && this.machine.flowAt(step.pc)?.detour(step.pc);
+    if (!again || !detour || detour.join === undefined || detour.effects.unbounded) return paths;
+    if (this.machine.goals.some((goal) => detour.between.has(goal))) return paths;
+    loops.skipped(detour);
+    return [...paths.filter((path) => path !== again), ...skip(warp, again.lanes, detour)];
+  }
+
   private detour(warp: Warp, step: Step): Detour | undefined {
     const detour = this.machine.flowAt(step.pc)?.detour(step.pc);
-    if (detour) this.options.watcher.skipping?.(warp, detour);
+    if (!detour) return undefined;
+    this.options.watcher.skipping?.(warp, detour);
+    this.loops.get(warp)?.skipped(detour);
     return detour;
   }
 }

@@ -1,6 +1,5 @@
 /** One execution of a memory instruction by a warp. */
 import type { AddressOperand, MemoryUse, Space } from "../instruction.js";
-import { WINDOW_BYTES } from "./launch.js";
 import type { Step } from "./program.js";
 import { ALL_LANES, type Value } from "./value.js";
 import type { Condition, Decision, Warp } from "./warp.js";
@@ -82,9 +81,6 @@ export class Touch {
   /** The space that an address lies in, which for a generic one the windows decide. */
   spaceOf(address: number): Exclude<Space, "generic"> {
     const { space } = this.operand;
-    if (space !== "generic") return space;
-    const { shared, local } = this.warp.block.launch.windows;
-    if (address >= shared && address < shared + WINDOW_BYTES) return "shared";
-    return address >= local && address < local + WINDOW_BYTES ? "local" : "global";
+    return space === "generic" ? this.warp.block.launch.spaceOf(address) : space;
   }
 }

@@ -1,0 +1,141 @@
+/** Proves from two rounds of a loop how each register goes on changing, and for how many rounds that holds. */
+import { type Instruction, isFixedSlot, isPredicateSlot, type Operand } from "../instruction.js";
+import type { Step } from "./program.js";
+import type { Touch } from "./touch.js";
+import { lanesOf, type Value } from "./value.js";
+
+/** The same in every round; changed by the same amount in every round; or neither. */
+export const Course = { steady: 0, linear: 1, wild: 2 } as const;
+
+export interface Executed {
+  step: Step;
+  /** The lanes that reached it, and those that its guard may have let through. */
+  reached: number;
+  lanes: number;
+  inputs: Value[];
+  touch?: Touch;
+  /** What became unknown because this branch was stepped round. */
+  forgotten?: Set<number>;
+}
+
+export interface Round {
+  /** The registers at its start. */
+  registers: (Value | undefined)[];
+  trace: Executed[];
+}
+
+export interface Trend {
+  /** Of each register that the loop writes, from one round's start to the next. */
+  courses: Map<number, number>;
+  /** The latest round's accesses, each with the same one of the round before. */
+  accesses: { touch: Touch; before: Touch; course: number }[];
+  /** For this many more rounds no comparison changes and nothing wraps. */
+  rounds: number;
+}
+
+const HALF_WORD = 2 ** 31;
+
+export const slopeOf = (now: Value, before: Value, lane: number): number => (now.word(lane) - before.word(lane)) | 0;
+
+/** How many steps of `slope` stay short of a mark that is `distance` away. */
+export function roundsBefore(distance: number, slope: number): number {
+  return slope === 0 || distance / slope < 0 ? Number.POSITIVE_INFINITY : Math.floor(distance / slope);
+}
+
+const isComparison = ({ name }: Instruction): boolean => /^(ISETP|V?IMNMX)$/.test(name);
+
+function isLinear(instruction: Instruction, [a = 0, b = 0]: number[]): boolean {
+  const { name, modifiers, inputs } = instruction;
+  if (name === "IMAD") return a === Course.steady || b === Course.steady;
+  if (name !== "SHF") return isComparison(instruction) || /^(IADD3?|VIADD|LEA|MOV|SEL|R2UR)$/.test(name);
+  const extendsSign = modifiers.includes("S32") && inputs[1]?.kind === "immediate" && inputs[1].value === 31;
+  return b === Course.steady && (modifiers.includes("L") || extendsSign);
+}
+
+/** Wrapping, signed or unsigned, ends a linear course; so does the meeting of two compared values. */
+function roundsLeft(now: Executed, before: Executed, courses: number[]): number {
+  let rounds = Number.POSITIVE_INFINITY;
+  for (const lane of lanesOf(now.lanes)) {
+    const slopes = now.inputs.map((input, at) =>
+      courses[at] === Course.linear ? slopeOf(input, before.inputs[at] ?? input, lane) : 0,
+    );
+    const words = now.inputs.map((input) => input.word(lane));
+    for (const [at, slope] of slopes.entries()) {
+      const within = (words[at] ?? 0) & (HALF_WORD - 1);
+      rounds = Math.min(rounds, roundsBefore(slope > 0 ? HALF_WORD - within : -within, slope));
+    }
+    if (!isComparison(now.step.instruction)) continue;
+    const [[a = 0, b = 0], [slopeA = 0, slopeB = 0]] = [words, slopes];
+    rounds = Math.min(rounds, roundsBefore((b - a) | 0, slopeA - slopeB));
+  }
+  return rounds;
+}
+
+function resultCourse({ step: { instruction }, touch }: Executed, inputs: number[], address: number): number {
+  if (touch) {
+    const isFixed = touch.use.kind === "read" && /global|constant/.test(touch.operand.space);
+    return isFixed && address === Course.steady ? Course.steady : Course.wild;
+  }
+  if (instruction.unit === "opaque" || instruction.name === "B2R") return Course.wild;
+  const worst = Math.max(Course.steady, ...inputs);
+  return worst === Course.linear && !isLinear(instruction, inputs) ? Course.wild : worst;
+}
+
+/** Follows one round from the courses at its start. Undefined if the next round may take another way. */
+function follow(start: Map<number, number>, earlier: Round, later: Round, lanes: number): Trend | undefined {
+  const trend: Trend = { courses: new Map(start), accesses: [], rounds: Number.POSITIVE_INFINITY };
+  const { courses } = trend;
+  const courseOf = (operand: Operand): number => (operand.kind === "register" && courses.get(operand.slot)) || 0;
+  for (const [at, now] of later.trace.entries()) {
+    const before = earlier.trace[at] as Executed;
+    const { guard, inputs, outputs, unit, memory } = now.step.instruction;
+    const inputCourses = inputs.map(courseOf);
+    const condition = Math.max(courseOf(guard), memory?.enable ? courseOf(memory.enable) : 0);
+    for (const slot of now.forgotten ?? []) if (!isFixedSlot(slot)) courses.set(slot, Course.wild);
+    if (unit === "control") {
+      if (!now.forgotten && Math.max(condition, ...inputCourses) !== Course.steady) return undefined;
+      continue;
+    }
+    const address = Math.max(0, ...[...(memory?.address.base ?? []), ...(memory?.address.uniform ?? [])].map(courseOf));
+    if (now.touch && before.touch) trend.accesses.push({ touch: now.touch, before: before.touch, course: address });
+    const result = Math.max(condition, resultCourse(now, inputCourses, address));
+    if (result === Course.linear) trend.rounds = Math.min(trend.rounds, roundsLeft(now, before, inputCourses));
+    for (const { slot } of outputs) {
+      if (isFixedSlot(slot) || (now.lanes === 0 && condition === Course.steady)) continue;
+      const own = result === Course.linear && isPredicateSlot(slot) ? Course.steady : result;
+      courses.set(slot, now.lanes === lanes ? own : Math.max(own, courses.get(slot) ?? 0));
+    }
+  }
+  return trend;
+}
+
+/** What three values of a register suggest. */
+function apparentCourse(slot: number, [first, second, third]: (Value | undefined)[], lanes: number): number {
+  if (!first || !second || !third || (lanes & ~(first.known & second.known & third.known)) !== 0) return Course.wild;
+  const members = lanesOf(lanes);
+  if (members.some((lane) => slopeOf(third, second, lane) !== slopeOf(second, first, lane))) return Course.wild;
+  if (members.every((lane) => slopeOf(third, second, lane) === 0)) return Course.steady;
+  return isPredicateSlot(slot) ? Course.wild : Course.linear;
+}
+
+/** A linear map that moved the registers by the same amount twice does so for ever. `registers` are those after `later`. */
+export function trendOf(earlier: Round, later: Round, registers: Round["registers"], lanes: number): Trend | undefined {
+  const isRepeat = ({ step, reached }: Executed, at: number): boolean =>
+    step === earlier.trace[at]?.step && reached === earlier.trace[at].reached && (reached & ~lanes) === 0;
+  if (later.trace.length !== earlier.trace.length || !later.trace.every(isRepeat)) return undefined;
+
+  const start = new Map<number, number>();
+  for (const { step, forgotten = [] } of later.trace) {
+    for (const slot of [...step.instruction.outputs.map((output) => output.slot), ...forgotten]) {
+      if (isFixedSlot(slot) || start.has(slot)) continue;
+      start.set(slot, apparentCourse(slot, [earlier.registers[slot], later.registers[slot], registers[slot]], lanes));
+    }
+  }
+  for (;;) {
+    const trend = follow(start, earlier, later, lanes);
+    if (!trend) return undefined;
+    const refuted = [...trend.courses].filter(([slot, course]) => course > (start.get(slot) ?? 0));
+    if (refuted.length === 0) return { ...trend, courses: start };
+    for (const [slot, course] of refuted) start.set(slot, course);
+  }
+}
