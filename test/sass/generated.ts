@@ -1,7 +1,7 @@
 /** Interprets a generated kernel with the launch of scripts/sass/launch.cu. */
 import type { Cubin } from "../../src/vendors/nvidia/cubin/cubin.js";
 import { Launch } from "../../src/vendors/nvidia/sass/machine/launch.js";
-import { Machine } from "../../src/vendors/nvidia/sass/machine/machine.js";
+import { Machine, type Watcher } from "../../src/vendors/nvidia/sass/machine/machine.js";
 import { Program } from "../../src/vendors/nvidia/sass/machine/program.js";
 import type { Touch } from "../../src/vendors/nvidia/sass/machine/touch.js";
 import { lanesOf } from "../../src/vendors/nvidia/sass/machine/value.js";
@@ -20,7 +20,7 @@ export function parseResults(bytes: Buffer) {
 }
 
 /** Each thread's result; undefined where the interpreter does not know it. */
-export function interpret(cubin: Cubin, seed: number, input: Buffer): (bigint | undefined)[] {
+export function interpret(cubin: Cubin, seed: number, input: Buffer, watcher: Watcher = {}): (bigint | undefined)[] {
   const kernel = loadKernel(cubin, `k${seed}`);
   const scalars = Buffer.from(BigInt64Array.of(INPUT, OUTPUT, 1234567n, -0x123456789abn).buffer);
   const launch = new Launch(new Program(kernel.sm, kernel.codeAt), {
@@ -41,13 +41,12 @@ export function interpret(cubin: Cubin, seed: number, input: Buffer): (bigint | 
       const at = Number(touch.exactAddress(lane) - OUTPUT);
       const words = data.map((value) => value.at(lane));
       if (at < 0 || at >= BUFFER_BYTES || words.includes(undefined)) continue;
-      const own = (BigInt(words[1]! >>> 0) << 32n) | BigInt(words[0]! >>> 0);
-      results[at / 8] = own;
+      results[at / 8] = (BigInt(words[1]! >>> 0) << 32n) | BigInt(words[0]! >>> 0);
     }
     return false;
   };
   for (const y of [0, 1]) {
-    const options = { entry: Number(kernel.entry), deadline: Number.POSITIVE_INFINITY, watcher: { touched } };
+    const options = { entry: Number(kernel.entry), deadline: Number.POSITIVE_INFINITY, watcher: { ...watcher, touched } };
     new Machine(launch).run({ ...options, block: [0, y, 0] });
   }
   return results;

@@ -39,6 +39,11 @@ export class Case {
     return entry !== undefined && threads >= 1 && threads <= 1024 ? Number(entry) : undefined;
   }
 
+  /** From sm_90 the driver keeps the first KiB of a block's shared memory for itself. */
+  get sharedStart(): number {
+    return this.site.sm >= 90 ? 1024 : 0;
+  }
+
   regionAt(address: bigint): Region | undefined {
     return this.site.regionAt?.(address);
   }

@@ -113,7 +113,7 @@ function missingCheck(trail: Trail): Reason {
   const offset = formula.total - (pointer?.value ?? 0n) - room.least;
   const size = BigInt(dtypeAt(given, pointer)?.bytes ?? 0);
   const reached =
-    trail.space !== "global" ? `byte ${formula.total}` : size ? `element ${offset / size}` : `byte ${offset}`;
+    trail.space !== "global" ? `byte ${formula.total - BigInt(given.sharedStart)}` : size ? `element ${offset / size}` : `byte ${offset}`;
   const [tested, check] = [testedArguments(trail), isTriton(trail) ? "mask" : "bounds check"];
   const guard = tested.length > 0 ? `the test against ${tested.join(" and ")} lets it through` : `no ${check} stops it`;
   const fix = isTriton(trail)

@@ -13,6 +13,9 @@ import {
 import { evaluateLane } from "../sass/machine/operation.js";
 import { type Cell, firstLane, hasLane, Value } from "../sass/machine/value.js";
 import type { Condition, Path, Warp } from "../sass/machine/warp.js";
+import type { Leap } from "../sass/machine/loops.js";
+import { type Attempt, attempts } from "./attempts.js";
+import { roundsToCore } from "./leaps.js";
 import { elementsAmong } from "./blame.js";
 import type { Case } from "./case.js";
 import { elementOf } from "./element.js";
@@ -142,10 +145,10 @@ function lastConditions(warp: Warp, own: Condition, lane: number): Condition[] {
 }
 
 /** Re-executes the warp up to the call or trap at `pc`, and gives the predicates that brought a stopped lane there. */
-function predicatesAt(given: Case, pc: number, stop: Stop, alone: boolean): Cell[] | undefined {
+function predicatesAt(given: Case, pc: number, stop: Stop, { alone, hurries, share }: Attempt) {
   const [{ entry }, index, step] = [given, warpIndex(given, stop.state), given.program.at(pc)];
-  if (entry === undefined || !step) return undefined;
-  let predicates: Cell[] | undefined;
+  if (entry === undefined || !step) return { predicates: [] };
+  let predicates: Cell[] = [];
   const atGoal = (warp: Warp, path: Path): boolean => {
     const own = warp.condition(step.instruction.guard);
     const lanes = path.lanes & stop.lanes & ~own.value.lanesWhere(!own.wanted);
@@ -166,10 +169,10 @@ function predicatesAt(given: Case, pc: number, stop: Stop, alone: boolean): Cell
     return true;
   };
   const only = alone ? index : undefined;
-  given
-    .machine(pc)
-    .run({ entry, block: stop.state.block, only, deadline: given.deadline(alone ? 0.45 : 0.85), watcher: { atGoal } });
-  return predicates;
+  const watcher = { atGoal, mayLeap: hurries ? (leap: Leap) => roundsToCore(stop, leap) : undefined };
+  const deadline = given.deadline(share);
+  const { warps } = given.machine(pc).run({ entry, block: stop.state.block, only, deadline, watcher });
+  return { predicates: predicates.filter((cell) => wordOf(cell) !== undefined), hurried: warps[0]?.block.hurried };
 }
 
 export function failedCheck(given: Case, state: WarpState): FailedCheck | undefined {
@@ -178,8 +181,7 @@ export function failedCheck(given: Case, state: WarpState): FailedCheck | undefi
     /^(CALL|BPT)$/.test(given.program.at(at)?.instruction.name ?? ""),
   );
   if (!stop || pc === undefined) return undefined;
-  for (const alone of [true, false]) {
-    const predicates = predicatesAt(given, pc, stop, alone)?.filter((cell) => wordOf(cell) !== undefined) ?? [];
+  for (const { predicates } of attempts(given, (attempt) => predicatesAt(given, pc, stop, attempt))) {
     const checks = comparisonsBehind(predicates).flatMap((cell) => checkOf(given, cell) ?? []);
     // A test for a special value, such as an index to ignore, only lets the thread on to the range test.
     const check = checks.find(({ relation }) => relation && relation !== "==" && relation !== "!=") ?? checks[0];

@@ -4,6 +4,8 @@ import type { Machine, Watcher } from "../sass/machine/machine.js";
 import type { Touch } from "../sass/machine/touch.js";
 import { lanesOf, type Value } from "../sass/machine/value.js";
 import type { Warp } from "../sass/machine/warp.js";
+import type { Attempt } from "./attempts.js";
+import { roundsToCore, roundsToEdge } from "./leaps.js";
 import { holdsTheWarp, type Sighting } from "./backward.js";
 import type { Case } from "./case.js";
 import { pointerOf } from "./pointer.js";
@@ -22,6 +24,8 @@ export interface Replay {
   seed: (Value | undefined)[];
   /** It followed the warp to its end, and so would have met the core's registers if its inputs were the GPU's. */
   finished: boolean;
+  /** It left out rounds of a loop. */
+  hurried?: boolean;
 }
 
 export interface Subject {
@@ -37,6 +41,7 @@ export interface Subject {
 
 class Follower implements Watcher {
   readonly replay: Replay = { independent: false, departures: new Map(), seed: [], finished: false };
+  readonly mayLeap: Watcher["mayLeap"];
   private suspicious: Touch | undefined;
   private latest: Touch | undefined;
   private home = { start: 0, end: Number.POSITIVE_INFINITY };
@@ -44,7 +49,14 @@ class Follower implements Watcher {
   constructor(
     private readonly given: Case,
     private readonly subject: Subject,
-  ) {}
+    hurries: boolean,
+  ) {
+    if (!hurries) return;
+    this.mayLeap = (leap) =>
+      leap.warp.index === subject.index
+        ? Math.min(roundsToEdge(given, leap), roundsToCore(subject.stop, leap))
+        : Number.POSITIVE_INFINITY;
+  }
 
   touched(touch: Touch): boolean {
     if (touch.step.pc !== this.given.pc || touch.warp.index !== this.subject.index || touch.lanes === 0) return false;
@@ -105,19 +117,19 @@ class Follower implements Watcher {
   }
 }
 
-/** With `alone`, the other warps of the block are not run, and what they put in shared memory is unknown. */
-export function replayWarp(given: Case, subject: Subject, entry: number, alone: boolean, deadline: number): Replay {
-  const follower = new Follower(given, subject);
+export function replayWarp(given: Case, subject: Subject, entry: number, { alone, hurries, share }: Attempt): Replay {
+  const follower = new Follower(given, subject, hurries);
   const { machine, stop, index } = subject;
   const { outcome, warps } = machine.run({
     entry,
     block: stop.state.block,
     only: alone ? index : undefined,
-    deadline,
+    deadline: given.deadline(share),
     watcher: follower,
   });
   const warp = warps.find((candidate) => candidate.index === index);
   if (warp && outcome === "out-of-budget") follower.keepSeed(warp);
   follower.replay.finished = outcome === "finished" && warp?.guessed === false;
+  follower.replay.hurried = warp?.block.hurried;
   return follower.replay;
 }

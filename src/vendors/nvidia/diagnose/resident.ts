@@ -2,6 +2,7 @@
 import type { Dim3 } from "../../../model/common.js";
 import type { Touch } from "../sass/machine/touch.js";
 import { hasLane, lanesOf, TAINT, WARP_SIZE } from "../sass/machine/value.js";
+import { attempts } from "./attempts.js";
 import { aftermathOf, fromRegisters, type Sighting } from "./backward.js";
 import type { Case } from "./case.js";
 import { type Replay, replayWarp, type Subject } from "./forward.js";
@@ -37,13 +38,13 @@ export function warpIndex({ site }: Case, { lanes }: WarpState): number {
   return Math.floor((x + width * (y + height * z)) / WARP_SIZE);
 }
 
-/** The warp alone is quick, and enough unless its address passes through shared memory. */
-function bestReplay(given: Case, subject: Subject, entry: number): Replay {
-  const alone = replayWarp(given, subject, entry, true, given.deadline(0.45));
-  const isKnown = alone.confirmed ? alone.independent : alone.departures.size > 0;
-  if (isKnown || !given.site.read) return alone;
-  const together = replayWarp(given, subject, entry, false, given.deadline(0.85));
-  return together.confirmed || (!alone.confirmed && together.first) ? together : alone;
+function bestReplay(given: Case, subject: Subject, entry: number): Replay | undefined {
+  const replays: Replay[] = [];
+  for (const replay of attempts(given, (attempt) => replayWarp(given, subject, entry, attempt))) {
+    if (replay.confirmed ? replay.independent : replay.departures.size > 0) return replay;
+    replays.push(replay);
+  }
+  return replays.findLast(({ confirmed }) => confirmed) ?? replays.find(({ first }) => first) ?? replays[0];
 }
 
 function departureOf(given: Case, { departures }: Replay, lanes: number[]): LaneAccess | undefined {

@@ -1,12 +1,17 @@
 /** Finds the faulting thread by running blocks of the grid, for when its warp had exited before the core was taken. */
 import type { Dim3 } from "../../../model/common.js";
 import { plural } from "../../../model/units.js";
-import { ancestorsOf } from "../sass/machine/history.js";
+import { ancestorsOf, operandsOf } from "../sass/machine/history.js";
+import type { Leap } from "../sass/machine/loops.js";
 import type { Machine } from "../sass/machine/machine.js";
 import type { Touch } from "../sass/machine/touch.js";
-import { firstLane, TAINT } from "../sass/machine/value.js";
+import { type Cell, firstLane, hasLane, TAINT } from "../sass/machine/value.js";
+import { blockCount, blockIndex, blockOrder, type Lead } from "./block-order.js";
 import type { Case } from "./case.js";
+import { dtypeAt } from "./element.js";
 import { extremesNear } from "./extremes.js";
+import { roundsToEdge, roundsToSuspects } from "./leaps.js";
+import { pointerOf } from "./pointer.js";
 import type { Located } from "./resident.js";
 import { faultingLanes, mayFault } from "./verdict.js";
 
@@ -14,6 +19,7 @@ import { faultingLanes, mayFault } from "./verdict.js";
 const CHECKED_SM = 90;
 /** Blocks run after the first hit, to learn whether it is the only one. */
 const FURTHER_BLOCKS = 24;
+const MAX_LEADING_LOADS = 4;
 
 interface Hit {
   block: number;
@@ -21,92 +27,104 @@ interface Hit {
   lanes: number[];
 }
 
-/** By the address of a load that feeds the access, where one block's first execution of it read. */
-type Reads = Map<number, number>;
+/** By the address of each load that feeds the access, its first execution in a block. */
+type Reads = Map<number, { touch: Touch; lane: number }>;
+
+function sourcesOf(cell: Cell): Cell[] {
+  const { origin } = cell.value;
+  return origin.kind === "loaded" ? origin.touch.parts.map((value) => ({ value, lane: cell.lane })) : operandsOf(cell);
+}
+
+function readsBehind(touch: Touch): Reads {
+  const cells = touch.parts.map((value) => ({ value, lane: firstLane(touch.lanes) }));
+  return new Map(
+    ancestorsOf(cells, sourcesOf).flatMap(({ value: { origin }, lane }) =>
+      origin.kind === "loaded" && hasLane(origin.touch.known, lane)
+        ? [[origin.touch.step.pc, { touch: origin.touch, lane }]]
+        : [],
+    ),
+  );
+}
 
 class Search {
   readonly hits: Hit[] = [];
-  readonly reads = new Map<number, Reads>();
+  readonly tried = new Set<number>();
   sample: Touch | undefined;
   private readonly machine: Machine;
+  private readonly reads = new Map<number, Reads>();
+  private suspects: number[] = [];
+  /** Cleared when leaving out rounds of loops loses the address. */
+  private hurries = true;
 
   constructor(
     private readonly given: Case,
     private readonly entry: number,
-    private readonly grid: Dim3,
+    readonly grid: Dim3,
+    readonly deadline: number,
   ) {
     this.machine = given.machine(given.pc);
   }
 
-  get blocks(): number {
-    return this.grid[0] * this.grid[1] * this.grid[2];
-  }
-
-  indexOf(block: number): Dim3 {
-    const [width, height] = this.grid;
-    return [block % width, Math.floor(block / width) % height, Math.floor(block / (width * height))];
-  }
-
-  /** Runs a block once, and notes the first fault of each warp. */
-  run(block: number, deadline: number): Reads {
-    const known = this.reads.get(block);
-    if (known) return known;
-    const reads: Reads = new Map();
-    const faulted = new Set<number>();
+  /** Shows each execution of the faulting instruction in a block to `see`, until that returns true. */
+  private watch(block: number, see: (touch: Touch) => boolean): void {
+    const { given, entry, deadline } = this;
+    let isLost = false;
     const touched = (touch: Touch): boolean => {
-      if (touch.step.pc !== this.given.pc || touch.lanes === 0 || faulted.has(touch.warp.index)) return false;
+      if (touch.step.pc !== given.pc || touch.lanes === 0) return false;
       this.sample ??= touch;
-      if (reads.size === 0) noteReads(touch, reads);
-      const lanes = mayFault(this.given, touch)
-        ? faultingLanes(this.given, touch, { sure: ~touch.doubtful, complete: false })
-        : [];
-      if (lanes.length === 0) return false;
-      this.hits.push({ block, touch, lanes });
-      return faulted.add(touch.warp.index).size > 1;
+      isLost = touch.warp.block.hurried && (touch.lanes & ~(touch.known & touch.enabled & ~touch.doubtful)) !== 0;
+      return isLost || see(touch);
     };
-    this.machine.run({ entry: this.entry, block: this.indexOf(block), deadline, watcher: { touched } });
+    const mayLeap = (leap: Leap): number =>
+      Math.min(roundsToEdge(given, leap), roundsToSuspects(given, leap, this.suspects));
+    const watcher = { touched, mayLeap: this.hurries ? mayLeap : undefined };
+    this.machine.run({ entry, block: blockIndex(this.grid, block), deadline, watcher });
+    if (!isLost) return;
+    this.hurries = false;
+    this.watch(block, see);
+  }
+
+  private readsOf(block: number): Reads {
+    if (!this.reads.has(block)) this.watch(block, (touch) => this.reads.set(block, readsBehind(touch)).has(block));
+    const reads = this.reads.get(block) ?? new Map();
     this.reads.set(block, reads);
     return reads;
   }
 
-  /** Blocks mostly read their indices in order, so bisection finds the one that reads a given element. */
-  *blocksReading(pc: number, address: number, deadline: number): Generator<number> {
-    let [low, high] = [0, this.blocks - 1];
-    while (low < high) {
-      const middle = Math.ceil((low + high) / 2);
-      yield middle;
-      if ((this.run(middle, deadline).get(pc) ?? Number.POSITIVE_INFINITY) <= address) low = middle;
-      else high = middle - 1;
-    }
-    yield low;
+  /** The extreme elements of the buffers that the address is made from. */
+  leads(): Lead[] {
+    const { given } = this;
+    const sampled = [0, blockCount(this.grid) >> 1].map((block) => this.readsOf(block)).find(({ size }) => size > 0);
+    const leads = [...(sampled ?? [])].slice(-MAX_LEADING_LOADS).flatMap(([pc, { touch, lane }]) => {
+      const width = (dtypeAt(given, pointerOf(given, touch, lane))?.bytes ?? touch.use.bytes) === 8 ? 8 : 4;
+      const firstRead = (block: number): number | undefined => {
+        const read = this.readsOf(block).get(pc);
+        return read?.touch.address(read.lane);
+      };
+      return extremesNear(given, touch.address(lane), width).map((address) => ({ address, firstRead }));
+    });
+    this.suspects = leads.map(({ address }) => address);
+    return leads;
   }
 
-  /** The ends of the grid, where overruns are; the blocks that read the most extreme indices; then all, coarse to fine. */
-  *order(deadline: number): Generator<number> {
-    yield* [this.blocks - 1, 0];
-    for (const [pc, address] of this.reads.get(0) ?? []) {
-      for (const extreme of extremesNear(this.given, address)) yield* this.blocksReading(pc, extreme, deadline);
-    }
-    for (let stride = 2 ** Math.floor(Math.log2(this.blocks)); stride >= 1; stride /= 2) {
-      for (let block = stride; block < this.blocks; block += 2 * stride) yield block;
-    }
-  }
-}
-
-function noteReads(touch: Touch, reads: Reads): void {
-  const lane = firstLane(touch.lanes);
-  for (const cell of ancestorsOf(touch.parts.map((value) => ({ value, lane })))) {
-    const { origin } = cell.value;
-    if (origin.kind !== "loaded" || cell.value.at(cell.lane) === undefined) continue;
-    reads.set(origin.touch.step.pc, origin.touch.address(cell.lane));
+  /** Notes the first fault of a block's warps, up to two of them. */
+  run(block: number): void {
+    if (this.tried.has(block) || block < 0 || block >= blockCount(this.grid)) return;
+    const faulted = new Map<number, Hit>();
+    this.watch(block, (touch) => {
+      if (faulted.has(touch.warp.index) || !mayFault(this.given, touch)) return false;
+      const lanes = faultingLanes(this.given, touch, { sure: ~touch.doubtful, complete: false });
+      if (lanes.length > 0) faulted.set(touch.warp.index, { block, touch, lanes });
+      return faulted.size > 1;
+    });
+    this.hits.push(...faulted.values());
+    this.tried.add(block);
   }
 }
 
-function notFound({ reads, blocks, sample }: Search): Located {
-  const searched =
-    reads.size >= blocks
-      ? `all ${plural(blocks, "block")}`
-      : `${reads.size} of ${plural(blocks, "block")} in the time allowed`;
+function notFound({ tried, grid, sample, deadline }: Search): Located {
+  const blocks = plural(blockCount(grid), "block");
+  const searched = performance.now() > deadline ? `${tried.size} of ${blocks} in the time allowed` : `all ${blocks}`;
   const note = `The faulting warp had exited, and re-executing ${searched} did not find its thread. \`faultscene replay --sanitize\` can.`;
   return { touch: sample, lanes: [], witnessed: false, note };
 }
@@ -115,28 +133,20 @@ export function searchGrid(given: Case): Located {
   const { entry, site } = given;
   if (entry === undefined || !site.grid?.every((size) => size > 0) || !site.parameterBytes)
     return { lanes: [], witnessed: false };
-  const search = new Search(given, entry, site.grid);
-  const deadline = given.deadline(0.85);
+  const search = new Search(given, entry, site.grid, given.deadline(0.85));
   let further = FURTHER_BLOCKS;
-  for (const block of search.order(deadline)) {
-    search.run(block, deadline);
+  for (const block of blockOrder(site.grid, search.leads())) {
+    search.run(block);
     const [hit] = search.hits;
-    if (hit && further === FURTHER_BLOCKS) {
-      for (const near of [hit.block - 1, hit.block + 1])
-        if (near >= 0 && near < search.blocks) search.run(near, deadline);
-    }
-    if (
-      search.hits.some((other) => other.block !== hit?.block) ||
-      (hit && further-- === 0) ||
-      performance.now() > deadline
-    )
-      break;
+    if (hit) for (const near of [hit.block - 1, hit.block + 1]) search.run(near);
+    const isWidespread = search.hits.some((other) => other.block !== hit?.block);
+    if (isWidespread || (hit && further-- === 0) || performance.now() > search.deadline) break;
   }
   const [hit, ...others] = search.hits;
   if (!hit) return notFound(search);
   const isUnchecked = site.sm !== CHECKED_SM || (hit.touch.taint & TAINT.approximate) !== 0;
   return {
-    block: others.every(({ block }) => block === hit.block) ? search.indexOf(hit.block) : undefined,
+    block: others.every(({ block }) => block === hit.block) ? blockIndex(site.grid, hit.block) : undefined,
     touch: hit.touch,
     lanes: hit.lanes,
     widespread: others.length > 0,

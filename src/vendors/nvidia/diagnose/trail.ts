@@ -60,7 +60,8 @@ export const isInRoom = ({ room }: Trail, offset: bigint): boolean => offset >= 
 /** "`cache` has 16 rows". `step` is how many bytes one more of the index moves the address. */
 export function extentText({ given, pointer, space }: Trail, step?: bigint): string | undefined {
   const { sharedBytes } = given.site;
-  if (space === "shared" && sharedBytes) return `the block has ${formatBytes(sharedBytes)} of shared memory`;
+  if (space === "shared" && sharedBytes)
+    return `the block has ${formatBytes(Math.max(0, sharedBytes - given.sharedStart))} of shared memory`;
   if (!pointer?.region) return undefined;
   const [{ bytes, bounds, buffer }, label, dtype] = [pointer.region, labelOf(given, pointer), dtypeAt(given, pointer)];
   const [rows = 0, ...row] = buffer.shape ?? [];

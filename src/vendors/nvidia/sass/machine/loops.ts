@@ -102,6 +102,7 @@ export class Loops {
       for (const lane of lanesOf(lanes)) warp.local(lane).forget();
     }
     warp.guessed = true;
+    warp.block.hurried = true;
     return true;
   }
 }

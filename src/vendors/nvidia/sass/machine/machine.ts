@@ -83,6 +83,7 @@ class Run {
   block(block: Block, warps: Warp[]): Outcome {
     const limit = this.options.watcher.mayLeap?.bind(this.options.watcher);
     if (limit) for (const warp of warps) this.loops.set(warp, new Loops(warp, limit));
+    if (performance.now() > this.options.deadline) return "out-of-budget";
     while (warps.some(({ paths }) => paths.length > 0)) {
       for (const warp of warps) {
         for (let path = nextPath(warp); path; path = nextPath(warp)) {
@@ -139,6 +140,7 @@ class Run {
     if (!again || !detour || detour.join === undefined || detour.effects.unbounded) return paths;
     if (this.machine.goals.some((goal) => detour.between.has(goal))) return paths;
     loops.skipped(detour);
+    warp.block.hurried = true;
     return [...paths.filter((path) => path !== again), ...skip(warp, again.lanes, detour)];
   }
 

@@ -7,6 +7,8 @@ const MAX_CACHED_PAGES = 4096;
 /** Saved device memory. It is as the fault left it, so the kernel's own stores are not applied again. */
 export class DeviceMemory {
   private readonly pages = new Map<number, Buffer | undefined>();
+  /** Whether any load has found its bytes. */
+  hasAnswered = false;
   private lastPage = Number.NaN;
   private lastBytes: Buffer | undefined;
 
@@ -17,7 +19,9 @@ export class DeviceMemory {
     if (!this.read || !Number.isSafeInteger(address)) return undefined;
     const within = address % PAGE_BYTES;
     const page = within + bytes <= PAGE_BYTES ? this.page(address - within) : undefined;
-    return page ? page.readUIntLE(within, bytes) : this.read(BigInt(address), bytes)?.readUIntLE(0, bytes);
+    const word = page ? page.readUIntLE(within, bytes) : this.read(BigInt(address), bytes)?.readUIntLE(0, bytes);
+    this.hasAnswered ||= word !== undefined;
+    return word;
   }
 
   private page(start: number): Buffer | undefined {

@@ -46,6 +46,8 @@ export class Block {
   /** What the threads gave to a reducing barrier; undefined where that is not known. */
   votes: (boolean | undefined)[] = [];
   reduction: { count: number; holds: boolean } | undefined;
+  /** Rounds of a loop were left out. */
+  hurried = false;
   /** A sample of the device addresses that were written: one for each store instruction and warp. */
   readonly written = new Set<number>();
 

@@ -1,0 +1,33 @@
+/** The ways to re-execute a warp, from the quickest to the most faithful. */
+import type { Case } from "./case.js";
+
+export interface Attempt {
+  /** The block's other warps are not run, so what they put in shared memory is unknown. */
+  alone: boolean;
+  /** Rounds of long loops are left out. */
+  hurries: boolean;
+  /** Of the budget, by its end. */
+  share: number;
+}
+
+const ATTEMPTS: Attempt[] = [
+  { alone: true, hurries: true, share: 0.45 },
+  { alone: false, hurries: true, share: 0.65 },
+  { alone: true, hurries: false, share: 0.75 },
+  { alone: false, hurries: false, share: 0.85 },
+];
+
+/** The result of each attempt that may find more than those before it. With no memory to read, only the first can. */
+export function* attempts<Result extends { hurried?: boolean }>(
+  { site, launch }: Case,
+  run: (attempt: Attempt) => Result,
+): Generator<Result> {
+  const hurried = new Set<boolean>();
+  for (const attempt of ATTEMPTS) {
+    if (!attempt.hurries && !hurried.has(attempt.alone)) continue;
+    const result = run(attempt);
+    if (result.hurried) hurried.add(attempt.alone);
+    yield result;
+    if (!site.regionAt && !launch.memory.hasAnswered) return;
+  }
+}
