@@ -73,7 +73,7 @@ function normal(text: string, instruction: Instruction, sm: number): string {
     (operand) => !/^(U?PT|U?PR)$/.test(operand) && !(unit === "collective" && /^U?RZ$/.test(operand)),
   );
   const implied = (modifier: string) =>
-    (name.endsWith("MNMX") && modifier === "S32") || (name === "REDUX" && modifier === "AND");
+    (name.includes("MNMX") && modifier === "S32") || (name === "REDUX" && modifier === "AND");
   return [
     guard,
     name,

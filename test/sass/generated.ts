@@ -46,7 +46,7 @@ export function interpret(cubin: Cubin, seed: number, input: Buffer, watcher: Wa
     return false;
   };
   for (const y of [0, 1]) {
-    const options = { entry: Number(kernel.entry), deadline: Number.POSITIVE_INFINITY, watcher: { ...watcher, touched } };
+    const options = { entry: Number(kernel.entry), isLate: () => false, watcher: { ...watcher, touched } };
     new Machine(launch).run({ ...options, block: [0, y, 0] });
   }
   return results;

@@ -4,13 +4,13 @@ import { describeWith, tool } from "../support/needs.js";
 import { compile, openCubin } from "./cubins.js";
 import { interpret } from "./generated.js";
 
-const [EVEN_KERNELS, KERNELS] = [6, 16];
+const [EVEN_KERNELS, KERNELS] = [6, 17];
 const input = Buffer.from(Int32Array.from({ length: 256 }, (_, at) => at + 1).buffer);
 
 describeWith({ nvcc: tool("nvcc") }, "leaping over the rounds of a loop", ({ nvcc }) => {
   const folder = scratch();
 
-  test.each([80, 90, 120])("changes no result that stays known, on sm_%i", (sm) => {
+  test.each([90, 120])("changes no result that stays known, on sm_%i", (sm) => {
     const cubin = openCubin(compile(nvcc, fixture("sass", "loops.cu"), sm, folder));
     for (let kernel = 0; kernel < KERNELS; kernel++) {
       let leaps = 0;

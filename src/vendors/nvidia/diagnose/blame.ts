@@ -1,6 +1,6 @@
 /** Finds the loaded element that made an address bad. */
 import { ancestorsOf, keyOf, operandsOf } from "../sass/machine/history.js";
-import { type Cell, hasLane } from "../sass/machine/value.js";
+import { type Cell, hasLane, TAINT } from "../sass/machine/value.js";
 import type { Decision } from "../sass/machine/warp.js";
 import { elementOf } from "./element.js";
 import { otherHalf } from "./pointer.js";
@@ -43,21 +43,43 @@ export function elementsAmong(
   return [...found.values()];
 }
 
-/** The one element that a leaf is, or was made from by a division, a mask or a conversion. */
-function culpritOf(trail: Trail, leaf: Cell): Culprit | undefined {
-  const sources = ancestorsOf([leaf]);
-  const [found, rival] = elementsAmong(trail, sources, (low) => trail.formula.highOf(low) !== undefined);
-  if (!found || rival) return undefined;
-  // Dividing and masking only make a number smaller, so a larger leaf owes its size to something else.
-  const accounts =
-    sources.some(isFloat) || !(Math.abs(Number(found.element.value)) < Math.abs(Number(trail.formula.valueOf(leaf))));
-  return accounts || isLoad(leaf) ? { ...found, leaf } : undefined;
+/** An element, with the leaves of the formula that it is or that were made from it by a division, a mask or a conversion. */
+interface Contributor extends Omit<Culprit, "leaf"> {
+  leaves: Cell[];
+  /** Those that owe their size to it alone. */
+  own: Cell[];
 }
+
+function contributorsOf(trail: Trail): Contributor[] {
+  const { formula, indices } = trail;
+  const byAddress = new Map<bigint, Contributor>();
+  for (const leaf of indices.filter(({ value }) => value.taint & TAINT.loads).slice(0, MAX_LEAVES)) {
+    const sources = ancestorsOf([leaf]);
+    const elements = elementsAmong(trail, sources, (low) => formula.highOf(low) !== undefined);
+    for (const found of elements) {
+      const contributor = byAddress.get(found.element.address) ?? { ...found, leaves: [], own: [] };
+      byAddress.set(found.element.address, contributor);
+      contributor.leaves.push(leaf);
+      // Dividing and masking only make a number smaller, so a larger leaf owes its size to something else.
+      const isLarger = Math.abs(Number(found.element.value)) < Math.abs(Number(formula.valueOf(leaf)));
+      if (elements.length === 1 && (!isLarger || isLoad(leaf) || sources.some(isFloat))) contributor.own.push(leaf);
+    }
+  }
+  return [...byAddress.values()];
+}
+
+const magnitude = (share: bigint): bigint => (share < 0n ? -share : share);
 
 /** The elements whose own share of the address is bad, whatever the rest of it is. */
 export function culpritsBy(trail: Trail, isBad: (share: bigint) => boolean): Culprit[] {
-  const fromMemory = trail.indices.filter(({ value }) => value.taint !== 0).slice(0, MAX_LEAVES);
-  return fromMemory.flatMap((leaf) => (isBad(trail.formula.shareOf(leaf)) ? (culpritOf(trail, leaf) ?? []) : []));
+  const { formula } = trail;
+  return contributorsOf(trail).flatMap(({ load, element, leaves, own }) => {
+    // A remainder is the element less a multiple of its quotient, so only all its leaves together count.
+    if (!isBad(formula.shareOf(...leaves))) return [];
+    const shares = own.map((leaf) => ({ leaf, share: formula.shareOf(leaf) })).filter(({ share }) => isBad(share));
+    const [largest] = shares.sort((a, b) => Number(magnitude(b.share) - magnitude(a.share)));
+    return largest ? [{ load, element, leaf: largest.leaf }] : [];
+  });
 }
 
 /** Of several factors, the index is the one that differs from thread to thread; a stride is loaded from one place. */

@@ -19,7 +19,11 @@ function blockReading(grid: Dim3, { address, firstRead }: Lead): number {
   const strides = [1, grid[0], grid[0] * grid[1]];
   const axes = grid.map((size, axis) => {
     const stride = strides[axis] ?? 1;
-    return { size, stride, reach: (firstRead(Math.floor(size / 2) * stride) ?? Number.MAX_VALUE) - (firstRead(0) ?? 0) };
+    return {
+      size,
+      stride,
+      reach: (firstRead(Math.floor(size / 2) * stride) ?? Number.MAX_VALUE) - (firstRead(0) ?? 0),
+    };
   });
   let block = 0;
   for (const { size, stride } of axes.filter(({ reach }) => reach > 0).sort((a, b) => b.reach - a.reach)) {

@@ -5,13 +5,14 @@ import { Machine } from "../sass/machine/machine.js";
 import { Program } from "../sass/machine/program.js";
 import type { FaultSite } from "./site.js";
 
+const MAX_STRETCH = 8;
 const REMEMBERED_REGIONS = 16;
 
 export class Case {
   readonly program: Program;
   readonly launch: Launch;
   readonly pc: number;
-  private readonly started = performance.now();
+  private readonly started = { wall: performance.now(), cpu: process.cpuUsage() };
   private readonly live: { start: number; end: number }[] = [];
 
   constructor(
@@ -27,9 +28,14 @@ export class Case {
     return new Machine(this.launch, goals);
   }
 
-  /** The time by which this share of the budget is spent. */
-  deadline(share: number): number {
-    return this.started + share * this.budgetMs;
+  /** Tells when this share of the budget is spent. Waiting for a core counts for less, so a busy machine finds the same. */
+  deadline(share: number): () => boolean {
+    return () => {
+      const [wall, limit] = [performance.now() - this.started.wall, share * this.budgetMs];
+      if (wall < limit) return false;
+      const { user, system } = process.cpuUsage(this.started.cpu);
+      return (user + system) / 1000 >= limit || wall >= MAX_STRETCH * limit;
+    };
   }
 
   /** Undefined unless the kernel can be run from its start. */
@@ -45,13 +51,15 @@ export class Case {
   }
 
   regionAt(address: bigint): Region | undefined {
-    return this.site.regionAt?.(address);
+    const variable = this.site.variableAt?.(address);
+    if (!variable) return this.site.regionAt?.(address);
+    return { ...variable, bounds: "tensor", buffer: { name: variable.name } };
   }
 
   /** The memory around an address, if the kernel could use it. Quick enough to ask of every access. */
   liveSpanAt(address: number): { start: number; end: number } | undefined {
     for (const span of this.live) if (address >= span.start && address < span.end) return span;
-    const region = this.site.regionAt?.(BigInt(address));
+    const region = this.regionAt(BigInt(address));
     if (!region || !isUsable(region)) return undefined;
     this.live.unshift({ start: Number(region.start), end: Number(region.start) + region.bytes });
     this.live.length = Math.min(this.live.length, REMEMBERED_REGIONS);

@@ -2,23 +2,22 @@
 import { plural } from "../../../model/units.js";
 import { ancestorsOf, keyOf, wordOf } from "../sass/machine/history.js";
 import { type Cell, hasLane } from "../sass/machine/value.js";
-import { type Culprit, culpritsBy, decidersOf, loopBound, onlyCulprit } from "./blame.js";
+import { type Culprit, culpritsBy, loopBound, onlyCulprit } from "./blame.js";
 import type { Case } from "./case.js";
-import { type Chain, chainFrom, elementStep, expressionOf, lineOf, sourceName } from "./chain.js";
-import { dtypeAt, labelOf } from "./element.js";
-import { parameterOf, pointerOf } from "./pointer.js";
+import { type Chain, chainFrom, elementStep, expressionOf, lineOf } from "./chain.js";
+import { labelOf } from "./element.js";
+import { overrunCause, stackOverflow } from "./overrun.js";
+import { pointerOf } from "./pointer.js";
 import { pointerCause } from "./pointer-cause.js";
-import { type Reason, reasonFrom } from "./reason.js";
+import { type Reason, reasonFrom, sentences } from "./reason.js";
 import type { LaneAccess } from "./resident.js";
-import { extentText, isInRoom, type Trail, trailOf } from "./trail.js";
+import { extentText, isInRoom, isTriton, type Trail, trailOf } from "./trail.js";
 import { alignmentOf, isInside } from "./verdict.js";
 
 /** How many loads back an overrun is followed. */
 const MAX_DEPTH = 3;
 const MAX_LOADS = 16;
 
-const sentences = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join("; ");
-const isTriton = ({ given }: Trail): boolean => given.site.language === "triton";
 const CHECK_THE_SOURCE = "Find what wrote that element, or check the indices before the launch.";
 
 function chainOf(trail: Trail, { load, element, leaf }: Culprit, wrap?: { cell: Cell; kept: bigint }): Chain {
@@ -91,73 +90,23 @@ function earlierOverrun({ given, formula }: Trail, depth: number): Reason | unde
   return undefined;
 }
 
-/** The scalar arguments that the access's own conditions, and the latest branches before it, were tested against. */
-function testedArguments(trail: Trail): string[] {
-  const { touch, lane } = trail.formula;
-  const conditions = [
-    ...touch.conditions,
-    ...(touch.decisions?.conditions ?? []),
-    ...(touch.decisions?.previous?.conditions ?? []),
-  ];
-  const inAddress = new Set(trail.formula.sources.map(keyOf));
-  const tested = decidersOf(conditions, lane).filter((cell) => !inAddress.has(keyOf(cell)) && wordOf(cell));
-  return tested.flatMap((cell) => {
-    const parameter = parameterOf(trail.given, cell);
-    const name = sourceName(trail, cell) ?? `argument ${parameter?.argument}`;
-    return parameter && parameter.bytes <= 8 ? [`${name} (${wordOf(cell)})`] : [];
-  });
+/** A loop's bound is at fault only if the loop began inside the buffer. */
+function runawayLoop(trail: Trail): Reason | undefined {
+  const { formula, pointer } = trail;
+  const bound = loopBound(trail);
+  if (!bound) return undefined;
+  const { load, element } = bound;
+  const text = sentences(`${element.label} is ${element.value} and bounds the loop`, extentText(trail));
+  const chain = [elementStep(trail, load, element), ...chainFrom(trail, [])];
+  const { first } = formula.touch;
+  const beganInside =
+    hasLane(first.known, formula.lane) && isInRoom(trail, first.exactAddress(formula.lane) - (pointer?.value ?? 0n));
+  return { ...reasonFrom("bad-index", text, CHECK_THE_SOURCE, element, chain), unproven: !beganInside };
 }
 
-function missingCheck(trail: Trail): Reason {
-  const { given, formula, pointer, room } = trail;
-  const offset = formula.total - (pointer?.value ?? 0n) - room.least;
-  const size = BigInt(dtypeAt(given, pointer)?.bytes ?? 0);
-  const reached =
-    trail.space !== "global" ? `byte ${formula.total - BigInt(given.sharedStart)}` : size ? `element ${offset / size}` : `byte ${offset}`;
-  const [tested, check] = [testedArguments(trail), isTriton(trail) ? "mask" : "bounds check"];
-  const guard = tested.length > 0 ? `the test against ${tested.join(" and ")} lets it through` : `no ${check} stops it`;
-  const fix = isTriton(trail)
-    ? "Give the load or store a mask: `mask=offsets < size`."
-    : "Test the index first: `if (index < size)`.";
-  const advice = `${tested.length > 0 ? `Correct the ${check} or the size that it uses.` : fix} If the kernel is right, the buffer is too small for this launch.`;
-  return reasonFrom(
-    "missing-bounds-check",
-    sentences(`the index reaches ${reached} and ${guard}`, extentText(trail)),
-    advice,
-    undefined,
-    chainFrom(trail, trail.indices),
-  );
-}
-
-/** An argument that puts the address out of bounds for the very first thread. */
-function badArgument(trail: Trail): Reason | undefined {
-  const { given, formula, pointer, indices } = trail;
-  const firstThread = indices
-    .filter((leaf) => leaf.value.origin.kind !== "constant")
-    .map((leaf): [number, bigint] => [keyOf(leaf), 0n]);
-  const offsetWith = (...zeroed: Cell[]): bigint =>
-    formula.totalWith(new Map([...firstThread, ...zeroed.map((leaf): [number, bigint] => [keyOf(leaf), 0n])])) -
-    (pointer?.value ?? 0n);
-  if (
-    trail.space !== "global" ||
-    isInRoom(trail, offsetWith()) ||
-    given.machine().flowAt(given.pc)?.isInLoop(formula.touch.step.pc)
-  )
-    return undefined;
-  const guilty = indices.filter((leaf) => parameterOf(given, leaf) && isInRoom(trail, offsetWith(leaf)));
-  const names = guilty.map(
-    (leaf) =>
-      `${sourceName(trail, leaf) ?? `argument ${parameterOf(given, leaf)?.argument}`} is ${formula.valueOf(leaf)}`,
-  );
-  if (names.length === 0) return undefined;
-  return reasonFrom(
-    "bad-index",
-    sentences(names.join(" and "), extentText(trail)),
-    "Check the values that the launch passes.",
-    undefined,
-    chainFrom(trail, guilty),
-  );
-}
+/** Whether every word that went into the address is known, and known by its history. */
+const isTraced = ({ formula }: Trail): boolean =>
+  formula.sources.every((cell) => !/opaque|moved/.test(cell.value.origin.kind) && wordOf(cell) !== undefined);
 
 function indexCause(trail: Trail): Reason | undefined {
   const { formula, pointer, fit, space } = trail;
@@ -172,34 +121,23 @@ function indexCause(trail: Trail): Reason | undefined {
   const culprit = onlyCulprit(outliers);
   if (culprit) return badIndex(trail, culprit);
   if (outliers[0]) return { ...badIndex(trail, outliers[0]), unproven: true };
-  if (fit.kind === "wrapped" && pointer) return overflow(trail, fit);
+  if (fit.kind === "wrapped" && pointer) return { ...overflow(trail, fit), unproven: !isTraced(trail) };
 
-  const bound = hasBounds ? loopBound(trail) : undefined;
-  if (bound) {
-    const text = sentences(`${bound.element.label} is ${bound.element.value} and bounds the loop`, extentText(trail));
-    return reasonFrom("bad-index", text, CHECK_THE_SOURCE, bound.element, [
-      elementStep(trail, bound.load, bound.element),
-      ...chainFrom(trail, []),
-    ]);
-  }
+  const isExplained = hasBounds && isTraced(trail) && fit.kind === "exact";
+  const runaway = isExplained ? runawayLoop(trail) : undefined;
+  if (runaway && !runaway.unproven) return runaway;
   // An element that is in range by itself may still be too large for the rest of the address.
   const [likely] = culpritsBy(trail, (share) => 2n * share * share > offset * offset);
   if (likely) return { ...badIndex(trail, likely), unproven: true };
-  const isTraced =
-    formula.sources.every(({ value: { origin } }) => origin.kind !== "opaque" && origin.kind !== "moved") &&
-    formula.sources.every((cell) => wordOf(cell) !== undefined);
-  if (!hasBounds || !isTraced || fit.kind !== "exact") return undefined;
-  return (
-    badArgument(trail) ?? {
-      ...missingCheck(trail),
-      unproven: formula.sources.some(({ value }) => value.origin.kind === "loaded"),
-    }
-  );
+  return isExplained ? overrunCause(trail) : undefined;
 }
 
 function boundsCause(trail: Trail, depth: number): Reason | undefined {
   return (
-    earlierOverrun(trail, depth) ?? (trail.pointer && pointerCause(trail.given, trail.pointer)) ?? indexCause(trail)
+    stackOverflow(trail) ??
+    earlierOverrun(trail, depth) ??
+    (trail.pointer && pointerCause(trail.given, trail.pointer)) ??
+    indexCause(trail)
   );
 }
 

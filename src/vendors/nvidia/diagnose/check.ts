@@ -1,7 +1,6 @@
 /** For an assert or a trap: the element and the bound that sent a thread there. */
 import { hasPairs, INSTRUCTION_BYTES } from "../sass/instruction.js";
 import { floatOf } from "../sass/machine/float.js";
-import { CALL_CLOBBERS } from "../sass/machine/flow.js";
 import {
   ancestorsOf,
   type Computed,
@@ -10,15 +9,15 @@ import {
   originalOf,
   wordOf,
 } from "../sass/machine/history.js";
-import { evaluateLane } from "../sass/machine/operation.js";
-import { type Cell, firstLane, hasLane, Value } from "../sass/machine/value.js";
-import type { Condition, Path, Warp } from "../sass/machine/warp.js";
 import type { Leap } from "../sass/machine/loops.js";
+import { evaluateLane } from "../sass/machine/operation.js";
+import { type Cell, firstLane, hasLane, TAINT, Value } from "../sass/machine/value.js";
+import type { Condition, Path, Warp } from "../sass/machine/warp.js";
 import { type Attempt, attempts } from "./attempts.js";
-import { roundsToCore } from "./leaps.js";
 import { elementsAmong } from "./blame.js";
 import type { Case } from "./case.js";
 import { elementOf } from "./element.js";
+import { roundsToCore } from "./leaps.js";
 import { joined, parameterOf } from "./pointer.js";
 import { agrees, learnFromCore, type Stop, stopsOf } from "./registers.js";
 import { warpIndex } from "./resident.js";
@@ -140,8 +139,14 @@ function checkOf(given: Case, cell: Cell): FailedCheck | undefined {
 function lastConditions(warp: Warp, own: Condition, lane: number): Condition[] {
   if (own.value.origin.kind !== "literal") return [own];
   let decision = warp.decisions;
-  while (decision && !hasLane(decision.lanes, lane)) decision = decision.previous;
-  return decision?.conditions ?? [];
+  // A debug build calls a function to fail, which first tests its stack.
+  const testsStack = ({ value }: Condition): boolean => value.taint === TAINT.assumed;
+  while (decision && (!hasLane(decision.lanes, lane) || decision.conditions.every(testsStack)))
+    decision = decision.previous;
+  const conditions = decision?.conditions ?? [];
+  // A branch that was not taken owes that to the conditions that failed.
+  const failed = conditions.filter(({ value, wanted }) => hasLane(value.lanesWhere(!wanted), lane));
+  return failed.length > 0 ? failed : conditions;
 }
 
 /** Re-executes the warp up to the call or trap at `pc`, and gives the predicates that brought a stopped lane there. */
@@ -153,26 +158,22 @@ function predicatesAt(given: Case, pc: number, stop: Stop, { alone, hurries, sha
     const own = warp.condition(step.instruction.guard);
     const lanes = path.lanes & stop.lanes & ~own.value.lanesWhere(!own.wanted);
     if (warp.index !== index || !hasLane(lanes, firstLane(stop.lanes))) return false;
-    if (step.instruction.name === "CALL") for (const slot of CALL_CLOBBERS) warp.registers[slot] = undefined;
     const values = lastConditions(warp, own, firstLane(lanes)).map(({ value }) => value);
-    if (
-      !agrees(
-        warp.registers,
-        stop,
-        lanes,
-        values.reduce((taint, value) => taint | value.taint, 0),
-      )
-    )
-      return false;
-    learnFromCore(warp, stop, lanes, values);
+    // The call of an assert leaves no register as it was. What confirms the run is that it brings the same lane here.
+    if (step.instruction.name !== "CALL") {
+      const taint = values.reduce((all, value) => all | value.taint, 0);
+      if (!agrees(warp.registers, stop, lanes, taint)) return false;
+      learnFromCore(warp, stop, lanes, values);
+    }
+    if (values.some((value) => value.at(firstLane(lanes)) === undefined)) return false;
     predicates = values.map((value) => ({ value, lane: firstLane(lanes) }));
     return true;
   };
   const only = alone ? index : undefined;
   const watcher = { atGoal, mayLeap: hurries ? (leap: Leap) => roundsToCore(stop, leap) : undefined };
-  const deadline = given.deadline(share);
-  const { warps } = given.machine(pc).run({ entry, block: stop.state.block, only, deadline, watcher });
-  return { predicates: predicates.filter((cell) => wordOf(cell) !== undefined), hurried: warps[0]?.block.hurried };
+  const isLate = given.deadline(share);
+  const { warps } = given.machine(pc).run({ entry, block: stop.state.block, only, isLate, watcher });
+  return { predicates, hurried: warps[0]?.block.hurried };
 }
 
 export function failedCheck(given: Case, state: WarpState): FailedCheck | undefined {

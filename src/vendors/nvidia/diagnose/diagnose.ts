@@ -24,7 +24,9 @@ const BUDGET_MS = 800;
 function mayHaveChanged(given: Case, block: Dim3, { address }: LoadedElement): boolean {
   const [{ entry }, region] = [given, given.regionAt(address)];
   if (entry === undefined || !region) return false;
-  const { warps } = given.machine().run({ entry, block, deadline: given.deadline(1), watcher: { mayLeap: () => Number.POSITIVE_INFINITY } });
+  const { warps } = given
+    .machine()
+    .run({ entry, block, isLate: given.deadline(1), watcher: { mayLeap: () => Number.POSITIVE_INFINITY } });
   return [...(warps[0]?.block.written ?? [])].some((written) => isInside(region, BigInt(written)));
 }
 

@@ -55,7 +55,8 @@ export function labelOf(given: Case, pointer: Pointer): string {
   if (name !== undefined) return `\`${name}\``;
   if (!parameter) return pointer.value === undefined ? "a buffer" : `the buffer at ${hex(pointer.value)}`;
   const argument = parameter.name ? `\`${parameter.name}\`` : `argument ${pointer.argument}`;
-  return parameter.bytes === 8 ? argument : `the buffer in ${argument}`;
+  if (parameter.bytes === 8) return argument;
+  return pointer.field ? `the buffer at byte ${pointer.field} of ${argument}` : `the buffer in ${argument}`;
 }
 
 /** The index of the element at a storage position, if the strides give it one. */

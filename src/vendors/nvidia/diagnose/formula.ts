@@ -120,9 +120,9 @@ export class Formula {
     return this.values.get(keyOf(cell)) ?? 0n;
   }
 
-  /** How many bytes a leaf moves the address by. */
-  shareOf(leaf: Cell): bigint {
-    return this.total - this.totalWith(new Map([[keyOf(leaf), 0n]]));
+  /** How many bytes some leaves move the address by. */
+  shareOf(...leaves: Cell[]): bigint {
+    return this.total - this.totalWith(new Map(leaves.map((leaf) => [keyOf(leaf), 0n])));
   }
 
   /** How many bytes the address moves when a leaf grows by one. */

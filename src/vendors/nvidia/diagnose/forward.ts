@@ -1,13 +1,14 @@
 /** Re-executes a warp that is still in the core, from the kernel's entry up to the registers that it has there. */
+import { STACK_POINTER } from "../sass/instruction.js";
 import type { Flow } from "../sass/machine/flow.js";
 import type { Machine, Watcher } from "../sass/machine/machine.js";
 import type { Touch } from "../sass/machine/touch.js";
 import { lanesOf, type Value } from "../sass/machine/value.js";
 import type { Warp } from "../sass/machine/warp.js";
 import type { Attempt } from "./attempts.js";
-import { roundsToCore, roundsToEdge } from "./leaps.js";
 import { holdsTheWarp, type Sighting } from "./backward.js";
 import type { Case } from "./case.js";
+import { roundsToCore, roundsToEdge } from "./leaps.js";
 import { pointerOf } from "./pointer.js";
 import { agrees, learnFromCore, type Stop, valuesOf } from "./registers.js";
 import { mayFault } from "./verdict.js";
@@ -18,6 +19,8 @@ export interface Replay {
   /** Its address came from the re-execution alone, with nothing taken from the core. */
   independent: boolean;
   first?: Touch;
+  /** R1 at that first execution. */
+  stackPointer?: Value;
   /** By lane, the first execution of the faulting instruction that left the buffer it started in. */
   departures: Map<number, Touch>;
   /** Registers that cannot have changed between a point that the run passed and the fault. */
@@ -73,6 +76,7 @@ class Follower implements Watcher {
 
   private begin(touch: Touch): void {
     this.replay.first = touch;
+    this.replay.stackPointer = touch.warp.registers[STACK_POINTER];
     this.keepSeed(touch.warp);
     const region = pointerOf(this.given, touch, lanesOf(touch.lanes)[0] ?? 0)?.region;
     if (region) this.home = { start: Number(region.start), end: Number(region.start) + region.bytes };
@@ -111,7 +115,8 @@ class Follower implements Watcher {
   /** Where both the registers and the re-execution give the latest address, they must give the same one. */
   private matchesSeen(): boolean {
     const [ours, seen] = [this.latest, this.subject.seen];
-    if (!ours || !seen) return true;
+    // A warp that stands at the faulting instruction has come round to it again.
+    if (!ours || !seen || this.subject.stop.pc === this.given.pc) return true;
     const both = ours.enabled & ours.known & seen.touch.known & seen.sure;
     return lanesOf(both).every((lane) => ours.exactAddress(lane) === seen.touch.exactAddress(lane));
   }
@@ -124,7 +129,7 @@ export function replayWarp(given: Case, subject: Subject, entry: number, { alone
     entry,
     block: stop.state.block,
     only: alone ? index : undefined,
-    deadline: given.deadline(share),
+    isLate: given.deadline(share),
     watcher: follower,
   });
   const warp = warps.find((candidate) => candidate.index === index);

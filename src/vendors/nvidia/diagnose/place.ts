@@ -7,7 +7,7 @@ import type { Touch } from "../sass/machine/touch.js";
 import { hasLane } from "../sass/machine/value.js";
 import { type Case, isUsable } from "./case.js";
 import { labelOf } from "./element.js";
-import type { Pointer } from "./pointer.js";
+import { isNoAddress, type Pointer } from "./pointer.js";
 import { WILD_DISTANCE } from "./verdict.js";
 
 const VERBS = { read: "read", write: "wrote", atomic: "atomically updated" };
@@ -28,6 +28,7 @@ function fromPointer(given: Case, pointer: Pointer, address: bigint): string | u
   const label = labelOf(given, pointer);
   if (value === 0n) return `through a null pointer, at ${hex(address)}`;
   if (value === undefined) return undefined;
+  if (!region && isNoAddress(value)) return `through a bad pointer, at ${hex(address)}`;
   const offset = BigInt.asIntN(64, address - (region?.start ?? value));
   if (given.site.fault === "misaligned") return `at a misaligned address, ${plural(offset, "byte")} into ${label}`;
   if (region && !isUsable(region)) return `of ${label}, ${STATES[region.buffer.state ?? "unreadable"]}`;

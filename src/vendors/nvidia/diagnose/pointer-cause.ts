@@ -3,7 +3,7 @@ import { hex } from "../../../model/units.js";
 import { wordOf } from "../sass/machine/history.js";
 import type { Case } from "./case.js";
 import { elementOf, labelOf } from "./element.js";
-import type { Pointer } from "./pointer.js";
+import { isNoAddress, type Pointer } from "./pointer.js";
 import { type Reason, reasonFrom } from "./reason.js";
 import type { LoadedElement } from "./site.js";
 
@@ -27,7 +27,7 @@ const STATES = {
 };
 
 function subjectOf(given: Case, pointer: Pointer, element: LoadedElement | undefined): string {
-  if (!pointer.load) return labelOf(given, pointer).replace("the buffer in", "a pointer in");
+  if (!pointer.load) return labelOf(given, pointer).replace("the buffer", "the pointer");
   const { touch } = pointer.load;
   const line = given.lineAt(touch.step.pc);
   return element?.label ?? `a pointer that the kernel loaded${line ? ` on line ${line}` : ""}`;
@@ -49,9 +49,7 @@ export function pointerCause(given: Case, pointer: Pointer): Reason | undefined 
   }
   if (state && state !== "unreadable")
     return reasonFrom(STATES[state].kind, `${subject} ${STATES[state].is}`, STATES[state].advice, element);
-  const isWild =
-    pointer.value !== undefined && !pointer.region && (pointer.value < 2n ** 32n || pointer.value >= 2n ** 57n);
-  if (!isWild || pointer.value === undefined) return undefined;
+  if (pointer.value === undefined || pointer.region || !isNoAddress(pointer.value)) return undefined;
   return reasonFrom(
     "bad-pointer",
     `${subject} is ${hex(pointer.value)}, which is no address`,

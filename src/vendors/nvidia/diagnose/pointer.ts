@@ -1,6 +1,7 @@
 /** Finds the pointer that an address was derived from. */
 import type { Region } from "../recording/recording.js";
 import { ancestorsOf, type Loaded, operandsOf, wordOf } from "../sass/machine/history.js";
+import { ADDRESS_BANK } from "../sass/machine/launch.js";
 import type { Touch } from "../sass/machine/touch.js";
 import type { Cell } from "../sass/machine/value.js";
 import type { Case } from "./case.js";
@@ -13,6 +14,8 @@ export interface Pointer {
   value?: bigint;
   /** The argument that is it, or the struct that holds it. */
   argument?: number;
+  /** Its place in that struct. */
+  field?: number;
   /** The load that gave it, if it came from memory. */
   load?: Loaded;
   region?: Region;
@@ -22,12 +25,12 @@ export interface Pointer {
 export function parameterOf(
   { site }: Case,
   { value: { origin } }: Cell,
-): (Parameter & { argument: number }) | undefined {
+): (Parameter & { argument: number; within: number }) | undefined {
   if (origin.kind !== "constant" || origin.bank !== 0 || site.parameterBase === undefined) return undefined;
   const at = origin.offset - site.parameterBase;
   const argument = site.parameters.findIndex(({ offset, bytes }) => at >= offset && at < offset + bytes);
   const parameter = site.parameters[argument];
-  return parameter && { ...parameter, argument };
+  return parameter && { ...parameter, argument, within: at - parameter.offset };
 }
 
 /** The other half of a word that may be part of a 64-bit argument or load. */
@@ -77,12 +80,16 @@ function likelihood(pointer: Pointer, parameter: Parameter | undefined): number 
   return high > 0 && high < 2 ** 16 ? 2 : 1;
 }
 
+/** No GPU maps memory there. */
+export const isNoAddress = (value: bigint): boolean => value < 2n ** 32n || value >= 2n ** 57n;
+
 export function pointerOf(given: Case, touch: Touch, lane: number): Pointer | undefined {
   const highs = [touch.base[1], touch.uniform[1]].flatMap((value) => (value ? [{ value, lane }] : []));
   const addends = ancestorsOf(highs, addendsOf);
   const candidates = addends.flatMap((high) => {
     const [low, parameter, { origin }] = [otherHalf(given, high, "low"), parameterOf(given, high), high.value];
-    if (!low || (origin.kind === "constant" && (!parameter || parameter.bytes < 8))) return [];
+    const isOtherConstant = origin.kind === "constant" && origin.bank !== ADDRESS_BANK && (parameter?.bytes ?? 0) < 8;
+    if (!low || isOtherConstant) return [];
     const value = joined(low, high);
     const region = value === undefined ? undefined : given.regionAt(value);
     const pointer = {
@@ -91,6 +98,7 @@ export function pointerOf(given: Case, touch: Touch, lane: number): Pointer | un
       value,
       region,
       argument: parameter?.argument,
+      field: parameter && parameter.within - 4,
       load: origin.kind === "loaded" ? origin : undefined,
     };
     return [{ pointer, likelihood: likelihood(pointer, parameter) }];

@@ -20,3 +20,5 @@ export function reasonFrom(
   const named = element && { element: { argument: element.argument, index: element.index, value: element.value } };
   return { cause: { kind, text, ...named, ...(chain && { chain }) }, advice, element };
 }
+
+export const sentences = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join("; ");

@@ -1,8 +1,9 @@
 /** Finds the faulting access of a warp that the core still holds. */
 import type { Dim3 } from "../../../model/common.js";
+import { STACK_POINTER } from "../sass/instruction.js";
 import type { Touch } from "../sass/machine/touch.js";
 import { hasLane, lanesOf, TAINT, WARP_SIZE } from "../sass/machine/value.js";
-import { attempts } from "./attempts.js";
+import { type Attempt, attempts } from "./attempts.js";
 import { aftermathOf, fromRegisters, type Sighting } from "./backward.js";
 import type { Case } from "./case.js";
 import { type Replay, replayWarp, type Subject } from "./forward.js";
@@ -38,9 +39,23 @@ export function warpIndex({ site }: Case, { lanes }: WarpState): number {
   return Math.floor((x + width * (y + height * z)) / WARP_SIZE);
 }
 
+/** How far the core's stack lies from ours, if the faulting address depends on that. */
+function stackOffset({ stop }: Subject, { first, stackPointer }: Replay): number {
+  const state = stop.state.lanes.find(({ lane }) => hasLane(stop.lanes & (stackPointer?.known ?? 0), lane));
+  if (!state || !stackPointer || !first || first.spaceOf(first.address(state.lane)) !== "local") return 0;
+  return (state.registers[STACK_POINTER] ?? 0) - stackPointer.word(state.lane);
+}
+
 function bestReplay(given: Case, subject: Subject, entry: number): Replay | undefined {
   const replays: Replay[] = [];
-  for (const replay of attempts(given, (attempt) => replayWarp(given, subject, entry, attempt))) {
+  const run = (attempt: Attempt): Replay => {
+    const replay = replayWarp(given, subject, entry, attempt);
+    const offset = stackOffset(subject, replay);
+    if (offset === 0) return replay;
+    given.launch.moveStack(offset);
+    return replayWarp(given, subject, entry, attempt);
+  };
+  for (const replay of attempts(given, run)) {
     if (replay.confirmed ? replay.independent : replay.departures.size > 0) return replay;
     replays.push(replay);
   }

@@ -60,14 +60,14 @@ class Search {
     private readonly given: Case,
     private readonly entry: number,
     readonly grid: Dim3,
-    readonly deadline: number,
+    readonly isLate: () => boolean,
   ) {
     this.machine = given.machine(given.pc);
   }
 
   /** Shows each execution of the faulting instruction in a block to `see`, until that returns true. */
   private watch(block: number, see: (touch: Touch) => boolean): void {
-    const { given, entry, deadline } = this;
+    const { given, entry, isLate } = this;
     let isLost = false;
     const touched = (touch: Touch): boolean => {
       if (touch.step.pc !== given.pc || touch.lanes === 0) return false;
@@ -78,7 +78,7 @@ class Search {
     const mayLeap = (leap: Leap): number =>
       Math.min(roundsToEdge(given, leap), roundsToSuspects(given, leap, this.suspects));
     const watcher = { touched, mayLeap: this.hurries ? mayLeap : undefined };
-    this.machine.run({ entry, block: blockIndex(this.grid, block), deadline, watcher });
+    this.machine.run({ entry, block: blockIndex(this.grid, block), isLate, watcher });
     if (!isLost) return;
     this.hurries = false;
     this.watch(block, see);
@@ -122,9 +122,9 @@ class Search {
   }
 }
 
-function notFound({ tried, grid, sample, deadline }: Search): Located {
+function notFound({ tried, grid, sample, isLate }: Search): Located {
   const blocks = plural(blockCount(grid), "block");
-  const searched = performance.now() > deadline ? `${tried.size} of ${blocks} in the time allowed` : `all ${blocks}`;
+  const searched = isLate() ? `${tried.size} of ${blocks} in the time allowed` : `all ${blocks}`;
   const note = `The faulting warp had exited, and re-executing ${searched} did not find its thread. \`faultscene replay --sanitize\` can.`;
   return { touch: sample, lanes: [], witnessed: false, note };
 }
@@ -140,7 +140,7 @@ export function searchGrid(given: Case): Located {
     const [hit] = search.hits;
     if (hit) for (const near of [hit.block - 1, hit.block + 1]) search.run(near);
     const isWidespread = search.hits.some((other) => other.block !== hit?.block);
-    if (isWidespread || (hit && further-- === 0) || performance.now() > search.deadline) break;
+    if (isWidespread || (hit && further-- === 0) || search.isLate()) break;
   }
   const [hit, ...others] = search.hits;
   if (!hit) return notFound(search);

@@ -55,6 +55,8 @@ export function trailOf(given: Case, { touch, lane }: LaneAccess): Trail {
   };
 }
 
+export const isTriton = ({ given }: Trail): boolean => given.site.language === "triton";
+
 export const isInRoom = ({ room }: Trail, offset: bigint): boolean => offset >= room.least && offset < room.limit;
 
 /** "`cache` has 16 rows". `step` is how many bytes one more of the index moves the address. */

@@ -108,6 +108,7 @@ export const INTEGER: Decoders = {
   4: (e) => (e.form === 4 ? integer("R2P", maskedPredicates(e), [e.a(), e.b()], byteOf(e)) : undefined),
   7: select,
   12: compare,
+  15: (e) => vectorMinMax(e, "VIMNMX3", [e.a(), e.b(), e.c()]),
   16: (e) => {
     const inputs = [e.a("negate"), e.b("negate"), e.c("negate"), ...carryIn(e, 87, 77)];
     return integer("IADD3", [e.register(16), e.predicateOut(81), e.predicateOut(84)], inputs, carried(e));

@@ -138,7 +138,7 @@ function matrix(e: Encoding, kind: "read" | "write"): Decoded {
   const memory: MemoryUse = { kind, bytes: 16, address: onChipAddress(e, "shared", kind === "read" ? 32 : 64, false) };
   const modifiers = [count > 1 ? String(count) : undefined];
   if (kind === "read") return access("LDSM", memory, modifiers, { outputs: words(e.register(16), count) });
-  return access("STSM", memory, modifiers, { inputs: words(e.register(32), count), clobbersShared: true });
+  return access("STSM", memory, modifiers, { inputs: words(e.register(32), count) });
 }
 
 function bulkCopy(e: Encoding): Decoded {

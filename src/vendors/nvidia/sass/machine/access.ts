@@ -104,11 +104,9 @@ function store(touch: Touch, data: (Value | undefined)[]): void {
 }
 
 function noteDeviceWrite(touch: Touch): void {
-  if (touch.warp.storesSeen.has(touch.step)) return;
+  if (touch.first !== touch) return;
   const [lane] = lanesOf(touch.lanes & touch.known);
-  if (lane === undefined) return;
-  touch.warp.storesSeen.add(touch.step);
-  touch.warp.block.written.add(touch.address(lane));
+  if (lane !== undefined) touch.warp.block.written.add(touch.address(lane));
 }
 
 function copyToShared(touch: Touch): void {
@@ -116,8 +114,9 @@ function copyToShared(touch: Touch): void {
   if (!use.copyTo || !warp.block.followsShared) return;
   // A lane that is not enabled writes zeros, and ZFILL pads a part of the bytes.
   const isPlain = !step.instruction.modifiers.includes("ZFILL");
+  const filling = merge(touch.lanes, Value.unknown(), warp.block.launch.literal(0));
   const data = Array.from({ length: isPlain ? wordCount(touch) : 0 }, (_, word) =>
-    merge(enabled, load(touch, word), Value.unknown()),
+    merge(enabled, load(touch, word), filling),
   );
   store(new Touch(warp, step, use, reached, conditions.slice(0, 1), use.copyTo), data);
 }

@@ -1,6 +1,7 @@
 /** Executes branches, calls, convergence and barriers. Each moves a path's lanes on, to one new path or several. */
 import { INSTRUCTION_BYTES, isPredicateSlot } from "../instruction.js";
 import { CALL_CLOBBERS, type Detour } from "./flow.js";
+import { ADDRESS_BANK } from "./launch.js";
 import { type Step, targetOf } from "./program.js";
 import { firstLane, lanesOf, Value } from "./value.js";
 import type { Path, Warp } from "./warp.js";
@@ -15,7 +16,7 @@ export function giveUp(warp: Warp, lanes: number): Path[] {
 }
 
 function forget(warp: Warp, slots: Iterable<number>, lanes: number): void {
-  for (const slot of slots) if (warp.registers[slot]) warp.write(slot, Value.unknown(), lanes);
+  for (const slot of slots) warp.write(slot, Value.unknown(), lanes);
 }
 
 /** Moves lanes past the code between a branch and its join, making unknown all that this code may write. */
@@ -33,6 +34,7 @@ export function skip(warp: Warp, lanes: number, { join, effects, leaves }: Detou
 /** A jump by a register pair. A call into code that is not there, such as the driver's, is stepped over. */
 function jumpThrough(warp: Warp, step: Step, lanes: number, [low, high]: Value[]): Path[] {
   const { name, modifiers } = step.instruction;
+  const isDriverCall = name === "CALL" && low?.origin.kind === "constant" && low.origin.bank === ADDRESS_BANK;
   const byTarget = new Map<number, number>();
   for (const lane of lanesOf(lanes)) {
     // Within a routine the high word is only the sign of the low one.
@@ -45,7 +47,7 @@ function jumpThrough(warp: Warp, step: Step, lanes: number, [low, high]: Value[]
     byTarget.set(targetOf(step) + offset, (byTarget.get(targetOf(step) + offset) ?? 0) | (1 << lane));
   }
   return [...byTarget].flatMap(([pc, group]) => {
-    if (warp.block.launch.program.at(pc)) return [{ pc, lanes: group }];
+    if (!isDriverCall && warp.block.launch.program.at(pc)) return [{ pc, lanes: group }];
     if (name !== "CALL") return giveUp(warp, group);
     forget(warp, CALL_CLOBBERS, group);
     return [{ pc: nextPc(step), lanes: group }];

@@ -42,31 +42,41 @@ export function roundsBefore(distance: number, slope: number): number {
   return slope === 0 || distance / slope < 0 ? Number.POSITIVE_INFINITY : Math.floor(distance / slope);
 }
 
+function roundsToWrap(word: number, slope: number): number {
+  const within = word & (HALF_WORD - 1);
+  return roundsBefore(slope > 0 ? HALF_WORD - within : -within, slope);
+}
+
 const isComparison = ({ name }: Instruction): boolean => /^(ISETP|V?IMNMX)$/.test(name);
 
 function isLinear(instruction: Instruction, [a = 0, b = 0]: number[]): boolean {
   const { name, modifiers, inputs } = instruction;
-  if (name === "IMAD") return a === Course.steady || b === Course.steady;
-  if (name !== "SHF") return isComparison(instruction) || /^(IADD3?|VIADD|LEA|MOV|SEL|R2UR)$/.test(name);
-  const extendsSign = modifiers.includes("S32") && inputs[1]?.kind === "immediate" && inputs[1].value === 31;
-  return b === Course.steady && (modifiers.includes("L") || extendsSign);
+  // A high word by itself is a division. As a part of a 64-bit sum it stands still until the low word wraps.
+  const divides = modifiers.includes("HI") && !modifiers.includes("X") && !modifiers.includes("U64");
+  if (name === "SHF") {
+    const extendsSign = modifiers.includes("S32") && inputs[1]?.kind === "immediate" && inputs[1].value === 31;
+    return b === Course.steady && (modifiers.includes("L") ? !divides : extendsSign);
+  }
+  if (name === "IMAD") return !divides && (a === Course.steady || b === Course.steady);
+  return isComparison(instruction) || (!divides && /^(IADD3?|VIADD|LEA|MOV|SEL|R2UR)$/.test(name));
 }
 
 /** Wrapping, signed or unsigned, ends a linear course; so does the meeting of two compared values. */
 function roundsLeft(now: Executed, before: Executed, courses: number[]): number {
+  const { instruction } = now.step;
   let rounds = Number.POSITIVE_INFINITY;
   for (const lane of lanesOf(now.lanes)) {
     const slopes = now.inputs.map((input, at) =>
       courses[at] === Course.linear ? slopeOf(input, before.inputs[at] ?? input, lane) : 0,
     );
     const words = now.inputs.map((input) => input.word(lane));
-    for (const [at, slope] of slopes.entries()) {
-      const within = (words[at] ?? 0) & (HALF_WORD - 1);
-      rounds = Math.min(rounds, roundsBefore(slope > 0 ? HALF_WORD - within : -within, slope));
-    }
-    if (!isComparison(now.step.instruction)) continue;
-    const [[a = 0, b = 0], [slopeA = 0, slopeB = 0]] = [words, slopes];
-    rounds = Math.min(rounds, roundsBefore((b - a) | 0, slopeA - slopeB));
+    const [[a = 0, b = 0, c = 0], [slopeA = 0, slopeB = 0, slopeC = 0]] = [words, slopes];
+    const limits = slopes.map((slope, at) => roundsToWrap(words[at] ?? 0, slope));
+    if (isComparison(instruction))
+      limits.push(roundsBefore((b - a) | 0, slopeA - slopeB), roundsBefore((b >>> 0) - (a >>> 0), slopeA - slopeB));
+    if (instruction.modifiers.includes("WIDE"))
+      limits.push(roundsToWrap(Math.imul(a, b) + c, slopeA * b + slopeB * a + slopeC));
+    rounds = Math.min(rounds, ...limits);
   }
   return rounds;
 }

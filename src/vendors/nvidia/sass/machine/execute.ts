@@ -5,7 +5,7 @@ import { COLLECTIVES } from "./collective.js";
 import { evaluate } from "./operation.js";
 import type { Step } from "./program.js";
 import { Touch } from "./touch.js";
-import { Value } from "./value.js";
+import { LITERAL, TAINT, Value } from "./value.js";
 import type { Warp } from "./warp.js";
 
 /** Gives the access, if the instruction is one. */
@@ -17,7 +17,10 @@ export function execute(warp: Warp, step: Step, reached: number): Touch | undefi
   const touch = memory && new Touch(warp, step, memory, reached, conditions);
   if (lanes === 0) return touch;
 
-  const inputs = step.instruction.inputs.map((input) => warp.operand(input));
+  // A 16-bit value is put in a register by a permute that keeps the other half, even if nothing was ever there.
+  const inputs = step.instruction.inputs.map((input) =>
+    name === "PRMT" && warp.isUnset(input) ? Value.of(0, LITERAL, TAINT.assumed) : warp.operand(input),
+  );
   const unsure = lanes & ~condition.value.known;
   let results: (Value | undefined)[] = [];
   if (touch) results = access(touch, inputs);
@@ -26,7 +29,7 @@ export function execute(warp: Warp, step: Step, reached: number): Touch | undefi
   if (clobbersShared) {
     warp.block.shared.forget();
     // These writes land at some later time, so nothing that is stored from now on can be relied on.
-    if (name !== "STSM") warp.block.followsShared = false;
+    warp.block.followsShared = false;
   }
 
   for (let at = 0; at < outputs.length; at++) {

@@ -198,7 +198,8 @@ export class Flow {
       leaves ||= step.instruction.name === "EXIT";
       returns ||= step.instruction.name === "RET";
       for (const next of this.successors(pc, false)) {
-        if (prunes && !this.leadsToGoal.has(next)) leaves = true;
+        // A trap that had been taken would be the fault.
+        if (prunes && !this.leadsToGoal.has(next)) leaves ||= this.routine.step(next).instruction.name !== "BPT";
         else if (!between.has(next)) open.add(next);
       }
       open.delete(pc);

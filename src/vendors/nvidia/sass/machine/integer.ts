@@ -271,6 +271,10 @@ export const INTEGER_OPERATIONS: Record<string, (instruction: Instruction) => Op
   ISETP: compare,
   IMNMX: minMax,
   VIMNMX: minMax,
+  VIMNMX3: (instruction) => {
+    const pick = extreme(instruction);
+    return single((x) => pick(pick(x[0], x[1], x[3]), x[2], x[3]));
+  },
   VIADDMNMX: (instruction) => {
     const [pick, b] = [extreme(instruction), addend(instruction, 1)];
     return single((x) => pick((x[0] + b(x[1])) | 0, x[2], x[3]));

@@ -36,10 +36,12 @@ export const SPECIAL_REGISTERS = {
 
 /** The size of the windows onto shared and local memory. */
 export const WINDOW_BYTES = 2 ** 24;
-/** Where driver 580 starts the stack. */
+/** The driver chooses it; this is one that driver 580 chose. */
 const STACK_TOP = 0xfffdc0;
 /** The compiler's own constants. The program's may have been changed since they were loaded. */
 const COMPILER_BANK = 2;
+/** The addresses of the module's variables and of the driver's functions, filled in when it was loaded. */
+export const ADDRESS_BANK = 4;
 const STAND_IN_WINDOWS = { shared: 0xffn << 48n, local: 0xfen << 48n };
 
 export class Launch {
@@ -47,6 +49,7 @@ export class Launch {
   readonly windows: { shared: number; local: number };
   private readonly constants = new Map<number, Value>();
   private readonly literals = new Map<number, Value>();
+  private stackTop = STACK_TOP;
   private readonly windowTaint: number;
 
   constructor(
@@ -57,6 +60,12 @@ export class Launch {
     this.windows = { shared: Number(shared), local: Number(local) };
     this.windowTaint = facts.windows ? 0 : TAINT.assumed;
     this.memory = new DeviceMemory(facts.read);
+    this.setDriverConstants();
+  }
+
+  /** For when a core shows that the driver chose another place. */
+  moveStack(distance: number): void {
+    this.stackTop += distance;
     this.setDriverConstants();
   }
 
@@ -72,7 +81,7 @@ export class Launch {
     const isNew = this.program.sm >= 100;
     set(isNew ? 0x360 : 0, this.facts.blockDim);
     set(isNew ? 0x370 : 0xc, this.facts.grid);
-    set(isNew ? 0x37c : 0x28, [STACK_TOP], TAINT.assumed);
+    set(isNew ? 0x37c : 0x28, [this.stackTop], TAINT.assumed);
     const windows = [this.windows.shared, this.windows.local].flatMap((start) => [
       start % 2 ** 32,
       Math.floor(start / 2 ** 32),
@@ -99,10 +108,12 @@ export class Launch {
     const known = this.constants.get(key);
     if (known) return known;
     const { parameterBase = Number.POSITIVE_INFINITY, parameterBytes, constantBank } = this.facts;
-    const bytes = bank === 0 ? parameterBytes : bank === COMPILER_BANK ? constantBank?.(bank) : undefined;
+    const isFixed = bank === COMPILER_BANK || bank === ADDRESS_BANK;
+    const bytes = bank === 0 ? parameterBytes : isFixed ? constantBank?.(bank) : undefined;
     const at = bank === 0 ? offset - parameterBase : offset;
     const origin: Origin = { kind: "constant", bank, offset };
-    const isThere = bytes && at >= 0 && at < bytes.length;
+    const isBlank = bank === ADDRESS_BANK && bytes?.subarray(at & ~7, (at & ~7) + 8).every((byte) => byte === 0);
+    const isThere = bytes && at >= 0 && at < bytes.length && !isBlank;
     const value = isThere
       ? Value.of(bytes.readUIntLE(at, Math.min(4, bytes.length - at)), origin)
       : Value.unknown(origin);

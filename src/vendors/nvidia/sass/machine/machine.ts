@@ -14,7 +14,7 @@ import { Block, type Path, Warp } from "./warp.js";
 /** Every value keeps its history, so this bounds memory as well as time. */
 const MAX_STEPS_PER_BLOCK = 250_000;
 const PATIENT_ROUNDS = 40;
-const STEPS_PER_CLOCK_CHECK = 64;
+const STEPS_PER_CLOCK_CHECK = 256;
 
 /** A callback that returns true ends the run. */
 export interface Watcher {
@@ -32,8 +32,7 @@ export interface RunOptions {
   block: Dim3;
   /** Runs this warp alone, with shared memory unknown. */
   only?: number;
-  /** By `performance.now()`. */
-  deadline: number;
+  isLate(): boolean;
   watcher: Watcher;
 }
 
@@ -63,7 +62,7 @@ export class Machine {
     const indices = options.only === undefined ? Array.from({ length: count }, (_, index) => index) : [options.only];
     const warps = indices.map((index) => {
       const lanes = ALL_LANES >>> Math.max(0, (index + 1) * WARP_SIZE - threads);
-      const warp = new Warp(block, index, lanes | 0);
+      const warp = new Warp(block, index, lanes | 0, true);
       warp.paths = [{ pc: options.entry, lanes: lanes | 0 }];
       return warp;
     });
@@ -83,7 +82,7 @@ class Run {
   block(block: Block, warps: Warp[]): Outcome {
     const limit = this.options.watcher.mayLeap?.bind(this.options.watcher);
     if (limit) for (const warp of warps) this.loops.set(warp, new Loops(warp, limit));
-    if (performance.now() > this.options.deadline) return "out-of-budget";
+    if (this.options.isLate()) return "out-of-budget";
     while (warps.some(({ paths }) => paths.length > 0)) {
       for (const warp of warps) {
         for (let path = nextPath(warp); path; path = nextPath(warp)) {
@@ -110,13 +109,13 @@ class Run {
 
   /** Runs a path up to its next jump, or to where other lanes of the warp stand. */
   private path(warp: Warp, path: Path): Outcome | undefined {
-    const { watcher, deadline } = this.options;
+    const { watcher, isLate } = this.options;
     const { launch, goals } = this.machine;
     const loops = this.loops.get(warp);
     const replace = (paths: Path[]): undefined => void warp.paths.splice(warp.paths.indexOf(path), 1, ...paths);
     do {
       if (++this.steps > MAX_STEPS_PER_BLOCK) return "out-of-budget";
-      if (this.steps % STEPS_PER_CLOCK_CHECK === 0 && performance.now() > deadline) return "out-of-budget";
+      if (this.steps % STEPS_PER_CLOCK_CHECK === 0 && isLate()) return "out-of-budget";
       if (goals.includes(path.pc) && watcher.atGoal?.(warp, path)) return "stopped";
       const step = launch.program.at(path.pc);
       if (!step || step.instruction.unit === "unknown") return replace(giveUp(warp, path.lanes));

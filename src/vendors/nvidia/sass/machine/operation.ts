@@ -74,7 +74,8 @@ export function evaluate(step: Step, inputs: Value[], lanes: number): (Value | u
 export const isSet = (bits: number, at: number): boolean => ((bits >> at) & 1) === 1;
 
 /** For `a, b, predicate`: a select needs only the side that it takes. */
-export const ignoresOtherSide = (inputs: Words, unknown: number): boolean => (unknown & ~(inputs[2] ? 0b10010 : 0b01001)) === 0;
+export const ignoresOtherSide = (inputs: Words, unknown: number): boolean =>
+  (unknown & ~(inputs[2] ? 0b10010 : 0b01001)) === 0;
 
 /** Both outputs of a comparison whose third input is combined with the result. */
 export function comparison(modifiers: string[], holds: (inputs: Words) => boolean): Operation {

@@ -31,6 +31,12 @@ export class Touch {
     this.uniform = operand.uniform.map(({ slot }) => warp.read(slot));
     this.decisions = warp.decisions;
     this.doubtful = warp.doubtful;
+    if (!warp.firstTouches.has(step) && this.lanes !== 0) warp.firstTouches.set(step, this);
+  }
+
+  /** The warp's first execution of the same instruction. */
+  get first(): Touch {
+    return this.warp.firstTouches.get(this.step) ?? this;
   }
 
   /** The lanes that may have touched memory. */

@@ -17,6 +17,7 @@ import type { Launch } from "./launch.js";
 import { ChipMemory } from "./memory.js";
 import { evaluate } from "./operation.js";
 import type { Step } from "./program.js";
+import type { Touch } from "./touch.js";
 import { ALL_LANES, merge, Value, WARP_SIZE } from "./value.js";
 
 /** A predicate, and the state in which it lets an instruction run. */
@@ -68,7 +69,8 @@ export class Warp {
   guessed = false;
   decisions: Decision | undefined;
   readonly barriers: number[] = [];
-  readonly storesSeen = new Set<Step>();
+  /** Of each memory instruction, the first execution in which a lane took part. */
+  readonly firstTouches = new Map<Step, Touch>();
   private readonly locals: ChipMemory[] = [];
   private readonly specials = new Map<number, Value>();
 
@@ -76,6 +78,7 @@ export class Warp {
     readonly block: Block,
     readonly index: number,
     public live: number,
+    private readonly isFromEntry = false,
   ) {
     for (const slot of [RZ, URZ]) this.registers[slot] = block.launch.literal(0);
     for (const slot of [PT, UPT]) this.registers[slot] = block.launch.literal(1);
@@ -93,6 +96,11 @@ export class Warp {
   read(slot: number): Value {
     this.registers[slot] ??= Value.unknown();
     return this.registers[slot];
+  }
+
+  /** Whether nothing has written a register since the kernel started. */
+  isUnset(operand: Operand): boolean {
+    return this.isFromEntry && operand.kind === "register" && this.registers[operand.slot] === undefined;
   }
 
   operand(operand: Operand): Value {
