@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { DEFAULT_SETTINGS } from "../../capture/settings.js";
+import { messageOf } from "../../model/errors.js";
 import { examples } from "../arguments.js";
-import { show, warn } from "../output.js";
+import { EXIT_CHECK_FAILED, show, warn } from "../output.js";
 
 interface Options {
   out: string;
@@ -18,7 +19,12 @@ export function defineDemo(program: Command): void {
     .action(demoAction);
 
   program.command("demo-program", { hidden: true }).action(async () => {
-    (await import("../../vendors/nvidia/demo/program.js")).crashDemoKernel();
+    try {
+      (await import("../../vendors/nvidia/demo/program.js")).crashDemoKernel();
+    } catch (error) {
+      warn(`the CUDA driver: ${messageOf(error)}`);
+      process.exitCode = EXIT_CHECK_FAILED;
+    }
   });
 }
 
