@@ -3,7 +3,7 @@ import { allows } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
 import { hex } from "../model/units.js";
 import type { OwnCode } from "./own-code.js";
-import { anyOf, escapeRegExp } from "./secrets.js";
+import { anyOf, patternOf } from "./secrets.js";
 import { looksLikeName, type Vocabulary, WORD, wordsOf } from "./vocabulary.js";
 
 export const BACKTICKED = /`[^`\n]+`/g;
@@ -48,7 +48,7 @@ export class ProseFilter {
   ) {
     const { kernels, values, released, code, invocation, vocabulary } = known;
     this.#kernels = new RegExp(
-      `(?<![\\w:<])(?:${[...kernels].filter(Boolean).map(escapeRegExp).join("|") || "(?!)"})(?![\\w:])`,
+      `(?<![\\w:<])(?:${[...kernels].filter(Boolean).map(patternOf).join("|") || "(?!)"})(?![\\w:])`,
       "g",
     );
     const telling = [...values]

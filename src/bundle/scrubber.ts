@@ -5,10 +5,10 @@ import {
   anyOf,
   DETECTORS,
   type Detector,
-  escapeRegExp,
   findSecrets,
   folderDetector,
   PATH_PART,
+  patternOf,
   SECRET_NAME,
   type SecretKind,
   type Span,
@@ -81,7 +81,7 @@ export class KnownSecrets {
     return [...kinds].flatMap((kind) => {
       const texts = [...this.texts].flatMap(([text, its]) => (its === kind && text.length >= minLength ? text : []));
       if (texts.length === 0) return [];
-      if (kind === "path") return folderDetector(`(?:${texts.map(escapeRegExp).join("|")})(?![\\w-])`);
+      if (kind === "path") return folderDetector(`(?:${texts.map(patternOf).join("|")})(?![\\w-])`);
       return { kind, pattern: new RegExp(anyOf(texts), "dg") };
     });
   }

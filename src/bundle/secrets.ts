@@ -18,6 +18,7 @@ export interface Detector {
 
 const raw = String.raw;
 const CONTEXT_LENGTH = 32;
+const MAX_LITERAL_LENGTH = 500;
 
 export const SECRET_NAME = raw`(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?:api|access|secret|private|license|account|auth)[_-]?key)`;
 const TOKEN_SHAPES = [
@@ -123,13 +124,15 @@ export function folderDetector(start: string): Detector {
   return { kind: "path", pattern: new RegExp(`${start}${folders}${lastFolder}`, "dg") };
 }
 
-export function escapeRegExp(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+/** A pattern for this text. V8 refuses a long literal, so a long text is known by its start and its length. */
+export function patternOf(text: string): string {
+  const start = text.slice(0, MAX_LITERAL_LENGTH).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return text.length > MAX_LITERAL_LENGTH ? `${start}[^]{0,${text.length - MAX_LITERAL_LENGTH}}` : start;
 }
 
 /** Matches any of the texts where it is not part of a longer run of letters and digits. */
 export function anyOf(texts: Iterable<string>): string {
-  const longestFirst = [...texts].sort((a, b) => b.length - a.length).map(escapeRegExp);
+  const longestFirst = [...texts].sort((a, b) => b.length - a.length).map(patternOf);
   return raw`(?<![A-Za-z\d])(?:${longestFirst.join("|") || "(?!)"})(?![A-Za-z\d])`;
 }
 

@@ -1,14 +1,27 @@
 import type { Frame } from "./common.js";
 
-const LIBRARY_FILE =
-  /[\\/](?:site|dist)-packages[\\/]|[\\/]lib(?:64)?[\\/]python\d[\d.t]*[\\/]|^<frozen |^\/usr\/(?:lib|include)/;
+const LIBRARY_FILES = [
+  /[\\/](?:site|dist)-packages[\\/]|[\\/]lib(?:64)?[\\/]python\d[\d.t]*[\\/]|^<frozen /,
+  /^\/usr\/(?:lib|include)|^\/opt\/rocm/,
+  /^\/(?:usr\/local|opt)\/cuda[\d.-]*\/|\/targets\/[\w-]+-linux\/include\//,
+];
+/** Made from the user's code as it runs, by `torch.compile` and the like. */
+const GENERATED_FILE = /^<(?:string|eval_with_key)>|\/torchinductor_[^/]*\//;
 
-/** Whether a frame is in an installed package or the standard library, and so not the user's to fix. */
-export function isLibraryFrame(frame: Frame): boolean {
-  return frame.file === undefined || LIBRARY_FILE.test(frame.file);
+/** Whether a frame is in an installed package, a toolkit or the standard library, and so not the user's to fix. */
+export function isLibraryFrame({ file }: Frame): boolean {
+  return file === undefined || LIBRARY_FILES.some((pattern) => pattern.test(file));
 }
 
-/** The innermost frame of the user's own code, or else the innermost. */
+/** The innermost frame of the user's own code, or else of code generated from it, or else the innermost. */
 export function userFrame(stack: Frame[] = []): Frame | undefined {
-  return stack.find((frame) => !isLibraryFrame(frame)) ?? stack[0];
+  const own = stack.filter((frame) => !isLibraryFrame(frame));
+  return own.find(({ file = "" }) => !GENERATED_FILE.test(file)) ?? own[0] ?? stack[0];
+}
+
+/** A device stack from the user's line outward, and the library's frames that lie inside that line. */
+export function splitAtUser(stack: Frame[]): { library: Frame[]; own: Frame[] } {
+  const first = stack.findIndex((frame) => !frame.file || !isLibraryFrame(frame));
+  const at = stack[first]?.file ? first : 0;
+  return { library: stack.slice(0, at), own: stack.slice(at) };
 }

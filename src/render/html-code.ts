@@ -1,6 +1,7 @@
 /** The parts of the page that show code: the failing line, the stacks, and the chain that led to the address. */
 import type { Frame } from "../model/common.js";
-import { isLibraryFrame, userFrame } from "../model/frames.js";
+import { isLibraryFrame, splitAtUser, userFrame } from "../model/frames.js";
+import { briefKernelName } from "../model/kernel.js";
 import type { Finding } from "../model/report.js";
 import { type Content, html, type Markup, prose, scrolling } from "./html-markup.js";
 import { argumentName, describeFrame, joined, placeOf } from "./phrases.js";
@@ -8,8 +9,9 @@ import { argumentName, describeFrame, joined, placeOf } from "./phrases.js";
 const HOST_LINES_AROUND = 3;
 
 export function sourceListing({ stack = [], warp }: Finding): Content {
-  const [top] = stack;
-  const quoted = top?.source ? top : stack.find((frame) => frame.source);
+  const { own } = splitAtUser(stack);
+  const [top] = own;
+  const quoted = [...own, ...stack].find((frame) => frame.source);
   const instruction = warp?.instruction && joined([warp.pc, warp.instruction], "  ");
   return [
     quoted && listing(quoted, quoted === top ? "failing" : "calling"),
@@ -55,7 +57,7 @@ function frameList(label: string, stack: Frame[], focus: Frame | undefined): Mar
   const items = stack.map((frame) => {
     const kind = frame === focus ? "focus" : isLibraryFrame(frame) && "library";
     const place = joined([placeOf(frame) || (frame.function && frame.pc), frame.inlined && "inlined"]);
-    return html`<li class="${kind}"><b>${frame.function ?? frame.pc}</b> <span title="${frame.file}">${place}</span></li>`;
+    return html`<li class="${kind}"><b>${frame.function ? briefKernelName(frame.function) : frame.pc}</b> <span title="${frame.file}">${place}</span></li>`;
   });
   return html`<div class="frames">${scrolling(`${label}, innermost first`, html`<ol>${items}</ol>`)}</div>`;
 }

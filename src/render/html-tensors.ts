@@ -24,12 +24,13 @@ function card({ name, index, whole, buffer = {} }: say.NamedBuffer, finding: Fin
   const outliers = (summary?.outliers ?? []).filter((other) => other.index.join() !== culprit[0]?.index.join());
   const bad = [...culprit, ...outliers].slice(0, MAX_BAD_ELEMENTS);
   const blame = whole ? say.describeBlame(finding, index) : "";
+  const involved = culprit.length > 0 || (whole && finding.access?.argument === index);
   const layout = say.joined([
     bytes !== undefined && formatBytes(bytes),
     strides && `strides (${strides.join(", ")})`,
     bytes !== undefined && savedBytes !== undefined && savedBytes < bytes && `${formatBytes(savedBytes)} saved`,
   ]);
-  return html`<article class="tensor${(blame || culprit.length > 0) && " involved"}">
+  return html`<article class="tensor${involved && " involved"}">
     <h3><code>${name}</code><code class="shape">${say.describeShape(buffer)}</code></h3>
     <p class="soft">${layout}</p>
     ${summary?.histogram && histogram(summary.histogram, name, buffer.dtype)}
@@ -65,7 +66,7 @@ export function argumentTable(finding: Finding): Content {
   const all = finding.arguments ?? [];
   const rows = all.map(({ name, type, value, buffer, pointers = [] }, index) => {
     const targets = [
-      buffer && say.joined([say.describeShape(buffer), buffer.state]),
+      buffer && say.joined([say.describeTarget(value, buffer), buffer.state]),
       ...pointers.map((inner) =>
         say.joined([`byte ${inner.offset}: ${inner.value}`, inner.buffer && say.describeShape(inner.buffer)], " "),
       ),

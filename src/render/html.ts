@@ -68,7 +68,11 @@ function sectionsOf(finding: Finding): Section[] {
     { id: "chain", title: "How the address came about", short: "Chain", half: true, body: causeChain(finding) },
     { id: "grid", title: "Place in the launch", short: "Grid", half: true, body: gridAndWarp(finding) },
     { id: "tensors", title: "Tensors", body: tensorCards(finding) },
-    { id: "details", title: "Details", body: !hasFewFacts(finding) && pairs(factPairs(facts)) },
+    {
+      id: "details",
+      title: "Details",
+      body: pairs([["kernel", say.wholeKernelName(finding)], ...factPairs(hasFewFacts(finding) ? [] : facts)]),
+    },
     { id: "arguments", title: "Arguments", body: argumentTable(finding) },
     { id: "evidence", title: "Evidence", body: evidenceLines(evidence) },
     { id: "launches", title: "Last launches, oldest first", short: "Launches", body: launchTable(finding) },

@@ -72,6 +72,7 @@ function problem(finding: Finding): string {
     ...tables.filter((table) => table.key).map(tableBlock),
     titled("Ranks", columns(say.foldRanks(finding.ranks ?? []).map(({ who, state, text }) => [who, state, text]))),
     titled("Errors that followed", bullets(consequences.map((item) => sentence(say.describeConsequence(item))))),
+    folded("The kernel's whole name", fenced([say.wholeKernelName(finding)].filter(Boolean))),
     folded("Last launches, oldest first", launchBlock(finding)),
     folded("State at the fault", blocks(...tables.filter((table) => !table.key).map(tableBlock))),
     folded("Suggested next steps", bullets(advice.map(sentence))),
@@ -111,7 +112,7 @@ function argumentRows(finding: Finding): string[][] {
     .map(({ name, index, whole, pointer = "", buffer }) => [
       whole ? name : `  ${name}`,
       say.clipValue(pointer),
-      buffer ? say.describeShape(buffer) : "",
+      buffer ? say.describeTarget(pointer, buffer) : "",
       say.joined([whole && say.describeBlame(finding, index), buffer && say.bufferRemarks(buffer, name)], "; "),
     ]);
 }

@@ -67,12 +67,12 @@ export function placeOf({ file, line }: Pick<Frame, "file" | "line">): string {
 /** "faults.py:54 in triton_bad_page". */
 export function describeFrame(frame: Frame): string {
   const place = placeOf(frame);
-  return joined([place, frame.function], " in ") || frame.pc || "an unknown frame";
+  return joined([place, briefKernelName(frame.function ?? "")], " in ") || frame.pc || "an unknown frame";
 }
 
 function describeKernel(kernel: Kernel): string {
   return joined([
-    kernel.name,
+    briefKernelName(kernel.name),
     kernel.operator && kernel.operator !== kernel.name && `operator ${kernel.operator}`,
     kernel.grid && `grid ${dim3(kernel.grid)}`,
     kernel.blockDim && `block size ${dim3(kernel.blockDim)}`,
@@ -104,23 +104,26 @@ function describeProcess({ process = {} }: Finding): string {
     process.rank !== undefined && `rank ${process.rank}`,
     process.pid !== undefined && `pid ${process.pid}`,
   ]);
-  return joined([joined([who, process.host], " on "), process.job && `job ${process.job}`]);
+  return joined([joined([who, process.host && `on ${process.host}`], " "), process.job && `job ${process.job}`]);
 }
 
 /** "read of 4 bytes at 0x9da1f5800000 in global memory". */
 function describeAccess({ kind, bytes, address, space }: Access): string {
-  const what = joined([kind, bytes !== undefined && plural(bytes, "byte")], " of ");
+  const what = joined(
+    [kind === "atomic" ? "atomic update" : kind, bytes !== undefined && plural(bytes, "byte")],
+    " of ",
+  );
   return joined([what, address && `at ${address}`, space && space !== "generic" && `in ${space} memory`], " ");
 }
 
-function describeCompiler({ compiler }: Finding): string {
+function describeCompiler({ compiler, kernel }: Finding): string {
   if (!compiler) return "";
   const { name, version, pass, operation } = compiler;
   return joined([
     version?.includes(name) ? version : joined([name, version], " "),
     pass && `pass ${pass}`,
     operation && `operation ${operation}`,
-    compiler.function && `compiling ${compiler.function}`,
+    compiler.function !== kernel?.name && compiler.function && `compiling ${compiler.function}`,
   ]);
 }
 
@@ -193,6 +196,18 @@ export function describeShape({ dtype, shape, bytes, format }: BufferInfo): stri
   return joined([shape ? `${dtype ?? ""}[${shape.join(", ")}]` : describeExtent(dtype, bytes), format], " ");
 }
 
+/** Its shape, or where in it the pointer is: a pool holds many tensors. */
+export function describeTarget(pointer: string | undefined, buffer: BufferInfo): string {
+  const offset = Number(pointer) - Number(buffer.address);
+  const isInside = !buffer.shape && offset > 0 && offset < Number(buffer.bytes);
+  return isInside ? `at byte ${offset} of ${describeShape(buffer)}` : describeShape(buffer);
+}
+
+/** The kernel's whole name, where the views show a part of it. */
+export function wholeKernelName({ kernel }: Finding): string {
+  return kernel && briefKernelName(kernel.name) !== kernel.name ? kernel.name : "";
+}
+
 /** "64 × int64", which claims no shape. */
 function describeExtent(dtype: string | undefined, bytes: number | undefined): string {
   const bits = /^(?:b?float|u?int|complex)(8|16|32|64|128)(?:_e\w+)?$/.exec(dtype ?? "")?.[1];
@@ -222,7 +237,7 @@ export function describeBlame({ access, arguments: all, category }: Finding, ind
   const size = all?.[index]?.buffer?.bytes;
   const outside =
     offset !== undefined && size !== undefined && (offset < 0n || offset + BigInt(access.bytes ?? 1) > size);
-  return outside ? `${verb} out of bounds` : `${verb} at the fault`;
+  return outside ? `${verb} out of bounds` : "";
 }
 
 function offsetOf({ offset }: Access): bigint | undefined {

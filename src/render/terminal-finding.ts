@@ -1,7 +1,7 @@
 /** One finding as blocks of terminal lines, the answer first. */
 import type { Frame, Table } from "../model/common.js";
-import { userFrame } from "../model/frames.js";
-import type { Argument } from "../model/kernel.js";
+import { splitAtUser, userFrame } from "../model/frames.js";
+import { type Argument, briefKernelName } from "../model/kernel.js";
 import type { Finding } from "../model/report.js";
 import { plural } from "../model/units.js";
 import * as say from "./phrases.js";
@@ -37,17 +37,27 @@ function row(label: string, text: string | undefined, more: Partial<Row> = {}): 
 }
 
 function stackRows({ stack = [], kernel }: Finding): Row[] {
-  const [top, ...callers] = stack;
-  const repeatsKernel = callers.length === 0 && !top?.file && top?.function === kernel?.name;
-  if (!top || repeatsKernel) return [];
+  const { library, own } = splitAtUser(stack);
+  const outermost = own.at(-1);
+  const repeatsKernel = !outermost?.file && outermost?.function === kernel?.name;
+  const [top, ...callers] = repeatsKernel ? own.slice(0, -1) : own;
+  if (!top) return [];
+  const called = library.at(-1);
   const first = top.source
-    ? [...row(say.placeOf(top), top.source.trim(), { tone: "bold" }), ...row("in", callers[0] && top.function)]
+    ? [
+        ...row(say.placeOf(top), top.source.trim(), { tone: "bold" }),
+        ...row("in", callers[0] && briefKernelName(top.function ?? "")),
+      ]
     : row("at", (top.function === kernel?.name && say.placeOf(top)) || say.describeFrame(top));
   const rest = callers.map((frame, at) => ({
-    label: stack[at]?.inlined ? "inlined into" : "called from",
+    label: own[at]?.inlined ? "inlined into" : "called from",
     text: withSource(frame),
   }));
-  return [...first, ...firstOf(rest, LIMITS.frames, (more) => ({ label: "", text: `… ${more} more frames` }))];
+  return [
+    ...first,
+    ...row("through", called && say.describeFrame(called)),
+    ...firstOf(rest, LIMITS.frames, (more) => ({ label: "", text: `… ${more} more frames` })),
+  ];
 }
 
 function withSource(frame: Frame): string {
@@ -82,7 +92,7 @@ function causeRows({ cause, suspects }: Finding): Row[] {
 
 function argumentCells(finding: Finding, argument: Argument, index: number): string[][] {
   const { buffer, name, type, value = "", pointers = [] } = argument;
-  const shape = buffer && say.describeShape(buffer);
+  const shape = buffer && say.describeTarget(value, buffer);
   const remarks = say.joined(
     [
       !buffer?.dtype && type && say.clipValue(type),
@@ -92,8 +102,8 @@ function argumentCells(finding: Finding, argument: Argument, index: number): str
     "; ",
   );
   const label = say.argumentName(argument, index);
-  const inner = pointers.flatMap(({ offset, buffer: target }) =>
-    target ? [[`  at byte ${offset}`, say.describeShape(target), say.bufferRemarks(target)]] : [],
+  const inner = pointers.flatMap(({ offset, value: pointer, buffer: target }) =>
+    target ? [[`  at byte ${offset}`, say.describeTarget(pointer, target), say.bufferRemarks(target)]] : [],
   );
   return [
     [label, shape || say.clipValue(value), remarks],

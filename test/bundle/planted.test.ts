@@ -3,7 +3,7 @@ import { chmodSync, cpSync, readdirSync, readFileSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { ShareLevel } from "../../src/model/common.js";
-import { realScene } from "../report/scenes.js";
+import { CRASHING_BUILD, realScene } from "../report/scenes.js";
 import { TABLE, writeAscendFolder, writeFile } from "../support/ascend/gather.js";
 import { faultscene, fixture, scratch } from "../support/cli.js";
 import { standInEnv } from "../support/driver.js";
@@ -70,6 +70,14 @@ describeWith(STAND_IN, "a fault on the stand-in driver", ({ python3 }) => {
     "marktensor",
     "marklog",
   ]);
+});
+
+describeWith({ "clang-14": tool("clang-14") }, "a compiler crash", () => {
+  const defines = ["-DAPI_KEY=markkey123456", "-DRATE=markline2", "-I/home/markuser/markfolder/include"];
+  testEachLevel(
+    () => record([...CRASHING_BUILD, ...defines]),
+    ["markkey", "markuser", "markjob", "markfolder", "markvalue", "markkernel", "markargument", "markfile", "markline"],
+  );
 });
 
 describe.each(["norm", "detail"] as const)("an Ascend dump of level %s", (level) => {

@@ -107,6 +107,11 @@ describe("free text", () => {
     );
   });
 
+  test("loses a name of any length", async () => {
+    const name = `k<${"int, ".repeat(20_000)}int>`;
+    expect(await quoted(`${name} trapped`, "minimal", { kernel: { name } })).toBe("kernel1 trapped");
+  });
+
   test("keeps the plain words of advice, though a tensor has one as its name", async () => {
     const finding = bare({ arguments: [{ name: "kestrel" }], advice: ["For a kestrel, check `kestrel`."] });
     expect((await shared(finding, "minimal")).advice).toEqual(["For a kestrel, check `name1`."]);

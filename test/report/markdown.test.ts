@@ -52,10 +52,12 @@ test("markup in any field stays text", () => {
     "    ",
   ];
   const markup = fc.array(fc.constantFrom(...pieces), { maxLength: 8 }).map((chosen) => chosen.join(""));
-  const expected = structureOf(badPage());
+  // A long name gets a part of its own, so the name is long from the start.
+  const finding = { ...badPage(), kernel: { name: `k<${"T".repeat(60)}>` } };
+  const expected = structureOf(finding);
   fc.assert(
     fc.property(markup, markup, (before, after) => {
-      expect(structureOf(withEveryText(badPage(), (text) => before + text + after))).toEqual(expected);
+      expect(structureOf(withEveryText(finding, (text) => before + text + after))).toEqual(expected);
     }),
   );
 });

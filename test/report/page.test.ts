@@ -9,7 +9,7 @@ import { faultscene, scratch } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
 import { describeWith, tool } from "../support/needs.js";
 import { badPage, bare, enormous, reportOf, withEveryText } from "./samples.js";
-import { ascendScene } from "./scenes.js";
+import { ascendScene, compilerScene } from "./scenes.js";
 
 function pageOfScene(scene: string): string {
   const file = join(scratch(), "report.html");
@@ -65,6 +65,15 @@ describeWith({ chromium: tool("chromium") }, "the page, in Chromium", (found) =>
     expect(await page.innerText("h1")).toContain("GatherV2 read from a bad address");
     expect(await page.innerText(".tensor.involved")).toContain("indices[37] = 900000000");
     expect(await sectionsOf(page)).not.toContain("source");
+  });
+
+  describeWith({ "clang-14": tool("clang-14") }, "a compiler crash", () => {
+    test("has its pass and its stack, and nothing of a launch", async () => {
+      const page = await open(pageOfScene(compilerScene()));
+      expect(await page.innerText("h1")).toMatch(/clang crashed in the pass NVPTX.*Cannot select/);
+      expect(await page.innerText("#state")).toContain("SelectionDAGISel");
+      expect((await sectionsOf(page)).filter((id) => /address|grid|tensors|launches/.test(id))).toEqual([]);
+    });
   });
 
   test("every section comes in order, and only with evidence", async () => {

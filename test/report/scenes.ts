@@ -1,15 +1,28 @@
 /** One scene of each kind, for the tests of pages and bundles. */
 import { execFileSync } from "node:child_process";
-import { basename } from "node:path";
+import { readdirSync } from "node:fs";
+import { basename, join } from "node:path";
 import { SceneWriter } from "../../src/scene/writer.js";
 import { writeAscendFolder } from "../support/ascend/gather.js";
-import { fixture, scratch } from "../support/cli.js";
+import { faultscene, fixture, scratch } from "../support/cli.js";
 
 /** Of test/fixtures/planted/markfile.cu, on an H200. */
 export function realScene(): string {
   const folder = scratch();
   execFileSync("tar", ["-xzf", fixture("format-1/scene.tar.gz"), "-C", folder]);
   return folder;
+}
+
+/** To be run in test/fixtures/planted. */
+export const CRASHING_BUILD =
+  "clang-14 -x cuda --cuda-device-only --cuda-gpu-arch=sm_70 -nocudainc -nocudalib -O2 -S markfile_crash.cu -o /dev/null".split(
+    " ",
+  );
+
+export function compilerScene(): string {
+  const out = scratch();
+  faultscene(["run", "--out", out, "--", ...CRASHING_BUILD], { cwd: fixture("planted") });
+  return join(out, ...readdirSync(out));
 }
 
 export function ascendScene(): string {

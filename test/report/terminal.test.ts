@@ -53,10 +53,31 @@ test("a stack with no frame of the user's shows its innermost", () => {
   expect(text).toMatch(/captured from +threading.py:9 in run/);
 });
 
+test("the user's line leads, and a toolkit's frames inside it fold into one", () => {
+  const header = (name: string) => ({ function: name, file: "/usr/local/cuda-13.0/include/atomic.h", line: 7 });
+  const stack = [header("inner"), header("atomicAdd"), { function: "count", file: "k.cu", line: 3, source: "add();" }];
+  expect(renderTerminal(reportOf(bare({ stack })))).toContain("k.cu:3   add();\n  through  atomic.h:7 in atomicAdd\n");
+});
+
+test("generated code stands for the user's only where there is no other", () => {
+  const generated = [
+    { file: "<string>", line: 5 },
+    { file: "/tmp/torchinductor_ann/x/y.py", line: 6 },
+  ];
+  const textOf = (stack: object[]) => renderTerminal(reportOf(bare({ process: { stack } })));
+  expect(textOf([...generated, { file: "train.py", line: 7 }])).toMatch(/raised at +train.py:7/);
+  expect(textOf([{ file: "/usr/lib/python3.12/os.py" }, ...generated])).toMatch(/raised at +<string>:5/);
+});
+
+test("a pointer into a pool says where", () => {
+  const pointer = { value: "0x1100", buffer: { address: "0x1000", bytes: 2 << 20 } };
+  expect(renderTerminal(reportOf(bare({ arguments: [pointer] })))).toContain("argument 0  at byte 256 of 2 MiB");
+});
+
 test("a long list of arguments keeps the one at fault", () => {
   const all = Array.from({ length: 40 }, (_, at) => ({ name: `a${at}`, value: String(at) }));
   const text = renderTerminal(reportOf(bare({ arguments: all, access: { kind: "write", argument: 35 } })));
-  expect(text).toMatch(/a35 +35 +written at the fault\n {2}… 30 more arguments/);
+  expect(text).toMatch(/a35 +35\n {2}… 30 more arguments/);
 });
 
 test("an enormous report stays short", () => {
