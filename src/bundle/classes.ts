@@ -3,6 +3,7 @@
  * What is not listed here is withheld at every level, and a test names it.
  */
 import type { ShareLevel } from "../model/common.js";
+import type { FileRole } from "../model/manifest.js";
 
 /** How a field's text is treated. */
 export type Kind =
@@ -203,22 +204,25 @@ export const MANIFEST_CLASSES: Fields = {
 };
 
 /** A file needs the level of its role, or the one that its manifest states if that is higher. */
-export const FILE_CLASSES = new Map<string, ShareLevel>([
-  ["metadata", "symbols"],
-  ["libraries", "symbols"],
-  ["inventory", "symbols"],
-  ["source", "code"],
-  ["reproducer", "code"],
-  ["ir", "code"],
-  ["object", "code"],
-  ["code-object", "code"],
+export const FILE_CLASSES: Record<FileRole, ShareLevel> = {
+  metadata: "symbols",
+  libraries: "symbols",
+  inventory: "symbols",
+  source: "code",
+  reproducer: "code",
+  ir: "code",
+  // A compiler quotes source and IR.
+  "tool-output": "code",
+  object: "code",
+  "code-object": "code",
   // SCALE's is machine code. Ascend's holds tensors, and its manifest says so.
-  ["dump", "code"],
+  dump: "code",
   // A core holds both machine code and memory.
-  ["core", "data"],
-  ["log", "data"],
-  ["buffer", "data"],
+  core: "data",
+  log: "data",
+  buffer: "data",
+  "triton-launch": "data",
   // Every recent launch with its raw arguments, and every live tensor: more than the fault's own.
-  ["probe", "data"],
-  ["python", "data"],
-]);
+  probe: "data",
+  python: "data",
+};

@@ -4,7 +4,7 @@ import { relative, sep } from "node:path";
 import { type ByteSource, headOf } from "../formats/bytes.js";
 import { allows, type Withheld } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
-import type { SceneFile } from "../model/manifest.js";
+import type { FileRole, SceneFile } from "../model/manifest.js";
 import { formatBytes } from "../model/units.js";
 import type { OpenedFile, Scene } from "../scene/open.js";
 import { FILE_CLASSES } from "./classes.js";
@@ -23,7 +23,7 @@ export interface ChosenFile {
 
 /** `undefined` for a kind of file that nobody has classified. */
 export function levelOf({ role, share }: SceneFile): ShareLevel | undefined {
-  const floor = FILE_CLASSES.get(role);
+  const floor = Object.hasOwn(FILE_CLASSES, role) ? FILE_CLASSES[role as FileRole] : undefined;
   return floor && (allows(share, floor) ? share : floor);
 }
 

@@ -21,6 +21,26 @@ export const SceneFile = v.object({
 });
 export type SceneFile = v.InferOutput<typeof SceneFile>;
 
+/** The roles that this release writes. src/bundle/classes.ts must give each a level. */
+export type FileRole =
+  | "buffer"
+  | "code-object"
+  | "core"
+  | "dump"
+  | "inventory"
+  | "ir"
+  | "libraries"
+  | "log"
+  | "metadata"
+  | "object"
+  | "probe"
+  | "python"
+  | "reproducer"
+  | "source"
+  | "tool-output"
+  | "triton-launch";
+export type NewFile = SceneFile & { role: FileRole };
+
 export const Exit = v.object({ code: v.optional(Count), signal: v.optional(v.string()) });
 export type Exit = v.InferOutput<typeof Exit>;
 

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { chmodSync, copyFileSync, existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, posix } from "node:path";
 import { messageOf } from "../model/errors.js";
-import { MANIFEST_NAME, type Manifest, SCENE_FORMAT, type SceneFile } from "../model/manifest.js";
+import { MANIFEST_NAME, type Manifest, type NewFile, SCENE_FORMAT } from "../model/manifest.js";
 import { version } from "./installation.js";
 
 const PRIVATE_FOLDER = 0o700;
@@ -98,16 +98,16 @@ export class SceneWriter {
   }
 
   /** An earlier version of the file stays if this one cannot be saved. */
-  write(file: SceneFile, content: string | Uint8Array): boolean {
+  write(file: NewFile, content: string | Uint8Array): boolean {
     return this.add(file, (path) => replaceFile(path, content));
   }
 
-  copy(file: SceneFile, from: string): boolean {
+  copy(file: NewFile, from: string): boolean {
     return this.add({ origin: from, ...file }, (path) => copyFileSync(from, path));
   }
 
   /** Like `copy`, for a large file that is ours to take. */
-  move(file: SceneFile, from: string): boolean {
+  move(file: NewFile, from: string): boolean {
     return this.add(file, (path) => {
       try {
         renameSync(from, path);
@@ -119,7 +119,7 @@ export class SceneWriter {
   }
 
   /** Lists a file that `create` makes at the path that it is given. Returns whether it was saved. */
-  add(file: SceneFile, create: (path: string) => void): boolean {
+  add(file: NewFile, create: (path: string) => void): boolean {
     const relative = posix.normalize(`/${file.path}`).slice(1);
     const path = join(this.folder, relative);
     try {

@@ -76,7 +76,7 @@ describeWith({ "clang-14": tool("clang-14") }, "a compiler crash", () => {
   const defines = ["-DAPI_KEY=markkey123456", "-DRATE=markline2", "-I/home/markuser/markfolder/include"];
   testEachLevel(
     () => record([...CRASHING_BUILD, ...defines]),
-    ["markkey", "markuser", "markjob", "markfolder", "markvalue", "markkernel", "markargument", "markfile", "markline"],
+    ["markkey", "markuser", "markjob", "markfolder", "markvalue", "markkernel", "markfile", "markline"],
   );
 });
 

@@ -132,7 +132,7 @@ describeWith({ chromium: tool("chromium") }, "the page, in Chromium", (found) =>
       page.locator("*").evaluateAll((all) => all.map((node) => `${node.tagName} ${node.getAttributeNames()}`));
     const page = await openFinding(withEveryText(badPage(), (text) => text + markup));
     expect(await elements(page)).toEqual(
-      await elements(await openFinding(withEveryText(badPage(), (text) => `${text}!`))),
+      await elements(await openFinding(withEveryText(badPage(), (text) => `${text}<${"x".repeat(markup.length)}`))),
     );
     expect(await page.innerText("h1")).toContain(markup);
   });

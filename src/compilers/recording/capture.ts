@@ -3,7 +3,7 @@ import { type ByteSource, memorySource } from "../../formats/bytes.js";
 import { firstCauses } from "../../logs/first-cause.js";
 import { readLog } from "../../logs/read.js";
 import { Scanner } from "../../logs/scan.js";
-import type { SceneFile } from "../../model/manifest.js";
+import type { FileRole } from "../../model/manifest.js";
 import type { Finding } from "../../model/report.js";
 import { formatBytes } from "../../model/units.js";
 import type { Run } from "../../platform/recorder.js";
@@ -46,7 +46,7 @@ export async function saveCapture(
 ): Promise<void> {
   const label = record.kernel ?? finding.compiler?.name ?? finding.category;
   const scene = run.startScene({ vendor: finding.vendor, label });
-  const save = (path: string, role: SceneFile["role"], content: Uint8Array | string) => {
+  const save = (path: string, role: FileRole, content: Uint8Array | string) => {
     const bytes = Buffer.byteLength(content);
     if (scene.bytes + bytes <= run.settings.maxSceneBytes) return scene.write({ path, role, share: "code" }, content);
     scene.note(`${path} (${formatBytes(bytes)}) did not fit the scene's size limit.`);

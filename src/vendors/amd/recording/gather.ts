@@ -1,9 +1,11 @@
 /** Puts what ROCm and SCALE left after a fault into a scene. */
+
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileSource } from "../../../formats/bytes.js";
 import { linesOf } from "../../../formats/text/lines.js";
 import { logLinesOf } from "../../../logs/prefix.js";
+import type { FileRole } from "../../../model/manifest.js";
 import { formatBytes } from "../../../model/units.js";
 import { listFolder } from "../../../platform/host.js";
 import type { Ending, Run } from "../../../platform/recorder.js";
@@ -64,7 +66,7 @@ export async function saveFault(
   const scene = run.startScene({ vendor: "amd", label, process: first?.process });
   scene.update({ environment: [...scene.manifest.environment, ...arming.facts] });
   for (const note of arming.notes) scene.note(note);
-  const take = (names: string[], role: string, share: "code" | "data") => {
+  const take = (names: string[], role: FileRole, share: "code" | "data") => {
     for (const name of names) scene.move({ path: `amd/${name.replace("-%p", "")}`, role, share }, join(folder, name));
   };
   take(waves, "log", "data");

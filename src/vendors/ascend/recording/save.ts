@@ -4,7 +4,7 @@ import { resolve, sep } from "node:path";
 import { fileSource } from "../../../formats/bytes.js";
 import { linesOf } from "../../../formats/text/lines.js";
 import type { Fact } from "../../../model/common.js";
-import type { SceneFile } from "../../../model/manifest.js";
+import type { NewFile } from "../../../model/manifest.js";
 import { formatBytes } from "../../../model/units.js";
 import type { Ending, Run } from "../../../platform/recorder.js";
 import type { SceneWriter } from "../../../scene/writer.js";
@@ -30,7 +30,7 @@ function plogsOfRun(run: Run, plan: Plan, ownFolder: string, failed: boolean): P
   return named.length > 0 || !failed ? named : plogs.filter(({ pid }) => !existsSync(`/proc/${pid}`));
 }
 
-function sceneFile(file: Found): SceneFile {
+function sceneFile(file: Found): NewFile {
   const path = `ascend/${file.name}`;
   if (!isKernelFile(file)) return { path, role: isCoreFile(file) ? "core" : "dump", share: "data" };
   return file.path.endsWith(".o")
