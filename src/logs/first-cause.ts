@@ -3,7 +3,7 @@ import { describeRanks } from "../model/ranks.js";
 import type { Finding } from "../model/report.js";
 import { explains, follows, isSameFault, mayExplain, namesSameKernel, ofOneJob } from "./causality.js";
 import { type Fault, findingOf, withRepeats } from "./fault.js";
-import { mergeFindings } from "./merge.js";
+import { mergeFindings, withProcessOf } from "./merge.js";
 import { areDifferent, processKey } from "./process.js";
 import type { RuleRole } from "./rule.js";
 import { inTimeOrder, isDeviceFault, ranksOf, type Sighting } from "./sighting.js";
@@ -84,7 +84,10 @@ function place(sighting: Sighting, faults: Fault[]): boolean {
       lead.finding = mergeFindings(lead.finding, withRepeats(sighting));
       lead.clock ??= sighting.clock;
       addWitnesses(lead, sighting);
-    } else if (sighting.role === "cause") addWitnesses(lead, sighting);
+    } else if (sighting.role === "cause") {
+      lead.finding = withProcessOf(lead.finding, sighting.finding);
+      addWitnesses(lead, sighting);
+    }
     return true;
   }
   const cause = closest(sighting, related, ({ lead }) => follows(sighting, lead));

@@ -7,9 +7,9 @@ const MAX_EVIDENCE = 12;
 
 /** `kept` wins wherever both speak; `other` only fills what is missing. */
 export function mergeFindings(kept: Finding, other: Finding): Finding {
-  const { block, thread, process, ...rest } = other;
+  const { block, thread, process: _, ...rest } = other;
   const merged: Finding = {
-    ...kept,
+    ...withProcessOf(kept, other),
     ...Object.fromEntries(Object.entries(rest).filter(([key]) => kept[key as keyof Finding] === undefined)),
     vendor: kept.vendor === "none" ? other.vendor : kept.vendor,
     evidence: uniqueBy([...kept.evidence, ...other.evidence], ({ text }) => text).slice(
@@ -23,12 +23,15 @@ export function mergeFindings(kept: Finding, other: Finding): Finding {
   if (!kept.thread && block && (!kept.block || String(kept.block) === String(block))) {
     Object.assign(merged, { block }, thread && { thread });
   }
-  if (process && !areDifferent(kept.process, process)) merged.process = { ...process, ...kept.process };
   if (kept.facts && other.facts) merged.facts = mergeFacts(kept.facts, other.facts);
   if (kept.environment && other.environment) merged.environment = mergeFacts(kept.environment, other.environment);
   if (kept.kernel && other.kernel?.name === kept.kernel.name) merged.kernel = { ...other.kernel, ...kept.kernel };
   if (kept.compiler && other.compiler) merged.compiler = { ...other.compiler, ...kept.compiler };
   return merged;
+}
+
+export function withProcessOf(kept: Finding, { process }: Finding): Finding {
+  return process && !areDifferent(kept.process, process) ? { ...kept, process: { ...process, ...kept.process } } : kept;
 }
 
 export function mergeFacts(kept: Fact[], other: Fact[]): Fact[] {

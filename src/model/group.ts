@@ -16,6 +16,8 @@ export interface Occurrence {
   process: Omit<Process, "stack">;
   /** The scene, bundle or file. */
   path?: string;
+  /** It is known from a loose log alone. */
+  inLog?: boolean;
 }
 
 export interface FaultGroup extends Pick<Occurrence, "signature" | "category" | "vendor" | "summary" | "kernel"> {

@@ -5,6 +5,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { explain } from "../../src/explain/explain.js";
+import { group } from "../../src/explain/fleet/group.js";
 import { BIN, fixture, scratch } from "../support/cli.js";
 import { scenesIn, standInEnv } from "../support/driver.js";
 import { condaTool, describeWith, tool } from "../support/needs.js";
@@ -31,6 +32,7 @@ async function expectRankOne({ folder, manifests, status }: ReturnType<typeof ru
   const fault = { category: "memory-fault", kernel: { name: "read_pages" } };
   expect((await explain([folder])).findings).toMatchObject([{ ...fault, basis: "dump", process }]);
   expect((await explain([join(folder, "job.log")])).findings).toMatchObject([{ ...fault, process: { rank: 1 } }]);
+  expect((await group([folder])).groups).toMatchObject([{ count: 1, kernel: "read_pages" }]);
 }
 
 const STAND_IN = { cc: tool("cc"), python3: tool("python3") };

@@ -34,7 +34,15 @@ export async function survey(paths: string[], onProgress?: OnProgress): Promise<
   if (inputs.length === 0 && problems[0]) throw new InputError(problems[0]);
   const notes = problems.slice(0, MAX_PROBLEMS).map((problem) => `Skipped: ${problem}.`);
   if (problems.length > MAX_PROBLEMS) notes.push(`Skipped ${plural(problems.length - MAX_PROBLEMS, "more input")}.`);
-  return { occurrences: inputs.flat(), inputs: inputs.length, notes };
+  return { occurrences: onceEach(inputs.flat()), inputs: inputs.length, notes };
+}
+
+/** A job's log repeats the fault that its scene holds. The scene says more, so it is the one that counts. */
+function onceEach(all: Occurrence[]): Occurrence[] {
+  if (!all.some(({ inLog }) => inLog)) return all;
+  const keyOf = ({ process: { host, pid }, category }: Occurrence) => pid && `${host} ${pid} ${category}`;
+  const inScenes = new Set(all.flatMap((one) => (!one.inLog && keyOf(one)) || []));
+  return all.filter((one) => !one.inLog || !inScenes.has(keyOf(one) || ""));
 }
 
 export function occurrenceOf(finding: Finding, path = finding.scene, fallbackTime?: string): Occurrence {
@@ -67,7 +75,9 @@ async function explainEach(entry: Entry, problems: string[]): Promise<Occurrence
   }
   for (const file of usable) {
     const { findings } = await explainSets([await exhibitSet([file])], { localSources: false });
-    lists.push(findings.map((finding) => occurrenceOf(finding, file.name, written)));
+    lists.push(
+      findings.map((finding) => ({ ...occurrenceOf(finding, file.name, written), inLog: finding.basis === "log" })),
+    );
   }
   return lists;
 }
