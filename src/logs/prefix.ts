@@ -17,10 +17,13 @@ const PREFIXES = [
   // Open MPI --tag-output, and MPICH -prepend-rank
   /^\[[\w@.-]+,(?<rank>\d+)\](?:\[(?<host>[\w.-]+):(?<pid>\d+)\])?<std(?:out|err)>: ?/,
   /^\[(?<rank>\d{1,5})\] (?=\S)/,
+  // vLLM's workers. Beside a PP or DP number, the TP number is no rank of the whole job.
+  /^\((?:VllmWorker rank=|Worker_TP|VllmWorker TP)(?<rank>\d+)(?:_EP\d+)? pid=(?<pid>\d+)\) ?/,
   // Ray and vLLM
   /^\([^()]{0,80}?\bpid=(?<pid>\d+)(?:, ip=(?<host>[\w.:-]+))?\) ?/,
   /^(?:(?<remark>DEBUG|INFO|WARNING)|ERROR|CRITICAL) \d\d-\d\d [\d:.]+ \[?[\w./-]+:\d+\] ?/,
   // SGLang
+  /^\[\d{4}-\d\d-\d\d [\d:.]+ TP(?<rank>\d+)(?: EP\d+)?\] /,
   /^\[\d{4}-\d\d-\d\d [\d:.]+(?: [A-Z_]+\d+)*\] /,
   // NCCL and RCCL
   /^(?:\[[\d :.-]+\] )?(?<host>[\w.-]+):(?<pid>\d+):\d+ \[(?<device>\d+)\] /,
@@ -28,7 +31,9 @@ const PREFIXES = [
   new RegExp(String.raw`^\d{0,2}\p{L}{1,5}\.? +\d\d? [\d:.]{8,} ${JOURNAL_SENDER}`, "u"),
   new RegExp(String.raw`^${ISO_TIME} (?!std(?:out|err) )(?=\S+ (?:kernel|\S+\[\d+\]): )${JOURNAL_SENDER}`),
   // Kubernetes' CRI files, --timestamps, CI services, kubectl --prefix and Docker Compose
-  new RegExp(`^${ISO_TIME} (?:std(?:out|err) [FP] )?`),
+  new RegExp(`^${ISO_TIME} (?:std(?:out|err) [FP] |- )?`),
+  // Docker Desktop, and wrappers that stamp each line of a child's output
+  /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:[.,]\d+)? (?:- |(?![|]))/,
   /^\[pod\/(?<host>[\w.-]+)\/[\w.-]+\] /,
   /^[a-zA-Z][\w.-]{1,60} +\| /,
   // dmesg, with and without -T

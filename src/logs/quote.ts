@@ -29,18 +29,22 @@ export function dim3From(text: string | undefined): Dim3 | undefined {
   return z === undefined ? undefined : [Number(x), Number(y), Number(z)];
 }
 
-/** A line of source in a traceback, which may well spell an error's name or text. */
+const SOURCE_CODE =
+  /^(?:[-+]|(?:-+>)? *\d+ [│|]?)?\s*(?:(?:if|elif|except|raise|assert|case|return|with|or|and|f?printf)[ (]|# |\/\/ |f?"[^"]*",?$|std::c(?:err|out) <<)/;
+
+/** A line of source in a traceback, a diagnostic or a diff, which may well spell an error's name or text. */
 export function isSourceCode(text: string): boolean {
-  return /^\s*(?:(?:if|elif|except|raise|assert|case|return|with|or|and|f?printf)[ (]|# |\/\/ |f?"[^"]*",?$)/.test(
-    text,
-  );
+  return SOURCE_CODE.test(text);
 }
 
 const WARNING = /(?:^|[\s[|:])(?:W|WARN|WARNING|[Ww]arning|\w+Warning|W\d{3,4}|I|INFO|I\d{4})[\s\]:|]/;
+/** A wrapper such as Airflow logs each line of its child's output as a remark, the last line of a traceback too. */
+const RELAYED = /\bINFO[\]\s:|-]+(?:\[rank\d+\]: )?[\w.]+(?:Error|Exception): /;
 
 /** Whether a line is a warning or a remark, after which the program went on. NCCL calls every failure a warning. */
 export function wasSurvived({ text, isRemark }: LogLine): boolean {
-  return (isRemark || WARNING.test(text.slice(0, 200))) && !text.includes("NCCL WARN");
+  const start = text.slice(0, 200);
+  return (isRemark || WARNING.test(start)) && !RELAYED.test(start) && !text.includes("NCCL WARN");
 }
 
 const SUPPOSING =

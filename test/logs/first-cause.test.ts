@@ -58,6 +58,8 @@ describe("the first cause", () => {
       `WARNING 12-25 06:00:00 [worker.py:9] ${OUT_OF_MEMORY}`,
     ];
     for (const line of handled) expect(await categories(line, "ValueError: bad shape")).toEqual([]);
+    const relayed = `[2026-12-25, 06:00:00 UTC] {subprocess.py:93} INFO - ${OUT_OF_MEMORY}`;
+    expect(await categories(relayed, "AirflowException: Bash command failed")).toEqual(["out-of-memory"]);
   });
 
   it("goes by the clock in logs that were joined end to end", async () => {

@@ -47,6 +47,8 @@ describe("one message", () => {
     ["install", "nvidia", "OSError: CUDA_HOME environment variable is not set."],
     ["install", "nvidia", '========= Program hit cudaErrorNoKernelImageForDevice (error 209) due to "x" on a call'],
     ["communication", "none", "n1:4:5 [0] nvls.cc:158 NCCL WARN Cuda failure 1 'invalid argument'"],
+    ["install", "nvidia", "error: [Errno 2] No such file or directory: '/usr/local/cuda/bin/nvcc'"],
+    ["launch-config", "nvidia", "Failed to launch the CUTLASS kernel. Last CUDA error is: no error"],
     ["hardware", "nvidia", xidLine(119, "Timeout waiting for RPC from GSP0!")],
   ])("is %s on %s: %s", async (category, vendor, line) => {
     expect(await findingsIn(line)).toMatchObject([{ category, vendor }]);
@@ -64,6 +66,9 @@ describe("one message", () => {
     "tests/test_oom.py::test_message[CUDA out of memory] PASSED",
     "a.cu:12: warning: enumeration value 'cudaErrorIllegalAddress' not handled in switch",
     "n1:4:5 [0] NCCL INFO Call to ibv_modify_qp failed with 110, retrying 1/34 after 100 msec of sleep",
+    "+      return cudaErrorNotSupported;",
+    '--> 12     raise RuntimeError("CUDA out of memory")',
+    "/var/spool/slurmd/job7/slurm_script: line 9: nvcc: command not found",
     "the test saw a CUDA error 2 times",
     "CUDA error 1.5e-07, CPU error 2.5e-07",
   ])("is no fault: %s", async (line) => {

@@ -156,13 +156,25 @@ export const installRules: LogRule[] = [
   }),
   installRule({
     id: "no-toolkit",
-    triggers: ["CUDA_HOME environment variable is not set", "CUDA_HOME does not exist", "libdevice not found at"],
+    triggers: [
+      "CUDA_HOME environment variable is not set",
+      "CUDA_HOME does not exist",
+      "libdevice not found at",
+      "nvcc: not found",
+      "nvcc: command not found",
+      "nvcc: No such file",
+      "/bin/nvcc'",
+    ],
+    pattern:
+      /CUDA_HOME|libdevice not found|nvcc: (?:command )?not found|nvcc: No such|No such file or directory: '\S*nvcc'/,
+    role: "aftermath",
     summary: "the program compiles code for the GPU, and found no CUDA toolkit",
     advice: [
       "Install the toolkit of the framework's CUDA version, and name it in CUDA_HOME (for XLA, `--xla_gpu_cuda_data_dir`).",
     ],
     source: "pytorch/pytorch, torch/utils/cpp_extension.py; DeepSpeed's op_builder; openxla/xla",
-    describe: unlessSurvived,
+    // A job script may print the toolkit's version as it starts, and go on if there is none.
+    describe: (match) => (/: line \d+: nvcc/.test(match.line.text) ? undefined : unlessSurvived(match)),
   }),
   installRule({
     id: "host-compiler",

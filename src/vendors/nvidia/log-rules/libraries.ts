@@ -63,7 +63,12 @@ const STATUSES: Status[] = [
   {
     id: "refused",
     pattern: String.raw`NOT_SUPPORTED\w*|INVALID_VALUE|BAD_PARAM\w*|INVALID_SIZE`,
-    wordings: ["cuBLAS API failed with status 15", "Failed to initialize the TMA descriptor"],
+    wordings: [
+      "cuBLAS API failed with status 15",
+      "Failed to initialize the TMA descriptor",
+      "Failed to launch the CUTLASS kernel",
+      "Failed to initialize the CUTLASS kernel",
+    ],
     category: "launch-config",
     meaning: "refused a call's arguments",
     advice: ["Check the call's dtypes, shapes, strides and alignment against what this GPU and this version support."],
