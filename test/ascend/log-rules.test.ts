@@ -24,6 +24,18 @@ describe("a failed call is one finding", () => {
       "trap",
       "507035",
     ],
+    [
+      "a refused argument with no return code",
+      [PROCESS, `EE1001: ${STAMP} The argument is invalid.Reason: Memory async failed, kind=1 is invalid!`],
+      "launch-config",
+      "Memory async failed",
+    ],
+    [
+      "a refused argument that only trails the error",
+      [call("aclrtMalloc", 207001), `EE1001: ${STAMP} The argument is invalid.Reason:${NO_CONTEXT}`],
+      "out-of-memory",
+      "207001",
+    ],
     ["a core timeout", [call("AclrtSynchronizeDevice", 507014), PROCESS], "hang", "507014"],
     [
       "a result with no code",

@@ -30,7 +30,7 @@ export const CHECK_DEVICE =
   "Check that `npu-smi info` works here, that ASCEND_RT_VISIBLE_DEVICES names a device that is present, and that a container has /dev/davinci*, /dev/davinci_manager and the driver's folder.";
 export const CHECK_COPY =
   "A device copy fails on a bad or freed address, a size past the buffer, or devices that cannot reach each other. If it fails with any program, check `npu-smi info -t health -i ID`.";
-const CHECK_CALL = "Check the arguments of the call that is named, and that its thread has set the device.";
+export const CHECK_CALL = "Check the arguments of the call that is named, and that its thread has set the device.";
 const NO_SYNC =
   "Move whatever waits for the device (`.item()`, a copy to the host, a synchronise) out of the captured region, or run eagerly.";
 const CHECK_LINK =

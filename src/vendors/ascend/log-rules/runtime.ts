@@ -2,6 +2,7 @@
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { signatureOf } from "../../../model/finding.js";
 import {
+  CHECK_CALL,
   CHECK_COPY,
   CHECK_HEALTH,
   FEWER_STREAMS,
@@ -19,6 +20,8 @@ const FROM_CANN = /NPU|ACL|acl[A-Zrnm]|\brt[A-Z]|CANN|[Aa]scend|runtime result|\
 const IN_PLOG = /\[ERROR\] [A-Z_]+\(\d+,/;
 /** Frameworks probe for features and contexts, and the plog of a healthy run has these refusals. */
 const PROBED = new Set([100000, 107000, 107002, 107003, 207000]);
+/** The runtime adds this to other errors, when it fails to fetch the device's own message. */
+const NO_CONTEXT = /GetDevMsg|context pointer null|ctx is NULL/;
 const LATE =
   "The Python traceback is where the error was noticed, not where it happened. ASCEND_LAUNCH_BLOCKING=1 makes them the same.";
 const CODE_OF_WORDS = new Map([
@@ -151,6 +154,17 @@ export const runtimeRules: LogRule[] = [
       "The limit is on the product of the grid. Use larger blocks or a loop in the kernel; Triton-Ascend adds that loop with TRITON_ALL_BLOCKS_PARALLEL=1.",
     ],
     source: "https://github.com/vllm-project/vllm-ascend/pull/10138",
+  }),
+  blockRule({
+    id: "ascend/invalid-argument",
+    category: "launch-config",
+    precedence: -1,
+    triggers: coded("EE1001"),
+    pattern: /Reason: ?(?<reason>[^[\\]{1,200})/,
+    summary: "the runtime refused an argument: {reason}",
+    advice: [CHECK_CALL, READ_PLOGS],
+    source: ERROR_CODES,
+    describe: ({ line }) => (IN_PLOG.test(line.text) || NO_CONTEXT.test(line.text) ? undefined : {}),
   }),
   blockRule({
     id: "ascend/ai-cpu",
