@@ -54,7 +54,10 @@ export interface SavedScene {
 export function renderSceneFooter({ folder, bytes, finding }: SavedScene, style: TerminalStyle): string {
   const scene = shellQuote(folder.startsWith("-") ? `./${folder}` : folder);
   const hasLaunch =
-    finding?.vendor === "nvidia" && finding.basis === "dump" && finding.kernel !== undefined && !finding.compiler;
+    finding?.vendor === "nvidia" &&
+    finding.basis === "dump" &&
+    finding.kernel?.blockDim !== undefined &&
+    !finding.compiler;
   const hasReproducer =
     finding?.compiler && finding.basis === "dump" && finding.facts?.some(({ label }) => label === "reproducer");
   const next = [
