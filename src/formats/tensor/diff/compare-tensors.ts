@@ -103,7 +103,8 @@ export function compareTensors(a: StoredTensor, b: StoredTensor, options: Tensor
   const places = new Places(a.shape, count);
   const map = options.map && count > 0 && whole ? emptyMap(a.shape) : undefined;
   for (const chunk of pairChunks(a, b, count)) {
-    const states = new Uint8Array(chunk.a.length);
+    // A Buffer's search is far quicker than a Uint8Array's.
+    const states = Buffer.alloc(chunk.a.length);
     tally.add(chunk, states);
     places.add(chunk.start, states);
     if (map) addToMap(map, chunk.start, states);

@@ -11,6 +11,18 @@ export const MISMATCH = 2;
 
 const ZEROS = new Float64Array(CHUNK_ELEMENTS);
 
+function dot(a: Values, b: Values, from: number, to: number): number {
+  let even = 0;
+  let odd = 0;
+  let at = from;
+  // Two sums, so that an addition need not wait for the last.
+  for (; at + 1 < to; at += 2) {
+    even += (a[at] as number) * (b[at] as number);
+    odd += (a[at + 1] as number) * (b[at + 1] as number);
+  }
+  return even + odd + (at < to ? (a[at] as number) * (b[at] as number) : 0);
+}
+
 export class Worst {
   error = 0;
   /** -1 until there is an error. */
@@ -65,9 +77,14 @@ export class ErrorTally {
     this.#ulpFloor = this.#scale ? 0 : Number.POSITIVE_INFINITY;
   }
 
-  /** Sets `states` to SAME, CLOSE or MISMATCH for each element. */
+  /** Sets `states`, which start as SAME, to CLOSE or MISMATCH for the elements that differ. */
   add(chunk: PairChunk, states: Uint8Array): void {
     const { start, a, b, distances } = chunk;
+    const squares = chunk.same ? dot(a, a, 0, a.length) : Number.NaN;
+    if (Number.isFinite(squares)) {
+      for (const key of ["aa", "ab", "bb"] as const) this.sums[key] += squares;
+      return;
+    }
     let at = this.#addOrdinary(chunk, states, 0, -1);
     while (at < a.length) {
       const [x, y] = [a[at] as number, b[at] as number];
@@ -84,7 +101,7 @@ export class ErrorTally {
    * its turn. Cheap bounds stand in for the divisions, and no call or branch in the loop is hard to predict.
    */
   #addOrdinary({ a, b, distances }: PairChunk, states: Uint8Array, from: number, offered: number): number {
-    const { typical, sums } = this;
+    const { typical } = this;
     // Choosing inside the loop would halve its speed.
     const minuends = distances ?? a;
     const subtrahends = distances ? ZEROS : b;
@@ -94,17 +111,11 @@ export class ErrorTally {
     const scaled = this.scaled.error;
     const ulpShare = this.ulp.error / (this.#scale?.perBinade ?? 1);
     const ulpFloor = this.#ulpFloor;
-    let aa = 0;
-    let ab = 0;
-    let bb = 0;
-    let dd = 0;
     let different = 0;
     let mismatched = 0;
     let at = from;
     for (; at < a.length; at++) {
-      const x = a[at] as number;
-      const y = b[at] as number;
-      const size = Math.abs(y);
+      const size = Math.abs(b[at] as number);
       const distance = Math.abs((minuends[at] as number) - (subtrahends[at] as number));
       const isOrdinary =
         distance <= absolute &&
@@ -117,17 +128,21 @@ export class ErrorTally {
       states[at] = differs + mismatches;
       different += differs;
       mismatched += mismatches;
-      aa += x * x;
-      ab += x * y;
-      bb += y * y;
-      dd += distance * distance;
     }
     this.different += different;
     this.mismatched += mismatched;
-    sums.aa += aa;
-    sums.ab += this.isComplex ? (aa + bb - dd) / 2 : ab;
-    sums.bb += bb;
+    this.#addProducts(a, b, distances, from, at);
     return at;
+  }
+
+  /** In a loop of their own, since V8 boxes these sums in one that can break. */
+  #addProducts(a: Values, b: Values, distances: Values | undefined, from: number, to: number): void {
+    const aa = dot(a, a, from, to);
+    const bb = dot(b, b, from, to);
+    this.sums.aa += aa;
+    this.sums.bb += bb;
+    this.sums.ab +=
+      this.isComplex && distances ? (aa + bb - dot(distances, distances, from, to)) / 2 : dot(a, b, from, to);
   }
 
   #offer(a: number, b: number, distance: number, position: number): void {

@@ -10,6 +10,8 @@ export interface PairChunk {
   b: Values;
   /** |a - b|, where those two numbers cannot give it. */
   distances?: Float64Array;
+  /** Whether the two sides have the same bytes. */
+  same?: boolean;
 }
 
 interface Side {
@@ -42,7 +44,6 @@ function complexChunk(start: number, left: Side, right: Side): PairChunk {
 
 function exactDistances(a: Values, b: Values, left: Side, right: Side): Float64Array {
   const distances = new Float64Array(a.length);
-  if (left.dtype === right.dtype && left.bytes.equals(right.bytes)) return distances;
   const exact = (side: Side, i: number) => BigInt(decodeExact(side.bytes, side.dtype, i));
   for (let i = 0; i < a.length; i++) {
     const x = a[i] as number;
@@ -57,6 +58,7 @@ function pairChunk(start: number, left: Side, right: Side): PairChunk {
   const dtypes = [left.dtype, right.dtype];
   if (dtypes.some((dtype) => dtype.kind === "complex")) return complexChunk(start, left, right);
   const a = decodeValues(left.bytes, left.dtype);
+  if (left.dtype === right.dtype && left.bytes.equals(right.bytes)) return { start, a, b: a, same: true };
   const b = decodeValues(right.bytes, right.dtype);
   const wide = dtypes.some(is64BitInteger) && !dtypes.some((dtype) => dtype.float);
   return { start, a, b, distances: wide ? exactDistances(a, b, left, right) : undefined };

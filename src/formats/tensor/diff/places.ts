@@ -36,6 +36,30 @@ export interface Spread {
   right: IndexSet;
 }
 
+function countMismatches(states: Uint8Array): number {
+  let count = 0;
+  for (let i = 0; i < states.length; i++) count += (states[i] as number) >> 1;
+  return count;
+}
+
+/** Mismatches that follow an element which is none. `before` is 1 if the element before these is one. */
+function countRuns(states: Uint8Array, before: number): number {
+  let runs = ((states[0] as number) >> 1) & ~before;
+  for (let i = 1; i < states.length; i++) runs += ((states[i] as number) & ~(states[i - 1] as number)) >> 1;
+  return runs;
+}
+
+/** Adds each mismatch to its column, and returns how many there were. */
+function addMismatches(states: Uint8Array, columns: Float64Array, firstColumn: number): number {
+  let count = 0;
+  for (let i = 0; i < states.length; i++) {
+    const mismatch = (states[i] as number) >> 1;
+    (columns[firstColumn + i] as number) += mismatch;
+    count += mismatch;
+  }
+  return count;
+}
+
 export class Places {
   readonly flat: Spread;
   /** Stretches of neighbouring mismatches. */
@@ -85,17 +109,8 @@ export class Places {
   /** Once neither set can have a period, counts are enough, and they need no branch. */
   #countFlat(start: number, states: Uint8Array): void {
     const { wrong } = this.flat;
-    let previous = Number(wrong.last === start - 1);
-    let count = 0;
-    let runs = 0;
-    for (let i = 0; i < states.length; i++) {
-      const mismatch = (states[i] as number) >> 1;
-      count += mismatch;
-      runs += mismatch & ~previous;
-      previous = mismatch;
-    }
-    this.runs += runs;
-    wrong.count += count;
+    this.runs += countRuns(states, Number(wrong.last === start - 1));
+    wrong.count += countMismatches(states);
     wrong.last = start + states.lastIndexOf(MISMATCH);
   }
 
@@ -103,12 +118,7 @@ export class Places {
     const first = states.indexOf(MISMATCH);
     if (first < 0) return;
     const column = position % columns.length;
-    let count = 0;
-    for (let i = first; i < states.length; i++) {
-      const mismatch = (states[i] as number) >> 1;
-      (columns[column + i] as number) += mismatch;
-      count += mismatch;
-    }
+    const count = addMismatches(states, columns, column);
     let index = 0;
     for (let axis = 0; axis < this.counts.length - 1; axis++) {
       const counts = this.counts[axis] as Float64Array;
