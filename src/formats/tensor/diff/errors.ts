@@ -111,6 +111,8 @@ export class ErrorTally {
     const scaled = this.scaled.error;
     const ulpShare = this.ulp.error / (this.#scale?.perBinade ?? 1);
     const ulpFloor = this.#ulpFloor;
+    // Within this share of its element, a distance is neither the worst relative error nor the worst in ULPs.
+    const share = Math.min(relative, ulpShare / (2 + ulpShare));
     let different = 0;
     let mismatched = 0;
     let at = from;
@@ -120,8 +122,9 @@ export class ErrorTally {
       const isOrdinary =
         distance <= absolute &&
         distance <= scaled * (size + typical) &&
-        (distance <= relative * size || size === 0) &&
-        (distance <= ulpShare * leadingPower(size - distance) || distance <= ulpFloor);
+        (distance <= share * size ||
+          ((distance <= relative * size || size === 0) &&
+            (distance <= ulpShare * leadingPower(size - distance) || distance <= ulpFloor)));
       if (!isOrdinary && at !== offered) break;
       const differs = +(distance > 0);
       const mismatches = +(distance > atol + rtol * size);
