@@ -1,1 +1,2 @@
 conda lint ruff mypy
+debian clang-format-14

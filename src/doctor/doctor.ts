@@ -31,7 +31,7 @@ function captureOf(healths: Health[], install: Install): CaptureAbility[] {
   );
   const abilities: CaptureAbility[] =
     devices.length > 0 ? devices : [{ vendor: "none", limits: ["No accelerator was found."] }];
-  const { problem } = nativePart("launcher");
+  const { problem } = nativePart("launcher", { dryRun: true });
   const noOutput = problem ? [`The program's output is not recorded: the launcher is missing, as ${problem}.`] : [];
   return abilities.map((ability) => ({ ...ability, limits: [...ability.limits, ...noOutput] }));
 }

@@ -5,6 +5,7 @@ import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSy
 import { dirname, join } from "node:path";
 import { cacheFolders, isPreloadable } from "../scene/cache-folders.js";
 import { packagePath } from "../scene/installation.js";
+import { findProgram } from "./host.js";
 
 const PARTS = {
   launcher: { file: "faultscene-launcher", flags: ["-lpthread"] },
@@ -82,7 +83,8 @@ function loads(part: NativePart, path: string): boolean {
   return !error && !/not found|cannot be preloaded|Error (?:loading|relocating)/.test(stderr.toString());
 }
 
-export function nativePart(part: NativePart): Built {
+/** A dry run takes it on trust that a C compiler which is there will work, since compiling takes seconds. */
+export function nativePart(part: NativePart, { dryRun = false } = {}): Built {
   if (process.platform !== "linux") return { problem: "it runs only on Linux" };
   const prebuilt = prebuiltPath(part);
   if (isPreloadable(prebuilt) && loads(part, prebuilt)) return { path: prebuilt };
@@ -92,6 +94,7 @@ export function nativePart(part: NativePart): Built {
     if (loads(part, path)) return { path };
     const copied = existsSync(prebuilt) && produce(path, (draft) => copyFileSync(prebuilt, draft)).path;
     if (copied && loads(part, path)) return { path };
+    if (dryRun && findProgram("cc", process.env)) return { path };
     const built = compile(part, path, ["cc"]);
     if (built.path && loads(part, path)) return built;
     problem = built.problem ?? `programs cannot be run from ${folder}`;

@@ -1,8 +1,8 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, onTestFailed } from "vitest";
 import { readText } from "../../src/platform/host.js";
 import { BIN, scratch } from "../support/cli.js";
 import { tool } from "../support/needs.js";
@@ -14,6 +14,16 @@ export const NEEDS = {
   python3: tool("python3"),
 };
 
+/** Runs the rest of a command as root of new user and mount namespaces. */
+export const UNSHARE = "unshare --map-root-user --mount";
+const works = (script: string) => (spawnSync("sh", ["-c", script]).status === 0 ? "yes" : undefined);
+export const NAMESPACES = {
+  ...NEEDS,
+  namespaces: works(`${UNSHARE} --pid --fork --mount-proc mount -t tmpfs none /tmp`),
+};
+
+/** A program that faults on the stand-in driver, and so is aborted. */
+export const CRASHES = "python3 -m gpu";
 export const FAULT_LINE = "RuntimeError: CUDA error: an illegal memory access was encountered";
 /** A program whose output alone shows a fault. */
 export const FAILS = `sh -c 'echo "${FAULT_LINE}" >&2; exit 1'`;
@@ -45,16 +55,16 @@ export class Sandbox {
     this.cwd = join(this.root, name);
     for (const folder of [this.cwd, this.temporary, join(this.root, "bin")]) mkdirSync(folder);
     symlinkSync(BIN, join(this.root, "bin/faultscene"));
-    const { KUBERNETES_SERVICE_HOST: _, NODE_OPTIONS: __, ...inherited } = process.env;
     this.env = {
-      ...inherited,
-      PATH: `${join(this.root, "bin")}:${inherited.PATH}`,
+      ...process.env,
+      ...variables,
+      KUBERNETES_SERVICE_HOST: variables.KUBERNETES_SERVICE_HOST,
+      PATH: `${join(this.root, "bin")}:${process.env.PATH}`,
       TMPDIR: this.temporary,
       XDG_STATE_HOME: join(this.root, "state"),
       FAULTSCENE_TERMINATION_LOG: join(this.root, "termination-log"),
       SANDBOX: this.root,
-      RUN: "faultscene run --",
-      ...variables,
+      RUN: variables.RUN ?? "faultscene run --",
     };
   }
 
@@ -71,6 +81,7 @@ export class Sandbox {
   /** In a process group of its own. */
   start(script: string): Started {
     const child = spawn("bash", ["-c", script], { cwd: this.cwd, env: this.env, detached: true });
+    onTestFailed(() => void spawnSync("bash", ["-c", `kill -KILL -- -${child.pid}`]));
     const output = { stdout: "", stderr: "" };
     for (const stream of ["stdout", "stderr"] as const) {
       child[stream].setEncoding("utf8").on("data", (text: string) => {
@@ -93,6 +104,10 @@ export class Sandbox {
   scenes(parent = join(this.cwd, "faultscene")): string[] {
     const names = existsSync(parent) ? readdirSync(parent).sort() : [];
     return names.map((name) => join(parent, name));
+  }
+
+  terminationLog(): string | undefined {
+    return readText(this.root, "termination-log");
   }
 
   /** The command lines of living processes that were started here: they all work in this folder. */

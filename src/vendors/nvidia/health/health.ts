@@ -67,7 +67,9 @@ function settingProblems({ env }: Install): Problem[] {
 
 /** Asks what `run` itself asks. */
 function whyNoProbe({ env }: Install): string | undefined {
-  const problem = hasNvidiaDriver(env) ? nativePart("cuda").problem : "the driver's device file is not here";
+  const problem = hasNvidiaDriver(env)
+    ? nativePart("cuda", { dryRun: true }).problem
+    : "the driver's device file is not here";
   return problem && `There are no buffers, tensor names or launching lines: the probe is missing, as ${problem}.`;
 }
 
