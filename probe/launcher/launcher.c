@@ -2,7 +2,8 @@
 // terminal, the caller's signal dispositions and limits, and an output that outlives the recorder.
 //
 // FAULTSCENE_CONTROL names a socket. The recorder sends a request, and then one byte for each signal to forward. We
-// answer in lines: "errno N"; or "started", any "lost ERRNO", and at last "exit N" or "signal N".
+// answer in lines: "errno N"; or "started", any "lost ERRNO", "exit N" or "signal N", and "closed" once nothing holds
+// the program's output. When the recorder has hung up too, we remove its work folder, in case it was killed.
 //
 // Our name says nothing of faultscene and our arguments are the program's, so that a signal sent by name (pkill) or to
 // a group reaches us just when it reaches the program. That is how we know not to send it again.
@@ -141,9 +142,8 @@ static void report_end(const Request *request, pid_t recorder) {
   if (signalled && request->recorder_mimics && getppid() == recorder) {
     prlimit(recorder, RLIMIT_CORE, &(struct rlimit){1, 1}, NULL);
   }
-  int told = signalled ? dprintf(control, "signal %d\n", WTERMSIG(program_status))
-                       : dprintf(control, "exit %d\n", WEXITSTATUS(program_status));
-  if (told < 0) recorder_gone = true;
+  if (signalled) dprintf(control, "signal %d\n", WTERMSIG(program_status));
+  else dprintf(control, "exit %d\n", WEXITSTATUS(program_status));
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
@@ -180,6 +180,8 @@ int main(void) {
   wait_for_output();
   report_end(&request, recorder);
   relay_join();
-  if (recorder_gone) nftw(request.work_folder, remove_entry, FOLDERS_OPEN, FTW_DEPTH | FTW_PHYS);
+  dprintf(control, "closed\n");
+  while (!recorder_gone) read_signal();
+  nftw(request.work_folder, remove_entry, FOLDERS_OPEN, FTW_DEPTH | FTW_PHYS);
   return 0;
 }

@@ -35,7 +35,7 @@ export function isOnContainerLayer(folder: string, env: Variables): boolean {
   const path = `${realLocation(folder)}/`;
   const all = mounts();
   const root = all.findLast(({ point }) => point === "/");
-  const isOnVolume = all.some(({ point }) => path.startsWith(`${point}/`));
+  const isOnVolume = all.some(({ point }) => point !== "/" && path.startsWith(`${point}/`));
   return root !== undefined && !isOnVolume && (LAYERED.test(root.type) || isPod(env));
 }
 

@@ -1,24 +1,15 @@
 /** Where a run may write, on a machine whose disks may be full, read-only or shared. */
-import { lstatSync, mkdirSync, mkdtempSync, rmSync, statfsSync, statSync } from "node:fs";
+import { lstatSync, mkdirSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { messageOf } from "../model/errors.js";
+import { isRoomy } from "../platform/host.js";
 import { claimFolder, type SceneHeader, SceneWriter } from "../scene/writer.js";
 
 /** A socket's path has room for 107 bytes. */
 const MAX_WORK_PARENT_LENGTH = 50;
-/** A disk with less than this free is used only when every other is as full. */
-const ROOMY_BYTES = 1 << 20;
-
-function isRoomy(folder: string): boolean {
-  try {
-    const { blocks, bavail, bsize } = statfsSync(folder);
-    // Some file systems in user space give no figures.
-    return blocks === 0 || bavail * bsize >= ROOMY_BYTES;
-  } catch {
-    return true;
-  }
-}
+/** Drivers expand `%` in a core's path, and ROCm's debug agent splits its options at spaces. */
+const UNFIT_FOR_DRIVERS = /[%\s]/;
 
 function temporaryFolders(): string[] {
   const folders = [...new Set([resolve(tmpdir()), "/tmp", "/dev/shm"])];
@@ -26,7 +17,8 @@ function temporaryFolders(): string[] {
 }
 
 export function makeWorkFolder(): string | undefined {
-  for (const parent of temporaryFolders().filter((folder) => Buffer.byteLength(folder) <= MAX_WORK_PARENT_LENGTH)) {
+  for (const parent of temporaryFolders()) {
+    if (Buffer.byteLength(parent) > MAX_WORK_PARENT_LENGTH || UNFIT_FOR_DRIVERS.test(parent)) continue;
     try {
       return mkdtempSync(join(parent, "faultscene-"));
     } catch {

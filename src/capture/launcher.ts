@@ -2,12 +2,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
-import { createInterface } from "node:readline";
+import { createInterface, type Interface } from "node:readline";
 import { cStrings, variableEntries } from "./c-strings.js";
 import { describeErrno, killedBy, notStarted, type ProgramEnd } from "./ending.js";
 import { type Program, stdioOf } from "./program.js";
 
-export interface Launcher {
+export interface LauncherSettings {
   path: string;
   workFolder: string;
   outputPath: string;
@@ -15,13 +15,14 @@ export interface Launcher {
   tell(text: string): void;
 }
 
-const LAUNCHER_EXIT_MS = 200;
+/** How long a child that outlives the program is given to close its output. */
+const STRAGGLER_MS = 200;
 const LAUNCHER_KILLED: ProgramEnd = {
   exit: { signal: "SIGKILL" },
   failure: "the launcher was killed, so the program's status is unknown",
 };
 
-function requestOf({ command, caller, standIn }: Program, launcher: Launcher): Buffer {
+function requestOf({ command, caller, standIn }: Program, launcher: LauncherSettings): Buffer {
   const settings = [
     launcher.workFolder,
     launcher.outputPath,
@@ -47,47 +48,63 @@ function start({ command, cwd, caller }: Program, path: string): { child: ChildP
   }
 }
 
-/** Settles with `undefined` if the launcher ended before it had tried to start the program. */
-function follow(control: Socket, program: Program, launcher: Launcher): Promise<ProgramEnd | undefined> {
+/** Waits for `event`, but not for long. */
+function briefly(event: Promise<unknown>): Promise<void> {
   return new Promise((resolve) => {
-    let hasStarted = false;
-    const onAnswer = (answer: string): void => {
-      const [kind, text] = answer.split(" ");
-      const number = Number(text);
-      if (kind === "started") {
-        hasStarted = true;
-        program.standIn?.releaseDescriptors();
-      } else if (kind === "lost") launcher.tell(`some of the program's output was lost: ${describeErrno(number)}`);
-      else if (kind === "errno") resolve(notStarted(program.command, number));
-      else resolve(kind === "signal" ? killedBy(number) : { exit: { code: number } });
-    };
-    const onGone = (): void => resolve(hasStarted ? LAUNCHER_KILLED : undefined);
-    createInterface({ input: control }).on("line", onAnswer).on("error", onGone).on("close", onGone);
+    const timer = setTimeout(resolve, STRAGGLER_MS);
+    event.then(() => resolve(clearTimeout(timer)));
   });
 }
 
-/** The launcher stays for as long as a daemon of the program's holds its output. */
-function leave(child: ChildProcess): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(done, child.exitCode === null && child.signalCode === null ? LAUNCHER_EXIT_MS : 0);
-    function done(): void {
-      clearTimeout(timer);
+export class Launcher {
+  #dismiss?: () => Promise<void>;
+
+  constructor(private readonly settings: LauncherSettings) {}
+
+  /** Returns `undefined` if the launcher cannot run here, and so has not started the program. */
+  async run(program: Program): Promise<ProgramEnd | undefined> {
+    const started = start(program, this.settings.path);
+    if (!started) return undefined;
+    const { child, control } = started;
+    const exited = new Promise((resolve) => child.on("exit", resolve));
+    this.#dismiss = async () => {
+      control.destroy();
+      await briefly(exited);
       child.unref();
-      resolve();
-    }
-    child.on("exit", done);
-  });
-}
+    };
+    control.write(requestOf(program, this.settings));
+    program.standIn?.forwardTo((signal) => control.write(Uint8Array.of(constants.signals[signal])));
+    const answers = createInterface({ input: control });
+    const outputClosed = new Promise<void>((resolve) => {
+      answers.on("line", (answer) => answer === "closed" && resolve()).on("close", resolve);
+    });
+    const end = await this.#endIn(answers, program);
+    await briefly(outputClosed);
+    return end;
+  }
 
-/** Returns `undefined` if the launcher cannot run here, as on a file system mounted `noexec`. */
-export async function runThroughLauncher(program: Program, launcher: Launcher): Promise<ProgramEnd | undefined> {
-  const started = start(program, launcher.path);
-  if (!started) return undefined;
-  const { child, control } = started;
-  control.write(requestOf(program, launcher));
-  program.standIn?.forwardTo((signal) => control.write(Uint8Array.of(constants.signals[signal])));
-  const end = await follow(control, program, launcher);
-  await leave(child);
-  control.destroy();
-  return end;
+  /** The launcher still stays for as long as a daemon of the program's holds its output. */
+  async dismiss(): Promise<void> {
+    await this.#dismiss?.();
+  }
+
+  #endIn(answers: Interface, { command, standIn }: Program): Promise<ProgramEnd | undefined> {
+    return new Promise((resolve) => {
+      let hasStarted = false;
+      const onAnswer = (answer: string): void => {
+        const [kind, text] = answer.split(" ");
+        const number = Number(text);
+        if (kind === "started") {
+          hasStarted = true;
+          standIn?.releaseDescriptors();
+        }
+        if (kind === "lost") this.settings.tell(`some of the program's output was lost: ${describeErrno(number)}`);
+        if (kind === "errno") resolve(notStarted(command, number));
+        if (kind === "exit") resolve({ exit: { code: number } });
+        if (kind === "signal") resolve(killedBy(number));
+      };
+      const onGone = (): void => resolve(hasStarted ? LAUNCHER_KILLED : undefined);
+      answers.on("line", onAnswer).on("error", onGone).on("close", onGone);
+    });
+  }
 }

@@ -13,7 +13,7 @@ import type { ProgramEnd } from "./ending.js";
 import { armedEnvironment } from "./environment.js";
 import { becomeProgram } from "./exec.js";
 import { makeWorkFolder, removeFolder, usableOut } from "./folders.js";
-import { runThroughLauncher } from "./launcher.js";
+import { Launcher } from "./launcher.js";
 import type { Listeners } from "./listeners.js";
 import { readOutput } from "./output.js";
 import { type Program, runDirectly } from "./program.js";
@@ -56,6 +56,7 @@ class Session implements Run {
   readonly #outputPath: string;
   #outputBytes = OUTPUT_BYTES;
   #listeners?: Listeners;
+  #launcher?: Launcher;
 
   constructor(
     private readonly program: Program,
@@ -103,6 +104,11 @@ class Session implements Run {
     return end;
   }
 
+  async close(): Promise<void> {
+    removeFolder(this.workFolder);
+    await this.#launcher?.dismiss();
+  }
+
   async #listen(): Promise<NodeJS.ProcessEnv> {
     if (this.settings.onFault !== "raise") return {};
     const { Listeners } = await import("./listeners.js");
@@ -116,7 +122,8 @@ class Session implements Run {
     if (signal) return { exit: { signal } };
     const { workFolder, tell } = this;
     const output = { outputPath: this.#outputPath, outputBytes: this.#outputBytes };
-    const end = path && (await runThroughLauncher(program, { path, workFolder, tell, ...output }));
+    if (path) this.#launcher = new Launcher({ path, workFolder, tell, ...output });
+    const end = await this.#launcher?.run(program);
     if (end) return end;
     tell(`the program's output is not recorded: the launcher is missing, as ${problem}`);
     return runDirectly(program);
@@ -203,6 +210,6 @@ export async function run(command: string[], options: RunOptions = {}): Promise<
     if (failure) options.onMessage?.(failure);
     return { exit, scenes: session?.saved ?? [] };
   } finally {
-    if (session) removeFolder(session.workFolder);
+    await session?.close();
   }
 }

@@ -99,8 +99,7 @@ export class Scenes {
   async explain(scene: SceneWriter): Promise<SavedScene> {
     this.#saveOutput(scene);
     scene.update({ complete: true, exit: this.exit, verdict: undefined });
-    const report = await reportOn(scene);
-    await this.#saveSources(scene, report.findings);
+    const report = await this.#withSources(scene, await reportOn(scene));
     saveVerdict(scene, report);
     return { folder: scene.folder, bytes: scene.bytes, report };
   }
@@ -116,14 +115,19 @@ export class Scenes {
   }
 
   /** Only the findings say which source files matter. */
-  async #saveSources(scene: SceneWriter, findings: Finding[]): Promise<void> {
-    if (findings.length === 0) return;
+  async #withSources(scene: SceneWriter, report: Report): Promise<Report> {
+    const { findings } = report;
+    if (findings.length === 0) return report;
     const { addSources, sourceFilesOf } = await import("../explain/sources.js");
     const paths = new Set(findings.flatMap((finding) => sourceFilesOf(finding, this.run)));
     for (const [at, path] of [...paths].entries()) {
       scene.copy({ path: `sources/${at}-${basename(path)}`, role: "source", share: "code" }, path);
     }
+    // A kernel's source may name its parameters.
+    const lacksNames = findings.some((finding) => finding.arguments?.some(({ name }) => name === undefined));
+    if (paths.size > 0 && lacksNames) return reportOn(scene);
     addSources(findings, { scene: openScene(scene.folder), localSources: false });
+    return report;
   }
 
   #saveOutput(scene: SceneWriter): void {

@@ -1,5 +1,5 @@
 /** Looks at the machine's files. What is absent or unreadable is `undefined` or empty, never an exception. */
-import { accessSync, constants, readdirSync, readFileSync, statSync } from "node:fs";
+import { accessSync, constants, readdirSync, readFileSync, statfsSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
 export interface Host {
@@ -9,6 +9,7 @@ export interface Host {
 }
 
 const MAX_TEXT_BYTES = 32 << 20;
+const ROOMY_BYTES = 1 << 20;
 
 /** Only regular files are opened, since a pipe in a file's place would block for ever. */
 export function readText(...parts: string[]): string | undefined {
@@ -35,6 +36,16 @@ export function isAccessible(path: string, mode: number): boolean {
     return true;
   } catch {
     return false;
+  }
+}
+
+/** False for a disk that is full, or all but. Some file systems give no figures, and are trusted. */
+export function isRoomy(folder: string): boolean {
+  try {
+    const { blocks, bavail, bsize, files, ffree } = statfsSync(folder);
+    return (blocks === 0 || bavail * bsize >= ROOMY_BYTES) && (files === 0 || ffree > 0);
+  } catch {
+    return true;
   }
 }
 

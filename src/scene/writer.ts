@@ -39,6 +39,8 @@ export function claimFolder(parent: string, name: string): string {
   }
 }
 
+const inside = (path: string): string => posix.normalize(`/${path}`).slice(1);
+
 function discard(path: string): void {
   try {
     rmSync(path, { force: true, recursive: true });
@@ -109,6 +111,8 @@ export class SceneWriter {
   /** Like `copy`, for a large file that is ours to take. */
   move(file: NewFile, from: string): boolean {
     return this.add(file, (path) => {
+      // Listed first, since it will be nowhere else if we are killed.
+      this.#list(file, true);
       try {
         renameSync(from, path);
       } catch {
@@ -120,7 +124,7 @@ export class SceneWriter {
 
   /** Lists a file that `create` makes at the path that it is given. Returns whether it was saved. */
   add(file: NewFile, create: (path: string) => void): boolean {
-    const relative = posix.normalize(`/${file.path}`).slice(1);
+    const relative = inside(file.path);
     const path = join(this.folder, relative);
     try {
       makeFolders(dirname(path));
@@ -129,14 +133,21 @@ export class SceneWriter {
       this.#sizes.set(relative, statSync(path).size);
     } catch (error) {
       // Half a file would hold the room that the manifest needs.
-      if (!this.#sizes.has(relative)) discard(path);
+      if (!this.#sizes.has(relative)) {
+        discard(path);
+        this.#list(file, false);
+      }
       this.note(`${relative} could not be saved: ${messageOf(error)}`);
       return false;
     }
-    this.update({
-      files: [...this.manifest.files.filter((old) => old.path !== relative), { ...file, path: relative }],
-    });
+    this.#list(file, true);
     return true;
+  }
+
+  #list(file: NewFile, isThere: boolean): void {
+    const path = inside(file.path);
+    const others = this.manifest.files.filter((old) => old.path !== path);
+    this.update({ files: isThere ? [...others, { ...file, path }] : others });
   }
 
   note(text: string): void {

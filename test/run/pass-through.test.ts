@@ -1,6 +1,8 @@
 /** Each script runs alone, under `run`, and under a disabled `run`, and must do the same in all three. */
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
+import { callerOf } from "../../src/capture/caller.js";
+import { runDirectly } from "../../src/capture/program.js";
 import { describeWith } from "../support/needs.js";
 import { NEEDS, Sandbox } from "./support.js";
 
@@ -74,7 +76,7 @@ const SCRIPTS: [title: string, script: string, stdout: string | RegExp][] = [
   ],
   [
     "every variable of the user's",
-    `$RUN env | grep -vE '^(_|CUDA_.*COREDUMP.*|FAULTSCENE_(PROBE|PYTHON).*|SHLVL|.*SANDBOX|RUN)=' | cut -d= -f1 | sort | xargs`,
+    `$RUN env | grep -vE '^(_|CUDA_.*COREDUMP.*|FAULTSCENE_.*|LD_PRELOAD|ASAN_OPTIONS|PYTHONPATH)=' | cut -d= -f1 | sort | xargs`,
     /HOME .*PATH/,
   ],
   ["NODE_OPTIONS", `NODE_OPTIONS=--no-such-option $RUN printenv NODE_OPTIONS`, "--no-such-option\n"],
@@ -146,9 +148,11 @@ describeWith(NEEDS, "what passes through run", () => {
     expect(await ended).toMatchObject({ status: 0, stdout: `${child.pid}\n`, stderr: "" });
   });
 
-  test("with no compiler and no prebuilt launcher, the program still runs", async () => {
-    const place = new Sandbox().write("tools/cc", "#!/bin/sh\nexit 1\n");
-    const script = `XDG_CACHE_HOME=$PWD/cache PATH=$PWD/tools:$PATH $RUN sh -c 'echo out; echo 3 >&3; exit 5' 3>&1`;
-    expect(await place.run(script)).toMatchObject({ status: 5, stdout: "out\n3\n" });
+  test.each([
+    [["sh", "-c", "exit 5"], { code: 5 }],
+    [["sh", "-c", "kill -TERM $$"], { signal: "SIGTERM" }],
+    [["no-such-program"], { code: 127 }],
+  ])("with no launcher, %j still ends as it would have", async (command, exit) => {
+    expect(await runDirectly({ command, caller: callerOf(process.env) })).toMatchObject({ exit });
   });
 });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readText } from "../../src/platform/host.js";
 import { readManifest } from "../../src/scene/open.js";
-import { explainJson } from "../support/cli.js";
+import { explainJson, ROOT } from "../support/cli.js";
 import { standInEnv } from "../support/driver.js";
 import { describeWith } from "../support/needs.js";
 import { CRASHES, FAILS, FAULT_LINE, NEEDS, Sandbox } from "./support.js";
@@ -26,6 +26,14 @@ describeWith(NEEDS, "the scenes of a run", () => {
     expect(readManifest(scene!)).toMatchObject({ complete: true, variables: { NCCL_DEBUG: "INFO" } });
     expect(readdirSync(place.cwd)).toEqual(["faultscene"]);
     expect(readdirSync(scene!).filter((name) => name.startsWith("."))).toEqual([".seal"]);
+  });
+
+  test("the report that run prints is the one that explain gives later", async () => {
+    const place = new Sandbox(standInEnv());
+    const { stderr } = await place.run(`cp '${join(ROOT, "assets/demo/read_pages.cu")}' .; $RUN ${CRASHES}`);
+    const { stdout } = await place.run("rm read_pages.cu; faultscene explain faultscene/*");
+    expect(stdout).toContain("page_table[37]");
+    expect(stderr).toContain(stdout);
   });
 
   test("a fault that only the output shows gets a scene, after the program's own words", async () => {

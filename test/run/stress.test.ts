@@ -21,9 +21,8 @@ const CRASH_OUTPUT = "before\nstatus 134\n";
 
 async function expectWholeCapture(scene: string | undefined): Promise<void> {
   expect(readManifest(scene!).complete).toBe(true);
-  expect((await explain([scene!])).findings).toMatchObject([
-    { kernel: { name: "read_pages" }, cause: { kind: "bad-index" } },
-  ]);
+  const { findings, notes } = await explain([scene!]);
+  expect(findings, notes.join("\n")).toMatchObject([{ kernel: { name: "read_pages" }, cause: { kind: "bad-index" } }]);
 }
 
 /** Every step of a capture ends in a rename: of the core, a file or the manifest. */

@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { accessSync, constants, existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Process } from "../../../model/common.js";
+import { isRoomy } from "../../../platform/host.js";
 import type { Run } from "../../../platform/recorder.js";
 
 /** Without the second flag, the dump of a module that holds an `assert` stalls for ever. Never `skip_abort`: it swallows the fault. */
@@ -17,7 +18,7 @@ function folderFor({ settings, workFolder }: Run): string {
   while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);
   try {
     accessSync(`${folder}/.`, constants.W_OK);
-    return folder.includes("%") ? workFolder : folder;
+    return folder.includes("%") || !isRoomy(folder) ? workFolder : folder;
   } catch {
     return workFolder;
   }

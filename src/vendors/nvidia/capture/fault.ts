@@ -18,6 +18,7 @@ import { BufferRescue } from "./buffers.js";
 import type { Greeting, HeldProcess } from "./held.js";
 import { takePythonInventory } from "./python.js";
 import { Rescuer } from "./rescuer.js";
+import type { Turns } from "./turns.js";
 import { whyNoCore } from "./why.js";
 
 const FINISHED_LAUNCHES_KEPT = 64;
@@ -117,13 +118,15 @@ async function gather(run: Run, held: HeldProcess, greeting: Greeting): Promise<
   }
 }
 
-export async function saveHeldProcess(run: Run, held: HeldProcess): Promise<void> {
+export async function saveHeldProcess(run: Run, held: HeldProcess, turns: Turns): Promise<void> {
   try {
     const greeting = await held.greeting();
-    const scene = await gather(run, held, greeting);
-    // A program that lives on may show the report itself, so it waits for that too.
-    if (greeting.core) held.release();
-    await run.finishScene(scene);
+    await turns.take(async () => {
+      const scene = await gather(run, held, greeting);
+      // A program that lives on may show the report itself, so it waits for that too.
+      if (greeting.core) held.release();
+      await run.finishScene(scene);
+    });
   } finally {
     held.release();
   }

@@ -8,8 +8,11 @@ import type { Category } from "../../../model/report.js";
 import { type Built, nativePart } from "../../../platform/native.js";
 import type { Recorder, Run } from "../../../platform/recorder.js";
 import { Cores } from "./cores.js";
+import { Turns } from "./turns.js";
 import { whyNoCore, whyNoProbe } from "./why.js";
 
+/** Each starts a process with a context of its own. Many more would leave no time to keep the others waiting. */
+const CAPTURES_AT_ONCE = 8;
 const DEVICE_FILES = ["/dev/nvidiactl", "/dev/dxg"];
 const KERNEL_FAULTS: Category[] = [
   "memory-fault",
@@ -26,11 +29,12 @@ export function hasNvidiaDriver(env: Readonly<NodeJS.ProcessEnv>): boolean {
 
 /** Each process that the probe holds connects once. */
 async function listen(run: Run, socketPath: string, captures: Promise<void>[]): Promise<Server> {
+  const turns = new Turns(CAPTURES_AT_ONCE);
   const server = createServer((socket) => {
     socket.on("error", () => {});
     const capture = async (): Promise<void> => {
       const [{ HeldProcess }, { saveHeldProcess }] = await Promise.all([import("./held.js"), import("./fault.js")]);
-      await saveHeldProcess(run, new HeldProcess(socket));
+      await saveHeldProcess(run, new HeldProcess(socket), turns);
     };
     captures.push(capture().catch((error: unknown) => run.tell(`saving a scene failed: ${messageOf(error)}`)));
   });
