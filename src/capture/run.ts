@@ -30,7 +30,7 @@ export interface RunOptions extends Partial<RunSettings> {
   disabled?: boolean;
   /** A file that gets the first verdict. By default Kubernetes' /dev/termination-log, where there is one. */
   terminationLog?: string;
-  /** For a caller that will end as the program did: forwards its signals, and if `disabled` replaces it with the program. */
+  /** For a caller that will end as the program did: forwards its signals, and if `disabled` replaces it with the program. @internal */
   standIn?: boolean;
   /** Called as soon as a scene is explained, which may be long before the program ends. */
   onScene?(scene: SavedScene): void | Promise<void>;

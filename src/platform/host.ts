@@ -4,7 +4,7 @@ import { delimiter, join } from "node:path";
 
 export interface Host {
   env: Readonly<NodeJS.ProcessEnv>;
-  /** Where /dev, /sys, /proc, /opt and /usr are: "/", or a copy of another machine's. */
+  /** Where /dev, /sys, /proc, /opt and /usr are: "/", or a copy of another machine's. @internal */
   root: string;
 }
 
