@@ -29,7 +29,7 @@ export function hasNvidiaDriver(env: Readonly<NodeJS.ProcessEnv>): boolean {
 
 /** Each process that the probe holds connects once. */
 async function listen(run: Run, socketPath: string, captures: Promise<void>[]): Promise<Server> {
-  const turns = new Turns(CAPTURES_AT_ONCE);
+  const turns = new Turns(CAPTURES_AT_ONCE, () => captures.length);
   const server = createServer((socket) => {
     socket.on("error", () => {});
     const capture = async (): Promise<void> => {
