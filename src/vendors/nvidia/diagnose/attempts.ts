@@ -11,9 +11,9 @@ export interface Attempt {
 }
 
 const ATTEMPTS: Attempt[] = [
-  { alone: true, hurries: true, share: 0.45 },
-  { alone: false, hurries: true, share: 0.65 },
-  { alone: true, hurries: false, share: 0.75 },
+  { alone: true, hurries: true, share: 0.35 },
+  { alone: false, hurries: true, share: 0.75 },
+  { alone: true, hurries: false, share: 0.8 },
   { alone: false, hurries: false, share: 0.85 },
 ];
 

@@ -8,6 +8,8 @@ import type { FaultSite } from "./site.js";
 const MAX_STRETCH = 8;
 const REMEMBERED_REGIONS = 16;
 
+export class OutOfTime extends Error {}
+
 export class Case {
   readonly program: Program;
   readonly launch: Launch;
@@ -51,9 +53,7 @@ export class Case {
   }
 
   regionAt(address: bigint): Region | undefined {
-    const variable = this.site.variableAt?.(address);
-    if (!variable) return this.site.regionAt?.(address);
-    return { ...variable, bounds: "tensor", buffer: { name: variable.name } };
+    return this.site.regionAt?.(address);
   }
 
   /** The memory around an address, if the kernel could use it. Quick enough to ask of every access. */

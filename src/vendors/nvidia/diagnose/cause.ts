@@ -6,7 +6,7 @@ import { type Culprit, culpritsBy, loopBound, onlyCulprit } from "./blame.js";
 import type { Case } from "./case.js";
 import { type Chain, chainFrom, elementStep, expressionOf, lineOf } from "./chain.js";
 import { labelOf } from "./element.js";
-import { overrunCause, stackOverflow } from "./overrun.js";
+import { overrunCause } from "./overrun.js";
 import { pointerOf } from "./pointer.js";
 import { pointerCause } from "./pointer-cause.js";
 import { type Reason, reasonFrom, sentences } from "./reason.js";
@@ -134,10 +134,7 @@ function indexCause(trail: Trail): Reason | undefined {
 
 function boundsCause(trail: Trail, depth: number): Reason | undefined {
   return (
-    stackOverflow(trail) ??
-    earlierOverrun(trail, depth) ??
-    (trail.pointer && pointerCause(trail.given, trail.pointer)) ??
-    indexCause(trail)
+    earlierOverrun(trail, depth) ?? (trail.pointer && pointerCause(trail.given, trail.pointer)) ?? indexCause(trail)
   );
 }
 

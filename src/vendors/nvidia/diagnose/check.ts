@@ -14,7 +14,7 @@ import { evaluateLane } from "../sass/machine/operation.js";
 import { type Cell, firstLane, hasLane, TAINT, Value } from "../sass/machine/value.js";
 import type { Condition, Path, Warp } from "../sass/machine/warp.js";
 import { type Attempt, attempts } from "./attempts.js";
-import { elementsAmong } from "./blame.js";
+import { decidersOf, elementsAmong } from "./blame.js";
 import type { Case } from "./case.js";
 import { elementOf } from "./element.js";
 import { roundsToCore } from "./leaps.js";
@@ -139,9 +139,12 @@ function checkOf(given: Case, cell: Cell): FailedCheck | undefined {
 function lastConditions(warp: Warp, own: Condition, lane: number): Condition[] {
   if (own.value.origin.kind !== "literal") return [own];
   let decision = warp.decisions;
-  // A debug build calls a function to fail, which first tests its stack.
-  const testsStack = ({ value }: Condition): boolean => value.taint === TAINT.assumed;
-  while (decision && (!hasLane(decision.lanes, lane) || decision.conditions.every(testsStack)))
+  // A debug build branches on a flag that an earlier branch set, and calls a function that first tests its stack.
+  const isFormality = (condition: Condition): boolean =>
+    decidersOf([condition], lane).every(
+      ({ value }) => /literal|computed/.test(value.origin.kind) || value.taint === TAINT.assumed,
+    );
+  while (decision && (!hasLane(decision.lanes, lane) || decision.conditions.every(isFormality)))
     decision = decision.previous;
   const conditions = decision?.conditions ?? [];
   // A branch that was not taken owes that to the conditions that failed.

@@ -6,7 +6,7 @@ import { formatInstruction } from "../sass/format.js";
 import type { MemoryUse } from "../sass/instruction.js";
 import { learn, refresh } from "../sass/machine/history.js";
 import { lanesOf } from "../sass/machine/value.js";
-import { Case } from "./case.js";
+import { Case, OutOfTime } from "./case.js";
 import { causeOf } from "./cause.js";
 import { failedCheck } from "./check.js";
 import { placeOf } from "./place.js";
@@ -18,7 +18,7 @@ import { searchGrid } from "./search.js";
 import type { Diagnosis, FaultSite, LoadedElement, WarpState } from "./site.js";
 import { isInside } from "./verdict.js";
 
-const BUDGET_MS = 800;
+const BUDGET_MS = 950;
 
 /** Whether the block stores to the buffer that an element lies in, so that it may not be what the kernel read. */
 function mayHaveChanged(given: Case, block: Dim3, { address }: LoadedElement): boolean {
@@ -71,6 +71,16 @@ function completeNull(given: Case, { touch, lanes: [lane] }: Located): string[] 
   ];
 }
 
+function inTime<Result>(work: () => Result, notes: string[]): Result | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof OutOfTime)) throw error;
+    notes.push("The history of the address is too long to find its cause in the time allowed.");
+    return undefined;
+  }
+}
+
 function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
   const { warp } = given.site;
   const located = warp ? locateResident(given, warp) : searchGrid(given);
@@ -79,7 +89,7 @@ function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
   const pointer = faultingPointer(given, located);
   const [lane] = lanes;
   const access = telling ?? (touch && lane !== undefined ? { touch, lane } : undefined);
-  const reason = access && causeOf(given, access);
+  const reason = access && inTime(() => causeOf(given, access), notes);
   const block = access?.touch.warp.block.index;
   const isStale = block && reason?.element && !located.witnessed && mayHaveChanged(given, block, reason.element);
   const doubt = located.doubt ?? (isStale ? CHANGED : undefined);
@@ -102,8 +112,9 @@ function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
 function diagnoseStop(given: Case, warp: WarpState): Diagnosis {
   const stopped = warp.lanes.filter(({ active, pc }) => active && pc === given.site.pc);
   const thread = given.site.fault === "trap" && stopped.length === 1 ? stopped[0]?.thread : undefined;
-  const check = failedCheck(given, warp);
-  if (!check) return { thread, suspects: [], advice: [], notes: [] };
+  const notes: string[] = [];
+  const check = inTime(() => failedCheck(given, warp), notes);
+  if (!check) return { thread, suspects: [], advice: [], notes };
   const { element, relation, bound, boundArgument } = check;
   const name = given.site.parameters[boundArgument ?? -1];
   const limit = name?.name && name.bytes <= 8 ? `\`${name.name}\` (${bound})` : bound;

@@ -5,7 +5,7 @@
 import { ancestorsOf, type Computed, keyOf, originalOf, wordOf } from "../sass/machine/history.js";
 import type { Touch } from "../sass/machine/touch.js";
 import type { Cell } from "../sass/machine/value.js";
-import type { Case } from "./case.js";
+import { type Case, OutOfTime } from "./case.js";
 import { joined, otherHalf, parameterOf } from "./pointer.js";
 
 /** `scale` times the factors. */
@@ -16,6 +16,9 @@ export interface Term {
 
 /** Values to use for some cells in place of their own, by `keyOf`. */
 export type Overrides = Map<number, bigint>;
+
+/** A formula of this size is evaluated whatever the time. */
+const QUICK_CELLS = 500;
 
 /** The truth tables of `a | b`, `a ^ b` and `a | b | c`, which add where no bits meet. */
 const ADDING_TABLES = [0xfc, 0x3c, 0xfe];
@@ -103,6 +106,7 @@ export class Formula {
   }
 
   private evaluate(overrides: Overrides): Map<number, bigint> {
+    if (this.cells.length > QUICK_CELLS && this.given.deadline(1)()) throw new OutOfTime();
     const values = new Map<number, bigint>();
     for (const cell of this.cells) {
       const [key, terms] = [keyOf(cell), this.terms.get(keyOf(cell))];

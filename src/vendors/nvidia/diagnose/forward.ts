@@ -1,9 +1,10 @@
 /** Re-executes a warp that is still in the core, from the kernel's entry up to the registers that it has there. */
-import { STACK_POINTER } from "../sass/instruction.js";
+import { STACK_POINTER } from "../core/threads.js";
 import type { Flow } from "../sass/machine/flow.js";
+import { ancestorsOf, sourcesOf } from "../sass/machine/history.js";
 import type { Machine, Watcher } from "../sass/machine/machine.js";
 import type { Touch } from "../sass/machine/touch.js";
-import { lanesOf, type Value } from "../sass/machine/value.js";
+import { firstLane, lanesOf, type Value } from "../sass/machine/value.js";
 import type { Warp } from "../sass/machine/warp.js";
 import type { Attempt } from "./attempts.js";
 import { holdsTheWarp, type Sighting } from "./backward.js";
@@ -18,6 +19,8 @@ export interface Replay {
   confirmed?: Sighting;
   /** Its address came from the re-execution alone, with nothing taken from the core. */
   independent: boolean;
+  /** What it lacked was in shared memory or in code that it left out, so a fuller run may know more. */
+  improvable?: boolean;
   first?: Touch;
   /** R1 at that first execution. */
   stackPointer?: Value;
@@ -40,6 +43,12 @@ export interface Subject {
   index: number;
   /** What the registers alone say. */
   seen?: Sighting;
+}
+
+function hasLostHistory(touch: Touch): boolean {
+  const unknown = touch.lanes & ~touch.known;
+  const cells = unknown === 0 ? [] : touch.parts.map((value) => ({ value, lane: firstLane(unknown) }));
+  return ancestorsOf(cells, sourcesOf).some(({ value }) => /opaque|moved/.test(value.origin.kind));
 }
 
 class Follower implements Watcher {
@@ -99,16 +108,14 @@ class Follower implements Watcher {
     const { stop, index, straight, flow } = this.subject;
     const [touch, lanes] = [this.suspicious, path.lanes & stop.lanes];
     if (warp.index !== index || path.pc !== stop.pc || !touch || lanes === 0) return false;
-    if (
-      !agrees(warp.registers, stop, lanes & ~(straight ? 0 : warp.doubtful), touch.taint, touch) ||
-      !this.matchesSeen()
-    )
-      return false;
+    const checked = lanes & ~(straight ? 0 : warp.doubtful);
+    if (!agrees(warp.registers, stop, checked, touch.taint, touch) || !this.matchesSeen()) return false;
     this.replay.independent = (touch.lanes & ~touch.known) === 0;
+    this.replay.improvable = hasLostHistory(touch);
     learnFromCore(warp, stop, lanes, valuesOf(touch));
     const sure = ~touch.doubtful | (straight ? lanes : 0);
     const isOnly = touch === this.replay.first || (touch === this.latest && holdsTheWarp(touch, flow));
-    this.replay.confirmed = { touch, sure, complete: isOnly };
+    this.replay.confirmed = { touch, sure, complete: isOnly && (checked !== 0 || !flow.isInLoop(touch.step.pc)) };
     return true;
   }
 

@@ -1,11 +1,10 @@
 /** Causes in which no loaded element is at fault: the kernel's own indices leave the buffer. */
-import { STACK_POINTER } from "../sass/instruction.js";
 import { keyOf, wordOf } from "../sass/machine/history.js";
 import { type Cell, TAINT } from "../sass/machine/value.js";
 import { decidersOf } from "./blame.js";
 import { chainFrom, sourceName } from "./chain.js";
 import { dtypeAt } from "./element.js";
-import { parameterOf } from "./pointer.js";
+import { isPooled, parameterOf } from "./pointer.js";
 import { type Reason, reasonFrom, sentences } from "./reason.js";
 import { extentText, isInRoom, isTriton, type Trail } from "./trail.js";
 
@@ -28,7 +27,7 @@ function testedArguments(trail: Trail): string[] {
 
 function missingCheck(trail: Trail): Reason {
   const { given, formula, pointer, room } = trail;
-  const offset = formula.total - (pointer?.value ?? 0n) - room.least;
+  const offset = formula.total - (pointer?.value ?? 0n) - (pointer && isPooled(given, pointer) ? 0n : room.least);
   const size = BigInt(dtypeAt(given, pointer)?.bytes ?? 0);
   const reached =
     trail.space !== "global"
@@ -98,11 +97,4 @@ export function overrunCause(trail: Trail): Reason {
   const fromMemory = indices.filter(({ value }) => value.taint & TAINT.loads);
   const needsData = isInRoom(trail, formula.total - formula.shareOf(...fromMemory) - (pointer?.value ?? 0n));
   return sentinel(trail) ?? badArgument(trail) ?? { ...missingCheck(trail), unproven: needsData };
-}
-
-export function stackOverflow({ given, formula: { touch, lane }, space }: Trail): Reason | undefined {
-  const isInFrame = space === "local" && touch.operand.base[0]?.slot === STACK_POINTER;
-  if (!isInFrame || touch.address(lane) >= (given.site.stackLimit ?? 0)) return undefined;
-  const advice = "Bound the recursion, or raise the limit with `cudaDeviceSetLimit(cudaLimitStackSize, bytes)`.";
-  return reasonFrom("stack-overflow", "the thread's calls used up its stack", advice);
 }

@@ -7,7 +7,7 @@ import type { Touch } from "../sass/machine/touch.js";
 import { hasLane } from "../sass/machine/value.js";
 import { type Case, isUsable } from "./case.js";
 import { labelOf } from "./element.js";
-import { isNoAddress, type Pointer } from "./pointer.js";
+import { isNoAddress, isPooled, type Pointer } from "./pointer.js";
 import { WILD_DISTANCE } from "./verdict.js";
 
 const VERBS = { read: "read", write: "wrote", atomic: "atomically updated" };
@@ -23,13 +23,16 @@ export interface Place {
   phrase: string;
 }
 
+const startOf = (given: Case, pointer: Pointer): bigint | undefined =>
+  pointer.region && !isPooled(given, pointer) ? pointer.region.start : pointer.value;
+
 function fromPointer(given: Case, pointer: Pointer, address: bigint): string | undefined {
   const { region, value } = pointer;
   const label = labelOf(given, pointer);
   if (value === 0n) return `through a null pointer, at ${hex(address)}`;
   if (value === undefined) return undefined;
   if (!region && isNoAddress(value)) return `through a bad pointer, at ${hex(address)}`;
-  const offset = BigInt.asIntN(64, address - (region?.start ?? value));
+  const offset = BigInt.asIntN(64, address - (startOf(given, pointer) ?? value));
   if (given.site.fault === "misaligned") return `at a misaligned address, ${plural(offset, "byte")} into ${label}`;
   if (region && !isUsable(region)) return `of ${label}, ${STATES[region.buffer.state ?? "unreadable"]}`;
   if (offset < 0n) return `${formatBytes(-offset)} before ${region ? "the start of " : ""}${label}`;
@@ -37,7 +40,7 @@ function fromPointer(given: Case, pointer: Pointer, address: bigint): string | u
     return offset > WILD_DISTANCE
       ? `${formatBytes(offset)} past ${label}`
       : `at an invalid address, ${formatBytes(offset)} into ${label}`;
-  const excess = offset - BigInt(region.bytes);
+  const excess = address - region.start - BigInt(region.bytes);
   return `${excess > 0n ? formatBytes(excess) : "just"} past the end of ${label}`;
 }
 
@@ -73,7 +76,7 @@ export function placeOf(
   const isKnown = touch && lane !== undefined && hasLane(touch.known, lane);
   const address = isKnown ? touch.exactAddress(lane) : undefined;
   const space = isKnown ? touch.spaceOf(touch.address(lane)) : pointer ? "global" : use.address.space;
-  const start = pointer?.region?.start ?? pointer?.value;
+  const start = pointer && startOf(given, pointer);
   const hasOffset = address !== undefined && start !== undefined && pointer?.argument !== undefined;
   const access: Access = {
     kind: use.kind,

@@ -83,6 +83,14 @@ function likelihood(pointer: Pointer, parameter: Parameter | undefined): number 
 /** No GPU maps memory there. */
 export const isNoAddress = (value: bigint): boolean => value < 2n ** 32n || value >= 2n ** 57n;
 
+/** Whether a pointer's allocation is a pool that holds other buffers too, so that only its end bounds this one. */
+export function isPooled({ site }: Case, { region, value }: Pointer): boolean {
+  if (region?.bounds !== "allocation") return false;
+  const { parameterBytes: bytes = Buffer.alloc(0) } = site;
+  const words = Array.from({ length: bytes.length >> 3 }, (_, at) => bytes.readBigUInt64LE(8 * at));
+  return [value ?? 0n, ...words].some((word) => word > region.start && word - region.start < region.bytes);
+}
+
 export function pointerOf(given: Case, touch: Touch, lane: number): Pointer | undefined {
   const highs = [touch.base[1], touch.uniform[1]].flatMap((value) => (value ? [{ value, lane }] : []));
   const addends = ancestorsOf(highs, addendsOf);

@@ -1,6 +1,6 @@
 /** Finds the faulting access of a warp that the core still holds. */
 import type { Dim3 } from "../../../model/common.js";
-import { STACK_POINTER } from "../sass/instruction.js";
+import { STACK_POINTER } from "../core/threads.js";
 import type { Touch } from "../sass/machine/touch.js";
 import { hasLane, lanesOf, TAINT, WARP_SIZE } from "../sass/machine/value.js";
 import { type Attempt, attempts } from "./attempts.js";
@@ -56,7 +56,7 @@ function bestReplay(given: Case, subject: Subject, entry: number): Replay | unde
     return replayWarp(given, subject, entry, attempt);
   };
   for (const replay of attempts(given, run)) {
-    if (replay.confirmed ? replay.independent : replay.departures.size > 0) return replay;
+    if (replay.confirmed ? !replay.improvable : replay.departures.size > 0) return replay;
     replays.push(replay);
   }
   return replays.findLast(({ confirmed }) => confirmed) ?? replays.find(({ first }) => first) ?? replays[0];

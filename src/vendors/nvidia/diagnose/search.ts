@@ -1,11 +1,11 @@
 /** Finds the faulting thread by running blocks of the grid, for when its warp had exited before the core was taken. */
 import type { Dim3 } from "../../../model/common.js";
 import { plural } from "../../../model/units.js";
-import { ancestorsOf, operandsOf } from "../sass/machine/history.js";
+import { ancestorsOf, sourcesOf } from "../sass/machine/history.js";
 import type { Leap } from "../sass/machine/loops.js";
 import type { Machine } from "../sass/machine/machine.js";
 import type { Touch } from "../sass/machine/touch.js";
-import { type Cell, firstLane, hasLane, TAINT } from "../sass/machine/value.js";
+import { firstLane, hasLane, lanesOf, TAINT } from "../sass/machine/value.js";
 import { blockCount, blockIndex, blockOrder, type Lead } from "./block-order.js";
 import type { Case } from "./case.js";
 import { dtypeAt } from "./element.js";
@@ -13,7 +13,7 @@ import { extremesNear } from "./extremes.js";
 import { roundsToEdge, roundsToSuspects } from "./leaps.js";
 import { pointerOf } from "./pointer.js";
 import type { Located } from "./resident.js";
-import { faultingLanes, mayFault } from "./verdict.js";
+import { faultingLanes, mayFault, verdictOf } from "./verdict.js";
 
 /** The only architecture on which the interpreter was compared with a GPU. */
 const CHECKED_SM = 90;
@@ -30,11 +30,6 @@ interface Hit {
 /** By the address of each load that feeds the access, its first execution in a block. */
 type Reads = Map<number, { touch: Touch; lane: number }>;
 
-function sourcesOf(cell: Cell): Cell[] {
-  const { origin } = cell.value;
-  return origin.kind === "loaded" ? origin.touch.parts.map((value) => ({ value, lane: cell.lane })) : operandsOf(cell);
-}
-
 function readsBehind(touch: Touch): Reads {
   const cells = touch.parts.map((value) => ({ value, lane: firstLane(touch.lanes) }));
   return new Map(
@@ -50,6 +45,8 @@ class Search {
   readonly hits: Hit[] = [];
   readonly tried = new Set<number>();
   sample: Touch | undefined;
+  /** An access that faulted if its thread came to it, which could not be decided. */
+  candidate: Hit | undefined;
   private readonly machine: Machine;
   private readonly reads = new Map<number, Reads>();
   private suspects: number[] = [];
@@ -114,6 +111,8 @@ class Search {
     this.watch(block, (touch) => {
       if (faulted.has(touch.warp.index) || !mayFault(this.given, touch)) return false;
       const lanes = faultingLanes(this.given, touch, { sure: ~touch.doubtful, complete: false });
+      const possible = lanesOf(touch.lanes).filter((lane) => verdictOf(this.given, touch, lane) === "faults");
+      if (possible.length > 0) this.candidate ??= { block, touch, lanes: possible };
       if (lanes.length > 0) faulted.set(touch.warp.index, { block, touch, lanes });
       return faulted.size > 1;
     });
@@ -122,7 +121,9 @@ class Search {
   }
 }
 
-function notFound({ tried, grid, sample, isLate }: Search): Located {
+function notFound({ tried, grid, sample, candidate, isLate }: Search): Located {
+  const doubt = "the warp had exited, and a condition on the way to the access could not be worked out";
+  if (candidate) return { touch: candidate.touch, lanes: candidate.lanes, witnessed: false, doubt };
   const blocks = plural(blockCount(grid), "block");
   const searched = isLate() ? `${tried.size} of ${blocks} in the time allowed` : `all ${blocks}`;
   const note = `The faulting warp had exited, and re-executing ${searched} did not find its thread. \`faultscene replay --sanitize\` can.`;
@@ -140,7 +141,7 @@ export function searchGrid(given: Case): Located {
     const [hit] = search.hits;
     if (hit) for (const near of [hit.block - 1, hit.block + 1]) search.run(near);
     const isWidespread = search.hits.some((other) => other.block !== hit?.block);
-    if (isWidespread || (hit && further-- === 0) || search.isLate()) break;
+    if (isWidespread || ((hit ?? search.candidate) && further-- === 0) || search.isLate()) break;
   }
   const [hit, ...others] = search.hits;
   if (!hit) return notFound(search);

@@ -64,10 +64,6 @@ export interface FaultSite {
   constantBank?(bank: number): Buffer | undefined;
   /** Where the block's shared memory ends: static, dynamic and the driver's reserve together. */
   sharedBytes?: number;
-  /** The lowest local address that a thread's stack may reach. */
-  stackLimit?: number;
-  /** The `__device__` variable that covers an address. */
-  variableAt?(address: bigint): { name: string; start: bigint; bytes: number } | undefined;
   /** Where shared and local memory appear among generic addresses. */
   windows?: { shared: bigint; local: bigint };
 

@@ -6,7 +6,7 @@ import type { Case } from "./case.js";
 import { dtypeAt, labelOf } from "./element.js";
 import { Formula } from "./formula.js";
 import { type Fit, fitOf } from "./overflow.js";
-import { type Pointer, pointerOf } from "./pointer.js";
+import { isPooled, type Pointer, pointerOf } from "./pointer.js";
 import type { LaneAccess } from "./resident.js";
 import { chipBounds, WILD_DISTANCE } from "./verdict.js";
 
@@ -60,7 +60,7 @@ export const isTriton = ({ given }: Trail): boolean => given.site.language === "
 export const isInRoom = ({ room }: Trail, offset: bigint): boolean => offset >= room.least && offset < room.limit;
 
 /** "`cache` has 16 rows". `step` is how many bytes one more of the index moves the address. */
-export function extentText({ given, pointer, space }: Trail, step?: bigint): string | undefined {
+export function extentText({ given, pointer, space, room }: Trail, step?: bigint): string | undefined {
   const { sharedBytes } = given.site;
   if (space === "shared" && sharedBytes)
     return `the block has ${formatBytes(Math.max(0, sharedBytes - given.sharedStart))} of shared memory`;
@@ -73,6 +73,7 @@ export function extentText({ given, pointer, space }: Trail, step?: bigint): str
       ? `${label} has ${plural(rows, "row")}`
       : `${label} has shape [${buffer.shape?.join(", ")}]`;
   }
+  if (isPooled(given, pointer)) return `${label} has at most ${formatBytes(room.limit)}`;
   if (bounds === "block") return `${label} has at most ${formatBytes(bytes)}`;
   const hasRows = step !== undefined && step > BigInt(dtype?.bytes ?? 16) && bytes % Number(step) === 0;
   if (hasRows) return `${label} has ${plural(bytes / Number(step), "row")} of ${formatBytes(step)}`;

@@ -26,7 +26,7 @@ const pageOf = (address: number): number => Math.floor(address / PAGE_BYTES);
 
 /** The addresses that an on-chip space can have. */
 export function chipBounds({ site }: Case, space: "shared" | "local" | "constant"): { start: number; end: number } {
-  if (space === "local") return { start: site.stackLimit ?? WINDOW_BYTES - MAX_LOCAL_BYTES, end: WINDOW_BYTES };
+  if (space === "local") return { start: WINDOW_BYTES - MAX_LOCAL_BYTES, end: WINDOW_BYTES };
   return { start: 0, end: space === "shared" ? (site.sharedBytes ?? MAX_SHARED_BYTES) : CONSTANT_BANK_BYTES };
 }
 

@@ -1,5 +1,4 @@
 /** A fault as the diagnosis takes it. */
-import { functionName } from "../../../formats/demangle.js";
 import { ASSERT_CODE, exceptionOf } from "../core/exceptions.js";
 import type { Fault } from "../core/fault.js";
 import type { FaultSite, Span, WarpState } from "../diagnose/site.js";
@@ -51,8 +50,6 @@ export function faultSite(fault: Fault, run: KernelRun | undefined): FaultSite |
   const { cubin } = run?.clues.loaded?.module ?? module;
   const kind = faultKind(fault);
   const warp = warpState(fault);
-  const local = resident?.lanes[0]?.local();
-  let variables: typeof cubin.variables | undefined;
   return {
     sm: device.sm ?? cubin.sm,
     fault: kind,
@@ -69,12 +66,6 @@ export function faultSite(fault: Fault, run: KernelRun | undefined): FaultSite |
     constantBank: (bank) =>
       cubin.sectionBytes(`.nv.constant${bank}.${run?.clues.symbol}`) ?? cubin.sectionBytes(`.nv.constant${bank}`),
     sharedBytes: resident?.warp.sharedBytes || warp?.shared?.length,
-    variableAt(address) {
-      variables ??= cubin.variables;
-      const found = variables.find(({ value, size }) => value > 0n && address >= value && address - value < size);
-      return found && { name: functionName(found.name), start: found.value, bytes: found.size };
-    },
-    stackLimit: local && Number(local.address),
     windows: module.windows,
     warp,
     regionAt: run?.regionAt,

@@ -5,7 +5,6 @@ export const INSTRUCTION_BYTES = 16;
 /** All four register files share one numbering, in slots. The last slot of each file is its constant: zero or true. */
 export const FILES = { R: 0, UR: 256, P: 512, UP: 520 } as const;
 export const SLOT_COUNT = 528;
-export const STACK_POINTER = 1;
 export const RZ = 255;
 export const URZ = 511;
 export const PT = 519;

@@ -35,22 +35,23 @@ export class Encoding {
   readonly form: number;
   /** Set for the uniform twins, whose register fields name uniform registers. */
   uniform = false;
+  private readonly words: number[];
 
   constructor(
-    private readonly code: Buffer,
-    private readonly offset: number,
+    code: Buffer,
+    offset: number,
     readonly sm: number,
   ) {
+    this.words = [0, 4, 8, 12].map((at) => code.readInt32LE(offset + at));
     this.operation = this.field(0, 9);
     this.form = this.field(9, 3);
   }
 
   /** Up to 48 bits. */
   field(from: number, count: number): number {
-    const skipped = from & 7;
-    if (count + skipped > 48) return this.field(from, 24) + this.field(from + 24, count - 24) * 2 ** 24;
-    const bytes = this.code.readUIntLE(this.offset + (from >> 3), (skipped + count + 7) >> 3);
-    return Math.floor(bytes / (1 << skipped)) % 2 ** count;
+    const left = 32 - (from & 31);
+    if (count > left) return this.field(from, left) + this.field(from + left, count - left) * 2 ** left;
+    return ((this.words[from >> 5] ?? 0) << (left - count)) >>> (32 - count);
   }
 
   signed(from: number, count: number): number {
@@ -80,7 +81,7 @@ export class Encoding {
   }
 
   predicateIn(at: number, uniform = this.uniform): Register {
-    return { ...this.predicateOut(at, uniform), negate: this.bit(at + 3) };
+    return { kind: "register", slot: this.predicateOut(at, uniform).slot, negate: this.bit(at + 3) };
   }
 
   a(signs: Signs = "none"): Operand {

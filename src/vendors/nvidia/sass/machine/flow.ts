@@ -45,14 +45,16 @@ export class Flow {
   private readonly detours = new Map<number, Detour>();
   private readonly leadsToGoal: Set<number>;
   private readonly hasJumpTable: boolean;
+  private readonly goal: number | undefined;
   private readonly subroutines: Set<number>;
 
-  /** `goals` are where the warp is known to have got to. A way that reaches none of them was not taken. */
+  /** `goals` are where the warp is known to have got to. A way that reaches none of them was not taken. The first is the fault. */
   constructor(
     private readonly routine: Routine,
     goals: number[],
   ) {
     for (let pc = routine.start; pc < routine.end; pc += INSTRUCTION_BYTES) this.steps.push(routine.step(pc));
+    this.goal = goals[0];
     this.hasJumpTable = this.steps.some(({ instruction }) => instruction.name === "BRX");
     for (const { pc } of this.steps) {
       for (const next of this.successors(pc, true)) {
@@ -182,15 +184,26 @@ export class Flow {
   }
 
   detour(branch: number): Detour {
-    const detour = this.detours.get(branch) ?? this.sweep(branch);
+    const detour = this.detours.get(branch) ?? this.towardGoal(branch, this.sweep(branch));
     this.detours.set(branch, detour);
     return detour;
+  }
+
+  /** The fault is never stepped round where one side of the branch leads to it: lanes go that way, in doubt. */
+  private towardGoal(branch: number, detour: Detour): Detour {
+    const { goal = -1 } = this;
+    const sides = this.successors(branch, false);
+    if (!detour.between.has(goal) || sides.some((side) => side <= branch)) return detour;
+    const onward = (pc: number): number[] =>
+      pc === branch || !detour.between.has(pc) ? [] : this.successors(pc, false);
+    const [side, rival] = sides.filter((start) => this.closure([start], onward).has(goal));
+    return side === undefined || rival ? detour : { ...detour, join: side, effects: this.effectsOf([]), leaves: true };
   }
 
   /** Follows every way from the branch, lowest address first, until only one is left. */
   private sweep(branch: number): Detour {
     const [between, open] = [new Set<number>(), new Set<number>()];
-    const prunes = this.leadsToGoal.has(branch);
+    const prunes = this.goal !== undefined && this.leadsToGoal.has(branch);
     let [leaves, returns] = [false, false];
     const visit = (pc: number): void => {
       const step = this.routine.step(pc);

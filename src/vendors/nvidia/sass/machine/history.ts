@@ -2,8 +2,9 @@
 import { hasPairs, isPredicateSlot } from "../instruction.js";
 import { loadedWord } from "./access.js";
 import { evaluateLane } from "./operation.js";
-import { type Cell, hasLane, type Origin, type Value } from "./value.js";
+import { type Cell, hasLane, type Origin, Value } from "./value.js";
 
+const ZERO = Value.of(0);
 const MAX_ANCESTORS = 200_000;
 
 export type Computed = Extract<Origin, { kind: "computed" }>;
@@ -81,6 +82,12 @@ export function operandsOf({ value: { origin }, lane }: Cell): Cell[] {
   );
 }
 
+/** The same, and for a loaded word, its address. */
+export function sourcesOf(cell: Cell): Cell[] {
+  const { origin } = cell.value;
+  return origin.kind === "loaded" ? origin.touch.parts.map((value) => ({ value, lane: cell.lane })) : operandsOf(cell);
+}
+
 /** The originals that `cells` come from, oldest first. */
 export function ancestorsOf(cells: Cell[], parentsOf = operandsOf): Cell[] {
   const found = new Map<number, Cell>();
@@ -94,10 +101,25 @@ export function ancestorsOf(cells: Cell[], parentsOf = operandsOf): Cell[] {
   return [...found.values()].sort((a, b) => a.value.serial - b.value.serial);
 }
 
-/** Fills in a word that the core holds, in its copies and in its original. */
+/** The one unknown term of a sum, and what it must be for the sum to be `word`. */
+function missingTerm({ value: { origin }, lane }: Cell, word: number): [Cell, number] | undefined {
+  if (origin.kind !== "computed" || origin.output !== 0) return undefined;
+  const { step, inputs } = origin;
+  const at = inputs.findIndex((input) => !hasLane(input.known, lane));
+  const isTerm = /^(IADD3|VIADD)$/.test(step.instruction.name) && !hasPairs(step.instruction);
+  const value = inputs[at];
+  if (!isTerm || !value || isPredicateInput(origin, at) || step.instruction.inputs[at]?.negate) return undefined;
+  const rest = evaluateLane(step, inputs.with(at, ZERO), lane)?.[0];
+  return rest === undefined ? undefined : [{ value, lane }, word - rest];
+}
+
+/** Fills in a word that the core holds, in its copies, in its original, and in a term that it gives away. */
 export function learn(cell: Cell, word: number): void {
-  for (let next: Cell | undefined = cell; next && wordOf(next) === undefined; next = copiedFrom(next)) {
-    next.value.learn(next.lane, word);
+  for (let next: [Cell, number] | undefined = [cell, word]; next && wordOf(next[0]) === undefined; ) {
+    const [current, known]: [Cell, number] = next;
+    current.value.learn(current.lane, known);
+    const earlier = copiedFrom(current);
+    next = earlier ? [earlier, known] : missingTerm(current, known);
   }
 }
 

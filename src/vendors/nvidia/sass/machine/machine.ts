@@ -14,6 +14,7 @@ import { Block, type Path, Warp } from "./warp.js";
 /** Every value keeps its history, so this bounds memory as well as time. */
 const MAX_STEPS_PER_BLOCK = 250_000;
 const PATIENT_ROUNDS = 40;
+const MAX_BLIND_ROUNDS = { withMemory: 256, without: 12 };
 const STEPS_PER_CLOCK_CHECK = 256;
 
 /** A callback that returns true ends the run. */
@@ -146,6 +147,10 @@ class Run {
   private detour(warp: Warp, step: Step): Detour | undefined {
     const detour = this.machine.flowAt(step.pc)?.detour(step.pc);
     if (!detour) return undefined;
+    const blindRounds = (warp.blindRounds.get(step) ?? 0) + Number(detour.leaves);
+    warp.blindRounds.set(step, blindRounds);
+    const limit = this.machine.launch.memory.hasAnswered ? MAX_BLIND_ROUNDS.withMemory : MAX_BLIND_ROUNDS.without;
+    if (blindRounds > limit) return { ...detour, join: undefined };
     this.options.watcher.skipping?.(warp, detour);
     this.loops.get(warp)?.skipped(detour);
     return detour;

@@ -67,6 +67,8 @@ export class Warp {
   doubtful = 0;
   /** Some code was stepped round or could not be followed. */
   guessed = false;
+  /** How often it went on at a branch where it may have left. With no limit, a loop would never end. */
+  readonly blindRounds = new Map<Step, number>();
   decisions: Decision | undefined;
   readonly barriers: number[] = [];
   /** Of each memory instruction, the first execution in which a lane took part. */
