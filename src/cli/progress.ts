@@ -24,3 +24,13 @@ export async function withProgress<T>(job: (onProgress: (text: string) => void) 
     if (shown && stderr.isTTY) stderr.write("\r\x1b[K");
   }
 }
+
+/** For a job that only waits on other programs, and so has nothing to report but the time. */
+export function whileWaiting<T>(what: string, job: () => Promise<T>): Promise<T> {
+  const started = performance.now();
+  return withProgress((onProgress) => {
+    const tick = (): void => onProgress(`${what}: ${Math.floor((performance.now() - started) / 1000)} s`);
+    const timer = setInterval(tick, TERMINAL_INTERVAL_MS);
+    return job().finally(() => clearInterval(timer));
+  });
+}

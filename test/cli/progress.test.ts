@@ -1,7 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { withProgress } from "../../src/cli/progress.js";
+import { whileWaiting, withProgress } from "../../src/cli/progress.js";
 
 afterEach(() => {
+  vi.useRealTimers();
   vi.restoreAllMocks();
   vi.unstubAllGlobals();
 });
@@ -27,6 +28,16 @@ test("a terminal gets one line after a second, which is then wiped", async () =>
     "\r\x1b[Kat 1200\\u{1b}",
     "\r\x1b[K",
   ]);
+});
+
+test("a job that only waits shows the time, and leaves no timer", async () => {
+  const write = vi.fn();
+  vi.useFakeTimers();
+  vi.stubGlobal("process", { ...process, stderr: { isTTY: true, write } });
+  const job = whileWaiting("asking", () => new Promise((resolve) => setTimeout(resolve, 1050)));
+  await vi.advanceTimersByTimeAsync(1050);
+  await job;
+  expect([write.mock.calls.flat(), vi.getTimerCount()]).toEqual([["\r\x1b[Kasking: 1 s", "\r\x1b[K"], 0]);
 });
 
 test("a log gets a line every ten seconds", async () => {

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { examples, positiveNumber } from "../arguments.js";
 import { EXIT_CHECK_FAILED, show } from "../output.js";
+import { whileWaiting } from "../progress.js";
 
 const MAX_TIMEOUT_SECONDS = 3600;
 
@@ -27,7 +28,9 @@ export function defineDoctor(program: Command): void {
         import("../../render/doctor.js"),
       ]);
       const timeoutMs = options.timeout && Math.min(options.timeout, MAX_TIMEOUT_SECONDS) * 1000;
-      const checkup = await doctor({ python: options.python, timeoutMs });
+      const checkup = await whileWaiting("asking the tools and Python", () =>
+        doctor({ python: options.python, timeoutMs }),
+      );
       show(checkup, options, (result, style) => renderCheckup(result, style, options.verbose));
       if (checkup.problems.some(({ severity }) => severity === "error")) process.exitCode = EXIT_CHECK_FAILED;
     });
