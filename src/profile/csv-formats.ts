@@ -9,6 +9,8 @@ export interface CsvFormat {
   required: { name: string; duration?: string; start?: string; end?: string; calls?: string };
   /** Columns that it may have. */
   optional?: Partial<Record<"start" | "wait" | "min" | "max" | "device" | "type" | "core" | "vectorDuration", string>>;
+  /** Columns that show it to be another report of the same profiler. */
+  absent?: string[];
   ascend?: boolean;
   /** Where the name does not tell it. */
   kind?: ActivityKind;
@@ -65,6 +67,7 @@ export const CSV_FORMATS: CsvFormat[] = [
     unitUs: NANOSECOND,
     required: { name: "name", start: "startns", duration: "durationns" },
     optional: { device: "device" },
+    absent: ["tid", "projectedstartns"],
   },
   {
     name: "msprof operator statistics",
@@ -105,7 +108,8 @@ export const CSV_FORMATS: CsvFormat[] = [
 export function csvFormatOf(keys: string[]): CsvFormat | undefined {
   // A counter collection repeats a launch once for each counter.
   if (keys.includes("countername")) return undefined;
-  const format = CSV_FORMATS.find(({ required }) => Object.values(required).every((key) => keys.includes(key)));
+  const has = (key: string) => keys.includes(key);
+  const format = CSV_FORMATS.find(({ required, absent }) => Object.values(required).every(has) && !absent?.some(has));
   // "Name" and "Duration (us)" are too common to prove that a file is torch_npu's.
   const isVague = format === CSV_FORMATS[0] && !keys.includes("acceleratorcore") && !keys.includes("waittimeus");
   return isVague ? undefined : format;

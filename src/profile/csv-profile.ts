@@ -133,6 +133,24 @@ class RowReader {
   }
 }
 
+/** Ascend lists a collective that runs on the vector cores twice: by its name, and as `AivKernel` at the same moment. */
+class Collectives {
+  readonly #starts = new Set<string>();
+  readonly #kernels: Activity[] = [];
+
+  /** Whether the activity was kept back. */
+  holds(activity: Activity): boolean {
+    if (!activity.ascend || activity.kind !== "communication" || activity.startUs === undefined) return false;
+    if (activity.name === "AivKernel") return this.#kernels.push(activity) > 0;
+    this.#starts.add(`${activity.device} ${activity.startUs}`);
+    return false;
+  }
+
+  unnamed(): Activity[] {
+    return this.#kernels.filter(({ device, startUs }) => !this.#starts.has(`${device} ${startUs}`));
+  }
+}
+
 export async function readCsvProfile(
   source: ByteSource,
   { header, format }: { header: CsvHeader; format: CsvFormat },
@@ -142,12 +160,14 @@ export async function readCsvProfile(
   const reader = new RowReader(format, header.keys);
   const waiting: [string[], number][] = [];
   const problems: string[] = [];
+  const collectives = new Collectives();
   let [read, skipped] = [0, 0];
   const drain = () => {
     if (read + skipped === 0) reader.learnMark(waiting.map(([cells]) => cells));
     for (const [cells, line] of waiting.splice(0)) {
       try {
-        tally.add(reader.read(cells));
+        const activity = reader.read(cells);
+        if (!collectives.holds(activity)) tally.add(activity);
         read++;
       } catch (error) {
         if (!(error instanceof UnreadableRow)) throw error;
@@ -158,6 +178,7 @@ export async function readCsvProfile(
   const onRow = (cells: string[], line: number) => waiting.push([cells, line]) >= SAMPLE_ROWS && drain();
   const damage = await readRows(source, header, { onRow, onProgress });
   drain();
+  for (const activity of collectives.unnamed()) tally.add(activity);
   if (read === 0)
     throw new InputError(`${source.name} has no rows to read: ${problems[0] ?? damage ?? "it is only a header"}`);
   const notes = [

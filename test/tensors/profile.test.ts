@@ -111,6 +111,23 @@ describe("a CSV file", () => {
     expect(profile.notes.join()).toMatch(/line 4 has "#VALUE!".*idle time is not shown/);
   });
 
+  it("counts once a collective that msprof lists twice", async () => {
+    const rows = [
+      "AivKernel,COMMUNICATION,1025.0\t,15",
+      "hcom_allGather__1,COMMUNICATION,1025.0\t,15",
+      "AivKernel,COMMUNICATION,1100.0\t,4",
+    ];
+    const text = ["Op Name,Task Type,Task Start Time(us),Task Duration(us)", ...rows].join("\n");
+    expect(await readProfile(save("op_summary.csv", text))).toMatchObject({ calls: 2, totalUs: 19 });
+  });
+
+  it("reads Nsight Systems' GPU trace, and does not take its API trace for one", async () => {
+    const gpu = "Start (ns),Duration (ns),CorrId,Device,Strm,Name\n100,30000,11,NVIDIA A100 (0),7,gemm\n";
+    expect((await readProfile(save("gpu.csv", gpu))).kernels).toMatchObject([{ name: "gemm", totalUs: 30 }]);
+    const api = "Start (ns),Duration (ns),Name,Result,CorrID,Pid,Tid\n100,9000,cudaMalloc,0,1,5,5\n";
+    await expect(readProfile(save("api.csv", api))).rejects.toThrow(InputError);
+  });
+
   it("gives a profile or an InputError for any damage", async () => {
     const edits = fc.array(fc.tuple(fc.nat(400), fc.nat(255)), { maxLength: 6 });
     await fc.assert(
