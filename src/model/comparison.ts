@@ -47,6 +47,8 @@ export interface Figures {
   /** Outside the tolerance. */
   mismatched: number;
   firstMismatch?: number[];
+  /** The first and last index on each axis that has a mismatch, where that leaves out much of the tensor. */
+  region?: { from: number[]; to: number[] };
   /** Over the elements that are finite on both sides. */
   absolute?: WorstError;
   /** Where the reference is not 0. */
@@ -100,15 +102,17 @@ export function figureLines(
   [a, b]: [string, string] = ["A", "B"],
 ): { label: string; value: string }[] {
   if (!figures || !tolerance) return [];
-  const { nan, inf, cosine, mismatched, compared } = figures;
+  const { nan, inf, cosine, mismatched, compared, region } = figures;
   const worst = (error: WorstError | undefined) =>
     error && `${short(error.error)} at [${error.index.join(", ")}]: ${a} ${error.a}, ${b} ${error.b}`;
   const counts = (...pairs: [number, string][]) =>
     pairs.flatMap(([count, where]) => (count > 0 ? `${count} ${where}` : [])).join(", ");
   const limit = tolerance.rtol + tolerance.atol > 0 ? `rtol ${tolerance.rtol}, atol ${tolerance.atol}` : "exact";
   const first = figures.firstMismatch ? `, first at [${figures.firstMismatch.join(", ")}]` : "";
+  const ranges = region?.from.map((from, axis) => (from === region.to[axis] ? from : `${from}..${region.to[axis]}`));
   const lines = {
     mismatched: `${mismatched} of ${compared} (${short((100 * mismatched) / (compared || 1))}%)${first}`,
+    "all within": ranges && `[${ranges.join(", ")}]`,
     tolerance: limit,
     "worst absolute": worst(figures.absolute),
     "worst relative": worst(figures.relative),

@@ -129,3 +129,21 @@ describe("noise", () => {
     expect(patternOf([64, 64], (value) => (next() < 0.05 ? Number.NaN : value))).toBeUndefined();
   });
 });
+
+describe("beside the pattern", () => {
+  const values = normals(64 * 64, 9);
+
+  it("gives the box around the mismatches", () => {
+    const inBox = (at: number) => at >> 6 >= 16 && at >> 6 < 32 && at % 64 === 5;
+    const wrong = values.map((value, at) => value + Number(inBox(at)));
+    const { figures } = compareTensors(floats([64, 64], wrong), floats([64, 64], values));
+    expect(figures?.region).toEqual({ from: [16, 5], to: [31, 5] });
+  });
+
+  it("allows bfloat16's rounding to a float32 tensor only if it holds bfloat16 values", () => {
+    const cut = new Float32Array(new Uint32Array(values.buffer).map((bits) => bits & 0xffff0000).buffer);
+    const patternOf = (result: Float32Array) => compareTensors(floats([4096], result), floats([4096], values)).pattern;
+    expect(patternOf(cut)?.text).toContain("bfloat16 rounding");
+    expect(patternOf(values.map((value, at) => value * (1 + (at % 7) * 1e-3 * Math.sin(at))))).toBeUndefined();
+  });
+});

@@ -29,6 +29,10 @@ def _enlarge_print_buffer(triton: Any) -> None:
     around(triton.JITFunction, "run", run)
 
 
+def _import_triton(_torch: Any) -> None:
+    __import__("triton")
+
+
 def install() -> None:
     settings = json.loads(os.environ["FAULTSCENE_TRITON_SETTINGS"])
     imported: list[Any] = []
@@ -50,3 +54,6 @@ def install() -> None:
         after_import("triton", _enlarge_print_buffer)
     after_import("triton", start_after_both)
     after_import("torch", start_after_both)
+    if settings["interpret"]:
+        # A program may put its tensors on the missing device before it imports its kernels.
+        after_import("torch", _import_triton)

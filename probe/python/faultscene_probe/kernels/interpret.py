@@ -68,7 +68,8 @@ def _start_watch(original: Any, executor: Any, *args: Any) -> Any:
 
 def _launch(original: Any, executor: Any, /, *args: Any, **kwargs: Any) -> Any:
     try:
-        result = original(executor, *args, **kwargs)
+        with np.errstate(all="ignore"):  # lanes that are masked out later often hold infinities
+            result = original(executor, *args, **kwargs)
         if isinstance(bounds.watch, _Watch) and executor.fn.__name__ not in _ran:
             _ran.add(executor.fn.__name__)
             bounds.watch.report(None)

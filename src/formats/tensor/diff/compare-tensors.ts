@@ -5,9 +5,10 @@ import { readElements, savedElements } from "../elements.js";
 import { elementCount, indexAt, reshaped, type StoredTensor } from "../tensor.js";
 import { addToMap, emptyMap } from "./error-map.js";
 import { ErrorTally, type Worst } from "./errors.js";
-import { pairChunks, typicalMagnitude } from "./pairs.js";
+import { pairChunks } from "./pairs.js";
 import { findPattern, type Sides, transposition } from "./patterns.js";
 import { Places } from "./places.js";
+import { typicalMagnitude, widenedFrom } from "./sample.js";
 import { coarsest, type ToleranceSet, toleranceFor } from "./tolerance.js";
 
 export interface TensorCompareOptions extends Partial<Tolerance> {
@@ -47,6 +48,7 @@ function figuresOf({ a, b }: Sides, compared: number, tally: ErrorTally, places:
     different: tally.different,
     mismatched: tally.mismatched,
     firstMismatch: tally.mismatched > 0 ? indexAt(a.shape, places.flat.wrong.first) : undefined,
+    region: tally.mismatched > 1 ? places.region() : undefined,
     absolute: worst(tally.absolute),
     relative: worst(tally.relative),
     ulp: worst(tally.ulp),
@@ -86,8 +88,9 @@ export function compareTensors(a: StoredTensor, b: StoredTensor, options: Tensor
   const stored = [dtypeOf(a), dtypeOf(b)];
   const dtypes = stored.some((dtype) => dtype.float) ? [...stored, ...(options.computedIn ?? [])] : stored;
   const whole = isWhole(a) && isWhole(b);
-  const typical = typicalMagnitude(b, savedElements(b));
-  const sides: Sides = { a, b, labels: options.labels ?? ["A", "B"], precision: coarsest(dtypes), typical };
+  const typical = typicalMagnitude(b);
+  const precision = coarsest([...dtypes, ...[a, b].flatMap((tensor) => widenedFrom(tensor) ?? [])]);
+  const sides: Sides = { a, b, labels: options.labels ?? ["A", "B"], precision, typical };
   if (a.shape.join() !== b.shape.join()) {
     const [left, right] = [reshaped(a, b.shape), reshaped(b, a.shape)];
     const inOneShape = left ? compareTensors(left, b, options) : right && compareTensors(a, right, options);

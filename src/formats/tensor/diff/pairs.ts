@@ -1,6 +1,6 @@
 /** Walks two tensors of one shape in step. */
 import { type Dtype, decodeExact, decodeValues, dtypeOf, is64BitInteger, type Values } from "../dtype.js";
-import { elementChunks, readElements } from "../elements.js";
+import { elementChunks } from "../elements.js";
 import type { StoredTensor } from "../tensor.js";
 
 export interface PairChunk {
@@ -70,23 +70,4 @@ export function* pairChunks(a: StoredTensor, b: StoredTensor, count: number): Ge
     const other = others.next().value;
     if (other) yield pairChunk(start, { bytes, dtype: dtypeOf(a) }, { bytes: other.bytes, dtype: dtypeOf(b) });
   }
-}
-
-const SAMPLE_WINDOWS = 16;
-const SAMPLE_WINDOW_ELEMENTS = 256;
-
-/**
- * The size of an ordinary element, from a sample. It comes from the lower quartile, since the mean would be that of
- * the -1e9 in a masked attention score. For normal data, three times that quartile is about the standard deviation.
- */
-export function typicalMagnitude(tensor: StoredTensor, count: number): number {
-  const sizes: number[] = [];
-  const step = Math.max(SAMPLE_WINDOW_ELEMENTS, Math.ceil(count / SAMPLE_WINDOWS));
-  for (let start = 0; start < count; start += step) {
-    const bytes = readElements(tensor, start, Math.min(SAMPLE_WINDOW_ELEMENTS, count - start));
-    for (const value of decodeValues(bytes, dtypeOf(tensor))) {
-      if (value !== 0 && Number.isFinite(value)) sizes.push(Math.abs(value));
-    }
-  }
-  return 3 * (sizes.sort((x, y) => x - y)[sizes.length >> 2] ?? 0);
 }

@@ -3,6 +3,7 @@ import { rowMajorStrides } from "../tensor.js";
 import { MISMATCH } from "./errors.js";
 
 const MAX_AXIS_LENGTH = 1 << 20;
+const MAX_REGION_SHARE = 0.75;
 
 /** A set of rising indices, by its ends and the largest step that reaches them all. */
 export class IndexSet {
@@ -127,6 +128,14 @@ export class Places {
       (counts[index] as number) += count;
     }
     this.firstColumns[index] = Math.min(this.firstColumns[index] as number, column + first);
+  }
+
+  /** The smallest box around the mismatches, if it is at most three quarters of the tensor. */
+  region(): { from: number[]; to: number[] } | undefined {
+    const axes = this.shape.length === 1 ? [this.flat] : this.spreads().slice(0, -1);
+    const share = axes.reduce((product, { wrong, length }) => (product * (wrong.last - wrong.first + 1)) / length, 1);
+    if (share > MAX_REGION_SHARE) return undefined;
+    return { from: axes.map(({ wrong }) => wrong.first), to: axes.map(({ wrong }) => wrong.last) };
   }
 
   /** Each axis, outermost first, and then the flattened tensor. */
