@@ -6,9 +6,12 @@ export function whyNoCore({ settings, output }: Run): string {
   if (!settings.core) return `${missing}: --no-core was given.`;
   if (settings.onFault === "raise")
     return `${missing}: taking one ends the program. Run it again without --on-fault raise.`;
-  const log = output();
-  const refusal = /CUDA coredump is not supported with [^.\n]{1,200}/.exec(log.read(0, log.size).toString())?.[0];
+  const source = output();
+  const log = source.read(0, source.size).toString();
+  const refusal = /CUDA coredump is not supported with [^.\n]{1,200}/.exec(log)?.[0];
   if (refusal) return `${missing}: the driver said "${refusal}". Run it again without that tool.`;
+  if (log.includes("Starting GPU coredump generation"))
+    return `${missing}: the driver began one and did not finish it. It is slow while other processes use the GPU, and needs room on the disk.`;
   return `${missing}: the driver took none. It does not while a profiler or debugger is attached, or if the CUDA_COREDUMP variables were removed.`;
 }
 
