@@ -10,6 +10,7 @@ import { type Fault, instructionBefore } from "../core/fault.js";
 import type { Lane } from "../core/threads.js";
 import type { Diagnosis } from "../diagnose/site.js";
 import { explainAssert } from "../pytorch/asserts.js";
+import type { Launch } from "../recording/recording.js";
 import { withAssertLine } from "./assert-line.js";
 import { coreFields, framesAt, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
 import { attempt, type Evidence } from "./evidence.js";
@@ -74,6 +75,12 @@ function stablePlace({ pc }: Fault, { run }: Verdict, stack: Frame[]): string | 
   return entry && offset >= 0 && offset < entry.size ? offset : stack[0]?.function;
 }
 
+function hasNoPythonLine(all: Launch[], candidates: Launch[]): boolean {
+  const hasStack = ({ stack }: Launch) => stack.length > 0;
+  const isBare = (launch: Launch) => !hasStack(launch) && !launch.inGraph;
+  return candidates.length > 0 && candidates.every(isBare) && all.some(hasStack);
+}
+
 function gapNotes({ core, recording }: Evidence, fault: Fault, { run }: Verdict): string[] {
   const notes: string[] = [];
   if (!fault.resident && !run?.parameterBytes && core?.whole && !recording) {
@@ -84,6 +91,11 @@ function gapNotes({ core, recording }: Evidence, fault: Fault, { run }: Verdict)
   if (recording && run?.launches.length === 0) {
     notes.push(
       "No noted launch matches the kernel in the core, so its buffers and the line that launched it are not known.",
+    );
+  }
+  if (run && hasNoPythonLine(recording?.launches ?? [], run.launches)) {
+    notes.push(
+      "No Python line launched it. That is so in PyTorch's backward pass, which runs on a thread of its own.",
     );
   }
   return notes;
