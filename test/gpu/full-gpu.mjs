@@ -18,7 +18,14 @@ async function checkNoRoom(test) {
   assert.match(recorded.report.notes.join(" "), /could not be saved.*too full/);
 }
 
+async function checkEveryWarp(test) {
+  const recorded = await record(faultNamed("capture", "every-warp"));
+  checkFacts(test, recorded);
+  assert.equal(recorded.finding.arguments[0].buffer.savedBytes, 4 * 77);
+}
+
 export const fullGpu = [
+  ["a kernel on every warp of the GPU gives the verdict and its buffers", checkEveryWarp],
   ["a server's cache is named, with the line that captured the kernel, and it replays", checkServer],
   ["a GPU too full for the rescue still gives the verdict, and says why there are no buffers", checkNoRoom],
 ];

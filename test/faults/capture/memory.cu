@@ -60,10 +60,23 @@ void fullGpu() {
   launch(large, small, out);
 }
 
+// Every warp that the GPU can hold is there at the fault, so the dump takes seconds.
+__global__ void spinThenRead(const int* small, int* out, long far) {
+  for (long start = clock64(); clock64() - start < (blockIdx.x == 7 ? 20000000 : 2000000000);) {}
+  out[threadIdx.x % 32] = small[blockIdx.x == 7 && threadIdx.x == 99 ? far : 0];  // FAULT every-warp
+}
+void everyWarp() {
+  int *small = filled(PLAIN, 7, 77), *out = filled(PLAIN, 8, 32), multiprocessors;
+  cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
+  printf(R"(truth {"kernel":"spinThenRead","category":"memory-fault","access":"read","block":[7,0,0]})" "\n");
+  spinThenRead<<<8 * multiprocessors, 256>>>(small, out, 1L << 38);
+}
+
 int main(int argc, char** argv) {
   setbuf(stdout, nullptr);
   std::map<std::string, void (*)()> faults = {
-      {"plain", plain}, {"pool", pool}, {"managed", managed}, {"struct", inStruct}, {"full-gpu", fullGpu}};
+      {"plain", plain}, {"pool", pool}, {"managed", managed}, {"struct", inStruct}, {"full-gpu", fullGpu},
+      {"every-warp", everyWarp}};
   if (argc != 2 || !faults.count(argv[1])) return fprintf(stderr, "usage: memory <name>\n"), 2;
   faults[argv[1]]();
   return cudaDeviceSynchronize() != cudaSuccess;

@@ -94,9 +94,7 @@ function gapNotes({ core, recording }: Evidence, fault: Fault, { run }: Verdict)
     );
   }
   if (run && hasNoPythonLine(recording?.launches ?? [], run.launches)) {
-    notes.push(
-      "No Python line launched it. That is so in PyTorch's backward pass, which runs on a thread of its own.",
-    );
+    notes.push("No Python line launched it. That is so in PyTorch's backward pass, which runs on a thread of its own.");
   }
   return notes;
 }
