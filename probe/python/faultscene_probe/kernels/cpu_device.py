@@ -69,7 +69,7 @@ def stand_in_if_needed() -> None:
     # With a negative index, `with torch.cuda.device(…)` does nothing.
     around(torch.cuda.device, "__init__", lambda original, context, _device: original(context, -1))
     torch.cuda.device.__exit__ = lambda *_args: False
-    target = triton.backends.compiler.GPUTarget("interpreter", 0, 32)
+    target = triton.backends.compiler.GPUTarget("cuda", 80, 32)
     limits = {"multiprocessor_count": 108, "max_shared_mem": 163 << 10, "max_num_regs": 1 << 16, "warpSize": 32}
     driver = SimpleNamespace(
         get_active_torch_device=lambda: torch.device("cpu"),

@@ -133,8 +133,15 @@ def _child(pipe: int, record: Record, *launch: Any) -> None:
     os.write(pipe, json.dumps(outcome).encode())
 
 
+def _current_target() -> Any:
+    """A kernel may ask what it runs on, and a forked process cannot ask the device."""
+    with contextlib.suppress(Exception):
+        return triton.runtime.driver.active.get_current_target()
+
+
 def run(record: Record, function: Any, arguments: dict[str, Any], before: Any, after: Any) -> dict[str, Any]:
     """Saves the interpreter's outputs in `record`, and returns what else it saw."""
+    target = _current_target()
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as pipe:
         try:
@@ -143,6 +150,8 @@ def run(record: Record, function: Any, arguments: dict[str, Any], before: Any, a
                 pid = os.fork()
             if pid == 0:
                 try:
+                    if target is not None:
+                        triton.runtime.driver.active.get_current_target = lambda: target
                     _child(writing, record, function, arguments, before, after)
                 finally:
                     os._exit(0)
