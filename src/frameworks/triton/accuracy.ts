@@ -45,7 +45,7 @@ function suspectsOf(launch: Launch, output: TensorComparison): string[] {
   const isSmall = () => !disagreements(launch, ["bfloat16"]).some((other) => other.name === output.name);
   if (tf32 && vendorOf(launch) === "nvidia" && isSmall()) {
     return [
-      'TF32 may be the cause: a float32 `tl.dot` keeps only 10 bits of each input unless it is given `input_precision="ieee"`, and the errors are of that size.',
+      'TF32 may be the cause: a float32 `tl.dot` keeps only 10 bits of each input unless its input precision is "ieee", and the errors are of that size.',
     ];
   }
   return [
