@@ -4,8 +4,9 @@ import { isText } from "../formats/text/encoding.js";
 import { isLibraryFrame } from "../model/frames.js";
 import type { Report } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
-import { levelOf } from "./files.js";
 
+/** Not a compiler's output, whose error text every level keeps. */
+const CODE_ROLES = ["source", "reproducer", "ir"];
 const MAX_CODE_BYTES = 16 << 20;
 const MIN_LINE_LENGTH = 8;
 /** The line number before a quoted source line, as compilers and debuggers print it. */
@@ -59,7 +60,7 @@ function quotedLines({ findings }: Report): string[] {
 
 function codeFiles(scenes: Scene[]): string[] {
   let room = MAX_CODE_BYTES;
-  const files = scenes.flatMap((scene) => scene.files).filter((file) => levelOf(file) === "code");
+  const files = scenes.flatMap((scene) => scene.files).filter(({ role }) => CODE_ROLES.includes(role));
   return files.flatMap(({ role, origin, source }) => {
     if ((role === "source" && origin && isLibraryFrame({ file: origin })) || !isText(headOf(source, 4096))) return [];
     const bytes = headOf(source, room);

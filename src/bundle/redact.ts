@@ -13,6 +13,8 @@ import { type Sighted, select } from "./select.js";
 import { Vocabulary, wordsOf } from "./vocabulary.js";
 
 const ADDRESS_LABEL = /addr|host|\bip\b|server|url|endpoint|master|proxy|peer|node/i;
+/** These are of the compiler's own source, and are what its maintainers need. */
+const PLACE_IN_COMPILER = /internal compiler error in \w+, at [\w./-]+|assertion `[^`]+` failed at [\w.-]+/g;
 const TEXT_THAT_MAY_REPEAT = ["prose", "advice", "quote", "reasoning", "public"];
 
 export class Redactor {
@@ -130,6 +132,13 @@ function knowledgeOf(sighted: Sighted[], report: Report, scenes: Scene[], vocabu
   const released = textsOf(sighted, ({ field, released }) => released && !TEXT_THAT_MAY_REPEAT.includes(field.kind));
   const terms = textsOf(sighted, ({ field, released }) => released && field.kind === "public");
   vocabulary.add(terms.join("\n").replace(BACKTICKED, ""));
+  const crashes = report.findings.filter(({ category }) => category === "compiler-crash");
+  vocabulary.add(crashes.flatMap(({ summary }) => summary.match(PLACE_IN_COMPILER) ?? []).join("\n"));
+  // A sentence may quote a name that no field has, and that a log line then has bare.
+  const quoted = textsOf(sighted, ({ field }) => field.kind === "prose").flatMap(
+    (text) => text.match(BACKTICKED) ?? [],
+  );
+  const ownWords = wordsOf(quoted.join(" ")).filter((word) => !vocabulary.has(word));
   const listings = textsOf(
     sighted,
     ({ field, released, within }) => !released && !!within && !allows("symbols", field.needs ?? "data"),
@@ -139,7 +148,7 @@ function knowledgeOf(sighted: Sighted[], report: Report, scenes: Scene[], vocabu
     code: new OwnCode(report, scenes, listings),
     released: new Set([...released, ...wordsOf(released.join(" "))]),
     kernels: new Set(withheld("kernel")),
-    names: new Set(wordsOf([...withheld("name", "kernel"), ...withheld("path").map(stemOf)].join(" "))),
+    names: new Set(wordsOf([...withheld("name", "kernel"), ...withheld("path").map(stemOf), ...ownWords].join(" "))),
     values: new Set(withheld("value")),
     invocation: scenes.flatMap(({ manifest }) => [...manifest.command, ...Object.values(manifest.variables)]),
     comparesResults: report.findings.some(({ category }) => category === "accuracy"),

@@ -9,6 +9,7 @@ const VENDOR_WORD = new RegExp(
     "(?:CU|CUDA|CUDBG|CUBLAS|CUDNN|NCCL|HIP|HSA|AMD|ROCR|ACL|ASCEND|HCCL|TRITON|MLIR|TORCH|PYTORCH|SCALE|REDSCALE|FAULTSCENE)_[A-Z\\d_]+",
     "lib(?:cu|nv|nccl|hip|roc|amd|hsa|ascend|hccl|atb|opapi|ge_|torch|c10|triton|redscale|LLVM|clang)\\w*",
     "gfx[\\da-f]+|(?:sm|compute)_\\d+[a-z]?|Ascend\\d\\w*|SIG[A-Z]{2,5}|E[A-Z\\d]\\d{4}|ERR\\d{5}|x86_64|aarch64",
+    "(?:\\d+x)+b?[if]\\d+",
     "(?:b?float|u?int|complex)\\d+(?:_e\\dm\\d\\w*|_t)?|[KMGTPE]iB|0x[\\da-fA-Fx]+|[\\da-f]{1,4}|\\d+[A-Za-z]{0,3}",
   ].join("|")})$`,
 );
@@ -24,7 +25,9 @@ const MESSAGE_WORDS = `ProcessGroupNCCL WorkNCCL SeqNum OpType NumelIn NumelOut 
   _allgather_base _reduce_scatter_base alltoall alltoall_base coalesced barrier max_split_size_mb expandable_segments
   __global__ __shared__ __local__ __device__ __host__ memcheck mssanitizer tool chipId dieId errorStr fixp_error0
   fixp_error1 fsmId subErrType device_id stream_id report_stream_id task_id flip_num RankID numRanks rootInfo deviceId sqId
-  UTCL2 gfxhub0 gfxhub1 mmhub0 VM_L2_PROTECTION_FAULT_STATUS GCVM_L2_PROTECTION_FAULT_STATUS REMOVE_QUEUE ADD_QUEUE`;
+  UTCL2 gfxhub0 gfxhub1 mmhub0 VM_L2_PROTECTION_FAULT_STATUS GCVM_L2_PROTECTION_FAULT_STATUS REMOVE_QUEUE ADD_QUEUE
+  num_stages num_warps multibuffer OutOfResources GIMPLE RTL builtin dot_op opIdx kWidth sizePerThread threadsPerWarp
+  warpsPerCTA instrShape versionMajor versionMinor nvidia_mma amd_mfma amd_wmma swizzled_shared`;
 
 export function wordsOf(text: string): string[] {
   return text.match(WORD) ?? [];

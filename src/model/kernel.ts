@@ -74,5 +74,12 @@ const LONGEST_KERNEL_NAME = 60;
 
 /** A long name loses its template arguments, which can run to kilobytes. */
 export function briefKernelName(name: string): string {
-  return name.length > LONGEST_KERNEL_NAME ? name.replace(/<.*/s, "<…>") : name;
+  if (name.length <= LONGEST_KERNEL_NAME) return name;
+  let [brief, depth] = ["", 0];
+  for (const piece of name.split(/([<>])/)) {
+    if (depth === 0) brief += piece === "<" ? "<…>" : piece;
+    if (piece === "<") depth++;
+    else if (piece === ">" && depth > 0) depth--;
+  }
+  return brief;
 }

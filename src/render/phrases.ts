@@ -123,7 +123,7 @@ function describeCompiler({ compiler, kernel }: Finding): string {
     version?.includes(name) ? version : joined([name, version], " "),
     pass && `pass ${pass}`,
     operation && `operation ${operation}`,
-    compiler.function !== kernel?.name && compiler.function && `compiling ${compiler.function}`,
+    compiler.function !== kernel?.name && compiler.function && `compiling ${briefKernelName(compiler.function)}`,
   ]);
 }
 

@@ -19,9 +19,10 @@ import { openScene } from "../../src/scene/open.js";
 import { SceneWriter } from "../../src/scene/writer.js";
 import { prepareReplay } from "../../src/vendors/nvidia/replay/prepare.js";
 import { bare, reportOf } from "../report/samples.js";
-import { ascendScene } from "../report/scenes.js";
+import { ascendScene, compilerScene } from "../report/scenes.js";
 import { explainJson, faultscene, scratch } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
+import { describeWith, tool } from "../support/needs.js";
 import { filesIn } from "./marks.js";
 
 function bundled(scene: string, ...flags: string[]): string {
@@ -80,6 +81,17 @@ describe("bundle", () => {
   test("for SCALE, it asks about NVIDIA's compiler", async () => {
     const body = (await filesIn(bundled(scene, "--for", "scale")))["report.md"].toString();
     expect(body).toContain("Does the program work with NVIDIA's compiler?");
+  });
+});
+
+describeWith({ "clang-14": tool("clang-14") }, "a bundle of a compiler crash", () => {
+  test("keeps the error text at level minimal, and the reproducer at level code", async () => {
+    const scene = compilerScene();
+    const [{ evidence }] = explainJson(bundled(scene, "--share", "minimal")).findings;
+    expect(evidence[0].text).toContain("error in backend: Cannot select");
+    const files = await filesIn(bundled(scene, "--share", "code"));
+    expect(Object.keys(files)).toContain("scene/reproducer/reproduce.sh");
+    expect(files["report.md"].toString()).toContain("The attached bundle holds the reproducer");
   });
 });
 

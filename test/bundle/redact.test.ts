@@ -107,6 +107,12 @@ describe("free text", () => {
     );
   });
 
+  test("loses a plain name that the summary quotes, and keeps a compiler's own names", async () => {
+    expect(await quoted("for process kestrel", "minimal", { summary: "in `kestrel`" })).toBe("for process name1");
+    const summary = "gcc crashed: internal compiler error in force_constant_size, at gimplify.cc:740";
+    expect((await shared(bare({ category: "compiler-crash", summary }), "minimal")).summary).toBe(summary);
+  });
+
   test("loses a name of any length", async () => {
     const name = `k<${"int, ".repeat(20_000)}int>`;
     expect(await quoted(`${name} trapped`, "minimal", { kernel: { name } })).toBe("kernel1 trapped");

@@ -69,6 +69,11 @@ test("generated code stands for the user's only where there is no other", () => 
   expect(textOf([{ file: "/usr/lib/python3.12/os.py" }, ...generated])).toMatch(/raised at +<string>:5/);
 });
 
+test("a long name loses only its template arguments", () => {
+  const name = `ns::Op<${"Pair<int, long>, ".repeat(9)}4>::run<true>`;
+  expect(renderTerminal(reportOf(bare({ kernel: { name } })))).toContain("kernel  ns::Op<…>::run<…>\n");
+});
+
 test("a pointer into a pool says where", () => {
   const pointer = { value: "0x1100", buffer: { address: "0x1000", bytes: 2 << 20 } };
   expect(renderTerminal(reportOf(bare({ arguments: [pointer] })))).toContain("argument 0  at byte 256 of 2 MiB");
