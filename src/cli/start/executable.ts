@@ -13,7 +13,7 @@ const NOWHERE = "/nonexistent";
 function packageRoot(): string {
   const root = unpack(JSON.parse(asset("contents.json").toString()) as Contents, asset);
   if (root) return root;
-  writeSync(2, "faultscene: no cache folder can be written to, so nothing can be recorded; set XDG_CACHE_HOME\n");
+  writeSync(2, "faultscene: no folder to unpack into, so nothing is recorded and some jobs fail; set XDG_CACHE_HOME\n");
   process.env.FAULTSCENE_DISABLE = "1";
   return NOWHERE;
 }
