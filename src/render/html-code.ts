@@ -56,8 +56,9 @@ function definitionAround({ firstLine, lines }: NonNullable<Frame["excerpt"]>, l
 function frameList(label: string, stack: Frame[], focus: Frame | undefined): Markup {
   const items = stack.map((frame) => {
     const kind = frame === focus ? "focus" : isLibraryFrame(frame) && "library";
-    const place = joined([placeOf(frame) || (frame.function && frame.pc), frame.inlined && "inlined"]);
-    return html`<li class="${kind}"><b>${frame.function ? briefKernelName(frame.function) : frame.pc}</b> <span title="${frame.file}">${place}</span></li>`;
+    const [name, ...rest] = [briefKernelName(frame.function ?? ""), placeOf(frame) || frame.pc].filter(Boolean);
+    const place = joined([...rest, frame.inlined && "inlined"]);
+    return html`<li class="${kind}"><b>${name}</b> <span title="${frame.file}">${place}</span></li>`;
   });
   return html`<div class="frames">${scrolling(`${label}, innermost first`, html`<ol>${items}</ol>`)}</div>`;
 }

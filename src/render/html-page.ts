@@ -4,6 +4,8 @@ import { PAGE_STYLES } from "./html-styles.js";
 
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
 
+const LONG_HEADING = 200;
+
 export interface Section {
   id: string;
   title: string;
@@ -64,6 +66,7 @@ export function cards(sections: Section[], idPrefix = ""): Markup {
 
 /** The top of a verdict: what kind of result it is, then the result in a sentence. */
 export function verdictHeading(tone: "bad" | "good", kind: string, tags: string[], sentence: Content): Markup {
+  const isLong = html`${sentence}`.text.length > LONG_HEADING;
   const chips = tags.filter(Boolean).map((tag) => html`<span class="chip">${tag}</span>`);
-  return html`<p class="chips"><span class="chip ${tone}">${kind}</span>${chips}</p><h1>${sentence}</h1>`;
+  return html`<p class="chips"><span class="chip ${tone}">${kind}</span>${chips}</p><h1 class="${isLong && "long"}">${sentence}</h1>`;
 }

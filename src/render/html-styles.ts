@@ -45,6 +45,7 @@ nav { flex: 1; display: flex; gap: 16px; padding: 6px 4px; overflow-x: auto; scr
 
 #verdict { padding: 30px 0 22px; }
 h1 { margin: 12px 0 16px; font-size: clamp(21px, 2.4vw, 29px); line-height: 1.25; letter-spacing: -.015em; }
+h1.long { font-size: 20px; line-height: 1.4; }
 h2 { margin: 0 0 12px; color: var(--soft); font-size: 12px; letter-spacing: .07em; text-transform: uppercase; }
 h3 { margin: 0; font-size: 14px; }
 p, ul, figure { margin: 0; }

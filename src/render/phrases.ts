@@ -275,7 +275,7 @@ export function foldRanks(events: RankEvent[]): RankGroup[] {
 }
 
 export function describeConsequence({ summary, ranks = [], count = 1 }: Consequence): string {
-  const scope = joined([describeRanks(ranks), count > 1 && `${count} times`]);
+  const scope = joined([describeRanks(ranks), count > 1 && `${count} times`], "; ");
   return scope ? `${summary} (${scope})` : summary;
 }
 
