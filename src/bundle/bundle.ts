@@ -1,6 +1,4 @@
 /** One file to attach to a bug report, which holds only what its level allows. */
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { explain } from "../explain/explain.js";
 import { BUNDLE_FORMAT, BUNDLE_PATHS, type BundleIndex, type BundleSummary, type Project } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
@@ -9,6 +7,7 @@ import type { Report } from "../model/report.js";
 import { renderHtml } from "../render/html.js";
 import { renderMarkdown } from "../render/markdown.js";
 import { projectOf } from "../render/markdown-projects.js";
+import { isScene } from "../scene/find.js";
 import { version } from "../scene/installation.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { type ChosenFile, chooseFiles } from "./files.js";
@@ -63,10 +62,7 @@ export async function redactReport(report: Report, share: ShareLevel): Promise<R
 
 function scenesOf({ findings }: Report, ...named: string[]): Scene[] {
   const folders = findings.flatMap((finding) => finding.scene ?? []);
-  const onDisk = [...new Set(folders.length > 0 ? folders : named)].filter((folder) =>
-    existsSync(join(folder, MANIFEST_NAME)),
-  );
-  return onDisk.map(openScene);
+  return [...new Set(folders.length > 0 ? folders : named)].filter(isScene).map(openScene);
 }
 
 function textItem(path: string, role: string, text: string): Item {

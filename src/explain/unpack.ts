@@ -7,12 +7,11 @@ import { isTar, openTar } from "../formats/archive/tar.js";
 import { isZip, openZip } from "../formats/archive/zip.js";
 import { type ByteSource, headOf } from "../formats/bytes.js";
 import { isText } from "../formats/text/encoding.js";
-import { readText } from "../formats/text/lines.js";
-import { InputError, messageOf } from "../model/errors.js";
-import { MANIFEST_NAME, parseManifest } from "../model/manifest.js";
+import { InputError } from "../model/errors.js";
+import { MANIFEST_NAME } from "../model/manifest.js";
 import type { InputFile } from "../platform/reader.js";
 import { type Bundle, bundleInArchive } from "../scene/bundle.js";
-import type { OpenedFile, Scene } from "../scene/open.js";
+import { manifestIn, type OpenedFile, type Scene } from "../scene/open.js";
 
 /** Layers of packing. A .tar.gz of .log.gz files has three. */
 const MAX_NESTING = 6;
@@ -98,7 +97,7 @@ async function archivedScene(
 ): Promise<Scene> {
   taken.add(manifestEntry);
   const source = await manifestEntry.open();
-  const manifest = parseManifest(jsonIn(source), source.name);
+  const manifest = manifestIn(source);
   const root = posix.dirname(manifestEntry.path);
   const files: OpenedFile[] = [];
   const notes = [...manifest.notes];
@@ -112,13 +111,4 @@ async function archivedScene(
     } else notes.push(`${file.path} is listed in the scene but is not there.`);
   }
   return { folder: posix.join(archive, root), manifest, files, notes };
-}
-
-function jsonIn(source: ByteSource): unknown {
-  const text = readText(source);
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    throw new InputError(`${source.name} is not JSON: ${messageOf(error)}`);
-  }
 }

@@ -1,14 +1,14 @@
 /** The command behind what the user named: a scene, a bundle, a crash script or the command itself. */
 import { existsSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { sourcesOf, withResponseFiles } from "../compilers/reproducer/command.js";
 import { type Invocation, readScript } from "../compilers/reproducer/reproducer.js";
 import { baseName } from "../logs/describe.js";
 import { InputError } from "../model/errors.js";
-import { MANIFEST_NAME } from "../model/manifest.js";
 import { shellQuote } from "../model/shell.js";
-import { findProgram, listFolder } from "../platform/host.js";
+import { findProgram } from "../platform/host.js";
 import { sceneFolderOf } from "../scene/bundle.js";
+import { findScene, isScene } from "../scene/find.js";
 import { filesWithRole, openScene, type Scene } from "../scene/open.js";
 import { isOwnScene } from "../scene/trust.js";
 
@@ -49,7 +49,7 @@ async function recorded(path: string, trust: boolean): Promise<Invocation> {
       `${path} is not a scene or a crash script; to reduce a source, give its command after \`--\`, or use --test`,
     );
   }
-  const scene = isFolder ? onlyScene(folder) : enclosingScene(path);
+  const scene = isFolder ? openScene(findScene(folder)) : enclosingScene(path);
   const invocation = readScript(scene && isFolder ? scriptOf(scene) : path);
   if (scene && !trust && !isOwnScene(scene)) {
     throw new InputError(
@@ -58,17 +58,6 @@ async function recorded(path: string, trust: boolean): Promise<Invocation> {
     );
   }
   return invocation;
-}
-
-const isScene = (folder: string) => existsSync(join(folder, MANIFEST_NAME));
-
-/** The folder itself, or the one scene that `run` left in it. */
-function onlyScene(folder: string): Scene {
-  if (isScene(folder)) return openScene(folder);
-  const scenes = listFolder(folder).filter((name) => isScene(join(folder, name)));
-  if (scenes.length === 1) return openScene(join(folder, ...scenes));
-  const found = scenes.length === 0 ? "no scene" : `several scenes; name one of ${scenes.join(", ")}`;
-  throw new InputError(`${folder} holds ${found}`);
 }
 
 function enclosingScene(script: string): Scene | undefined {

@@ -8,6 +8,7 @@ import { type FaultSketch, REPLAY_SCHEMA, type Replay } from "../model/replay.js
 import type { Finding } from "../model/report.js";
 import { plural } from "../model/units.js";
 import { sceneFolderOf } from "../scene/bundle.js";
+import { findScene } from "../scene/find.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { isOwnScene } from "../scene/trust.js";
 import { investigate } from "../vendors/nvidia/finding/findings.js";
@@ -15,7 +16,6 @@ import { categoryOfError } from "../vendors/nvidia/finding/launch-finding.js";
 import type { Plan } from "../vendors/nvidia/replay/plan.js";
 import { type Changes, prepareReplay } from "../vendors/nvidia/replay/prepare.js";
 import { type ChildResult, findSanitizer, runChild } from "./child.js";
-import { findScene } from "./find-scene.js";
 
 export interface ReplayOptions extends Changes {
   /** Runs it under compute-sanitizer. */

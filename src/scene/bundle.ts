@@ -6,13 +6,12 @@ import * as v from "valibot";
 import type { Archive, ArchiveEntry } from "../formats/archive/archive.js";
 import { isZip, openZip } from "../formats/archive/zip.js";
 import { type ByteSource, chunksOf, fileSource, headOf } from "../formats/bytes.js";
+import { readJson } from "../formats/json.js";
 import { allows, BUNDLE_FORMAT, BUNDLE_PATHS, BundleIndex } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
 import { Report } from "../model/report.js";
-
-const MAX_JSON_BYTES = 64 << 20;
 
 export interface Bundle {
   share: ShareLevel;
@@ -66,15 +65,6 @@ export async function sceneFolderOf(path: string, needs: ShareLevel): Promise<st
 
 function noScene(name: string): InputError {
   return new InputError(`${name} holds a report but no scene`);
-}
-
-function readJson(source: ByteSource): unknown {
-  if (source.size > MAX_JSON_BYTES) throw new InputError(`${source.name} is larger than 64 MiB, which no report is`);
-  try {
-    return JSON.parse(new TextDecoder().decode(source.read(0, source.size)));
-  } catch (error) {
-    throw new InputError(`${source.name} is not JSON: ${messageOf(error)}`);
-  }
 }
 
 /** Other tools write files named bundle.json, so the content decides. */

@@ -1,7 +1,8 @@
-import { realpathSync } from "node:fs";
+import { lstatSync, realpathSync } from "node:fs";
 import { join, sep } from "node:path";
 import { type ByteSource, fileSource } from "../formats/bytes.js";
-import { InputError, messageOf } from "../model/errors.js";
+import { readJson } from "../formats/json.js";
+import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME, type Manifest, parseManifest, type SceneFile } from "../model/manifest.js";
 
 const MAX_MANIFEST_BYTES = 16 << 20;
@@ -22,19 +23,15 @@ export interface Scene {
 }
 
 export function readManifest(folder: string): Manifest {
-  return manifestIn(fileSource(join(folder, MANIFEST_NAME)));
+  const path = join(folder, MANIFEST_NAME);
+  if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) {
+    throw new InputError(`${path} is a link, which could lead outside the scene`);
+  }
+  return manifestIn(fileSource(path));
 }
 
 export function manifestIn(source: ByteSource): Manifest {
-  if (source.size > MAX_MANIFEST_BYTES)
-    throw new InputError(`${source.name} is larger than 16 MiB, which no manifest is`);
-  let json: unknown;
-  try {
-    json = JSON.parse(new TextDecoder().decode(source.read(0, source.size)));
-  } catch (error) {
-    throw new InputError(`${source.name} is not JSON: ${messageOf(error)}`);
-  }
-  return parseManifest(json, source.name);
+  return parseManifest(readJson(source, MAX_MANIFEST_BYTES), source.name);
 }
 
 /** Opens a scene, whole or partial. A scene may come from anyone, so no path or link in it may lead outside it. */

@@ -1,13 +1,15 @@
 /** Seeded damage, of the kinds that find faults in parsers: bad sizes and offsets, long runs, wrong types. */
+import { uniform } from "../tensors/support.js";
 
 export class Dice {
-  constructor(private state: number) {}
+  readonly #next: () => number;
+
+  constructor(seed: number) {
+    this.#next = uniform(seed);
+  }
 
   below(limit: number): number {
-    this.state = (this.state + 0x6d2b79f5) | 0;
-    let mixed = Math.imul(this.state ^ (this.state >>> 15), this.state | 1);
-    mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
-    return Math.floor((((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32) * limit);
+    return Math.floor(this.#next() * limit);
   }
 
   pick<Item>(items: readonly Item[]): Item {

@@ -47,6 +47,12 @@ test("neither a path nor a link leads outside the scene", () => {
   );
 });
 
+test("a manifest that is a link is refused", () => {
+  const folder = scratch();
+  symlinkSync(join(start().folder, "scene.json"), join(folder, "scene.json"));
+  expect(() => openScene(folder)).toThrow("is a link");
+});
+
 test("a newer format is refused with both numbers", () => {
   const path = join(start().folder, "scene.json");
   writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, "utf8")), faultsceneFormat: 9 }));

@@ -2,7 +2,6 @@ import { Cursor } from "./cursor.js";
 import { type Elf, type Section, SectionType, stringAt } from "./elf.js";
 
 export const SymbolType = { none: 0, object: 1, function: 2, section: 3, file: 4 } as const;
-export const SymbolBinding = { local: 0, global: 1, weak: 2 } as const;
 
 export interface ElfSymbol {
   name: string;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
 
-const isScene = (folder: string) => existsSync(join(folder, MANIFEST_NAME));
+export const isScene = (folder: string): boolean => existsSync(join(folder, MANIFEST_NAME));
 
 /** The scene at `path`, or the only one in that folder. */
 export function findScene(path: string): string {
