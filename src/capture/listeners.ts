@@ -13,6 +13,7 @@ import { memorySource } from "../formats/bytes.js";
 import { DEVICE_FAULTS } from "../logs/sighting.js";
 import { messageOf } from "../model/errors.js";
 import type { Finding } from "../model/report.js";
+import { shellQuote } from "../model/shell.js";
 import type { Run } from "../platform/recorder.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal.js";
 import type { SceneWriter } from "../scene/writer.js";
@@ -41,11 +42,17 @@ interface Entry {
 
 const FAILURE_LOG = { path: "failure.log", role: "log", share: "data" } as const;
 
-function fullAnswer({ saved: { folder, bytes, report } }: Entry): Answer {
+/** The report says to leave out `--on-fault raise`, which a user of pytest never typed. */
+function rerunAdvice({ manifest: { test, vendor, verdict } }: SceneWriter): string {
+  if (!test || vendor !== "nvidia" || !verdict || !DEVICE_FAULTS.has(verdict.category)) return "";
+  return `\nfor a core, run this test alone: faultscene run -- pytest -s ${shellQuote(test)}\n`;
+}
+
+function fullAnswer({ scene, saved: { folder, bytes, report } }: Entry): Answer {
   const [finding] = report.findings;
   const style = { colour: false };
   const text = `${renderTerminal(report, style)}\n${renderSceneFooter({ folder, bytes, finding }, style)}`;
-  return { text, scene: folder, summary: finding?.summary ?? "a scene was saved" };
+  return { text: text + rerunAdvice(scene), scene: folder, summary: finding?.summary ?? "a scene was saved" };
 }
 
 function pointerTo({ scene, saved }: Entry, opening: string): Answer {
