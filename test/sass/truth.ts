@@ -1,9 +1,8 @@
-/** Holds a finding against the "truth {json}" line that a fault program prints. */
+/** Holds a diagnosis against the "truth {json}" line that a fault program prints. */
 import { isDeepStrictEqual } from "node:util";
-import type { Finding } from "../../src/model/report.js";
+import type { Diagnosis } from "../../src/vendors/nvidia/diagnose/site.js";
 
-const FACTS: Record<string, (finding: Finding) => unknown> = {
-  category: ({ category }) => category,
+const FACTS: Record<string, (diagnosis: Diagnosis) => unknown> = {
   block: ({ block }) => block,
   thread: ({ thread }) => thread,
   access: ({ access }) => access?.kind,
@@ -23,12 +22,12 @@ function agrees(fact: string, found, wanted): boolean {
   return choices.some((choice) => isDeepStrictEqual(found, choice));
 }
 
-export function judge(output: string, finding: Finding) {
+export function judge(output: string, diagnosis: Diagnosis) {
   const printed = JSON.parse(output.match(/^truth (.*)/m)![1]);
   const isIndex = printed.badElement && printed.category !== "misaligned-address";
   const truth = { ...(isIndex && { cause: "bad-index" }), ...printed };
   const facts = Object.keys(FACTS).filter((fact) => fact in truth);
-  const absent = facts.filter((fact) => FACTS[fact](finding) === undefined);
-  const wrong = facts.filter((fact) => !absent.includes(fact) && !agrees(fact, FACTS[fact](finding), truth[fact]));
+  const absent = facts.filter((fact) => FACTS[fact](diagnosis) === undefined);
+  const wrong = facts.filter((fact) => !absent.includes(fact) && !agrees(fact, FACTS[fact](diagnosis), truth[fact]));
   return { facts, absent, wrong };
 }

@@ -11,6 +11,8 @@ export function blockIndex([width, height]: Dim3, block: number): Dim3 {
 /** An element that may be the bad one, and where the load that could reach it first reads in each block. */
 export interface Lead {
   address: number;
+  /** Of the load. */
+  pc: number;
   firstRead(block: number): number | undefined;
 }
 

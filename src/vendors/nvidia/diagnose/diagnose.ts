@@ -10,7 +10,7 @@ import { Case, OutOfTime } from "./case.js";
 import { causeOf } from "./cause.js";
 import { failedCheck } from "./check.js";
 import { placeOf } from "./place.js";
-import { type Pointer, pointerOf } from "./pointer.js";
+import { type Pointer, pointerOf, pointersInto } from "./pointer.js";
 import { isTakenForNull } from "./pointer-cause.js";
 import { type Reason, reasonFrom } from "./reason.js";
 import { type Located, locateResident } from "./resident.js";
@@ -18,7 +18,7 @@ import { searchGrid } from "./search.js";
 import type { Diagnosis, FaultSite, LoadedElement, WarpState } from "./site.js";
 import { isInside } from "./verdict.js";
 
-const BUDGET_MS = 950;
+export const BUDGET_MS = 950;
 
 /** Whether the block stores to the buffer that an element lies in, so that it may not be what the kernel read. */
 function mayHaveChanged(given: Case, block: Dim3, { address }: LoadedElement): boolean {
@@ -27,7 +27,11 @@ function mayHaveChanged(given: Case, block: Dim3, { address }: LoadedElement): b
   const { warps } = given
     .machine()
     .run({ entry, block, isLate: given.deadline(1), watcher: { mayLeap: () => Number.POSITIVE_INFINITY } });
-  return [...(warps[0]?.block.written ?? [])].some((written) => isInside(region, BigInt(written)));
+  // In a pool, another argument's pointer marks the start of another buffer.
+  const starts = pointersInto(given, region);
+  const isSameBuffer = (other: bigint): boolean =>
+    isInside(region, other) && starts.every((start) => start <= address === start <= other);
+  return [...(warps[0]?.block.written ?? [])].map(BigInt).some(isSameBuffer);
 }
 
 const CHANGED = "the kernel also writes that buffer, so it may have held another value when it was read";

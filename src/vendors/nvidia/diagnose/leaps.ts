@@ -2,6 +2,7 @@
 import { Course, roundsBefore, slopeOf } from "../sass/machine/course.js";
 import type { Leap } from "../sass/machine/loops.js";
 import { hasLane, lanesOf } from "../sass/machine/value.js";
+import type { Lead } from "./block-order.js";
 import type { Case } from "./case.js";
 import { coreWord, type Stop } from "./registers.js";
 import { PAGE_BYTES } from "./verdict.js";
@@ -43,10 +44,11 @@ export function roundsToCore(stop: Stop, { warp, lanes, courses, before }: Leap)
   );
 }
 
-/** Where the faulting instruction's address comes from data: until a load comes to one of `suspects`, if there are any. */
-export function roundsToSuspects(given: Case, { accesses }: Leap, suspects: number[]): number {
+/** Where the faulting address comes from data: until the loads of that data come to a suspicious element. */
+export function roundsToLeads(given: Case, { accesses }: Leap, leads: Lead[]): number {
   if (!accesses.some(({ touch, course }) => touch.step.pc === given.pc && course === Course.wild))
     return Number.POSITIVE_INFINITY;
-  const loads = accesses.filter(({ touch, course }) => touch.use.kind === "read" && course === Course.linear);
-  return suspects.length === 0 ? 0 : least(loads.map((load) => roundsToMarks(load, () => suspects)));
+  const loads = accesses.filter(({ touch }) => leads.some(({ pc }) => pc === touch.step.pc));
+  if (loads.length === 0 || loads.some(({ course }) => course !== Course.linear)) return 0;
+  return least(loads.map((load) => roundsToMarks(load, () => leads.map(({ address }) => address))));
 }

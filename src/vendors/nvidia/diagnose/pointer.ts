@@ -83,12 +83,18 @@ function likelihood(pointer: Pointer, parameter: Parameter | undefined): number 
 /** No GPU maps memory there. */
 export const isNoAddress = (value: bigint): boolean => value < 2n ** 32n || value >= 2n ** 57n;
 
-/** Whether a pointer's allocation is a pool that holds other buffers too, so that only its end bounds this one. */
-export function isPooled({ site }: Case, { region, value }: Pointer): boolean {
-  if (region?.bounds !== "allocation") return false;
+/** The arguments, and the words of struct arguments, that point into an allocation past its start. */
+export function pointersInto({ site }: Case, region: Region): bigint[] {
   const { parameterBytes: bytes = Buffer.alloc(0) } = site;
-  const words = Array.from({ length: bytes.length >> 3 }, (_, at) => bytes.readBigUInt64LE(8 * at));
-  return [value ?? 0n, ...words].some((word) => word > region.start && word - region.start < region.bytes);
+  const words = Array.from({ length: region.bounds === "allocation" ? bytes.length >> 3 : 0 }, (_, at) =>
+    bytes.readBigUInt64LE(8 * at),
+  );
+  return words.filter((word) => word > region.start && word - region.start < region.bytes);
+}
+
+/** Whether a pointer's allocation is a pool that holds other buffers too, so that only its end bounds this one. */
+export function isPooled(given: Case, { region, value }: Pointer): boolean {
+  return region?.bounds === "allocation" && (value !== region.start || pointersInto(given, region).length > 0);
 }
 
 export function pointerOf(given: Case, touch: Touch, lane: number): Pointer | undefined {

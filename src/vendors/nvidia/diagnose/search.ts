@@ -10,7 +10,7 @@ import { blockCount, blockIndex, blockOrder, type Lead } from "./block-order.js"
 import type { Case } from "./case.js";
 import { dtypeAt } from "./element.js";
 import { extremesNear } from "./extremes.js";
-import { roundsToEdge, roundsToSuspects } from "./leaps.js";
+import { roundsToEdge, roundsToLeads } from "./leaps.js";
 import { pointerOf } from "./pointer.js";
 import type { Located } from "./resident.js";
 import { faultingLanes, mayFault, verdictOf } from "./verdict.js";
@@ -19,6 +19,7 @@ import { faultingLanes, mayFault, verdictOf } from "./verdict.js";
 const CHECKED_SM = 90;
 /** Blocks run after the first hit, to learn whether it is the only one. */
 const FURTHER_BLOCKS = 24;
+const BLIND_BLOCKS = 8;
 const MAX_LEADING_LOADS = 4;
 
 interface Hit {
@@ -45,11 +46,12 @@ class Search {
   readonly hits: Hit[] = [];
   readonly tried = new Set<number>();
   sample: Touch | undefined;
+  knowsAddresses = false;
   /** An access that faulted if its thread came to it, which could not be decided. */
   candidate: Hit | undefined;
   private readonly machine: Machine;
   private readonly reads = new Map<number, Reads>();
-  private suspects: number[] = [];
+  private leads: Lead[] = [];
   /** Cleared when leaving out rounds of loops loses the address. */
   private hurries = true;
 
@@ -57,9 +59,16 @@ class Search {
     private readonly given: Case,
     private readonly entry: number,
     readonly grid: Dim3,
-    readonly isLate: () => boolean,
   ) {
     this.machine = given.machine(given.pc);
+  }
+
+  /** Making sure that a hit is the only one gets less time than finding it. */
+  readonly isLate = (): boolean => this.given.deadline(this.hits.length > 0 ? 0.5 : 0.85)();
+
+  /** Every address so far was unknown, so those of the other blocks will be too. */
+  get isBlind(): boolean {
+    return this.sample !== undefined && !this.knowsAddresses && this.tried.size >= BLIND_BLOCKS;
   }
 
   /** Shows each execution of the faulting instruction in a block to `see`, until that returns true. */
@@ -69,14 +78,14 @@ class Search {
     const touched = (touch: Touch): boolean => {
       if (touch.step.pc !== given.pc || touch.lanes === 0) return false;
       this.sample ??= touch;
-      isLost = touch.warp.block.hurried && (touch.lanes & ~(touch.known & touch.enabled & ~touch.doubtful)) !== 0;
-      return isLost || see(touch);
+      this.knowsAddresses ||= (touch.lanes & touch.known) !== 0;
+      isLost ||= touch.warp.block.hurried && (touch.lanes & ~(touch.known & touch.enabled & ~touch.doubtful)) !== 0;
+      return see(touch);
     };
-    const mayLeap = (leap: Leap): number =>
-      Math.min(roundsToEdge(given, leap), roundsToSuspects(given, leap, this.suspects));
+    const mayLeap = (leap: Leap): number => Math.min(roundsToEdge(given, leap), roundsToLeads(given, leap, this.leads));
     const watcher = { touched, mayLeap: this.hurries ? mayLeap : undefined };
-    this.machine.run({ entry, block: blockIndex(this.grid, block), isLate, watcher });
-    if (!isLost) return;
+    const { outcome } = this.machine.run({ entry, block: blockIndex(this.grid, block), isLate, watcher });
+    if (!isLost || outcome === "stopped") return;
     this.hurries = false;
     this.watch(block, see);
   }
@@ -89,44 +98,47 @@ class Search {
   }
 
   /** The extreme elements of the buffers that the address is made from. */
-  leads(): Lead[] {
+  findLeads(): Lead[] {
     const { given } = this;
     const sampled = [0, blockCount(this.grid) >> 1].map((block) => this.readsOf(block)).find(({ size }) => size > 0);
-    const leads = [...(sampled ?? [])].slice(-MAX_LEADING_LOADS).flatMap(([pc, { touch, lane }]) => {
+    this.leads = [...(sampled ?? [])].slice(-MAX_LEADING_LOADS).flatMap(([pc, { touch, lane }]) => {
       const width = (dtypeAt(given, pointerOf(given, touch, lane))?.bytes ?? touch.use.bytes) === 8 ? 8 : 4;
       const firstRead = (block: number): number | undefined => {
         const read = this.readsOf(block).get(pc);
         return read?.touch.address(read.lane);
       };
-      return extremesNear(given, touch.address(lane), width).map((address) => ({ address, firstRead }));
+      return extremesNear(given, touch.address(lane), width).map((address) => ({ address, pc, firstRead }));
     });
-    this.suspects = leads.map(({ address }) => address);
-    return leads;
+    return this.leads;
   }
 
   /** Notes the first fault of a block's warps, up to two of them. */
   run(block: number): void {
     if (this.tried.has(block) || block < 0 || block >= blockCount(this.grid)) return;
-    const faulted = new Map<number, Hit>();
+    const faulted = new Set<number>();
     this.watch(block, (touch) => {
       if (faulted.has(touch.warp.index) || !mayFault(this.given, touch)) return false;
       const lanes = faultingLanes(this.given, touch, { sure: ~touch.doubtful, complete: false });
       const possible = lanesOf(touch.lanes).filter((lane) => verdictOf(this.given, touch, lane) === "faults");
       if (possible.length > 0) this.candidate ??= { block, touch, lanes: possible };
-      if (lanes.length > 0) faulted.set(touch.warp.index, { block, touch, lanes });
-      return faulted.size > 1;
+      if (lanes.length === 0) return false;
+      this.hits.push({ block, touch, lanes });
+      return faulted.add(touch.warp.index).size > 1;
     });
-    this.hits.push(...faulted.values());
     this.tried.add(block);
   }
 }
 
-function notFound({ tried, grid, sample, candidate, isLate }: Search): Located {
+function notFound({ tried, grid, sample, candidate, knowsAddresses, isLate }: Search): Located {
   const doubt = "the warp had exited, and a condition on the way to the access could not be worked out";
   if (candidate) return { touch: candidate.touch, lanes: candidate.lanes, witnessed: false, doubt };
   const blocks = plural(blockCount(grid), "block");
   const searched = isLate() ? `${tried.size} of ${blocks} in the time allowed` : `all ${blocks}`;
-  const note = `The faulting warp had exited, and re-executing ${searched} did not find its thread. \`faultscene replay --sanitize\` can.`;
+  const reason =
+    sample && !knowsAddresses
+      ? "its address depends on data that was not saved or cannot be followed"
+      : `re-executing ${searched} did not find its thread`;
+  const note = `The faulting warp had exited, and ${reason}. \`faultscene replay --sanitize\` can name the thread.`;
   return { touch: sample, lanes: [], witnessed: false, note };
 }
 
@@ -134,14 +146,14 @@ export function searchGrid(given: Case): Located {
   const { entry, site } = given;
   if (entry === undefined || !site.grid?.every((size) => size > 0) || !site.parameterBytes)
     return { lanes: [], witnessed: false };
-  const search = new Search(given, entry, site.grid, given.deadline(0.85));
+  const search = new Search(given, entry, site.grid);
   let further = FURTHER_BLOCKS;
-  for (const block of blockOrder(site.grid, search.leads())) {
+  for (const block of blockOrder(site.grid, search.findLeads())) {
     search.run(block);
     const [hit] = search.hits;
     if (hit) for (const near of [hit.block - 1, hit.block + 1]) search.run(near);
     const isWidespread = search.hits.some((other) => other.block !== hit?.block);
-    if (isWidespread || ((hit ?? search.candidate) && further-- === 0) || search.isLate()) break;
+    if (isWidespread || ((hit ?? search.candidate) && further-- === 0) || search.isBlind || search.isLate()) break;
   }
   const [hit, ...others] = search.hits;
   if (!hit) return notFound(search);

@@ -27,8 +27,6 @@ export interface WarpState {
   lanes: LaneState[];
   uniformRegisters: ArrayLike<number>;
   uniformPredicates: ArrayLike<number>;
-  /** The block's shared memory, from address 0. */
-  shared?: Buffer;
 }
 
 export interface Parameter {

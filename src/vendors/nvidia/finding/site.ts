@@ -12,7 +12,7 @@ export function faultKind({ code }: Fault): FaultSite["fault"] {
 
 function warpState({ resident }: Fault): WarpState | undefined {
   if (!resident?.block.index) return undefined;
-  const { block, warp, lanes } = resident;
+  const { warp, lanes } = resident;
   return {
     block: resident.block.index,
     lanes: lanes.map(({ id, thread, pc, active, registers, predicates }) => ({
@@ -25,7 +25,6 @@ function warpState({ resident }: Fault): WarpState | undefined {
     })),
     uniformRegisters: warp.uniformRegisters(),
     uniformPredicates: warp.uniformPredicates(),
-    shared: block.shared(),
   };
 }
 
@@ -65,7 +64,7 @@ export function faultSite(fault: Fault, run: KernelRun | undefined): FaultSite |
     parameterBytes: run?.parameterBytes,
     constantBank: (bank) =>
       cubin.sectionBytes(`.nv.constant${bank}.${run?.clues.symbol}`) ?? cubin.sectionBytes(`.nv.constant${bank}`),
-    sharedBytes: resident?.warp.sharedBytes || warp?.shared?.length,
+    sharedBytes: resident?.warp.sharedBytes || resident?.block.shared()?.length,
     windows: module.windows,
     warp,
     regionAt: run?.regionAt,

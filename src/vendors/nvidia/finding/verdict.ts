@@ -1,6 +1,6 @@
 /** Hands a fault to the diagnosis, and uses its answer to tell launches apart. */
 import { type Fault, gridOf, kernelOf } from "../core/fault.js";
-import { diagnose } from "../diagnose/diagnose.js";
+import { BUDGET_MS, diagnose } from "../diagnose/diagnose.js";
 import type { Diagnosis } from "../diagnose/site.js";
 import type { Launch } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
@@ -9,8 +9,6 @@ import { agreed, agreedSymbol, alikeLaunches } from "./launches.js";
 import { faultKind, faultSite } from "./site.js";
 import { withStackOverflow } from "./stack-overflow.js";
 
-/** For all the re-executions of one fault together. */
-const BUDGET_MS = 800;
 const LEAST_BUDGET_MS = 100;
 /** Enough to see what the diagnoses of launches that all fault have in common. */
 const MOST_FAULTING_RIVALS = 8;
@@ -63,7 +61,7 @@ function amongRivals(evidence: Evidence, run: KernelRun, verdictOf: Judge, deadl
   for (const launches of rivals) {
     if (faulting.length === MOST_FAULTING_RIVALS || performance.now() >= deadline) break;
     const verdict = verdictOf(kernelRun(evidence, run.clues, launches));
-    if (verdict.diagnosis.block) faulting.push(verdict);
+    if (verdict.diagnosis.faultingLanes || verdict.diagnosis.suspects.length > 0) faulting.push(verdict);
     else if (performance.now() < deadline) for (const launch of launches) cleared.add(launch);
   }
   const [first] = faulting;

@@ -6,7 +6,7 @@ import { evaluate } from "./operation.js";
 import type { Step } from "./program.js";
 import { Touch } from "./touch.js";
 import { LITERAL, TAINT, Value } from "./value.js";
-import type { Warp } from "./warp.js";
+import { assuming, type Warp } from "./warp.js";
 
 /** Gives the access, if the instruction is one. */
 export function execute(warp: Warp, step: Step, reached: number): Touch | undefined {
@@ -18,10 +18,11 @@ export function execute(warp: Warp, step: Step, reached: number): Touch | undefi
   if (lanes === 0) return touch;
 
   // A 16-bit value is put in a register by a permute that keeps the other half, even if nothing was ever there.
-  const inputs = step.instruction.inputs.map((input) =>
+  const operands = step.instruction.inputs.map((input) =>
     name === "PRMT" && warp.isUnset(input) ? Value.of(0, LITERAL, TAINT.assumed) : warp.operand(input),
   );
   const unsure = lanes & ~condition.value.known;
+  const inputs = unsure === 0 ? operands : operands.map((value) => assuming(condition, value));
   let results: (Value | undefined)[] = [];
   if (touch) results = access(touch, inputs);
   else if (step.operation) results = evaluate(step, inputs, lanes);

@@ -1,8 +1,8 @@
 /** One execution of a memory instruction by a warp. */
-import type { AddressOperand, MemoryUse, Space } from "../instruction.js";
+import type { AddressOperand, MemoryUse, Register, Space } from "../instruction.js";
 import type { Step } from "./program.js";
 import { ALL_LANES, type Value } from "./value.js";
-import type { Condition, Decision, Warp } from "./warp.js";
+import { assuming, type Condition, type Decision, type Warp } from "./warp.js";
 
 const WORD = 2 ** 32;
 
@@ -27,8 +27,9 @@ export class Touch {
     readonly conditions: Condition[],
     readonly operand: AddressOperand = use.address,
   ) {
-    this.base = operand.base.map(({ slot }) => warp.read(slot));
-    this.uniform = operand.uniform.map(({ slot }) => warp.read(slot));
+    const read = ({ slot }: Register): Value => assuming(conditions[0], warp.read(slot));
+    this.base = operand.base.map(read);
+    this.uniform = operand.uniform.map(read);
     this.decisions = warp.decisions;
     this.doubtful = warp.doubtful;
     if (!warp.firstTouches.has(step) && this.lanes !== 0) warp.firstTouches.set(step, this);

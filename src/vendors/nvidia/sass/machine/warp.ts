@@ -138,6 +138,18 @@ export class Warp {
   }
 }
 
+/** What a value is to an instruction that runs under the same unknown condition as the one that wrote it. */
+export function assuming(condition: Condition | undefined, value: Value): Value {
+  const { origin } = value;
+  if (origin.kind === "merged") {
+    const fresh = assuming(condition, origin.fresh);
+    return fresh === origin.fresh ? value : merge(origin.lanes, fresh, origin.stale);
+  }
+  if (origin.kind !== "computed" || origin.step.instruction !== GUARDED_WRITE) return value;
+  const [written = value, , guard] = origin.inputs;
+  return guard === condition?.value && condition?.wanted === (origin.step.inverted === 0) ? written : value;
+}
+
 const GUARDED_WRITE: Instruction = {
   name: "SEL",
   unit: "integer",
