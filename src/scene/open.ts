@@ -23,11 +23,20 @@ export interface Scene {
 }
 
 export function readManifest(folder: string): Manifest {
+  return manifestIn(manifestFile(folder));
+}
+
+/** Parsed, but not checked. */
+export function readRawManifest(folder: string): unknown {
+  return readJson(manifestFile(folder), MAX_MANIFEST_BYTES);
+}
+
+function manifestFile(folder: string): ByteSource {
   const path = join(folder, MANIFEST_NAME);
   if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) {
     throw new InputError(`${path} is a link, which could lead outside the scene`);
   }
-  return manifestIn(fileSource(path));
+  return fileSource(path);
 }
 
 export function manifestIn(source: ByteSource): Manifest {

@@ -1,14 +1,18 @@
 /** The faults in many scenes and logs, each input taken alone. A scene with a verdict costs only its manifest. */
 import { statSync } from "node:fs";
+import * as v from "valibot";
 import { InputError } from "../../model/errors.js";
 import type { Occurrence } from "../../model/group.js";
+import { Manifest } from "../../model/manifest.js";
 import type { Finding } from "../../model/report.js";
 import { plural } from "../../model/units.js";
-import { readManifest } from "../../scene/open.js";
+import { readRawManifest } from "../../scene/open.js";
 import type { OnProgress } from "../gather.js";
 import { type Entry, entriesAt } from "../walk.js";
 
 const MAX_PROBLEMS = 10;
+/** Checking a whole manifest takes as long as reading it. One that fails this check is opened in the usual way. */
+const Heading = v.pick(Manifest, ["faultsceneFormat", "created", "vendor", "process", "verdict"]);
 
 export interface Survey {
   occurrences: Occurrence[];
@@ -52,8 +56,9 @@ export function occurrenceOf(finding: Finding, path = finding.scene, fallbackTim
 }
 
 function verdictOf(folder: string): Occurrence | undefined {
-  const { verdict, vendor, created, process } = readManifest(folder);
-  if (!verdict) return undefined;
+  const heading = v.safeParse(Heading, readRawManifest(folder), { abortEarly: true });
+  if (!heading.success || !heading.output.verdict) return undefined;
+  const { verdict, vendor, created, process } = heading.output;
   const { signature, category, summary, kernel } = verdict;
   return { signature, category, vendor, summary, kernel, time: created, process, path: folder };
 }

@@ -18,9 +18,15 @@ export function detectEncoding(head: Buffer): { encoding: TextEncoding; start: n
   if (isUnmarkedUtf16(head, 1)) return { encoding: "utf-16be", start: 0 };
   const written = withoutHoles(head);
   if (written.length < head.length && !written.includes("\n")) return undefined;
-  const controls = written.reduce((count, byte) => count + Number(isControl(byte)), 0);
-  if (written.subarray(0, 16).includes(0) || controls > written.length * MAX_CONTROL_SHARE) return undefined;
-  return { encoding: "utf-8", start: 0 };
+  return written.subarray(0, 16).includes(0) || hasManyControls(written) ? undefined : { encoding: "utf-8", start: 0 };
+}
+
+function hasManyControls(bytes: Buffer): boolean {
+  let allowed = bytes.length * MAX_CONTROL_SHARE;
+  for (let at = 0; at < bytes.length && allowed >= 0; at++) {
+    if (isControl(bytes[at] ?? 0)) allowed--;
+  }
+  return allowed < 0;
 }
 
 /** A log that is cut back while a program holds it open, as logrotate and a second `>` do, gets a run of zeros. */
@@ -28,8 +34,13 @@ function withoutHoles(bytes: Buffer): Buffer {
   return bytes.includes(0) ? Buffer.from(bytes.toString("latin1").replace(/\0{64,}|\0{2,}$/g, ""), "latin1") : bytes;
 }
 
+/** Every reader asks this of every file. */
+const textHeads = new WeakMap<Buffer, boolean>();
+
 export function isText(head: Buffer): boolean {
-  return detectEncoding(head) !== undefined;
+  const known = textHeads.get(head) ?? detectEncoding(head) !== undefined;
+  textHeads.set(head, known);
+  return known;
 }
 
 function isControl(byte: number): boolean {
