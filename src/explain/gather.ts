@@ -1,5 +1,7 @@
 /** From paths to what each reader is shown. Content decides a file's kind, never its name. */
 import { statSync } from "node:fs";
+import { packerOf } from "../formats/archive/archive.js";
+import { ranksInPaths } from "../frameworks/jobs/identity.js";
 import { firstCauses } from "../logs/first-cause.js";
 import { readLog } from "../logs/read.js";
 import type { Sighting } from "../logs/sighting.js";
@@ -8,7 +10,9 @@ import { plural } from "../model/units.js";
 import type { Exhibits, InputFile, Reader } from "../platform/reader.js";
 import type { Bundle } from "../scene/bundle.js";
 import { openScene, type Scene } from "../scene/open.js";
+import { buckets } from "./fleet/buckets.js";
 import { loadReaders, loadScanner } from "./loaded.js";
+import { ofRank } from "./sightings.js";
 import { type Contents, inputFile, isLog, noContents, unpack } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
@@ -43,8 +47,11 @@ export async function gather(paths: string[], onProgress?: OnProgress): Promise<
   const problems: string[] = [];
   const { scenes, bundles, files, notes, recorded } = await openAll(paths, problems, onProgress);
   const { usable, binary, empty } = await sortOut(files);
-  if (binary.length > 0) {
-    problems.push(`${namesOf(binary)} binary data of no known kind: not a log, core, dump or archive`);
+  for (const [packer, alike] of buckets(binary, ({ head }) => packerOf(head) ?? "")) {
+    const what = packer
+      ? `packed with ${packer}: unpack it, or pipe it in with \`${packer} -dc\``
+      : "binary data of no known kind: not a log, core, dump or archive";
+    problems.push(`${namesOf(alike)} ${what}`);
   }
   if (scenes.length + bundles.length + usable.length === 0 && problems.length > 0) {
     throw new InputError(problems.slice(0, 5).join("; "));
@@ -143,7 +150,10 @@ export async function exhibitSet(files: InputFile[], scene?: Scene, onProgress?:
   const logs = files.filter((file) => !recognised.has(file) && !unscanned.has(file.name) && isLog(file));
   const scanner = logs.length > 0 ? await loadScanner() : undefined;
   const readings = scanner ? logs.map(({ source }) => readLog(source, scanner, onProgress)) : [];
-  const sightings = readings.flatMap((reading) => reading.sightings);
+  const ranks = ranksInPaths(logs.map(({ source }) => source.name));
+  const sightings = readings.flatMap((reading) =>
+    reading.sightings.map((one) => ofRank(one, ranks.get(one.file ?? ""))),
+  );
   const logFindings = firstCauses(sightings).findings;
   return {
     scene,

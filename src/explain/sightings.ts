@@ -24,6 +24,14 @@ export function readerSighting(finding: Finding, seenInLogs: Sighting[]): Sighti
   };
 }
 
+/** For a line that does not name its rank, in a file whose path does. */
+export function ofRank(sighting: Sighting, rank: number | undefined): Sighting {
+  if (rank === undefined || sighting.finding.process?.rank !== undefined) return sighting;
+  const process = { ...sighting.finding.process, rank };
+  const witnesses = new Map([[processKey(process), { process, time: sighting.finding.time }]]);
+  return { ...sighting, finding: { ...sighting.finding, process }, witnesses };
+}
+
 /** Adds what the manifest knows: the process, the time, the versions. */
 export function inScene(sighting: Sighting, { folder, manifest }: Scene): Sighting {
   const { created, environment } = manifest;

@@ -43,6 +43,19 @@ export function follows(later: Sighting, lead: Sighting): boolean {
   return later.precedence < 0 || (areDifferent(lead.finding.process, later.finding.process) && cameBefore(lead, later));
 }
 
+/**
+ * Whether a late error comes of a timeout, and not the other way about: aborting a collective kills its kernel, and
+ * some libraries trap when they give up. A rank that timed out had no fault then, or it would have told of that.
+ */
+export function comesOfTimeout(symptom: Sighting, timeout: Sighting): boolean {
+  if (symptom.role !== "symptom" || !isDeviceFault(symptom)) return false;
+  if (timeout.role !== "aftermath" || timeout.finding.category !== "hang" || timeout.isSecondHand) return false;
+  if (!ofOneJob(timeout, symptom) || !cameBefore(timeout, symptom)) return false;
+  const [faulted, waiting] = [ranksOf(symptom), new Set(ranksOf(timeout))];
+  if (faulted.length > 0 && waiting.size > 0) return faulted.every((rank) => waiting.has(rank));
+  return symptom.precedence < 0 && !areDifferent(symptom.finding.process, timeout.finding.process);
+}
+
 /** Whether a process that ended of an ordinary error may be why another waited, or lost its connection. */
 export function mayExplain(error: Sighting, aftermath: Sighting): boolean {
   if (aftermath.role !== "aftermath" || !ofOneJob(error, aftermath)) return false;

@@ -1,7 +1,7 @@
 /** Orders sightings by causality, then by time, and puts each consequence under its cause. */
 import { describeRanks } from "../model/ranks.js";
 import type { Finding } from "../model/report.js";
-import { explains, follows, isSameFault, mayExplain, namesSameKernel, ofOneJob } from "./causality.js";
+import { comesOfTimeout, explains, follows, isSameFault, mayExplain, namesSameKernel, ofOneJob } from "./causality.js";
 import { type Fault, findingOf, withRepeats } from "./fault.js";
 import { mergeFindings, withProcessOf } from "./merge.js";
 import { areDifferent, processKey } from "./process.js";
@@ -11,7 +11,7 @@ import { inTimeOrder, isDeviceFault, ranksOf, type Sighting } from "./sighting.j
 const MAX_ORDINARY_NOTES = 3;
 
 export function firstCauses(all: Sighting[]): { findings: Finding[]; notes: string[] } {
-  const sightings = foldRepeats(inTimeOrder(all));
+  const sightings = withTeardownLast(foldRepeats(inTimeOrder(all)));
   const withRole = (role: RuleRole) => sightings.filter((sighting) => sighting.role === role).sort(byStrength);
   const ordinary = sightings.filter(({ role }) => role === "ordinary");
   const faults: Fault[] = [];
@@ -40,6 +40,15 @@ export function firstCauses(all: Sighting[]): { findings: Finding[]; notes: stri
 /** A reader's account before a rule's. The sort is stable, so equals stay in time order. */
 function byStrength(a: Sighting, b: Sighting): number {
   return Number(a.rule !== undefined) - Number(b.rule !== undefined) || b.precedence - a.precedence;
+}
+
+function withTeardownLast(sightings: Sighting[]): Sighting[] {
+  const timeouts = sightings.filter(({ finding }) => finding.category === "hang");
+  return sightings.map((sighting) =>
+    timeouts.some((timeout) => comesOfTimeout(sighting, timeout))
+      ? { ...sighting, role: "aftermath", precedence: Number.MIN_SAFE_INTEGER }
+      : sighting,
+  );
 }
 
 /** The same signature in many files, scenes or ranks is one sighting: the earliest. */

@@ -41,6 +41,15 @@ describe("what explain opens", () => {
     expect(findings).toMatchObject([{ process: { rank: 1 }, evidence: [{ text: ILLEGAL }] }]);
   });
 
+  it.each([
+    [["1/rank.0/stderr", "1/rank.1/stderr"], 1],
+    [["none_x/attempt_0/0/stderr.log", "none_x/attempt_0/1/stderr.log"], 1],
+    [["lora_rank8.log", "lora_rank16.log"], undefined],
+  ])("the logs of single ranks, named %s", async ([healthy, failed], rank) => {
+    const { findings } = await explain([folderOf({ [healthy!]: "step 1", [failed!]: assertLine(1) })]);
+    expect(findings.map(({ process }) => process?.rank)).toEqual([rank]);
+  });
+
   it("a scene in an archive", async () => {
     const folder = scratch();
     sceneOf(folder, ILLEGAL, { process: { host: "node7" } });
@@ -86,6 +95,8 @@ describe("what explain says of", () => {
 
   it("what it cannot read", async () => {
     await expect(explainOne(randomBytes(9000))).rejects.toThrow(/input is binary data/);
+    const packed = Buffer.concat([Buffer.from("fd377a585a00", "hex"), randomBytes(900)]);
+    await expect(explainOne(packed)).rejects.toThrow(/packed with xz: .*`xz -dc`/);
     await expect(explainOne([...Array(9)].reduce((packed) => gzipSync(packed), ILLEGAL))).rejects.toThrow(
       /nested more/,
     );

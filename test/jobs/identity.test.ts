@@ -13,7 +13,8 @@ it.each([
   ["a batch script", { SLURM_PROCID: "0", SLURM_JOB_ID: "77" }, { job: "77" }],
   ["Open MPI", { OMPI_COMM_WORLD_RANK: "2", PMIX_NAMESPACE: "881" }, { rank: 2, job: "881" }],
   ["Kubernetes", { JOB_COMPLETION_INDEX: "3", JOB_NAME: "t", KUBERNETES_SERVICE_HOST: "k" }, { rank: 3, job: "t" }],
-  ["Jenkins", { JOB_NAME: "nightly" }, {}],
+  ["a pod that is told its node", { NODE_NAME: "gpu7", KUBERNETES_SERVICE_HOST: "k" }, { host: "gpu7" }],
+  ["Jenkins", { JOB_NAME: "nightly", NODE_NAME: "built-in" }, {}],
   ["a rank that is none", { RANK: "-1", PMI_RANK: "4" }, { rank: 4 }],
 ])("knows rank and job under %s", (_, env, expected) => {
   expect(jobIdentity(env)).toEqual(expected);

@@ -52,6 +52,14 @@ describe("the first cause", () => {
     expect(await categories("[rank1]: KeyError: 'labels'", timeoutLine(0), timeoutLine(1))).toEqual(["hang"]);
   });
 
+  it("is the timeout, when the rank that waited faults only as it is torn down", async () => {
+    const stopped = "RuntimeError: CUDA error: unspecified launch failure";
+    expect(await categories(timeoutLine(0), timeoutLine(1), `[rank1]: ${ILLEGAL}`)).toEqual(["hang"]);
+    expect(await categories("DeepEP timeout check failed: rank = 1, thread = 0", stopped)).toEqual(["hang"]);
+    expect(await categories(timeoutLine(0), `[rank1]: ${stopped}`)).toEqual(["memory-fault"]);
+    expect(await categories(`[rank1]: ${ILLEGAL}`, timeoutLine(0), timeoutLine(1))).toEqual(["memory-fault"]);
+  });
+
   it("is not an error that a library handled", async () => {
     const handled = [
       "E cuda_driver.cc:274] failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected",

@@ -27,9 +27,15 @@ const JOB_VARIABLES = [
 ];
 
 /** All that `jobIdentity` reads. */
-export const IDENTITY_VARIABLES = [...RANK_VARIABLES, ...JOB_VARIABLES, "SLURM_STEP_ID", "KUBERNETES_SERVICE_HOST"];
+export const IDENTITY_VARIABLES = [
+  ...RANK_VARIABLES,
+  ...JOB_VARIABLES,
+  "SLURM_STEP_ID",
+  "KUBERNETES_SERVICE_HOST",
+  "NODE_NAME",
+];
 
-export function jobIdentity(env: Readonly<Record<string, string | undefined>>): Pick<Process, "rank" | "job"> {
+export function jobIdentity(env: Readonly<Record<string, string | undefined>>): Pick<Process, "rank" | "job" | "host"> {
   const ignored = new Set([
     // A batch script has SLURM_PROCID=0 too, though it is no rank.
     env.SLURM_STEP_ID === undefined && "SLURM_PROCID",
@@ -40,5 +46,23 @@ export function jobIdentity(env: Readonly<Record<string, string | undefined>>): 
   const values = (names: string[]) => names.flatMap((name) => (ignored.has(name) ? [] : env[name] || []));
   const rank = values(RANK_VARIABLES).find((value) => /^\d{1,9}$/.test(value));
   const [job] = values(JOB_VARIABLES);
-  return { ...(rank && { rank: Number(rank) }), ...(job && { job }) };
+  // A pod's own host name goes with the pod, and it is the node that may need draining.
+  const host = env.KUBERNETES_SERVICE_HOST && env.NODE_NAME;
+  return { ...(rank && { rank: Number(rank) }), ...(job && { job }), ...(host && { host }) };
+}
+
+const RANK_IN_PATH = /.*(?:(?<![a-z])rank[-_.]?(\d{1,7})(?!\d)|\battempt_\d+\/(\d{1,4})\/std(?:out|err))/i;
+
+/**
+ * The ranks that the paths of a job's logs name, as `mpirun --output-filename` and `torchrun --log-dir` write them.
+ * A LoRA has a rank too, so a name counts only beside one of rank 0.
+ */
+export function ranksInPaths(paths: string[]): Map<string, number> {
+  const ranks = new Map<string, number>();
+  for (const path of paths) {
+    const [, named, local] = RANK_IN_PATH.exec(path) ?? [];
+    if (named ?? local) ranks.set(path, Number(named ?? local));
+  }
+  const all = new Set(ranks.values());
+  return all.has(0) && all.size > 1 ? ranks : new Map();
 }
