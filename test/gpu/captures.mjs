@@ -26,8 +26,8 @@ async function checkRescue(test, name) {
   checkFacts(test, recorded);
 }
 
-async function checkUnreachable(test, name) {
-  const recorded = await record(faultNamed("capture", name));
+async function checkUnreachable(test) {
+  const recorded = await record(faultNamed("capture", "pool"));
   checkFacts(test, recorded);
   assert.match(recorded.report.notes.join(" "), /2 buffers could not be saved: .*cannot be opened by another process/);
 }
@@ -68,14 +68,11 @@ async function checkWithoutCore() {
 }
 
 export const captures = [
-  ...["plain", "struct", "triton-expandable"].map((name) => [
+  ...["plain", "struct", "managed", "triton-expandable"].map((name) => [
     `the rescued bytes are those uploaded: ${name}`,
     (test) => checkRescue(test, name),
   ]),
-  ...["pool", "managed"].map((name) => [
-    `${name} memory gives the verdict, and says why it is not saved`,
-    (test) => checkUnreachable(test, name),
-  ]),
+  ["a pool's memory gives the verdict, and says why it is not saved", checkUnreachable],
   ["level brief gives the verdict, with no shapes", checkBrief],
   ["level norm has shapes, strides and dtypes", checkNorm],
   ["level detail has registers and shared memory", checkDetail],

@@ -86,7 +86,7 @@ export function record(fault, ...options) {
   return once(label, async () => {
     const program = source.endsWith(".cu") ? [await nvcc(source, basename(source, ".cu"))] : ["python3", source];
     const out = join(WORK, "scenes", label);
-    const hang = name === "hang" ? ["--hang", "3"] : [];
+    const hang = name.endsWith("hang") ? ["--hang", "3"] : [];
     const run = await faultscene(label, ["run", "--out", out, ...hang, ...options, "--", ...program, name]);
     const truth = /^truth (.*)/m.exec(run.stdout)?.[1];
     assert.ok(truth && run.status !== 0, `${name} did not fault: ${run.stdout}${run.stderr.slice(-2000)}`);

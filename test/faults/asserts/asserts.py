@@ -67,5 +67,34 @@ def torch_multinomial():
     torch.multinomial(probabilities, 1).tolist()  # LAUNCH torch-multinomial
 
 
+def torch_nan_logits():
+    logits = ones(1, 32000).half()
+    logits[0, 5] = float("inf")
+    truth(badElement=[[0, 0], [0]], cause="bad-value")
+    torch.multinomial(logits.softmax(-1), 1).tolist()  # LAUNCH torch-nan-logits
+
+
+def torch_many_samples():
+    weights = ones(4, 300)
+    weights[2, 44] = -3
+    truth(badElement=[[2, 44], [644]], badValue=-3, cause="bad-value")
+    torch.multinomial(weights, 16, replacement=True).tolist()  # LAUNCH torch-many-samples
+
+
+def torch_index_add():
+    sums, targets = ones(50, 8), spoiled((400,), 50, (333,), 50)
+    sums.index_add_(0, targets, ones(400, 8)).sum().item()  # LAUNCH torch-index-add
+
+
+def torch_loss_per_token():
+    logits, labels = ones(512, 100), spoiled((512,), 100, (400,), -1)
+    functional.cross_entropy(logits, labels, reduction="none").sum().item()  # LAUNCH torch-loss-per-token
+
+
+def torch_odd_embedding():
+    table, tokens = ones(77, 33), spoiled((4, 50), 77, (3, 21), 77).int()
+    functional.embedding(tokens, table).sum().item()  # LAUNCH torch-odd-embedding
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1].replace("-", "_")]()

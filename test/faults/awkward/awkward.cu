@@ -1,5 +1,6 @@
 // Faults that leave little evidence, or evidence that misleads. Usage: awkward <name>
 #include <cooperative_groups.h>
+#include <cuda_awbarrier_primitives.h>
 #include <cuda_runtime.h>
 #include <cstdio>
 #include <map>
@@ -140,12 +141,36 @@ void inCluster() {
   fromNeighbour<<<8, 32>>>(upload(std::vector<float>(256)), counting(256, 167, 2000000000), upload(std::vector<float>(256)));
 }
 
+struct Shape { __host__ __device__ virtual float area() const { return 2; } };
+__global__ void areas(const Shape* shapes, float* out) { out[threadIdx.x] = shapes[threadIdx.x].area(); }  // FAULT host-object
+// The objects were built on the host, so their table of virtual functions is there.
+void hostObject() {
+  printf(R"(truth {"kernel":"areas","category":"memory-fault","access":"read","block":[0,0,0]})" "\n");
+  areas<<<1, 32>>>(upload(std::vector<Shape>(32)), upload(std::vector<float>(32)));
+}
+
+// In one block the barrier expects an arrival too many. Gives up after about 15 s.
+__global__ void pipelineStage(const int* producers, int* out) {
+  __shared__ __mbarrier_t full;
+  if (threadIdx.x == 0) __mbarrier_init(&full, producers[blockIdx.x]);
+  __syncthreads();
+  long start = clock64();
+  auto token = __mbarrier_arrive(&full);
+  while (!__mbarrier_test_wait(&full, token) && clock64() - start < 27000000000L) {}  // FAULT mbarrier-hang
+  out[threadIdx.x] = 1;
+}
+void mbarrierHang() {
+  printf(R"(truth {"kernel":"pipelineStage","category":"hang","block":[2,0,0]})" "\n");
+  pipelineStage<<<4, 256>>>(upload(std::vector<int>{256, 256, 257, 256}), upload(std::vector<int>(256)));
+}
+
 int main(int argc, char** argv) {
   setbuf(stdout, nullptr);
   std::map<std::string, void (*)()> faults = {
       {"every-layer", everyLayer}, {"later-step", laterStep}, {"last-layer", lastLayer},
       {"module-variable", moduleVariable}, {"local-array", localArray}, {"endless-recursion", endlessRecursion},
-      {"cooperative", cooperative}, {"staged-index", stagedIndex}, {"cluster", inCluster}};
+      {"cooperative", cooperative}, {"staged-index", stagedIndex}, {"cluster", inCluster},
+      {"host-object", hostObject}, {"mbarrier-hang", mbarrierHang}};
   if (argc != 2 || !faults.count(argv[1])) return fprintf(stderr, "usage: awkward <name>\n"), 2;
   faults[argv[1]]();
   return cudaDeviceSynchronize() != cudaSuccess;
