@@ -24,7 +24,7 @@ template <class T> T* counting(int count, int at, T value) {
 __global__ void stall() { for (long start = clock64(); clock64() - start < 100000000;) {} }
 __global__ void setSlot(long* slots, int at, long value) { slots[at] = value; }
 __global__ void storeKeys(float* cache, const long* slots, float key) {
-  cache[slots[blockIdx.x] * 32 + threadIdx.x] = key;  // FAULT every-layer later-step last-layer
+  cache[slots[blockIdx.x] * 32 + threadIdx.x] = key;  // FAULT every-layer later-step last-layer one-of-many
 }
 void queueBehindStall(float* cache, long* slots) {
   storeKeys<<<1, 32>>>(cache, slots, 0);
@@ -56,17 +56,19 @@ void laterStep() {
     storeKeys<<<8, 32>>>(cache, slots, step);
   }
 }
-// Only the last of several queued launches has a bad slot.
-void lastLayer() {
+// Only one of the queued launches has a bad slot.
+void oneBadLaunch(int launches, int bad) {
   auto cache = upload(std::vector<float>(8 * 32));
   std::vector<long*> slots;
-  for (int layer = 0; layer < 6; layer++) slots.push_back(counting<long>(8, 5, layer == 5 ? 9000000000 : 5));
+  for (int layer = 0; layer < launches; layer++) slots.push_back(counting<long>(8, 5, layer == bad ? 9000000000 : 5));
   char more[100];
-  snprintf(more, sizeof more, R"(,"arguments":["%p","%p",1.0])", cache, slots[5]);
+  snprintf(more, sizeof more, R"(,"arguments":["%p","%p",1.0])", cache, slots[bad]);
   storeTruth(more);
   queueBehindStall(cache, slots[0]);
   for (auto each : slots) storeKeys<<<8, 32>>>(cache, each, 1);
 }
+void lastLayer() { oneBadLaunch(6, 5); }
+void oneOfMany() { oneBadLaunch(100, 70); }
 
 __device__ float gains[64];
 __global__ void applyGain(const int* channels, float* out) {
@@ -170,7 +172,7 @@ int main(int argc, char** argv) {
       {"every-layer", everyLayer}, {"later-step", laterStep}, {"last-layer", lastLayer},
       {"module-variable", moduleVariable}, {"local-array", localArray}, {"endless-recursion", endlessRecursion},
       {"cooperative", cooperative}, {"staged-index", stagedIndex}, {"cluster", inCluster},
-      {"host-object", hostObject}, {"mbarrier-hang", mbarrierHang}};
+      {"host-object", hostObject}, {"mbarrier-hang", mbarrierHang}, {"one-of-many", oneOfMany}};
   if (argc != 2 || !faults.count(argv[1])) return fprintf(stderr, "usage: awkward <name>\n"), 2;
   faults[argv[1]]();
   return cudaDeviceSynchronize() != cudaSuccess;
