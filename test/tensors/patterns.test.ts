@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { compareTensors } from "../../src/formats/tensor/diff/compare-tensors.js";
+import { Places } from "../../src/formats/tensor/diff/places.js";
 import { elementCount, indexAt } from "../../src/formats/tensor/tensor.js";
 import { floats, normals, tensor, uniform } from "./support.js";
 
@@ -146,4 +147,12 @@ describe("beside the pattern", () => {
     expect(patternOf(cut)?.text).toContain("bfloat16 rounding");
     expect(patternOf(values.map((value, at) => value * (1 + (at % 7) * 1e-3 * Math.sin(at))))).toBeUndefined();
   });
+});
+
+it("counts mismatches and their runs alike in the first chunk and in later ones", () => {
+  const states = Uint8Array.from(normals(3 * 4096, 4), (value) => (value > 0.3 ? 2 : Number(value > 0)));
+  const places = new Places([states.length], states.length);
+  for (let start = 0; start < states.length; start += 4096) places.add(start, states.subarray(start, start + 4096));
+  expect(places.flat.wrong.count).toBe(states.filter((state) => state === 2).length);
+  expect(places.runs).toBe(states.filter((state, at) => state === 2 && states[at - 1] !== 2).length);
 });

@@ -1,4 +1,5 @@
 /** Where the mismatches lie, in memory that does not grow with the tensor. */
+import { viewAs } from "../dtype.js";
 import { rowMajorStrides } from "../tensor.js";
 import { MISMATCH } from "./errors.js";
 
@@ -37,16 +38,24 @@ export interface Spread {
   right: IndexSet;
 }
 
-function countMismatches(states: Uint8Array): number {
+/** How many of the four states in a word are MISMATCH. */
+const mismatchesIn = (word: number) => Math.imul((word >>> 1) & 0x01010101, 0x01010101) >>> 24;
+
+function countMismatches(words: Int32Array): number {
   let count = 0;
-  for (let i = 0; i < states.length; i++) count += (states[i] as number) >> 1;
+  for (let i = 0; i < words.length; i++) count += mismatchesIn(words[i] as number);
   return count;
 }
 
-/** Mismatches that follow an element which is none. `before` is 1 if the element before these is one. */
-function countRuns(states: Uint8Array, before: number): number {
-  let runs = ((states[0] as number) >> 1) & ~before;
-  for (let i = 1; i < states.length; i++) runs += ((states[i] as number) & ~(states[i - 1] as number)) >> 1;
+/** Mismatches that follow an element which is none. `before` is the state that precedes the first. */
+function countRuns(words: Int32Array, before: number): number {
+  let runs = 0;
+  let carried = before;
+  for (let i = 0; i < words.length; i++) {
+    const word = words[i] as number;
+    runs += mismatchesIn(word & ~((word << 8) | carried));
+    carried = word >>> 24;
+  }
   return runs;
 }
 
@@ -87,7 +96,8 @@ export class Places {
       this.flat.right.addRange(start, states.length);
       return;
     }
-    if (this.flat.wrong.step === 1 && this.flat.right.step === 1) this.#countFlat(start, states);
+    const hasNoPeriod = this.flat.wrong.step === 1 && this.flat.right.step === 1;
+    if (hasNoPeriod && states.length % 4 === 0) this.#countFlat(start, states);
     else this.#addFlat(start, states);
     const columns = this.counts.at(-1);
     for (let done = 0; columns && done < states.length; ) {
@@ -110,8 +120,9 @@ export class Places {
   /** Once neither set can have a period, counts are enough, and they need no branch. */
   #countFlat(start: number, states: Uint8Array): void {
     const { wrong } = this.flat;
-    this.runs += countRuns(states, Number(wrong.last === start - 1));
-    wrong.count += countMismatches(states);
+    const words = viewAs(states, Int32Array);
+    this.runs += countRuns(words, wrong.last === start - 1 ? MISMATCH : 0);
+    wrong.count += countMismatches(words);
     wrong.last = start + states.lastIndexOf(MISMATCH);
   }
 
