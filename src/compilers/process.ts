@@ -1,5 +1,5 @@
 /** Runs a compiler under a cap on time and memory. */
-import { spawn } from "node:child_process";
+import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { withoutColour } from "../formats/text/lines.js";
 
@@ -30,41 +30,74 @@ const MAX_OUTPUT_BYTES = 16 << 20;
 // RLIMIT_DATA rather than the address space, of which Python and GPU runtimes reserve far more than they use.
 const CAPPED = 'ulimit -c 0; ulimit -d "$0" 2>/dev/null; exec "$@" 2>&1';
 
-export function runCapped(command: string[], launch: Launch): Promise<Outcome> {
-  const { cwd, env = process.env, signal, giveUpOn } = launch;
-  const started = performance.now();
-  // In a group of its own, so that a driver's children die with it and Ctrl-C does not look like a crash.
-  const child = spawn("/bin/sh", ["-c", CAPPED, String(Math.ceil(launch.memoryBytes / 1024)), ...command], {
-    cwd,
-    env: { ...env, LC_ALL: "C" },
-    detached: true,
+/** In a group of its own, so that a driver's children die with it and Ctrl-C does not look like a crash. */
+export function spawnCapped(command: string[], memoryBytes: number, options: SpawnOptions): ChildProcess {
+  const child = spawn("/bin/sh", ["-c", CAPPED, String(Math.ceil(memoryBytes / 1024)), ...command], {
     stdio: ["ignore", "pipe", "ignore"],
+    ...options,
+    env: { ...(options.env ?? process.env), LC_ALL: "C" },
+    detached: true,
   });
-  let [output, stopped] = ["", false];
-  const stop = () => {
-    stopped = true;
-    try {
-      if (child.pid) process.kill(-child.pid, "SIGKILL");
-    } catch {
-      // It has just ended.
-    }
-    child.stdout.destroy();
+  child.stdout?.setEncoding("latin1");
+  return child;
+}
+
+export function killGroup(pid: number | undefined): void {
+  try {
+    if (pid) process.kill(-pid, "SIGKILL");
+  } catch {
+    // It has just ended.
+  }
+}
+
+/** Gathers a run's output, and kills the run when it passes a limit or is no longer wanted. */
+export class Watch {
+  readonly #started = performance.now();
+  readonly #timer: NodeJS.Timeout;
+  #output = "";
+  #stopped = false;
+
+  constructor(
+    private readonly launch: Pick<Launch, "seconds" | "signal" | "giveUpOn">,
+    private readonly kill: () => void,
+  ) {
+    this.#timer = setTimeout(this.#stop, Math.min(launch.seconds * 1000, 2 ** 31 - 1));
+    launch.signal?.addEventListener("abort", this.#stop);
+    if (launch.signal?.aborted) this.#stop();
+  }
+
+  readonly #stop = () => {
+    this.#stopped = true;
+    this.kill();
   };
-  const timer = setTimeout(stop, Math.min(launch.seconds * 1000, 2 ** 31 - 1));
-  signal?.addEventListener("abort", stop);
-  if (signal?.aborted) stop();
-  child.stdout.setEncoding("latin1").on("data", (chunk: string) => {
-    output += chunk;
-    if (output.length > MAX_OUTPUT_BYTES || giveUpOn?.test(output.slice(-chunk.length - 100))) stop();
+
+  add(chunk: string): void {
+    if (this.#stopped) return;
+    const recent = this.#output.slice(-100) + chunk;
+    this.#output += chunk;
+    if (this.#output.length > MAX_OUTPUT_BYTES || this.launch.giveUpOn?.test(recent)) this.#stop();
+  }
+
+  end(status: number | undefined): Outcome {
+    clearTimeout(this.#timer);
+    this.launch.signal?.removeEventListener("abort", this.#stop);
+    const lines = withoutColour(Buffer.from(this.#output, "latin1").toString()).split(/\r?\n/);
+    return { ...(!this.#stopped && { status }), lines, seconds: (performance.now() - this.#started) / 1000 };
+  }
+}
+
+export function runCapped(command: string[], launch: Launch): Promise<Outcome> {
+  const child = spawnCapped(command, launch.memoryBytes, { cwd: launch.cwd, env: launch.env });
+  const watch = new Watch(launch, () => {
+    killGroup(child.pid);
+    child.stdout?.destroy();
   });
-  return new Promise<Outcome>((resolve, reject) => {
-    child.on("error", reject).on("close", (code, killer) => {
-      const status = code ?? 128 + (killer ? constants.signals[killer] : 0);
-      const lines = withoutColour(Buffer.from(output, "latin1").toString()).split(/\r?\n/);
-      resolve({ ...(!stopped && { status }), lines, seconds: (performance.now() - started) / 1000 });
+  child.stdout?.on("data", (chunk: string) => watch.add(chunk));
+  return new Promise((resolve, reject) => {
+    child.on("error", (error) => {
+      watch.end(undefined);
+      reject(error);
     });
-  }).finally(() => {
-    clearTimeout(timer);
-    signal?.removeEventListener("abort", stop);
+    child.on("close", (code, killer) => resolve(watch.end(code ?? 128 + (killer ? constants.signals[killer] : 0))));
   });
 }

@@ -12,6 +12,7 @@ const PARTS = {
   // The probe's dlsym must end in a tail call, which -O2 gives.
   cuda: { file: "libfaultscene-cuda.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl", "-lpthread"] },
   compilers: { file: "libfaultscene-compilers.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
+  forker: { file: "libfaultscene-forker.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl"] },
 };
 export type NativePart = keyof typeof PARTS;
 export const NATIVE_PARTS = Object.keys(PARTS) as NativePart[];

@@ -24,7 +24,7 @@ async function observe(lab: Lab, command: string[], extension: string, texts: st
     name: `${index}${extension}`,
     text: `#pragma message "candidate ${index}"\n${text}`,
   }));
-  const { status, lines } = await lab.run([...command, ...files.map(({ name }) => name)], files);
+  const { status, lines } = await lab.runForked([...command, ...files.map(({ name }) => name)], files);
   const errors: boolean[] = [];
   for (const line of lines) {
     if (MARK.test(line)) errors.push(false);

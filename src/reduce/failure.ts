@@ -1,11 +1,14 @@
 /** The test "it fails in the same way". */
+
+import { extname } from "node:path";
 import { type Crash, exactIdentity, readCrash } from "../compilers/crash/crash.js";
 import type { Lab } from "../compilers/lab.js";
 import type { Outcome } from "../compilers/process.js";
-import { OUTPUTS, without } from "../compilers/reproducer/command.js";
+import { C_FAMILY, OUTPUTS, without } from "../compilers/reproducer/command.js";
 import { frontEndsOf } from "../compilers/reproducer/isolate.js";
 import type { Reproducer } from "../compilers/reproducer/reproducer.js";
 import { demangle } from "../formats/demangle.js";
+import { Checkpoints } from "./checkpoints.js";
 import { clangScreen } from "./clang-screen.js";
 import type { Property } from "./search/oracle.js";
 
@@ -14,6 +17,7 @@ const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: (?!Failures have been detected
 export class Failure {
   readonly crash: Crash;
   readonly #identity: string;
+  readonly #giveUpOn: RegExp | undefined;
 
   constructor(
     private readonly lab: Lab,
@@ -22,12 +26,11 @@ export class Failure {
   ) {
     this.crash = readCrash(outcome.lines);
     this.#identity = exactIdentity(this.crash);
+    this.#giveUpOn = this.crash.error ? undefined : SOURCE_ERROR;
   }
 
   /** A crash on valid code must stay one: a crash while recovering from an error is another bug. */
-  async isShownBy(command: string[], text: string, signal: AbortSignal): Promise<boolean> {
-    const giveUpOn = this.crash.error ? undefined : SOURCE_ERROR;
-    const { status, lines } = await this.lab.run(command, [{ name: this.file, text }], { signal, giveUpOn });
+  isIn({ status, lines }: Outcome): boolean {
     if (status === undefined || status === 0) return false;
     const crash = readCrash(lines);
     const saysWhy = crash.cause ?? crash.error ?? crash.frames[0];
@@ -35,22 +38,41 @@ export class Failure {
     return (this.crash.error !== undefined || !crash.error) && exactIdentity(crash) === this.#identity;
   }
 
+  async isShownBy(command: string[], text: string, signal: AbortSignal): Promise<boolean> {
+    return this.isIn(
+      await this.lab.runForked(command, [{ name: this.file, text }], { signal, giveUpOn: this.#giveUpOn }),
+    );
+  }
+
   /** The test of a source, by the fastest means that this compiler offers. */
   async property({ command, text }: Reproducer, signal: AbortSignal): Promise<Property> {
     const { lab, file } = this;
-    const jobs = /\.(?:ll|ptx|mlir|tt\w+)$/.test(file)
-      ? []
-      : await frontEndsOf(command, (words) => lab.run(words, [{ name: file, text: "" }], { signal }));
+    const jobs = C_FAMILY.test(extname(file))
+      ? await frontEndsOf(command, (words) => lab.runForked(words, [{ name: file, text: "" }], { signal }))
+      : [];
     const [job] = jobs.length === 1 ? jobs : [];
     const isClang = job?.[1] === "-cc1";
     // After a crash GCC's driver compiles three more times, to see whether it recurs.
     const direct = job && !isClang ? [...without(job, OUTPUTS), file, "-o", "out.s"] : undefined;
     const fastest = direct && (await this.isShownBy(direct, text, signal)) ? direct : command;
+    const checkpoints = job && lab.forks ? await this.#checkpoints(fastest, text, signal) : undefined;
     return {
-      holds: (candidate, until) => this.isShownBy(fastest, candidate, until),
+      holds: async (candidate, until) => {
+        const outcome = await checkpoints?.run(candidate, { signal: until, giveUpOn: this.#giveUpOn });
+        const holds = outcome ? this.isIn(outcome) : await this.isShownBy(fastest, candidate, until);
+        if (holds && checkpoints) checkpoints.best = candidate;
+        return holds;
+      },
       hints: this.#hints(),
       ...(job && isClang && !this.crash.error && { screen: (example) => clangScreen(lab, job, file, example) }),
     };
+  }
+
+  /** `undefined` if the failure does not survive the cut, or lies before it. */
+  async #checkpoints(command: string[], text: string, signal: AbortSignal): Promise<Checkpoints | undefined> {
+    const checkpoints = new Checkpoints(this.lab, command, this.file, text);
+    const outcome = await checkpoints.run(text, { signal });
+    return outcome && this.isIn(outcome) ? checkpoints : undefined;
   }
 
   /** The functions that the compiler was in, without their namespaces and arguments. */

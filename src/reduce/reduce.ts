@@ -1,7 +1,7 @@
 /** Shrinks a compiler failure to a few lines, and scrubs them. */
-import { availableParallelism } from "node:os";
+import { availableParallelism, tmpdir } from "node:os";
 import { describeFailure } from "../compilers/crash/crash.js";
-import { Lab, WITH_SYMBOLS } from "../compilers/lab.js";
+import { Lab, quickestParent, WITH_SYMBOLS } from "../compilers/lab.js";
 import { DEFAULT_MEMORY_BYTES } from "../compilers/process.js";
 import type { Reduction } from "../model/compiler.js";
 import { InputError } from "../model/errors.js";
@@ -36,7 +36,9 @@ const SCRUB_AFTER_STOP_MS = 10_000;
 export async function reduce(input: ReduceInput, options: ReduceOptions): Promise<Reduction> {
   const { signal = new AbortController().signal, timeoutSeconds, memoryBytes = DEFAULT_MEMORY_BYTES } = options;
   const started = performance.now();
-  const lab = new Lab({ seconds: timeoutSeconds ?? FIRST_RUN_SECONDS, memoryBytes });
+  // A test script may run what it builds, which /dev/shm often forbids.
+  const parent = options.test === undefined ? quickestParent() : tmpdir();
+  const lab = new Lab({ seconds: timeoutSeconds ?? FIRST_RUN_SECONDS, memoryBytes }, process.env, parent);
   try {
     prepareFolder(options.out);
     options.onProgress?.("running the compiler");

@@ -97,7 +97,7 @@ async function underCompiler(
   for await (const { command: given, file, text: source } of reproducers) {
     for (const { language, tokens, text } of readings(file, source)) {
       for (const command of variantsOf(given)) {
-        const outcome = await lab.run(command, [{ name: file, text }], { signal });
+        const outcome = await lab.runForked(command, [{ name: file, text }], { signal });
         signal.throwIfAborted();
         // No other warning option will make a clean compile crash, unless it was -w that hid the crash.
         if (outcome.status === 0 && !command.includes("-w")) break;

@@ -2,7 +2,6 @@
 import type { Brackets } from "../brackets.js";
 import { append, contains, type Edit, isOwn, occurrences, type Pass, replaceWith } from "../tokens.js";
 import { declarationOf, deducesType } from "./declarations.js";
-import { expressionsOf, plainer } from "./expressions.js";
 import { headHas, type Item, type Outline, outlineOf } from "./outline.js";
 
 export function withoutBody(code: Brackets, item: Item): Edit {
@@ -40,7 +39,7 @@ export function bodies(own: boolean): Pass {
   };
 }
 
-function declaredBy(code: Brackets, item: Item): string[] {
+export function declaredBy(code: Brackets, item: Item): string[] {
   const { names } = declarationOf(code, item);
   return names
     .filter((at) => code.isName(at) && (item.scope !== "block" || at !== item.head[0]))
@@ -95,28 +94,3 @@ export function items(own: boolean): Pass {
     },
   };
 }
-
-/** Replaces the user's mentions of a library's names. Each that goes may free thousands of tokens. */
-export const libraryUses: Pass = {
-  name: "uses of headers",
-  edits(tokens) {
-    const outline = outlineOf(tokens);
-    const { code, all } = outline;
-    const declared = (own: boolean) =>
-      new Set(
-        all.flatMap((item) =>
-          isOwn(tokens[item.from]) === own && (own || item.scope === "namespace") ? declaredBy(code, item) : [],
-        ),
-      );
-    const [ours, theirs] = [declared(true), declared(false)];
-    const isUse = (at: number) => isOwn(tokens[at]) && theirs.has(code.text(at)) && !ours.has(code.text(at));
-    const operands = expressionsOf(outline).filter(
-      (span) => isOwn(tokens[span.from]) && code.elements(span).some(isUse),
-    );
-    const calls = operands.filter((span) => code.text(span.to - 1) === ")" && code.text(span.to) !== "{");
-    return [
-      ...calls.map((span) => [replaceWith(tokens, span, "1", "number")]),
-      ...tokens.flatMap((_, at) => (isUse(at) ? plainer(code, at) : [])),
-    ];
-  },
-};

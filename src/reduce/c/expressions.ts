@@ -42,6 +42,7 @@ function simplified(code: Brackets, expression: Span): Edit[] {
   const edits = [zero(expression)];
   for (const [index, operand] of operands.entries()) {
     const tail = { from: operand.from, to: expression.to };
+    if (code.isName(operand.to - 1)) edits.push([replaceWith(code.tokens, operand, "2", "number")]);
     edits.push(zero(operand), zero(tail), hoist(expression, operand), hoist(expression, tail));
     edits.push([{ from: operand.to, to: expression.to }], [withSeparator(operands, index) ?? operand]);
     if (operand.to < expression.to) edits.push([{ from: operand.from, to: operand.to + 1 }]);

@@ -1,29 +1,35 @@
 import { listEdits, windowEdits } from "../brackets.js";
-import { type Language, largestFirst, type Pass } from "../tokens.js";
-import { bodies, items, libraryUses } from "./coarse.js";
+import { type Edit, isOwn, type Language, largestFirst, type Pass } from "../tokens.js";
+import { bodies, items } from "./coarse.js";
 import { expressionEdits } from "./expressions.js";
 import { print, tokenize } from "./lexer.js";
+import { libraryUses } from "./libraries.js";
 import { outlineOf } from "./outline.js";
 import { prune } from "./prune.js";
-import { mergeEdits, rewriteEdits } from "./rewrites.js";
+import { conjureEdits, mergeEdits, rewriteEdits } from "./rewrites.js";
 
 /** Merging names takes a number of edits that grows with the square of the size. */
 const MAX_TOKENS_TO_MERGE = 300;
 const WINDOW_ELEMENTS = 4;
 
-const structure: Pass = {
-  name: "expressions, types and parameters",
-  edits(tokens) {
-    const outline = outlineOf(tokens);
-    return largestFirst([...rewriteEdits(outline), ...expressionEdits(outline), ...listEdits(outline.code)]);
-  },
-};
+function structure(own: boolean): Pass {
+  return {
+    name: own ? "expressions, types and parameters" : "expressions and types in headers",
+    edits(tokens) {
+      const whole = outlineOf(tokens);
+      const isInScope = (at: number) => isOwn(tokens[at]) === own;
+      const outline = { ...whole, all: whole.all.filter((item) => isInScope(item.from)) };
+      const edits = [...rewriteEdits(outline), ...expressionEdits(outline), ...listEdits(outline.code, isInScope)];
+      return largestFirst(edits.filter(([first]: Edit) => first && isInScope(first.from)));
+    },
+  };
+}
 
 const polish: Pass = {
   name: "tokens",
   edits(tokens) {
     const outline = outlineOf(tokens);
-    const merges = tokens.length <= MAX_TOKENS_TO_MERGE ? mergeEdits(outline) : [];
+    const merges = tokens.length <= MAX_TOKENS_TO_MERGE ? [...mergeEdits(outline), ...conjureEdits(outline)] : [];
     return largestFirst([...merges, ...windowEdits(outline.code, WINDOW_ELEMENTS)]);
   },
 };
@@ -35,8 +41,12 @@ export const cFamily: Language = {
   // The user's code comes first, since each use that it loses may free a whole library.
   stages: [
     [prune],
-    [bodies(true), prune, items(true), prune, libraryUses, prune, bodies(false), prune, items(false)],
-    [structure],
+    [bodies(true), prune, items(true)],
+    [libraryUses],
+    [bodies(false)],
+    [structure(true)],
+    [items(false)],
+    [structure(false)],
     [polish],
   ],
 };

@@ -34,6 +34,16 @@ function reference(code: Brackets, use: number): Span {
   return { from: qualifiedStart(code, use), to: code.opens(use + 1, "<") ? code.next(use + 1) : use + 1 };
 }
 
+/** Where `a.b(c)->` starts, before a member's name. */
+function objectStart(code: Brackets, member: number): number {
+  let from = member;
+  while (/^(?:\.|->)$/.test(code.text(from - 1))) {
+    from = code.previous(from - 1);
+    while (code.opens(from) && (code.isName(from - 1) || code.previous(from) < from - 1)) from = code.previous(from);
+  }
+  return from;
+}
+
 function put(code: Brackets, span: Span, tokens: Token[]): Splice {
   const { glued = false, origin = "main" } = code.tokens[span.from] ?? {};
   return { ...span, insert: tokens.map((token, index) => ({ ...token, origin, ...(index === 0 && { glued }) })) };
@@ -50,7 +60,11 @@ function withoutNamespace(code: Brackets, item: Item, everywhere: Map<string, nu
     .flatMap((name) => everywhere.get(name) ?? [])
     .filter((at) => code.text(at + 1) === "::")
     .map((at) => ({ from: at, to: at + 2 }));
-  return [...hoist(item, code.inside(item.body ?? item.from)), ...qualifiers];
+  const directives = names
+    .flatMap((name) => everywhere.get(name) ?? [])
+    .filter((at) => code.text(at - 2) === "using" && code.text(at + 1) === ";")
+    .map((at) => ({ from: at - 2, to: at + 2 }));
+  return [...hoist(item, code.inside(item.body ?? item.from)), ...qualifiers, ...directives];
 }
 
 /** The value of an alias or a variable. */
@@ -112,7 +126,7 @@ function withBodyInlined({ code, item, uses, parameters }: Entity): Edit[] {
       parameters,
       callee.to,
     );
-    return put(code, { from: callee.from, to: code.next(callee.to) }, expanded);
+    return put(code, { from: objectStart(code, callee.from), to: code.next(callee.to) }, expanded);
   });
   return [[item, ...calls]];
 }
@@ -172,8 +186,49 @@ function fewerParameters({ code, item, uses }: Entity, list: number | undefined)
 
 function withoutCalls({ code, item, uses, parameters }: Entity): Edit[] {
   if (parameters === undefined) return [];
-  const calls = uses.map((use) => reference(code, use)).map(({ from, to }) => ({ from, to: code.next(to) }));
+  const calls = uses
+    .map((use) => reference(code, use))
+    .map(({ from, to }) => ({ from: objectStart(code, from), to: code.next(to) }));
   return [[item, ...calls.map((call) => replaceWith(code.tokens, call, "0", "number"))]];
+}
+
+/** Writes each enumerator's position in its place. */
+function withoutEnum({ code, item }: Entity, everywhere: Map<string, number[]>): Edit[] {
+  if (item.body === undefined || !headHas(code, item, "enum")) return [];
+  const numbers = code.split(code.inside(item.body)).flatMap(({ from, to }, index) => {
+    const value = to > from + 2 ? slice(code, { from: from + 2, to }) : [ourToken(String(index), "number", undefined)];
+    const uses = (everywhere.get(code.text(from)) ?? []).filter((at) => !contains(item, at));
+    return uses.map((use) => put(code, reference(code, use), value));
+  });
+  const name = code.text(item.head.filter((at) => at < (item.body ?? 0)).find((at) => code.isName(at)) ?? -1);
+  const types = (everywhere.get(name) ?? []).filter((at) => !contains(item, at) && code.text(at + 1) !== "::");
+  return [[item, ...numbers, ...types.map((at) => replaceWith(code.tokens, reference(code, at), "int", "keyword"))]];
+}
+
+/** A template or a method is compiled only for its callers. As a plain function it needs none, so all that follows can go. */
+function standingAlone({ code, item, name }: Entity, all: Item[]): Edit[] {
+  if (item.kind !== "function" || item.body === undefined) return [];
+  const owner = all.findLast((outer) => outer.kind === "class" && contains(outer, name));
+  const outer = owner ?? item;
+  const later = all.filter(
+    ({ from, scope, kind }) => from >= outer.to && scope === "namespace" && kind !== "namespace",
+  );
+  const isLazy = (at: number) =>
+    /^(?:inline|static|constexpr|virtual|override)$/.test(code.text(at)) || (code.text(at) === "const" && at > name);
+  const template = templateHead(code, item);
+  const parameters = template === undefined ? [] : code.split(code.inside(template));
+  const plain = parameters.flatMap((piece) => {
+    const isType = /^(?:class|typename)$/.test(code.text(piece.from));
+    const text = code.text(parameterName(code, piece) ?? -1);
+    const places = [...code.tokens.keys()]
+      .slice(code.next(template ?? 0), item.to)
+      .filter((at) => code.text(at) === text);
+    return places.map((at) =>
+      replaceWith(code.tokens, single(at), isType ? "int" : "1", isType ? "keyword" : "number"),
+    );
+  });
+  const head = template === undefined ? [] : [{ from: item.from, to: code.next(template) }];
+  return [[...hoist(outer, item), ...head, ...plain, ...item.head.filter(isLazy).map(single), ...later]];
 }
 
 function entitiesOf({ code, all }: Outline, everywhere: Map<string, number[]>): Entity[] {
@@ -202,6 +257,8 @@ export function rewriteEdits(outline: Outline): Edit[] {
       ...withBodyInlined(entity),
       ...asParameter(entity, functions),
       ...withoutCalls(entity),
+      ...withoutEnum(entity, everywhere),
+      ...standingAlone(entity, all),
       ...collapsed(entity, everywhere),
       ...fewerParameters(entity, entity.parameters),
       ...fewerParameters(entity, templateHead(code, entity.item)),
@@ -232,4 +289,22 @@ export function mergeEdits(outline: Outline): Edit[] {
     span.to - span.from > 1 ? others(-1).map((other) => [put(code, span, other)]) : [],
   );
   return [...ofItems, ...ofParameters, ...ofExpressions];
+}
+
+/** Replaces an operand by a new value of one of the classes, which cuts it off from all that computed it. */
+export function conjureEdits(outline: Outline): Edit[] {
+  const { code, all } = outline;
+  const classes = all
+    .filter((item) => item.kind === "class")
+    .flatMap((item) => declarationOf(code, item).names.slice(0, 1));
+  return expressionsOf(outline).flatMap((span) =>
+    classes
+      .filter((name) => name < span.from && span.to - span.from > 2)
+      .map((name) => slice(code, single(name)))
+      .flatMap((type) => [
+        [ourToken("new", "keyword", undefined), ...type],
+        [...type, ...marks("(", ")")],
+      ])
+      .map((value) => [put(code, span, value)]),
+  );
 }

@@ -16,12 +16,13 @@ export class Queue {
     public draft: Draft,
     private readonly mustShrink: boolean,
     done: Iterable<Edit> = [],
+    readonly rejected: Edit[] = [],
   ) {
     this.#done = new Set(done);
   }
 
   copy(): Queue {
-    return new Queue(this.edits, this.draft, this.mustShrink, this.#done);
+    return new Queue(this.edits, this.draft, this.mustShrink, this.#done, [...this.rejected]);
   }
 
   #apply(draft: Draft, edit: Edit): Draft | undefined {
@@ -59,6 +60,9 @@ export class Queue {
 
   /** An edit that failed alone is not tried again. One that failed in a group is. */
   reject({ edits }: Trial): void {
-    if (edits.length === 1) for (const edit of edits) this.#done.add(edit);
+    const [edit, other] = edits;
+    if (!edit || other) return;
+    this.#done.add(edit);
+    this.rejected.push(edit);
   }
 }

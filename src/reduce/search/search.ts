@@ -1,14 +1,16 @@
 /** Applies as many of a pass's edits as keep the failure, in as few compiler runs as it can. */
 import type { Language, Pass, Token } from "../tokens.js";
 import { Draft } from "./draft.js";
+import { Failures } from "./failures.js";
 import type { Oracle, Screen } from "./oracle.js";
 import { Queue, type Trial } from "./queue.js";
 
 const SCREEN_WIDTH = { least: 8, most: 200, tokens: 60_000 };
 /** Above this the compiler's start-up no longer dominates, which is all that a screen saves. */
-const MAX_TOKENS_TO_SCREEN = 10_000;
+const MAX_TOKENS_TO_SCREEN = 4000;
 /** How many steps are taken on the screen's word before a real test checks them. */
 const MAX_UNCONFIRMED = 8;
+const RESTART_BELOW = 0.8;
 
 /** How many edits to try at once: twice as many after a run of successes, and half as many after a failure. */
 class Stride {
@@ -40,8 +42,15 @@ export class Search {
     return this.language.print(this.tokens);
   }
 
-  /** Runs the stages until none makes progress. */
+  /** Runs the stages until none makes progress. An edit that has failed is tried again only when nothing else is left. */
   async shrink(): Promise<void> {
+    for (let before: Token[] | undefined; before !== this.tokens; ) {
+      before = this.tokens;
+      await this.#runStages(new Failures());
+    }
+  }
+
+  async #runStages(failures: Failures): Promise<void> {
     const { stages } = this.language;
     const exhausted = new Map<Pass, Token[]>();
     for (let stage = 0; stage < stages.length; ) {
@@ -49,32 +58,33 @@ export class Search {
       for (const pass of stages[stage] ?? []) {
         if (exhausted.get(pass) === this.tokens) continue;
         exhausted.set(pass, this.tokens);
-        await this.sweep(pass, { mustShrink: true });
+        await this.sweep(pass, failures);
       }
       stage = this.tokens === before ? stage + 1 : 0;
     }
   }
 
-  /** Tries each edit of a pass once. Returns whether any was kept. */
-  async sweep(pass: Pass, { mustShrink = false } = {}): Promise<boolean> {
+  /** Tries each edit of a pass once. Returns whether any was kept. With `failures`, an edit must also shrink. */
+  async sweep(pass: Pass, failures?: Failures): Promise<boolean> {
     const start = this.tokens;
-    const edits = pass.edits(start, this.oracle.hints);
+    const edits = pass.edits(start, this.oracle.hints).filter((edit) => !failures?.has(start, edit));
     const stride = new Stride(pass.grouping === "together" ? edits.length : 1, pass.grouping !== "alone");
-    let queue = new Queue(edits, new Draft(start), mustShrink);
+    let queue = new Queue(edits, new Draft(start), failures !== undefined);
     let patience = MAX_UNCONFIRMED;
     while (queue.plan(1, 1).length > 0) {
       this.report(pass.name, this.tokens.length);
       const screen = this.tokens.length <= MAX_TOKENS_TO_SCREEN && (await this.oracle.screen(this.text));
-      if (!screen) {
-        await this.#testNext(queue, stride);
-        continue;
-      }
-      const ahead = queue.copy();
-      const steps = await this.#screenAhead(ahead, stride, screen, patience);
-      if (steps === 0 || (await this.#confirm(ahead.draft))) queue = ahead;
-      // Go again one step at a time. A step that then fails is known to the oracle, and the screen passes over it.
-      else patience = 1;
+      if (screen) {
+        const ahead = queue.copy();
+        const steps = await this.#screenAhead(ahead, stride, screen, patience);
+        if (steps === 0 || (await this.#confirm(ahead.draft))) queue = ahead;
+        // Go again one step at a time. A step that then fails is known to the oracle, and the screen passes over it.
+        else patience = 1;
+      } else await this.#testNext(queue, stride);
+      // What a large cut has set free is found far more cheaply by the passes before this one.
+      if (failures && this.tokens.length < start.length * RESTART_BELOW && pass.grouping === undefined) break;
     }
+    for (const edit of queue.rejected) failures?.add(start, edit);
     return this.tokens !== start;
   }
 

@@ -1,0 +1,86 @@
+/** A compiler that is loaded once and forked for each run. Its other half is probe/forker. */
+import type { ChildProcess } from "node:child_process";
+import type { Writable } from "node:stream";
+import { nativePart } from "../platform/native.js";
+import { killGroup, type Launch, type Outcome, spawnCapped, Watch } from "./process.js";
+
+const MARK = "\n\x01faultscene ";
+const EVENT = /\n\x01faultscene (ready|started|ended) ?(\d*)\n/;
+
+export class Forker {
+  readonly #process: ChildProcess;
+  #pending = "";
+  #onOutput: (text: string) => void = () => {};
+  #onEvent: (event: string, value?: number) => void = () => {};
+  isAlive = true;
+
+  private constructor(command: string[], pauseAt: string, library: string, { cwd, env, memoryBytes }: Launch) {
+    // `env` keeps the library out of the shell that sets the limits.
+    const preload = `LD_PRELOAD=${[library, env?.LD_PRELOAD].filter(Boolean).join(":")}`;
+    this.#process = spawnCapped(["env", preload, `FAULTSCENE_FORK_AT=${pauseAt}`, ...command], memoryBytes, {
+      cwd,
+      env,
+      stdio: ["ignore", "pipe", "ignore", "pipe"],
+    });
+    const lost = () => {
+      this.isAlive = false;
+      this.#onEvent("lost");
+    };
+    this.#process.on("error", lost).on("exit", lost);
+    this.#process.stdio[3]?.on("error", lost);
+    this.#process.stdout?.on("data", (chunk: string) => this.#read(chunk));
+  }
+
+  /** Runs a command as far as `pauseAt`. `undefined` if it never gets there, or takes no preloaded library. */
+  static async start(command: string[], pauseAt: string, launch: Launch): Promise<Forker | undefined> {
+    const library = nativePart("forker").path;
+    if (!library) return undefined;
+    const forker = new Forker(command, pauseAt, library, launch);
+    const watch = new Watch(launch, () => forker.stop());
+    const event = await new Promise<string>((resolve) => {
+      forker.#onEvent = resolve;
+    });
+    watch.end(undefined);
+    return event === "ready" ? forker : undefined;
+  }
+
+  #read(chunk: string): void {
+    this.#pending += chunk;
+    for (let match = EVENT.exec(this.#pending); match; match = EVENT.exec(this.#pending)) {
+      this.#onOutput(this.#pending.slice(0, match.index));
+      this.#pending = this.#pending.slice(match.index + match[0].length);
+      this.#onEvent(match[1] ?? "", Number(match[2]));
+    }
+    // The last line may be the start of a mark.
+    const last = this.#pending.lastIndexOf("\n");
+    const isHeld = last >= 0 && MARK.startsWith(this.#pending.slice(last, last + MARK.length));
+    const whole = isHeld ? last : this.#pending.length;
+    this.#onOutput(this.#pending.slice(0, whole));
+    this.#pending = this.#pending.slice(whole);
+  }
+
+  /** One at a time. */
+  run(args: string[], launch: Launch): Promise<Outcome> {
+    let [child, isUnwanted]: [number | undefined, boolean] = [undefined, false];
+    const watch = new Watch(launch, () => {
+      isUnwanted = true;
+      killGroup(child);
+    });
+    const request = Buffer.from([launch.cwd, ...args, ""].join("\0"));
+    (this.#process.stdio[3] as Writable).write(Buffer.concat([Buffer.from(`${request.length}\n`), request]));
+    this.#onOutput = (text) => child !== undefined && watch.add(text);
+    return new Promise((resolve) => {
+      this.#onEvent = (event, value) => {
+        if (event === "started") child = value;
+        if (isUnwanted || event === "lost") killGroup(child);
+        if (event === "started") return;
+        this.#onEvent = () => {};
+        resolve(watch.end(value));
+      };
+    });
+  }
+
+  stop(): void {
+    if (this.isAlive) killGroup(this.#process.pid);
+  }
+}

@@ -1,0 +1,74 @@
+/**
+ * Most candidates of a large C or C++ source differ only near its end, after the headers. So a compiler reads the start
+ * once, up to an `#include` of the rest, and is forked there for each candidate.
+ */
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Forker } from "../compilers/forker.js";
+import type { Lab } from "../compilers/lab.js";
+import type { Launch, Outcome } from "../compilers/process.js";
+
+const TAIL = "faultscene-tail.h";
+/** A shorter start is read faster than a compiler is loaded. */
+const MIN_START_BYTES = 12_000;
+/** The next edits will lie a little before this one, so the cut is made this much earlier. */
+const MARGIN_BYTES = 3000;
+const MAX_FAILED_STARTS = 2;
+
+interface Checkpoint {
+  start: string;
+  folder: string;
+  forker: Forker;
+}
+
+function commonLength(a: string, b: string): number {
+  let length = 0;
+  for (let step = 1 << 16; step > 0; step >>= 4) {
+    while (length + step <= a.length && a.slice(length, length + step) === b.slice(length, length + step))
+      length += step;
+  }
+  return length;
+}
+
+export class Checkpoints {
+  readonly #idle: Checkpoint[] = [];
+  #failedStarts = 0;
+
+  constructor(
+    private readonly lab: Lab,
+    private readonly command: string[],
+    private readonly file: string,
+    /** The latest source that showed the failure. */
+    public best: string,
+  ) {}
+
+  /** `undefined` where no checkpoint would help. */
+  async run(text: string, launch: Pick<Launch, "signal" | "giveUpOn">): Promise<Outcome | undefined> {
+    const checkpoint = await this.#checkpointFor(text, launch.signal);
+    if (!checkpoint) return undefined;
+    const { start, folder, forker } = checkpoint;
+    writeFileSync(join(folder, TAIL), text.slice(start.length));
+    this.lab.runs++;
+    const outcome = await forker.run([], { ...this.lab.limits, ...launch, cwd: folder });
+    if (!forker.isAlive) return undefined;
+    this.#idle.push(checkpoint);
+    return outcome;
+  }
+
+  async #checkpointFor(text: string, signal: AbortSignal | undefined): Promise<Checkpoint | undefined> {
+    const changed = text.length - commonLength(text, this.best);
+    const cut = text.lastIndexOf("\n", Math.max(text.length - changed * 1.5 - MARGIN_BYTES, 0)) + 1;
+    const fitting = this.#idle.findIndex(({ start }) => start.length > cut - MIN_START_BYTES && text.startsWith(start));
+    if (fitting >= 0) return this.#idle.splice(fitting, 1)[0];
+    if (cut < MIN_START_BYTES || this.#failedStarts >= MAX_FAILED_STARTS) return undefined;
+    const stale = this.#idle.shift();
+    stale?.forker.stop();
+    if (stale) rmSync(stale.folder, { recursive: true, force: true });
+    const [start, folder] = [text.slice(0, cut), this.lab.newFolder()];
+    writeFileSync(join(folder, this.file), `${start}#include "${TAIL}"\n`);
+    writeFileSync(join(folder, TAIL), "");
+    const forker = await this.lab.pause(this.command, TAIL, { cwd: folder, signal });
+    if (!forker && !signal?.aborted) this.#failedStarts++;
+    return forker && { start, folder, forker };
+  }
+}
