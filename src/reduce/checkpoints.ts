@@ -33,6 +33,7 @@ function commonLength(a: string, b: string): number {
 export class Checkpoints {
   readonly #idle: Checkpoint[] = [];
   #failedStarts = 0;
+  #isProven = false;
 
   constructor(
     private readonly lab: Lab,
@@ -40,19 +41,23 @@ export class Checkpoints {
     private readonly file: string,
     /** The latest source that showed the failure. */
     public best: string,
+    private readonly showsFailure: (outcome: Outcome) => boolean,
   ) {}
 
   /** `undefined` where no checkpoint would help. */
   async run(text: string, launch: Pick<Launch, "signal" | "giveUpOn">): Promise<Outcome | undefined> {
     const checkpoint = await this.#checkpointFor(text, launch.signal);
     if (!checkpoint) return undefined;
-    const { start, folder, forker } = checkpoint;
-    writeFileSync(join(folder, TAIL), text.slice(start.length));
-    this.lab.runs++;
-    const outcome = await forker.run([], { ...this.lab.limits, ...launch, cwd: folder });
-    if (!forker.isAlive) return undefined;
+    const outcome = await this.#resume(checkpoint, text, launch);
+    if (!checkpoint.forker.isAlive) return undefined;
     this.#idle.push(checkpoint);
     return outcome;
+  }
+
+  #resume({ start, folder, forker }: Checkpoint, text: string, launch: Partial<Launch>): Promise<Outcome> {
+    writeFileSync(join(folder, TAIL), text.slice(start.length));
+    this.lab.runs++;
+    return forker.run([], { ...this.lab.limits, ...launch, cwd: folder });
   }
 
   async #checkpointFor(text: string, signal: AbortSignal | undefined): Promise<Checkpoint | undefined> {
@@ -67,8 +72,14 @@ export class Checkpoints {
     const [start, folder] = [text.slice(0, cut), this.lab.newFolder()];
     writeFileSync(join(folder, this.file), `${start}#include "${TAIL}"\n`);
     writeFileSync(join(folder, TAIL), "");
+    const { best } = this;
     const forker = await this.lab.pause(this.command, TAIL, { cwd: folder, signal });
-    if (!forker && !signal?.aborted) this.#failedStarts++;
-    return forker && { start, folder, forker };
+    // The failure may lie before the cut, or not survive it.
+    if (forker && !this.#isProven)
+      this.#isProven = this.showsFailure(await this.#resume({ start, folder, forker }, best, { signal }));
+    if (forker && this.#isProven) return { start, folder, forker };
+    forker?.stop();
+    if (!signal?.aborted) this.#failedStarts++;
+    return undefined;
   }
 }

@@ -23,6 +23,8 @@ export class Failure {
     private readonly lab: Lab,
     private readonly file: string,
     private readonly outcome: Outcome,
+    /** The names that the user's own code holds. */
+    private readonly names: ReadonlySet<string>,
   ) {
     this.crash = readCrash(outcome.lines);
     this.#identity = exactIdentity(this.crash);
@@ -35,7 +37,14 @@ export class Failure {
     const crash = readCrash(lines);
     const saysWhy = crash.cause ?? crash.error ?? crash.frames[0];
     if (!saysWhy && status !== this.outcome.status) return false;
-    return (this.crash.error !== undefined || !crash.error) && exactIdentity(crash) === this.#identity;
+    return (this.crash.error !== undefined || !crash.error) && this.#isLike(exactIdentity(crash));
+  }
+
+  /** A message may end in one of the user's names without quotes, and that must be free to change. */
+  #isLike(identity: string): boolean {
+    const [, before = "", name = "", after = ""] = /^(\["[^"]* )([A-Za-z_]\w*)(".*)$/.exec(this.#identity) ?? [];
+    const isFree = this.names.has(name) && identity.startsWith(before) && identity.endsWith(after);
+    return identity === this.#identity || (isFree && /^\w*$/.test(identity.slice(before.length, -after.length)));
   }
 
   async isShownBy(command: string[], text: string, signal: AbortSignal): Promise<boolean> {
@@ -55,7 +64,8 @@ export class Failure {
     // After a crash GCC's driver compiles three more times, to see whether it recurs.
     const direct = job && !isClang ? [...without(job, OUTPUTS), file, "-o", "out.s"] : undefined;
     const fastest = direct && (await this.isShownBy(direct, text, signal)) ? direct : command;
-    const checkpoints = job && lab.forks ? await this.#checkpoints(fastest, text, signal) : undefined;
+    const checkpoints =
+      job && lab.forks ? new Checkpoints(lab, fastest, file, text, (outcome) => this.isIn(outcome)) : undefined;
     return {
       holds: async (candidate, until) => {
         const outcome = await checkpoints?.run(candidate, { signal: until, giveUpOn: this.#giveUpOn });
@@ -66,13 +76,6 @@ export class Failure {
       hints: this.#hints(),
       ...(job && isClang && !this.crash.error && { screen: (example) => clangScreen(lab, job, file, example) }),
     };
-  }
-
-  /** `undefined` if the failure does not survive the cut, or lies before it. */
-  async #checkpoints(command: string[], text: string, signal: AbortSignal): Promise<Checkpoints | undefined> {
-    const checkpoints = new Checkpoints(this.lab, command, this.file, text);
-    const outcome = await checkpoints.run(text, { signal });
-    return outcome && this.isIn(outcome) ? checkpoints : undefined;
   }
 
   /** The functions that the compiler was in, without their namespaces and arguments. */

@@ -1,6 +1,6 @@
 /** Shrinks a compiler failure to a few lines, and scrubs them. */
 import { availableParallelism, tmpdir } from "node:os";
-import { describeFailure } from "../compilers/crash/crash.js";
+import { describeFailure, readCrash } from "../compilers/crash/crash.js";
 import { Lab, quickestParent, WITH_SYMBOLS } from "../compilers/lab.js";
 import { DEFAULT_MEMORY_BYTES } from "../compilers/process.js";
 import type { Reduction } from "../model/compiler.js";
@@ -12,7 +12,7 @@ import { prepareFolder, withoutFolders, writeResult } from "./output.js";
 import { keptText, scrub } from "./scrub.js";
 import { Oracle } from "./search/oracle.js";
 import { Search } from "./search/search.js";
-import { type Subject, subjectOf } from "./subject.js";
+import { Irreproducible, type Subject, subjectOf } from "./subject.js";
 
 export interface ReduceOptions {
   out: string;
@@ -41,14 +41,23 @@ export async function reduce(input: ReduceInput, options: ReduceOptions): Promis
   const lab = new Lab({ seconds: timeoutSeconds ?? FIRST_RUN_SECONDS, memoryBytes }, process.env, parent);
   try {
     prepareFolder(options.out);
-    options.onProgress?.("running the compiler");
-    const subject = await subjectOf(input, { ...options, lab, signal }).catch((error) => {
-      throw signal.aborted
-        ? new InputError("interrupted before the failure was confirmed; nothing was written")
-        : error;
+    const attempt = async () => {
+      options.onProgress?.("running the compiler");
+      lab.limits.seconds = timeoutSeconds ?? FIRST_RUN_SECONDS;
+      const subject = await subjectOf(input, { ...options, lab, signal }).catch((error) => {
+        throw signal.aborted
+          ? new InputError("interrupted before the failure was confirmed; nothing was written")
+          : error;
+      });
+      lab.limits.seconds = timeoutSeconds ?? Math.max(subject.seconds * 10, MIN_RUN_SECONDS);
+      return reduceSubject(subject, lab, { ...options, signal });
+    };
+    // A crash that depends on the layout of memory may differ in a forked compiler.
+    const result = await attempt().catch((error) => {
+      if (!(error instanceof Irreproducible)) throw error;
+      lab.forks = false;
+      return attempt();
     });
-    lab.limits.seconds = timeoutSeconds ?? Math.max(subject.seconds * 10, MIN_RUN_SECONDS);
-    const result = await reduceSubject(subject, lab, { ...options, signal });
     return { ...result, compilerRuns: lab.runs, seconds: Math.round((performance.now() - started) / 100) / 10 };
   } finally {
     lab.remove();
@@ -96,15 +105,18 @@ async function reduceSubject(
   const [program = "", ...args] = shortest;
   const { name, works } = publicName(program);
   const command = shortest.length > 0 ? [name, ...args] : [];
-  const last = failure && (await lab.run(shortest, [{ name: file, text }], { env: WITH_SYMBOLS }));
+  const sample = [{ name: file, text }];
+  const recurs = !failure || failure.isIn(await lab.run(shortest, sample));
+  if (!recurs && lab.forks && !signal.aborted) throw new Irreproducible("the result fails only in a forked compiler");
+  const last = failure && (await lab.run(shortest, sample, { env: WITH_SYMBOLS }));
   const notes = [
     grace.aborted && "Scrubbing was cut short, so more of the original is left than the failure needs.",
     !works && `The script names the compiler without its folder. To run it here, set COMPILER=${program}`,
-    last?.status === 0 && "The last run of the result did not fail, so the failure may not happen every time.",
+    !recurs && "The last run of the result did not fail in the same way, so the failure may not happen every time.",
   ];
   return {
     finished: !signal.aborted,
-    ...(failure && { failure: describeFailure(failure.crash) }),
+    ...(last && recurs && { failure: describeFailure(readCrash(last.lines)) }),
     files: writeResult(out, { file, text, command, output: last && withoutFolders(last.lines) }),
     command,
     before: { bytes: subject.bytes, tokens: subject.tokens.length },

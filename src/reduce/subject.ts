@@ -11,7 +11,8 @@ import { Failure } from "./failure.js";
 import { invocationOf, type ReduceInput } from "./input.js";
 import { readings } from "./languages.js";
 import type { Property } from "./search/oracle.js";
-import type { Language, Token } from "./tokens.js";
+import { isOwn, type Language, occurrences, type Token } from "./tokens.js";
+import { variantsOf } from "./variants.js";
 
 export interface Subject {
   /** Empty when there is only a test script. */
@@ -26,6 +27,8 @@ export interface Subject {
   /** How long the first test took. */
   seconds: number;
 }
+
+export class Irreproducible extends InputError {}
 
 export interface Setting {
   lab: Lab;
@@ -75,20 +78,6 @@ async function originalCrash(invocation: Invocation, { lab, signal }: Setting): 
   return crash;
 }
 
-/**
- * Without line markers the standard library is no longer a system header, and some of its warnings are errors. But a
- * crash may also be in the code that warns.
- */
-function variantsOf(command: string[]): string[][] {
-  const isClang = /clang|hipcc/.test(basename(command[0] ?? ""));
-  if (!isClang)
-    return /(?:^|-)(?:g?cc|[cg]\+\+)/.test(basename(command[0] ?? "")) ? [[...command, "-w"], command] : [command];
-  const quiet = command[1] === "-cc1" ? command : [...command, "-fno-crash-diagnostics"];
-  return [["-w", "-Wno-invalid-constexpr"], ["-Wno-error", "-Wno-invalid-constexpr"], ["-Wno-everything"]].map(
-    (more) => [...quiet, ...more],
-  );
-}
-
 async function underCompiler(
   reproducers: AsyncIterable<Reproducer>,
   original: Crash,
@@ -96,13 +85,11 @@ async function underCompiler(
 ): Promise<Subject> {
   for await (const { command: given, file, text: source } of reproducers) {
     for (const { language, tokens, text } of readings(file, source)) {
-      for (const command of variantsOf(given)) {
+      for (const command of variantsOf(given, original)) {
         const outcome = await lab.runForked(command, [{ name: file, text }], { signal });
         signal.throwIfAborted();
-        // No other warning option will make a clean compile crash, unless it was -w that hid the crash.
-        if (outcome.status === 0 && !command.includes("-w")) break;
         if (!showsCrash(outcome, original)) continue;
-        const failure = new Failure(lab, file, outcome);
+        const failure = new Failure(lab, file, outcome, new Set(occurrences(tokens.filter(isOwn), "name").keys()));
         const property = await failure.property({ command, file, text }, signal);
         return {
           command,
@@ -118,7 +105,7 @@ async function underCompiler(
     }
   }
   signal.throwIfAborted();
-  throw new InputError("the failure does not recur when its source is compiled alone in an empty folder");
+  throw new Irreproducible("the failure does not recur when its source is compiled alone in an empty folder");
 }
 
 /** As under cvise, the script finds the candidate in its working folder by the original's name. */

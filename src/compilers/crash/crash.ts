@@ -1,6 +1,6 @@
 /** What a compiler's output says of its failure, and what tells one failure from another. */
 import { faultingFrames, frameName, isStackOverflow, type NativeFrame, nativeFrame } from "./backtrace.js";
-import { type Cause, fatalCause, ordinaryError, shapeOfCause } from "./cause.js";
+import { type Cause, fatalCause, ordinaryError, shapeOfCause, unselectable } from "./cause.js";
 
 export interface Crash {
   cause?: Cause;
@@ -84,13 +84,18 @@ export function portableIdentity(crash: Crash): (string | undefined)[] {
 /** Whether two accounts may be of one bug, given that a driver and its front end print different parts. */
 export function mayBeSame(a: Crash, b: Crash): boolean {
   const [one, two] = [activityOf(a), activityOf(b)];
-  return messageOf(a) === messageOf(b) && (one === two || !one || !two);
+  const [here, there] = [a, b].map((crash) => portableIdentity(crash)[2]);
+  return messageOf(a) === messageOf(b) && (one === two || !one || !two) && (here === there || !here || !there);
 }
 
-/** The failure in a few words, with none of the user's names. */
+const MAX_MESSAGE_LENGTH = 160;
+
+/** The failure in a few words. */
 export function describeFailure(crash: Crash): string {
   const activity = activityOf(crash);
-  return `${messageOf(crash) ?? describeStop(crash, "crash")}${activity ? ` (${activity})` : ""}`;
+  const { text = "" } = crash.cause ?? (crash.frames.length === 0 ? crash.error : undefined) ?? {};
+  const message = unselectable(text) ? messageOf(crash) : text.slice(0, MAX_MESSAGE_LENGTH);
+  return `${message || describeStop(crash, "crash")}${activity ? ` (${activity})` : ""}`;
 }
 
 /** "segmentation fault in clang::Sema::SubstStmt". Where the innermost frames have no names, it is "below" the first that has. */

@@ -37,6 +37,11 @@ function reach(lines: LogLine[]): { passed: LogLine[]; rank?: number } {
   return { passed: lines };
 }
 
+/** Whether any of these lines is part of a crash. */
+export function holdsCrash(lines: LogLine[]): boolean {
+  return lines.some((line) => rankOf(line) !== undefined);
+}
+
 export interface Account {
   /** The first line that shows the crash. */
   first: LogLine;
@@ -71,9 +76,11 @@ const STARTS_AFRESH = /^(?:\s|$|#\d|0x[0-9a-f]+ |\d+\.\s|\/\S+\(|\S*make(?:\[\d+
 
 /** Joins the lines that a terminal broke: several of the greatest length, each followed by the rest of itself. */
 function unwrapped(lines: LogLine[]): LogLine[] {
-  const width = lines.reduce((widest, { text }) => Math.max(widest, text.length), MIN_TERMINAL_WIDTH);
+  // What follows the crash's own lines may have been pasted from elsewhere.
+  const own = lines.slice(0, lines.findLastIndex((line) => rankOf(line) !== undefined || isStackLine(line)) + 1);
+  const width = own.reduce((widest, { text }) => Math.max(widest, text.length), MIN_TERMINAL_WIDTH);
   const continues = (line: LogLine, at: number) =>
-    lines[at - 1]?.text.length === width && !STARTS_AFRESH.test(line.text) && rankOf(line) === undefined;
+    own[at - 1]?.text.length === width && !STARTS_AFRESH.test(line.text) && rankOf(line) === undefined;
   if (lines.filter(continues).length < 2) return lines;
   const joined: LogLine[] = [];
   for (const [at, line] of lines.entries()) {

@@ -8,7 +8,7 @@ import { signatureOf } from "../../model/finding.js";
 import { frameName } from "../crash/backtrace.js";
 import { unselectable } from "../crash/cause.js";
 import { activityOf, type Crash, describeStop, portableIdentity, readCrash } from "../crash/crash.js";
-import { type Account, accountAt } from "./account.js";
+import { type Account, accountAt, holdsCrash } from "./account.js";
 import { compilerIn, subjectIn, targetIn, vendorIn } from "./toolchain.js";
 
 /** LLVM prints up to 256 frames. */
@@ -198,5 +198,28 @@ export const crashRule: LogRule = {
   describe(match: LogMatch) {
     const account = accountAt(match);
     return account && describeAccount(account, match.file);
+  },
+};
+
+/** nvcc 13 says nothing of a stage that a signal ends, and only the build tool shows the status. */
+export const silentCrashRule: LogRule = {
+  id: "compilers/silent-crash",
+  vendor: "nvidia",
+  category: "compiler-crash",
+  role: "cause",
+  triggers: [".cu.o] ", "FAILED: [code=13"],
+  pattern: /\*\*\* \[(?:\S+: )?\S+\.cu\.o\] \S+ (?<make>13[24569])$|^FAILED: \[code=(?<ninja>13[24569])\] \S+\.cu\.o\b/,
+  summary: "",
+  advice: [REPORT_IT, RECORD_IT],
+  source: "nvcc 13",
+  context: { before: CONTEXT_LINES, after: CONTEXT_LINES },
+  describe({ groups, line, before, after }) {
+    if (holdsCrash([...before, ...after])) return undefined;
+    const signal = SIGNALS.find(([, pattern]) => pattern.test(`exit code ${groups.make ?? groups.ninja}`))?.[0];
+    return {
+      summary: `the CUDA compiler crashed: ${signal}`,
+      compiler: { name: "nvcc" },
+      facts: factsOf({ building: subjectIn(line.text) }, "symbols"),
+    };
   },
 };

@@ -1,8 +1,16 @@
 import type { LogRule } from "../../logs/rule.js";
 import { ascendRule } from "./ascend.js";
-import { crashRule } from "./crashes.js";
+import { crashRule, silentCrashRule } from "./crashes.js";
 import { limitRules } from "./limits.js";
-import { pipelineRule } from "./pipelines.js";
+import { legalizationRule, pipelineRule } from "./pipelines.js";
 import { refusalRules } from "./refusals.js";
 
-export const compilerRules: LogRule[] = [crashRule, pipelineRule, ascendRule, ...limitRules, ...refusalRules];
+export const compilerRules: LogRule[] = [
+  crashRule,
+  silentCrashRule,
+  pipelineRule,
+  legalizationRule,
+  ascendRule,
+  ...limitRules,
+  ...refusalRules,
+];

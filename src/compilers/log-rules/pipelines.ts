@@ -94,3 +94,27 @@ export const pipelineRule: LogRule = {
   context: { before: IR_LINES, after: TRACEBACK_LINES },
   describe,
 };
+
+/** Old releases of Triton, and MLIR's own tools, name no pass. */
+export const legalizationRule: LogRule = {
+  id: "compilers/legalization",
+  vendor: "none",
+  category: "compiler-crash",
+  role: "cause",
+  precedence: 1,
+  triggers: ["failed to legalize "],
+  pattern: /error: (?<message>failed to legalize .+)/,
+  summary: "an MLIR pass failed: {message}",
+  advice: [
+    "The compiler has no way to lower this operation with these types for this chip. Write it another way, or try a newer release.",
+    RECORD_IT,
+  ],
+  source: "MLIR, lib/Transforms/Utils/DialectConversion.cpp",
+  context: { before: NOTE_LINES },
+  describe({ line, before }) {
+    if (before.some(isDiagnostic) || /expected-error|CHECK/.test(line.text)) return undefined;
+    const [operation, stack] = [operationIn([line]), placesIn([line])];
+    const name = /^(?:tt|ttg|triton_gpu)\./.test(operation ?? "") ? "Triton" : "MLIR";
+    return { compiler: { name, ...(operation && { operation }) }, ...(stack.length > 0 && { stack }) };
+  },
+};

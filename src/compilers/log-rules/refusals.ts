@@ -3,8 +3,9 @@ import { factsOf, isSourceCode, quote } from "../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../logs/rule.js";
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
 import { signatureOf } from "../../model/finding.js";
-import { shapeOfCause } from "../crash/cause.js";
+import { ordinaryError, shapeOfCause } from "../crash/cause.js";
 import { launchSite } from "../triton/launch-site.js";
+import { holdsCrash } from "./account.js";
 import { RECORD_IT, REPORT_IT } from "./crashes.js";
 import { targetIn } from "./toolchain.js";
 
@@ -76,6 +77,16 @@ function frontEndError(match: LogMatch): Description | undefined {
   };
 }
 
+function nvccErrors(match: LogMatch): Description | undefined {
+  const own = match.before.slice(
+    match.before.findLastIndex(({ text }) => text.includes(" detected in the compilation of ")) + 1,
+  );
+  if (holdsCrash(own)) return undefined;
+  const first = own.find(({ text }) => /\(\d+\): (?:catastrophic )?error/.test(text));
+  const { file, line } = (first && ordinaryError(first.text)) ?? {};
+  return { compiler: { name: "nvcc" }, ...(file && { stack: [{ file, line }] }), evidence: quote(match, first) };
+}
+
 export const refusalRules: LogRule[] = [
   {
     id: "compilers/ptxas",
@@ -122,6 +133,19 @@ export const refusalRules: LogRule[] = [
     ],
     source: "nvcc 13; NVRTC, Supported Compile Options",
     describe: ({ groups }) => ({ compiler: { name: groups.tool ?? "" } }),
+  },
+  {
+    id: "compilers/nvcc-errors",
+    vendor: "nvidia",
+    category: "compile-error",
+    role: "symptom",
+    triggers: [" detected in the compilation of "],
+    pattern: /(?<count>\d+ (?:catastrophic )?errors?) detected in the compilation of "(?<source>[^"]+)"/,
+    summary: "nvcc found {count} in {source}",
+    advice: [],
+    source: "nvcc 13",
+    context: { before: TRACEBACK_LINES },
+    describe: nvccErrors,
   },
   {
     id: "compilers/triton-front-end",

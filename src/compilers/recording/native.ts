@@ -22,7 +22,9 @@ async function versionOf([program = ""]: string[], lab: Lab): Promise<string | u
 async function reproducerOf(invocation: Invocation, lines: string[], lab: Lab): Promise<Reproducer | undefined> {
   const original = readCrash(lines);
   for await (const candidate of isolate(invocation, lab)) {
-    const outcome = await lab.run(candidate.command, [{ name: candidate.file, text: candidate.text }]);
+    const outcome = await lab.run(candidate.command, [{ name: candidate.file, text: candidate.text }], {
+      env: WITH_SYMBOLS,
+    });
     if (showsCrash(outcome, original)) return candidate;
   }
   return undefined;
@@ -43,10 +45,9 @@ export async function captureCommand(
   const { status, lines } = await rerun(invocation, lab, { env: WITH_SYMBOLS });
   if (!status) return undefined;
   const printed = lines.join("\n");
-  const output =
-    status > 128 && status < 160 && !findingIn(printed) ? `${printed}\n${obituary(command, status)}\n` : printed;
-  const finding = findingIn(output);
-  if (!finding || !isNew(finding.signature)) return undefined;
+  const told = findingIn(printed);
+  const isSilent = !told && status > 128 && status < 160;
+  if (!isSilent && !(told && isNew(told.signature))) return undefined;
   const notes: string[] = [];
   const reproducer = await reproducerOf(invocation, lines, lab).catch((error) => {
     notes.push(`The source could not be saved: ${messageOf(error)}.`);
@@ -56,6 +57,10 @@ export async function captureCommand(
     notes.push(
       "The scene has no reproducer: the failure does not recur when the preprocessed source is compiled alone.",
     );
+  // nvcc only passes on the status of its stage.
+  const output = isSilent ? `${printed}${obituary(reproducer?.command ?? command, status)}\n` : printed;
+  const finding = told ?? findingIn(output);
+  if (!finding || (isSilent && !isNew(finding.signature))) return undefined;
   const record = { version: await versionOf(command, lab), sources: sourcesOf(command) };
   return { finding, record, output, reproducer, notes };
 }

@@ -9,9 +9,10 @@ const OPERATION =
 
 /** Whether a line is a diagnostic of MLIR's, and not merely some error that was printed earlier. */
 export function isDiagnostic({ text }: LogLine): boolean {
-  const isPlaced = /(?:\.py|\.mlir|\.tt\w+|<unknown>):\d+(?::\d+)?: error: |loc\(.*\): error: |^error: '\w+\./.test(
-    text,
-  );
+  const isPlaced =
+    /(?:\.py|\.mlir|\.tt\w+|<unknown>):\d+(?::\d+)?: error: |loc\(.*\): error: |^error: (?:'\w+\.|failed to legalize)/.test(
+      text,
+    );
   return (isPlaced && ordinaryError(text) !== undefined) || fatalCause(text) !== undefined;
 }
 

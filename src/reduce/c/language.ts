@@ -2,9 +2,10 @@ import { listEdits, windowEdits } from "../brackets.js";
 import { type Edit, isOwn, type Language, largestFirst, type Pass } from "../tokens.js";
 import { bodies, items } from "./coarse.js";
 import { expressionEdits } from "./expressions.js";
-import { print, tokenize } from "./lexer.js";
+import { tokenize } from "./lexer.js";
 import { libraryUses } from "./libraries.js";
 import { outlineOf } from "./outline.js";
+import { print } from "./printer.js";
 import { prune } from "./prune.js";
 import { conjureEdits, mergeEdits, rewriteEdits } from "./rewrites.js";
 

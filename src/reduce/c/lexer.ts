@@ -1,4 +1,4 @@
-/** C, C++, CUDA and HIP as tokens and back. Comments and line markers do not survive it. */
+/** C, C++, CUDA and HIP as tokens. Comments and line markers do not survive it. */
 import type { Origin, Token } from "../tokens.js";
 
 export const TYPE_WORDS =
@@ -73,42 +73,4 @@ export function tokenize(text: string): Token[] {
 function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
   pattern.lastIndex = at;
   return pattern.exec(text);
-}
-
-const FUSING_PAIRS = words("++ -- << && || :: -> += -= *= /= %= &= |= ^= <= >= == != // /* .. .* ## <: <% %> :> %:");
-
-function needsSpace(before: Token, token: Token): boolean {
-  if (before.kind !== "mark" && token.kind !== "mark") return !(token.glued && before.kind === "string");
-  if (FUSING_PAIRS.has(`${before.text.at(-1)}${token.text[0]}`)) return !(token.glued && token.text === "::");
-  if (before.kind === "number" && token.text[0] === ".") return true;
-  return !token.glued && !";,)".includes(token.text) && before.text !== "(";
-}
-
-const MAX_INDENT = 8;
-
-/** One statement a line, indented by braces. */
-export function print(tokens: Token[]): string {
-  let text = "";
-  let [braces, parentheses, inDirective, lineStart] = [0, 0, false, true];
-  tokens.forEach((token, at) => {
-    const [before, after] = [tokens[at - 1], tokens[at + 1]?.text ?? ""];
-    if (token.text === "\n#" || token.text === "\n") {
-      inDirective = token.text === "\n#";
-      text += lineStart ? token.text.slice(1) : token.text;
-      lineStart = !inDirective;
-      return;
-    }
-    if (token.text === "}" && !inDirective) braces = Math.max(braces - 1, 0);
-    if (lineStart) text += "  ".repeat(Math.min(braces, MAX_INDENT));
-    else if (before && needsSpace(before, token)) text += " ";
-    text += token.text;
-    if (inDirective) return;
-    if (token.text === "{") braces++;
-    parentheses += token.text === "(" ? 1 : token.text === ")" ? -1 : 0;
-    lineStart =
-      parentheses <= 0 &&
-      (token.text === ";" || (token.text === "{" && after !== "}") || (token.text === "}" && !";,(".includes(after)));
-    if (lineStart) text += "\n";
-  });
-  return lineStart ? text : `${text}\n`;
 }

@@ -37,11 +37,15 @@ export class Draft {
   }
 
   get tokens(): Token[] {
-    const tokens: Token[] = [];
-    this.original.forEach((token, at) => {
-      if (!this.removed[at]) tokens.push(token);
-      else for (const added of this.inserted.get(at) ?? []) tokens.push(added);
-    });
+    const { original, removed, inserted } = this;
+    const firstEdit = removed.indexOf(1);
+    if (firstEdit < 0) return original;
+    const tokens = original.slice(0, firstEdit);
+    for (let at = firstEdit; at < original.length; at++) {
+      const token = original[at];
+      if (token && !removed[at]) tokens.push(token);
+      else if (inserted.size > 0) for (const added of inserted.get(at) ?? []) tokens.push(added);
+    }
     return tokens;
   }
 }

@@ -52,8 +52,8 @@ export class Oracle {
     return holds;
   }
 
-  async screen(example: string): Promise<Screen | undefined> {
-    this.#screen ??= this.property.screen?.(example);
+  async screen(example: () => string): Promise<Screen | undefined> {
+    this.#screen ??= this.property.screen?.(example());
     const screen = await this.#screen;
     return screen && ((texts) => this.#screenNew(screen, texts));
   }

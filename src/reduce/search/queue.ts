@@ -25,6 +25,10 @@ export class Queue {
     return new Queue(this.edits, this.draft, this.mustShrink, this.#done, [...this.rejected]);
   }
 
+  get isDone(): boolean {
+    return this.#front(1).length === 0;
+  }
+
   #apply(draft: Draft, edit: Edit): Draft | undefined {
     const next = draft.with(edit);
     return next && (!this.mustShrink || next.saved > draft.saved) ? next : undefined;

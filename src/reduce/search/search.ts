@@ -71,9 +71,9 @@ export class Search {
     const stride = new Stride(pass.grouping === "together" ? edits.length : 1, pass.grouping !== "alone");
     let queue = new Queue(edits, new Draft(start), failures !== undefined);
     let patience = MAX_UNCONFIRMED;
-    while (queue.plan(1, 1).length > 0) {
+    while (!queue.isDone) {
       this.report(pass.name, this.tokens.length);
-      const screen = this.tokens.length <= MAX_TOKENS_TO_SCREEN && (await this.oracle.screen(this.text));
+      const screen = this.tokens.length <= MAX_TOKENS_TO_SCREEN && (await this.oracle.screen(() => this.text));
       if (screen) {
         const ahead = queue.copy();
         const steps = await this.#screenAhead(ahead, stride, screen, patience);
