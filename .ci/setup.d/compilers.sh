@@ -1,1 +1,1 @@
-debian clang-14 llvm-14 mlir-14-tools g++ make
+debian clang-14 llvm-14 g++ make

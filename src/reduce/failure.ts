@@ -6,13 +6,13 @@ import type { Lab } from "../compilers/lab.js";
 import type { Outcome } from "../compilers/process.js";
 import { C_FAMILY, OUTPUTS, without } from "../compilers/reproducer/command.js";
 import { frontEndsOf } from "../compilers/reproducer/isolate.js";
-import type { Reproducer } from "../compilers/reproducer/reproducer.js";
+import { type Reproducer, TRITON_REPLAY } from "../compilers/reproducer/reproducer.js";
 import { demangle } from "../formats/demangle.js";
 import { Checkpoints } from "./checkpoints.js";
 import { clangScreen } from "./clang-screen.js";
 import type { Property } from "./search/oracle.js";
 
-const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: (?!Failures have been detected)/;
+const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: (?!Failures have been detected|A signal was caught)/;
 
 export class Failure {
   readonly crash: Crash;
@@ -65,7 +65,9 @@ export class Failure {
     const direct = job && !isClang ? [...without(job, OUTPUTS), file, "-o", "out.s"] : undefined;
     const fastest = direct && (await this.isShownBy(direct, text, signal)) ? direct : command;
     const checkpoints =
-      job && lab.forks ? new Checkpoints(lab, fastest, file, text, (outcome) => this.isIn(outcome)) : undefined;
+      (job || command.includes(TRITON_REPLAY)) && lab.forks
+        ? new Checkpoints(lab, fastest, file, text, (outcome) => this.isIn(outcome))
+        : undefined;
     return {
       holds: async (candidate, until) => {
         const outcome = await checkpoints?.run(candidate, { signal: until, giveUpOn: this.#giveUpOn });

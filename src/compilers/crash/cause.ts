@@ -38,7 +38,7 @@ const ORDINARY = [
 
 /** What drivers and pass managers add after any failure. */
 const WRAPPER =
-  /command failed|unable to execute command|Failures have been detected|Failed to run \w+|assembly aborted|signal terminated/;
+  /command failed|unable to execute command|Failures have been detected|A signal was caught|Failed to run \w+|assembly aborted|signal terminated/;
 
 function causeFrom(kind: Cause["kind"], groups: Record<string, string | undefined>): Cause {
   const { text = "", site, file, line } = groups;

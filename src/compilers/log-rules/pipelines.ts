@@ -14,6 +14,7 @@ import { targetIn, vendorIn } from "./toolchain.js";
 /** The kernel's whole IR stands between a diagnostic and the name of the pass. */
 const IR_LINES = 3000;
 const NOTE_LINES = 12;
+const MAX_QUOTED = 3;
 const MAX_MESSAGE_LENGTH = 160;
 
 const namesPass = ({ text }: LogLine) => text.includes("Pipeline failed while executing");
@@ -70,7 +71,7 @@ function describe(match: LogMatch): Description | undefined {
     ...(name && { kernel: { name } }),
     ...(stack.length > 0 && { stack }),
     facts: factsOf({ stage: stageIn(text), target: targetIn(text) }),
-    evidence: [...(diagnostic ? [diagnostic] : []), line].map((quoted) => evidenceOf(file, quoted)),
+    evidence: [...notes.filter(isDiagnostic).slice(0, MAX_QUOTED), line].map((quoted) => evidenceOf(file, quoted)),
     advice: [
       `${compiler} accepted code that this pass cannot handle for this chip. Other block sizes, dtypes or \`num_stages\` may avoid it, and a newer release may have fixed it.`,
       ...(message ? [] : ["The reason was printed on stderr before these lines."]),
