@@ -1,10 +1,7 @@
 #include "hold.h"
 
-#include <dlfcn.h>
-#include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/stat.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "dump.h"
@@ -19,8 +16,7 @@ enum { CORE_START_MS = 2000, UNANNOUNCED_CORE_MS = 15000, DUMP_MS = 90000, SILEN
 atomic_int hold_phase;
 static _Atomic int64_t deadline;
 static Fault fault;
-static char core_path[PATH_BYTES];
-static _Atomic(FILE *) core_stream;
+static atomic_bool fault_is_certain, core_is_open;
 
 static bool enter(int from, int to, int64_t patience_ms) {
   if (hold_phase != from) return false;
@@ -32,7 +28,11 @@ const Fault *hold_fault(void) { return &fault; }
 void hold_extend(void) { deadline = steady_ms() + SILENCE_MS; }
 
 // After a core the driver aborts. Until then its calls may report success, so the other threads stay parked.
-void hold_release(void) { enter(SERVING, fault.core ? DYING : OVER, ABORT_MS); }
+void hold_release(void) {
+  // A stalled dump that gave the program no error would leave it to hang, or to go on with bad data.
+  if (!fault.core && fault_is_certain && !fault.error) abort();
+  enter(SERVING, fault.core ? DYING : OVER, ABORT_MS);
+}
 
 // A launcher that is tearing the job down must not cut the capture short. The abort ends the process soon after.
 static const int TERMINATING[] = {SIGTERM, SIGINT, SIGHUP};
@@ -72,7 +72,11 @@ static void check_deadline(void) {
 
 // The program may have no thread that waits, and a stalled dump must not leave it deaf to signals for ever.
 static void *enforce_deadline(void *unused) {
-  for (; hold_is_active(); sleep_ms(50)) check_deadline();
+  prctl(PR_SET_NAME, "faultscene");  // it may have inherited the name of the driver's threads
+  for (; hold_is_active(); sleep_ms(100)) {
+    if (hold_phase == DUMPING && !core_is_open && dump_has_stalled()) capture(DUMPING, NULL);
+    check_deadline();
+  }
   give_up();
   return unused;
 }
@@ -137,55 +141,17 @@ void hold_after_fault(int result) {
   hold_wait();
 }
 
-static bool is_core_path(const char *path) {
-  if (!settings.enabled || !settings.core_file || !path || hold_phase > DUMPING) return false;
-  const char *suffix = strrchr(settings.core_file, '.'), *ending = strrchr(path, '.');
-  if (!suffix || !ending || strcmp(suffix, ending) != 0) return false;
-  return settings_expand(settings.core_file, core_path) && strcmp(path, core_path) == 0;
+bool hold_awaits_core(void) { return settings.enabled && settings.core_file && hold_phase <= DUMPING && !core_is_open; }
+
+void hold_note_dump(bool is_open) {
+  busy = true;  // this is the driver's thread, and must never park
+  fault_is_certain = true;
+  core_is_open = is_open;
+  begin_dump();
 }
 
-#define NEXT(name)                                  \
-  ({                                                \
-    static __typeof__(&name) next;                  \
-    next ?: (next = plain_dlsym(RTLD_NEXT, #name)); \
-  })
-
-// The driver writes its core through stdio, and aborts after closing it: these are the dump's start and end.
-EXPORT FILE *fopen(const char *path, const char *mode) {
-  FILE *stream = NEXT(fopen)(path, mode);
-  if (mode[0] == 'w' && is_core_path(path)) {
-    int error = errno;
-    busy = true;  // this is the driver's thread, and must never park
-    begin_dump();
-    if (stream) fchmod(fileno(core_stream = stream), 0600);
-    else capture(DUMPING, NULL), park_until(SERVING);
-    errno = error;
-  }
-  return stream;
-}
-
-static void hold_for_core(int from) {
-  int error = errno;
-  capture(from, core_path);
+void hold_for_core(const char *core) {
+  begin_dump();
+  capture(DUMPING, core);
   park_until(SERVING);
-  errno = error;
-}
-
-EXPORT int fclose(FILE *stream) {
-  bool is_core = stream && stream == core_stream && settings.enabled;
-  if (is_core) core_stream = NULL;
-  int result = NEXT(fclose)(stream);
-  if (is_core) hold_for_core(DUMPING);
-  return result;
-}
-
-// For a driver that writes its core some other way. No signal handler is involved, so the program's own stays.
-EXPORT void abort(void) {
-  int phase = hold_phase;
-  bool may_be_dumping = settings.enabled && phase <= DUMPING && !core_stream;
-  if (may_be_dumping && settings_expand(settings.core_file, core_path) && access(core_path, F_OK) == 0) {
-    hold_for_core(phase);
-  }
-  NEXT(abort)();
-  __builtin_unreachable();
 }

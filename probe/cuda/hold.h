@@ -12,6 +12,12 @@ void hold_expect_core(int64_t patience_ms);
 // A driver call gave `result`, or a kernel hangs (0): waits for the core, or starts a capture without one.
 void hold_after_fault(int result);
 
+// For the driver's thread, as it writes a core.
+bool hold_awaits_core(void);
+void hold_note_dump(bool is_open);
+// The dump has ended: parks this thread until the recorder is done. `core` is null if it could not be written.
+void hold_for_core(const char *core);
+
 // For the thread that talks to the recorder.
 typedef struct {
   const char *core;  // null where none was taken

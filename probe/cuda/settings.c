@@ -22,9 +22,11 @@ static void after_fork(void) {
 __attribute__((constructor)) static void read_settings(void) {
   settings.socket = copy_of("FAULTSCENE_PROBE_SOCKET");
   settings.core_file = copy_of("CUDA_COREDUMP_FILE");
+  // Cores that the user armed are the user's own.
+  if (settings.core_file && !strstr(settings.core_file, "/faultscene-")) settings.core_file = NULL;
   settings.core_pipe = copy_of("CUDA_COREDUMP_PIPE");
   const char *on_fault = getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"), *hang = getenv("FAULTSCENE_PROBE_HANG_MS");
-  settings.core_on_fault = on_fault && strcmp(on_fault, "1") == 0;
+  settings.core_on_fault = settings.core_file && on_fault && strcmp(on_fault, "1") == 0;
   settings.hang_ms = hang ? atoll(hang) : 0;
   settings.enabled = settings.socket && pthread_atfork(NULL, NULL, after_fork) == 0;
 }

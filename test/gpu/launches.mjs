@@ -14,9 +14,18 @@ async function watch(label, command, ...options) {
   return { run, report: existsSync(out) ? await faultsceneJson(`${label}.explain`, ["explain", out]) : undefined };
 }
 
-async function checkEntry(name) {
+async function findingOfEntry(name) {
   const program = await nvcc(source("entries.cu"), "entries", "--default-stream=per-thread", "-lcuda");
-  const [finding] = (await watch(`entry-${name}`, [program, name])).report.findings;
+  return (await watch(`entry-${name}`, [program, name])).report.findings[0];
+}
+
+async function checkFlood() {
+  const { category, kernel } = await findingOfEntry("flood");
+  assert.deepEqual([category, kernel.name], ["memory-fault", "fillRows"]);
+}
+
+async function checkEntry(name) {
+  const finding = await findingOfEntry(name);
   assert.deepEqual(finding.cause.element.index, [7]);
   assert.deepEqual(
     finding.arguments.map(({ buffer }) => buffer?.savedBytes),
@@ -38,6 +47,7 @@ async function checkNoHang() {
 
 export const launches = [
   ...ENTRIES.map((name) => [`launch: ${name}`, () => checkEntry(name)]),
+  ["launch: a flood of faults, which can stall the dump, still names the kernel", checkFlood],
   ["launch: under a profiler the kernel is still named", checkProfiled],
   ["launch: --hang leaves a healthy program alone", checkNoHang],
 ];

@@ -52,6 +52,23 @@ test("the program gets no error while the driver takes seconds over its core", (
   expect(buffersOf(done)).toHaveLength(3);
 });
 
+test.each([
+  ["goes on, if it has had its error", {}, { status: 1 }],
+  ["is ended, if it has not", { STANDIN_LAST_STORE: "1" }, { signal: "SIGABRT" }],
+])("when the driver's dump stalls, the launch is reported and the program %s", (_, env, ending) => {
+  const done = watchedPython("gpu.fault()\nimport time; time.sleep(600)", { env: { STANDIN_STALL: "1", ...env } });
+  expect(done).toMatchObject(ending);
+  expect(done.stderr).toContain("`read_pages`");
+  expect(done.report().notes.join("\n")).toContain("began one and did not finish it");
+});
+
+test("a program that only prints the driver's words is left alone", () => {
+  const words = "b'Starting GPU coredump generation'";
+  const stderr = "ctypes.c_void_p.in_dll(libc, 'stderr')";
+  const done = watchedPython(`libc = ctypes.CDLL(None)\nlibc.fwrite(${words}, 1, 32, ${stderr})\ngpu.launch()`);
+  expect(done).toMatchObject({ status: 0, scenes: [] });
+});
+
 test("a core that fills the budget still leaves room for the small buffers", () => {
   const done = watchedPython("gpu.fault()", { flags: ["--max-size", "32K"] });
   expect(buffersOf(done).map(({ path }) => path.split("-")[1])).toEqual(["256.bin", "2048.bin", "1792.bin"]);

@@ -9,6 +9,8 @@ __global__ void lookUp(const int* table, const int* index, int* out) {
   out[threadIdx.x] = table[index[threadIdx.x] * 1024L];
 }
 
+__global__ void fillRows(int* out) { out[blockIdx.x * 1024 + threadIdx.x] = 1; }
+
 int *table, *good, *bad, *out;
 void* badArguments[] = {&table, &bad, &out};
 void* goodArguments[] = {&table, &good, &out};
@@ -53,6 +55,7 @@ int main(int, char** argv) {
   std::string name = argv[1];
   if (name == "per-thread") std::thread([] { plain(), cudaStreamSynchronize(nullptr); }).join();
   if (name == "cooperative") cudaLaunchCooperativeKernel((void*)lookUp, 2, 32, badArguments);
+  if (name == "flood") fillRows<<<20000, 32>>>(out);
   if (name == "cluster") cluster();
   if (name == "packed") packed();
   if (name == "built-graph" || name == "updated-graph") graph(name == "updated-graph");

@@ -64,6 +64,12 @@ static void start(void *(*body)(void *)) {
 // As for a kernel that fills the GPU: the driver reads every warp before it opens the core.
 static void *dump_slowly(void *unused) {
   dlopen("libcudadebugger.so.1", RTLD_LAZY);
+  static const char OPENING[] = "Starting GPU coredump generation\n";
+  if (getenv("STANDIN_STALL")) {
+    pthread_setname_np(pthread_self(), "cuda-EvtHandlr");
+    fwrite(OPENING, 1, sizeof OPENING - 1, stderr);
+    for (;;) pause();
+  }
   usleep(1000 * atoi(getenv("STANDIN_DUMP_MS") ?: "0"));
   return dump_core(unused);
 }

@@ -6,7 +6,7 @@ import type { Category, Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
 import { CUDA_ERRORS } from "../log-rules/error-table.js";
 import { explainAssert } from "../pytorch/asserts.js";
-import { UNKNOWN_KERNEL } from "../recording/launches.js";
+import { mayHaveFaulted, UNKNOWN_KERNEL } from "../recording/launches.js";
 import type { Launch, Recording } from "../recording/recording.js";
 import { bareName, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
 import { attempt, type Evidence } from "./evidence.js";
@@ -54,11 +54,20 @@ function kernelSuspects(launches: Launch[]): string[] {
   ];
 }
 
+/** A dump that stalled, or an error that several faults give, still says that some kernel failed. */
+function unexplainedNotes({ launches }: Recording): string[] {
+  const suspects = kernelSuspects(launches.filter((launch) => mayHaveFaulted(launch, true)));
+  return suspects.length > 0 ? [["A kernel faulted, and the driver did not say how.", ...suspects].join(" ")] : [];
+}
+
 export function launchFinding(evidence: Evidence, recording: Recording): Conclusion | undefined {
   const logged = evidence.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
   const category = recording.trigger === "hang" ? "hang" : (categoryOfError(recording.errorCode) ?? logged?.category);
   const { launches, complete } = candidatesOf(recording, logged);
-  if (!category || launches.length === 0) return undefined;
+  if (!category || launches.length === 0) {
+    if (recording.trigger === "error") evidence.notes.push(...unexplainedNotes(recording));
+    return undefined;
+  }
   const symbol = complete ? agreedSymbol(launches) : undefined;
   const run = symbol === undefined ? undefined : kernelRun(evidence, { symbol }, launches);
   const countable = complete && launches.every((launch) => launch.symbol !== UNKNOWN_KERNEL);
