@@ -6,13 +6,15 @@ import { messageOf } from "../../../model/errors.js";
 import { formatBytes, hex, plural } from "../../../model/units.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import type { FaultedKernel } from "../core/faulted.js";
-import { type Launch, mayHaveFaulted, wordsIn } from "../recording/launches.js";
+import { hasArguments, type Launch, mayHaveFaulted, wordsIn } from "../recording/launches.js";
 import type { MemoryMap } from "../recording/memory-map.js";
 import { choose, type Wanted } from "./budget.js";
 import { FREED_SINCE, type Rescuer } from "./rescuer.js";
 
 /** When the warp has exited, several launches of its kernel may be the one. */
 const MOST_CANDIDATES = 8;
+/** Of further ones, only what may be indices is saved. */
+const LATER = { launches: 256, largestBuffer: 1 << 20 };
 /** An assert may check what the launches just before it computed, as in torch.multinomial. */
 const EARLIER = { launches: 12, largestBuffer: 16 << 20 };
 const LARGEST_POINTER_TABLE = 64 << 10;
@@ -22,21 +24,14 @@ const RESERVED_BYTES = 64 << 10;
 /** However large the core, buffers may take this much of the budget: the indices are what explains a fault. */
 const LEAST_SHARE = 1 / 8;
 
-function sameArguments({ parameters, layout = [] }: Launch, kernel: FaultedKernel): boolean {
-  const seen = kernel.parameters;
-  if (!parameters || !seen) return true;
-  return layout.every(({ offset, bytes }) =>
-    parameters.subarray(offset, offset + bytes).equals(seen.subarray(offset, offset + bytes)),
-  );
-}
-
 function candidatesFor(kernel: FaultedKernel, launches: Launch[]): Launch[] {
   return launches
     .filter(
       (launch) =>
-        mayHaveFaulted(launch, !kernel.grid) && launch.symbol === kernel.symbol && sameArguments(launch, kernel),
+        mayHaveFaulted(launch, !kernel.grid) &&
+        launch.symbol === kernel.symbol &&
+        hasArguments(launch, kernel.parameters),
     )
-    .slice(0, MOST_CANDIDATES)
     .map((launch) => ({ ...launch, parameters: launch.parameters ?? kernel.parameters }));
 }
 
@@ -60,18 +55,22 @@ export class BufferRescue {
     const candidates = kernels.flatMap((kernel) => candidatesFor(kernel, launches));
     const [first] = candidates;
     if (!first) return this.scene.note("No buffers were saved: the probe did not see this kernel's launch.");
-    for (const launch of candidates) {
+    for (const launch of candidates.slice(0, MOST_CANDIDATES)) {
       const tables = await this.#saveAll(this.#wanted(wordsIn(launch.parameters), launch), launch);
       await this.#saveAll(this.#wanted(tables.flatMap(wordsIn), launch), launch);
     }
     // Of several launches, that may be an innocent one's buffer.
     if (candidates.length > 1) this.#lost.delete(FREED_SINCE);
     for (const [why, count] of this.#lost) this.scene.note(`${plural(count, "buffer")} could not be saved: ${why}.`);
-    for (const launch of asserted ? launchesBefore(first, launches).reverse() : []) {
-      const small = this.#wanted(wordsIn(launch.parameters), launch).filter(
-        ({ bytes }) => bytes <= EARLIER.largestBuffer,
-      );
-      for (const buffer of small) if (buffer.bytes <= this.#left()) await this.#saveOne(buffer, launch);
+    await this.#saveSmall(candidates.slice(MOST_CANDIDATES, LATER.launches), LATER.largestBuffer);
+    if (asserted) await this.#saveSmall(launchesBefore(first, launches).reverse(), EARLIER.largestBuffer);
+  }
+
+  async #saveSmall(launches: Launch[], largest: number): Promise<void> {
+    for (const launch of launches) {
+      for (const buffer of this.#saved.length < MOST_BUFFERS ? this.#wanted(wordsIn(launch.parameters), launch) : []) {
+        if (buffer.bytes <= Math.min(largest, this.#left())) await this.#saveOne(buffer, launch);
+      }
     }
   }
 

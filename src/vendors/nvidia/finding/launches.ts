@@ -5,7 +5,7 @@ import { userFrame } from "../../../model/frames.js";
 import type { RecentLaunch } from "../../../model/kernel.js";
 import { type Grid, isOneBlock } from "../core/device.js";
 import type { ParameterSlot } from "../cubin/attributes.js";
-import { type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "../recording/launches.js";
+import { hasArguments, type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "../recording/launches.js";
 
 const SHOWN = { before: 8, after: 3 };
 
@@ -19,13 +19,6 @@ export function agreed<Item, Value>(items: readonly Item[], value: (item: Item) 
 export function agreedSymbol(launches: Launch[]): string | undefined {
   const symbol = agreed(launches, (launch) => launch.symbol);
   return symbol === UNKNOWN_KERNEL ? undefined : symbol;
-}
-
-/** The padding between arguments is whatever the launcher's memory held. */
-function sameArguments(a: Buffer, b: Buffer, slots: ParameterSlot[]): boolean {
-  return slots.every(({ offset, bytes }) =>
-    a.subarray(offset, offset + bytes).equals(b.subarray(offset, offset + bytes)),
-  );
 }
 
 /** The launches that nothing in the core rules out, oldest first. */
@@ -42,7 +35,7 @@ export function matchingLaunches(
       launch.symbol === symbol &&
       (fits(grid?.size, launch.grid) || (launch.cooperative && isOneBlock(grid?.size))) &&
       fits(grid?.blockDim, launch.blockDim) &&
-      (!grid?.parameters || !launch.parameters || sameArguments(grid.parameters, launch.parameters, slots)),
+      hasArguments(launch, grid?.parameters, slots),
   );
 }
 

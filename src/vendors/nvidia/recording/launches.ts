@@ -107,6 +107,14 @@ export function mayHaveFaulted({ finished, lastFinished = false }: Launch, kerne
   return !finished || (kernelIsGone && lastFinished);
 }
 
+/** True too where either side is unknown. The padding between arguments is whatever the launcher's memory held. */
+export function hasArguments({ parameters, layout = [] }: Launch, seen: Buffer | undefined, slots = layout): boolean {
+  if (!parameters || !seen) return true;
+  return slots.every(({ offset, bytes }) =>
+    parameters.subarray(offset, offset + bytes).equals(seen.subarray(offset, offset + bytes)),
+  );
+}
+
 /** Every aligned 64-bit word: any of them may be a pointer, also inside a struct. */
 export function wordsIn(bytes: Buffer | undefined): bigint[] {
   return bytes ? Array.from({ length: bytes.length >> 3 }, (_, at) => bytes.readBigUInt64LE(8 * at)) : [];
