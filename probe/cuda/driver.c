@@ -4,7 +4,7 @@
 
 struct Driver driver;
 static atomic_uint context_generation;
-static atomic_bool had_context;
+static _Atomic(void *) last_context;
 
 void *driver_symbol(const char *name) {
   static void *library;
@@ -32,14 +32,14 @@ Current driver_current(void) {
   if (context != known.context || known_generation != context_generation) {
     known = (Current){context, -1};
     known_generation = context_generation;
-    had_context = true;
+    last_context = context;
     DRIVER(cuCtxGetDevice, &known.device);
   }
   return known;
 }
 
 void driver_forget_contexts(void) { context_generation++; }
-bool driver_has_had_context(void) { return had_context; }
+void *driver_last_context(void) { return last_context; }
 
 bool is_device_fault(int result) {
   // Illegal address, timeout, assert; then stack, instruction, alignment, address space, PC and any other exception.

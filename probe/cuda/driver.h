@@ -37,6 +37,7 @@ typedef struct {
   F(cuGraphKernelNodeGetAttribute, void *, int, void *)                              \
   F(cuEventCreate, void **, unsigned)                                                \
   F(cuEventRecord, void *, Word)                                                     \
+  F(cuStreamQuery, Word)                                                             \
   F(cuEventQuery, void *)                                                            \
   F(cuIpcGetMemHandle, void *, uint64_t)                                             \
   F(cuMemRetainAllocationHandle, uint64_t *, uint64_t)                               \
@@ -58,7 +59,8 @@ typedef struct {
 } Current;
 Current driver_current(void);
 void driver_forget_contexts(void);
-bool driver_has_had_context(void);
+// The context that some thread took up last, or null if none has.
+void *driver_last_context(void);
 
 // Whether a result means that a kernel has faulted and the context is lost.
 bool is_device_fault(int result);

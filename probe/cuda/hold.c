@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "driver.h"
 #include "dump.h"
 #include "python.h"
 #include "serve.h"
@@ -12,6 +13,7 @@
 // The three in which threads wait have a low bit set, for hold_is_active.
 enum { HEALTHY = 0, DUMPING = 1, SERVING = 2, DYING = 3, OVER = 4 };
 enum { CORE_START_MS = 2000, UNANNOUNCED_CORE_MS = 15000, DUMP_MS = 90000, SILENCE_MS = 15000, ABORT_MS = 10000 };
+enum { ANSWER_MS = 200 };
 
 atomic_int hold_phase;
 static _Atomic int64_t deadline;
@@ -29,8 +31,7 @@ void hold_extend(void) { deadline = steady_ms() + SILENCE_MS; }
 
 // After a core the driver aborts. Until then its calls may report success, so the other threads stay parked.
 void hold_release(void) {
-  // A stalled dump that gave the program no error would leave it to hang, or to go on with bad data.
-  if (!fault.core && fault_is_certain && !fault.error) abort();
+  if (!fault.core && fault_is_certain) abort();  // in place of a driver whose dump has stalled
   enter(SERVING, fault.core ? DYING : OVER, ABORT_MS);
 }
 
@@ -62,11 +63,24 @@ static void capture(int from, const char *core) {
   }
 }
 
-// A dump that stalls still leaves the launches to tell of.
+static void *ask_for_error(void *unused) {
+  busy = true;
+  int result = DRIVER(cuCtxSetCurrent, driver_last_context()) ?: DRIVER(cuStreamQuery, STREAM_LEGACY);
+  if (is_device_fault(result)) fault.error = result;
+  return unused;
+}
+
+// The launches are left to tell of, and the error. That is asked for on a thread of its own, since the call may stall
+// too.
+static void capture_after_stall(void) {
+  if (!fault.error && start_thread(ask_for_error)) sleep_ms(ANSWER_MS);
+  capture(DUMPING, NULL);
+}
+
 static void check_deadline(void) {
   int phase = hold_phase;
   if (steady_ms() <= deadline) return;
-  if (phase == DUMPING) capture(DUMPING, NULL);
+  if (phase == DUMPING) capture_after_stall();
   else give_up();
 }
 
@@ -74,7 +88,7 @@ static void check_deadline(void) {
 static void *enforce_deadline(void *unused) {
   prctl(PR_SET_NAME, "faultscene");  // it may have inherited the name of the driver's threads
   for (; hold_is_active(); sleep_ms(100)) {
-    if (hold_phase == DUMPING && !core_is_open && dump_has_stalled()) capture(DUMPING, NULL);
+    if (hold_phase == DUMPING && !core_is_open && dump_has_stalled()) capture_after_stall();
     check_deadline();
   }
   give_up();

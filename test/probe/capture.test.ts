@@ -53,11 +53,14 @@ test("the program gets no error while the driver takes seconds over its core", (
 });
 
 test.each([
-  ["goes on, if it has had its error", {}, { status: 1 }],
-  ["is ended, if it has not", { STANDIN_LAST_STORE: "1" }, { signal: "SIGABRT" }],
-])("when the driver's dump stalls, the launch is reported and the program %s", (_, env, ending) => {
-  const done = watchedPython("gpu.fault()\nimport time; time.sleep(600)", { env: { STANDIN_STALL: "1", ...env } });
-  expect(done).toMatchObject(ending);
+  ["an error", {}],
+  ["no error", { STANDIN_LAST_STORE: "1" }],
+])("when the driver's dump stalls with %s, the launch is reported and the program ended", (_, env) => {
+  const done = watchedPython("gpu.launch(BAD_PAGE)\nimport time; time.sleep(600)", {
+    env: { STANDIN_STALL: "1", ...env },
+  });
+  expect(done.signal).toBe("SIGABRT");
+  expect(done.json("probe.json").errorCode).toBe(env.STANDIN_LAST_STORE ? undefined : 700);
   expect(done.stderr).toContain("`read_pages`");
   expect(done.report().notes.join("\n")).toContain("began one and did not finish it");
 });

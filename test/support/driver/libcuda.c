@@ -188,6 +188,7 @@ int cuCtxSynchronize(void) {
   while (spinning) usleep(1000);
   return sticky_error;
 }
+int cuStreamQuery(void *stream) { return sticky_error ?: spinning ? NOT_READY : OK; }
 int cuStreamSynchronize(void *stream) { return cuCtxSynchronize(); }
 
 // An event holds the answer to its query.
