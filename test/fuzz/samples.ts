@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { codeObjectFor, compileHip, gpuCore, LLVM, RUNTIME_LINE, waveDump } from "../amd/support.js";
 import { badPage, reportOf } from "../report/samples.js";
-import { ascendScene } from "../report/scenes.js";
+import { ascendScene, compilerScene, realScene } from "../report/scenes.js";
 import { writeAscendFolder } from "../support/ascend/gather.js";
 import { faultscene, fixture, ROOT, scratch } from "../support/cli.js";
-import { shared, tool } from "../support/needs.js";
+import { condaTool, shared, tool } from "../support/needs.js";
 import type { Target } from "./targets.js";
 
 export type Sample = Record<string, string | Buffer>;
@@ -52,7 +52,28 @@ function linesQuotedInTests(wanted: RegExp): Sample[] {
 }
 
 function nvidiaScenes(): Sample[] {
-  return [filesUnder(join(ROOT, "assets/demo/scene"))];
+  const tensor = { address: "0x7f64d3e00000", dtype: "int32", elementBytes: 4, shape: [64], strides: [1], view: false };
+  const blocks = [{ address: tensor.address, bytes: 256 }];
+  const python = { tensors: [tensor], allocator: { blocks, graphPools: [], events: [], tracedSince: "0" } };
+  const real = filesUnder(realScene(), /^(?!inventory)/);
+  const manifest = JSON.parse(real["scene.json"].toString());
+  manifest.files.push({ path: "python.json", role: "python", share: "data" });
+  const withTensors = { ...real, "scene.json": JSON.stringify(manifest), "python.json": JSON.stringify(python) };
+  return [filesUnder(join(ROOT, "assets/demo/scene"), /^(?!inventory)/), withTensors];
+}
+
+function compilerScenes(): Sample[] {
+  const outputs = eachAlone(filesUnder(fixture("compilers"), /stderr\.txt$/));
+  return tool("clang-14") ? [...outputs, filesUnder(compilerScene())] : outputs;
+}
+
+function tritonFiles(): Sample[] {
+  const prints = eachAlone(filesUnder(fixture("triton"), /\.log\.gz$/));
+  const python = condaTool("python", "python");
+  if (!python) return prints;
+  const out = scratch();
+  faultscene(["run", "--interpret", "--out", out, "--", python, "-B", fixture("triton/kernels.py"), "overrun"]);
+  return [...prints, filesUnder(out, /^(?!.*inventory)/)];
 }
 
 function amdFiles(): Sample[] {
@@ -67,7 +88,8 @@ function flightRecorderDumps(): Sample[] {
   const call = { record_id: 0, process_group: ["0", ""], collective_seq_id: 1, profiling_name: "nccl:barrier" };
   const dump = (...entries: object[]) =>
     JSON.stringify({ version: "2.10", pg_config: { 0: { ranks: "[0, 1]" } }, entries });
-  return [{ "trace_0.json": dump({ ...call, state: "scheduled" }), "trace_1.json": dump() }];
+  const asJson = { "trace_0.json": dump({ ...call, state: "scheduled" }), "trace_1.json": dump() };
+  return [asJson, filesUnder(fixture("jobs/recorded/absent"))];
 }
 
 function archives(): Sample[] {
@@ -115,11 +137,14 @@ export const KINDS: Record<string, { target: Target; samples(): Sample[] }> = {
   "nvidia-cores": { target: "explain", samples: () => eachAlone(filesUnder(fixture("cores"), /\.gz$/)) },
   "nvidia-scenes": { target: "explain", samples: nvidiaScenes },
   "ascend-dumps": { target: "explain", samples: ascendFolders },
+  "compiler-scenes": { target: "explain", samples: compilerScenes },
+  triton: { target: "explain", samples: tritonFiles },
   "amd-files": { target: "explain", samples: amdFiles },
   logs: {
     target: "explain",
     samples: () => [
       ...linesQuotedInTests(/^(?:logs|amd|ascend|jobs|compilers|triton)\/.*\.ts$/),
+      ...eachAlone(filesUnder(fixture(), /\.log$/)),
       ...eachAlone(filesUnder(shared("cases"), /\.log$/)),
     ],
   },

@@ -27,7 +27,7 @@ const TARGETS = [
   /\bgfx\d{3,4}[a-f]?\b/,
   /\bAscend\d{3}\w*/,
   /target ?= ?"?cuda:\d+/,
-  /(?<=(?:arch|cpu|name|=)[= "]*)sm_\d+[af]?/,
+  /(?<=(?:arch|cpu|name|=)[= "]{0,8})sm_\d+[af]?/,
 ];
 
 export function targetIn(text: string): string | undefined {

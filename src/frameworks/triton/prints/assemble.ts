@@ -43,6 +43,7 @@ function withoutCopies(history: string[], copies: number): string[] {
 /** `elements` maps "3,12" to all the values that were printed for that index, in order. */
 export function assemble(elements: Map<string, string[]>): Assembled | undefined {
   const indices = [...elements.keys()].map((key) => (key ? key.split(",").map(Number) : []));
+  if (!indices.every((index) => index.every(Number.isSafeInteger))) return undefined;
   const all = [...elements.values()];
   const steady = all.every((history) => history.every((value) => value === history[0]));
   const copies = copiesOf(all);
