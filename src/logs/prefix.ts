@@ -16,7 +16,9 @@ const PREFIXES = [
   /^\[(?:default|trainer|worker)(?<localRank>\d+)\]: ?/,
   // Open MPI --tag-output, and MPICH -prepend-rank
   /^\[[\w@.-]+,(?<rank>\d+)\](?:\[(?<host>[\w.-]+):(?<pid>\d+)\])?<std(?:out|err)>: ?/,
-  /^\[(?<rank>\d{1,5})\] (?=\S)/,
+  /^\[(?<rank>\d{1,5})\] (?!\[20\d\d-[\d: -]+\] torch\.distributed|NCCL )(?=\S)/,
+  // torch_npu, whose number in that place is the process's
+  /^\[(?<pid>\d{1,7})\] \[20\d\d-[\d: -]+\] /,
   // vLLM's workers. Beside a PP or DP number, the TP number is no rank of the whole job.
   /^\((?:VllmWorker rank=|Worker_TP|VllmWorker TP)(?<rank>\d+)(?:_EP\d+)? pid=(?<pid>\d+)\) ?/,
   // Ray and vLLM

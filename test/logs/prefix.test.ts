@@ -35,6 +35,10 @@ describe("prefixes", () => {
     expect([line!.text, line!.process]).toEqual(["the message", process]);
   });
 
+  it("does not take torch_npu's process number for a rank", () => {
+    expect(parseLine("[1734] [2026-01-07 02:33:45:898] torch.distributed: x", 1)[0]!.process).toEqual({ pid: 1734 });
+  });
+
   it("gives a time only where the line has a year", () => {
     expect(parseLine("2026-12-25 06:00:00,25 started", 1)[0]).toMatchObject({ time: "2026-12-25T06:00:00.25" });
     expect(parseLine("[E424 01:11:21.16 a.cpp:1] x", 1)[0]).toEqual({
