@@ -64,8 +64,16 @@ export function parseLine(raw: string, number: number): LogLine[] {
   const record = jsonRecord(raw);
   const texts = record ? record.text.replace(/\r?\n$/, "").split(/\r\n?|\n/) : [raw];
   return texts
-    .flatMap((text) => withoutColour(text).split(INTERRUPTION))
+    .flatMap((text) => messagesIn(withoutColour(text)))
     .map((text) => ({ number, ...withoutPrefix({ groups: {}, ...record, text }) }));
+}
+
+function messagesIn(text: string): string[] {
+  const mayHoldTwo =
+    text.includes("[rank", 1) ||
+    text.indexOf(" pid=") !== text.lastIndexOf(" pid=") ||
+    (!text.startsWith("(") && text.includes(" pid="));
+  return mayHoldTwo ? text.split(INTERRUPTION) : [text];
 }
 
 /** Streams a whole log as the rules see it. */
@@ -79,10 +87,11 @@ function withoutPrefix({ text: whole, stamp, groups: outer }: Unwrapped): Omit<L
   for (let depth = 0; depth < MAX_NESTING; depth++) {
     const match = firstPrefix(text);
     if (!match) break;
-    for (const [name, value] of Object.entries(match.groups ?? {})) groups[name] = value ?? groups[name];
+    for (const name in match.groups) groups[name] = match.groups[name] ?? groups[name];
     text = text.slice(match[0].length);
   }
-  const process: Process | undefined = processFrom({ ...groups, rank: groups.rank ?? groups.localRank });
+  groups.rank ??= groups.localRank;
+  const process: Process | undefined = processFrom(groups);
   return { text, ...(process && { process }), ...(groups.remark && { isRemark: true }), ...timeIn(stamp ?? whole) };
 }
 

@@ -4,8 +4,8 @@ import type { Process } from "../model/common.js";
 import { describeMatch, shapeOf } from "./describe.js";
 import { mergeFindings } from "./merge.js";
 import { processFrom, processKey } from "./process.js";
-import { isOnlyMentioned } from "./quote.js";
-import type { LogRule, RuleRole } from "./rule.js";
+import { isOnlyMentioned, wasSurvived } from "./quote.js";
+import type { LogLine, LogRule, RuleRole } from "./rule.js";
 import type { Candidate, Scanner } from "./scan.js";
 import type { Sighting } from "./sighting.js";
 
@@ -15,9 +15,15 @@ const ROLES: RuleRole[] = ["cause", "symptom", "aftermath", "warning", "noise", 
 const MAX_DESCRIBED_REPEATS = 256;
 /** The same, in lines of context, for a rule that asks for many. */
 const MAX_DESCRIBED_CONTEXT = 1 << 15;
+/** A server may repeat an error with each request's name. After this many, only the error's own words are compared. */
+const MAX_DESCRIBED_WORDINGS = 256;
+/** Enough of what stands before those words to tell whose error it is. */
+const GIST_LEAD_IN = 20;
 /** Wrappers repeat an error in their own words, and a few of those are worth quoting. */
 const MAX_WORDINGS = 4;
 const MAX_SIGHTINGS_OF_RULE = 200;
+/** Past that limit, only these rules go on counting the errors that they have. */
+const COUNTED_TO_THE_END: RuleRole[] = ["cause", "symptom", "aftermath"];
 const MAX_WITNESSES = 1 << 17;
 const MAX_SHAPES = 10_000;
 
@@ -31,6 +37,7 @@ export function readLog(source: ByteSource, scanner: Scanner, onProgress?: (text
   const tally = new Tally(source.name);
   scanner.scan(source, {
     onCandidate: (candidate) => tally.add(candidate),
+    spent: tally.spent,
     onNote: (text) => tally.notes.add(text),
     onProgress,
   });
@@ -40,7 +47,10 @@ export function readLog(source: ByteSource, scanner: Scanner, onProgress?: (text
 class Tally {
   readonly sightings = new Map<string, Sighting>();
   readonly notes = new Set<string>();
+  readonly spent = new Set<LogRule>();
   readonly #shapes = new Map<string, { repeats: number; last?: Sighting }>();
+  /** How many new wordings of each rule's errors turned out to be nothing new. */
+  readonly #wordings = new Map<LogRule, number>();
   readonly #ofRule = new Map<LogRule, number>();
 
   constructor(readonly file: string) {}
@@ -66,12 +76,15 @@ class Tally {
     const match = rule.pattern.exec(candidate.line.text);
     if (!match) return undefined;
     const groups = { ...match.groups };
-    const shape = this.#shapeOf(rule, candidate.line.text);
+    const wordings = this.#wordings.get(rule) ?? 0;
+    const { line } = candidate;
+    const shape = this.#shapeOf(rule, wordings > MAX_DESCRIBED_WORDINGS ? gistOf(line, match) : line.text);
     const { before = 0, after = 0 } = rule.context ?? {};
     if (++shape.repeats <= Math.min(MAX_DESCRIBED_REPEATS, MAX_DESCRIBED_CONTEXT / (before + after))) {
       shape.last = this.#describe(rule, candidate, groups, shape.repeats === 1);
+      if (shape.repeats === 1 && shape.last?.count !== 1) this.#wordings.set(rule, wordings + 1);
     } else if (shape.last) {
-      witness(shape.last, { ...candidate.line.process, ...processFrom(groups) }, candidate.line.time);
+      witness(shape.last, { ...line.process, ...processFrom(groups) }, line.time);
     }
     return shape.last;
   }
@@ -120,9 +133,13 @@ class Tally {
       this.notes.add(
         `${this.file} has over ${MAX_SIGHTINGS_OF_RULE} different errors of one kind; the first were read.`,
       );
-    }
+    } else if (!COUNTED_TO_THE_END.includes(rule.role)) this.spent.add(rule);
     return sighting;
   }
+}
+
+function gistOf(line: LogLine, { 0: matched, index }: RegExpExecArray): string {
+  return `${wasSurvived(line)} ${line.text.slice(Math.max(0, index - GIST_LEAD_IN), index)}${matched}`;
 }
 
 function witness(sighting: Sighting, process: Process | undefined, time: string | undefined): void {

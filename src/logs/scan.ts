@@ -23,6 +23,8 @@ export interface Candidate {
 export interface ScanListener {
   /** What it returns is counted up in place of further calls, once a line has come thousands of times. */
   onCandidate(candidate: Candidate): Counter | undefined;
+  /** Rules that want no more lines. */
+  spent?: ReadonlySet<LogRule>;
   onNote(text: string): void;
   onProgress?(text: string): void;
 }
@@ -45,7 +47,7 @@ export class Scanner {
     const floods = new Floods();
     let number = 1;
     for (const [previous, { bytes, sourceOffset }, next] of withNeighbours(textBlocks(source))) {
-      const hits = index.find(bytes);
+      const hits = this.#wanted(index.find(bytes), listener);
       const window = new LogWindow(hits.length > 0 ? Buffer.concat([previous, bytes, next]) : NOTHING);
       for (const { span, triggered } of window.spansOf(hits, previous.length, number)) {
         floods.handle(window.bytes, span, () => this.#visit(window, span, triggered, listener));
@@ -54,6 +56,12 @@ export class Scanner {
       if (next.length > 0) number += countFeeds(bytes);
       listener.onProgress?.(`reading ${source.name}: ${Math.floor((100 * sourceOffset) / source.size)}%`);
     }
+  }
+
+  #wanted(hits: Hit<number[]>[], { spent }: ScanListener): Hit<number[]>[] {
+    if (!spent?.size) return hits;
+    const isSpent = this.rules.map((rule) => spent.has(rule));
+    return hits.filter(({ value }) => value.some((rule) => !isSpent[rule]));
   }
 
   #visit(window: LogWindow, span: Span, triggered: Hit<number[]>[], listener: ScanListener): Counter[] {

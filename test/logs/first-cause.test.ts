@@ -35,6 +35,14 @@ describe("the first cause", () => {
     expect(findings[0]!.ranks![0]).toMatchObject({ rank: 37, state: "faulted" });
   });
 
+  it("is found after thousands of different ordinary errors", async () => {
+    const word = (number: number) => number.toString(26).replace(/\d/g, (digit) => "qrstuvwxyz"[Number(digit)]!);
+    const skipped = Array.from({ length: 40_000 }, (_, at) => `ValueError: cannot read the sample ${word(at)}`);
+    expect(await categories(...skipped, ILLEGAL)).toEqual(["memory-fault"]);
+    const failed = Array.from({ length: 3000 }, (_, at) => `request ${word(at)}: ${ILLEGAL}`);
+    expect(await findingsIn(...failed)).toMatchObject([{ evidence: { 0: { line: 1, repeats: 3000 } } }]);
+  });
+
   it("is nothing in a healthy job, or after an ordinary Python error", async () => {
     expect(await categories(...healthyOutput(400))).toEqual([]);
     expect(await categories("Traceback (most recent call last):", "ValueError: invalid argument")).toEqual([]);
