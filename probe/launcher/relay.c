@@ -72,9 +72,11 @@ static void end_stream(Stream *stream) {
 
 static void *copy_stream(void *argument) {
   Stream *stream = argument;
-  enum { OUTPUT, DRAIN, DESTINATION_GONE, WATCHED };
-  struct pollfd watched[] = {{stream->reader, POLLIN, 0}, {drain_request[0], POLLIN, 0}, {stream->destination, 0, 0}};
+  enum { OUTPUT, DRAIN, DESTINATION_GONE, KEYS, WATCHED };
+  struct pollfd watched[] = {
+      {stream->reader, POLLIN, 0}, {drain_request[0], POLLIN, 0}, {stream->destination, 0, 0}, {-1, POLLIN, 0}};
   for (ssize_t count = 0; count >= 0 && !watched[DESTINATION_GONE].revents;) {
+    if (stream->is_terminal) watched[KEYS].fd = terminal_serve_reader(&stream->terminal);
     poll(watched, WATCHED, stream->is_terminal ? MODES_CHECK_MS : -1);
     count = copy_chunk(stream);
     if (!watched[DRAIN].revents) continue;

@@ -79,6 +79,11 @@ const SCRIPTS: [title: string, script: string, stdout: string | RegExp][] = [
     `$RUN env | grep -vE '^(_|CUDA_.*COREDUMP.*|FAULTSCENE_.*|LD_PRELOAD|ASAN_OPTIONS|PYTHONPATH)=' | cut -d= -f1 | sort | xargs`,
     /HOME .*PATH/,
   ],
+  [
+    "a megabyte of arguments and variables",
+    `for v in A B C D; do export $v=$(seq 20000); done; $RUN sh -c 'echo $# \${#D}' - $(seq 50000)`,
+    "50000 108893\n",
+  ],
   ["NODE_OPTIONS", `NODE_OPTIONS=--no-such-option $RUN printenv NODE_OPTIONS`, "--no-such-option\n"],
   [
     "LD_PRELOAD, which acts on the program alone",

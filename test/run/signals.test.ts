@@ -78,6 +78,13 @@ describeWith(NEEDS, "signals under run", () => {
     await place.expectNothingLeft();
   });
 
+  test("a killed launcher is told of, and its status is not taken for the program's success", async () => {
+    const place = new Sandbox();
+    const done = await place.run("exec $RUN sh -c 'echo ready; sleep 0.2; kill -KILL $PPID'");
+    expect(done).toMatchObject({ signal: "SIGKILL", stderr: expect.stringContaining("the launcher was killed") });
+    await place.expectNothingLeft();
+  });
+
   test("a signal ends the wait for a reader that has stopped", async () => {
     const place = new Sandbox();
     const { child, prints } = place.start(

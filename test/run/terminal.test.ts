@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readText } from "../../src/platform/host.js";
-import { describeWith } from "../support/needs.js";
+import { describeWith, tool } from "../support/needs.js";
 import { FAILS, FAULT_LINE, NEEDS, Sandbox } from "./support.js";
 
 type Step = { see: string } | { type: string } | { size: [number, number] } | { until_echo: boolean };
@@ -85,6 +85,13 @@ print("got", curses.wrapper(main))`;
       seen: expect.stringContaining("got q"),
       echo: true,
     });
+  });
+
+  test.each(["less", "more"].filter(tool))("the pager %s, which reads its keys from stderr", async (pager) => {
+    const steps = [{ see: "1020" }, { until_echo: false }, { type: " " }, { see: "1040" }, { type: "q" }];
+    const script = `exec $RUN sh -c 'seq 1001 1100 | LESS= ${pager}; echo left; read line; echo got $line'`;
+    const after = [{ see: "left" }, { until_echo: true }, { type: "mine\r" }, { see: "got mine" }];
+    expect(await atTerminal(script, [...steps, ...after])).toMatchObject({ status: 0, echo: true });
   });
 
   test("a mode set through stdout applies with nothing printed, and stays after the end", async () => {

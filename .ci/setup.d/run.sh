@@ -1,0 +1,2 @@
+# A real pager.
+debian less
