@@ -18,7 +18,7 @@ import type { Listeners } from "./listeners.js";
 import { readOutput } from "./output.js";
 import { type Program, runDirectly } from "./program.js";
 import { pruneScenes } from "./prune.js";
-import { type SavedScene, Scenes } from "./scenes.js";
+import { type EarlyVerdict, type SavedScene, Scenes } from "./scenes.js";
 import { DEFAULT_SETTINGS } from "./settings.js";
 import { StandIn } from "./stand-in.js";
 import { TerminationLog } from "./termination-log.js";
@@ -43,6 +43,7 @@ export interface RunResult {
 }
 
 const OUTPUT_BYTES = 8 << 20;
+const SLOW_CAPTURE_MS = 2500;
 
 class Session implements Run {
   readonly started = new Date();
@@ -71,10 +72,10 @@ class Session implements Run {
     this.settings = { ...settings, out: usableOut(resolve(this.cwd, settings.out)) };
     this.#outputPath = join(workFolder, "output");
     this.#terminationLog = new TerminationLog(options.terminationLog && resolve(this.cwd, options.terminationLog));
-    this.#scenes = new Scenes(this, (finding, folder) => {
-      this.#logVerdict(finding, folder);
-      this.tell(`${finding.summary}; still saving ${folder}`);
-    });
+    const early: EarlyVerdict = this.#terminationLog.path
+      ? { afterMs: 0, tell: (finding, folder) => this.#logVerdict(finding, folder) }
+      : { afterMs: SLOW_CAPTURE_MS, tell: ({ summary }, folder) => this.tell(`${summary}; still saving ${folder}`) };
+    this.#scenes = new Scenes(this, early);
   }
 
   output: Run["output"] = () => memorySource(readOutput(this.#outputPath, this.#outputBytes), "output.log");

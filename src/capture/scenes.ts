@@ -22,12 +22,18 @@ export interface SavedScene {
   shownByProgram?: boolean;
 }
 
+/** Servers kill their workers about 8 s into a shutdown, which a rescue of buffers may outlast. */
+export interface EarlyVerdict {
+  /** From the start of the run's first scene. */
+  afterMs: number;
+  /** Told what that scene shows so far, unless it is complete by then. */
+  tell(finding: Finding, folder: string): void;
+}
+
 const INVENTORY_MS = 1500;
 /** The log leaves the rest of the budget to cores and buffers. */
 const LOG_SHARE_OF_BUDGET = 1 / 8;
 const MIN_LOG_BYTES = 64 << 10;
-/** Servers kill their workers about 8 s into a shutdown, which a slow rescue of buffers may outlast. */
-const EARLY_VERDICT_MS = 2500;
 
 function folderName(label: string, rank: number | undefined, now: Date): string {
   const local = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString();
@@ -64,8 +70,7 @@ export class Scenes {
 
   constructor(
     private readonly run: Run,
-    /** Told what a scene shows so far, if it is slow to complete. */
-    private readonly onEarlyVerdict: (finding: Finding, folder: string) => void,
+    private readonly early: EarlyVerdict,
   ) {}
 
   start({ vendor, label, process, env = this.run.env }: SceneRequest): SceneWriter {
@@ -86,7 +91,7 @@ export class Scenes {
     this.#inventory ??= import("../doctor/inventory.js")
       .then(({ takeInventory }) => takeInventory({ timeoutMs: INVENTORY_MS, env: this.run.env }))
       .catch(() => undefined);
-    this.#earlyTimer ??= setTimeout(() => this.#explainEarly(scene), EARLY_VERDICT_MS).unref();
+    this.#earlyTimer ??= setTimeout(() => this.#explainEarly(scene), this.early.afterMs).unref();
     return scene;
   }
 
@@ -104,14 +109,13 @@ export class Scenes {
     return { folder: scene.folder, bytes: scene.bytes, report };
   }
 
-  /** Only for a run's first scene, which is the one that names the cause. */
   async #explainEarly(scene: SceneWriter): Promise<void> {
     if (scene.manifest.complete) return;
     const report = await reportOn(scene);
     const [first] = report.findings;
     if (!first || scene.manifest.complete) return;
     saveVerdict(scene, report);
-    this.onEarlyVerdict(first, scene.folder);
+    this.early.tell(first, scene.folder);
   }
 
   /** Only the findings say which source files matter. */

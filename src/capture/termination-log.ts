@@ -27,7 +27,7 @@ function messageFor(finding: Finding, folder: string | undefined): string {
 export class TerminationLog {
   #written?: { folder: string | undefined; text: string };
 
-  constructor(private readonly path = existsSync(KUBERNETES_PATH) ? KUBERNETES_PATH : undefined) {}
+  constructor(readonly path = existsSync(KUBERNETES_PATH) ? KUBERNETES_PATH : undefined) {}
 
   /** A later verdict of the same scene replaces the earlier one. */
   write(finding: Finding, folder: string | undefined): void {

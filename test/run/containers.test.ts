@@ -104,22 +104,28 @@ describeWith(NEEDS, "the termination log", () => {
     expect(place.scenes()).toHaveLength(1);
   });
 
-  test("has the verdict, and the scene has the core, while a rescue of buffers is still stuck", async () => {
-    // The second process, which rescues buffers, loads a driver that never returns.
-    const place = new Sandbox(standInEnv()).write(
-      "stuck.c",
-      "#include <unistd.h>\n__attribute__((constructor)) static void stick(void) { while (access(GATE, F_OK)) usleep(20000); }",
-    );
-    await place.run(`mkdir stuck; cc -shared -fPIC -DGATE="\\"$PWD/gate\\"" -o stuck/libcuda.so.1 stuck.c`);
-    const program = `import gpu, os; device = gpu.Gpu(); os.putenv("LD_LIBRARY_PATH", os.path.abspath("stuck")); device.fault()`;
-    const { prints, ended } = place.start(`exec $RUN python3 -c '${program}'`);
-    await prints("still saving");
-    const [scene] = place.scenes();
-    expect(place.terminationLog()).toMatch(/^faultscene: memory-fault: .*read_pages/);
-    expect(readManifest(scene!)).toMatchObject({ complete: false, verdict: { kernel: "read_pages" } });
-    expect(explainJson(scene!).findings).toMatchObject([{ basis: "dump", block: [37, 0, 0] }]);
-    place.write("gate", "");
-    expect((await ended).signal).toBe("SIGABRT");
-    expect(place.terminationLog()!.match(/^faultscene:/gm)).toHaveLength(1);
-  });
+  test.each(["the log", "stderr, with no log,"])(
+    "%s has the verdict while a rescue of buffers is stuck",
+    async (where) => {
+      // The second process, which rescues buffers, loads a driver that never returns.
+      const place = new Sandbox(standInEnv()).write(
+        "stuck.c",
+        "#include <unistd.h>\n__attribute__((constructor)) static void stick(void) { while (access(GATE, F_OK)) usleep(20000); }",
+      );
+      await place.run(`mkdir stuck; cc -shared -fPIC -DGATE="\\"$PWD/gate\\"" -o stuck/libcuda.so.1 stuck.c`);
+      const program = `import gpu, os; device = gpu.Gpu(); os.putenv("LD_LIBRARY_PATH", os.path.abspath("stuck")); device.fault()`;
+      const hasLog = where === "the log";
+      const { prints, ended } = place.start(
+        `${hasLog ? "" : "unset FAULTSCENE_TERMINATION_LOG;"} exec $RUN python3 -c '${program}'`,
+      );
+      if (hasLog) await expect.poll(() => place.terminationLog() ?? "", PATIENCE).toMatch(/memory-fault: .*read_pages/);
+      else await prints("; still saving");
+      const [scene] = place.scenes();
+      expect(readManifest(scene!)).toMatchObject({ complete: false, verdict: { kernel: "read_pages" } });
+      expect(explainJson(scene!).findings).toMatchObject([{ basis: "dump", block: [37, 0, 0] }]);
+      place.write("gate", "");
+      expect((await ended).signal).toBe("SIGABRT");
+      if (hasLog) expect(place.terminationLog()!.match(/^faultscene:/gm)).toHaveLength(1);
+    },
+  );
 });

@@ -81,7 +81,7 @@ const SCRIPTS: [title: string, script: string, stdout: string | RegExp][] = [
   ],
   [
     "a megabyte of arguments and variables",
-    `for v in A B C D; do export $v=$(seq 20000); done; $RUN sh -c 'echo $# \${#D}' - $(seq 50000)`,
+    `for v in A B C D; do export $v="$(seq 20000)"; done; $RUN sh -c 'echo $# \${#D}' - $(seq 50000)`,
     "50000 108893\n",
   ],
   ["NODE_OPTIONS", `NODE_OPTIONS=--no-such-option $RUN printenv NODE_OPTIONS`, "--no-such-option\n"],
