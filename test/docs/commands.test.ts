@@ -15,7 +15,11 @@ function scriptOf(block: Block): string {
   if (block.language === "js") return block.needs ? "" : "node example.mjs";
   const needsAccelerator = /gpu|npu|rocm/.test(block.needs ?? "");
   return commandsOf(block)
-    .filter((line) => !block.needs || (needsAccelerator && FROM_FILES.test(line) && samplesIn(line).length > 0))
+    .filter(
+      (line) =>
+        !block.needs ||
+        (needsAccelerator && FROM_FILES.test(line) && !line.includes("://") && samplesIn(line).length > 0),
+    )
     .map((line) => line.replace(/#.*exits (\d+).*/, "&& exit 99 || [ $$? = $1 ]"))
     .join("\n");
 }

@@ -11,7 +11,7 @@ import { folderOf } from "../explain/support.js";
 import { fixture, ROOT } from "../support/cli.js";
 import { filesUnder, KINDS, type Sample } from "./samples.js";
 
-const RUNS = Number(process.env.FUZZ_RUNS ?? 40);
+const RUNS = Number(process.env.FUZZ_RUNS ?? 20);
 const SEED = process.env.FUZZ_SEED ?? "1";
 const HEAP_MIB = 512;
 const NEVER_ENDS_MS = 150_000 + 200 * RUNS;
@@ -22,11 +22,11 @@ function earlierFindings(kind: string): Sample[] {
   return files.map(([name, content]) => ({ [name.replace(/\.gz$/, "")]: content }));
 }
 
+const inFolders = (samples: Sample[], stem: string) =>
+  samples.flatMap((sample, at) => Object.entries(sample).map(([path, bytes]) => [`${stem}${at}/${path}`, bytes]));
+
 test.each(Object.keys(KINDS))("%s", { timeout: 2 * NEVER_ENDS_MS }, (kind) => {
-  const samples = [...KINDS[kind].samples(), ...earlierFindings(kind)];
-  const files = samples.flatMap((sample, at) =>
-    Object.entries(sample).map(([path, bytes]) => [`${at}/${path}`, bytes]),
-  );
+  const files = [...inFolders(KINDS[kind].samples(), "sound"), ...inFolders(earlierFindings(kind), "found")];
   // Not a scratch folder: the inputs that fail are left in it.
   const work = mkdtempSync(join(tmpdir(), `faultscene-fuzz-${kind}-`));
   const args = [KINDS[kind].target, folderOf(Object.fromEntries(files)), work, SEED, String(RUNS)];

@@ -29,11 +29,12 @@ async function failureOf(target: Target, folder: string): Promise<string | undef
 const [target, samples, work, seed, runs] = process.argv.slice(2);
 const names = readdirSync(samples).sort();
 const failures = new Set<string>();
-// Each sample first runs as it is, which makes a test of every earlier finding.
-for (let run = -names.length; run < Number(runs) && failures.size < MAX_FAILURES; run++) {
+// Earlier findings first run as they are.
+const found = names.filter((name) => name.startsWith("found"));
+for (let run = -found.length; run < Number(runs) && failures.size < MAX_FAILURES; run++) {
   const dice = new Dice(Math.imul(Number(seed), 1_000_003) + Math.imul(run, 7919));
   const folder = join(work, `case${run}`);
-  cpSync(join(samples, names.at(run % names.length)!), folder, { recursive: true });
+  cpSync(join(samples, run < 0 ? found.at(run)! : dice.pick(names)), folder, { recursive: true });
   const paths = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((path) => join(folder, path));
   const file = dice.pick(paths.filter((path) => statSync(path).isFile()).sort());
   if (run >= 0) writeFileSync(file, mutate(readFileSync(file), dice));

@@ -1,0 +1,44 @@
+/** The built library, as another package uses it. */
+import { spawnSync } from "node:child_process";
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ROOT, scratch } from "../support/cli.js";
+
+function consumer(name: string, code: string): string {
+  const folder = scratch();
+  mkdirSync(join(folder, "node_modules"));
+  symlinkSync(ROOT, join(folder, "node_modules/faultscene"));
+  symlinkSync(join(ROOT, "node_modules/@types"), join(folder, "node_modules/@types"));
+  writeFileSync(join(folder, name), code);
+  return folder;
+}
+
+test.runIf(process.platform === "linux")("run returns the status and the scenes, and prints nothing of its own", () => {
+  const cwd = consumer(
+    "main.mjs",
+    `import { run } from "faultscene";
+     const { exit, scenes } = await run(["sh", "-c", "echo CUDA error: misaligned address; exit 3"]);
+     console.log(exit.code, scenes.map(({ report }) => report.findings[0].category).join());`,
+  );
+  expect(spawnSync(process.execPath, ["main.mjs"], { cwd, encoding: "utf8" })).toMatchObject({
+    status: 0,
+    stdout: "CUDA error: misaligned address\n3 misaligned-address\n",
+    stderr: "",
+  });
+});
+
+test("the types are sound, and catch a wrong call", () => {
+  const cwd = consumer(
+    "main.mts",
+    `import { bundle, type Category, explain } from "faultscene";
+     export const category: Category | undefined = (await explain(["job.log"])).findings[0]?.category;
+     // @ts-expect-error
+     await bundle("scene", { share: "all" });`,
+  );
+  const flags = ["--noEmit", "--strict", "--module", "nodenext", "--types", "node", "main.mts"];
+  expect(spawnSync(join(ROOT, "node_modules/.bin/tsc"), flags, { cwd, encoding: "utf8" })).toMatchObject({
+    status: 0,
+    stdout: "",
+  });
+});
