@@ -76,9 +76,9 @@ export class ProseFilter {
     if (this.level === "data") return text;
     let result = this.#withoutValues(text).replace(this.#arguments, "<withheld>");
     if (!allows(this.level, "code")) result = this.#withoutCode(result);
-    return this.level === "minimal"
-      ? this.#withoutNames(result, ours)
-      : this.#replaceWords(result, (word) => this.#private.has(word));
+    if (this.level === "minimal") return this.#withoutNames(result, ours);
+    const withoutPrivate = (part: string): string => this.#replaceWords(part, (word) => this.#private.has(word));
+    return ours ? result.replace(BACKTICKED, withoutPrivate) : withoutPrivate(result);
   }
 
   /** Keeps only the numbers that released fields hold, or that have a unit: the rest may follow from a tensor's. */

@@ -101,7 +101,9 @@ export const DETECTORS: Detector[] = [
     accepts: isPrivateHost,
   },
   { kind: "host", pattern: /\d\d:\d\d:\d\d\S{0,14} ([\w.-]{2,255}) kernel: /dg },
-  { kind: "id", pattern: /\bGPU-[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/dg },
+  { kind: "id", pattern: /\bGPU-(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{16})/dg },
+  // nvidia-smi lists everyone's programs, and cuts a long path's start off, home folder and all.
+  { kind: "path", pattern: /\d {3,9}[CGM](?:\+[CG])? {3}(\S[^|\n]{0,80}?) {1,80}(?:\d+(?:MiB|\.\.\.)|N\/A) {1,9}\|/dg },
   {
     kind: "address",
     pattern: /(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)/dg,

@@ -1,7 +1,7 @@
 /** What each rank did, on a common time axis where the logs gave times. */
 import type { RankEvent } from "../model/job.js";
 import type { Finding } from "../model/report.js";
-import { type Content, html } from "./html-markup.js";
+import { type Content, html, prose } from "./html-markup.js";
 import { foldRanks } from "./phrases.js";
 
 const MAX_UNFOLDED_RANKS = 16;
@@ -18,7 +18,7 @@ export function rankTimeline({ ranks = [] }: Finding): Content {
     const delay = own.length > 0 && `+${duration(Math.min(...own) - start)}`;
     return html`<li class="${state}"><b>${who}</b><span class="state">${state}</span>
       ${times.length > 0 && html`<span class="track">${dots}</span><span class="soft">${delay}</span>`}
-      <span class="said soft">${text}</span></li>`;
+      <span class="said soft">${prose(text)}</span></li>`;
   });
   const first = ranks.find((event) => timesOf([event])[0] === start)?.time;
   return html`<ol class="ranks">${rows}</ol>${first && html`<p class="soft">Times count from ${first}, by each host's own clock.</p>`}`;

@@ -33,6 +33,11 @@ describe("at every level", () => {
     ["/home/mallory/env/lib/site-packages/torch/nn.py", "<path>/site-packages/torch/nn.py"],
     ["C:\\Users\\mallory\\acme\\k.cu(3)", "<path>\\k.cu(3)"],
     ["/mnt/acme/run1/k.cu:3", "<path>/k.cu:3"],
+    [
+      "|  0  N/A  N/A   1169   C   ...lory/acme/bin/python     612MiB |",
+      "|  0  N/A  N/A   1169   C   <path>     612MiB |",
+    ],
+    ["Uuid:   GPU-0123456789abcdef", "Uuid:   <id>"],
     ["write to mallory@example.com", "write to <user>"],
   ])("%s", async (line, expected) => {
     expect(await quoted(line, "data")).toBe(expected);
