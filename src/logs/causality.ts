@@ -70,11 +70,13 @@ export function mayExplain(error: Sighting, aftermath: Sighting): boolean {
 /** Whether it is why, so that there is no fault of an accelerator or a link to report. */
 export function explains(error: Sighting, aftermath: Sighting): boolean {
   if (!mayExplain(error, aftermath)) return false;
-  if (aftermath.finding.category === "communication") return true;
-  // A launcher kills those that hang, too; and a rank that timed out had lived through its error.
-  const waiting = ranksOf(aftermath);
-  const failed = ranksOf(error);
-  return error.rankState !== "killed" && waiting.length > 0 && failed.some((rank) => !waiting.includes(rank));
+  // A launcher kills those that hang, too.
+  if (error.rankState === "killed") return aftermath.finding.category === "communication";
+  // A server logs errors and lives on, and so did a rank that is among those that complain.
+  const complaining = ranksOf(aftermath);
+  return (
+    aftermath.followsAnyExit ?? (complaining.length > 0 && ranksOf(error).some((rank) => !complaining.includes(rank)))
+  );
 }
 
 export function namesSameKernel({ finding: a }: Sighting, { finding: b }: Sighting): boolean {

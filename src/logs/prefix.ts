@@ -42,7 +42,7 @@ const PREFIXES = [
   /^(?:<\d>)?\[ *\d+\.\d{6}\](?:\[ *[TC]\d+\])? /,
   /^\[[A-Z][a-z]{2} [A-Z][a-z]{2} +\d\d? [\d:]{8} \d{4}\] /,
   // pdsh, as DeepSpeed uses it: only what can be nothing but a host
-  /^(?<host>\d+\.\d+\.\d+\.\d+|[a-z][\w.-]*(?=: \[rank\d)|(?:node|worker|gpu|host)[\w-]*\d): /,
+  /^(?<host>\d+\.\d+\.\d+\.\d+|[a-z][\w.-]*(?=: \[rank\d)|(?:[a-z][\w-]{0,50}-)?(?:node|worker|gpu|host)[\w-]*\d): /,
   // srun --label
   /^ {0,4}(?<rank>\d{1,5}):(?: |$)/,
   // a Markdown quote, and the frame of a terminal's pane

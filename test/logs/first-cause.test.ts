@@ -57,6 +57,8 @@ describe("the first cause", () => {
       notes: [expect.stringMatching(/rank 1: .*KeyError/), expect.stringMatching(/ranks 0, 2: .*timed out/)],
     });
     expect(await categories("KeyError: 'labels'", PEER_GONE)).toEqual([]);
+    const refused = "(APIServer pid=7) ValueError: the prompt is too long";
+    expect(await categories(refused, "(Worker pid=9) NCCL error: unhandled system error")).toEqual(["communication"]);
     expect(await categories("[rank1]: KeyError: 'labels'", timeoutLine(0), timeoutLine(1))).toEqual(["hang"]);
   });
 

@@ -49,6 +49,10 @@ describe("one message", () => {
     ["communication", "none", "n1:4:5 [0] nvls.cc:158 NCCL WARN Cuda failure 1 'invalid argument'"],
     ["install", "nvidia", "error: [Errno 2] No such file or directory: '/usr/local/cuda/bin/nvcc'"],
     ["launch-config", "nvidia", "Failed to launch the CUTLASS kernel. Last CUDA error is: no error"],
+    ["memory-fault", "nvidia", "CUDA error: the function failed to launch on the GPU"],
+    ["install", "nvidia", "CUBLAS failure 8: the function requires an architectural feature absent from the device"],
+    ["out-of-memory", "nvidia", "an instance of 'thrust::system::system_error'\n  what():  sort failed: out of memory"],
+    ["hang", "none", "INFO 12-25 06:00:00 [shm.py:4] No available shared memory broadcast block found in 60 seconds."],
     ["hardware", "nvidia", xidLine(119, "Timeout waiting for RPC from GSP0!")],
   ])("is %s on %s: %s", async (category, vendor, line) => {
     expect(await findingsIn(line)).toMatchObject([{ category, vendor }]);
@@ -69,6 +73,9 @@ describe("one message", () => {
     "+      return cudaErrorNotSupported;",
     '--> 12     raise RuntimeError("CUDA out of memory")',
     "/var/spool/slurmd/job7/slurm_script: line 9: nvcc: command not found",
+    "the upload stopped: an internal operation failed",
+    "No available shared memory broadcast block found in 60 seconds.\nApplication startup complete.",
+    "n1:4:5 [0] NCCL INFO Failed to bind a buffer: CUDA error 1 'invalid argument'",
     "the test saw a CUDA error 2 times",
     "CUDA error 1.5e-07, CPU error 2.5e-07",
   ])("is no fault: %s", async (line) => {

@@ -111,7 +111,7 @@ export const ncclRules: LogRule[] = [
     context: { before: 200, after: 4 },
     describe: (match) => {
       const { after } = match;
-      const reason = after.findIndex(({ text }) => text.startsWith("Last error:"));
+      const reason = after.findIndex(({ text }) => text.includes("Last error:"));
       const name = after.find(({ text }) => /^nccl\w+: /.test(text));
       const warnings = match.before.filter(({ text }) => text.includes("NCCL WARN") && !HARMLESS.test(text));
       return {

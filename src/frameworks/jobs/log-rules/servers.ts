@@ -7,6 +7,8 @@ import { FIND_THE_DEAD_PEER } from "./collectives.js";
 const SERVERS = "vllm-project/vllm, vllm/v1; sgl-project/sglang, python/sglang/srt/managers";
 const FIND_THE_STUCK_KERNEL =
   "Look above for a worker that failed first. If none did, `faultscene run --hang 120 -- COMMAND` shows the kernel that is stuck.";
+/** vLLM says this every minute, in healthy servers too. */
+const STILL_WAITING = "No available shared memory broadcast block";
 
 const ANYWHERE = {
   vendor: "none",
@@ -74,6 +76,18 @@ export const serverRules: LogRule[] = [
       /RPC call to \w+ timed out|Engine iteration timed out|atchdog timeout \(self|RayChannelTimeoutError: System|DeepEP .*timeout/,
     summary: "a server's worker stopped answering",
     advice: [FIND_THE_STUCK_KERNEL],
+  },
+  {
+    ...ANYWHERE,
+    id: "jobs/server-waiting",
+    category: "hang",
+    role: "warning",
+    triggers: [STILL_WAITING],
+    summary: "vLLM went on waiting for a worker",
+    advice: ["At start-up, that may be a long compilation.", FIND_THE_STUCK_KERNEL],
+    context: { after: 5 },
+    describe: ({ after }) =>
+      after.every(({ text }) => text.includes(STILL_WAITING) || !/\w/.test(text)) ? {} : undefined,
   },
   {
     ...ANYWHERE,

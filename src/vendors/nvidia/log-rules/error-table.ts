@@ -126,6 +126,17 @@ export const CUDA_ERRORS: CudaError[] = [
     [905, "StreamCaptureIsolation STREAM_CAPTURE_ISOLATION", "dependency created on uncaptured work in another stream", "captured work waited for work outside the CUDA graph"],
     [906, "StreamCaptureImplicit STREAM_CAPTURE_IMPLICIT", "operation would make the legacy stream depend on a capturing blocking stream", "the default stream was used while a CUDA graph was being recorded"],
   ]),
+  ...errors("launch-config", "aftermath", ["Check the arguments of the failing call, and that it is made on the device and in the context that own them."], [
+    [12, "InvalidPitchValue", "invalid pitch argument", "a CUDA call was refused"],
+    [17, "InvalidDevicePointer", "invalid device pointer", "a CUDA call was refused", { common: true }],
+    [52, "MissingConfiguration", "__global__ function call is not configured", "a CUDA call was refused"],
+    [401, "IllegalState ILLEGAL_STATE", "the operation cannot be performed in the present state", "a CUDA call was refused"],
+    [705, "PeerAccessNotEnabled PEER_ACCESS_NOT_ENABLED", "peer access has not been enabled", "a CUDA call was refused"],
+    [709, "ContextIsDestroyed CONTEXT_IS_DESTROYED", "context is destroyed", "a CUDA call was refused", { common: true }],
+    [711, "TooManyPeers TOO_MANY_PEERS", "peer mapping resources exhausted", "a GPU was given too many peers", {
+      advice: ["Without NVSwitch, a GPU has at most 8 peers: use fewer GPUs in one process."],
+    }],
+  ]),
   ...errors("launch-config", "noise", [], [
     [4, "CudartUnloading DEINITIALIZED", "driver shutting down", "a call was made as the process exited"],
   ]),

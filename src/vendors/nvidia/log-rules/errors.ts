@@ -1,21 +1,19 @@
 /** A CUDA error by its text or its name, in whatever words PyTorch, JAX, CuPy, llama.cpp or a macro wrapped it. */
 import { factsOf, groupsIn, isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
-import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
+import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { noticedAt, raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import { signatureOf } from "../../../model/finding.js";
+import { whereCaught } from "./caught.js";
 import { CUDA_ERRORS, type CudaError } from "./error-table.js";
 
-const SPEAKS_OF_CUDA = /cuda|\bcu[A-Z]\w|cublas|cudnn|cutlass|cupy|\.cuh?\b|GPUassert|nvidia|\bTRT\b/i;
+const SPEAKS_OF_CUDA = /cuda|\bcu[A-Z]\w|cublas|cudnn|cutlass|cupy|\.cuh?\b|GPUassert|nvidia|thrust::|\bTRT\b/i;
 /** Other runtimes copied CUDA's wording. */
 const OTHER_RUNTIME = /\b(?:HIP|ROCm|ROCM|MUSA|NPU|SYCL|XPU|Vulkan)\b|\bhip[A-Z]|hipError|HIP_ERROR/;
-/** PyTorch's pointer to the manual, and a compiler's remark on code that names an error. */
-const NOT_AN_ERROR = /Search for `cuda|\d\)?: (?:warning|note|remark)\b|^\s*\d+ \| /;
+/** PyTorch's pointer to the manual, what NCCL tries and does without, and a compiler's remark on code that names an error. */
+const NOT_AN_ERROR = /Search for `cuda|NCCL INFO|\d\)?: (?:warning|note|remark)\b|^\s*\d+ \| /;
 /** The sanitizer lists every call that fails, those that libraries expect to as well, and TensorFlow goes on without a GPU. */
 const MAY_BE_HANDLED = /=== Program hit |failed call to cuInit/;
 const FIRST_CALL = /\bcuInit\b|cudaGetDeviceCount/;
-/** Lines around an error that say where it was caught, or how much was asked for. */
-const WHERE_CAUGHT =
-  /^\s*current device: |^Exception raised from |Failed to CUDA \w+ \d+ bytes|^ggml_\w+: .*failed|failed to allocate|(?:Free|Requested) memory: |^\s*(?:at|in file|File:|Line:) .*\d|\.cu:\d+: CUDA error$/;
 
 /** What stands before an error's text in a message, and never in a sentence that merely has those words. */
 const LEAD_IN = String.raw`(?:[:('"=[,\d-]|\b(?:[Ee]rror|ERROR|[Ff]ailure|failed|with|returned|CUDA|Cuda)) *`;
@@ -87,7 +85,9 @@ function describeError(error: CudaError, match: LogMatch): Description | undefin
   const { line, before, after } = match;
   const isCuda = SPEAKS_OF_CUDA.test(line.text);
   if (OTHER_RUNTIME.test(line.text) || NOT_AN_ERROR.test(line.text) || isSourceCode(line.text)) return undefined;
-  if (error.common && !namesCudaError(error, line.text)) return undefined;
+  // C++ prints an exception's type on one line, and its text on the next.
+  const thrown = line.text.includes("what():") ? before.slice(-1) : [];
+  if (error.common && ![line, ...thrown].some(({ text }) => namesCudaError(error, text))) return undefined;
   // Inside NCCL, a refused call is a transport that could not be set up, and NCCL's own rules tell of that.
   if (error.vague && error.role === "aftermath" && line.text.includes("NCCL WARN")) return undefined;
   const late = error.role === "symptom";
@@ -114,13 +114,4 @@ function describeError(error: CudaError, match: LogMatch): Description | undefin
 function namesCudaError({ names }: CudaError, text: string): boolean {
   const words = text.replace(/\S*\/\S*(?<!\.cuh?\S{0,8})(?=\s|$)/g, "");
   return names.some((name) => text.includes(name)) || SPEAKS_OF_CUDA.test(words);
-}
-
-function whereCaught({ before, after }: LogMatch): LogLine[] {
-  const lines = [...before.slice(-2), ...after].filter(({ text }) => WHERE_CAUGHT.test(text)).slice(0, 3);
-  // llama.cpp prints the failing statement under the place.
-  const place = after.findIndex(({ text }) => text.includes("current device: "));
-  return place < 0
-    ? lines
-    : [...lines, ...after.slice(place + 1, place + 2).filter(({ text }) => /^\s*\w+\(/.test(text))];
 }

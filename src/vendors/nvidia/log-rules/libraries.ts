@@ -1,9 +1,10 @@
 /** Status codes of cuBLAS, cuDNN and their kin. Most only pass on an earlier failure, so they give way to any other. */
-import { isSourceCode, wasSurvived } from "../../../logs/quote.js";
+import { isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { noticedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import type { Category } from "../../../model/report.js";
 import * as say from "./advice.js";
+import { whereCaught } from "./caught.js";
 
 const PREFIXES = [
   "CUBLAS_STATUS_",
@@ -19,6 +20,8 @@ interface Status {
   pattern: string;
   /** How frameworks put it when they do not print the status. */
   wordings?: string[];
+  /** What `cublasGetStatusString` gives, which llama.cpp and ONNX Runtime print. It is everyday English. */
+  texts: string[];
   category: Category;
   meaning: string;
   suspect?: string;
@@ -30,6 +33,7 @@ const STATUSES: Status[] = [
     id: "no-memory",
     pattern: String.raw`\w*ALLOC(?:ATION)?_FAILED`,
     wordings: ["cublas runtime error : resource allocation failed"],
+    texts: ["the resource allocation failed"],
     category: "out-of-memory",
     meaning: "could not allocate its workspace",
     suspect: "The GPU may be full. An earlier kernel's fault gives the same status.",
@@ -44,6 +48,7 @@ const STATUSES: Status[] = [
       "Unable to find a valid cuDNN algorithm",
       "was unable to find an engine to execute",
     ],
+    texts: ["the library was not initialized", "the function requires an architectural feature"],
     category: "install",
     meaning: "could not start",
     suspect:
@@ -54,6 +59,11 @@ const STATUSES: Status[] = [
     id: "failed",
     pattern: String.raw`EXECUTION_FAILED\w*|EXEC_FAILED|MAPPING_ERROR|INTERNAL_ERROR\w*|LAUNCH_FAILURE`,
     wordings: ["cublas runtime error : the GPU program failed to execute", "cuBLAS API failed with status 13"],
+    texts: [
+      "the function failed to launch on the GPU",
+      "an access to GPU memory space failed",
+      "an internal operation failed",
+    ],
     category: "memory-fault",
     meaning: "could not run its kernel",
     suspect:
@@ -69,6 +79,7 @@ const STATUSES: Status[] = [
       "Failed to launch the CUTLASS kernel",
       "Failed to initialize the CUTLASS kernel",
     ],
+    texts: ["the requested functionality is not supported", "an unsupported value or parameter was passed"],
     category: "launch-config",
     meaning: "refused a call's arguments",
     advice: ["Check the call's dtypes, shapes, strides and alignment against what this GPU and this version support."],
@@ -76,7 +87,7 @@ const STATUSES: Status[] = [
 ];
 
 /** No kernel runs as a handle is made, so an internal error there is no kernel's. */
-const MAKING_A_HANDLE = /create (?:cudnn|cublas) handle|cu(?:dnn|blas|solverDn|sparse)Create\(/;
+const MAKING_A_HANDLE = /create (?:cudnn|cublas) handle|cu(?:dnn|blas|solverDn|sparse)Create(?:_v2)?\(/;
 
 export const libraryRules: LogRule[] = STATUSES.map((status) => ({
   id: `nvidia/library-${status.id}`,
@@ -88,26 +99,31 @@ export const libraryRules: LogRule[] = STATUSES.map((status) => ({
     ...PREFIXES.slice(0, -1),
     ..."AEI".split("").map((letter) => `CUFFT_${letter}`),
     ...(status.wordings ?? []),
+    ...status.texts,
   ],
   pattern: new RegExp(
-    String.raw`\b(?<name>${[`(?:${PREFIXES.join("|")})(?:${status.pattern})`, ...(status.wordings ?? [])].join("|")})\b`,
+    String.raw`\b(?<name>${[`(?:${PREFIXES.join("|")})(?:${status.pattern})`, ...(status.wordings ?? []), ...status.texts].join("|")})\b`,
   ),
   summary: "",
   advice: [],
   source: "The status codes in the cuBLAS, cuDNN, cuSPARSE, cuSOLVER, cuRAND and cuFFT manuals",
-  context: { before: TRACEBACK_LINES },
+  context: { before: TRACEBACK_LINES, after: 4 },
   describe: (match) => describeStatus(status, match),
 }));
 
-function describeStatus(status: Status, { line, before, groups }: LogMatch): Description | undefined {
+function describeStatus(status: Status, match: LogMatch): Description | undefined {
+  const { line, before, groups } = match;
+  if (status.texts.includes(groups.name ?? "") && !/cuda|cublas/i.test(line.text)) return undefined;
   // PyTorch warns when one cuDNN plan fails, and tries the next.
   if (isSourceCode(line.text) || wasSurvived(line)) return undefined;
-  const atStart = status.id === "failed" && MAKING_A_HANDLE.test(line.text);
+  const evidence = quote(match, ...whereCaught(match));
+  const atStart = status.id === "failed" && evidence.some(({ text }) => MAKING_A_HANDLE.test(text));
   const { category, meaning, advice, suspect } = (atStart && STATUSES.find(({ id }) => id === "not-started")) || status;
   return {
     category,
     summary: `a CUDA library ${meaning}: ${groups.name}`,
     advice,
+    evidence,
     facts: noticedAt(before),
     suspects: suspect ? [suspect] : [],
   };
