@@ -47,7 +47,8 @@ async function checkNoHang() {
 
 export const launches = [
   ...ENTRIES.map((name) => [`launch: ${name}`, () => checkEntry(name)]),
-  ["launch: a flood of faults, which can stall the dump, still names the kernel", checkFlood],
   ["launch: under a profiler the kernel is still named", checkProfiled],
   ["launch: --hang leaves a healthy program alone", checkNoHang],
 ];
+
+export const floods = [["a flood of faults, which can stall the dump, still names the kernel", checkFlood]];

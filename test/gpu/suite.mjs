@@ -17,7 +17,7 @@ const { captures } = await import("./captures.mjs");
 const { replays } = await import("./replays.mjs");
 const { fullGpu } = await import("./full-gpu.mjs");
 const { raises } = await import("./raises.mjs");
-const { launches } = await import("./launches.mjs");
+const { floods, launches } = await import("./launches.mjs");
 const wanted = new RegExp(process.argv[2] ?? "");
 
 function group(title, concurrency, tests) {
@@ -27,12 +27,6 @@ function group(title, concurrency, tests) {
 }
 
 console.log(`Scenes and output are kept in ${WORK}`);
-group("sharing the GPU", availableParallelism(), [
-  ...reports,
-  ...captures,
-  ...replays,
-  ...launches,
-  ...raises,
-  ...scores,
-]);
-group("alone on the GPU", 1, fullGpu);
+group("sharing the GPU", availableParallelism(), [...reports, ...captures, ...replays, ...launches, ...scores]);
+group("with no core armed", availableParallelism(), raises);
+group("alone on the GPU", 1, [...floods, ...fullGpu]);
