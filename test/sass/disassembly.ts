@@ -38,9 +38,10 @@ function parts(text: string) {
   return { guard, name, modifiers, operands: rest.split(/\s*,\s*/).map((operand) => operand.trim()) };
 }
 
-function floatBits(text: string): number {
+/** Of a double, the high word. */
+function floatBits(text: string, isDouble: boolean): number {
   const value = text.endsWith("INF") ? Number(text.replace("INF", "Infinity")) : Number(text);
-  return new Uint32Array(Float32Array.of(value).buffer)[0]!;
+  return new Uint32Array((isDouble ? Float64Array : Float32Array).of(value).buffer).at(-1)!;
 }
 
 function normalOperand(operand: string, { unit, name }: Instruction, sm: number): string {
@@ -51,9 +52,13 @@ function normalOperand(operand: string, { unit, name }: Instruction, sm: number)
     return Object.values(SPECIAL_REGISTERS).some((id) => operand === `SR${id}`) ? operand : "SR";
   if (/^-?0x\w+$/.test(operand)) {
     const bits = Number(BigInt.asUintN(32, operand[0] === "-" ? -BigInt(operand.slice(1)) : BigInt(operand)));
-    return unit === "float" && !name.startsWith("I2F") && (bits & 0x7fffffff) > 0x7f800000 ? "NAN" : String(bits);
+    return /float|double/.test(unit) &&
+      !name.startsWith("I2F") &&
+      (bits & 0x7fffffff) > (unit === "float" ? 0x7f800000 : 0x7ff00000)
+      ? "NAN"
+      : String(bits);
   }
-  if (/^[-+]?(\d|INF)/.test(operand)) return String(floatBits(operand));
+  if (/^[-+]?(\d|INF)/.test(operand)) return String(floatBits(operand, unit === "double"));
   if (operand.endsWith("NAN")) return "NAN";
   // Before sm_90 nvdisasm hides the descriptor, and it marks a pair only where a uniform register could be added.
   const address = sm < 90 ? operand.replace(/^desc\[\w+\]/, "") : operand;
@@ -117,6 +122,11 @@ export function difference(line: Line, sm: number): string | undefined {
   const report = `sm_${sm} ${Buffer.from(line.bytes).reverse().toString("hex")}: ${line.text}  <>  ${ours}`;
   if (instruction.unit === "unknown") return report;
   if (/32@(lo|hi)/.test(line.text)) return instruction.name === "MOV" ? undefined : report;
+  if (instruction.name === "HADD2" && instruction.unit !== "opaque") {
+    const [to, from] = parts(ours).operands;
+    const half = instruction.modifiers[1];
+    return line.text.endsWith(`HADD2.F32 ${to}, -RZ, ${from}.${half}_${half}`) ? undefined : report;
+  }
   if (instruction.unit === "opaque" || instruction.name === "HFMA2") {
     const written = instruction.outputs.filter(({ slot }) => !isFixedSlot(slot)).map(({ slot }) => slotName(slot));
     const agrees = line.text.includes(instruction.name) && parts(line.text).guard === parts(ours).guard;

@@ -63,7 +63,7 @@ export interface Instruction {
   /** Without the U of the uniform twin. */
   name: string;
   /** An `opaque` instruction is known only by what it may write, and an `unknown` one not at all. */
-  unit: "integer" | "float" | "memory" | "collective" | "control" | "opaque" | "unknown";
+  unit: "integer" | "float" | "double" | "memory" | "collective" | "control" | "opaque" | "unknown";
   /** It runs once for the warp, on uniform registers. */
   uniform: boolean;
   /** Those that change the result. Cache and ordering hints are left out. */

@@ -58,6 +58,10 @@ function vote(e: Encoding, name: string, mask: Register, result: Register): Deco
   return collective(name, [mask, result], [e.predicateIn(87)], ["ALL", "ANY", "EQ"][e.field(72, 2)]);
 }
 
+function toUniform(e: Encoding): Decoded | undefined {
+  return e.bit(84) ? undefined : collective("R2UR", [e.predicateOut(81), e.uniformRegister(16)], [e.register(24)]);
+}
+
 export const CONTROL: Decoders = {
   285: blockBarrier,
   321: (e) => control(e, "BSYNC", [convergenceBarrier(e)]),
@@ -79,8 +83,7 @@ export const CONTROL: Decoders = {
   6: (e) => vote(e, "VOTE", e.register(16), e.predicateOut(81)),
   47: (e) => collective("ELECT", [e.predicateOut(81), e.uniformRegister(16)], [e.predicateIn(87)]),
   134: (e) => vote(e, "VOTEU", e.uniformRegister(16), e.predicateOut(81, true)),
-  202: (e) =>
-    e.bit(84) ? undefined : collective("R2UR", [e.predicateOut(81), e.uniformRegister(16)], [e.register(24)]),
+  202: toUniform,
   204: (e) => {
     const operation = ["MAX", undefined, "MIN"][e.field(78, 2)];
     if (!operation || e.bit(74)) return undefined;
@@ -100,6 +103,7 @@ export const CONTROL: Decoders = {
     if (!e.bit(79)) return undefined;
     return collective("MATCH", [e.register(16)], words(e.register(24), e.bit(73) ? 2 : 1), "ANY", e.bit(73) && "U64");
   },
+  450: toUniform,
   452: (e) => {
     const operation = ["AND", "OR", "XOR", "SUM", "MIN", "MAX"][e.field(78, 3)];
     return collective("REDUX", [e.uniformRegister(16)], [e.register(24)], operation, e.bit(73) && "S32");

@@ -1,5 +1,6 @@
 import type { Instruction } from "../instruction.js";
 import { CONTROL } from "./control.js";
+import { DOUBLE } from "./double.js";
 import { type Decoded, Encoding } from "./encoding.js";
 import { FLOAT, HALF_IMMEDIATE } from "./float.js";
 import { INTEGER, UNIFORM_ONLY, UNIFORM_TWINS } from "./integer.js";
@@ -17,7 +18,7 @@ function decodeModelled(e: Encoding): Decoded | undefined {
   if (other) return other(e);
   if (e.hasBindlessConstant()) return undefined;
   const operation = twin ?? e.operation;
-  return INTEGER[operation]?.(e) ?? (FLOAT[operation] ?? HALF_IMMEDIATE[operation])?.(e);
+  return INTEGER[operation]?.(e) ?? (FLOAT[operation] ?? HALF_IMMEDIATE[operation])?.(e) ?? DOUBLE[operation]?.(e);
 }
 
 /** Decodes the 16 bytes at `offset`. Any bytes give an instruction, if only an unknown one. */
@@ -29,12 +30,14 @@ export function decode(code: Buffer, offset: number, sm: number): Instruction {
     ...decoded,
     uniform,
     modifiers: modifiers.filter((modifier) => typeof modifier === "string"),
-    guard: e.predicateIn(12, uniform || hasUniformGuard(decoded)),
+    guard: e.predicateIn(12, uniform || hasUniformGuard(decoded, e)),
     outputs,
     inputs,
   };
 }
 
-function hasUniformGuard({ name }: Decoded): boolean {
-  return name.startsWith("U") || name === "S2UR";
+const UNIFORM_SYNCS = 0x1b2;
+
+function hasUniformGuard({ name }: Decoded, { operation }: Encoding): boolean {
+  return /^(U|S2UR$|(LD|ST)TM$)/.test(name) || operation === UNIFORM_SYNCS;
 }

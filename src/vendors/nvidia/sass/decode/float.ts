@@ -3,9 +3,9 @@ import type { Operand, Register } from "../instruction.js";
 import { type Decoded, type Decoders, type Encoding, words } from "./encoding.js";
 import { COMBINATIONS } from "./integer.js";
 
-const COMPARISONS = "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T".split(" ");
+export const COMPARISONS = "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T".split(" ");
 const ROUNDINGS = [undefined, "RM", "RP", "RZ"];
-const INTEGER_ROUNDINGS = [undefined, "FLOOR", "CEIL", "TRUNC"];
+export const INTEGER_ROUNDINGS = [undefined, "FLOOR", "CEIL", "TRUNC"];
 /** In the size fields of conversions, which hold the logarithm of the bytes. */
 const WORD = 2;
 
@@ -26,7 +26,7 @@ function arithmetic(e: Encoding, name: string, inputs: Operand[]): Decoded | und
   return float(name, [e.register(16)], inputs, flushed(e), ROUNDINGS[e.field(78, 2)], e.bit(77) && "SAT");
 }
 
-function integerType(size: number, signed: boolean): string | false {
+export function integerType(size: number, signed: boolean): string | false {
   return !(signed && size === WORD) && `${signed ? "S" : "U"}${8 << size}`;
 }
 

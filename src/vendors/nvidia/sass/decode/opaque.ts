@@ -30,6 +30,9 @@ const texture: Writes = (e) => [...vector(2)(e), ...words(e.vectorRegister(64), 
 /** The field holds N / 8 - 1, and the accumulator has at most N / 2 registers. */
 const accumulator: Writes = (e) => words(e.vectorRegister(16), 4 * (e.field(53, 5) + 1));
 
+/** Its shape multiplies the count in this field by at most four. */
+const tensorMemory: Writes = (e) => words(e.vectorRegister(16), Math.min(128, 4 << e.field(83, 3)));
+
 /** Mnemonics with their operations, in hexadecimal. */
 const GROUPS: [Writes, string][] = [
   [nothing, "PMTRIG 1, PREEXIT 2d, ACQBULK 2e, NOP 118, DEPBAR 11a, ENDCOLLECTIVE 11b, YIELD 146, NANOSLEEP 15d"],
@@ -41,7 +44,7 @@ const GROUPS: [Writes, string][] = [
     "P2R 3, FSET a, VIMNMX3 f, PRMT 16, FMUL 20, FADD 21, FSWZADD 22, FFMA 23, IDP 26, HADD2 30, HFMA2 31 35",
   ],
   [vector(1), "HMUL2 32, HSET2 33, VIADD 36, I2I 38, I2IP 39, MOVM 3a, F2FP 3e, F2IP 43, VIADDMNMX 46, VHMNMX 47"],
-  [vector(1), "F2F 104, F2I 105, I2F 106, FRND 107, MUFU 108, BMOV 155"],
+  [vector(1), "FMNMX3 76, F2F 104, F2I 105, I2F 106, FRND 107, MUFU 108, BMOV 155"],
   [all(vector(1), predicates), "FMNMX 9, VABSDIFF4 15, HMNMX2 40, VIMNMX 48, B2R 11c, MATCH 1a1, QSPC 1aa"],
   [vector(2), "MOV 2, SEL 7, DMUL 28, DADD 29, DFMA 2b, LDC 182, SYNCS 1b1, GETLMEMBASE 1c0"],
   [converted, "F2F 110, F2I 111, I2F 112, FRND 113"],
@@ -50,6 +53,9 @@ const GROUPS: [Writes, string][] = [
   [vector(8), "DMMA 3f"],
   [accumulator, "HGMMA 1f0"],
   [vector(128), "IGMMA 1f1, BGMMA 1f2, QGMMA 1f3"],
+  [tensorMemory, "LDTM 1ee"],
+  [nothing, "UVIRTCOUNT 4c, UTCBAR 1e9, UTCHMMA 1ea, STTM 1ed"],
+  [all(uniform(1), uniformPredicates), "UTCATOMSWS 1e3"],
   [predicates, "ISETP c, PLOP3 1d 1e 1f, DSETP 2a, HSETP2 34"],
   [every(FILES.P), "R2P 4"],
   [every(FILES.UP), "UR2UP 84"],

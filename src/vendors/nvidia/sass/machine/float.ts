@@ -63,14 +63,14 @@ function product(instruction: Instruction): (x: Words) => number {
   return (x) => a(x) * b(x);
 }
 
-function integerRounder({ modifiers }: Instruction): (value: number) => number {
+export function integerRounder({ modifiers }: Instruction): (value: number) => number {
   if (modifiers.includes("FLOOR")) return Math.floor;
   if (modifiers.includes("CEIL")) return Math.ceil;
   if (modifiers.includes("TRUNC")) return Math.trunc;
   return (value) => (Math.abs(value % 1) === 0.5 ? 2 * Math.round(value / 2) : Math.round(value));
 }
 
-function integerType({ modifiers }: Instruction): { signed: boolean; bits: number } {
+export function integerType({ modifiers }: Instruction): { signed: boolean; bits: number } {
   const type = modifiers.find((modifier) => /^[SU]\d+$/.test(modifier)) ?? "S32";
   return { signed: type.startsWith("S"), bits: Number(type.slice(1)) };
 }
@@ -87,8 +87,8 @@ function toFloat(instruction: Instruction): Operation {
   });
 }
 
-function toInteger(instruction: Instruction): Operation {
-  const [{ signed, bits }, round, a] = [integerType(instruction), integerRounder(instruction), input(instruction, 0)];
+export function integerConversion(instruction: Instruction, a: (x: Words) => number): Operation {
+  const [{ signed, bits }, round] = [integerType(instruction), integerRounder(instruction)];
   const [least, limit] = signed ? [-(2 ** (bits - 1)), 2 ** (bits - 1)] : [0, 2 ** bits];
   const nanIsZero = instruction.modifiers.includes("NTZ");
   return {
@@ -101,12 +101,11 @@ function toInteger(instruction: Instruction): Operation {
   };
 }
 
-function compare(instruction: Instruction): Operation {
+export function floatComparison(instruction: Instruction, a: (x: Words) => number, b: (x: Words) => number): Operation {
   // The comparison's code has one bit each for less, equal, greater and unordered.
   const accepted = "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T"
     .split(" ")
     .indexOf(instruction.modifiers[0] ?? "");
-  const [a, b] = [input(instruction, 0), input(instruction, 1)];
   return comparison(instruction.modifiers, (x) =>
     isSet(accepted, a(x) < b(x) ? 0 : a(x) === b(x) ? 1 : a(x) > b(x) ? 2 : 3),
   );
@@ -150,7 +149,7 @@ export const FLOAT_OPERATIONS: Record<string, (instruction: Instruction) => Oper
     return { ...single((x) => (x[2] ? a(x) : b(x))), ignores: ignoresOtherSide };
   },
   FMNMX: minMax,
-  FSETP: compare,
+  FSETP: (instruction) => floatComparison(instruction, input(instruction, 0), input(instruction, 1)),
   FRND: (instruction) => {
     const [round, a] = [integerRounder(instruction), input(instruction, 0)];
     return single((x) => wordOf(round(a(x))));
@@ -162,6 +161,6 @@ export const FLOAT_OPERATIONS: Record<string, (instruction: Instruction) => Oper
   }),
   I2F: toFloat,
   I2FP: toFloat,
-  F2I: toInteger,
+  F2I: (instruction) => integerConversion(instruction, input(instruction, 0)),
   MUFU: reciprocal,
 };

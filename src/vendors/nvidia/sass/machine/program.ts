@@ -1,9 +1,16 @@
 /** Loaded code, decoded one instruction at a time as it is reached. */
 import { decode } from "../decode/decode.js";
 import { INSTRUCTION_BYTES, type Instruction } from "../instruction.js";
+import { DOUBLE_OPERATIONS } from "./double.js";
 import { FLOAT_OPERATIONS } from "./float.js";
 import { INTEGER_OPERATIONS } from "./integer.js";
 import { invertedInputs, type Operation } from "./operation.js";
+
+const OPERATIONS: Partial<Record<Instruction["unit"], typeof INTEGER_OPERATIONS>> = {
+  integer: INTEGER_OPERATIONS,
+  float: FLOAT_OPERATIONS,
+  double: DOUBLE_OPERATIONS,
+};
 
 /** An instruction at its address. Code addresses have under 53 bits, so they are plain numbers. */
 export interface Step {
@@ -38,8 +45,12 @@ export class Routine {
     if (known) return known;
     const instruction = decode(this.code, offset, this.sm);
     const { name, unit } = instruction;
-    const operations = unit === "integer" ? INTEGER_OPERATIONS : unit === "float" ? FLOAT_OPERATIONS : {};
-    const step = { pc, instruction, operation: operations[name]?.(instruction), inverted: invertedInputs(instruction) };
+    const step = {
+      pc,
+      instruction,
+      operation: OPERATIONS[unit]?.[name]?.(instruction),
+      inverted: invertedInputs(instruction),
+    };
     this.steps.set(offset, step);
     return step;
   }

@@ -1,0 +1,71 @@
+/** Double-precision instructions that round to nearest, and conversions to and from other floats. */
+import type { Operand, Register } from "../instruction.js";
+import { type Decoded, type Decoders, type Encoding, immediate, pair, words } from "./encoding.js";
+import { COMPARISONS, INTEGER_ROUNDINGS, integerType } from "./float.js";
+import { COMBINATIONS } from "./integer.js";
+
+/** In the size fields of conversions, which hold the logarithm of the bytes. */
+const [WORD, PAIR] = [2, 3];
+
+/** An immediate is the high word. It comes first, as the text shows it. */
+function doubleWords(operand: Operand): Operand[] {
+  return operand.kind === "immediate" ? [operand, { ...immediate(0), continues: true }] : pair(operand);
+}
+
+type Modifier = string | false | undefined;
+
+function double(name: string, outputs: Register[], inputs: Operand[], ...modifiers: Modifier[]): Decoded {
+  return { name, unit: "double", outputs, inputs, modifiers };
+}
+
+const second = (e: Encoding): Operand => (e.swapped() ? e.c("both") : e.b("both"));
+
+function arithmetic(e: Encoding, name: string, operands: Operand[]): Decoded | undefined {
+  return e.field(78, 2) === 0 ? double(name, words(e.register(16), 2), operands.flatMap(doubleWords)) : undefined;
+}
+
+export const DOUBLE: Decoders = {
+  40: (e) => arithmetic(e, "DMUL", [e.a("both"), e.b("both")]),
+  41: (e) => arithmetic(e, "DADD", [e.a("both"), e.c("both")]),
+  42: (e) => {
+    // The first and last codes stand for a minimum and a maximum.
+    if (e.field(76, 4) % 15 === 0) return undefined;
+    const [[a, aRest], [b, bRest]] = [doubleWords(e.a("both")), doubleWords(second(e))];
+    const inputs = [a, b, e.predicateIn(87), aRest, bRest].flatMap((input) => input ?? []);
+    const modifiers = [COMPARISONS[e.field(76, 4)], COMBINATIONS[e.field(74, 2)]];
+    return double("DSETP", [e.predicateOut(81), e.predicateOut(84)], inputs, ...modifiers);
+  },
+  43: (e) => arithmetic(e, "DFMA", [e.a("both"), e.b("both"), e.c("both")]),
+  48: (e) => {
+    // `HADD2.F32 R, -RZ, half` widens a half.
+    const isWidening = e.form === 1 && e.field(24, 8) === 255 && e.field(72, 9) === 0x41 && e.field(61, 3) === 1;
+    const half = e.bit(60) ? "H1" : "H0";
+    return isWidening ? double("HADD2", [e.register(16)], [e.register(32)], "F32", half) : undefined;
+  },
+  264: (e) => (e.field(72, 6) === 24 ? double("MUFU", [e.register(16)], [e.b("both")], "RCP64H") : undefined),
+  272: (e) => {
+    const [to, from] = [e.field(75, 3), e.field(84, 3)];
+    if (e.field(78, 3) !== 0) return undefined;
+    if (to === WORD && from === PAIR) return double("F2F", [e.register(16)], doubleWords(e.b("both")), "F32", "F64");
+    return to === PAIR && from === WORD
+      ? double("F2F", words(e.register(16), 2), [e.b("both")], "F64", "F32")
+      : undefined;
+  },
+  273: (e) => {
+    const size = e.field(75, 2);
+    if (e.field(84, 3) !== PAIR || size < WORD || e.bit(77) || e.bit(80)) return undefined;
+    const modifiers = [integerType(size, e.bit(72)), "F64", INTEGER_ROUNDINGS[e.field(78, 2)]];
+    return double("F2I", words(e.register(16), size - 1), doubleWords(e.b("both")), ...modifiers);
+  },
+  274: (e) => {
+    const size = e.field(84, 2);
+    if (e.field(75, 3) !== PAIR || (size < WORD && e.field(60, 2) !== 0) || e.field(78, 2) !== 0) return undefined;
+    const inputs = size === PAIR ? pair(e.b()) : [e.b()];
+    return double("I2F", words(e.register(16), 2), inputs, "F64", integerType(size, e.bit(74)));
+  },
+  275: (e) => {
+    if (e.field(75, 3) !== PAIR || e.field(84, 3) !== PAIR) return undefined;
+    const rounding = INTEGER_ROUNDINGS[e.field(78, 2)];
+    return double("FRND", words(e.register(16), 2), doubleWords(e.b("both")), "F64", rounding);
+  },
+};
