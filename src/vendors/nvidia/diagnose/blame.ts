@@ -1,15 +1,14 @@
 /** Finds the loaded element that made an address bad. */
-import { ancestorsOf, keyOf, operandsOf } from "../sass/machine/history.js";
-import { type Cell, hasLane, TAINT } from "../sass/machine/value.js";
-import type { Decision } from "../sass/machine/warp.js";
+import { ancestorsOf, keyOf, operandsOf, originalOf } from "../sass/machine/history.js";
+import { type Cell, TAINT } from "../sass/machine/value.js";
+import { shiftWithout } from "../sass/machine/what-if.js";
 import { elementOf } from "./element.js";
 import { otherHalf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
-import type { Trail } from "./trail.js";
+import { isInRoom, type Trail } from "./trail.js";
 
 /** Each costs an evaluation of the whole formula. */
 const MAX_LEAVES = 24;
-const MAX_DECISIONS = 64;
 
 export interface Culprit {
   /** The loaded word. */
@@ -23,6 +22,20 @@ const isLoad = ({ value }: Cell): boolean => value.origin.kind === "loaded";
 const isFloat = ({ value: { origin } }: Cell): boolean =>
   origin.kind === "computed" && origin.step.instruction.name === "F2I";
 
+/** By `keyOf`, the words that float instructions took in, each with the bytes of its float. */
+function floatInputs(sources: Cell[]): Map<number, number> {
+  return new Map(
+    sources.flatMap((cell) => {
+      const { origin } = cell.value;
+      if (origin.kind !== "computed") return [];
+      const { name, unit, modifiers } = origin.step.instruction;
+      if (!/float|double/.test(unit) || /^(I2F|HADD2)/.test(name)) return [];
+      const bytes = unit === "double" && modifiers.at(-1) !== "F32" ? 8 : 4;
+      return operandsOf(cell).map((operand): [number, number] => [keyOf(originalOf(operand)), bytes]);
+    }),
+  );
+}
+
 /** The elements that some words were made from. Two halves that are both there count as one element of 64 bits. */
 export function elementsAmong(
   { given }: Pick<Trail, "given">,
@@ -30,11 +43,13 @@ export function elementsAmong(
   isWide?: (low: Cell) => boolean,
 ): Omit<Culprit, "leaf">[] {
   const keys = new Set(sources.map(keyOf));
-  const float = sources.some(isFloat);
+  const floats = floatInputs(sources);
   const found = new Map<bigint, Omit<Culprit, "leaf">>();
   for (const load of sources.filter(isLoad).slice(-MAX_LEAVES)) {
     const high = otherHalf(given, load, "high");
-    const element = elementOf(given, load, { wide: isWide?.(load) || (high && keys.has(keyOf(high))), float });
+    const floatBytes = floats.get(keyOf(load));
+    const wide = floatBytes ? floatBytes === 8 : isWide?.(load) || (high && keys.has(keyOf(high)));
+    const element = elementOf(given, load, { wide, float: floatBytes !== undefined });
     const isHalf = [...found.values()].some(
       (other) => other.element.bytes === 8 && other.element.address + 4n === element?.address,
     );
@@ -82,55 +97,37 @@ export function culpritsBy(trail: Trail, isBad: (share: bigint) => boolean): Cul
   });
 }
 
-/** Of several factors, the index is the one that differs from thread to thread; a stride is loaded from one place. */
-export function onlyCulprit(culprits: Culprit[]): Culprit | undefined {
+/** The same, by trying the address with each element zero. It serves where the address is no sum of products. */
+export function culpritsByTrial(trail: Trail, isBad: (share: bigint) => boolean): Culprit[] {
+  const { touch, lane } = trail.formula;
+  const sources = ancestorsOf(touch.parts.map((value) => ({ value, lane })));
+  return elementsAmong(trail, sources).flatMap(({ load, element }) => {
+    const high = element.bytes === 8 ? otherHalf(trail.given, load, "high") : undefined;
+    const shift =
+      load.value === trail.pointer?.low.value ? 0n : shiftWithout(touch, lane, high ? [load, high] : [load]);
+    return shift && isBad(-shift) ? [{ load, element, leaf: load }] : [];
+  });
+}
+
+/** Of several factors, the one that is too large even if the others are 1. */
+function badAlone(trail: Trail, culprits: Culprit[]): Culprit[] {
+  return culprits.filter(({ leaf }) => {
+    const ones = culprits.map((other): [number, bigint] => [keyOf(other.leaf), 1n]);
+    const totalAt = (value: bigint): bigint => trail.formula.totalWith(new Map([...ones, [keyOf(leaf), value]]));
+    return !isInRoom(trail, totalAt(trail.formula.valueOf(leaf)) - totalAt(0n));
+  });
+}
+
+/** Failing that, the index is the one that differs from thread to thread; a stride is loaded from one place. */
+export function onlyCulprit(trail: Trail, culprits: Culprit[]): Culprit | undefined {
+  const alone = culprits.length > 1 ? badAlone(trail, culprits) : culprits;
+  if (alone.length === 1) return alone[0];
   const varies = ({ load: { value, lane } }: Culprit): boolean => {
     const parts = value.origin.kind === "loaded" ? value.origin.touch.parts : [];
     return ancestorsOf(parts.map((part) => ({ value: part, lane }))).some((cell) =>
       /special|loaded/.test(cell.value.origin.kind),
     );
   };
-  const left = culprits.length > 1 ? culprits.filter(varies) : culprits;
+  const left = culprits.filter(varies);
   return left.length === 1 ? left[0] : undefined;
-}
-
-/** The operands of the comparisons behind a predicate. */
-function comparedIn(cell: Cell): Cell[] {
-  const { origin } = cell.value;
-  const isLogic = origin.kind === "computed" && /SETP$|^PLOP3$/.test(origin.step.instruction.name);
-  return isLogic ? origin.inputs.map((value) => ({ value, lane: cell.lane })) : operandsOf(cell);
-}
-
-/** All that decided a condition in a lane. */
-export function decidersOf(conditions: Decision["conditions"], lane: number): Cell[] {
-  return ancestorsOf(
-    conditions.map(({ value }) => ({ value, lane })),
-    comparedIn,
-  );
-}
-
-/** A lane's last two decisions at each branch that it came to more than once, the innermost loop first. */
-function repeatedDecisions(newest: Decision | undefined, lane: number): Decision[][] {
-  const byBranch = new Map<number, Decision[]>();
-  for (let [decision, left] = [newest, MAX_DECISIONS]; decision && left > 0; decision = decision.previous) {
-    if (!hasLane(decision.lanes, lane)) continue;
-    byBranch.set(decision.step.pc, [...(byBranch.get(decision.step.pc) ?? []), decision].slice(0, 2));
-    left--;
-  }
-  return [...byBranch.values()].filter((decisions) => decisions.length === 2);
-}
-
-/** The element that kept a loop going: loaded once, tested round after round, and no part of the address itself. */
-export function loopBound(trail: Trail): Omit<Culprit, "leaf"> | undefined {
-  const { touch, lane, sources } = trail.formula;
-  const inAddress = new Set(sources.map(keyOf));
-  for (const decisions of repeatedDecisions(touch.decisions, lane)) {
-    const [later = [], earlier = []] = decisions.map(({ conditions }) => decidersOf(conditions, lane));
-    const tested = new Set(later.map(keyOf));
-    const steady = earlier.filter((cell) => tested.has(keyOf(cell)) && !inAddress.has(keyOf(cell)));
-    // A flag is tested round after round too.
-    const bounds = elementsAmong(trail, steady).filter(({ element }) => Math.abs(Number(element.value)) > 1);
-    if (bounds.length > 0) return bounds.length === 1 ? bounds[0] : undefined;
-  }
-  return undefined;
 }

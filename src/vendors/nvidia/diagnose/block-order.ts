@@ -28,10 +28,13 @@ function blockReading(grid: Dim3, { address, firstRead }: Lead): number {
     };
   });
   let block = 0;
-  for (const { size, stride } of axes.filter(({ reach }) => reach > 0).sort((a, b) => b.reach - a.reach)) {
+  for (const { size, stride, reach } of axes.filter(({ reach }) => reach > 0).sort((a, b) => b.reach - a.reach)) {
+    // If the blocks are evenly spaced, these two settle it.
+    const guess = Math.floor(((address - (firstRead(block) ?? 0)) * Math.floor(size / 2)) / reach);
+    const guesses = [guess + 1, guess];
     let [low, high] = [0, size - 1];
     while (low < high) {
-      const middle = Math.ceil((low + high) / 2);
+      const middle = Math.min(Math.max(guesses.pop() ?? Math.ceil((low + high) / 2), low + 1), high);
       if ((firstRead(block + middle * stride) ?? Number.POSITIVE_INFINITY) <= address) low = middle;
       else high = middle - 1;
     }

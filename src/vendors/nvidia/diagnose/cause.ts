@@ -2,12 +2,13 @@
 import { plural } from "../../../model/units.js";
 import { ancestorsOf, keyOf, wordOf } from "../sass/machine/history.js";
 import { type Cell, hasLane } from "../sass/machine/value.js";
-import { type Culprit, culpritsBy, loopBound, onlyCulprit } from "./blame.js";
+import { type Culprit, culpritsBy, culpritsByTrial, onlyCulprit } from "./blame.js";
 import type { Case } from "./case.js";
 import { type Chain, chainFrom, elementStep, expressionOf, lineOf } from "./chain.js";
+import { loopBound } from "./decisions.js";
 import { labelOf } from "./element.js";
 import { overrunCause } from "./overrun.js";
-import { pointerOf } from "./pointer.js";
+import { pointerOf, pointersInto } from "./pointer.js";
 import { pointerCause } from "./pointer-cause.js";
 import { type Reason, reasonFrom, sentences } from "./reason.js";
 import type { LaneAccess } from "./resident.js";
@@ -21,6 +22,7 @@ const MAX_LOADS = 16;
 const CHECK_THE_SOURCE = "Find what wrote that element, or check the indices before the launch.";
 
 function chainOf(trail: Trail, { load, element, leaf }: Culprit, wrap?: { cell: Cell; kept: bigint }): Chain {
+  if (trail.fit.kind === "unexplained") return [elementStep(trail, load, element), ...chainFrom(trail, [])];
   const derived =
     leaf === load
       ? []
@@ -28,17 +30,29 @@ function chainOf(trail: Trail, { load, element, leaf }: Culprit, wrap?: { cell: 
   return [elementStep(trail, load, element), ...derived, ...chainFrom(trail, [leaf], wrap)];
 }
 
+/** A pool does not say where its buffers end, but an element past another argument's pointer is likely an overrun's garbage. */
+function liesInAnotherArgument({ given }: Trail, { load: { value, lane }, element }: Culprit): boolean {
+  const { region, value: start = 0n } =
+    (value.origin.kind === "loaded" && pointerOf(given, value.origin.touch, lane)) || {};
+  return region !== undefined && pointersInto(given, region).some((other) => other > start && other <= element.address);
+}
+
 function badIndex(trail: Trail, culprit: Culprit): Reason {
   const { label, value } = culprit.element;
-  const text = sentences(`${label} is ${value}`, extentText(trail, trail.formula.stepOf(culprit.leaf)));
-  return reasonFrom("bad-index", text, CHECK_THE_SOURCE, culprit.element, chainOf(trail, culprit));
+  const step = trail.fit.kind === "unexplained" ? undefined : trail.formula.stepOf(culprit.leaf);
+  const text = sentences(`${label} is ${value}`, extentText(trail, step));
+  const reason = reasonFrom("bad-index", text, CHECK_THE_SOURCE, culprit.element, chainOf(trail, culprit));
+  return { ...reason, unproven: liesInAnotherArgument(trail, culprit) };
 }
 
 function overflow(trail: Trail, wrap: { cell: Cell; kept: bigint }): Reason {
   const { formula } = trail;
   const feeding = new Set(ancestorsOf([wrap.cell]).map(keyOf));
   const fed = { ...trail, indices: trail.indices.filter((leaf) => feeding.has(keyOf(leaf))) };
-  const culprit = onlyCulprit(culpritsBy(fed, (share) => share >= 2n ** 30n || share <= -(2n ** 30n)));
+  const culprit = onlyCulprit(
+    trail,
+    culpritsBy(fed, (share) => share >= 2n ** 30n || share <= -(2n ** 30n)),
+  );
   const line = lineOf(trail, wrap.cell);
   const wrapped = `${expressionOf(trail, wrap.cell)} is ${formula.valueOf(wrap.cell)}, which wraps to ${wrap.kept} in 32 bits`;
   const text = culprit ? `${culprit.element.label} is ${culprit.element.value}, and ${wrapped}` : wrapped;
@@ -61,7 +75,10 @@ function misalignment(trail: Trail): Reason | undefined {
       "Pass an aligned pointer: a slice or a view may not be one. Or use narrower accesses.",
     );
   }
-  const culprit = onlyCulprit(culpritsBy(trail, (share) => share % width !== 0n));
+  const culprit = onlyCulprit(
+    trail,
+    culpritsBy(trail, (share) => share % width !== 0n),
+  );
   const offset = formula.touch.exactAddress(formula.lane) - (pointer?.value ?? 0n);
   const where =
     pointer?.value === undefined
@@ -108,6 +125,16 @@ function runawayLoop(trail: Trail): Reason | undefined {
 const isTraced = ({ formula }: Trail): boolean =>
   formula.sources.every((cell) => !/opaque|moved/.test(cell.value.origin.kind) && wordOf(cell) !== undefined);
 
+function outliersOf(trail: Trail): Culprit[] {
+  const { formula, pointer, fit } = trail;
+  const isExact = fit.kind !== "unexplained";
+  const offset = (isExact ? formula.total : formula.touch.exactAddress(formula.lane)) - (pointer?.value ?? 0n);
+  const isBad = (share: bigint): boolean => !isInRoom(trail, share) && !isInRoom(trail, offset);
+  const byFormula = isExact ? culpritsBy(trail, isBad) : [];
+  if (byFormula.length > 0 || fit.kind === "wrapped") return byFormula;
+  return culpritsByTrial(trail, (share) => isBad(share) && isInRoom(trail, offset - share));
+}
+
 function indexCause(trail: Trail): Reason | undefined {
   const { formula, pointer, fit, space } = trail;
   const hasBounds =
@@ -117,8 +144,8 @@ function indexCause(trail: Trail): Reason | undefined {
   const offset = formula.total - (pointer?.value ?? 0n);
   if (fit.kind === "wrapped" && pointer && isInRoom(trail, offset))
     return { ...overflow(trail, fit), unproven: !hasBounds };
-  const outliers = culpritsBy(trail, (share) => !isInRoom(trail, share) && !isInRoom(trail, offset));
-  const culprit = onlyCulprit(outliers);
+  const outliers = outliersOf(trail);
+  const culprit = onlyCulprit(trail, outliers);
   if (culprit) return badIndex(trail, culprit);
   if (outliers[0]) return { ...badIndex(trail, outliers[0]), unproven: true };
   if (fit.kind === "wrapped" && pointer) return { ...overflow(trail, fit), unproven: !isTraced(trail) };

@@ -48,9 +48,9 @@ export function expressionOf(trail: Trail, cell: Cell): string {
     factor.value.origin.kind === "literal" && trail.formula.valueOf(factor) === 0n;
   const termText = ({ scale, factors }: Term): string => {
     const size = scale < 0n ? -scale : scale;
-    return `${scale < 0n ? "-" : "+"} ${[...factors.map((factor) => operandText(trail, factor)), ...(size === 1n ? [] : [size])].join(" × ")}`;
+    return `${scale < 0n ? "-" : "+"} ${[...factors.map((factor) => operandText(trail, factor)), ...(size === 1n && factors.length > 0 ? [] : [size])].join(" × ")}`;
   };
-  const terms = termsOf(cell)?.filter(({ factors }) => !factors.some(isZero));
+  const terms = termsOf(cell)?.filter(({ scale, factors }) => scale !== 0n && !factors.some(isZero));
   return terms?.map(termText).join(" ").replace(/^\+ /, "").replaceAll("+ -", "- ") ?? operandText(trail, cell);
 }
 

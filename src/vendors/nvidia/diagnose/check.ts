@@ -6,6 +6,7 @@ import {
   type Computed,
   copiedFrom,
   isPredicateInput,
+  keyOf,
   originalOf,
   wordOf,
 } from "../sass/machine/history.js";
@@ -14,7 +15,7 @@ import { evaluateLane } from "../sass/machine/operation.js";
 import { type Cell, firstLane, hasLane, TAINT, Value } from "../sass/machine/value.js";
 import type { Condition, Path, Warp } from "../sass/machine/warp.js";
 import { type Attempt, attempts } from "./attempts.js";
-import { decidersOf, elementsAmong } from "./blame.js";
+import { elementsAmong } from "./blame.js";
 import type { Case } from "./case.js";
 import { elementOf } from "./element.js";
 import { roundsToCore } from "./leaps.js";
@@ -23,7 +24,7 @@ import { agrees, learnFromCore, type Stop, stopsOf } from "./registers.js";
 import { warpIndex } from "./resident.js";
 import type { FailedCheck, WarpState } from "./site.js";
 
-const MAX_COMPARISONS = 256;
+const MAX_COMPARISONS = 4000;
 
 const OPPOSITE = { "<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "==" } as const;
 const MIRRORED = { "<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!=" } as const;
@@ -57,8 +58,11 @@ function decisiveInputs(origin: Computed, cell: Cell): Cell[] {
 /** The comparisons that made a predicate what it is, nearest first. */
 function comparisonsBehind(predicates: Cell[]): Cell[] {
   const [found, pending] = [[] as Cell[], [...predicates]];
+  const seen = new Set<number>();
   for (const next of pending) {
     if (pending.length > MAX_COMPARISONS) break;
+    if (seen.has(keyOf(next))) continue;
+    seen.add(keyOf(next));
     const cell = originalOf(next);
     const origin = computedOf(cell);
     // A truth value kept in a register is a select between two literals.
@@ -114,6 +118,7 @@ function checkOf(given: Case, cell: Cell): FailedCheck | undefined {
   const compare = computedOf(cell);
   if (!compare) return undefined;
   const { name, modifiers, inputs } = compare.step.instruction;
+  if (name === "DSETP") return undefined;
   const [sides, float] = [sidesOf(compare, cell.lane), name === "FSETP"];
   const direct = sides.map(
     ([low, high]) => low && elementOf(given, low, { wide: high?.value.origin.kind === "loaded", float }),
@@ -140,8 +145,8 @@ function lastConditions(warp: Warp, own: Condition, lane: number): Condition[] {
   if (own.value.origin.kind !== "literal") return [own];
   let decision = warp.decisions;
   // A debug build branches on a flag that an earlier branch set, and calls a function that first tests its stack.
-  const isFormality = (condition: Condition): boolean =>
-    decidersOf([condition], lane).every(
+  const isFormality = ({ value }: Condition): boolean =>
+    ancestorsOf(comparisonsBehind([{ value, lane }])).every(
       ({ value }) => /literal|computed/.test(value.origin.kind) || value.taint === TAINT.assumed,
     );
   while (decision && (!hasLane(decision.lanes, lane) || decision.conditions.every(isFormality)))

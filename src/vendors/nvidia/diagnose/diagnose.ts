@@ -1,40 +1,24 @@
 /** From a fault's raw facts to its access, thread and cause. docs/causes.md tells how each is proven. */
-import type { Dim3 } from "../../../model/common.js";
 import { InputError } from "../../../model/errors.js";
 import { isDecodable } from "../sass/decode/decode.js";
 import { formatInstruction } from "../sass/format.js";
 import type { MemoryUse } from "../sass/instruction.js";
 import { learn, refresh } from "../sass/machine/history.js";
-import { lanesOf } from "../sass/machine/value.js";
+import type { Step } from "../sass/machine/program.js";
+import { lanesOf, TAINT } from "../sass/machine/value.js";
 import { Case, OutOfTime } from "./case.js";
 import { causeOf } from "./cause.js";
 import { failedCheck } from "./check.js";
 import { placeOf } from "./place.js";
-import { type Pointer, pointerOf, pointersInto } from "./pointer.js";
+import { type Pointer, pointerOf } from "./pointer.js";
 import { isTakenForNull } from "./pointer-cause.js";
 import { type Reason, reasonFrom } from "./reason.js";
-import { type Located, locateResident } from "./resident.js";
+import { type Located, locateResident, warpIndex } from "./resident.js";
 import { searchGrid } from "./search.js";
-import type { Diagnosis, FaultSite, LoadedElement, WarpState } from "./site.js";
-import { isInside } from "./verdict.js";
+import type { Diagnosis, FaultSite, WarpState } from "./site.js";
+import { CHANGED, mayHaveChanged } from "./stale.js";
 
 export const BUDGET_MS = 950;
-
-/** Whether the block stores to the buffer that an element lies in, so that it may not be what the kernel read. */
-function mayHaveChanged(given: Case, block: Dim3, { address }: LoadedElement): boolean {
-  const [{ entry }, region] = [given, given.regionAt(address)];
-  if (entry === undefined || !region) return false;
-  const { warps } = given
-    .machine()
-    .run({ entry, block, isLate: given.deadline(1), watcher: { mayLeap: () => Number.POSITIVE_INFINITY } });
-  // In a pool, another argument's pointer marks the start of another buffer.
-  const starts = pointersInto(given, region);
-  const isSameBuffer = (other: bigint): boolean =>
-    isInside(region, other) && starts.every((start) => start <= address === start <= other);
-  return [...(warps[0]?.block.written ?? [])].map(BigInt).some(isSameBuffer);
-}
-
-const CHANGED = "the kernel also writes that buffer, so it may have held another value when it was read";
 
 /** A reason that is in doubt becomes a suspect. */
 function conclusionOf(
@@ -94,14 +78,20 @@ function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
   const [lane] = lanes;
   const access = telling ?? (touch && lane !== undefined ? { touch, lane } : undefined);
   const reason = access && inTime(() => causeOf(given, access), notes);
-  const block = access?.touch.warp.block.index;
-  const isStale = block && reason?.element && !located.witnessed && mayHaveChanged(given, block, reason.element);
+  const reader = !located.witnessed && access?.touch.warp;
+  const isStale = reader && reason?.element && mayHaveChanged(given, reader.block.index, reader.index, reason.element);
   const doubt = located.doubt ?? (isStale ? CHANGED : undefined);
 
   // With no registers to say otherwise, a doubt about the cause is one about the thread and the address too.
   const isPlaced = touch && lane !== undefined && (!doubt || telling);
+  const place = placeOf(given, use, touch, isPlaced ? lane : undefined, pointer);
+  // The last bit of a reciprocal cannot decide whether an address is wild, but it can move it.
+  if (touch && touch.taint & TAINT.approximate && !located.witnessed) {
+    place.access = { ...place.access, address: undefined, offset: undefined };
+    if (reason) reason.cause.chain = undefined;
+  }
   return {
-    ...placeOf(given, use, touch, isPlaced ? lane : undefined, pointer),
+    ...place,
     block: isPlaced ? located.block : undefined,
     thread:
       isPlaced && lanes.length === 1 && !widespread && !touch.step.instruction.uniform
@@ -111,6 +101,19 @@ function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
     ...conclusionOf(reason, doubt),
     notes: widespread ? [...notes, "Several warps make such an access. The address is that of one of them."] : notes,
   };
+}
+
+/** An asynchronous copy may fault where it reads or where it writes. */
+function diagnoseEitherEnd(given: Case, step: Step, source: MemoryUse): Diagnosis {
+  const { outOfRange, fault } = given.site;
+  if (!source.copyTo || (!outOfRange && fault !== "misaligned")) return diagnoseAccess(given, source);
+  const destination: MemoryUse = { kind: "write", bytes: source.bytes, address: source.copyTo };
+  for (const memory of outOfRange ? [destination, source] : [source, destination]) {
+    step.instruction = { ...step.instruction, memory };
+    const diagnosis = diagnoseAccess(given, memory);
+    if (diagnosis.faultingLanes) return diagnosis;
+  }
+  return { access: { bytes: source.bytes }, suspects: [], advice: [], notes: [] };
 }
 
 function diagnoseStop(given: Case, warp: WarpState): Diagnosis {
@@ -130,7 +133,7 @@ function diagnoseStop(given: Case, warp: WarpState): Diagnosis {
     "Find what wrote that element, or check the values before the launch.",
     element,
   );
-  const doubt = mayHaveChanged(given, warp.block, element) ? CHANGED : undefined;
+  const doubt = mayHaveChanged(given, warp.block, warpIndex(given, warp), element) ? CHANGED : undefined;
   return { thread, check: doubt ? undefined : check, ...conclusionOf(reason, doubt), notes: [] };
 }
 
@@ -138,9 +141,15 @@ function diagnoseFault(given: Case): Diagnosis {
   const { fault, warp } = given.site;
   const nothing = { suspects: [], advice: [], notes: [] };
   if (fault === "assert" || fault === "trap") return warp ? diagnoseStop(given, warp) : nothing;
-  const instruction = given.program.at(given.pc)?.instruction;
-  if (!instruction?.memory || fault === "other") return nothing;
-  return { instruction: formatInstruction(instruction), ...diagnoseAccess(given, instruction.memory) };
+  const step = given.program.at(given.pc);
+  const instruction = step?.instruction;
+  // A wild generic address can be reported as an illegal instruction (seen on sm_90).
+  if (!step || !instruction?.memory || (fault === "other" && instruction.memory.address.space !== "generic"))
+    return nothing;
+  const diagnosis = diagnoseEitherEnd(given, step, instruction.memory);
+  return fault === "other" && !diagnosis.cause
+    ? nothing
+    : { instruction: formatInstruction(instruction), ...diagnosis };
 }
 
 /** Leaves out what it cannot prove, and ends within `budgetMs` on any kernel. */

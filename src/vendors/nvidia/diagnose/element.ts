@@ -110,7 +110,7 @@ export interface Usage {
 }
 
 function dtypeOfUse(bytes: number, modifiers: string[], { wide, float }: Usage): Dtype | undefined {
-  if (float && bytes >= 4) return findDtype("float32");
+  if (float && bytes >= 4) return findDtype(wide ? "float64" : "float32");
   const bits = 8 * (bytes < 4 ? bytes : wide ? 8 : 4);
   return findDtype(`${modifiers.includes(`U${bits}`) ? "u" : ""}int${bits}`);
 }

@@ -23,6 +23,11 @@ const QUICK_CELLS = 500;
 /** The truth tables of `a | b`, `a ^ b` and `a | b | c`, which add where no bits meet. */
 const ADDING_TABLES = [0xfc, 0x3c, 0xfe];
 
+const AND_TABLE = 0xc0;
+
+/** One that rounds down to a multiple of a power of two. */
+const isRoundingMask = (mask: number): boolean => mask < 0 && mask >= -(2 ** 24) && (-mask & ~mask) === 0;
+
 function termsOfInstruction({ step, inputs, output }: Computed, cell: Cell): Term[] | undefined {
   const { name, modifiers, inputs: operands } = step.instruction;
   const word = (at: number): number => inputs[at]?.at(cell.lane) ?? Number.NaN;
@@ -32,6 +37,8 @@ function termsOfInstruction({ step, inputs, output }: Computed, cell: Cell): Ter
     factors: factor(at),
   });
   const shifted = (by: number): Term[] | undefined => (by >= 0 && by < 32 ? [term(0, 1n << BigInt(by))] : undefined);
+  if (name === "LOP3" && word(3) === AND_TABLE && isRoundingMask(word(1)))
+    return [term(0), { scale: -BigInt(word(0) & ~word(1) || 0), factors: [] }];
   if (name === "LOP3") {
     const addends = word(3) === 0xfe ? [0, 1, 2] : [0, 1];
     const adds =

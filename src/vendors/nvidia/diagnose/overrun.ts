@@ -1,8 +1,8 @@
 /** Causes in which no loaded element is at fault: the kernel's own indices leave the buffer. */
 import { keyOf, wordOf } from "../sass/machine/history.js";
 import { type Cell, TAINT } from "../sass/machine/value.js";
-import { decidersOf } from "./blame.js";
 import { chainFrom, sourceName } from "./chain.js";
+import { decidersOf, loopsOnData } from "./decisions.js";
 import { dtypeAt } from "./element.js";
 import { isPooled, parameterOf } from "./pointer.js";
 import { type Reason, reasonFrom, sentences } from "./reason.js";
@@ -66,6 +66,9 @@ function badArgument(trail: Trail): Reason | undefined {
   )
     return undefined;
   const guilty = indices.filter((leaf) => parameterOf(given, leaf) && isInRoom(trail, offsetWith(leaf)));
+  // A lone argument with a large step is a stride, and the buffer may as well be too short for it.
+  const elementBytes = BigInt(dtypeAt(given, pointer)?.bytes ?? formula.touch.use.bytes ?? 1);
+  if (guilty.length === 1 && guilty.some((leaf) => formula.stepOf(leaf) > elementBytes)) return undefined;
   const names = guilty.map(
     (leaf) =>
       `${sourceName(trail, leaf) ?? `argument ${parameterOf(given, leaf)?.argument}`} is ${formula.valueOf(leaf)}`,
@@ -96,5 +99,5 @@ export function overrunCause(trail: Trail): Reason {
   const { formula, pointer, indices } = trail;
   const fromMemory = indices.filter(({ value }) => value.taint & TAINT.loads);
   const needsData = isInRoom(trail, formula.total - formula.shareOf(...fromMemory) - (pointer?.value ?? 0n));
-  return sentinel(trail) ?? badArgument(trail) ?? { ...missingCheck(trail), unproven: needsData };
+  return sentinel(trail) ?? badArgument(trail) ?? { ...missingCheck(trail), unproven: needsData || loopsOnData(trail) };
 }

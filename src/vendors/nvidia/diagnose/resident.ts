@@ -99,8 +99,7 @@ export function locateResident(given: Case, state: WarpState): Located {
   const { confirmed } = replay ?? {};
   const lanes = confirmed ? faultingLanes(given, confirmed.touch, confirmed) : [];
   const isSeen = (lane: number): boolean => hasLane((seen?.touch.known ?? 0) & (seen?.sure ?? 0), lane);
-  const isExact = confirmed && ((confirmed.touch.taint & TAINT.approximate) === 0 || lanes.every(isSeen));
-  if (confirmed && isExact && (lanes.length > 0 || !seen || lanesOf(seen.touch.known).length === 0)) {
+  if (confirmed && (lanes.length > 0 || !seen || lanesOf(seen.touch.known).length === 0)) {
     return {
       block: state.block,
       touch: confirmed.touch,

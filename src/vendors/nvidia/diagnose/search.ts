@@ -5,7 +5,7 @@ import { ancestorsOf, sourcesOf } from "../sass/machine/history.js";
 import type { Leap } from "../sass/machine/loops.js";
 import type { Machine } from "../sass/machine/machine.js";
 import type { Touch } from "../sass/machine/touch.js";
-import { firstLane, hasLane, lanesOf, TAINT } from "../sass/machine/value.js";
+import { firstLane, hasLane, lanesOf } from "../sass/machine/value.js";
 import { blockCount, blockIndex, blockOrder, type Lead } from "./block-order.js";
 import type { Case } from "./case.js";
 import { dtypeAt } from "./element.js";
@@ -54,6 +54,8 @@ class Search {
   private leads: Lead[] = [];
   /** Cleared when leaving out rounds of loops loses the address. */
   private hurries = true;
+  /** Of the budget. */
+  private share = 0.85;
 
   constructor(
     private readonly given: Case,
@@ -63,8 +65,13 @@ class Search {
     this.machine = given.machine(given.pc);
   }
 
-  /** Making sure that a hit is the only one gets less time than finding it. */
-  readonly isLate = (): boolean => this.given.deadline(this.hits.length > 0 ? 0.5 : 0.85)();
+  readonly isLate = (): boolean => this.given.deadline(this.share)();
+
+  /** Tries the blocks beside a hit. Looking further for others then gets less time than finding it did. */
+  tryNeighbours({ block }: Hit): void {
+    for (const near of [block - 1, block + 1]) this.run(near);
+    this.share = 0.25;
+  }
 
   /** Every address so far was unknown, so those of the other blocks will be too. */
   get isBlind(): boolean {
@@ -72,7 +79,7 @@ class Search {
   }
 
   /** Shows each execution of the faulting instruction in a block to `see`, until that returns true. */
-  private watch(block: number, see: (touch: Touch) => boolean): void {
+  private watch(block: number, see: (touch: Touch) => boolean, only?: number): void {
     const { given, entry, isLate } = this;
     let isLost = false;
     const touched = (touch: Touch): boolean => {
@@ -84,14 +91,19 @@ class Search {
     };
     const mayLeap = (leap: Leap): number => Math.min(roundsToEdge(given, leap), roundsToLeads(given, leap, this.leads));
     const watcher = { touched, mayLeap: this.hurries ? mayLeap : undefined };
-    const { outcome } = this.machine.run({ entry, block: blockIndex(this.grid, block), isLate, watcher });
+    const { outcome } = this.machine.run({ entry, block: blockIndex(this.grid, block), only, isLate, watcher });
     if (!isLost || outcome === "stopped") return;
     this.hurries = false;
-    this.watch(block, see);
+    this.watch(block, see, only);
   }
 
   private readsOf(block: number): Reads {
-    if (!this.reads.has(block)) this.watch(block, (touch) => this.reads.set(block, readsBehind(touch)).has(block));
+    const note = (touch: Touch): boolean => this.reads.set(block, readsBehind(touch)).has(block);
+    // The first warp alone is enough, unless the address passes through shared memory or another warp makes the access.
+    if (!this.reads.has(block)) {
+      this.watch(block, note, 0);
+      if (!this.reads.get(block)?.size) this.watch(block, note);
+    }
     const reads = this.reads.get(block) ?? new Map();
     this.reads.set(block, reads);
     return reads;
@@ -151,19 +163,18 @@ export function searchGrid(given: Case): Located {
   for (const block of blockOrder(site.grid, search.findLeads())) {
     search.run(block);
     const [hit] = search.hits;
-    if (hit) for (const near of [hit.block - 1, hit.block + 1]) search.run(near);
+    if (hit) search.tryNeighbours(hit);
     const isWidespread = search.hits.some((other) => other.block !== hit?.block);
     if (isWidespread || ((hit ?? search.candidate) && further-- === 0) || search.isBlind || search.isLate()) break;
   }
   const [hit, ...others] = search.hits;
   if (!hit) return notFound(search);
-  const isUnchecked = site.sm !== CHECKED_SM || (hit.touch.taint & TAINT.approximate) !== 0;
   return {
     block: others.every(({ block }) => block === hit.block) ? blockIndex(site.grid, hit.block) : undefined,
     touch: hit.touch,
     lanes: hit.lanes,
     widespread: others.length > 0,
     witnessed: false,
-    doubt: isUnchecked ? "the warp had exited, so no registers confirm the re-execution" : undefined,
+    doubt: site.sm !== CHECKED_SM ? "the warp had exited, so no registers confirm the re-execution" : undefined,
   };
 }

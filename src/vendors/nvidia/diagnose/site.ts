@@ -43,6 +43,8 @@ export interface FaultSite {
   sm: number;
   /** `address` is any bad global, shared or local address. */
   fault: "address" | "misaligned" | "assert" | "trap" | "other";
+  /** The exception is the one for shared and local memory. */
+  outOfRange?: boolean;
   /** The error PC. For an assert or a trap, which have none, the PC of the lanes that stopped. */
   pc: bigint;
   /** The kernel's first instruction. */

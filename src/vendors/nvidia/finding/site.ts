@@ -5,6 +5,8 @@ import type { FaultSite, Span, WarpState } from "../diagnose/site.js";
 import { linkedCode } from "../sass/link.js";
 import type { KernelRun } from "./kernel-run.js";
 
+const OUT_OF_RANGE_CODE = 5;
+
 export function faultKind({ code }: Fault): FaultSite["fault"] {
   if (code === undefined) return "trap";
   return code === ASSERT_CODE ? "assert" : (exceptionOf(code)?.access ?? "other");
@@ -52,6 +54,7 @@ export function faultSite(fault: Fault, run: KernelRun | undefined): FaultSite |
   return {
     sm: device.sm ?? cubin.sm,
     fault: kind,
+    outOfRange: fault.code === OUT_OF_RANGE_CODE,
     pc: resident && (kind === "assert" || kind === "trap") ? resident.stopped[0].pc : pc,
     entry: run?.clues.loaded?.symbol.value,
     codeAt: codeReader(fault),
