@@ -65,7 +65,7 @@ describe("the words of a cause", () => {
     ["csr-column", "`columns[5198]` is 1900000000; `x` has 256 elements"],
     ["csr-end", "`starts[256]` is 1900000000 and bounds the loop; `columns` has 524288 elements"],
     ["second-level", "`pages[170]` is 1900000000; `cache` has 16 rows of 2 KiB"],
-    ["float-coordinate", "the field at byte 4 of `points[77]` is 400000000; `image` has 64 rows of 256 bytes"],
+    ["float-coordinate", "the field at byte 4 of `points[77]` is 400000000; `image` has 4096 elements"],
     ["scalar-offset", "`offset` is 17179869184; `in` has 256 elements"],
     ["no-maximum", "the index is the kernel's own constant 2147483647; `table` has 8 elements"],
     ["underflow", "the index reaches element -1 and no bounds check stops it; `in` has 128 elements"],
