@@ -1,30 +1,21 @@
 /** Orders sightings by causality, then by time, and puts each consequence under its cause. */
-import { describeRanks } from "../model/ranks.js";
 import type { Finding } from "../model/report.js";
 import { comesOfTimeout, explains, follows, isSameFault, mayExplain, namesSameKernel, ofOneJob } from "./causality.js";
 import { type Fault, findingOf, withRepeats } from "./fault.js";
 import { mergeFindings, withProcessOf } from "./merge.js";
+import { notesOn } from "./notes.js";
 import { areDifferent, processKey } from "./process.js";
 import type { RuleRole } from "./rule.js";
-import { inTimeOrder, isDeviceFault, ranksOf, type Sighting } from "./sighting.js";
-
-const MAX_ORDINARY_NOTES = 3;
+import { inTimeOrder, isDeviceFault, type Sighting } from "./sighting.js";
 
 export function firstCauses(all: Sighting[]): { findings: Finding[]; notes: string[] } {
   const sightings = withTeardownLast(foldRepeats(inTimeOrder(all)));
   const withRole = (role: RuleRole) => sightings.filter((sighting) => sighting.role === role).sort(byStrength);
   const ordinary = sightings.filter(({ role }) => role === "ordinary");
-  const faults: Fault[] = [];
-  /** What the peers of a process said after it had died of an ordinary error. */
-  const excused: Sighting[] = [];
-  for (const sighting of (["cause", "symptom", "aftermath", "noise"] as const).flatMap(withRole)) {
-    if (place(sighting, faults) || sighting.role === "noise") continue;
-    if (sighting.role === "aftermath" && ordinary.some((error) => explains(error, sighting))) excused.push(sighting);
-    else if (excused.some((first) => sighting.role === "aftermath" && ofOneJob(first, sighting)))
-      excused.push(sighting);
-    else
-      faults.push({ lead: sighting, consequences: [], earlier: ordinary.find((error) => mayExplain(error, sighting)) });
-  }
+  const { faults, excused } = intoFaults(
+    (["cause", "symptom", "aftermath", "noise"] as const).flatMap(withRole),
+    ordinary,
+  );
   if (faults.length === 0 && ordinary.length === 0) {
     for (const lead of withRole("warning").slice(0, 1)) faults.push({ lead, consequences: [] });
   }
@@ -32,9 +23,22 @@ export function firstCauses(all: Sighting[]): { findings: Finding[]; notes: stri
   const order = new Map(sightings.map((sighting, at) => [sighting.finding.signature, at]));
   const position = ({ lead }: Fault) => order.get(lead.finding.signature) ?? 0;
   faults.sort((a, b) => Number(isBystander(a, faults)) - Number(isBystander(b, faults)) || position(a) - position(b));
-  const notes =
-    faults.length > 0 ? [] : [...ordinary.slice(0, MAX_ORDINARY_NOTES).map(noteOn), ...noteOnPeers(excused)];
-  return { findings: faults.map(findingOf), notes };
+  return { findings: faults.map(findingOf), notes: faults.length > 0 ? [] : notesOn(ordinary, excused) };
+}
+
+/** `excused` is what the peers of a process said after it had died of an ordinary error. */
+function intoFaults(strongestFirst: Sighting[], ordinary: Sighting[]): { faults: Fault[]; excused: Sighting[] } {
+  const faults: Fault[] = [];
+  const excused: Sighting[] = [];
+  const isExcused = (aftermath: Sighting) =>
+    ordinary.some((error) => explains(error, aftermath)) || excused.some((first) => ofOneJob(first, aftermath));
+  for (const sighting of strongestFirst) {
+    if (place(sighting, faults) || sighting.role === "noise") continue;
+    const earlier = ordinary.find((error) => mayExplain(error, sighting));
+    if (sighting.role === "aftermath" && isExcused(sighting)) excused.push(sighting);
+    else faults.push({ lead: sighting, consequences: [], earlier });
+  }
+  return { faults, excused };
 }
 
 /** A reader's account before a rule's. The sort is stable, so equals stay in time order. */
@@ -141,16 +145,4 @@ function addDetail(detail: Sighting, faults: Fault[]): void {
 function isBystander({ lead }: Fault, faults: Fault[]): boolean {
   const explained = ({ lead: other }: Fault) => other.rule === undefined && other.scene?.folder === lead.scene?.folder;
   return lead.rule !== undefined && lead.scene !== undefined && faults.some(explained);
-}
-
-function noteOn({ finding, file, line }: Sighting): string {
-  const who = finding.process?.rank === undefined ? "" : `, rank ${finding.process.rank}`;
-  return [`${file}:${line}${who}: ${finding.summary}`.replace(/\.?$/, "."), ...finding.advice].join(" ");
-}
-
-function noteOnPeers([first]: Sighting[]): string[] {
-  if (!first) return [];
-  const ranks = ranksOf(first);
-  const who = ranks.length > 0 ? `, ${describeRanks(ranks)}` : "";
-  return [`${first.file}:${first.line}${who}: ${first.finding.summary}, as happens when another process has ended.`];
 }

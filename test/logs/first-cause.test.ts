@@ -62,6 +62,14 @@ describe("the first cause", () => {
     expect(await categories("[rank1]: KeyError: 'labels'", timeoutLine(0), timeoutLine(1))).toEqual(["hang"]);
   });
 
+  it("is a crash in host code, in a note, when a peer only lost its connection", async () => {
+    const table = ["Root Cause (first observed failure):", "  rank : 1 (local_rank: 1)", "  exitcode : -11 (pid: 7)"];
+    expect(await explain([folderOf({ log: [PEER_GONE, ...table].join("\n") })])).toMatchObject({
+      findings: [],
+      notes: [expect.stringMatching(/rank 1: .*SIGSEGV/), expect.stringMatching(/rank 0: a peer closed/)],
+    });
+  });
+
   it("is the timeout, when the rank that waited faults only as it is torn down", async () => {
     const stopped = "RuntimeError: CUDA error: unspecified launch failure";
     expect(await categories(timeoutLine(0), timeoutLine(1), `[rank1]: ${ILLEGAL}`)).toEqual(["hang"]);

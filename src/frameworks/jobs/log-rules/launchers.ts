@@ -14,6 +14,12 @@ const SIGNALS: Record<string, string> = {
   11: "SIGSEGV",
   15: "SIGTERM",
 };
+/** The signals that no accelerator's fault gives. */
+const HOST_DEATHS: Record<string, string> = {
+  SIGKILL: HOST_MEMORY,
+  SIGSEGV: "That is a crash in host code: PYTHONFAULTHANDLER=1 shows where.",
+  SIGBUS: "That is most often a full /dev/shm, or a mapped file that has changed.",
+};
 const MAX_MESSAGE_LENGTH = 200;
 
 // A rule must name a category, though these never become findings.
@@ -97,15 +103,10 @@ function describeWorkerExit(match: LogMatch): Description | undefined {
   const how = code.startsWith("-") ? (SIGNALS[code.slice(1)] ?? `signal ${code.slice(1)}`) : `exit code ${code}`;
   const process = { host: groupsIn(match.before.slice(-1), /host +: (?<host>\S+)/).host };
   const evidence = quote(match, ...match.after);
-  if (first && how === "SIGKILL") {
-    return {
-      role: "ordinary",
-      rankState: "killed",
-      summary: "a process was killed with SIGKILL",
-      advice: [HOST_MEMORY],
-      process,
-      evidence,
-    };
+  const advice = first ? HOST_DEATHS[how] : undefined;
+  if (advice) {
+    const summary = `a process was killed with ${how}`;
+    return { role: "ordinary", rankState: "killed", summary, advice: [advice], process, evidence };
   }
   const summary = first ? `torchrun saw its first failure: ${how}` : `a worker ended with ${how}`;
   return { summary, rankState: how === "SIGTERM" ? "killed" : "failed", process, evidence };
