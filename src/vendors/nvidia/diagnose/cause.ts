@@ -65,7 +65,8 @@ function overflow(trail: Trail, wrap: { cell: Cell; kept: bigint }): Reason {
 function misalignment(trail: Trail): Reason | undefined {
   const { given, formula, pointer } = trail;
   const width = BigInt(alignmentOf(formula.touch));
-  const needs = `a ${formula.touch.use.kind} of ${plural(width, "byte")} needs a multiple of ${width}`;
+  const { kind } = formula.touch.use;
+  const needs = `${kind === "atomic" ? "an" : "a"} ${kind} of ${plural(width, "byte")} needs a multiple of ${width}`;
   const advice = `Keep the offset a multiple of ${plural(width, "byte")}, or use narrower accesses${isTriton(trail) ? "; check any `tl.multiple_of` hint" : ""}.`;
   if (pointer?.value !== undefined && pointer.value % width !== 0n) {
     const text = `${labelOf(given, pointer)} starts ${plural(pointer.value % width, "byte")} past a boundary, and ${needs}`;
@@ -129,7 +130,9 @@ function outliersOf(trail: Trail): Culprit[] {
   const { formula, pointer, fit } = trail;
   const isExact = fit.kind !== "unexplained";
   const offset = (isExact ? formula.total : formula.touch.exactAddress(formula.lane)) - (pointer?.value ?? 0n);
-  const isBad = (share: bigint): boolean => !isInRoom(trail, share) && !isInRoom(trail, offset);
+  // A small negative element is outside the buffer by itself too, but is no cause of an address far past its end.
+  const accounts = (share: bigint): boolean => isInRoom(trail, offset - share) || share ** 2n >= (offset - share) ** 2n;
+  const isBad = (share: bigint): boolean => !isInRoom(trail, share) && !isInRoom(trail, offset) && accounts(share);
   const byFormula = isExact ? culpritsBy(trail, isBad) : [];
   if (byFormula.length > 0 || fit.kind === "wrapped") return byFormula;
   return culpritsByTrial(trail, (share) => isBad(share) && isInRoom(trail, offset - share));

@@ -82,3 +82,12 @@ export interface Instruction {
 export function hasPairs({ name, unit, modifiers }: Instruction): boolean {
   return unit === "integer" && name !== "SHF" && modifiers.some((modifier) => modifier.endsWith("64"));
 }
+
+/** An integer instruction with one result, which stands in a value's history for a step that the code does not have. */
+export function madeUpInstruction(name: string): Instruction {
+  const [guard, output]: [Register, Register] = [
+    { kind: "register", slot: PT },
+    { kind: "register", slot: 0 },
+  ];
+  return { name, unit: "integer", uniform: false, modifiers: [], guard, outputs: [output], inputs: [] };
+}

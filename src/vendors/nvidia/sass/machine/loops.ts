@@ -1,5 +1,5 @@
 /** Gets a warp through long loops, by leaping over rounds in which only counters and pointers move on. */
-import { type Instruction, PT } from "../instruction.js";
+import { madeUpInstruction } from "../instruction.js";
 import { Course, type Executed, type Round, slopeOf, type Trend, trendOf } from "./course.js";
 import type { Detour } from "./flow.js";
 import { INTEGER_OPERATIONS } from "./integer.js";
@@ -15,15 +15,7 @@ const MARGIN = 3;
 const SHORTEST_LEAP = 8;
 
 const LEAP: Origin = { kind: "special", name: "LEAP" };
-const ADDITION: Instruction = {
-  name: "VIADD",
-  unit: "integer",
-  uniform: false,
-  modifiers: [],
-  guard: { kind: "register", slot: PT },
-  outputs: [{ kind: "register", slot: 0 }],
-  inputs: [],
-};
+const ADDITION = madeUpInstruction("VIADD");
 
 export interface Leap extends Trend {
   warp: Warp;

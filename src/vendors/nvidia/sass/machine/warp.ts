@@ -1,9 +1,9 @@
 /** The state of a block and its warps. */
 import type { Dim3 } from "../../../../model/common.js";
 import {
-  type Instruction,
   isFixedSlot,
   isUniformSlot,
+  madeUpInstruction,
   type Operand,
   PT,
   type Register,
@@ -150,12 +150,4 @@ export function assuming(condition: Condition | undefined, value: Value): Value 
   return guard === condition?.value && condition?.wanted === (origin.step.inverted === 0) ? written : value;
 }
 
-const GUARDED_WRITE: Instruction = {
-  name: "SEL",
-  unit: "integer",
-  uniform: false,
-  modifiers: [],
-  guard: { kind: "register", slot: PT },
-  outputs: [{ kind: "register", slot: 0 }],
-  inputs: [],
-};
+const GUARDED_WRITE = madeUpInstruction("SEL");
