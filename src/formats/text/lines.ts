@@ -1,7 +1,7 @@
 /** Text as people really save it: with a BOM, in UTF-16, with CRLF, colour codes and progress bars. */
 import { InputError } from "../../model/errors.js";
 import { formatBytes } from "../../model/units.js";
-import { type ByteSource, headOf, memorySource } from "../bytes.js";
+import { type ByteSource, memorySource } from "../bytes.js";
 import { textBlocks } from "./blocks.js";
 import { isText } from "./encoding.js";
 
@@ -39,13 +39,20 @@ export function* linesOf(source: ByteSource, maxLength = MAX_LINE_LENGTH): Gener
   }
 }
 
+/** Controls other than a tab or a line feed, a byte order mark, and what is not UTF-8. */
+const NEEDS_CLEANING = /[\0-\x08\x0b-\x1f\ufeff\ufffd]/;
+
 /** A whole small text file, with `\n` line ends and no colour codes. */
 export function readText(source: ByteSource, maxBytes = 64 << 20): string {
   if (source.size > maxBytes) {
     throw new InputError(`${source.name} has ${formatBytes(source.size)}, and the limit is ${formatBytes(maxBytes)}`);
   }
-  if (!isText(headOf(source, 4096))) throw new InputError(`${source.name} is binary data, not text`);
-  const [block] = textBlocks(source, source.size);
+  const bytes = source.read(0, source.size);
+  // Most files need nothing done, and `group` reads thousands.
+  const plain = bytes.toString();
+  if (!NEEDS_CLEANING.test(plain)) return plain;
+  if (!isText(bytes.subarray(0, 4096))) throw new InputError(`${source.name} is binary data, not text`);
+  const [block] = textBlocks(memorySource(bytes, source.name), source.size);
   return block?.bytes.toString().replace(/\r+\n?/g, "\n") ?? "";
 }
 
