@@ -13,7 +13,7 @@ import { pointerCause } from "./pointer-cause.js";
 import { type Reason, reasonFrom, sentences } from "./reason.js";
 import type { LaneAccess } from "./resident.js";
 import { extentText, isInRoom, isTriton, type Trail, trailOf } from "./trail.js";
-import { alignmentOf, isInside } from "./verdict.js";
+import { alignmentOf, chipBounds, isInside } from "./verdict.js";
 
 /** How many loads back an overrun is followed. */
 const MAX_DEPTH = 3;
@@ -127,11 +127,13 @@ const isTraced = ({ formula }: Trail): boolean =>
   formula.sources.every((cell) => !/opaque|moved/.test(cell.value.origin.kind) && wordOf(cell) !== undefined);
 
 function outliersOf(trail: Trail): Culprit[] {
-  const { formula, pointer, fit } = trail;
+  const { formula, pointer, fit, space } = trail;
   const isExact = fit.kind !== "unexplained";
-  const offset = (isExact ? formula.total : formula.touch.exactAddress(formula.lane)) - (pointer?.value ?? 0n);
+  const start = pointer?.value ?? (space === "global" ? 0n : BigInt(chipBounds(trail.given, space).start));
+  const offset = (isExact ? formula.total : formula.touch.exactAddress(formula.lane)) - start;
   // A small negative element is outside the buffer by itself too, but is no cause of an address far past its end.
-  const accounts = (share: bigint): boolean => isInRoom(trail, offset - share) || share ** 2n >= (offset - share) ** 2n;
+  const accounts = (share: bigint): boolean =>
+    (formula.touch.isWide && !pointer) || isInRoom(trail, offset - share) || share ** 2n >= (offset - share) ** 2n;
   const isBad = (share: bigint): boolean => !isInRoom(trail, share) && !isInRoom(trail, offset) && accounts(share);
   const byFormula = isExact ? culpritsBy(trail, isBad) : [];
   if (byFormula.length > 0 || fit.kind === "wrapped") return byFormula;
