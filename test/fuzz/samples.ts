@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { codeObjectFor, compileHip, gpuCore, LLVM, RUNTIME_LINE, waveDump } from "../amd/support.js";
 import { badPage, reportOf } from "../report/samples.js";
-import { ascendScene, compilerScene, realScene } from "../report/scenes.js";
+import { ascendScene, compilerScene, realScene, unpacked } from "../report/scenes.js";
 import { writeAscendFolder } from "../support/ascend/gather.js";
 import { faultscene, fixture, ROOT, scratch } from "../support/cli.js";
 import { condaTool, shared, tool } from "../support/needs.js";
@@ -14,6 +14,7 @@ import type { Target } from "./targets.js";
 export type Sample = Record<string, string | Buffer>;
 
 const LINES_IN_SAMPLE = 12;
+const READ_BY_EXPLAIN = /^(?!.*(?:inventory|\.seal))/;
 const STRING_LITERAL = /"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\]|\\.)*`/g;
 
 /** Compressed files are unpacked, or damage would never get past gzip. */
@@ -55,11 +56,12 @@ function nvidiaScenes(): Sample[] {
   const tensor = { address: "0x7f64d3e00000", dtype: "int32", elementBytes: 4, shape: [64], strides: [1], view: false };
   const blocks = [{ address: tensor.address, bytes: 256 }];
   const python = { tensors: [tensor], allocator: { blocks, graphPools: [], events: [], tracedSince: "0" } };
-  const real = filesUnder(realScene(), /^(?!inventory)/);
+  const real = filesUnder(realScene(), READ_BY_EXPLAIN);
   const manifest = JSON.parse(real["scene.json"].toString());
   manifest.files.push({ path: "python.json", role: "python", share: "data" });
   const withTensors = { ...real, "scene.json": JSON.stringify(manifest), "python.json": JSON.stringify(python) };
-  return [filesUnder(join(ROOT, "assets/demo/scene"), /^(?!inventory)/), withTensors];
+  const archives = readdirSync(fixture("scenes")).filter((name) => name.endsWith(".tar.gz"));
+  return [withTensors, ...archives.map((name) => filesUnder(unpacked(fixture("scenes", name)), READ_BY_EXPLAIN))];
 }
 
 function compilerScenes(): Sample[] {
@@ -73,7 +75,7 @@ function tritonFiles(): Sample[] {
   if (!python) return prints;
   const out = scratch();
   faultscene(["run", "--interpret", "--out", out, "--", python, "-B", fixture("triton/kernels.py"), "overrun"]);
-  return [...prints, filesUnder(out, /^(?!.*inventory)/)];
+  return [...prints, filesUnder(out, READ_BY_EXPLAIN)];
 }
 
 function amdFiles(): Sample[] {
@@ -97,11 +99,11 @@ function archives(): Sample[] {
   const zip = join(scratch(), "report.zip");
   faultscene(["bundle", scene, "--share", "data", "--out", zip]);
   const tar = execFileSync("tar", ["-C", scene, "-cf", "-", "."]);
-  const unpacked = {
+  const asFolder = {
     "bundle.json": JSON.stringify({ faultsceneBundle: 1, writer: "0.1.0", share: "data" }),
     "report.json": JSON.stringify(reportOf(badPage())),
   };
-  return [{ zip: readFileSync(zip) }, { tar }, { gz: gzipSync(tar) }, unpacked, unpacked];
+  return [{ zip: readFileSync(zip) }, { tar }, { gz: gzipSync(tar) }, asFolder, asFolder];
 }
 
 function profiles(): Sample[] {
@@ -150,7 +152,7 @@ export const KINDS: Record<string, { target: Target; samples(): Sample[] }> = {
   },
   "flight-recorder": { target: "explain", samples: flightRecorderDumps },
   archives: { target: "explain", samples: archives },
-  bundling: { target: "bundle", samples: () => [filesUnder(ascendScene()), ...nvidiaScenes()] },
+  bundling: { target: "bundle", samples: () => [filesUnder(ascendScene()), filesUnder(realScene())] },
   tensors: {
     target: "compare",
     samples: () => [...eachAlone(filesUnder(fixture("fuzz/tensors"))), ...ascendFolders()],

@@ -6,12 +6,14 @@ import { SceneWriter } from "../../src/scene/writer.js";
 import { writeAscendFolder } from "../support/ascend/gather.js";
 import { faultscene, fixture, scratch } from "../support/cli.js";
 
-/** Of test/fixtures/planted/markfile.cu, on an H200. */
-export function realScene(): string {
+export function unpacked(archive: string): string {
   const folder = scratch();
-  execFileSync("tar", ["-xzf", fixture("format-1/scene.tar.gz"), "-C", folder]);
+  execFileSync("tar", ["-xzf", archive, "-C", folder]);
   return folder;
 }
+
+/** Of test/fixtures/planted/markfile.cu, on an H200. */
+export const realScene = () => unpacked(fixture("format-1/scene.tar.gz"));
 
 /** To be run in test/fixtures/planted. */
 export const CRASHING_BUILD =
