@@ -42,6 +42,7 @@ export function recording(launches: Launch[], regions: Region[] = [], fields: Pa
   return {
     trigger: "core",
     launches,
+    saved: [],
     regionAt,
     read(address, bytes) {
       const { start = 0n, saved } = regionAt(address) ?? {};

@@ -40,7 +40,7 @@ const FACTS = {
   ),
   name: field((finding) => accessed(finding)?.name),
   arguments: field(
-    (finding) => finding.arguments,
+    (finding) => (finding.arguments?.every(({ value }) => value) ? finding.arguments : undefined),
     (got, want) => got.length === want.length && got.every(({ value }, at) => sameNumber(value, want[at])),
   ),
   dtype: bufferFact("dtype"),

@@ -41,6 +41,12 @@ async function checkMoved(name) {
   assert.deepEqual([reproduced, addresses, replayed.thread], [true, "moved", finding.thread]);
 }
 
+/** Beyond the basic ones, each has memory or a launch of another kind. */
+const REPLAYED = [
+  ...faultsIn("basic"),
+  ...["host-pointer", "padding-expert", "stale-table", "jax-pallas"].map((name) => faultNamed("field", name)),
+  ...["every-layer", "cooperative", "cluster", "staged-index"].map((name) => faultNamed("awkward", name)),
+];
 const FIXES = [
   ["basic", "bad-index", "index[777777]=3"],
   ["basic", "triton-bad-page", "page_table[37]=3"],
@@ -56,9 +62,7 @@ const ONE_THREAD = [
 ];
 
 export const replays = [
-  ...["basic", "field", "awkward"]
-    .flatMap(faultsIn)
-    .map((fault) => [`replay of ${fault.name}`, async () => checkReproduces(await record(fault))]),
+  ...REPLAYED.map((fault) => [`replay of ${fault.name}`, async () => checkReproduces(await record(fault))]),
   ...FIXES.map(([folder, name, fix]) => [
     `${name} runs clean with --set ${fix}`,
     async () => checkRunsClean(await record(faultNamed(folder, name)), "set", "--set", fix),

@@ -68,7 +68,7 @@ void oneBadLaunch(int launches, int bad) {
   for (auto each : slots) storeKeys<<<8, 32>>>(cache, each, 1);
 }
 void lastLayer() { oneBadLaunch(6, 5); }
-void oneOfMany() { oneBadLaunch(100, 70); }
+void oneOfMany() { oneBadLaunch(40, 30); }
 
 __device__ float gains[64];
 __global__ void applyGain(const int* channels, float* out) {

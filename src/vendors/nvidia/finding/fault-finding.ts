@@ -152,7 +152,11 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): C
     warp: warpOf(fault, diagnosis, guilty),
     facts: factsOf(faults, exception),
     tables: resident && shown && attempt(evidence, () => threadTables(resident, shown)),
-    suspects: [...diagnosis.suspects, ...nearbySuspects(evidence, fault), ...launchSuspects(run, likeliest)],
+    suspects: [
+      ...(meaning?.cause?.element ? [] : diagnosis.suspects),
+      ...nearbySuspects(evidence, fault),
+      ...launchSuspects(run, likeliest),
+    ],
     advice: [
       ...(meaning?.advice ?? diagnosis.advice),
       ...(exception.advice ? [exception.advice] : []),

@@ -61,12 +61,26 @@ function stateText(crowds: Crowd[], block: Dim3 | undefined): string {
   return `: ${plural(running, "warp")}${where} running${waiting > 0 ? `, ${waiting} at a barrier` : ""}`;
 }
 
-/** A stack is given only where all the warps that the rest wait for are at one place. */
+const samePlace = (a: Frame, b?: Frame) => a.function === b?.function && a.file === b?.file && a.line === b?.line;
+
+/** The outer frames that two stacks share. Where they are on different lines of one function, that has no line. */
+function commonFrames(stack: Frame[], other: Frame[]): Frame[] {
+  const beside = (at: number) => other[at + other.length - stack.length];
+  const parting = stack.findLastIndex((frame, at) => !samePlace(frame, beside(at)));
+  const [frame, shared] = [stack[parting], stack.slice(parting + 1)];
+  return frame?.function && frame.function === beside(parting)?.function
+    ? [{ function: frame.function, file: frame.file, inlined: frame.inlined }, ...shared]
+    : shared;
+}
+
+/** Where the warps are that the rest wait for. Those in a loop are each at an instruction of their own. */
 function stackOf(evidence: Evidence, device: Device, crowds: Crowd[]): Frame[] {
-  const [first, second] = crowds;
-  if (!first || second?.atBarrier === first.atBarrier) return [];
-  const callers = first.witness.lane.returnAddresses().map((address) => instructionBefore(device, address));
-  return [first.witness.pc, ...callers].flatMap((pc) => framesAt(evidence, device, pc));
+  const awaited = crowds.filter(({ atBarrier }) => atBarrier === crowds[0]?.atBarrier);
+  const [first = [], ...others] = awaited
+    .flatMap(({ witnesses }) => [...witnesses])
+    .map(([pc, lane]) => [pc, ...lane.returnAddresses().map((address) => instructionBefore(device, address))])
+    .map((addresses) => addresses.flatMap((pc) => framesAt(evidence, device, pc)));
+  return others.reduce(commonFrames, first);
 }
 
 function adviceFor(running: Running, crowds: Crowd[]): string[] {
@@ -101,7 +115,7 @@ export function hangFinding(evidence: Evidence, core: Core): Conclusion | undefi
     facts: others.length > 0 ? [{ label: "also running", value: alsoRunning.join(", "), share: "symbols" }] : undefined,
     tables: crowds.length > 0 ? [crowdTable(crowds)] : undefined,
     suspects: [...(block ? [] : oddBlockSuspects(crowds)), ...launchSuspects(run)],
-    advice: [...adviceFor(running, crowds), ...lineInformationAdvice(evidence, run, stack)],
+    advice: [...adviceFor(running, crowds), ...(stack[0]?.file ? [] : lineInformationAdvice(evidence, run, stack))],
   });
   return { finding, run };
 }

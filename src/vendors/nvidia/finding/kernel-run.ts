@@ -13,6 +13,8 @@ import { agreed, alikeLaunches, matchingLaunches } from "./launches.js";
 import { type Signature, signatureFrom } from "./parameters.js";
 import { couldBePointer } from "./pointers.js";
 
+const SMALL_BUFFER_BYTES = 4096;
+
 /** What is known before the launches are looked at. */
 export interface KernelClues {
   symbol: string;
@@ -41,9 +43,27 @@ function variableRegion({ name, value: start, size: bytes }: ElfSymbol): Region 
   return { start, bytes, bounds: "allocation", buffer: { address: hex(start), bytes, name: functionName(name) } };
 }
 
+/** Re-execution reads a small buffer word by word, so the last one that was read is kept. */
+function memoryReader({ recording, core }: Evidence): KernelRun["read"] {
+  let kept: { start: bigint; content: Buffer } | undefined;
+  const inKept = (address: bigint, bytes: number) => {
+    const offset = kept ? Number(address - kept.start) : -1;
+    return kept && offset >= 0 && offset + bytes <= kept.content.length
+      ? kept.content.subarray(offset, offset + bytes)
+      : undefined;
+  };
+  return (address, bytes) => {
+    if (!inKept(address, bytes)) {
+      const small = recording?.saved.find((span) => span.bytes <= SMALL_BUFFER_BYTES && covers(span, address));
+      if (small) kept = { start: small.start, content: small.source.read(0, small.bytes) };
+    }
+    return inKept(address, bytes) ?? recording?.read(address, bytes) ?? core?.read(address, bytes);
+  };
+}
+
 /** `among` narrows the launches that it may be. */
 export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch[]): KernelRun {
-  const { core, recording } = evidence;
+  const { recording } = evidence;
   const { symbol, loaded, grid } = clues;
   const attributes = attempt(evidence, () => loaded?.module.cubin.attributes(symbol));
   const launches = matchingLaunches(among ?? recording?.launches ?? [], symbol, grid, attributes?.parameters ?? []);
@@ -63,7 +83,7 @@ export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch
     parameterBytes: grid?.parameters ?? (alikeLaunches(launches).length === 1 ? launches[0]?.parameters : undefined),
     regionAt:
       launches.length > 0 ? (address) => variableAt(address) ?? agreedRegion(evidence, launches, address) : undefined,
-    read: (address, bytes) => recording?.read(address, bytes) ?? core?.read(address, bytes),
+    read: memoryReader(evidence),
   };
 }
 

@@ -53,19 +53,29 @@ function commonDiagnosis(all: Diagnosis[]): Diagnosis {
  * With no grid in the core, re-execution tells which of several launches meet the fault. The first of those need not
  * be the one: it may have run clean, on indices that a copy has changed since.
  */
-function amongRivals(evidence: Evidence, run: KernelRun, verdictOf: Judge, deadline: number): Verdict | undefined {
+function amongRivals(
+  evidence: Evidence,
+  run: KernelRun,
+  verdictOf: Judge,
+  timeLeft: () => number,
+): Verdict | undefined {
   const rivals = run.clues.grid ? [] : alikeLaunches(run.launches);
   if (rivals.length < 2) return undefined;
   const faulting: Verdict[] = [];
   const cleared = new Set<Launch>();
   for (const launches of rivals) {
-    if (faulting.length === MOST_FAULTING_RIVALS || performance.now() >= deadline) break;
+    if (faulting.length === MOST_FAULTING_RIVALS || timeLeft() <= 0) break;
     const verdict = verdictOf(kernelRun(evidence, run.clues, launches));
     if (verdict.diagnosis.faultingLanes || verdict.diagnosis.suspects.length > 0) faulting.push(verdict);
-    else if (performance.now() < deadline) for (const launch of launches) cleared.add(launch);
+    else if (timeLeft() > 0) for (const launch of launches) cleared.add(launch);
   }
   const [first] = faulting;
   const left = run.launches.filter((launch) => !cleared.has(launch));
+  if (!first && timeLeft() <= 0) {
+    evidence.notes.push(
+      `${run.launches.length} launches of this kernel were unfinished, too many to re-execute in time. With CUDA_LAUNCH_BLOCKING=1 there is only one.`,
+    );
+  }
   if (!first || left.length === first.run?.launches.length) return first;
   const diagnosis = commonDiagnosis(faulting.map((verdict) => verdict.diagnosis));
   // One re-execution cannot show what the launches that were not looked at share with it.
@@ -87,16 +97,18 @@ function withoutInnocentLaunches(evidence: Evidence, fault: Fault, verdict: Verd
 }
 
 export function judge(evidence: Evidence, fault: Fault): Verdict {
-  const deadline = performance.now() + BUDGET_MS;
+  const started = process.cpuUsage();
+  // In time on the processor, so that a busy machine gives the same report.
+  const timeLeft = () => BUDGET_MS - process.cpuUsage(started).user / 1000;
   const verdictOf: Judge = (run) => {
     const site = attempt(evidence, () => faultSite(fault, run));
-    const budget = Math.max(deadline - performance.now(), LEAST_BUDGET_MS);
+    const budget = Math.max(timeLeft(), LEAST_BUDGET_MS);
     return {
       run,
       diagnosis: site ? withStackOverflow(fault, diagnose(site, budget)) : { suspects: [], advice: [], notes: [] },
     };
   };
   const run = faultedRun(evidence, fault);
-  const verdict = (run && amongRivals(evidence, run, verdictOf, deadline)) ?? verdictOf(run);
+  const verdict = (run && amongRivals(evidence, run, verdictOf, timeLeft)) ?? verdictOf(run);
   return withoutInnocentLaunches(evidence, fault, verdict, verdictOf);
 }

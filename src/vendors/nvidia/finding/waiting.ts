@@ -1,5 +1,6 @@
 /** Which warps wait where, in a core that was asked for. */
 import type { Dim3, Frame, Table } from "../../../model/common.js";
+import { splitAtUser } from "../../../model/frames.js";
 import { hex, plural } from "../../../model/units.js";
 import type { Device, Grid } from "../core/device.js";
 import { instructionBefore } from "../core/fault.js";
@@ -16,8 +17,8 @@ const MAX_BLOCKS_LISTED = 3;
 export interface Crowd {
   place: string;
   atBarrier: boolean;
-  /** One of its lanes, and the instruction that this is at. */
-  witness: { lane: Lane; pc: bigint };
+  /** For each instruction that its warps are at, one lane that is there. */
+  witnesses: Map<bigint, Lane>;
   warps: number;
   blocks: Map<string, Dim3>;
 }
@@ -40,7 +41,7 @@ function locate(evidence: Evidence, device: Device, nextPc: bigint) {
   const previous = instructionBefore(device, nextPc);
   const atBarrier = isBarrier(device, previous);
   const pc = atBarrier ? previous : nextPc;
-  const frame: Frame = framesAt(evidence, device, pc)[0] ?? {};
+  const frame: Frame = splitAtUser(framesAt(evidence, device, pc)).own[0] ?? {};
   const place = placeText(frame) ?? (atBarrier || !frame.function ? hex(pc) : frame.function);
   return { place, atBarrier, pc };
 }
@@ -57,8 +58,9 @@ export function crowdsOf(evidence: Evidence, device: Device, grid: Grid): Crowd[
       const { place, atBarrier, pc } = places.get(lane.pc) ?? locate(evidence, device, lane.pc);
       places.set(lane.pc, { place, atBarrier, pc });
       const key = `${atBarrier} ${place}`;
-      const crowd = crowds.get(key) ?? { place, atBarrier, witness: { lane, pc }, warps: 0, blocks: new Map() };
+      const crowd = crowds.get(key) ?? { place, atBarrier, witnesses: new Map(), warps: 0, blocks: new Map() };
       crowd.warps++;
+      crowd.witnesses.set(pc, lane);
       crowd.blocks.set(index.join(), index);
       crowds.set(key, crowd);
     }
