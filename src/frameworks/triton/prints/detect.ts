@@ -4,11 +4,21 @@ import { detectEncoding } from "../../../formats/text/encoding.js";
 
 /** What CUDA and HIP, the interpreter, and Ascend put in their prints. */
 const MARKS = [") idx (", ":  [", "Logical Block"];
+/** Any `print("x: ", [1])` has the interpreter's mark, but not the program's number before it. */
+const MARKED_LINE = /\) idx \($|Logical Block$|\(\d+, \d+, \d+\) .*: {2}\[$/;
+const LEAD_IN_BYTES = 256;
 const WHOLE_SEARCH_BYTES = 64 << 20;
 const WINDOWS = 256;
 const WINDOW_BYTES = 64 << 10;
 
-const isMarked = (bytes: Buffer) => MARKS.some((mark) => bytes.includes(mark));
+function isMarked(bytes: Buffer): boolean {
+  return MARKS.some((mark) => {
+    for (let at = bytes.indexOf(mark); at >= 0; at = bytes.indexOf(mark, at + 1)) {
+      if (MARKED_LINE.test(bytes.toString("latin1", Math.max(0, at - LEAD_IN_BYTES), at + mark.length))) return true;
+    }
+    return false;
+  });
+}
 
 export function hasPrints(log: ByteSource): boolean {
   for (const { bytes } of textBlocks(log)) if (isMarked(bytes)) return true;
