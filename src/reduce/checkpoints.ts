@@ -44,7 +44,7 @@ export class Checkpoints {
     private readonly file: string,
     /** The latest source that showed the failure. */
     public best: string,
-    private readonly showsFailure: (outcome: Outcome) => boolean,
+    private readonly showsFailure: (outcome: Outcome) => Promise<boolean>,
   ) {}
 
   get #splits(): boolean {
@@ -88,7 +88,7 @@ export class Checkpoints {
     const forker = await this.lab.pause(this.command, this.#tail, { cwd: folder, signal });
     // The failure may lie before the cut, or not survive it.
     if (forker && !this.#isProven)
-      this.#isProven = this.showsFailure(await this.#resume({ start, folder, forker }, best, { signal }));
+      this.#isProven = await this.showsFailure(await this.#resume({ start, folder, forker }, best, { signal }));
     if (forker && this.#isProven) return { start, folder, forker };
     forker?.stop();
     if (!signal?.aborted) this.#failedStarts++;

@@ -4,7 +4,7 @@
  */
 import { extname } from "node:path";
 import { ordinaryError } from "../compilers/crash/cause.js";
-import { exactIdentity, readCrash } from "../compilers/crash/crash.js";
+import { type Crash, mayBeSame, readCrash } from "../compilers/crash/crash.js";
 import type { Lab } from "../compilers/lab.js";
 import { without } from "../compilers/reproducer/command.js";
 import type { Screen, Verdict } from "./search/oracle.js";
@@ -16,7 +16,7 @@ interface Observed {
   /** For each file that was started, whether it had errors. */
   errors: boolean[];
   /** How the last of them crashed. */
-  crash?: string;
+  crash?: Crash;
 }
 
 async function observe(lab: Lab, command: string[], extension: string, texts: string[]): Promise<Observed> {
@@ -32,7 +32,7 @@ async function observe(lab: Lab, command: string[], extension: string, texts: st
   }
   const last = readCrash(lines.slice(lines.findLastIndex((line) => MARK.test(line))));
   const crashed = last.cause !== undefined || (status !== 0 && status !== 1);
-  return { errors, ...(crashed && { crash: exactIdentity(last) }) };
+  return { errors, ...(crashed && { crash: last }) };
 }
 
 /** `undefined` if the example does not crash as one of many. */
@@ -57,7 +57,7 @@ export async function clangScreen(
     return texts.map((_, index): Verdict => {
       if (index >= errors.length) return index === 0 ? "promising" : "unknown";
       if (errors[index]) return "failed";
-      if (index === errors.length - 1 && crash === wanted) return "promising";
+      if (index === errors.length - 1 && crash && mayBeSame(crash, wanted)) return "promising";
       return firstError < 0 || index < firstError ? "failed" : "unknown";
     });
   };

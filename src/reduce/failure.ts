@@ -1,7 +1,8 @@
 /** The test "it fails in the same way". */
 
 import { extname } from "node:path";
-import { type Crash, exactIdentity, readCrash } from "../compilers/crash/crash.js";
+import { isStackOverflow } from "../compilers/crash/backtrace.js";
+import { type Crash, exactIdentity, mayBeSame, readCrash } from "../compilers/crash/crash.js";
 import type { Lab } from "../compilers/lab.js";
 import type { Outcome } from "../compilers/process.js";
 import { C_FAMILY, OUTPUTS, without } from "../compilers/reproducer/command.js";
@@ -13,31 +14,57 @@ import { clangScreen } from "./clang-screen.js";
 import type { Property } from "./search/oracle.js";
 
 const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: (?!Failures have been detected|A signal was caught)/;
+const MAX_DOUBTS = 3;
+const RUNS_FOR_A_DOUBT = 3;
 
 export class Failure {
   readonly crash: Crash;
+  /** Whether one source has been seen to crash in several nearby places. */
+  wanders = false;
+  #doubts = 0;
+  /** The latest source that showed it. */
+  #example: Reproducer;
   readonly #identity: string;
   readonly #giveUpOn: RegExp | undefined;
 
   constructor(
     private readonly lab: Lab,
-    private readonly file: string,
+    example: Reproducer,
     private readonly outcome: Outcome,
     /** The names that the user's own code holds. */
     private readonly names: ReadonlySet<string>,
   ) {
+    this.#example = example;
     this.crash = readCrash(outcome.lines);
     this.#identity = exactIdentity(this.crash);
     this.#giveUpOn = this.crash.error ? undefined : SOURCE_ERROR;
   }
 
-  /** A crash on valid code must stay one: a crash while recovering from an error is another bug. */
-  isIn({ status, lines }: Outcome): boolean {
-    if (status === undefined || status === 0) return false;
+  /** `near`: a signal in the same place or just below it. */
+  #compare({ status, lines }: Outcome): "same" | "near" | "other" {
+    if (status === undefined || status === 0) return "other";
     const crash = readCrash(lines);
     const saysWhy = crash.cause ?? crash.error ?? crash.frames[0];
-    if (!saysWhy && status !== this.outcome.status) return false;
-    return (this.crash.error !== undefined || !crash.error) && this.#isLike(exactIdentity(crash));
+    // A crash on valid code must stay one: a crash while recovering from an error is another bug.
+    if ((!saysWhy && status !== this.outcome.status) || (crash.error && !this.crash.error)) return "other";
+    if (this.#isLike(exactIdentity(crash))) return "same";
+    const hasStack = (each: Crash) => !each.cause && each.frames.length > 0 && !isStackOverflow(each.frames);
+    return hasStack(crash) && hasStack(this.crash) && mayBeSame(this.crash, crash) ? "near" : "other";
+  }
+
+  async isIn(outcome: Outcome, signal?: AbortSignal): Promise<boolean> {
+    const likeness = this.#compare(outcome);
+    if (likeness === "near" && !this.wanders && this.#doubts++ < MAX_DOUBTS) await this.#checkWandering(signal);
+    return likeness === "same" || (likeness === "near" && this.wanders);
+  }
+
+  /** A wild pointer does not always stop the compiler in the same function, even on one source. */
+  async #checkWandering(signal: AbortSignal | undefined): Promise<void> {
+    const { command, file, text } = this.#example;
+    for (let run = 0; run < RUNS_FOR_A_DOUBT && !this.wanders; run++) {
+      if (this.#compare(await this.lab.run(command, [{ name: file, text }], { signal })) === "near")
+        this.wanders = true;
+    }
   }
 
   /** A message may end in one of the user's names without quotes, and that must be free to change. */
@@ -48,14 +75,14 @@ export class Failure {
   }
 
   async isShownBy(command: string[], text: string, signal: AbortSignal): Promise<boolean> {
-    return this.isIn(
-      await this.lab.runForked(command, [{ name: this.file, text }], { signal, giveUpOn: this.#giveUpOn }),
-    );
+    const launch = { signal, giveUpOn: this.#giveUpOn };
+    return this.isIn(await this.lab.runForked(command, [{ name: this.#example.file, text }], launch), signal);
   }
 
   /** The test of a source, by the fastest means that this compiler offers. */
-  async property({ command, text }: Reproducer, signal: AbortSignal): Promise<Property> {
-    const { lab, file } = this;
+  async property(signal: AbortSignal): Promise<Property> {
+    const { lab } = this;
+    const { command, file, text } = this.#example;
     const jobs = C_FAMILY.test(extname(file))
       ? await frontEndsOf(command, (words) => lab.runForked(words, [{ name: file, text: "" }], { signal }))
       : [];
@@ -71,7 +98,8 @@ export class Failure {
     return {
       holds: async (candidate, until) => {
         const outcome = await checkpoints?.run(candidate, { signal: until, giveUpOn: this.#giveUpOn });
-        const holds = outcome ? this.isIn(outcome) : await this.isShownBy(fastest, candidate, until);
+        const holds = outcome ? await this.isIn(outcome, until) : await this.isShownBy(fastest, candidate, until);
+        if (holds) this.#example = { command: fastest, file, text: candidate };
         if (holds && checkpoints) checkpoints.best = candidate;
         return holds;
       },

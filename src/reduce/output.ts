@@ -17,9 +17,14 @@ export function prepareFolder(folder: string): void {
   mkdirSync(folder, { recursive: true });
 }
 
-/** What the compiler printed, with every path cut to its last part. */
-export function withoutFolders(lines: string[]): string {
+/** GCC's quotations, clang's and MLIR's over a caret, and the whole module that MLIR prints. */
+const QUOTED_SOURCE =
+  /^ *\d* \| .*\n|^.*\n[ ~]*\^[ ~]*\n|^#\w+ = .*\n|^(?:module|"builtin\.module")[\s\S]*?^\}.*\n|^.*see current operation.*\n/gm;
+
+/** What the compiler printed, without source, and with every path cut to its last part. */
+export function shareableOutput(lines: string[]): string {
   return `${lines.join("\n").trimEnd()}\n`
+    .replace(QUOTED_SOURCE, "")
     .replace(/(?<![\w:/.])\.{0,2}\/(?:[^\s/"'():]+\/)+/g, "")
     .replace(/^InstalledDir:.*\n/m, "");
 }

@@ -8,7 +8,7 @@ import { InputError } from "../model/errors.js";
 import { plural } from "../model/units.js";
 import type { ReduceInput } from "./input.js";
 import { fewerOptions, keptOptions, publicName } from "./options.js";
-import { prepareFolder, withoutFolders, writeResult } from "./output.js";
+import { prepareFolder, shareableOutput, writeResult } from "./output.js";
 import { keptText, scrub } from "./scrub.js";
 import { Oracle } from "./search/oracle.js";
 import { Search } from "./search/search.js";
@@ -106,18 +106,20 @@ async function reduceSubject(
   const { name, works } = publicName(program);
   const command = shortest.length > 0 ? [name, ...args] : [];
   const sample = [{ name: file, text }];
-  const recurs = !failure || failure.isIn(await lab.run(shortest, sample));
+  const recurs = !failure || (await failure.isIn(await lab.run(shortest, sample)));
   if (!recurs && lab.forks && !signal.aborted) throw new Irreproducible("the result fails only in a forked compiler");
   const last = failure && (await lab.run(shortest, sample, { env: WITH_SYMBOLS }));
   const notes = [
     grace.aborted && "Scrubbing was cut short, so more of the original is left than the failure needs.",
+    failure?.wanders &&
+      "The compiler stops in different places from run to run on one source, so nearby crashes were taken for one.",
     !works && `The script names the compiler without its folder. To run it here, set COMPILER=${program}`,
     !recurs && "The last run of the result did not fail in the same way, so the failure may not happen every time.",
   ];
   return {
     finished: !signal.aborted,
-    ...(last && recurs && { failure: describeFailure(readCrash(last.lines)) }),
-    files: writeResult(out, { file, text, command, output: last && withoutFolders(last.lines) }),
+    ...(last && recurs && { failure: describeFailure(readCrash(last.lines), last.status) }),
+    files: writeResult(out, { file, text, command, output: last && shareableOutput(last.lines) }),
     command,
     before: { bytes: subject.bytes, tokens: subject.tokens.length },
     after: { bytes: Buffer.byteLength(text), tokens: tokens.length },

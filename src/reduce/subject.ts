@@ -89,8 +89,13 @@ async function underCompiler(
         const outcome = await lab.runForked(command, [{ name: file, text }], { signal });
         signal.throwIfAborted();
         if (!showsCrash(outcome, original)) continue;
-        const failure = new Failure(lab, file, outcome, new Set(occurrences(tokens.filter(isOwn), "name").keys()));
-        const property = await failure.property({ command, file, text }, signal);
+        const failure = new Failure(
+          lab,
+          { command, file, text },
+          outcome,
+          new Set(occurrences(tokens.filter(isOwn), "name").keys()),
+        );
+        const property = await failure.property(signal);
         return {
           command,
           file,

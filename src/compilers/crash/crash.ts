@@ -81,21 +81,33 @@ export function portableIdentity(crash: Crash): (string | undefined)[] {
   return [messageOf(crash), activityOf(crash), ...names.slice(0, 2).map((name) => name.replace(/<.*>/, ""))];
 }
 
+const OVERLAP = { frames: 3, within: 8 };
+
+/** Whether one crash is where the other is, or in something that was called from there. */
+function stacksOverlap(a: Crash, b: Crash): boolean {
+  const top = ({ frames }: Crash, count: number) =>
+    frames
+      .slice(0, count)
+      .map(({ symbol, place }) => `${symbol ?? place}\n`)
+      .join("");
+  const isUnder = (outer: Crash, inner: Crash) => top(inner, OVERLAP.within).includes(top(outer, OVERLAP.frames));
+  return [a, b].some((crash) => telltaleFrames(crash).length === 0) || isUnder(a, b) || isUnder(b, a);
+}
+
 /** Whether two accounts may be of one bug, given that a driver and its front end print different parts. */
 export function mayBeSame(a: Crash, b: Crash): boolean {
   const [one, two] = [activityOf(a), activityOf(b)];
-  const [here, there] = [a, b].map((crash) => portableIdentity(crash)[2]);
-  return messageOf(a) === messageOf(b) && (one === two || !one || !two) && (here === there || !here || !there);
+  return messageOf(a) === messageOf(b) && (one === two || !one || !two) && stacksOverlap(a, b);
 }
 
 const MAX_MESSAGE_LENGTH = 160;
 
 /** The failure in a few words. */
-export function describeFailure(crash: Crash): string {
+export function describeFailure(crash: Crash, status = 0): string {
   const activity = activityOf(crash);
   const { text = "" } = crash.cause ?? (crash.frames.length === 0 ? crash.error : undefined) ?? {};
   const message = unselectable(text) ? messageOf(crash) : text.slice(0, MAX_MESSAGE_LENGTH);
-  return `${message || describeStop(crash, "crash")}${activity ? ` (${activity})` : ""}`;
+  return `${message || describeStop(crash, status > 128 ? `signal ${status - 128}` : "crash")}${activity ? ` (${activity})` : ""}`;
 }
 
 /** "segmentation fault in clang::Sema::SubstStmt". Where the innermost frames have no names, it is "below" the first that has. */

@@ -72,7 +72,7 @@ export function accountAt({ line, before, after }: LogMatch): Account | undefine
 }
 
 const MIN_TERMINAL_WIDTH = 72;
-const STARTS_AFRESH = /^(?:\s|$|#\d|0x[0-9a-f]+ |\d+\.\s|\/\S+\(|\S*make(?:\[\d+\])?: |\[ *\d)/;
+const STARTS_AFRESH = /^(?:\s\s|\t|$| ?#\d|0x[0-9a-f]+ |\d+\.\s|\/\S+\(|\S*make(?:\[\d+\])?: |\[ *\d)/;
 
 /** Joins the lines that a terminal broke: several of the greatest length, each followed by the rest of itself. */
 function unwrapped(lines: LogLine[]): LogLine[] {

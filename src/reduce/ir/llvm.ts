@@ -1,5 +1,6 @@
 import type { Brackets } from "../brackets.js";
 import { type Edit, type Language, ourToken, type Pass, replaceWith, type Span, type Token } from "../tokens.js";
+import { loneInstructions, parameter } from "./llvm-values.js";
 import {
   anyOf,
   debris,
@@ -107,20 +108,13 @@ const results: Pass = {
   },
 };
 
-/** Most uses of a value write its type just before it. */
-function parameter(code: Brackets, statement: Statement, uses: number[]): Token[] | undefined {
-  for (const use of uses) {
-    let from = use;
-    while (code.text(from - 1) === "*" || code.text(code.previous(from) - 1) === "addrspace") {
-      from = code.text(from - 1) === "*" ? from - 1 : code.previous(from) - 1;
-    }
-    from = code.previous(from);
-    if (/^(?:i\d+|half|bfloat|float|double|fp128|ptr|<|%.*)$/.test(code.text(from))) {
-      return [...code.tokens.slice(from, use), ...code.tokens.slice(statement.from, statement.from + 1)];
-    }
-  }
-  return undefined;
-}
+const functions: Pass = {
+  name: "functions",
+  edits: (tokens) =>
+    listingOf(tokens)
+      .top.flatMap((statement) => (statement.children.length > 0 ? [[statement]] : []))
+      .reverse(),
+};
 
 const OPTIONAL =
   /^(?:#\d+|dso_local|\w*unnamed_addr|no[a-z]{3,}|nsw|nuw|inbounds|tail|fast|contract|read\w+|writeonly|hidden|protected|\w+_odr|comdat|dereferenceable|signext|zeroext|volatile)$/;
@@ -130,6 +124,7 @@ export const llvmIr: Language = {
   print,
   stages: [
     [debris(debugInformation), unused("unused declarations", globals)],
+    [functions, unused("unused declarations", globals), loneInstructions],
     [statements, blocks, results],
     [unused("unused values", localValues), replacedValues({ parameter, constants: ["undef"] })],
     [details((code, at) => OPTIONAL.test(code.text(at)))],

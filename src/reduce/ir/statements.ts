@@ -1,6 +1,6 @@
 /** What LLVM IR, MLIR and PTX share: one statement a line, braces that nest, and values with one definition. */
 import { Brackets, listEdits } from "../brackets.js";
-import { contains, type Edit, hoist, occurrences, type Pass, type Span, single, type Token } from "../tokens.js";
+import { append, contains, hoist, type Pass, type Span, single, type Token } from "../tokens.js";
 
 export interface Statement extends Span {
   /** Those in its braces. */
@@ -87,29 +87,29 @@ export function usesOf(code: Brackets, name: string, statement: Statement): numb
   return uses;
 }
 
-/** Deletes, in one edit, the definitions that nothing uses, then those that only they used. */
+/** Deletes, in one edit, the definitions that no other statement leads to. */
 export function unused(name: string, definitions: Definitions): Pass {
   return {
     name,
     edits(tokens) {
       const { code, all } = listingOf(tokens);
-      const places = occurrences(tokens, "name");
-      const dead = new Uint8Array(tokens.length);
-      const isUnused = (statement: Statement, text: string) =>
-        places
-          .get(text)
-          ?.every((at) => dead[at] || contains(statement, at) || !contains(statement.parent ?? code.whole, at));
-      const defining = all.map((statement) => ({ statement, names: definitions(code, statement) }));
-      const edit: Edit = [];
-      for (let before = -1; before < edit.length; ) {
-        before = edit.length;
-        for (const { statement, names } of defining) {
-          if (names.length === 0 || dead[statement.from] || !names.every((text) => isUnused(statement, text))) continue;
-          dead.fill(1, statement.from, statement.to);
-          edit.push(statement);
+      const definers = new Map<string, Statement[]>();
+      const owners: (Statement | undefined)[] = tokens.map(() => undefined);
+      const defining = all.filter((statement) => definitions(code, statement).length > 0);
+      for (const statement of defining) {
+        owners.fill(statement, statement.from, statement.to);
+        for (const text of definitions(code, statement)) append(definers, text, statement);
+      }
+      // A set's iterator also visits what is added meanwhile. `undefined` owns all that defines nothing.
+      const live = new Set<Statement | undefined>([undefined]);
+      for (const user of live) {
+        const { from, to } = user ?? code.whole;
+        for (let at = from; at < to; at++) {
+          const used = owners[at] === user ? (definers.get(code.text(at)) ?? []) : [];
+          for (const statement of used) if (contains(statement.parent ?? code.whole, at)) live.add(statement);
         }
       }
-      return [edit];
+      return [defining.filter((statement) => !live.has(statement))];
     },
   };
 }
