@@ -33,6 +33,11 @@ const SAMPLES: Sample[] = [
   { word: "job.log", make: copyOf(fixture("logs/torch-out-of-memory.log")) },
   { word: "build.log", make: text("ld.lld: error: undefined symbol: cublasSsyrkx_v2\n") },
   { word: "make", path: "Makefile", programs: { make: tool("make") }, make: text("all:\n") },
+  {
+    word: "crash.c",
+    programs: { "clang-14": tool("clang-14") },
+    make: text('register long frame asm("rbp");\nlong where(void) { return frame; }\n'),
+  },
   { word: "./app", make: (path) => symlinkSync(process.execPath, path) },
   { word: "extra-info", make: (path) => writeAscendFolder(dirname(path)) },
   { word: "~/ascend/log", path: "ascend", make: (path) => writeAscendFolder(path) },
