@@ -1,5 +1,8 @@
 /** Seeded CUDA kernels that mix the operations that addresses are computed with. They have no undefined behaviour. */
 
+/** The seeds whose results on a GPU are kept. A change to this file needs them recorded again. */
+export const RECORDED = { first: 256, count: 128 };
+
 const TYPES = ["u32", "i32", "u32", "i32", "u64", "i64"];
 const CONSTANTS = ["1", "2", "3", "7", "12", "255", "1000", "4096", "65537", "-1", "-9", "0x7fffffff", "0x123456789"];
 const INPUTS = ["threadIdx.x", "threadIdx.y", "blockIdx.x", "blockIdx.y", "blockDim.x", "gridDim.y", "p", "q", "tid"];
@@ -23,6 +26,12 @@ const EXPRESSIONS = [
   ...["__float2int_rz((float)A * 0.37f)", "__float2int_rd(fmaf((float)(short)A, 1.7f, (float)(u8)B))"],
   ...["__float2uint_rn(fminf((float)A, (float)B) + 0.5f)", "(float)A < (float)B", "__float2ll_ru((float)A)"],
   ...["__float2int_rz(floorf((float)(short)A / (float)((B & 255) + 1)))", "__float_as_int(fabsf((float)A) - 3.f)"],
+  ...["__double_as_longlong(fma((double)A, 0.37, -(double)B))", "__double2ll_rd((double)A * 1.7)", "(double)A < -2.5"],
+  ...[
+    "__double2int_rz(rint((double)(i32)A / ((B & 255) + 1)))",
+    "__float_as_int(__dadd_rn(fabs((double)A), (float)B))",
+  ],
+  ...["__float_as_int(__half2float(__ushort_as_half(A & 0xbfff)))", "max(max(A, B), C)"],
 ];
 
 /** Only where every lane of the warp takes part. */
@@ -35,6 +44,7 @@ const COLLECTIVES = [
 ];
 
 const PRELUDE = `
+#include <cuda_fp16.h>
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef int i32;
 typedef unsigned long long u64; typedef long long i64;
 struct Row { u32 at[8]; };
@@ -67,7 +77,7 @@ export function seededRandom(seed: number): () => number {
   };
 }
 
-function randomKernel(seed: number): string {
+export function randomKernel(seed: number): string {
   const random = seededRandom(seed);
   const below = (limit: number): number => (random() >>> 8) % limit;
   const pick = (choices: string[]): string => choices[below(choices.length)] ?? "";

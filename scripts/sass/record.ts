@@ -5,18 +5,18 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { brotliCompressSync } from "node:zlib";
-import { randomKernels } from "./random-kernel.js";
+import { RECORDED, randomKernels } from "./random-kernel.js";
 
-const KERNELS = 128;
+const { first, count } = RECORDED;
 
 const beside = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const keep = (name: string, bytes: Buffer): void =>
   writeFileSync(beside(`../../test/fixtures/sass/${name}.br`), brotliCompressSync(bytes));
 
 const cwd = mkdtempSync(join(tmpdir(), "faultscene-"));
-writeFileSync(join(cwd, "generated.cu"), randomKernels(0, KERNELS));
+writeFileSync(join(cwd, "generated.cu"), randomKernels(first, count));
 execFileSync("nvcc", ["-w", "-arch=sm_90", "-cubin", "generated.cu"], { cwd });
 execFileSync("nvcc", [beside("launch.cu"), "-o", "launch"], { cwd });
-keep("generated-results", execFileSync("./launch", ["generated.cubin", "0", String(KERNELS)], { cwd }));
+keep("generated-results", execFileSync("./launch", ["generated.cubin", String(first), String(count)], { cwd }));
 keep("generated-sm90.cubin", readFileSync(join(cwd, "generated.cubin")));
 rmSync(cwd, { recursive: true });

@@ -125,7 +125,8 @@ export function difference(line: Line, sm: number): string | undefined {
   if (instruction.name === "HADD2" && instruction.unit !== "opaque") {
     const [to, from] = parts(ours).operands;
     const half = instruction.modifiers[1];
-    return line.text.endsWith(`HADD2.F32 ${to}, -RZ, ${from}.${half}_${half}`) ? undefined : report;
+    const widened = line.text.replace(/, -RZ(\.\w+)?/, "");
+    return widened.endsWith(`HADD2.F32 ${to}, ${from}.${half}_${half}`) ? undefined : report;
   }
   if (instruction.unit === "opaque" || instruction.name === "HFMA2") {
     const written = instruction.outputs.filter(({ slot }) => !isFixedSlot(slot)).map(({ slot }) => slotName(slot));

@@ -6,15 +6,13 @@ export interface Attempt {
   alone: boolean;
   /** Rounds of long loops are left out. */
   hurries: boolean;
-  /** Of the budget, by its end. */
-  share: number;
 }
 
 const ATTEMPTS: Attempt[] = [
-  { alone: true, hurries: true, share: 0.35 },
-  { alone: false, hurries: true, share: 0.75 },
-  { alone: true, hurries: false, share: 0.8 },
-  { alone: false, hurries: false, share: 0.85 },
+  { alone: true, hurries: true },
+  { alone: false, hurries: true },
+  { alone: true, hurries: false },
+  { alone: false, hurries: false },
 ];
 
 /** The result of each attempt that may find more than those before it. With no memory to read, only the first can. */

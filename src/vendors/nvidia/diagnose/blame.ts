@@ -1,7 +1,7 @@
 /** Finds the loaded element that made an address bad. */
 import { ancestorsOf, keyOf, operandsOf, originalOf } from "../sass/machine/history.js";
 import { type Cell, TAINT } from "../sass/machine/value.js";
-import { shiftWithout } from "../sass/machine/what-if.js";
+import { shiftWith } from "../sass/machine/what-if.js";
 import { elementOf } from "./element.js";
 import { otherHalf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
@@ -97,15 +97,36 @@ export function culpritsBy(trail: Trail, isBad: (share: bigint) => boolean): Cul
   });
 }
 
+/** The words of an element at half its value. */
+function halved({ float, value, bytes }: LoadedElement): number[] {
+  const half = float
+    ? (bytes === 8 ? Float64Array : Float32Array).of(Number(value) / 2)
+    : BigInt64Array.of(BigInt(value) / 2n);
+  return [...new Int32Array(half.buffer)];
+}
+
 /** The same, by trying the address with each element zero. It serves where the address is no sum of products. */
 export function culpritsByTrial(trail: Trail, isBad: (share: bigint) => boolean): Culprit[] {
   const { touch, lane } = trail.formula;
   const sources = ancestorsOf(touch.parts.map((value) => ({ value, lane })));
   return elementsAmong(trail, sources).flatMap(({ load, element }) => {
+    if (load.value === trail.pointer?.low.value || !(element.float || /^-?\d+$/.test(element.value))) return [];
     const high = element.bytes === 8 ? otherHalf(trail.given, load, "high") : undefined;
-    const shift =
-      load.value === trail.pointer?.low.value ? 0n : shiftWithout(touch, lane, high ? [load, high] : [load]);
-    return shift && isBad(-shift) ? [{ load, element, leaf: load }] : [];
+    const shiftAt = ([low = 0, upper = 0]: number[]): bigint =>
+      shiftWith(
+        touch,
+        lane,
+        high
+          ? [
+              [load, low],
+              [high, upper],
+            ]
+          : [[load, low]],
+      ) ?? 0n;
+    const [whole, half] = [shiftAt([]), shiftAt(halved(element))];
+    // A hash moves the address too, but not in proportion to its key.
+    const isProportional = magnitude(whole - 2n * half) * 100n < magnitude(whole);
+    return isProportional && isBad(-whole) ? [{ load, element, leaf: load }] : [];
   });
 }
 

@@ -8,6 +8,9 @@ import type { FaultSite } from "./site.js";
 const MAX_STRETCH = 8;
 const REMEMBERED_REGIONS = 16;
 
+/** Of the budget, for re-executing. The rest is for taking the address apart. */
+export const RUNNING_SHARE = 0.85;
+
 export class OutOfTime extends Error {}
 
 export class Case {

@@ -24,7 +24,7 @@ const CHECK_THE_SOURCE = "Find what wrote that element, or check the indices bef
 function chainOf(trail: Trail, { load, element, leaf }: Culprit, wrap?: { cell: Cell; kept: bigint }): Chain {
   if (trail.fit.kind === "unexplained") return [elementStep(trail, load, element), ...chainFrom(trail, [])];
   const derived =
-    leaf === load
+    keyOf(leaf) === keyOf(load)
       ? []
       : [{ text: "index made from it", value: String(trail.formula.valueOf(leaf)), line: lineOf(trail, leaf) }];
   return [elementStep(trail, load, element), ...derived, ...chainFrom(trail, [leaf], wrap)];
@@ -37,12 +37,21 @@ function liesInAnotherArgument({ given }: Trail, { load: { value, lane }, elemen
   return region !== undefined && pointersInto(given, region).some((other) => other > start && other <= element.address);
 }
 
+/** Where even an element of 1 would leave the buffer, what multiplies it is at least as much to blame. */
+function isStrideTooLong({ formula, room, fit }: Trail, { leaf, load }: Culprit): boolean {
+  return (
+    fit.kind !== "unexplained" &&
+    keyOf(leaf) === keyOf(load) &&
+    formula.stepOf(leaf) ** 2n > (room.limit - room.least) ** 2n
+  );
+}
+
 function badIndex(trail: Trail, culprit: Culprit): Reason {
   const { label, value } = culprit.element;
   const step = trail.fit.kind === "unexplained" ? undefined : trail.formula.stepOf(culprit.leaf);
   const text = sentences(`${label} is ${value}`, extentText(trail, step));
   const reason = reasonFrom("bad-index", text, CHECK_THE_SOURCE, culprit.element, chainOf(trail, culprit));
-  return { ...reason, unproven: liesInAnotherArgument(trail, culprit) };
+  return { ...reason, unproven: liesInAnotherArgument(trail, culprit) || isStrideTooLong(trail, culprit) };
 }
 
 function overflow(trail: Trail, wrap: { cell: Cell; kept: bigint }): Reason {

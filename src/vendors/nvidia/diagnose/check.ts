@@ -16,7 +16,7 @@ import { type Cell, firstLane, hasLane, TAINT, Value } from "../sass/machine/val
 import type { Condition, Path, Warp } from "../sass/machine/warp.js";
 import { type Attempt, attempts } from "./attempts.js";
 import { elementsAmong } from "./blame.js";
-import type { Case } from "./case.js";
+import { type Case, RUNNING_SHARE } from "./case.js";
 import { elementOf } from "./element.js";
 import { roundsToCore } from "./leaps.js";
 import { joined, parameterOf } from "./pointer.js";
@@ -158,7 +158,7 @@ function lastConditions(warp: Warp, own: Condition, lane: number): Condition[] {
 }
 
 /** Re-executes the warp up to the call or trap at `pc`, and gives the predicates that brought a stopped lane there. */
-function predicatesAt(given: Case, pc: number, stop: Stop, { alone, hurries, share }: Attempt) {
+function predicatesAt(given: Case, pc: number, stop: Stop, { alone, hurries }: Attempt) {
   const [{ entry }, index, step] = [given, warpIndex(given, stop.state), given.program.at(pc)];
   if (entry === undefined || !step) return { predicates: [] };
   let predicates: Cell[] = [];
@@ -179,7 +179,7 @@ function predicatesAt(given: Case, pc: number, stop: Stop, { alone, hurries, sha
   };
   const only = alone ? index : undefined;
   const watcher = { atGoal, mayLeap: hurries ? (leap: Leap) => roundsToCore(stop, leap) : undefined };
-  const isLate = given.deadline(share);
+  const isLate = given.deadline(RUNNING_SHARE);
   const { warps } = given.machine(pc).run({ entry, block: stop.state.block, only, isLate, watcher });
   return { predicates, hurried: warps[0]?.block.hurried };
 }

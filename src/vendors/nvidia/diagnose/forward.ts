@@ -8,7 +8,7 @@ import { firstLane, lanesOf, type Value } from "../sass/machine/value.js";
 import type { Warp } from "../sass/machine/warp.js";
 import type { Attempt } from "./attempts.js";
 import { holdsTheWarp, type Sighting } from "./backward.js";
-import type { Case } from "./case.js";
+import { type Case, RUNNING_SHARE } from "./case.js";
 import { roundsToCore, roundsToEdge } from "./leaps.js";
 import { pointerOf } from "./pointer.js";
 import { agrees, learnFromCore, type Stop, valuesOf } from "./registers.js";
@@ -129,14 +129,14 @@ class Follower implements Watcher {
   }
 }
 
-export function replayWarp(given: Case, subject: Subject, entry: number, { alone, hurries, share }: Attempt): Replay {
+export function replayWarp(given: Case, subject: Subject, entry: number, { alone, hurries }: Attempt): Replay {
   const follower = new Follower(given, subject, hurries);
   const { machine, stop, index } = subject;
   const { outcome, warps } = machine.run({
     entry,
     block: stop.state.block,
     only: alone ? index : undefined,
-    isLate: given.deadline(share),
+    isLate: given.deadline(RUNNING_SHARE),
     watcher: follower,
   });
   const warp = warps.find((candidate) => candidate.index === index);

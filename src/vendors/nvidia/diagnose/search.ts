@@ -7,7 +7,7 @@ import type { Machine } from "../sass/machine/machine.js";
 import type { Touch } from "../sass/machine/touch.js";
 import { firstLane, hasLane, lanesOf } from "../sass/machine/value.js";
 import { blockCount, blockIndex, blockOrder, type Lead } from "./block-order.js";
-import type { Case } from "./case.js";
+import { type Case, RUNNING_SHARE } from "./case.js";
 import { dtypeAt } from "./element.js";
 import { extremesNear } from "./extremes.js";
 import { roundsToEdge, roundsToLeads } from "./leaps.js";
@@ -55,7 +55,7 @@ class Search {
   /** Cleared when leaving out rounds of loops loses the address. */
   private hurries = true;
   /** Of the budget. */
-  private share = 0.85;
+  private share = RUNNING_SHARE;
 
   constructor(
     private readonly given: Case,

@@ -24,6 +24,15 @@ function arithmetic(e: Encoding, name: string, operands: Operand[]): Decoded | u
   return e.field(78, 2) === 0 ? double(name, words(e.register(16), 2), operands.flatMap(doubleWords)) : undefined;
 }
 
+/** `HADD2.F32 R, -RZ, half` widens a half. Before sm_80 the zero comes second. */
+function widenHalf(e: Encoding): Decoded | undefined {
+  const isZeroFirst = e.field(24, 8) === 255 && e.field(72, 9) === 0x41 && e.field(61, 3) === 1;
+  const isZeroSecond = e.field(32, 8) === 255 && (e.field(72, 9) & ~4) === 0x48 && e.field(62, 2) === 2;
+  if (e.form !== 1 || !(isZeroFirst || isZeroSecond)) return undefined;
+  const half = e.bit(isZeroFirst ? 60 : 74) ? "H1" : "H0";
+  return double("HADD2", [e.register(16)], [e.register(isZeroFirst ? 32 : 24)], "F32", half);
+}
+
 export const DOUBLE: Decoders = {
   40: (e) => arithmetic(e, "DMUL", [e.a("both"), e.b("both")]),
   41: (e) => arithmetic(e, "DADD", [e.a("both"), e.c("both")]),
@@ -36,12 +45,7 @@ export const DOUBLE: Decoders = {
     return double("DSETP", [e.predicateOut(81), e.predicateOut(84)], inputs, ...modifiers);
   },
   43: (e) => arithmetic(e, "DFMA", [e.a("both"), e.b("both"), e.c("both")]),
-  48: (e) => {
-    // `HADD2.F32 R, -RZ, half` widens a half.
-    const isWidening = e.form === 1 && e.field(24, 8) === 255 && e.field(72, 9) === 0x41 && e.field(61, 3) === 1;
-    const half = e.bit(60) ? "H1" : "H0";
-    return isWidening ? double("HADD2", [e.register(16)], [e.register(32)], "F32", half) : undefined;
-  },
+  48: widenHalf,
   264: (e) => (e.field(72, 6) === 24 ? double("MUFU", [e.register(16)], [e.b("both")], "RCP64H") : undefined),
   272: (e) => {
     const [to, from] = [e.field(75, 3), e.field(84, 3)];

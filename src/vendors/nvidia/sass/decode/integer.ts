@@ -72,6 +72,13 @@ function vectorMinMax(e: Encoding, name: string, inputs: Operand[]): Decoded | u
   return integer(name, [e.register(16)], [...inputs, e.predicateIn(87)], unsigned(e, 72));
 }
 
+function dotProduct(e: Encoding): Decoded | undefined {
+  if (e.bit(75)) return undefined;
+  const shape = e.bit(76) ? ["2A", e.bit(77) ? "HI" : "LO"] : ["4A"];
+  const types = [`${e.bit(73) ? "S" : "U"}${e.bit(76) ? 16 : 8}`, e.bit(74) ? "S8" : "U8"];
+  return integer("IDP", [e.register(16)], [e.a(), e.b(), e.c()], ...shape, ...types);
+}
+
 function add64(e: Encoding, name: string, terms: Operand[]): Decoded | undefined {
   if (e.bit(74) || e.field(81, 3) !== 7) return undefined;
   return integer(name, words(e.register(16), 2), terms.flatMap(pair), "64");
@@ -133,17 +140,7 @@ export const INTEGER: Decoders = {
   36: (e) =>
     integer("IMAD", [e.register(16)], [e.a(), e.b(), e.c("negate"), ...carryIn(e, 87)], unsigned(e), carried(e)),
   37: (e) => multiply(e, "WIDE"),
-  38: (e) => {
-    if (e.field(75, 2) !== 0) return undefined;
-    return integer(
-      "IDP",
-      [e.register(16)],
-      [e.a(), e.b(), e.c()],
-      "4A",
-      e.bit(73) ? "S8" : "U8",
-      e.bit(74) ? "S8" : "U8",
-    );
-  },
+  38: dotProduct,
   39: (e) => multiply(e, "HI"),
   53: (e) => {
     if (e.sm < 100) return undefined;

@@ -41,11 +41,11 @@ function chipMemory(touch: Touch, lane: number): ChipMemory | undefined {
 const chipAddress = (touch: Touch, lane: number): number => touch.address(lane) % WINDOW_BYTES;
 
 function loadFromChip(touch: Touch, word: number, lanes: number[]): Value {
-  const { shared, followsShared } = touch.warp.block;
+  const { shared, seesShared } = touch.warp.block;
   const cells: (Cell | undefined)[] = [];
   for (const lane of lanes) {
     const memory = chipMemory(touch, lane);
-    if (memory === shared && !followsShared) continue;
+    if (memory === shared && !seesShared) continue;
     cells[lane] = memory?.load(chipAddress(touch, lane) + 4 * word, wordBytes(touch), isSigned(touch));
   }
   return gather(cells);
@@ -69,7 +69,7 @@ function loadConstant(touch: Touch, word: number, lanes: number[]): Value {
 
 function load(touch: Touch, word: number): Value {
   const { space } = touch.operand;
-  if (space === "shared" && !touch.warp.block.followsShared) return Value.unknown();
+  if (space === "shared" && !touch.warp.block.seesShared) return Value.unknown();
   const lanes = lanesOf(touch.lanes & touch.known);
   if (space === "constant") return loadConstant(touch, word, lanes);
   if (space === "global") return loadFromDevice(touch, word, lanes);
@@ -84,8 +84,9 @@ function store(touch: Touch, data: (Value | undefined)[]): void {
   const { warp, step, lanes, known } = touch;
   const { space } = touch.operand;
   if (space === "global" || space === "generic") noteDeviceWrite(touch);
-  if (space === "global" || (space === "shared" && !warp.block.followsShared)) return;
-  const certain = touch.enabled & ~touch.doubtful;
+  const isKept = warp.block.followsShared || touch.use.copyTo !== undefined;
+  if (space === "global" || (space === "shared" && !warp.block.seesShared && !(isKept && data.length > 0))) return;
+  const certain = isKept ? touch.enabled & ~touch.doubtful : 0;
   for (const lane of lanesOf(lanes)) {
     if (!hasLane(known, lane)) {
       if (space !== "local") warp.block.shared.forget();
@@ -111,9 +112,10 @@ function noteDeviceWrite(touch: Touch): void {
 
 function copyToShared(touch: Touch): void {
   const { warp, step, use, reached, conditions, enabled } = touch;
-  if (!use.copyTo || !warp.block.followsShared) return;
+  const isFollowed = warp.block.followsShared || (warp.block.followsOwnCopies && wordCount(touch) <= 2);
+  if (!use.copyTo || !(isFollowed || warp.block.seesShared)) return;
   // A lane that is not enabled writes zeros, and ZFILL pads a part of the bytes.
-  const isPlain = !step.instruction.modifiers.includes("ZFILL");
+  const isPlain = isFollowed && !step.instruction.modifiers.includes("ZFILL");
   const filling = merge(touch.lanes, Value.unknown(), warp.block.launch.literal(0));
   const data = Array.from({ length: isPlain ? wordCount(touch) : 0 }, (_, word) =>
     merge(enabled, load(touch, word), filling),

@@ -33,6 +33,11 @@ export interface Trend {
   rounds: number;
 }
 
+interface Followed extends Omit<Trend, "rounds"> {
+  /** The instructions with a linear result. */
+  linear: Parameters<typeof roundsLeft>[];
+}
+
 const HALF_WORD = 2 ** 31;
 
 export const slopeOf = (now: Value, before: Value, lane: number): number => (now.word(lane) - before.word(lane)) | 0;
@@ -92,8 +97,8 @@ function resultCourse({ step: { instruction }, touch }: Executed, inputs: number
 }
 
 /** Follows one round from the courses at its start. Undefined if the next round may take another way. */
-function follow(start: Map<number, number>, earlier: Round, later: Round, lanes: number): Trend | undefined {
-  const trend: Trend = { courses: new Map(start), accesses: [], rounds: Number.POSITIVE_INFINITY };
+function follow(start: Map<number, number>, earlier: Round, later: Round, lanes: number): Followed | undefined {
+  const trend: Followed = { courses: new Map(start), accesses: [], linear: [] };
   const { courses } = trend;
   const courseOf = (operand: Operand): number => (operand.kind === "register" && courses.get(operand.slot)) || 0;
   for (const [at, now] of later.trace.entries()) {
@@ -109,7 +114,7 @@ function follow(start: Map<number, number>, earlier: Round, later: Round, lanes:
     const address = Math.max(0, ...[...(memory?.address.base ?? []), ...(memory?.address.uniform ?? [])].map(courseOf));
     if (now.touch && before.touch) trend.accesses.push({ touch: now.touch, before: before.touch, course: address });
     const result = Math.max(condition, resultCourse(now, inputCourses, address));
-    if (result === Course.linear) trend.rounds = Math.min(trend.rounds, roundsLeft(now, before, inputCourses));
+    if (result === Course.linear) trend.linear.push([now, before, inputCourses]);
     for (const { slot } of outputs) {
       if (isFixedSlot(slot) || (now.lanes === 0 && condition === Course.steady)) continue;
       const own = result === Course.linear && isPredicateSlot(slot) ? Course.steady : result;
@@ -145,7 +150,10 @@ export function trendOf(earlier: Round, later: Round, registers: Round["register
     const trend = follow(start, earlier, later, lanes);
     if (!trend) return undefined;
     const refuted = [...trend.courses].filter(([slot, course]) => course > (start.get(slot) ?? 0));
-    if (refuted.length === 0) return { ...trend, courses: start };
+    if (refuted.length === 0) {
+      const rounds = Math.min(...trend.linear.map((instruction) => roundsLeft(...instruction)));
+      return { courses: start, accesses: trend.accesses, rounds };
+    }
     for (const [slot, course] of refuted) start.set(slot, course);
   }
 }

@@ -31,6 +31,7 @@ export function execute(warp: Warp, step: Step, reached: number): Touch | undefi
     warp.block.shared.forget();
     // These writes land at some later time, so nothing that is stored from now on can be relied on.
     warp.block.followsShared = false;
+    warp.block.followsOwnCopies = false;
   }
 
   for (let at = 0; at < outputs.length; at++) {

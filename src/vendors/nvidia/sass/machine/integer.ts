@@ -1,5 +1,6 @@
 /** What the integer and predicate instructions compute. */
 import { FILES, hasPairs, type Instruction, type Operand } from "../instruction.js";
+import { extended } from "./memory.js";
 import { comparison, ignoresOtherSide, isSet, type Operation, single, type Words } from "./operation.js";
 
 const WORD = 2 ** 32;
@@ -71,12 +72,12 @@ const funnel = (low: number, high: number, shift: number): number =>
   shift === 0 ? high : (high << shift) | (low >>> (32 - shift));
 
 function shiftAndAdd(instruction: Instruction): Operation {
-  const [high, extended, carried] = [has(instruction, "HI"), has(instruction, "SX32"), has(instruction, "X")];
+  const [high, isExtended, carried] = [has(instruction, "HI"), has(instruction, "SX32"), has(instruction, "X")];
   const [a, b] = [addend(instruction, 0), addend(instruction, 1)];
-  const shiftAt = high && !extended ? 3 : 2;
+  const shiftAt = high && !isExtended ? 3 : 2;
   return {
     run(x, out) {
-      const shifted = high ? funnel(x[0], extended ? x[0] >> 31 : x[2], x[shiftAt]) : x[0] << x[shiftAt];
+      const shifted = high ? funnel(x[0], isExtended ? x[0] >> 31 : x[2], x[shiftAt]) : x[0] << x[shiftAt];
       const sum = a(shifted) + b(x[1]) + (carried ? (x[shiftAt + 1] ?? 0) : 0);
       out[0] = sum | 0;
       out[1] = sum >= WORD ? 1 : 0;
@@ -136,9 +137,9 @@ const predicateLogic: Operation = {
 function compare(instruction: Instruction): Operation {
   // The comparison's code has one bit each for less, equal and greater.
   const accepted = ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"].indexOf(instruction.modifiers[0] ?? "");
-  const [order, extended] = [ordering(instruction), has(instruction, "EX")];
+  const [order, isExtended] = [ordering(instruction), has(instruction, "EX")];
   return comparison(instruction.modifiers, (x) =>
-    extended && x[0] === x[1] ? x[3] === 1 : isSet(accepted, order(x) + 1),
+    isExtended && x[0] === x[1] ? x[3] === 1 : isSet(accepted, order(x) + 1),
   );
 }
 
@@ -217,11 +218,13 @@ function reverse(word: number): number {
 }
 
 function dotProduct({ modifiers }: Instruction): Operation {
-  const byte = (word: number, at: number, type?: string): number =>
-    type === "S8" ? (word << (24 - at)) >> 24 : (word >> at) & 0xff;
-  return single((x) =>
-    [0, 8, 16, 24].reduce((sum, at) => sum + byte(x[0], at, modifiers[1]) * byte(x[1], at, modifiers[2]), x[2]),
-  );
+  const part = (word: number, at: number, type = "U8"): number => {
+    const bytes = Number(type.slice(1)) / 8;
+    return extended(word >> (8 * bytes * at), bytes, type.startsWith("S"));
+  };
+  const [left, right] = modifiers.slice(-2);
+  const [terms, skipped] = [modifiers[0] === "2A" ? [0, 1] : [0, 1, 2, 3], modifiers.includes("HI") ? 2 : 0];
+  return single((x) => terms.reduce((sum, at) => sum + part(x[0], at, left) * part(x[1], skipped + at, right), x[2]));
 }
 
 /** The bit of the register that each predicate goes to or comes from. */

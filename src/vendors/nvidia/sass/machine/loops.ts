@@ -91,6 +91,7 @@ export class Loops {
     );
     if (writesChip || later.trace.some(({ step, forgotten }) => forgotten || step.instruction.name === "BAR")) {
       warp.block.followsShared = false;
+      warp.block.shared.forget();
       for (const lane of lanesOf(lanes)) warp.local(lane).forget();
     }
     warp.guessed = true;

@@ -60,6 +60,7 @@ export class Machine {
     const threads = (this.launch.facts.blockDim ?? [0]).reduce((product, size) => product * size);
     const count = Math.ceil(threads / WARP_SIZE);
     const block = new Block(this.launch, options.block, options.only === undefined || count === 1);
+    block.followsOwnCopies = !block.followsShared;
     const indices = options.only === undefined ? Array.from({ length: count }, (_, index) => index) : [options.only];
     const warps = indices.map((index) => {
       const lanes = ALL_LANES >>> Math.max(0, (index + 1) * WARP_SIZE - threads);

@@ -42,6 +42,10 @@ export class ChipMemory {
   private readonly words = new Map<number, Cell | (number | undefined)[]>();
   private partTaint = 0;
 
+  get isEmpty(): boolean {
+    return this.words.size === 0;
+  }
+
   forget(): void {
     this.words.clear();
   }

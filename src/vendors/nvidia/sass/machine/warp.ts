@@ -47,6 +47,11 @@ export class Block {
   /** What the threads gave to a reducing barrier; undefined where that is not known. */
   votes: (boolean | undefined)[] = [];
   reduction: { count: number; holds: boolean } | undefined;
+  /**
+   * With one warp run alone, the narrow asynchronous copies that it made itself are still followed. Pipelined loops fetch
+   * their indices so, each thread always to its own slots.
+   */
+  followsOwnCopies = false;
   /** Rounds of a loop were left out. */
   hurried = false;
   /** A sample of the device addresses that were written: one for each store instruction and warp. */
@@ -58,6 +63,11 @@ export class Block {
     /** Whether every write to shared memory is seen, and in an order that the GPU could have had. */
     public followsShared: boolean,
   ) {}
+
+  /** Whether anything in shared memory may be known. */
+  get seesShared(): boolean {
+    return this.followsShared || (this.followsOwnCopies && !this.shared.isEmpty);
+  }
 }
 
 export class Warp {

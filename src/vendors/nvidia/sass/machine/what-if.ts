@@ -1,4 +1,4 @@
-/** Works an address out again from its history, as if some words had been zero. Branches and loads stay as they were. */
+/** Works an address out again from its history, as if some words had been others. Branches and loads stay as they were. */
 import { copiedFrom, keyOf, wordOf } from "./history.js";
 import { evaluateLane } from "./operation.js";
 import type { Touch } from "./touch.js";
@@ -14,7 +14,7 @@ function inputsOf(cell: Cell): Cell[] {
 }
 
 /** How far the address would move. Undefined if it would be unknown, or its history is too long. */
-export function shiftWithout(touch: Touch, lane: number, zeroed: Cell[]): bigint | undefined {
+export function shiftWith(touch: Touch, lane: number, changes: [Cell, number][]): bigint | undefined {
   const parts = touch.parts.map((value) => ({ value, lane }));
   const history = new Map(parts.map((cell) => [keyOf(cell), cell]));
   for (const cell of history.values()) {
@@ -22,7 +22,7 @@ export function shiftWithout(touch: Touch, lane: number, zeroed: Cell[]): bigint
     for (const input of inputsOf(cell)) if (input.value.taint !== 0) history.set(keyOf(input), input);
   }
 
-  const changed = new Map(zeroed.map((cell) => [keyOf(cell), Value.of(0)]));
+  const changed = new Map(changes.map(([cell, word]) => [keyOf(cell), Value.of(word)]));
   for (const cell of [...history.values()].sort((a, b) => a.value.serial - b.value.serial)) {
     const [inputs, { origin }] = [inputsOf(cell), cell.value];
     if (!inputs.some((input) => changed.has(keyOf(input)))) continue;
