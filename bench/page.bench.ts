@@ -56,6 +56,8 @@ try {
     console.log(`${name}: ${seconds.toFixed(2)} s, ${cpuSeconds.toFixed(2)} CPU s, ${peakMegabytes.toFixed(0)} MB`);
   }
   console.log(`the page: ${statSync(page).size} bytes, drawn in ${(await millisecondsToOpen(page)).toFixed(0)} ms`);
+  writeFileSync(page, "<p>empty");
+  console.log(`an empty page: drawn in ${(await millisecondsToOpen(page)).toFixed(0)} ms`);
 } finally {
   rmSync(folder, { recursive: true });
 }
