@@ -1,7 +1,7 @@
 /** Whether a folder will vanish with its container. */
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
-import { readText } from "../platform/host.js";
+import { tryReadText } from "../platform/host.js";
 
 const LAYERED = /^(?:overlay|aufs|fuse\.fuse-overlayfs)$/;
 const MOUNT = /^(?:\S+ ){4}(\S+) .*? - (\S+) /gm;
@@ -16,7 +16,7 @@ export function endsWithProgram(env: Variables): boolean {
 }
 
 function mounts(): { point: string; type: string }[] {
-  return [...(readText("/proc/self/mountinfo") ?? "").matchAll(MOUNT)].map(([, point = "", type = ""]) => ({
+  return [...(tryReadText("/proc/self/mountinfo") ?? "").matchAll(MOUNT)].map(([, point = "", type = ""]) => ({
     point: point.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8))),
     type,
   }));

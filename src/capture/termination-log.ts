@@ -2,7 +2,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { userFrame } from "../model/frames.js";
 import type { Finding } from "../model/report.js";
-import { readText } from "../platform/host.js";
+import { tryReadText } from "../platform/host.js";
 import { describeFrame, joined } from "../render/phrases.js";
 import { clip, oneLine } from "../render/safe-text.js";
 
@@ -33,7 +33,7 @@ export class TerminationLog {
   write(finding: Finding, folder: string | undefined): void {
     if (!this.path || (this.#written && this.#written.folder !== folder)) return;
     const text = messageFor(finding, folder);
-    const programs = (readText(this.path) ?? "").replace(this.#written?.text ?? "", "");
+    const programs = (tryReadText(this.path) ?? "").replace(this.#written?.text ?? "", "");
     this.#written = { folder, text };
     // In place, since the file is a mount point.
     writeFileSync(this.path, programs.replace(/[^\n]$/, "$&\n") + text);

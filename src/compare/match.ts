@@ -1,5 +1,6 @@
 /** Decides which tensor of one side goes with which of the other. */
 import type { StoredTensor } from "../formats/tensor/tensor.js";
+import { sole } from "../model/lists.js";
 
 export interface Matching {
   pairs: [StoredTensor, StoredTensor][];
@@ -55,7 +56,7 @@ function unwrapped(outer: Named, inner: Named): Named {
 
 /** By name; or, where that pairs more of them, by name without what saving wraps around it. */
 export function matchTensors(left: StoredTensor[], right: StoredTensor[]): Matching {
-  const [loneLeft, loneRight] = [left, right].map((side) => (side.length === 1 ? side[0] : undefined));
+  const [loneLeft, loneRight] = [left, right].map(sole);
   if (loneLeft && loneRight) return { pairs: [[loneLeft, loneRight]] };
   const exact = pairsOf(byName(left, String), byName(right, String));
   if (exact.length === Math.min(left.length, right.length)) return { pairs: exact };

@@ -2,6 +2,7 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { withoutColour } from "../formats/text/lines.js";
+import { killGroup } from "../platform/kill.js";
 
 export interface Limits {
   seconds: number;
@@ -40,14 +41,6 @@ export function spawnCapped(command: string[], memoryBytes: number, options: Spa
   });
   child.stdout?.setEncoding("latin1");
   return child;
-}
-
-export function killGroup(pid: number | undefined): void {
-  try {
-    if (pid) process.kill(-pid, "SIGKILL");
-  } catch {
-    // It has just ended.
-  }
 }
 
 /** Gathers a run's output, and kills the run when it passes a limit or is no longer wanted. */

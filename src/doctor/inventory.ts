@@ -3,8 +3,9 @@ import { machine as processor, release, type } from "node:os";
 import { platforms } from "../explain/platforms.js";
 import type { Fact } from "../model/common.js";
 import type { Inventory } from "../model/doctor.js";
-import { type Health, type Machine, publicFacts, type Tool } from "../platform/health.js";
-import { type Host, readText } from "../platform/host.js";
+import { factsOf } from "../model/facts.js";
+import type { Health, Machine, Tool } from "../platform/health.js";
+import { type Host, tryReadText } from "../platform/host.js";
 import { runTools } from "./tools.js";
 
 export interface InventoryOptions extends Partial<Host> {
@@ -30,9 +31,9 @@ export async function surveyMachine(healths: Health[], options: InventoryOptions
 }
 
 export function machineFacts(healths: Health[], machine: Machine): Fact[] {
-  const distribution = /^PRETTY_NAME="?([^"\n]+)/m.exec(readText(machine.root, "etc/os-release") ?? "")?.[1];
+  const distribution = /^PRETTY_NAME="?([^"\n]+)/m.exec(tryReadText(machine.root, "etc/os-release") ?? "")?.[1];
   return [
-    ...publicFacts({ system: [distribution, `${type()} ${release()}`, processor()].filter(Boolean).join(", ") }),
+    ...factsOf({ system: [distribution, `${type()} ${release()}`, processor()].filter(Boolean).join(", ") }),
     ...healths.flatMap((health) => health.facts?.(machine) ?? []),
   ];
 }

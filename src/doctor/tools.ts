@@ -3,6 +3,7 @@ import { spawn } from "node:child_process";
 import type { ToolOutput } from "../model/doctor.js";
 import type { Tool } from "../platform/health.js";
 import { findProgram, type Host } from "../platform/host.js";
+import { killGroup } from "../platform/kill.js";
 
 const MAX_OUTPUT_CHARACTERS = 1 << 20;
 /** How long to wait for the pipes of a tool that has exited: a daemon that it started may hold them for ever. */
@@ -18,7 +19,7 @@ export function runWithin(command: string[], env: Host["env"], timeoutMs: number
     const outcome: Outcome = { status: "timeout", stdout: "", stderr: "" };
     const finish = () => {
       clearTimeout(timer);
-      if (outcome.status === "timeout" && child.pid !== undefined) killGroup(child.pid);
+      if (outcome.status === "timeout") killGroup(child.pid);
       child.stdout?.destroy();
       child.stderr?.destroy();
       child.unref();
@@ -41,14 +42,6 @@ export function runWithin(command: string[], env: Host["env"], timeoutMs: number
     });
     child.on("close", finish);
   });
-}
-
-function killGroup(pid: number): void {
-  try {
-    process.kill(process.platform === "win32" ? pid : -pid, "SIGKILL");
-  } catch {
-    // It has just ended by itself.
-  }
 }
 
 /** Runs, all at once, those of the tools that are installed. */

@@ -3,7 +3,7 @@ import { firstCauses } from "../logs/first-cause.js";
 import { readLog } from "../logs/read.js";
 import type { Sighting } from "../logs/sighting.js";
 import type { Table } from "../model/common.js";
-import { InputError } from "../model/errors.js";
+import { InputError, inputProblem } from "../model/errors.js";
 import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
 import { type ExhibitSet, gather, type OnProgress } from "./gather.js";
 import { loadScanner } from "./loaded.js";
@@ -77,8 +77,7 @@ async function accountOf({ scene, readers, logs, sightings: seen, notes }: Exhib
       account.tables.push(...tables);
       account.wasRead ||= exhibits.files.length > 0;
     } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      account.refusals.push(error.message);
+      account.refusals.push(inputProblem(error));
     }
   }
   return scene ? { ...account, sightings: account.sightings.map((sighting) => inScene(sighting, scene)) } : account;

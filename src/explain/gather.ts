@@ -5,12 +5,12 @@ import { ranksInPaths } from "../frameworks/jobs/identity.js";
 import { firstCauses } from "../logs/first-cause.js";
 import { readLog } from "../logs/read.js";
 import type { Sighting } from "../logs/sighting.js";
-import { InputError } from "../model/errors.js";
+import { InputError, inputProblem } from "../model/errors.js";
+import { buckets } from "../model/lists.js";
 import { plural } from "../model/units.js";
 import type { Exhibits, InputFile, Reader } from "../platform/reader.js";
 import type { Bundle } from "../scene/bundle.js";
 import { openScene, type Scene } from "../scene/open.js";
-import { buckets } from "./fleet/buckets.js";
 import { loadReaders, loadScanner } from "./loaded.js";
 import { ofRank } from "./sightings.js";
 import { type Contents, inputFile, isLog, noContents, unpack } from "./unpack.js";
@@ -101,8 +101,7 @@ export async function contentsOf(entry: Entry, problems: string[]): Promise<Cont
     if (entry.kind === "file") return await unpack(entry.source, await recogniser());
     problems.push(entry.problem);
   } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    problems.push(error.message);
+    problems.push(inputProblem(error));
   }
   return noContents();
 }

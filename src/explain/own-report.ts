@@ -1,8 +1,9 @@
 /** The report that `faultscene run` printed, which may be all that is left once a pod or a scratch disk has gone. */
-import { factsOf, groupsIn, quote } from "../logs/quote.js";
+import { groupsIn, quote } from "../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../logs/rule.js";
 import { isCollectiveKernel } from "../logs/sighting.js";
 import { Vendor } from "../model/common.js";
+import { factsOf } from "../model/facts.js";
 import { signatureOf } from "../model/finding.js";
 import { Category } from "../model/report.js";
 import { CATEGORY_NAMES, VENDOR_NAMES } from "../render/phrases.js";

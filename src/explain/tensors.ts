@@ -3,7 +3,7 @@ import { basename, relative, sep } from "node:path";
 import type { ByteSource } from "../formats/bytes.js";
 import { readTensorFile } from "../formats/tensor/files.js";
 import type { StoredTensor, TensorFile } from "../formats/tensor/tensor.js";
-import { InputError } from "../model/errors.js";
+import { InputError, inputProblem } from "../model/errors.js";
 import type { InputFile } from "../platform/reader.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { contentsOf, type ExhibitSet, exhibitSet, type OnProgress, sceneSet, sortOut } from "./gather.js";
@@ -42,8 +42,7 @@ async function tensorsOfSet({ scene, readers }: ExhibitSet, found: FoundTensors)
       const { findings } = await reader.explain(exhibits);
       tensors = tensors.concat(findings.flatMap((finding) => savedBuffers(finding, scene)).map(({ tensor }) => tensor));
     } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      found.problems.push(error.message);
+      found.problems.push(inputProblem(error));
     }
   }
   return tensors;
@@ -63,8 +62,7 @@ async function addFile(source: ByteSource, root: string, found: FoundTensors): P
     found.notes.push(...file.notes);
     found.problems.push(...(file.unread ?? []));
   } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    found.problems.push(error.message);
+    found.problems.push(inputProblem(error));
   }
   return true;
 }

@@ -3,7 +3,7 @@ import { createReadStream, type Dirent, existsSync, readdirSync, realpathSync, t
 import { basename, dirname, join } from "node:path";
 import { type ByteSource, fileSource, memorySource } from "../formats/bytes.js";
 import { BUNDLE_PATHS } from "../model/bundle.js";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, inputProblem, messageOf } from "../model/errors.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
 import { type Bundle, bundleInFolder } from "../scene/bundle.js";
 import { savedStream } from "./stream.js";
@@ -64,8 +64,7 @@ function* walk(folder: string, followed: Set<string>): Generator<Entry> {
     try {
       yield* childEntries(folder, child, followed);
     } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      yield { kind: "unreadable", problem: error.message };
+      yield { kind: "unreadable", problem: inputProblem(error) };
     }
   }
 }

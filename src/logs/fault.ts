@@ -1,9 +1,10 @@
 /** A first cause with all that followed it, and the finding that tells of both. */
+
+import { factsOf } from "../model/facts.js";
 import type { RankEvent } from "../model/job.js";
 import { describeRanks } from "../model/ranks.js";
 import type { Consequence, Finding } from "../model/report.js";
 import { mergeFacts } from "./merge.js";
-import { factsOf } from "./quote.js";
 import { inTimeOrder, ranksOf, type Sighting } from "./sighting.js";
 
 const MAX_CONSEQUENCES = 12;

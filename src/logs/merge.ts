@@ -1,5 +1,6 @@
 /** Two accounts of one fault become one finding. */
 import type { Fact } from "../model/common.js";
+import { uniqueBy } from "../model/lists.js";
 import type { Finding } from "../model/report.js";
 import { areDifferent } from "./process.js";
 
@@ -37,9 +38,4 @@ export function withProcessOf(kept: Finding, { process }: Finding): Finding {
 export function mergeFacts(kept: Fact[], other: Fact[]): Fact[] {
   const labels = new Set(kept.map(({ label }) => label.toLowerCase()));
   return [...kept, ...other.filter(({ label }) => !labels.has(label.toLowerCase()))];
-}
-
-export function uniqueBy<T>(items: T[], keyOf: (item: T) => unknown): T[] {
-  const seen = new Set<unknown>();
-  return items.filter((item) => !seen.has(keyOf(item)) && seen.add(keyOf(item)));
 }

@@ -1,5 +1,5 @@
 /** Small helpers for a rule's `describe`. */
-import type { Dim3, Fact, ShareLevel } from "../model/common.js";
+import type { Dim3 } from "../model/common.js";
 import type { Evidence } from "../model/report.js";
 import { evidenceOf } from "./describe.js";
 import type { LogLine, LogMatch } from "./rule.js";
@@ -16,11 +16,6 @@ export function groupsIn(lines: LogLine[], pattern: RegExp): Record<string, stri
     if (match) return match.groups ?? {};
   }
   return {};
-}
-
-/** A fact for each value that is known. */
-export function factsOf(values: Record<string, string | undefined>, share: ShareLevel = "minimal"): Fact[] {
-  return Object.entries(values).flatMap(([label, value]) => (value ? { label, value, share } : []));
 }
 
 /** "3,0,0" or "3, 0, 0". */

@@ -1,7 +1,7 @@
 import type { Fact, Frame } from "../model/common.js";
+import { factsOf } from "../model/facts.js";
 import { userFrame } from "../model/frames.js";
 import type { Finding } from "../model/report.js";
-import { factsOf } from "./quote.js";
 import type { LogLine } from "./rule.js";
 
 /** How many lines before an exception a rule should ask for, to see its traceback. */

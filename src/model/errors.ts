@@ -6,3 +6,9 @@ export class InputError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For a `catch` that carries on past bad input: the message of an `InputError`. Any other error is thrown again. */
+export function inputProblem(error: unknown): string {
+  if (!(error instanceof InputError)) throw error;
+  return error.message;
+}

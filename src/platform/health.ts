@@ -2,6 +2,7 @@
 import type { PythonEnvironment } from "../frameworks/python/environment.js";
 import type { Fact, Vendor } from "../model/common.js";
 import type { CaptureAbility, Problem, ToolOutput } from "../model/doctor.js";
+import { countEach } from "../model/lists.js";
 import type { Host } from "./host.js";
 
 export interface Tool {
@@ -41,16 +42,9 @@ export function toolOutput(machine: Machine, name: string): ToolOutput | undefin
   return machine.tools.find((tool) => tool.name === name);
 }
 
-/** Versions and hardware, which any bundle may hold. Those that are unknown are left out. */
-export function publicFacts(values: Record<string, string | undefined>): Fact[] {
-  return Object.entries(values).flatMap(([label, value]) => (value ? [{ label, value, share: "minimal" }] : []));
-}
-
 /** "8 x H100, L4". */
 export function tally(names: string[]): string {
-  const counts = new Map<string, number>();
-  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
-  return [...counts].map(([name, count]) => (count > 1 ? `${count} x ${name}` : name)).join(", ");
+  return [...countEach(names)].map(([name, count]) => (count > 1 ? `${count} x ${name}` : name)).join(", ");
 }
 
 export function firstLine(output: string): string {

@@ -12,7 +12,7 @@ const MAX_TEXT_BYTES = 32 << 20;
 const ROOMY_BYTES = 1 << 20;
 
 /** Only regular files are opened, since a pipe in a file's place would block for ever. */
-export function readText(...parts: string[]): string | undefined {
+export function tryReadText(...parts: string[]): string | undefined {
   try {
     const stats = statSync(join(...parts));
     if (!stats.isFile() || stats.size > MAX_TEXT_BYTES) return undefined;
@@ -64,7 +64,7 @@ export function pciAccelerators(host: Host, vendorId: string, classes = /^0x(03|
   const devices = join(host.root, "sys/bus/pci/devices");
   return listFolder(devices).filter(
     (address) =>
-      readText(devices, address, "vendor")?.trim() === vendorId &&
-      classes.test(readText(devices, address, "class") ?? ""),
+      tryReadText(devices, address, "vendor")?.trim() === vendorId &&
+      classes.test(tryReadText(devices, address, "class") ?? ""),
   );
 }

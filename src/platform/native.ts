@@ -3,6 +3,7 @@ import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { messageOf } from "../model/errors.js";
 import { cacheFolders, isPreloadable } from "../scene/cache-folders.js";
 import { packagePath } from "../scene/installation.js";
 import { findProgram } from "./host.js";
@@ -49,7 +50,7 @@ function produce(output: string, make: (draft: string) => void): Built {
     return { path: output };
   } catch (error) {
     if (existsSync(draft)) rmSync(draft);
-    return { problem: (error as Error).message };
+    return { problem: messageOf(error) };
   }
 }
 

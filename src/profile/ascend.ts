@@ -2,6 +2,8 @@
  * Which pipe bounds each Ascend operator, and what to do about it. The thresholds and the operator replacements are
  * those of msprof-analyze's advisor; the rest of the advice follows Triton-Ascend's profiling and programming guides.
  */
+
+import { sumOf } from "../model/lists.js";
 import type { ActivityKind, OperatorTime, PipeBound } from "../model/profile.js";
 import { type Calls, TimeTotals } from "./totals.js";
 
@@ -51,7 +53,7 @@ function boundOf(type: string, pipes: Record<string, number>): PipeBound | undef
   const usesCube = (pipes.aic_mac ?? pipes.mac ?? 0) > 0;
   const limits = THRESHOLDS[!usesCube ? "vector" : /attention/i.test(type) ? "attention" : "matrix"];
   const limited = busiest.filter(([pipe]) => pipe in limits);
-  const together = !usesCube && limited.reduce((sum, [, ratio]) => sum + ratio, 0) >= VECTOR_PIPES_TOGETHER;
+  const together = !usesCube && sumOf(limited, ([, ratio]) => ratio) >= VECTOR_PIPES_TOGETHER;
   const full = limited.find(([pipe, ratio]) => together || ratio >= (limits[pipe] ?? 1));
   const [pipe, ratio] = full ?? busiest[0] ?? [];
   return pipe && ratio ? { pipe, ratio, saturated: full !== undefined } : undefined;

@@ -3,7 +3,8 @@ import { contentsOf } from "../explain/gather.js";
 import { entriesAt } from "../explain/walk.js";
 import type { ByteSource } from "../formats/bytes.js";
 import { findHeader } from "../formats/csv/table.js";
-import { InputError } from "../model/errors.js";
+import { InputError, inputProblem } from "../model/errors.js";
+import { sole } from "../model/lists.js";
 import type { Profile } from "../model/profile.js";
 import { plural } from "../model/units.js";
 import { CSV_FORMATS, csvFormatOf } from "./csv-formats.js";
@@ -45,7 +46,7 @@ function recognise(source: ByteSource): ProfileFile | undefined {
 }
 
 function refusal(path: string, sources: ByteSource[]): InputError {
-  const [only] = sources.length === 1 ? sources : [];
+  const only = sole(sources);
   if (only?.size === 0) return new InputError(`${path} is empty`);
   if (only && findHeader(only, (keys) => keys.includes("countername"))) {
     return new InputError(`${path} holds counters, not times: read the kernel_trace.csv of rocprofv3 --kernel-trace`);
@@ -76,8 +77,7 @@ export async function readProfile(path: string, { onProgress }: ProfileOptions =
       await file.read(tally, (share) => onProgress?.(`reading ${name}: ${Math.floor(100 * share)}%`));
       read.push(name);
     } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      problems.push(error.message);
+      problems.push(inputProblem(error));
     }
     tally.endFile(chosen.length > 1 ? name : undefined);
   }

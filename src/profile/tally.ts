@@ -1,5 +1,7 @@
 /** Adds up activities as a reader finds them, and keeps of each only the few numbers that its timeline needs. */
-import type { ActivityKind, DeviceTime, KernelTime, Profile } from "../model/profile.js";
+
+import { sumOf } from "../model/lists.js";
+import type { ActivityKind, DeviceTime, Profile } from "../model/profile.js";
 import { AscendOperators, type AscendTask } from "./ascend.js";
 import { LaunchCalls, Timeline } from "./timeline.js";
 import { type Calls, TimeTotals } from "./totals.js";
@@ -77,13 +79,12 @@ export class Tally {
   result(format: string, files: string[]): Profile {
     const kernels = this.#kernels.result();
     const onDevice = kernels.filter(({ kind }) => kind !== "host");
-    const sum = (field: (kernel: KernelTime) => number) => onDevice.reduce((total, kernel) => total + field(kernel), 0);
     const { operators, notes } = this.#operators.result();
     return {
       format,
       files,
-      calls: sum(({ calls }) => calls),
-      totalUs: sum(({ totalUs }) => totalUs),
+      calls: sumOf(onDevice, ({ calls }) => calls),
+      totalUs: sumOf(onDevice, ({ totalUs }) => totalUs),
       kernels,
       ...(operators.length > 0 && { operators }),
       devices: this.#devices,

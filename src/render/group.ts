@@ -1,5 +1,6 @@
 /** Faults by signature, the commonest first, under any machine that they point at. */
 import type { FaultGroup, Grouping, SuspectMachine } from "../model/group.js";
+import { sumOf } from "../model/lists.js";
 import { plural } from "../model/units.js";
 import { CATEGORY_NAMES, joined } from "./phrases.js";
 import { firstOf, headline, labelled, paragraphs, type TerminalStyle } from "./terminal-style.js";
@@ -8,7 +9,7 @@ const MAX_GROUPS = 20;
 const MAX_NAMES = 5;
 
 export function renderGrouping({ inputs, groups, suspects, notes }: Grouping, style: TerminalStyle): string {
-  const faults = groups.reduce((sum, { count }) => sum + count, 0);
+  const faults = sumOf(groups, ({ count }) => count);
   const total = `${plural(faults, "fault")} with ${plural(groups.length, "signature")} in ${plural(inputs, "input")}`;
   return paragraphs([
     [total],

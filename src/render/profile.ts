@@ -1,4 +1,6 @@
 /** A profile, and the difference between two, in the terminal. */
+
+import { sumOf } from "../model/lists.js";
 import type { DeviceTime, KernelChange, KernelTime, OperatorTime, Profile, ProfileDiff } from "../model/profile.js";
 import { plural } from "../model/units.js";
 import { joined } from "./phrases.js";
@@ -52,7 +54,7 @@ function timesTable(profile: Profile, top: number, style: TerminalStyle): string
     return [formatTime(totalUs), percent(share), String(calls), formatTime(meanUs), pipe ?? "", name];
   });
   const rest = times.slice(top);
-  const sum = (field: "totalUs" | "share" | "calls") => rest.reduce((total, time) => total + time[field], 0);
+  const sum = (field: "totalUs" | "share" | "calls") => sumOf(rest, (time) => time[field]);
   const others = [
     formatTime(sum("totalUs")),
     percent(sum("share")),
@@ -157,7 +159,7 @@ export function renderProfileDiff({ a, b, changes, notes }: ProfileDiff, style: 
   const growth = a.totalUs > 0 && `(${signed(percent(b.totalUs / a.totalUs - 1))})`;
   const summary = joined([`device time ${formatTime(a.totalUs)} → ${formatTime(b.totalUs)}`, growth], " ");
   const idle = ({ devices }: Profile) =>
-    devices.length > 0 && `idle ${formatTime(devices.reduce((sum, { idleUs }) => sum + idleUs, 0))}`;
+    devices.length > 0 && `idle ${formatTime(sumOf(devices, ({ idleUs }) => idleUs))}`;
   const sides = [a, b].map((side, at) => ({ label: at ? "B" : "A", text: joined([sourceOf(side), idle(side)]) }));
   return paragraphs([
     headline(

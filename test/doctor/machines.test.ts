@@ -7,7 +7,7 @@ import { takeInventory } from "../../src/doctor/inventory.js";
 import { markerHolds } from "../../src/frameworks/python/requirements.js";
 import type { Fact } from "../../src/model/common.js";
 import type { ToolOutput } from "../../src/model/doctor.js";
-import { readText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/platform/host.js";
 import { readManifest } from "../../src/scene/open.js";
 import { faultscene, scratch } from "../support/cli.js";
 import { describeWith, shared } from "../support/needs.js";
@@ -310,7 +310,7 @@ describeWith({ python3: PYTHON }, "made-up machines", () => {
     const scene = join(root, "scenes", readdirSync(join(root, "scenes"))[0]!);
     for (const label of ["system", "NVIDIA GPUs", "NVIDIA driver"])
       expect(readManifest(scene).environment).toContainEqual(facts.find((fact: Fact) => fact.label === label));
-    expect(readText(scene, "inventory/nvidia-smi.txt")).toBe(
+    expect(tryReadText(scene, "inventory/nvidia-smi.txt")).toBe(
       tools.find((tool: ToolOutput) => tool.name === "nvidia-smi").output,
     );
   });
@@ -354,7 +354,7 @@ describe("tools", () => {
       { name: "rocminfo", command: ["rocminfo"], status: "timeout", output: "started\n" },
     ]);
     const child = readFileSync(join(root, "bin/rocminfo.child"), "utf8").trim();
-    await expect.poll(() => readText(`/proc/${child}/cmdline`) ?? "", { timeout: 30_000 }).toBe("");
+    await expect.poll(() => tryReadText(`/proc/${child}/cmdline`) ?? "", { timeout: 30_000 }).toBe("");
 
     const done = faultscene(["doctor", "--json"], {
       env: { ...process.env, PATH: `${join(root, "bin")}:${process.env.PATH}` },

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/platform/host.js";
 import { readManifest } from "../../src/scene/open.js";
 import { explainJson } from "../support/cli.js";
 import { standInEnv } from "../support/driver.js";
@@ -12,7 +12,7 @@ const IN_CONTAINER = `${AS_PID_1} sh ${join(import.meta.dirname, "container.sh")
 const LAYER_WARNING = "/scenes is on the container's own layer";
 
 /** The namespace's first process, by its number outside. */
-const initOf = (pid: number) => Number(readText(`/proc/${pid}/task/${pid}/children`));
+const initOf = (pid: number) => Number(tryReadText(`/proc/${pid}/task/${pid}/children`));
 
 describeWith(NAMESPACES, "run as PID 1", () => {
   test("SIGTERM from outside reaches the program, whose status is the container's", async () => {
@@ -38,7 +38,7 @@ describeWith(NAMESPACES, "run as PID 1", () => {
     const init = initOf(child.pid!);
     const entered = await place.run(`nsenter --target ${init} --user --preserve-credentials --pid sh orphans`);
     expect(entered).toMatchObject({ status: 0, stderr: "" });
-    const children = () => readText(`/proc/${init}/task/${init}/children`)!.trim().split(" ");
+    const children = () => tryReadText(`/proc/${init}/task/${init}/children`)!.trim().split(" ");
     await expect.poll(children, PATIENCE).toHaveLength(1);
     child.stdin!.end();
     expect((await ended).status).toBe(8);

@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/platform/host.js";
 import { readManifest } from "../../src/scene/open.js";
 import { explainJson, ROOT } from "../support/cli.js";
 import { standInEnv } from "../support/driver.js";
@@ -21,7 +21,7 @@ describeWith(NEEDS, "the scenes of a run", () => {
     expect(paths.length).toBeGreaterThan(8);
     for (const path of paths) {
       expect([path, statSync(path).mode & 0o077]).toEqual([path, 0]);
-      expect(readText(path) ?? "").not.toContain("hush-");
+      expect(tryReadText(path) ?? "").not.toContain("hush-");
     }
     expect(readManifest(scene!)).toMatchObject({ complete: true, variables: { NCCL_DEBUG: "INFO" } });
     expect(readdirSync(place.cwd)).toEqual(["faultscene"]);
@@ -53,7 +53,7 @@ describeWith(NEEDS, "the scenes of a run", () => {
     await prints("half");
     child.stdin!.end("\n");
     expect((await ended).stdout).toBe("half");
-    expect(readText(place.scenes()[0]!, "output.log")).toBe(`half\n${FAULT_LINE}\n`);
+    expect(tryReadText(place.scenes()[0]!, "output.log")).toBe(`half\n${FAULT_LINE}\n`);
   });
 
   test("a file named faultscene, such as the executable, is not in the way", async () => {

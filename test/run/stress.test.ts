@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { explain } from "../../src/explain/explain.js";
-import { readText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/platform/host.js";
 import { readManifest } from "../../src/scene/open.js";
 import { standInEnv } from "../support/driver.js";
 import { describeWith } from "../support/needs.js";
@@ -144,7 +144,7 @@ describeWith(NEEDS, "unruly programs", () => {
     const done = await place.run("$RUN sh program | wc -c; exit $PIPESTATUS");
     expect(done).toMatchObject({ status: 1, stdout: `${1e10 + FAULT_LINE.length + 2}\n` });
     expect(Number.parseInt(place.read("kept")!, 10)).toBeLessThan(9000);
-    expect(readText(place.scenes()[0]!, "output.log")).toBe(`${FAULT_LINE}\n`);
+    expect(tryReadText(place.scenes()[0]!, "output.log")).toBe(`${FAULT_LINE}\n`);
   });
 
   test("64 processes that fault at once get a scene each, and one report", async () => {
@@ -232,7 +232,7 @@ describeWith(NAMESPACES, "a disk that is full or read-only", () => {
       const [scene] = place.scenes(join(place.cwd, "saved"));
       await expectWholeCapture(scene);
       expect(readManifest(scene!).notes.join()).toContain("output.log could not be saved: ENOSPC");
-      expect(readText(scene!, "output.log")).toMatch(/\n700000\n/);
+      expect(tryReadText(scene!, "output.log")).toMatch(/\n700000\n/);
       for (const { path } of readManifest(scene!).files) expect(statSync(join(scene!, path)).isFile()).toBe(true);
     },
   );

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFailed } from "vitest";
-import { readText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/platform/host.js";
 import { BIN, scratch } from "../support/cli.js";
 import { tool } from "../support/needs.js";
 
@@ -75,7 +75,7 @@ export class Sandbox {
   }
 
   read(name: string): string | undefined {
-    return readText(this.cwd, name);
+    return tryReadText(this.cwd, name);
   }
 
   /** In a process group of its own. */
@@ -107,7 +107,7 @@ export class Sandbox {
   }
 
   terminationLog(): string | undefined {
-    return readText(this.root, "termination-log");
+    return tryReadText(this.root, "termination-log");
   }
 
   /** The command lines of living processes that were started here: they all work in this folder. */
@@ -121,7 +121,7 @@ export class Sandbox {
   }
 }
 
-const commandOf = (pid: string) => readText(`/proc/${pid}/cmdline`)?.replaceAll("\0", " ");
+const commandOf = (pid: string) => tryReadText(`/proc/${pid}/cmdline`)?.replaceAll("\0", " ");
 
 function workingFolderOf(pid: string): string | undefined {
   try {

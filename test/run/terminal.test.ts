@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/platform/host.js";
 import { describeWith, tool } from "../support/needs.js";
 import { FAILS, FAULT_LINE, NEEDS, Sandbox } from "./support.js";
 
@@ -142,6 +142,6 @@ finally:
     const { place, seen, status } = await atTerminal(`exec $RUN ${FAILS}`);
     expect(status).toBe(1);
     expect(seen).toMatch(/\x1b\[[\d;]+m.*scene saved in faultscene\//s);
-    expect(readText(place.scenes()[0]!, "output.log")).toBe(`${FAULT_LINE}\n`);
+    expect(tryReadText(place.scenes()[0]!, "output.log")).toBe(`${FAULT_LINE}\n`);
   });
 });

@@ -1,8 +1,9 @@
 /** Triton-Ascend's `MLIRCompilationError`, and what bishengir-compile prints inside it. */
 import { evidenceOf } from "../../logs/describe.js";
-import { factsOf, groupsIn, isSourceCode } from "../../logs/quote.js";
+import { groupsIn, isSourceCode } from "../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../logs/rule.js";
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
+import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { formatBytes } from "../../model/units.js";
 import { isDiagnostic, messageOf, operationIn, placesIn } from "../triton/diagnostics.js";

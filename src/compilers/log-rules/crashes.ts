@@ -1,9 +1,10 @@
 /** A crash of clang, GCC, nvcc's stages or any tool built on LLVM. */
 import { functionName } from "../../formats/demangle.js";
 import { evidenceOf } from "../../logs/describe.js";
-import { factsOf, isSourceCode } from "../../logs/quote.js";
+import { isSourceCode } from "../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../logs/rule.js";
 import type { Frame, Table } from "../../model/common.js";
+import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { frameName } from "../crash/backtrace.js";
 import { unselectable } from "../crash/cause.js";

@@ -1,8 +1,9 @@
 /** A failed MLIR pass: in Triton, or in a tool such as mlir-opt. */
 import { evidenceOf } from "../../logs/describe.js";
-import { factsOf, isSourceCode } from "../../logs/quote.js";
+import { isSourceCode } from "../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../logs/rule.js";
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
+import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { shapeOfCause } from "../crash/cause.js";
 import { readCrash } from "../crash/crash.js";

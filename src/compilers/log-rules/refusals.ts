@@ -1,7 +1,8 @@
 /** A GPU compiler that refuses its input in an orderly way. */
-import { factsOf, isSourceCode, quote } from "../../logs/quote.js";
+import { isSourceCode, quote } from "../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../logs/rule.js";
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
+import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { ordinaryError, shapeOfCause } from "../crash/cause.js";
 import { launchSite } from "../triton/launch-site.js";

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { readText } from "../../formats/text/lines.js";
 import { mergeFacts } from "../../logs/merge.js";
-import { factsOf } from "../../logs/quote.js";
+import { factsOf } from "../../model/facts.js";
 import type { Finding } from "../../model/report.js";
 import type { Exhibits, Explanation } from "../../platform/reader.js";
 import type { Scene } from "../../scene/open.js";

@@ -5,7 +5,7 @@ import { extname, join } from "node:path";
 import * as v from "valibot";
 import { baseName } from "../../logs/describe.js";
 import type { Finding } from "../../model/report.js";
-import { listFolder, readText } from "../../platform/host.js";
+import { listFolder, tryReadText } from "../../platform/host.js";
 import type { Run } from "../../platform/recorder.js";
 import { Lab } from "../lab.js";
 import { vendorOfTarget } from "../log-rules/toolchain.js";
@@ -43,7 +43,7 @@ type Replay = NonNullable<Left["replay"]>;
 function leftIn(parent: string): Left[] {
   const found = listFolder(parent).flatMap((name) => {
     const folder = join(parent, name);
-    const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), Left), readText(folder, RECORD_NAME));
+    const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), Left), tryReadText(folder, RECORD_NAME));
     return parsed.success ? [{ ...parsed.output, folder, time: statSync(folder).mtimeMs }] : [];
   });
   return found.sort((a, b) => a.time - b.time).map(({ time: _, ...left }) => left);
@@ -64,7 +64,7 @@ function reproducerOf({ folder, error = "", target = "" }: Left, replay: Replay)
   const ptxas = shellWords(/^Repro command: (.+)/m.exec(error)?.[1] ?? "");
   const command =
     ptxas.length > 0 ? [...without(ptxas, OUTPUTS), file, "-o", `${STEM}.out`] : stageCommand(replay, target, file);
-  return { command, file, text: readText(folder, replay.input) ?? "" };
+  return { command, file, text: tryReadText(folder, replay.input) ?? "" };
 }
 
 function filesUnder(folder: string): [string, Buffer][] {
@@ -104,7 +104,7 @@ async function replayed(left: Left, replay: Replay, run: Run): Promise<Capture |
   const finding = output && findingIn(output);
   if (!finding) return undefined;
   // Releases before 3.3 dump on stderr.
-  const last = lastPassIn(readText(passes) ?? again);
+  const last = lastPassIn(tryReadText(passes) ?? again);
   const isPassFailure = last && (last.failed || /PassManager::run failed/.test(output));
   const dumps = new Map<string, Buffer | string>([...filesUnder(folder), ...filesUnder(dumpFolder)]);
   if (isPassFailure) dumps.set(`compiler/before-${last.pass}.mlir`, last.before);

@@ -1,7 +1,7 @@
 /** Compiler command lines: reading them from scripts and logs, and taking them apart. No shell ever sees one. */
 import { extname, resolve } from "node:path";
 import { baseName } from "../../logs/describe.js";
-import { readText } from "../../platform/host.js";
+import { tryReadText } from "../../platform/host.js";
 
 /** Splits a line as a shell would, but expands nothing. */
 export function shellWords(line: string): string[] {
@@ -18,7 +18,7 @@ export function shellWords(line: string): string[] {
 /** Puts the contents of each `@FILE` in its place. */
 export function withResponseFiles(command: string[], cwd: string): string[] {
   return command.flatMap((word) => {
-    const text = word.startsWith("@") ? readText(resolve(cwd, word.slice(1))) : undefined;
+    const text = word.startsWith("@") ? tryReadText(resolve(cwd, word.slice(1))) : undefined;
     return text === undefined ? word : shellWords(text);
   });
 }

@@ -1,6 +1,6 @@
 import { type FaultGroup, GROUPING_SCHEMA, type Grouping, type Occurrence } from "../../model/group.js";
+import { buckets } from "../../model/lists.js";
 import type { OnProgress } from "../gather.js";
-import { buckets } from "./buckets.js";
 import { type Survey, survey } from "./occurrences.js";
 import { suspectMachines } from "./suspects.js";
 

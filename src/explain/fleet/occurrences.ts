@@ -1,7 +1,7 @@
 /** The faults in many scenes and logs, each input taken alone. A scene with a verdict costs only its manifest. */
 import { statSync } from "node:fs";
 import * as v from "valibot";
-import { InputError } from "../../model/errors.js";
+import { InputError, inputProblem } from "../../model/errors.js";
 import type { Occurrence } from "../../model/group.js";
 import { Manifest } from "../../model/manifest.js";
 import type { Finding } from "../../model/report.js";
@@ -29,8 +29,7 @@ export async function survey(paths: string[], onProgress?: OnProgress): Promise<
         const recorded = entry.kind === "scene" ? verdictOf(entry.folder) : undefined;
         inputs.push(...(recorded ? [[recorded]] : await explainEach(entry, problems)));
       } catch (error) {
-        if (!(error instanceof InputError)) throw error;
-        problems.push(error.message);
+        problems.push(inputProblem(error));
       }
       onProgress?.(`read ${inputs.length} scenes and logs`);
     }

@@ -1,9 +1,9 @@
 /** Faults as an `ExportLogsServiceRequest`. Field numbers are those of opentelemetry-proto's logs/v1 and common/v1. */
 import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import type { Occurrence } from "../../model/group.js";
+import { buckets } from "../../model/lists.js";
 import type { Category } from "../../model/report.js";
 import { version } from "../../scene/installation.js";
-import { buckets } from "./buckets.js";
 
 const SEVERITY_ERROR = 17;
 /** Their summaries may quote source text or a tensor's values. */

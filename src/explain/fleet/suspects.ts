@@ -1,7 +1,7 @@
 /** A bug follows its kernel from machine to machine. Faults that stay on one machine as the kernels change do not. */
 import type { Occurrence, SuspectMachine } from "../../model/group.js";
+import { buckets, sumOf } from "../../model/lists.js";
 import type { Category } from "../../model/report.js";
-import { buckets } from "./buckets.js";
 
 /** What failing hardware can cause. It cannot cause a compile error, or a program's asking for too much memory. */
 const MAY_BE_HARDWARE = new Set<Category>([
@@ -53,7 +53,7 @@ function standingOut(occurrences: Occurrence[], machineOf: (one: Occurrence) => 
     return mostly.length > faults.length / 2 ? mostly : [];
   });
   const scored = buckets(local, machineOf).map(([, faults]) => ({ faults, kernels: kernelsOf(faults).length }));
-  const total = scored.reduce((sum, { kernels }) => sum + kernels, 0);
+  const total = sumOf(scored, ({ kernels }) => kernels);
   return scored.flatMap(({ faults, kernels }) => {
     // In a large fleet, every machine has seen a few one-off bugs.
     const usual = Math.max(total - kernels, 1) / (machines - 1);

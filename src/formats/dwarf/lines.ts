@@ -1,5 +1,5 @@
 /** Addresses to source lines, from `.debug_line` of DWARF 2 to 5. */
-import { InputError } from "../../model/errors.js";
+import { inputProblem } from "../../model/errors.js";
 import { type Elf, stringAt } from "../elf/elf.js";
 import { type LineHeader, readLineHeader } from "./line-header.js";
 import { type LineRow, runLineProgram, type Sequence } from "./line-program.js";
@@ -83,8 +83,7 @@ export class LineTable {
     try {
       read();
     } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      this.problems.push(error.message);
+      this.problems.push(inputProblem(error));
     }
   }
 }

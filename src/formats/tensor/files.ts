@@ -1,5 +1,5 @@
 /** Opens any file of tensors. Its content decides its kind. */
-import { InputError } from "../../model/errors.js";
+import { inputProblem } from "../../model/errors.js";
 import type { Archive } from "../archive/archive.js";
 import { isZip, openZip } from "../archive/zip.js";
 import { type ByteSource, headOf } from "../bytes.js";
@@ -16,8 +16,7 @@ async function readNpz(archive: Archive): Promise<TensorFile> {
     try {
       file.tensors.push(readNpy(source, entry.path.replace(/\.npy$/, "")));
     } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      file.notes.push(`${error.message}.`);
+      file.notes.push(`${inputProblem(error)}.`);
     }
   }
   return file;

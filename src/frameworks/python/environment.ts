@@ -1,6 +1,6 @@
 /** The packages of one Python environment, read from their metadata. Nothing in the environment is imported. */
 import { join } from "node:path";
-import { listFolder, readText } from "../../platform/host.js";
+import { listFolder, tryReadText } from "../../platform/host.js";
 
 export interface Distribution {
   /** Normalised: lower case, with hyphens. */
@@ -65,7 +65,7 @@ function distributionsIn(site: string): Distribution[] {
 }
 
 export function metadataValues(distribution: Distribution, field: string): string[] {
-  const text = readText(distribution.info, "METADATA") ?? readText(distribution.info, "PKG-INFO") ?? "";
+  const text = tryReadText(distribution.info, "METADATA") ?? tryReadText(distribution.info, "PKG-INFO") ?? "";
   const [headers = ""] = text.split(/\r?\n\r?\n/, 1);
   return headers
     .split(/\r?\n/)

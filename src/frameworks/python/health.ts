@@ -1,9 +1,10 @@
 /** What can be wrong with a Python environment whatever the accelerator. */
 import type { Fact } from "../../model/common.js";
 import type { Problem } from "../../model/doctor.js";
+import { factsOf } from "../../model/facts.js";
 import { compareReleases } from "../../model/versions.js";
-import { type Health, publicFacts } from "../../platform/health.js";
-import { readText } from "../../platform/host.js";
+import type { Health } from "../../platform/health.js";
+import { tryReadText } from "../../platform/host.js";
 import { type Distribution, installed, type PythonEnvironment, titleOf } from "./environment.js";
 import { activeClaims, type Claim, claimsOn, describeClaim, ownerOf, tritonClaims } from "./ownership.js";
 import { isMet, pinned, pip, type Requirement, reinstall, requirementsOf } from "./requirements.js";
@@ -29,7 +30,7 @@ export function pythonFacts(python: PythonEnvironment): Fact[] {
   const owner = claims.length > 1 ? ownerOf(claims) : undefined;
   return [
     { label: "Python", value: `${python.version}, ${python.executable}`, share: "symbols" },
-    ...publicFacts({ ...versions, "triton/ belongs to": owner && titleOf(owner.distribution) }),
+    ...factsOf({ ...versions, "triton/ belongs to": owner && titleOf(owner.distribution) }),
   ];
 }
 
@@ -91,7 +92,7 @@ function pinProblem(python: PythonEnvironment, dependent: Distribution, { name, 
 }
 
 function processorProblem(python: PythonEnvironment, distribution: Distribution): Problem[] {
-  const tags = readText(distribution.info, "WHEEL")?.match(/^Tag: .*linux.*/gm) ?? [];
+  const tags = tryReadText(distribution.info, "WHEEL")?.match(/^Tag: .*linux.*/gm) ?? [];
   const builtFor = PROCESSORS.exec(tags.join())?.[0];
   if (!builtFor || !PROCESSORS.test(python.processor) || tags.join().includes(python.processor)) return [];
   return [

@@ -3,8 +3,9 @@ import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { chunksOf, fileSource } from "../../formats/bytes.js";
+import { sole } from "../../model/lists.js";
 import { plural } from "../../model/units.js";
-import { readText } from "../../platform/host.js";
+import { tryReadText } from "../../platform/host.js";
 import { type Distribution, type PythonEnvironment, titleOf } from "./environment.js";
 import { requirementsOf } from "./requirements.js";
 
@@ -55,7 +56,7 @@ export function claimsOn(folder: string, candidates: Distribution[]): Claim[] {
   const files = new Map<string, { path: string; entries: Entry[] }>();
   const claims = candidates.map((distribution) => {
     const claim: Claim = { distribution, listed: 0, intact: 0, overwritten: [], missing: [] };
-    const record = readText(distribution.info, "RECORD") ?? "";
+    const record = tryReadText(distribution.info, "RECORD") ?? "";
     for (const [, path = "", hash = "", size] of record.matchAll(RECORD_ROW)) {
       if (!path.startsWith(`${folder}/`) || path.includes("../")) continue;
       const location = join(distribution.site, path);
@@ -95,7 +96,7 @@ export function activeClaims(claims: Claim[]): Claim[] {
 /** The package that wrote the folder last: the only one of whose files none is overwritten. */
 export function ownerOf(claims: Claim[]): Claim | undefined {
   const whole = activeClaims(claims).filter((claim) => claim.overwritten.length === 0 && claim.intact > 0);
-  return whole.length === 1 ? whole[0] : undefined;
+  return sole(whole);
 }
 
 export function describeClaim({ distribution, listed, intact, overwritten, missing }: Claim): string {

@@ -1,7 +1,7 @@
 /** What packages say that they need (`Requires-Dist`), and the commands that install it. */
 import { satisfies, valid, validRange } from "@renovatebot/pep440";
 import { shellQuote } from "../../model/shell.js";
-import { readText } from "../../platform/host.js";
+import { tryReadText } from "../../platform/host.js";
 import { type Distribution, installed, metadataValues, normaliseName, type PythonEnvironment } from "./environment.js";
 
 export interface Requirement {
@@ -57,7 +57,7 @@ export function requirementsOf(python: PythonEnvironment, distribution: Distribu
 
 /** A pip command for this environment. One that uv made has no pip. */
 export function pip(python: PythonEnvironment, action: "install" | "uninstall", ...words: string[]): string {
-  const byUv = () => python.distributions.some(({ info }) => readText(info, "INSTALLER")?.trim() === "uv");
+  const byUv = () => python.distributions.some(({ info }) => tryReadText(info, "INSTALLER")?.trim() === "uv");
   const start =
     !installed(python, "pip") && byUv()
       ? ["uv", "pip", action, "--python", python.executable]

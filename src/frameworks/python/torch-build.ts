@@ -1,7 +1,7 @@
 /** What the installed PyTorch was built for, read from its files as text. */
 import { join } from "node:path";
 import type { Problem } from "../../model/doctor.js";
-import { readText } from "../../platform/host.js";
+import { tryReadText } from "../../platform/host.js";
 import { type Distribution, installed, type PythonEnvironment, titleOf } from "./environment.js";
 import { reinstall } from "./requirements.js";
 
@@ -37,7 +37,7 @@ export function torchBuild(python: PythonEnvironment | undefined): TorchBuild | 
   const distribution = installed(python, "torch");
   if (!python || !distribution) return undefined;
   const folder = join(distribution.site, "torch");
-  const target = targetInModule(readText(folder, "version.py") ?? "") ?? targetInVersion(distribution.version);
+  const target = targetInModule(tryReadText(folder, "version.py") ?? "") ?? targetInVersion(distribution.version);
   return { python, distribution, folder, ...target };
 }
 

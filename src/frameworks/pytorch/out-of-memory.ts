@@ -1,7 +1,8 @@
 /** The message of PyTorch's caching allocator, which each vendor's build words alike. */
-import { factsOf, isSourceCode, wasSurvived } from "../../logs/quote.js";
+import { isSourceCode, wasSurvived } from "../../logs/quote.js";
 import type { Description, LogMatch } from "../../logs/rule.js";
 import { raisedAt } from "../../logs/traceback.js";
+import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 
 export const SIZE = String.raw`[\d.,]+ ?(?:[KMGTPE]i?B|bytes)`;

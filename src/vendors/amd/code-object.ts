@@ -9,6 +9,7 @@ import { readNotes } from "../../formats/elf/notes.js";
 import { type ElfSymbol, functionAt, readSymbols } from "../../formats/elf/symbols.js";
 import { Count } from "../../model/common.js";
 import { InputError } from "../../model/errors.js";
+import { sole } from "../../model/lists.js";
 
 const METADATA_NOTE = 32;
 const MAX_METADATA_BYTES = 64 << 20;
@@ -114,7 +115,7 @@ export class CodeObject {
   /** `undefined` where overloads share the name. */
   kernelNamed(declaration: string): KernelInfo | undefined {
     const named = this.kernels.filter(({ name }) => name === parseDeclaration(declaration).name);
-    return named.length === 1 ? named[0] : undefined;
+    return sole(named);
   }
 
   linesAt(address: bigint): SourceLine[] {

@@ -3,7 +3,7 @@ import type { ByteSource } from "../../formats/bytes.js";
 import { ElfType, elfHeader } from "../../formats/elf/elf.js";
 import { logLinesOf } from "../../logs/prefix.js";
 import type { Table } from "../../model/common.js";
-import { InputError } from "../../model/errors.js";
+import { InputError, inputProblem } from "../../model/errors.js";
 import type { Category, Finding } from "../../model/report.js";
 import type { Exhibits, Explanation, InputFile } from "../../platform/reader.js";
 import { isLookup } from "./api/lookup-file.js";
@@ -36,8 +36,7 @@ function attempt<Result>(problems: string[], read: () => Result[]): Result[] {
   try {
     return read();
   } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    problems.push(error.message);
+    problems.push(inputProblem(error));
     return [];
   }
 }

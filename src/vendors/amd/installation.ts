@@ -1,7 +1,7 @@
 /** Where ROCm and SCALE are on a machine, and which GPUs its kernel driver has. */
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { findProgram, type Host, listFolder, readText, searchPath } from "../../platform/host.js";
+import { findProgram, type Host, listFolder, searchPath, tryReadText } from "../../platform/host.js";
 
 const DEBUG_AGENT = "librocm-debug-agent.so.2";
 
@@ -14,7 +14,7 @@ export function rocmFolder({ env, root }: Host): string {
 }
 
 export function rocmVersion(host: Host): string | undefined {
-  return /^[\d.]+/.exec(readText(rocmFolder(host), ".info/version") ?? "")?.[0];
+  return /^[\d.]+/.exec(tryReadText(rocmFolder(host), ".info/version") ?? "")?.[0];
 }
 
 export function findDebugAgent(host: Host): string | undefined {
@@ -48,12 +48,12 @@ export function gfxName(version: number): string {
 export function driverTargets({ root }: Host): string[] {
   const nodes = join(root, "sys/class/kfd/kfd/topology/nodes");
   return listFolder(nodes).flatMap((node) => {
-    const version = Number(/^gfx_target_version (\d+)/m.exec(readText(nodes, node, "properties") ?? "")?.[1]);
+    const version = Number(/^gfx_target_version (\d+)/m.exec(tryReadText(nodes, node, "properties") ?? "")?.[1]);
     return version > 0 ? [gfxName(version)] : [];
   });
 }
 
 /** Whether this process, and so a program that it starts, has `ulimit -c 0`, under which ROCr writes no GPU core. */
 export function coresAreOff({ root }: Host): boolean {
-  return /^Max core file size\s+0\s/m.test(readText(root, "proc/self/limits") ?? "");
+  return /^Max core file size\s+0\s/m.test(tryReadText(root, "proc/self/limits") ?? "");
 }

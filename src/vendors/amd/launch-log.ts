@@ -3,6 +3,7 @@ import { areDifferent } from "../../logs/process.js";
 import type { LogLine } from "../../logs/rule.js";
 import { signatureOf } from "../../model/finding.js";
 import type { Argument, Kernel } from "../../model/kernel.js";
+import { sole } from "../../model/lists.js";
 import type { Finding } from "../../model/report.js";
 import { formatBytes } from "../../model/units.js";
 import { kernelNamed, PAGE_BYTES } from "./log-rules/memory-faults.js";
@@ -87,7 +88,7 @@ export function addLaunches(finding: Finding, launches: Launch[], serialised: bo
   if (!last) return finding;
   const named = launches.filter(({ kernel }) => kernel.name === finding.kernel?.name);
   const isLast = serialised && (!finding.kernel || named.includes(last));
-  const culprit = isLast ? last : named.length === 1 ? named[0] : undefined;
+  const culprit = isLast ? last : sole(named);
   const guess = `It may be \`${last.kernel.name}\`, the last kernel launched. AMD_SERIALIZE_KERNEL=3 would make that certain.`;
   const unnamed = !culprit && !finding.kernel;
   return {

@@ -1,10 +1,11 @@
 /** Names the rank that never arrived, from the flight-recorder dumps of a job. */
 import { baseName } from "../../../logs/describe.js";
-import { factsOf } from "../../../logs/quote.js";
-import { InputError } from "../../../model/errors.js";
+import { InputError, inputProblem } from "../../../model/errors.js";
+import { factsOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
 import type { RankEvent } from "../../../model/job.js";
+import { sole } from "../../../model/lists.js";
 import { describeRanks } from "../../../model/ranks.js";
 import type { Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
@@ -22,8 +23,7 @@ function explainDumps({ files, logFindings }: Exhibits): Explanation {
       const dump = readDump(file);
       if (!dumps.has(dump.rank)) dumps.set(dump.rank, dump);
     } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      notes.push(error.message);
+      notes.push(inputProblem(error));
     }
   }
   if (dumps.size === 0) {
@@ -54,7 +54,7 @@ function findingsOf(standstill: Standstill, dumps: Map<number, Dump>): Finding[]
   if (!call) return [];
   const place = userFrame(call.stack);
   const verdict = verdictOf(standstill, `${call.name} number ${call.sequence}`);
-  const [culprit] = absent.length === 1 ? absent : [];
+  const culprit = sole(absent);
   const ranks: RankEvent[] = [
     ...absent.map((rank) => ({ rank, state: "absent" as const, ...lastSeen(dumps.get(rank), call) })),
     ...[...calls].map(([rank, own]) => ({

@@ -1,7 +1,8 @@
 /** PyTorch's process groups, which say the same on every vendor. */
-import { factsOf, groupsIn, isSourceCode, quote } from "../../../logs/quote.js";
+import { groupsIn, isSourceCode, quote } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 
 const C10D = "pytorch/pytorch, torch/csrc/distributed/c10d";

@@ -1,6 +1,7 @@
 /** NCCL's own messages. AMD's RCCL prints the same ones, so only the version banner names a vendor. */
-import { factsOf, quote } from "../../../logs/quote.js";
+import { quote } from "../../../logs/quote.js";
 import type { LogRule } from "../../../logs/rule.js";
+import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import { FIND_THE_DEAD_PEER } from "./collectives.js";
 

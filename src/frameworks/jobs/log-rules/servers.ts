@@ -1,7 +1,8 @@
 /** vLLM, SGLang, JAX and TensorFlow, in the words that they use on every vendor. */
-import { factsOf, isSourceCode } from "../../../logs/quote.js";
+import { isSourceCode } from "../../../logs/quote.js";
 import type { LogRule } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { factsOf } from "../../../model/facts.js";
 import { FIND_THE_DEAD_PEER } from "./collectives.js";
 
 const SERVERS = "vllm-project/vllm, vllm/v1; sgl-project/sglang, python/sglang/srt/managers";

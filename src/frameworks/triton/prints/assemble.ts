@@ -1,6 +1,7 @@
 /** Puts the elements that one label of one program printed back into a tensor. */
 import { memorySource } from "../../../formats/bytes.js";
 import { elementCount, rowMajorStrides, type StoredTensor } from "../../../formats/tensor/tensor.js";
+import { countEach, sumOf } from "../../../model/lists.js";
 
 /** A few stray lines must not make a huge tensor. */
 const MAX_ELEMENTS_PER_PRINTED = 16;
@@ -23,9 +24,7 @@ const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
 function copiesOf(histories: string[][]): number {
   let copies = 0;
   for (const history of histories) {
-    const counts = new Map<string, number>();
-    for (const value of history) counts.set(value, (counts.get(value) ?? 0) + 1);
-    for (const count of counts.values()) copies = gcd(count, copies);
+    for (const count of countEach(history).values()) copies = gcd(count, copies);
     if (copies === 1) break;
   }
   return copies;
@@ -54,7 +53,7 @@ export function assemble(elements: Map<string, string[]>): Assembled | undefined
     return 2 ** Math.ceil(Math.log2(size));
   });
   const count = histories.reduce((most, history) => Math.max(most, history.length), 0);
-  const printed = histories.reduce((sum, history) => sum + history.length, 0);
+  const printed = sumOf(histories, (history) => history.length);
   if (count * elementCount(shape) > MAX_ELEMENTS_PER_PRINTED * printed) return undefined;
   const prints = Array.from({ length: count }, () =>
     new Array<string | undefined>(elementCount(shape)).fill(undefined),
@@ -65,7 +64,7 @@ export function assemble(elements: Map<string, string[]>): Assembled | undefined
     for (const [turn, value] of (histories[at] ?? []).entries())
       (prints[turn] as (string | undefined)[])[position] = value;
   }
-  const lines = all.reduce((sum, history) => sum + history.length, 0);
+  const lines = sumOf(all, (history) => history.length);
   return { shape, prints, mayHideRepeats: lines > count * Math.max(elementCount(shape), USUAL_THREADS) };
 }
 

@@ -1,5 +1,6 @@
 /** The finding for CUDA names that a compiler, linker or loader could not find. */
 import type { Fact, Table } from "../../../model/common.js";
+import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Finding } from "../../../model/report.js";
 import { draftReport, equivalentsOf, SCALE_TRACKER } from "./describe.js";
@@ -58,7 +59,7 @@ function draftTables(absence: Absence): Table[] {
   return [table("Draft report for SCALE", draftReport(absence.names), true), ...wrappers];
 }
 
-function factsOf({ names, toolchain }: Absence): Fact[] {
+function absenceFacts({ names, toolchain }: Absence): Fact[] {
   const shown = names.slice(0, MAX_LISTED);
   const more = names.length > shown.length ? `, and ${names.length - shown.length} more` : "";
   const equivalents = shown.flatMap((found) => {
@@ -69,7 +70,7 @@ function factsOf({ names, toolchain }: Absence): Fact[] {
     missing: names.length > MAX_NAMED && shown.map(({ name }) => name).join(", ") + more,
     "in ROCm": toolchain && equivalents.join("\n"),
   };
-  return Object.entries(facts).flatMap(([label, value]) => (value ? [{ label, value, share: "minimal" }] : []));
+  return factsOf(facts);
 }
 
 export function describeAbsence(absence: Absence) {
@@ -79,7 +80,7 @@ export function describeAbsence(absence: Absence) {
   const named =
     names.length > MAX_NAMED ? `${name} and ${names.length - 1} more` : names.map((each) => each.name).join(", ");
   const mayBeGap = cause ? cause.kind === "api-gap" : toolchain === "scale";
-  const facts = factsOf(absence);
+  const facts = absenceFacts(absence);
   return {
     vendor: toolchain ? "amd" : "nvidia",
     summary: `${FAILURES[stage]} ${named} (${library.name})`,

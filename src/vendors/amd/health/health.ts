@@ -2,7 +2,8 @@ import { constants } from "node:fs";
 import { join } from "node:path";
 import { torchBuild } from "../../../frameworks/python/torch-build.js";
 import type { Problem } from "../../../model/doctor.js";
-import { firstLine, type Health, type Install, publicFacts, tally, toolOutput } from "../../../platform/health.js";
+import { factsOf } from "../../../model/facts.js";
+import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
 import { isAccessible, pciAccelerators } from "../../../platform/host.js";
 import { coresAreOff, findDebugAgent, hasKfd, isScaleActive, rocmVersion, scaleFolder } from "../installation.js";
 import { amdGpus, amdTools, openedGpus } from "./machine.js";
@@ -60,7 +61,7 @@ export const amdHealth: Health = {
   tools: amdTools,
   isPresent: (machine) => amdGpus(machine).length > 0 || hasKfd(machine) || pciAccelerators(machine, AMD).length > 0,
   facts: (machine) =>
-    publicFacts({
+    factsOf({
       "AMD GPUs": tally(amdGpus(machine).map(({ name, target }) => (name ? `${name} (${target})` : target))),
       ROCm: rocmVersion(machine),
       SCALE: scaleFolder(machine) && (isScaleActive(machine) ? "active" : "installed, not active in this shell"),

@@ -1,7 +1,8 @@
 /** A HIP error by its text or its name, as PyTorch, llama.cpp, a check macro or SCALE words it. */
-import { factsOf, groupsIn, isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
+import { groupsIn, isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule, RuleRole } from "../../../logs/rule.js";
 import { noticedAt, raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Category } from "../../../model/report.js";
 import * as say from "./advice.js";

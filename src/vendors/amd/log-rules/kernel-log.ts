@@ -1,6 +1,7 @@
 /** The amdgpu driver's lines in dmesg. Several GPUs interleave theirs, so records are gathered by PCI address. */
-import { factsOf, groupsIn, quote } from "../../../logs/quote.js";
+import { groupsIn, quote } from "../../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
+import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import * as say from "./advice.js";
 import { describePageFault } from "./memory-faults.js";

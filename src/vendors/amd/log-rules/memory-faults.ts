@@ -1,7 +1,8 @@
 /** The runtime's messages for a page fault. They name a page, never the byte, and seldom the kernel. */
 import { declarationOf, parseDeclaration } from "../../../formats/demangle.js";
-import { factsOf, quote } from "../../../logs/quote.js";
+import { quote } from "../../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
+import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Kernel } from "../../../model/kernel.js";
 import { formatBytes, hex } from "../../../model/units.js";

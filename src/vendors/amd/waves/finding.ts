@@ -1,10 +1,11 @@
 /** A wave dump as a finding, with what its code object adds. */
 import { parseDeclaration } from "../../../formats/demangle.js";
 import { baseName, evidenceOf } from "../../../logs/describe.js";
-import { factsOf } from "../../../logs/quote.js";
 import type { Frame, Table } from "../../../model/common.js";
+import { factsOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import type { Argument, Kernel } from "../../../model/kernel.js";
+import { sumOf } from "../../../model/lists.js";
 import type { Finding } from "../../../model/report.js";
 import { hex, plural } from "../../../model/units.js";
 import type { CodeObject, KernelInfo } from "../code-object.js";
@@ -162,7 +163,7 @@ export function explainWaves(evidence: WaveEvidence): Finding | undefined {
     },
     facts: [
       ...factsOf({
-        "waves stopped": `${stops.reduce((sum, { count }) => sum + count, 0)}, for ${wave.reasons}`,
+        "waves stopped": `${sumOf(stops, ({ count }) => count)}, for ${wave.reasons}`,
         target: loaded?.object.target,
       }),
       ...factsOf({ "stopped at": stoppedAt }, "symbols"),

@@ -1,6 +1,6 @@
 /** Sorts the files by kind and opens them. One that cannot be read becomes a note. */
 import { baseName } from "../../../logs/describe.js";
-import { InputError } from "../../../model/errors.js";
+import { inputProblem } from "../../../model/errors.js";
 import type { InputFile } from "../../../platform/reader.js";
 import { type CoreDump, readCore } from "../dump/core.js";
 import { type ExceptionDump, readExceptionDump } from "../dump/exception-dump.js";
@@ -27,8 +27,7 @@ export function openFiles(inputs: InputFile[]): AscendFiles {
     try {
       open();
     } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      files.refusals.push(error.message);
+      files.refusals.push(inputProblem(error));
     }
   };
   const addCore = (place: { path: string; name: string }, core: CoreDump) => {

@@ -2,6 +2,7 @@
 import { dirname } from "node:path";
 import { baseName } from "../../../logs/describe.js";
 import { InputError } from "../../../model/errors.js";
+import { sole } from "../../../model/lists.js";
 import type { Exhibits } from "../../../platform/reader.js";
 import { errorOfCore } from "../dump/core-registers.js";
 import type { KernelInfo } from "../dump/kernel-json.js";
@@ -79,7 +80,7 @@ function loggedFaultOf(own: Fault, faults: Fault[], isOnlyDump: boolean): Fault 
     (fault) => agree(fault, own, ["stream", "task"]) && agree(fault.process, own.process, ["device"]),
   );
   if (named.length > 0) return named.find((fault) => possible.includes(fault)) ?? named[0];
-  if (own.task === undefined) return isOnlyDump && possible.length === 1 ? possible[0] : undefined;
+  if (own.task === undefined) return isOnlyDump ? sole(possible) : undefined;
   return possible.find(({ dumpPath }) => !dumpPath);
 }
 

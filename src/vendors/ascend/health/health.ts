@@ -2,8 +2,9 @@ import { constants } from "node:fs";
 import { machine as processor } from "node:os";
 import { join } from "node:path";
 import type { Problem } from "../../../model/doctor.js";
+import { factsOf } from "../../../model/facts.js";
 import { shellQuote } from "../../../model/shell.js";
-import { firstLine, type Health, type Install, publicFacts, tally, toolOutput } from "../../../platform/health.js";
+import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
 import { isAccessible } from "../../../platform/host.js";
 import { dumpSettings } from "../dump-settings.js";
 import { productOf } from "../products.js";
@@ -93,7 +94,7 @@ export const ascendHealth: Health = {
   isPresent: (machine) =>
     [npuSmi(machine).chips, npuDevices(machine), npusOnBus(machine)].some((list) => list.length > 0),
   facts: (machine) =>
-    publicFacts({
+    factsOf({
       "Ascend NPUs": tally(npuSmi(machine).chips.map(({ name }) => name)),
       "Ascend driver": driverVersion(machine),
       CANN: findCann(machine)?.version,

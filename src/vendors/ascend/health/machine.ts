@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Machine, toolOutput } from "../../../platform/health.js";
-import { type Host, listFolder, pciAccelerators, readText } from "../../../platform/host.js";
+import { type Host, listFolder, pciAccelerators, tryReadText } from "../../../platform/host.js";
 import { type NpuSmi, parseNpuSmi } from "../npu-smi.js";
 
 const HUAWEI = "0x19e5";
@@ -35,7 +35,9 @@ export function npuDevices(host: Host): string[] {
 }
 
 export function driverVersion(machine: Machine): string | undefined {
-  return setting(readText(machine.root, "usr/local/Ascend/driver/version.info"), "Version") ?? npuSmi(machine).version;
+  return (
+    setting(tryReadText(machine.root, "usr/local/Ascend/driver/version.info"), "Version") ?? npuSmi(machine).version
+  );
 }
 
 export function findCann({ env, root }: Host): Cann | undefined {
@@ -45,7 +47,7 @@ export function findCann({ env, root }: Host): Cann | undefined {
   const home = [...(sourced ? [sourced] : []), ...usual].find(existsSync);
   if (!home) return undefined;
   const info = ["", ...listFolder(home).filter((name) => name.endsWith("-linux"))]
-    .map((folder) => readText(home, folder, "ascend_toolkit_install.info"))
+    .map((folder) => tryReadText(home, folder, "ascend_toolkit_install.info"))
     .find(Boolean);
   const setEnv = [join(home, "set_env.sh")].find(existsSync) ?? join(dirname(home), "set_env.sh");
   const processor = setting(info, "arch")?.replace("arm64", "aarch64");

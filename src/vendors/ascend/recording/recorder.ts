@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, rmdirSync, rmSync } from "node:fs";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
-import { findProgram, readText } from "../../../platform/host.js";
+import { findProgram, tryReadText } from "../../../platform/host.js";
 import type { Recorder, Run } from "../../../platform/recorder.js";
 import { type AclDumpConfig, parseAclDumpConfig } from "../dump-settings.js";
 import { type NpuSmi, parseNpuSmi } from "../npu-smi.js";
@@ -30,7 +30,7 @@ function askNpuSmi({ env }: Run): NpuSmi {
 function aclConfigOf({ command, cwd }: Run): AclDumpConfig | undefined {
   const named = command.filter((word) => word.endsWith(".json")).map((word) => word.replace(/^-[^=]*=/, ""));
   return [...named, "acl.json"]
-    .map((file) => parseAclDumpConfig(readText(resolve(cwd, file)) ?? "", file))
+    .map((file) => parseAclDumpConfig(tryReadText(resolve(cwd, file)) ?? "", file))
     .find(Boolean);
 }
 

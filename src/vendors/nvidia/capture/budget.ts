@@ -1,5 +1,6 @@
 /** Chooses which bytes of a kernel's buffers fit the scene. */
 import type { Span } from "../../../frameworks/pytorch/memory.js";
+import { sumOf } from "../../../model/lists.js";
 
 export interface Wanted extends Span {
   /** Where the kernel points into it. */
@@ -35,7 +36,7 @@ export function choose(wanted: Wanted[], budget: number): Choice {
       left -= buffer.bytes;
     }
   }
-  const share = left / choice.cut.reduce((count, { pointers }) => count + pointers.length, 0);
+  const share = left / sumOf(choice.cut, ({ pointers }) => pointers.length);
   const window = Math.min(LARGEST_WINDOW, Math.floor(share / WINDOW_STEP) * WINDOW_STEP);
   if (window > 0) choice.pieces.push(...choice.cut.flatMap((buffer) => windowsOf(buffer, window)));
   return choice;

@@ -3,6 +3,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { covers, type Span } from "../../../frameworks/pytorch/memory.js";
 import { messageOf } from "../../../model/errors.js";
+import { sumOf } from "../../../model/lists.js";
 import { formatBytes, hex, plural } from "../../../model/units.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import type { FaultedKernel } from "../core/faulted.js";
@@ -75,7 +76,7 @@ export class BufferRescue {
   }
 
   #left(): number {
-    const taken = this.#saved.reduce((sum, { bytes }) => sum + bytes, 0);
+    const taken = sumOf(this.#saved, ({ bytes }) => bytes);
     return Math.max(this.budget - this.scene.bytes - RESERVED_BYTES, this.budget * LEAST_SHARE - taken);
   }
 

@@ -1,6 +1,7 @@
 /** Finds the warp that a core was taken for. */
 import type { ElfSymbol } from "../../../formats/elf/symbols.js";
 import type { Dim3 } from "../../../model/common.js";
+import { sole } from "../../../model/lists.js";
 import type { Core } from "./core.js";
 import type { Device, Grid, Module } from "./device.js";
 import { ASSERT_CODE } from "./exceptions.js";
@@ -106,7 +107,7 @@ export function gridOf({ device, resident, pc, code }: Fault): Grid | undefined 
   const entry = kernelAt(device, pc)?.symbol.value;
   // A warp that failed an assert never exits, so its grid is still running.
   const grids = device.grids.filter((grid) => code === ASSERT_CODE || (entry !== undefined && grid.entry === entry));
-  return grids.length === 1 ? grids[0] : undefined;
+  return sole(grids);
 }
 
 export function kernelOf(fault: Fault): LoadedKernel | undefined {

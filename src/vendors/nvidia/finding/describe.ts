@@ -1,7 +1,8 @@
 /** The fields that every finding of a kernel has, whatever went wrong in it. */
 import { basename } from "node:path";
 import { functionName } from "../../../formats/demangle.js";
-import type { Fact, Frame } from "../../../model/common.js";
+import type { Frame } from "../../../model/common.js";
+import { factsOf } from "../../../model/facts.js";
 import { userFrame } from "../../../model/frames.js";
 import { briefKernelName } from "../../../model/kernel.js";
 import type { Finding } from "../../../model/report.js";
@@ -64,13 +65,11 @@ export function coreFields({ core, scene }: Evidence, device: Device): Partial<F
   const metadata = core?.metadata;
   const versions = {
     GPU: device.name,
-    architecture: device.sm && `sm_${device.sm}`,
+    architecture: device.sm ? `sm_${device.sm}` : undefined,
     driver: metadata?.driver,
     CUDA: metadata?.cuda,
   };
-  const environment = Object.entries(versions).flatMap(([label, value]): Fact | [] =>
-    value ? { label, value, share: "minimal" } : [],
-  );
+  const environment = factsOf(versions);
   return scene ? { basis: "dump" } : { basis: "dump", time: metadata?.time?.toISOString(), environment };
 }
 

@@ -2,6 +2,7 @@
 import { functionName } from "../../../formats/demangle.js";
 import type { Dim3, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
+import { sole, sumOf } from "../../../model/lists.js";
 import { plural } from "../../../model/units.js";
 import type { Core } from "../core/core.js";
 import type { Device, Grid } from "../core/device.js";
@@ -39,7 +40,7 @@ function blocksIn(crowds: Crowd[]): Dim3[] {
 function awaitedBlock(crowds: Crowd[]): Dim3 | undefined {
   const running = crowds.filter(({ atBarrier }) => !atBarrier);
   const blocks = blocksIn(running.length > 0 ? running : crowds);
-  return blocks.length === 1 ? blocks[0] : undefined;
+  return sole(blocks);
 }
 
 /** Among many blocks that all run, one that is alone in its place is likely the one that they wait for. */
@@ -53,8 +54,7 @@ function oddBlockSuspects(crowds: Crowd[]): string[] {
 }
 
 function stateText(crowds: Crowd[], block: Dim3 | undefined): string {
-  const count = (atBarrier: boolean) =>
-    crowds.reduce((sum, crowd) => sum + (crowd.atBarrier === atBarrier ? crowd.warps : 0), 0);
+  const count = (atBarrier: boolean) => sumOf(crowds, (crowd) => (crowd.atBarrier === atBarrier ? crowd.warps : 0));
   const [running, waiting] = [count(false), count(true)];
   const where = block ? ` of block ${blockText(block)}` : "";
   if (running === 0) return waiting === 0 ? "" : `: all ${plural(waiting, "warp")}${where} at barriers`;

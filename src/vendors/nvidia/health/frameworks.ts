@@ -16,7 +16,7 @@ import {
 import type { Problem } from "../../../model/doctor.js";
 import { compareReleases, releaseOf } from "../../../model/versions.js";
 import type { Install } from "../../../platform/health.js";
-import { listFolder, readText, searchPath } from "../../../platform/host.js";
+import { listFolder, searchPath, tryReadText } from "../../../platform/host.js";
 import { FIRST_DRIVER, type NvidiaMachine } from "./machine.js";
 
 const TURING = 75;
@@ -60,7 +60,7 @@ function runsOn(target: string, architecture: number): boolean {
 }
 
 function architectureProblems(torch: TorchBuild, nvidia: NvidiaMachine): Problem[] {
-  const config = readText(torch.folder, "include/ATen/cuda/CUDAConfig.h") ?? "";
+  const config = tryReadText(torch.folder, "include/ATen/cuda/CUDAConfig.h") ?? "";
   const targets = [...config.matchAll(/code=((?:sm|compute)_\w+)/g)].map(([, target = ""]) => target);
   const lacking = nvidia.gpus.find(
     ({ architecture }) => architecture && targets.length > 0 && !targets.some((target) => runsOn(target, architecture)),

@@ -1,5 +1,6 @@
 import type { Problem } from "../../../model/doctor.js";
-import { firstLine, type Health, type Install, publicFacts, tally, toolOutput } from "../../../platform/health.js";
+import { factsOf } from "../../../model/facts.js";
+import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
 import { nativePart } from "../../../platform/native.js";
 import { hasNvidiaDriver } from "../capture/recorder.js";
 import { frameworkProblems } from "./frameworks.js";
@@ -83,7 +84,7 @@ export const nvidiaHealth: Health = {
     /version mismatch/.test(toolOutput(machine, "nvidia-smi")?.output ?? ""),
   facts(machine) {
     const { gpus, driver, driverCuda, toolkit } = describeNvidia(machine);
-    return publicFacts({
+    return factsOf({
       "NVIDIA GPUs": tally(
         gpus.map(({ name, architecture }) => (architecture ? `${name} (sm_${architecture})` : name)),
       ),

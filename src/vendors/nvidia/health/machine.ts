@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { releaseOf } from "../../../model/versions.js";
 import { type Machine, type Tool, toolOutput } from "../../../platform/health.js";
-import { type Host, listFolder, pciAccelerators, readText } from "../../../platform/host.js";
+import { type Host, listFolder, pciAccelerators, tryReadText } from "../../../platform/host.js";
 
 const NVIDIA = "0x10de";
 const QUERY_ROW = /^([^,|\n]+), (\d+\.\d+), (\w+)\r?$/gm;
@@ -48,14 +48,14 @@ function gpusOf(machine: Machine): Gpu[] {
   const listed = rows("nvidia-smi", TABLE_ROW).map(([, name = ""]) => ({ name }));
   const folder = join(machine.root, "proc/driver/nvidia/gpus");
   const loaded = listFolder(folder).map((address) => ({
-    name: /^Model:\s*(.+)/m.exec(readText(folder, address, "information") ?? "")?.[1] ?? "NVIDIA GPU",
+    name: /^Model:\s*(.+)/m.exec(tryReadText(folder, address, "information") ?? "")?.[1] ?? "NVIDIA GPU",
   }));
   return [queried, listed].find((gpus) => gpus.length > 0) ?? loaded;
 }
 
 export function describeNvidia(machine: Machine): NvidiaMachine {
   const banner = toolOutput(machine, "nvidia-smi")?.output ?? "";
-  const module = readText(machine.root, "proc/driver/nvidia/version") ?? "";
+  const module = tryReadText(machine.root, "proc/driver/nvidia/version") ?? "";
   const driver = (/(?:Driver|KMD) Version: *([\d.]+)/.exec(banner) ?? /^NVRM.*?\s(\d{3}\.[\d.]+)\s/.exec(module))?.[1];
   const [branch = 0] = releaseOf(driver ?? "");
   const byBranch = Object.entries(FIRST_DRIVER).findLast(([, first]) => branch >= first)?.[0];

@@ -1,7 +1,8 @@
 /** A CUDA error by its text or its name, in whatever words PyTorch, JAX, CuPy, llama.cpp or a macro wrapped it. */
-import { factsOf, groupsIn, isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
+import { groupsIn, isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { noticedAt, raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import { whereCaught } from "./caught.js";
 import { CUDA_ERRORS, type CudaError } from "./error-table.js";

@@ -1,8 +1,9 @@
 /** Frameworks' own allocators running out of GPU memory. */
 import { describeOutOfMemory, SIZE } from "../../../frameworks/pytorch/out-of-memory.js";
-import { factsOf, wasSurvived } from "../../../logs/quote.js";
+import { wasSurvived } from "../../../logs/quote.js";
 import type { LogRule } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { factsOf } from "../../../model/facts.js";
 import * as say from "./advice.js";
 
 const OUT_OF_MEMORY = {

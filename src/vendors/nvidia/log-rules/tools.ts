@@ -1,9 +1,10 @@
 /** What compute-sanitizer, cuda-gdb and the driver's core dump say of a fault. */
 import { demangle, parseDeclaration } from "../../../formats/demangle.js";
 import { baseName } from "../../../logs/describe.js";
-import { dim3From, factsOf, groupsIn, quote } from "../../../logs/quote.js";
+import { dim3From, groupsIn, quote } from "../../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
 import type { Frame } from "../../../model/common.js";
+import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Access, Kernel } from "../../../model/kernel.js";
 import type { Category } from "../../../model/report.js";

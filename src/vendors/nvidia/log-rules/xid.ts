@@ -1,6 +1,7 @@
 /** The driver's reports in the kernel log. They are what tells a failing GPU from a failing program. */
-import { factsOf, groupsIn, quote } from "../../../logs/quote.js";
+import { groupsIn, quote } from "../../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule, RuleRole } from "../../../logs/rule.js";
+import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Category } from "../../../model/report.js";
 import { hex } from "../../../model/units.js";

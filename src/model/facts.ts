@@ -1,0 +1,6 @@
+import type { Fact, ShareLevel } from "./common.js";
+
+/** A fact for each value that is known. By default any bundle may hold them, as it may versions and hardware. */
+export function factsOf(values: Record<string, string | false | undefined>, share: ShareLevel = "minimal"): Fact[] {
+  return Object.entries(values).flatMap(([label, value]) => (value ? { label, value, share } : []));
+}
