@@ -28,7 +28,7 @@ for (const block of BLOCKS.filter(({ language }) => language === "sh" || languag
   const script = scriptOf(block);
   const shown = block.language === "js" ? block.text : script;
   if (!script) continue;
-  const samples = samplesIn(shown, block.page);
+  const samples = samplesIn(shown);
   describeWith(
     Object.assign({}, ...samples.map(({ programs }) => programs)),
     `${block.page}:${block.line}`,

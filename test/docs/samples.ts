@@ -14,8 +14,6 @@ interface Sample {
   word: string;
   /** By default, that word. */
   path?: string;
-  /** The only page that it is for. */
-  page?: string;
   /** What the command then needs on its PATH. */
   programs?: Record<string, string | undefined>;
   make(path: string): unknown;
@@ -57,10 +55,7 @@ const SAMPLES: Sample[] = [
 ];
 
 /** The samples that a command, or a piece of JavaScript, names. */
-export function samplesIn(code: string, page?: string) {
+export function samplesIn(code: string) {
   const words = code.replace(/ #.*/g, "").split(/[\s"'<]+/);
-  const named = SAMPLES.filter((sample) => words.includes(sample.word) && (sample.page ?? page) === page);
-  return named
-    .filter((sample) => named.findLast(({ word }) => word === sample.word) === sample)
-    .map((sample) => ({ path: sample.word, ...sample }));
+  return SAMPLES.filter(({ word }) => words.includes(word)).map((sample) => ({ path: sample.word, ...sample }));
 }

@@ -129,7 +129,8 @@ function describeOutliers(values: string[]): string[] {
 
 function describeCoverage(count: number, total: number, timedOut: boolean): string {
   if (count === total) return "";
-  if (timedOut) return ` (the first ${Math.max(1, Math.floor((100 * count) / total))}%)`;
+  const percent = Math.floor((100 * count) / total);
+  if (timedOut) return percent > 0 ? ` (the first ${percent}%)` : " (the start, under 1% of the tensor)";
   return ` (only ${count} of ${plural(total, "element")} saved)`;
 }
 
