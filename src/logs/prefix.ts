@@ -14,7 +14,8 @@ const PREFIXES = [
   // torch.distributed, and torchrun --tee, whose number is only the rank on that host
   /^\[rank(?<rank>\d+)\]: ?/,
   /^\[(?:default|trainer|worker)(?<localRank>\d+)\]: ?/,
-  // Open MPI --tag-output, and MPICH -prepend-rank
+  // Open MPI --timestamp-output and --tag-output, and MPICH -prepend-rank
+  /^[A-Z][a-z]{2} [A-Z][a-z]{2} +\d\d? [\d:]{8} \d{4}(?=\[\S+\]<std)/,
   /^\[[\w@.-]+,(?<rank>\d+)\](?:\[(?<host>[\w.-]+):(?<pid>\d+)\])?<std(?:out|err)>: ?/,
   /^\[(?<rank>\d{1,5})\] (?!\[20\d\d-[\d: -]+\] torch\.distributed|NCCL )(?=\S)/,
   // torch_npu, whose number in that place is the process's
@@ -36,6 +37,7 @@ const PREFIXES = [
   new RegExp(`^${ISO_TIME} (?:std(?:out|err) [FP] |- )?`),
   // Docker Desktop, and wrappers that stamp each line of a child's output
   /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:[.,]\d+)? (?:- |(?![|]))/,
+  new RegExp(String.raw`^\[${ISO_TIME}\] `),
   /^\[pod\/(?<host>[\w.-]+)\/[\w.-]+\] /,
   /^[a-zA-Z][\w.-]{1,60} +\| /,
   // dmesg, with and without -T

@@ -15,6 +15,8 @@ describe("prefixes", () => {
     ["srun --label", " 12: ", { rank: 12 }],
     ["srun around torchrun", "1: [rank9]: ", { rank: 9 }],
     ["Open MPI", "[1,2]<stderr>:", { rank: 2 }],
+    ["Open MPI with times", "Fri Dec 25 06:00:00 2026[1,2]<stderr>:", { rank: 2 }],
+    ["Buildkite", "[2026-12-25T06:00:00Z] [rank2]: ", { rank: 2 }],
     ["MPICH", "[5] ", { rank: 5 }],
     ["Ray", "\x1b[36m(Trainer pid=41, ip=10.0.0.7)\x1b[0m ", { pid: 41, host: "10.0.0.7" }],
     ["Ray, pasted", "\ufffd[36m(Trainer pid=41)\ufffd[0m ", { pid: 41 }],

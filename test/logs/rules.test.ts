@@ -53,6 +53,15 @@ describe("one message", () => {
     ["install", "nvidia", "CUBLAS failure 8: the function requires an architectural feature absent from the device"],
     ["out-of-memory", "nvidia", "an instance of 'thrust::system::system_error'\n  what():  sort failed: out of memory"],
     ["hang", "none", "INFO 12-25 06:00:00 [shm.py:4] No available shared memory broadcast block found in 60 seconds."],
+    ["launch-config", "nvidia", "cuBLAS error 15 at /src/ggml-cuda.cu:8448"],
+    ["launch-config", "nvidia", "RuntimeError: CUDA error: resource already mapped"],
+    ["launch-config", "amd", "RuntimeError: Triton Error [HIP]:  Code: 1, Messsage: invalid argument"],
+    ["launch-config", "amd", "ROCm error: CUBLAS_STATUS_NOT_SUPPORTED"],
+    ["launch-config", "amd", "gemm.cpp:126: rocBLAS call failed with status 4"],
+    ["install", "amd", "RuntimeError: miopenStatusInternalError"],
+    ["launch-config", "none", "ValueError: Pointer argument (at 0) cannot be accessed from Triton (cpu tensor?)"],
+    ["install", "none", "AttributeError: '_OpNamespace' '_C' object has no attribute 'rms_norm'"],
+    ["out-of-memory", "none", "vk::Device::allocateMemory: ErrorOutOfDeviceMemory"],
     ["hardware", "nvidia", xidLine(119, "Timeout waiting for RPC from GSP0!")],
   ])("is %s on %s: %s", async (category, vendor, line) => {
     expect(await findingsIn(line)).toMatchObject([{ category, vendor }]);
@@ -76,6 +85,7 @@ describe("one message", () => {
     "the upload stopped: an internal operation failed",
     "No available shared memory broadcast block found in 60 seconds.\nApplication startup complete.",
     "n1:4:5 [0] NCCL INFO Failed to bind a buffer: CUDA error 1 'invalid argument'",
+    "RuntimeError: CUDA error: initialization error",
     "the test saw a CUDA error 2 times",
     "CUDA error 1.5e-07, CPU error 2.5e-07",
   ])("is no fault: %s", async (line) => {

@@ -2,6 +2,7 @@ import type { LogRule } from "../../../logs/rule.js";
 import { collectiveRules } from "./collectives.js";
 import { launcherRules } from "./launchers.js";
 import { ncclRules } from "./nccl.js";
+import { runtimeRules } from "./runtimes.js";
 import { serverRules } from "./servers.js";
 import { transportRules } from "./transports.js";
 
@@ -10,5 +11,6 @@ export const jobRules: LogRule[] = [
   ...ncclRules,
   ...transportRules,
   ...serverRules,
+  ...runtimeRules,
   ...launcherRules,
 ];

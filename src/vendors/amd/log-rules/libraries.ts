@@ -1,8 +1,68 @@
 /** Failures that PyTorch's allocator and ROCm's maths libraries word themselves. */
 import { describeOutOfMemory } from "../../../frameworks/pytorch/out-of-memory.js";
+import { isSourceCode, wasSurvived } from "../../../logs/quote.js";
 import type { LogRule } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import type { Category } from "../../../model/report.js";
 import * as say from "./advice.js";
+
+interface Status {
+  id: string;
+  /** Endings of hipBLAS's, rocBLAS's and MIOpen's names for it. */
+  names: string;
+  /** rocBLAS's numbers for it. */
+  codes: string;
+  category: Category;
+  meaning: string;
+  advice: string[];
+}
+
+const STATUSES: Status[] = [
+  {
+    id: "allocation",
+    names: "ALLOC_FAILED|memory_error|AllocFailed",
+    codes: "5",
+    category: "out-of-memory",
+    meaning: "could not allocate its workspace",
+    advice: [say.FREE_SOME_MEMORY],
+  },
+  {
+    id: "refused",
+    names: String.raw`NOT_SUPPORTED|INVALID_\w+|not_implemented|invalid_\w+|BadParm|InvalidValue|NotImplemented|UnsupportedOp`,
+    codes: "[1-4]|11",
+    category: "launch-config",
+    meaning: "refused a call's arguments",
+    advice: ["Check the call's dtypes, shapes and strides against what this GPU and this ROCm support."],
+  },
+  {
+    id: "failed",
+    names: "NOT_INITIALIZED|INTERNAL_ERROR|ARCH_MISMATCH|internal_error|InternalError|UnknownError|NotInitialized",
+    codes: "6",
+    category: "install",
+    meaning: "failed, most often for want of kernels for this GPU",
+    advice: ["The library's own reason is in the lines before, or with MIOPEN_LOG_LEVEL=4.", say.CHECK_THE_INSTALL],
+  },
+];
+
+function statusRule({ id, names, codes, category, meaning, advice }: Status): LogRule {
+  return {
+    id: `amd/library-${id}`,
+    vendor: "amd",
+    category,
+    role: "symptom",
+    // Over NVIDIA's rule, since llama.cpp prints hipBLAS's statuses under cuBLAS's names.
+    precedence: -1.5,
+    triggers: ["HIPBLAS_STATUS_", "rocblas_status_", "miopenStatus", "ROCm error: CUBLAS", "rocBLAS call failed"],
+    pattern: new RegExp(
+      String.raw`[Ee]rror.{0,200}\b(?<name>(?:(?:HIP|CU)BLAS_STATUS_|rocblas_status_|miopenStatus)(?:${names}))\b|rocBLAS call failed with (?<code>status (?:${codes}))\b`,
+    ),
+    summary: `a ROCm library ${meaning}: {name}{code}`,
+    advice,
+    source: "hipBLAS, hipblasStatus_t; rocBLAS, rocblas_status; MIOpen, miopenStatus_t",
+    context: { before: TRACEBACK_LINES },
+    describe: ({ line, before }) => (isSourceCode(line.text) || wasSurvived(line) ? undefined : raisedAt(before)),
+  };
+}
 
 export const libraryRules: LogRule[] = [
   {
@@ -19,19 +79,7 @@ export const libraryRules: LogRule[] = [
     context: { before: TRACEBACK_LINES, after: 3 },
     describe: (match) => describeOutOfMemory(match, { runtime: "HIP", advice: say.FREE_SOME_MEMORY }),
   },
-  {
-    id: "amd/library-allocation",
-    vendor: "amd",
-    category: "out-of-memory",
-    role: "symptom",
-    triggers: ["HIPBLAS_STATUS_ALLOC_FAILED", "rocblas_status_memory_error", "miopenStatusAllocFailed"],
-    pattern: /[Ee]rror.*\b(?<status>HIPBLAS_STATUS_ALLOC_FAILED|rocblas_status_memory_error|miopenStatusAllocFailed)/,
-    summary: "a ROCm library could not allocate its workspace: {status}",
-    advice: [say.FREE_SOME_MEMORY],
-    source: "hipBLAS, hipblasStatus_t; rocBLAS, rocblas_status; MIOpen, miopenStatus_t",
-    context: { before: TRACEBACK_LINES },
-    describe: ({ before }) => raisedAt(before),
-  },
+  ...STATUSES.map(statusRule),
   {
     id: "amd/miopen-build",
     vendor: "amd",

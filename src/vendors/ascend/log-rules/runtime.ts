@@ -16,7 +16,8 @@ import {
 import { blockRule, coded, describeBlock } from "./error-block.js";
 
 const ERROR_CODES = "CANN runtime, error_code.json";
-const FROM_CANN = /NPU|ACL|acl[A-Zrnm]|\brt[A-Z]|CANN|[Aa]scend|runtime result|\b(?:RUNTIME|GE|TORCHAIR)\b/;
+const FROM_CANN =
+  /NPU|ACL|acl[A-Zrnm]|\brt[A-Z]|CANN|[Aa]scend|runtime result|launch failed for |\b(?:RUNTIME|GE|TORCHAIR)\b/;
 const IN_PLOG = /\[ERROR\] [A-Z_]+\(\d+,/;
 /** Frameworks probe for features and contexts, and the plog of a healthy run has these refusals. */
 const PROBED = new Set([100000, 107000, 107002, 107003, 207000]);
@@ -67,6 +68,7 @@ export const runtimeRules: LogRule[] = [
       ...["10", "16", "20", "50", "56"].flatMap((start) => [
         `failed: ${start}`,
         `failed:${start}`,
+        `errno:${start}`,
         `ret = ${start}`,
         `return ${start}`,
         `result[${start}`,

@@ -82,7 +82,7 @@ export const assertRules: LogRule[] = [
     advice: [say.RECORD_A_SCENE],
     source: "The macros that print and trap: DeepEP's EP_DEVICE_ASSERT, DeepGEMM's, and PaddlePaddle's PADDLE_ENFORCE",
     describe({ groups: { file, line, condition, quoted } }) {
-      const text = (condition ?? quoted ?? "").trim();
+      const text = (condition ?? quoted ?? "").replace(/'?\s*$/, "");
       return {
         summary: `assertion \`${text.replaceAll("`", "'")}\` failed in a kernel`,
         signature: signatureOf("device-assert", line, text),

@@ -90,7 +90,7 @@ export const installRules: LogRule[] = [
       "CUDA unknown error - this may be due",
       "only supported with GPUs, no GPUs found",
       "on a CUDA device but torch.cuda.is_available() is False",
-      "Failed to initialize NVML: Unknown Error",
+      "Failed to initialize NVML: ",
       "NVML Shared Library Not Found",
       "nvml error: driver not loaded",
     ],
@@ -103,6 +103,7 @@ export const installRules: LogRule[] = [
   }),
   installRule({
     id: "driver-mismatch",
+    precedence: 1,
     triggers: ["library version mismatch", "NVRM: API mismatch"],
     pattern: /river\/library version mismatch|NVRM: API mismatch/,
     summary: "the driver's libraries and its loaded kernel module are of different versions",
@@ -159,6 +160,7 @@ export const installRules: LogRule[] = [
     triggers: [
       "CUDA_HOME environment variable is not set",
       "CUDA_HOME does not exist",
+      "Cannot find CUDA_HOME",
       "libdevice not found at",
       "nvcc: not found",
       "nvcc: command not found",

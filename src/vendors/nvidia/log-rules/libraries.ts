@@ -14,6 +14,7 @@ const PREFIXES = [
   "CURAND_STATUS_",
   "CUFFT_",
 ];
+const BEFORE_A_CODE = ["cuBLAS error ", "cuBLAS API failed with status ", "CUBLAS failure "];
 
 interface Status {
   id: string;
@@ -22,6 +23,8 @@ interface Status {
   wordings?: string[];
   /** What `cublasGetStatusString` gives, which llama.cpp and ONNX Runtime print. It is everyday English. */
   texts: string[];
+  /** cuBLAS's numbers for it. */
+  codes: string;
   category: Category;
   meaning: string;
   suspect?: string;
@@ -34,6 +37,7 @@ const STATUSES: Status[] = [
     pattern: String.raw`\w*ALLOC(?:ATION)?_FAILED`,
     wordings: ["cublas runtime error : resource allocation failed"],
     texts: ["the resource allocation failed"],
+    codes: "3",
     category: "out-of-memory",
     meaning: "could not allocate its workspace",
     suspect: "The GPU may be full. An earlier kernel's fault gives the same status.",
@@ -49,6 +53,7 @@ const STATUSES: Status[] = [
       "was unable to find an engine to execute",
     ],
     texts: ["the library was not initialized", "the function requires an architectural feature"],
+    codes: "1|8",
     category: "install",
     meaning: "could not start",
     suspect:
@@ -58,12 +63,13 @@ const STATUSES: Status[] = [
   {
     id: "failed",
     pattern: String.raw`EXECUTION_FAILED\w*|EXEC_FAILED|MAPPING_ERROR|INTERNAL_ERROR\w*|LAUNCH_FAILURE`,
-    wordings: ["cublas runtime error : the GPU program failed to execute", "cuBLAS API failed with status 13"],
+    wordings: ["cublas runtime error : the GPU program failed to execute"],
     texts: [
       "the function failed to launch on the GPU",
       "an access to GPU memory space failed",
       "an internal operation failed",
     ],
+    codes: "11|13|14",
     category: "memory-fault",
     meaning: "could not run its kernel",
     suspect:
@@ -74,12 +80,12 @@ const STATUSES: Status[] = [
     id: "refused",
     pattern: String.raw`NOT_SUPPORTED\w*|INVALID_VALUE|BAD_PARAM\w*|INVALID_SIZE`,
     wordings: [
-      "cuBLAS API failed with status 15",
       "Failed to initialize the TMA descriptor",
       "Failed to launch the CUTLASS kernel",
       "Failed to initialize the CUTLASS kernel",
     ],
     texts: ["the requested functionality is not supported", "an unsupported value or parameter was passed"],
+    codes: "7|15",
     category: "launch-config",
     meaning: "refused a call's arguments",
     advice: ["Check the call's dtypes, shapes, strides and alignment against what this GPU and this version support."],
@@ -100,9 +106,10 @@ export const libraryRules: LogRule[] = STATUSES.map((status) => ({
     ..."AEI".split("").map((letter) => `CUFFT_${letter}`),
     ...(status.wordings ?? []),
     ...status.texts,
+    ...BEFORE_A_CODE,
   ],
   pattern: new RegExp(
-    String.raw`\b(?<name>${[`(?:${PREFIXES.join("|")})(?:${status.pattern})`, ...(status.wordings ?? []), ...status.texts].join("|")})\b`,
+    String.raw`\b(?<name>${[`(?:${PREFIXES.join("|")})(?:${status.pattern})`, ...(status.wordings ?? []), ...status.texts, `(?:${BEFORE_A_CODE.join("|")})(?:${status.codes})`].join("|")})\b`,
   ),
   summary: "",
   advice: [],
