@@ -1,9 +1,8 @@
 /** `compare` on two 1 GB float32 files, beside NumPy computing the same figures. Needs a python3 with NumPy. */
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { FAULTSCENE, race } from "./measure.js";
+import { scratch } from "./scratch.js";
 
 const PYTHON = process.env.PYTHON ?? "python3";
 
@@ -30,17 +29,13 @@ for start in range(0, left.size, step):
                (error / size).argmax(), np.abs(ordinals(a) - ordinals(b)).argmax(), a @ b, a @ a, b @ b,
                np.count_nonzero(np.isnan(a) != np.isnan(b)), np.count_nonzero(np.isinf(a) != np.isinf(b)))`;
 
-const folder = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
-try {
-  const [reference, noisy] = [join(folder, "reference.npy"), join(folder, "noisy.npy")];
-  execFileSync(PYTHON, ["-c", MAKE, reference, noisy]);
-  const commands = {
-    "faultscene, a third outside tolerance": [FAULTSCENE, "compare", noisy, reference],
-    "faultscene, identical": [FAULTSCENE, "compare", reference, reference],
-    "NumPy, whole arrays": [PYTHON, "-c", FIGURES, noisy, reference, "0"],
-    "NumPy, in blocks": [PYTHON, "-c", FIGURES, noisy, reference, "32768"],
-  };
-  console.table(race(commands, Number(process.env.ROUNDS ?? 3)));
-} finally {
-  rmSync(folder, { recursive: true });
-}
+const folder = scratch();
+const [reference, noisy] = [join(folder, "reference.npy"), join(folder, "noisy.npy")];
+execFileSync(PYTHON, ["-c", MAKE, reference, noisy]);
+const commands = {
+  "faultscene, a third outside tolerance": [FAULTSCENE, "compare", noisy, reference],
+  "faultscene, identical": [FAULTSCENE, "compare", reference, reference],
+  "NumPy, whole arrays": [PYTHON, "-c", FIGURES, noisy, reference, "0"],
+  "NumPy, in blocks": [PYTHON, "-c", FIGURES, noisy, reference, "32768"],
+};
+console.table(race(commands, Number(process.env.ROUNDS ?? 3)));

@@ -1,16 +1,16 @@
 /** `doctor` beside `pip check`, on an environment of 300 packages in which two Tritons of real size share a folder. */
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, truncateSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, readdirSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { FAULTSCENE, race } from "./measure.js";
+import { scratch } from "./scratch.js";
 
 const PACKAGES = 300;
 const MODULES = 500;
 const LIBRARY_BYTES = 450e6;
 
-const venv = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
+const venv = scratch();
 execFileSync("python3", ["-m", "venv", venv]);
 const site = join(venv, "lib", readdirSync(join(venv, "lib"))[0] ?? "", "site-packages");
 
@@ -34,17 +34,13 @@ function addTriton(name: string, libraryBytes: number): void {
   addPackage(name, "3.2.0", [...rows, `triton/libtriton.so,sha256=${name},${libraryBytes}`]);
 }
 
-try {
-  for (let index = 0; index < PACKAGES; index++) addPackage(`package${index}`, "1.0");
-  addTriton("triton_ascend", LIBRARY_BYTES);
-  addTriton("triton", LIBRARY_BYTES + 1);
-  const python = join(venv, "bin/python");
-  console.table(
-    race(
-      { "faultscene doctor": [FAULTSCENE, "doctor", "--python", python], "pip check": [python, "-m", "pip", "check"] },
-      7,
-    ),
-  );
-} finally {
-  rmSync(venv, { recursive: true });
-}
+for (let index = 0; index < PACKAGES; index++) addPackage(`package${index}`, "1.0");
+addTriton("triton_ascend", LIBRARY_BYTES);
+addTriton("triton", LIBRARY_BYTES + 1);
+const python = join(venv, "bin/python");
+console.table(
+  race(
+    { "faultscene doctor": [FAULTSCENE, "doctor", "--python", python], "pip check": [python, "-m", "pip", "check"] },
+    7,
+  ),
+);

@@ -3,22 +3,13 @@
  * FAULTSCENE_BENCH_CORE names cores to use, separated as in PATH. Without it, a small one from the tests is used, and
  * a sparse copy of that with 8 GiB of memory added.
  */
-import {
-  closeSync,
-  existsSync,
-  mkdtempSync,
-  openSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-  writeSync,
-} from "node:fs";
-import { homedir, tmpdir } from "node:os";
+import { closeSync, existsSync, openSync, readFileSync, statSync, writeFileSync, writeSync } from "node:fs";
+import { homedir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { formatBytes } from "../src/model/units.js";
 import { FAULTSCENE, type Measurement, race } from "./measure.js";
+import { scratch } from "./scratch.js";
 
 const ROUNDS = Number(process.env.FAULTSCENE_BENCH_ROUNDS ?? 7);
 const ADDED = { type: 0x80000001, address: 0x7e0000000000n, bytes: 8 * 2 ** 30 };
@@ -48,8 +39,7 @@ function writeWithMemory(path: string, core: Buffer): void {
 }
 
 function sampleCores(): string[] {
-  const folder = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
-  process.once("exit", () => rmSync(folder, { recursive: true }));
+  const folder = scratch();
   const [small, large] = [join(folder, "misaligned"), join(folder, "misaligned-sparse")];
   const core = gunzipSync(readFileSync(new URL("../test/fixtures/cores/misaligned.gz", import.meta.url)));
   writeFileSync(small, core);

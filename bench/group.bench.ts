@@ -1,9 +1,9 @@
 /** `group` on 10,000 scenes, beside programs that only read their manifests. */
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { MANIFEST_NAME, type Manifest, SCENE_FORMAT } from "../src/model/manifest.js";
 import { FAULTSCENE, race } from "./measure.js";
+import { scratch } from "./scratch.js";
 
 const SCENES = 10_000;
 const READ_AND_PARSE = `
@@ -42,24 +42,20 @@ function manifest(index: number): Manifest {
   };
 }
 
-const folder = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
-try {
-  for (let index = 0; index < SCENES; index++) {
-    mkdirSync(join(folder, `scene-${index}`));
-    writeFileSync(join(folder, `scene-${index}`, MANIFEST_NAME), JSON.stringify(manifest(index), null, 1));
-  }
-  const results = race(
-    {
-      "find and cat": ["find", folder, "-name", MANIFEST_NAME, "-exec", "cat", "{}", "+"],
-      "read and parse in Node.js": [process.execPath, "-e", READ_AND_PARSE, folder],
-      "faultscene group": [FAULTSCENE, "group", folder],
-    },
-    5,
-  );
-  console.log("| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|");
-  for (const [name, { seconds, cpuSeconds, peakMegabytes }] of Object.entries(results)) {
-    console.log(`| ${name} | ${seconds.toFixed(2)} | ${cpuSeconds.toFixed(2)} | ${peakMegabytes.toFixed(0)} |`);
-  }
-} finally {
-  rmSync(folder, { recursive: true, force: true });
+const folder = scratch();
+for (let index = 0; index < SCENES; index++) {
+  mkdirSync(join(folder, `scene-${index}`));
+  writeFileSync(join(folder, `scene-${index}`, MANIFEST_NAME), JSON.stringify(manifest(index), null, 1));
+}
+const results = race(
+  {
+    "find and cat": ["find", folder, "-name", MANIFEST_NAME, "-exec", "cat", "{}", "+"],
+    "read and parse in Node.js": [process.execPath, "-e", READ_AND_PARSE, folder],
+    "faultscene group": [FAULTSCENE, "group", folder],
+  },
+  5,
+);
+console.log("| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|");
+for (const [name, { seconds, cpuSeconds, peakMegabytes }] of Object.entries(results)) {
+  console.log(`| ${name} | ${seconds.toFixed(2)} | ${cpuSeconds.toFixed(2)} | ${peakMegabytes.toFixed(0)} |`);
 }

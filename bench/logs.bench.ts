@@ -1,12 +1,12 @@
 /** `explain` on a 1 GB log of 64 ranks, beside `grep -cE` with the same trigger words; and on hostile inputs. */
 import { spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { loadScanner } from "../src/explain/loaded.js";
 import { FAULTSCENE, type Measurement, measure, race } from "./measure.js";
+import { scratch } from "./scratch.js";
 
 const LOG_BYTES = Number(process.env.LOG_MEGABYTES ?? 1000) * 1e6;
 const RANKS = 64;
@@ -54,30 +54,26 @@ function row(name: string, { seconds, cpuSeconds, peakMegabytes }: Measurement):
   console.log(`| ${name} | ${seconds.toFixed(2)} | ${cpuSeconds.toFixed(2)} | ${peakMegabytes.toFixed(0)} |`);
 }
 
-const folder = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
-try {
-  const triggers = new Set((await loadScanner()).rules.flatMap((rule) => rule.triggers));
-  const words = [...triggers].map((word) => word.replace(/[\\^$.*+?()[{|]/g, "\\$&")).join("|");
-  const input = join(folder, "input");
-  console.log(`${triggers.size} trigger words\n\n| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|`);
-  for (const colour of [false, true]) {
-    writeJobLog(input, colour);
-    checkAnswer(input);
-    const grep = ["env", "LC_ALL=C", "grep", "-cE", "-e", words, input];
-    const result = race({ grep, explain: [FAULTSCENE, "explain", input] }, 3);
-    for (const [name, measurement] of Object.entries(result))
-      row(`${name}, ${colour ? "coloured" : "plain"} log`, measurement);
-  }
-  const member = gzipSync(Buffer.alloc(100e6));
-  const hostile = {
-    "one line of 100 MB": () => `${"loss 0.25 ".repeat(10e6)}CUDA error: misaligned address`,
-    "100 MB of random bytes": () => randomBytes(100e6),
-    "gzip bomb of 100 GB": () => Buffer.concat(Array(1000).fill(member)),
-  };
-  for (const [name, content] of Object.entries(hostile)) {
-    writeFileSync(input, content());
-    row(`explain, ${name}`, measure([FAULTSCENE, "explain", input]));
-  }
-} finally {
-  rmSync(folder, { recursive: true, force: true });
+const folder = scratch();
+const triggers = new Set((await loadScanner()).rules.flatMap((rule) => rule.triggers));
+const words = [...triggers].map((word) => word.replace(/[\\^$.*+?()[{|]/g, "\\$&")).join("|");
+const input = join(folder, "input");
+console.log(`${triggers.size} trigger words\n\n| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|`);
+for (const colour of [false, true]) {
+  writeJobLog(input, colour);
+  checkAnswer(input);
+  const grep = ["env", "LC_ALL=C", "grep", "-cE", "-e", words, input];
+  const result = race({ grep, explain: [FAULTSCENE, "explain", input] }, 3);
+  for (const [name, measurement] of Object.entries(result))
+    row(`${name}, ${colour ? "coloured" : "plain"} log`, measurement);
+}
+const member = gzipSync(Buffer.alloc(100e6));
+const hostile = {
+  "one line of 100 MB": () => `${"loss 0.25 ".repeat(10e6)}CUDA error: misaligned address`,
+  "100 MB of random bytes": () => randomBytes(100e6),
+  "gzip bomb of 100 GB": () => Buffer.concat(Array(1000).fill(member)),
+};
+for (const [name, content] of Object.entries(hostile)) {
+  writeFileSync(input, content());
+  row(`explain, ${name}`, measure([FAULTSCENE, "explain", input]));
 }

@@ -1,6 +1,5 @@
 /** Makes, opens and bundles the page of a 256 MiB scene: the demo's, with its output grown to random floats. */
-import { cpSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
@@ -8,6 +7,7 @@ import { findProgram } from "../src/platform/host.js";
 import { packagePath } from "../src/scene/installation.js";
 import { readManifest } from "../src/scene/open.js";
 import { FAULTSCENE, median, race } from "./measure.js";
+import { scratch } from "./scratch.js";
 
 const SCENE_BYTES = 256 << 20;
 const OUTPUT_BYTES = 8192;
@@ -41,23 +41,19 @@ async function millisecondsToOpen(file: string): Promise<number> {
   return median(times);
 }
 
-const folder = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
-try {
-  const [scene, page, zip] = [join(folder, "scene"), join(folder, "report.html"), join(folder, "report.zip")];
-  cpSync(packagePath("assets/demo/scene"), scene, { recursive: true });
-  grow(scene);
-  const commands = {
-    "explain --html": [FAULTSCENE, "explain", scene, "--html", page],
-    "bundle --share symbols": [FAULTSCENE, "bundle", scene, "--out", zip],
-    "bundle --share data": [FAULTSCENE, "bundle", scene, "--share", "data", "--out", zip],
-    "tar | gzip -1": ["sh", "-c", 'tar -C "$0" -cf - . | gzip -1 >"$0.tgz"', scene],
-  };
-  for (const [name, { seconds, cpuSeconds, peakMegabytes }] of Object.entries(race(commands, ROUNDS))) {
-    console.log(`${name}: ${seconds.toFixed(2)} s, ${cpuSeconds.toFixed(2)} CPU s, ${peakMegabytes.toFixed(0)} MB`);
-  }
-  console.log(`the page: ${statSync(page).size} bytes, drawn in ${(await millisecondsToOpen(page)).toFixed(0)} ms`);
-  writeFileSync(page, "<p>empty");
-  console.log(`an empty page: drawn in ${(await millisecondsToOpen(page)).toFixed(0)} ms`);
-} finally {
-  rmSync(folder, { recursive: true });
+const folder = scratch();
+const [scene, page, zip] = [join(folder, "scene"), join(folder, "report.html"), join(folder, "report.zip")];
+cpSync(packagePath("assets/demo/scene"), scene, { recursive: true });
+grow(scene);
+const commands = {
+  "explain --html": [FAULTSCENE, "explain", scene, "--html", page],
+  "bundle --share symbols": [FAULTSCENE, "bundle", scene, "--out", zip],
+  "bundle --share data": [FAULTSCENE, "bundle", scene, "--share", "data", "--out", zip],
+  "tar | gzip -1": ["sh", "-c", 'tar -C "$0" -cf - . | gzip -1 >"$0.tgz"', scene],
+};
+for (const [name, { seconds, cpuSeconds, peakMegabytes }] of Object.entries(race(commands, ROUNDS))) {
+  console.log(`${name}: ${seconds.toFixed(2)} s, ${cpuSeconds.toFixed(2)} CPU s, ${peakMegabytes.toFixed(0)} MB`);
 }
+console.log(`the page: ${statSync(page).size} bytes, drawn in ${(await millisecondsToOpen(page)).toFixed(0)} ms`);
+writeFileSync(page, "<p>empty");
+console.log(`an empty page: drawn in ${(await millisecondsToOpen(page)).toFixed(0)} ms`);

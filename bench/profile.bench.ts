@@ -1,8 +1,8 @@
 /** `profile` on a 1 GB PyTorch trace, beside Python's json module adding up the same kernels. */
-import { appendFileSync, mkdtempSync, rmSync, statSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { appendFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { FAULTSCENE, race } from "./measure.js";
+import { scratch } from "./scratch.js";
 
 const PEER = `
 import collections, json, sys
@@ -24,16 +24,12 @@ function launch(id: number): string {
   return events.map((event) => `  {\n    ${event}\n  },\n`).join("");
 }
 
-const folder = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
-try {
-  const trace = join(folder, "trace.json");
-  appendFileSync(trace, '{\n  "schemaVersion": 1,\n  "traceEvents": [\n');
-  for (let id = 1; statSync(trace).size < 2 ** 30; id += 1000) {
-    appendFileSync(trace, Array.from({ length: 1000 }, (_, step) => launch(id + step)).join(""));
-  }
-  appendFileSync(trace, "  {}\n  ]\n}\n");
-  const commands = { faultscene: [FAULTSCENE, "profile", trace], "Python json": ["python3", "-c", PEER, trace] };
-  console.table(race(commands, Number(process.env.ROUNDS ?? 3)));
-} finally {
-  rmSync(folder, { recursive: true });
+const folder = scratch();
+const trace = join(folder, "trace.json");
+appendFileSync(trace, '{\n  "schemaVersion": 1,\n  "traceEvents": [\n');
+for (let id = 1; statSync(trace).size < 2 ** 30; id += 1000) {
+  appendFileSync(trace, Array.from({ length: 1000 }, (_, step) => launch(id + step)).join(""));
 }
+appendFileSync(trace, "  {}\n  ]\n}\n");
+const commands = { faultscene: [FAULTSCENE, "profile", trace], "Python json": ["python3", "-c", PEER, trace] };
+console.table(race(commands, Number(process.env.ROUNDS ?? 3)));

@@ -4,13 +4,13 @@
  * (240; 0 leaves it out). Both get FAULTSCENE_BENCH_JOBS (1).
  */
 import { spawnSync } from "node:child_process";
-import { cpSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { findProgram } from "../src/platform/host.js";
 import { tokenize } from "../src/reduce/c/lexer.js";
 import { FAULTSCENE, type Measurement, measure } from "./measure.js";
+import { scratch } from "./scratch.js";
 
 const JOBS = process.env.FAULTSCENE_BENCH_JOBS ?? "1";
 const CVISE_SECONDS = Number(process.env.FAULTSCENE_BENCH_CVISE_SECONDS ?? 240);
@@ -74,7 +74,7 @@ function row(name: string, patterns: string[], folder: string): string {
 if (["clang++-14", "cvise"].every((program) => findProgram(program, process.env))) {
   console.log("| Crash | Input | `faultscene reduce` | `cvise --renaming` |\n|---|---|---|---|");
   for (const name of process.env.FAULTSCENE_BENCH_CRASHES?.split(",") ?? Object.keys(CRASHES)) {
-    const folder = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
+    const folder = scratch();
     try {
       console.log(row(name, CRASHES[name] ?? [], folder));
     } finally {

@@ -1,8 +1,6 @@
 /** What the benchmarks that need an NVIDIA GPU share. */
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { scratch } from "../scratch.js";
 
 /** Names the GPU and gives a scratch folder, or ends the benchmark where there is no GPU. */
 export function startOnGpu(): string {
@@ -10,9 +8,7 @@ export function startOnGpu(): string {
   const { status, stdout } = spawnSync("nvidia-smi", query, { encoding: "utf8" });
   console.log(status === 0 ? stdout : "skipped: it needs an NVIDIA GPU");
   if (status !== 0) process.exit(0);
-  const folder = mkdtempSync(join(tmpdir(), "faultscene-bench-"));
-  process.once("exit", () => rmSync(folder, { recursive: true }));
-  return folder;
+  return scratch();
 }
 
 export function nvcc(source: string, output: string, ...flags: string[]): string {
