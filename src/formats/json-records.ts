@@ -4,7 +4,12 @@ import type { ByteSource } from "./bytes.js";
 import { textBlocks } from "./text/blocks.js";
 
 const MAX_RECORD_BYTES = 32 << 20;
-const [QUOTE, BACKSLASH, OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = [0x22, 0x5c, 0x7b, 0x7d, 0x5b, 0x5d];
+const QUOTE = 0x22;
+const OPEN_ARRAY = 0x5b;
+const BACKSLASH = 0x5c;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
 
 /** Follows strings and nesting from one block to the next. */
 class RecordScanner {

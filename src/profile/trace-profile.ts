@@ -12,6 +12,8 @@ export const TRACE_FORMAT = "PyTorch profiler trace";
 /** Before PyTorch 1.13 the categories were "Kernel", "Memcpy", "Memset" and "Runtime". */
 const WANTED = /"cat":\s*"(?:[kK]ernel|(?:gpu_m|M)em(?:cpy|set)|cuda_(?:runtime|driver)|Runtime)"|"totalGlobalMem"/;
 const LAUNCH_CALL = /Launch|Memcpy|Memset/;
+/** The phase of an event that has both a start and a duration. */
+const COMPLETE_EVENT = "X";
 
 export function isTrace(source: ByteSource): boolean {
   const head = headText(headOf(source, 64 << 10));
@@ -21,32 +23,37 @@ export function isTrace(source: ByteSource): boolean {
 const numberIn = (value: unknown) =>
   typeof value === "number" || typeof value === "string" ? Number(value) : Number.NaN;
 
+/** Adds one event to the tally, and says what it was. */
+function addEvent(event: Record<string, unknown>, tally: Tally): "activity" | "unreadable" | "other" {
+  const { cat: category, name, ph: phase, ts, dur, pid, id, args, totalGlobalMem } = event;
+  if (typeof name !== "string") return "other";
+  if (totalGlobalMem !== undefined) tally.deviceNames.set(String(numberIn(id)), name);
+  if (phase !== COMPLETE_EVENT || typeof category !== "string") return "other";
+  const { device = pid, correlation } = (args ?? {}) as Record<string, unknown>;
+  const [startUs, durationUs, launchId] = [numberIn(ts), numberIn(dur), numberIn(correlation)];
+  if (!(Number.isFinite(startUs + durationUs) && durationUs >= 0)) return "unreadable";
+  if (/runtime|driver/i.test(category)) {
+    if (LAUNCH_CALL.test(name) && launchId > 0) tally.addLaunchCall(launchId, startUs + durationUs);
+    return "other";
+  }
+  if (!/kernel|mem/i.test(category)) return "other";
+  const kind = /kernel/i.test(category) ? kindOfKernel(name) : "copy";
+  const where = typeof device === "object" ? "" : String(device ?? "");
+  tally.add({ name, kind, ...oneCall(durationUs), startUs, device: where, launchId });
+  return "activity";
+}
+
 export function readTrace(source: ByteSource, tally: Tally, onProgress?: (share: number) => void): void {
-  let [read, unreadable] = [0, 0];
-  const onRecord = ({ cat, name, ph, ts, dur, pid, id, args, totalGlobalMem }: Record<string, unknown>) => {
-    if (typeof name !== "string") return;
-    if (totalGlobalMem !== undefined) tally.deviceNames.set(String(numberIn(id)), name);
-    if (ph !== "X" || typeof cat !== "string") return;
-    const { device = pid, correlation } = (args ?? {}) as Record<string, unknown>;
-    const [startUs, durationUs, launchId] = [numberIn(ts), numberIn(dur), numberIn(correlation)];
-    if (!(Number.isFinite(startUs + durationUs) && durationUs >= 0)) unreadable++;
-    else if (/runtime|driver/i.test(cat)) {
-      if (LAUNCH_CALL.test(name) && launchId > 0) tally.addLaunchCall(launchId, startUs + durationUs);
-    } else if (/kernel|mem/i.test(cat)) {
-      const kind = /kernel/i.test(cat) ? kindOfKernel(name) : "copy";
-      const where = typeof device === "object" ? "" : String(device ?? "");
-      tally.add({ name, kind, ...oneCall(durationUs), startUs, device: where, launchId });
-      read++;
-    }
-  };
+  const seen = { activity: 0, unreadable: 0, other: 0 };
+  const onRecord = (event: Record<string, unknown>) => seen[addEvent(event, tally)]++;
   const { complete, damaged } = readJsonRecords(source, { wanted: WANTED, onRecord, onProgress });
-  if (read === 0) {
+  if (seen.activity === 0) {
     const advice = "add ProfilerActivity.CUDA to the profiler's activities, or on Ascend read kernel_details.csv";
     throw new InputError(
       `${source.name} ${complete ? `has no device activity: ${advice}` : "is cut short before its first kernel"}`,
     );
   }
   if (!complete) tally.notes.push(`${source.name} is cut short, so the figures are of its first part only.`);
-  if (damaged + unreadable > 0)
-    tally.notes.push(`Left out ${plural(damaged + unreadable, "damaged event")} of ${source.name}.`);
+  const lost = damaged + seen.unreadable;
+  if (lost > 0) tally.notes.push(`Left out ${plural(lost, "damaged event")} of ${source.name}.`);
 }

@@ -20,6 +20,8 @@ const Attribute = {
 } as const;
 const ADDRESS_FORM = 1;
 const IMPLICIT_FORM = 0x21;
+/** Damage may make entries inherit from each other in a ring. */
+const MAX_INHERITANCE = 4;
 
 interface Abbreviation {
   tag: number;
@@ -166,6 +168,6 @@ export class DebugFunctions {
     const parent = this.#entries.get(
       numberOf(entry, Attribute.origin) ?? numberOf(entry, Attribute.specification) ?? -1,
     );
-    return parent && depth < 4 ? this.#inherited(parent, attribute, depth + 1) : undefined;
+    return parent && depth < MAX_INHERITANCE ? this.#inherited(parent, attribute, depth + 1) : undefined;
   }
 }

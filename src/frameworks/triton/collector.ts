@@ -3,6 +3,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileSource } from "../../formats/bytes.js";
 import { messageOf } from "../../model/errors.js";
+import { factsOf } from "../../model/facts.js";
 import { formatBytes, plural } from "../../model/units.js";
 import type { Run } from "../../platform/recorder.js";
 import { LAUNCH_FILE, type Launch, readLaunch, TENSOR_SETS, vendorOf } from "./launch.js";
@@ -60,10 +61,8 @@ export class LaunchCollector {
     const uncopied = tooLarge ? `its tensors take ${formatBytes(tooLarge)}, which is over --max-size` : launch.error;
     if (launch.save && !uncopied) this.#saved.add(launch);
     const problem = uncopied ?? launch.interpreter?.error;
-    if (problem)
-      this.#notes.add(
-        `A launch of \`${kernel}\` was not ${launch.save && !launch.check ? "saved" : "checked"}: ${problem}.`,
-      );
+    const purpose = launch.save && !launch.check ? "saved" : "checked";
+    if (problem) this.#notes.add(`A launch of \`${kernel}\` was not ${purpose}: ${problem}.`);
     // One scene a kernel is enough, but an access inside a view's storage must not hide a worse one.
     const endsProgram = !launch.check && launch.interpreter?.overrun && !launch.interpreter.overrun.inStorage;
     if (problem || !launch.interpreter || (this.#failed.has(kernel) && !endsProgram)) return;
@@ -84,12 +83,7 @@ export class LaunchCollector {
       process: { pid: launch.pid, device: launch.device?.index, deviceName: launch.device?.name },
       env: { ...this.#run.env, ...launch.identity },
     });
-    const versions = Object.entries(launch.versions).map(([label, value]) => ({
-      label,
-      value,
-      share: "minimal" as const,
-    }));
-    scene.update({ environment: [...scene.manifest.environment, ...versions] });
+    scene.update({ environment: [...scene.manifest.environment, ...factsOf(launch.versions)] });
     for (const file of [LAUNCH_FILE, ...TENSOR_SETS.map((set) => `${set}.safetensors`)]) {
       const entry = { path: `${LAUNCH_FOLDER}/${file}`, role: LAUNCH_ROLE, share: "data" } as const;
       if (existsSync(join(folder, file))) scene.move(entry, join(folder, file));

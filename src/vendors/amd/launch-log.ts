@@ -24,6 +24,13 @@ export interface Launch {
   arguments: Argument[];
 }
 
+/** What one thread has logged so far of its next launch, and the launch before. */
+interface HostThread {
+  shape?: Partial<Kernel>;
+  arguments: Argument[];
+  last?: Launch;
+}
+
 function argumentIn(groups: Record<string, string | undefined>): Argument {
   const { declared = "", pointer, start, end, value } = groups;
   const [, type, name] = /^(.*?) ?(\w*) $/.exec(declared) ?? [];
@@ -36,10 +43,15 @@ function argumentIn(groups: Record<string, string | undefined>): Argument {
   };
 }
 
+function shapeOfCall(text: string): Partial<Kernel> | undefined {
+  const [, x = 0, y = 0, z = 0, width = 0, height = 0, depth = 0] = API_CALL.exec(text)?.map(Number) ?? [];
+  return width > 0 ? { grid: [x, y, z], blockDim: [width, height, depth] } : undefined;
+}
+
 /** The last launches before line `until`, oldest first. Each thread logs a launch's arguments, then its name. */
 export function readLaunches(lines: Iterable<LogLine>, until: number, process: Finding["process"]): Launch[] {
   const launches: Launch[] = [];
-  const threads = new Map<string | undefined, { shape?: Partial<Kernel>; arguments: Argument[]; last?: Launch }>();
+  const threads = new Map<string | undefined, HostThread>();
   for (const line of lines) {
     const { text, number } = line;
     if (number >= until) break;
@@ -47,10 +59,10 @@ export function readLaunches(lines: Iterable<LogLine>, until: number, process: F
     const key = THREAD.exec(text)?.[1];
     const thread = threads.get(key) ?? { arguments: [] };
     threads.set(key, thread);
-    const [, x = 0, y = 0, z = 0, width = 0, height = 0, depth = 0] = API_CALL.exec(text)?.map(Number) ?? [];
+    const shape = shapeOfCall(text);
     const argument = ARGUMENT.exec(text)?.groups;
     const name = /ShaderName : (.*\S)/.exec(text)?.[1];
-    if (width > 0) threads.set(key, { shape: { grid: [x, y, z], blockDim: [width, height, depth] }, arguments: [] });
+    if (shape) threads.set(key, { shape, arguments: [] });
     else if (argument && Number(argument.index) < MAX_ARGUMENTS)
       thread.arguments[Number(argument.index)] = argumentIn(argument);
     else if (name) {
@@ -59,7 +71,8 @@ export function readLaunches(lines: Iterable<LogLine>, until: number, process: F
         arguments: Array.from(thread.arguments, (each) => each ?? {}),
       };
       threads.set(key, { arguments: [], last });
-      if (launches.push(last) > KEPT_LAUNCHES) launches.shift();
+      launches.push(last);
+      if (launches.length > KEPT_LAUNCHES) launches.shift();
     } else if (thread.last && !thread.last.kernel.grid) Object.assign(thread.last.kernel, launchShapeIn([line]));
   }
   return launches;

@@ -1,10 +1,10 @@
 /** A wave dump as a finding, with what its code object adds. */
 import { parseDeclaration } from "../../../formats/demangle.js";
-import { baseName, evidenceOf } from "../../../logs/describe.js";
-import type { Frame, Table } from "../../../model/common.js";
+import { evidenceOf } from "../../../logs/describe.js";
+import type { Frame } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
-import type { Argument, Kernel } from "../../../model/kernel.js";
+import type { Kernel } from "../../../model/kernel.js";
 import { sumOf } from "../../../model/lists.js";
 import type { Finding } from "../../../model/report.js";
 import { hex, plural } from "../../../model/units.js";
@@ -12,8 +12,10 @@ import type { CodeObject, KernelInfo } from "../code-object.js";
 import * as say from "../log-rules/advice.js";
 import { PAGE_FACT } from "../log-rules/memory-faults.js";
 import { activeLanes, type FaultingAccess, faultingAccess } from "./access.js";
+import { argumentsOf } from "./arguments.js";
 import type { Instruction, Stop, Wave } from "./dump.js";
 import { meaningOf } from "./reasons.js";
+import { tablesOf } from "./tables.js";
 
 /** Device-library routines, which are never the kernel. */
 const NOT_A_KERNEL = /^(?:__assert|__ockl|__ocml|abort)/;
@@ -44,55 +46,6 @@ function codeObjectOf(wave: Wave, codeObjects: CodeObject[]): { object: CodeObje
     return holder && (size ? candidate.size === Number(size) : name) && (!name || name === holder.name);
   });
   return object && { object, bias };
-}
-
-function argumentsOf(kernel: KernelInfo | undefined, { argumentWords }: Wave): Argument[] {
-  const bytes = Buffer.from(Uint32Array.from(argumentWords).buffer);
-  return (kernel?.parameters ?? []).map(({ name, type, offset, size, isPointer }) => {
-    const raw = bytes.subarray(offset, offset + size);
-    const value = raw.length === size ? formatValue(raw, type, isPointer) : undefined;
-    return { ...(name && { name }), ...(type && { type }), ...(value && { value }) };
-  });
-}
-
-function formatValue(raw: Buffer, type: string | undefined, isPointer: boolean): string | undefined {
-  if (raw.length > 8 || raw.length === 0) return undefined;
-  if (type === "float" && raw.length === 4) return String(Number(raw.readFloatLE().toPrecision(7)));
-  if (type === "double" && raw.length === 8) return String(raw.readDoubleLE());
-  const bits = raw.reduceRight((sum, byte) => (sum << 8n) | BigInt(byte), 0n);
-  if (/^(?:int|long|long long|short)$/.test(type ?? "")) return String(BigInt.asIntN(raw.length * 8, bits));
-  return !isPointer && /^(?:unsigned|u?int|ulong|bool)/.test(type ?? "") ? String(bits) : hex(bits);
-}
-
-function tablesOf(wave: Wave, stops: Stop[]): Table[] {
-  const placeOf = ({ file, line }: Partial<Instruction> = {}) => (file && line ? `${baseName(file)}:${line}` : "");
-  const stopRows = stops.map(({ wave: each, count }) => {
-    const at = each.code.find(({ address }) => address === each.pc);
-    return [String(count), hex(each.pc), each.reasons ?? "", placeOf(at)];
-  });
-  const codeRows = wave.code.map((each) => [
-    each.address === wave.pc ? "=>" : "",
-    hex(each.address),
-    each.text,
-    placeOf(each),
-  ]);
-  const registerRows = [...wave.registers].map(([name, lanes]) => [
-    name,
-    lanes.map((value) => value.toString(16)).join(" "),
-  ]);
-  const tables: Table[] = [
-    {
-      title: "Stopped waves",
-      columns: ["waves", "pc", "reason", "line"],
-      rows: stopRows,
-      share: "symbols",
-      key: stops.length > 1,
-    },
-    { title: "Code around the stop", columns: ["", "address", "instruction", "line"], rows: codeRows, share: "code" },
-    // Vector registers hold the tensors' elements.
-    { title: "Registers", columns: ["register", "value in each lane"], rows: registerRows, share: "data" },
-  ];
-  return tables.filter(({ rows }) => rows.length > 0);
 }
 
 function kernelOf(wave: Wave, info: KernelInfo | undefined, inObject: boolean): Kernel | undefined {
@@ -138,6 +91,7 @@ export function explainWaves(evidence: WaveEvidence): Finding | undefined {
   const kernel = kernelOf(wave, info, loaded !== undefined);
   const culprit = found?.instruction ?? wave.code.find(({ address }) => address === wave.pc);
   const frame = locate(wave, culprit, loaded);
+  // A wave runs on past a bad access, so its PC is the place only for other faults.
   const exact = found !== undefined || meaning.category !== "memory-fault";
   const asserted = logged?.category === "device-assert" && meaning.category === "trap" ? logged : undefined;
   const parameters = argumentsOf(info, wave);
