@@ -4,9 +4,9 @@ import { BUNDLE_FORMAT, BUNDLE_PATHS, type BundleIndex, type BundleSummary, type
 import type { ShareLevel } from "../model/common.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
 import type { Report } from "../model/report.js";
-import { renderHtml } from "../render/html.js";
-import { renderMarkdown } from "../render/markdown.js";
-import { projectOf } from "../render/markdown-projects.js";
+import { renderHtml } from "../render/html/report.js";
+import { projectOf } from "../render/markdown/projects.js";
+import { renderMarkdown } from "../render/markdown/report.js";
 import { isScene } from "../scene/find.js";
 import { version } from "../scene/installation.js";
 import { openScene, type Scene } from "../scene/open.js";

@@ -15,7 +15,7 @@ import { messageOf } from "../model/errors.js";
 import type { Finding } from "../model/report.js";
 import { shellQuote } from "../model/shell.js";
 import type { Run } from "../platform/recorder.js";
-import { renderSceneFooter, renderTerminal } from "../render/terminal.js";
+import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
 import type { SceneWriter } from "../scene/writer.js";
 import type { SavedScene } from "./scenes.js";
 

@@ -1,5 +1,5 @@
 import { printable } from "../render/safe-text.js";
-import type { TerminalStyle } from "../render/terminal-style.js";
+import type { TerminalStyle } from "../render/terminal/style.js";
 
 export const EXIT_CHECK_FAILED = 1;
 export const EXIT_BAD_INPUT = 2;

@@ -7,7 +7,7 @@ import { type RunOptions, type RunResult, run } from "../capture/run.js";
 import type { SavedScene } from "../capture/scenes.js";
 import { messageOf } from "../model/errors.js";
 import type { Exit } from "../model/manifest.js";
-import { renderSceneFooter, renderTerminal } from "../render/terminal.js";
+import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
 import { BackgroundSender } from "./otlp-option.js";
 import { styleOf, warn } from "./output.js";
 

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { explain } from "../../src/explain/explain.js";
-import { renderTerminal } from "../../src/render/terminal.js";
+import { renderTerminal } from "../../src/render/terminal/report.js";
 import { describeWith, shared } from "../support/needs.js";
 import { explainText } from "./support.js";
 

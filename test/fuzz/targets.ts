@@ -7,8 +7,8 @@ import { readScript } from "../../src/compilers/reproducer/reproducer.js";
 import * as library from "../../src/index.js";
 import { Report } from "../../src/model/report.js";
 import { readings } from "../../src/reduce/languages.js";
-import { renderComparison } from "../../src/render/comparison.js";
-import { renderProfile } from "../../src/render/profile.js";
+import { renderComparison } from "../../src/render/terminal/comparison.js";
+import { renderProfile } from "../../src/render/terminal/profile.js";
 import { parseRocminfo, parseScaleinfo } from "../../src/vendors/amd/health/machine.js";
 import { parseNpuSmi } from "../../src/vendors/ascend/npu-smi.js";
 

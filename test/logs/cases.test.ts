@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { explain } from "../../src/explain/explain.js";
-import { renderTerminal } from "../../src/render/terminal.js";
+import { renderTerminal } from "../../src/render/terminal/report.js";
 import { folderOf } from "../explain/support.js";
 import { fixture } from "../support/cli.js";
 import { describeWith, shared } from "../support/needs.js";

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
-import { renderReplay } from "../../src/render/replay.js";
+import { renderReplay } from "../../src/render/terminal/replay.js";
 import { replay } from "../../src/replay/replay.js";
 import { sealScene } from "../../src/scene/trust.js";
 import { launch, packed, recording, region, sceneWith } from "../cores/recording.js";

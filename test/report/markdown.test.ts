@@ -2,8 +2,8 @@ import fc from "fast-check";
 import MarkdownIt from "markdown-it";
 import { expect, test } from "vitest";
 import type { Finding } from "../../src/model/report.js";
-import { renderMarkdown } from "../../src/render/markdown.js";
-import { projectOf } from "../../src/render/markdown-projects.js";
+import { projectOf } from "../../src/render/markdown/projects.js";
+import { renderMarkdown } from "../../src/render/markdown/report.js";
 import { badPage, bare, enormous, reportOf, withEveryText } from "./samples.js";
 
 const parser = new MarkdownIt({ html: true, linkify: true });

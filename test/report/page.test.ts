@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import type { Finding, Report } from "../../src/model/report.js";
-import { renderHtml } from "../../src/render/html.js";
+import { renderHtml } from "../../src/render/html/report.js";
 import { faultscene, scratch } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
 import { describeWith, tool } from "../support/needs.js";

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { shellQuote } from "../../src/model/shell.js";
-import { renderSceneFooter, renderTerminal } from "../../src/render/terminal.js";
+import { renderSceneFooter, renderTerminal } from "../../src/render/terminal/report.js";
 import { badPage, bare, enormous, reportOf, withEveryText } from "./samples.js";
 
 const PLAIN = { colour: false };

@@ -50,7 +50,7 @@ export function defineApi(program: Command): void {
         throw new InputError("--scan takes one binary, and neither names nor --out");
       const [{ classifyApi, scanApi }, { renderApi }] = await Promise.all([
         import("../../doctor/api.js"),
-        import("../../render/api.js"),
+        import("../../render/terminal/api.js"),
       ]);
       const result = scan ? scanApi(scan) : classifyApi(names);
       if (out) saveDrafts(result, out);

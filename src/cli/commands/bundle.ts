@@ -45,7 +45,7 @@ export function defineBundle(program: Command): void {
       if (!options.out && !options.dryRun) throw new InputError("bundle needs --out FILE.zip, or --dry-run");
       if (options.out && !options.dryRun) checkOutputFile(options.out, "bundle");
       const { bundle } = await import("../../bundle/bundle.js");
-      const { renderBundleSummary } = await import("../../render/terminal-bundle.js");
+      const { renderBundleSummary } = await import("../../render/terminal/bundle.js");
       const { share, localSources, for: project } = options;
       const out = options.dryRun ? undefined : options.out;
       const summary = await withProgress((onProgress) =>

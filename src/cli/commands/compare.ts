@@ -41,12 +41,12 @@ export function defineCompare(program: Command): void {
     )
     .action(async (a: string, b: string, options: CompareOptions & { html?: string; json?: boolean }) => {
       const { compare } = await import("../../compare/compare.js");
-      const { renderComparison } = await import("../../render/comparison.js");
+      const { renderComparison } = await import("../../render/terminal/comparison.js");
       const maps = options.html !== undefined;
       const comparison = await withProgress((onProgress) => compare(a, b, { ...options, maps, onProgress }));
       show(comparison, options, renderComparison);
       if (options.html !== undefined) {
-        const { renderComparisonPage } = await import("../../render/comparison-page.js");
+        const { renderComparisonPage } = await import("../../render/html/comparison.js");
         writeFileSync(options.html, renderComparisonPage(comparison));
       }
       if (!comparison.agree) process.exitCode = EXIT_CHECK_FAILED;

@@ -30,7 +30,7 @@ export function defineDemo(program: Command): void {
 
 async function demoAction(options: Options): Promise<void> {
   const { demo } = await import("../../capture/demo.js");
-  const { renderSceneFooter, renderTerminal } = await import("../../render/terminal.js");
+  const { renderSceneFooter, renderTerminal } = await import("../../render/terminal/report.js");
   const { folder, bytes, report } = await demo({ out: options.out, onMessage: warn });
   show(report, options, (shown, style) => {
     const footer = renderSceneFooter({ folder, bytes, finding: shown.findings[0] }, style);

@@ -25,7 +25,7 @@ export function defineDoctor(program: Command): void {
     .action(async (options: Options) => {
       const [{ doctor }, { renderCheckup }] = await Promise.all([
         import("../../doctor/doctor.js"),
-        import("../../render/doctor.js"),
+        import("../../render/terminal/doctor.js"),
       ]);
       const timeoutMs = options.timeout && Math.min(options.timeout, MAX_TIMEOUT_SECONDS) * 1000;
       const checkup = await whileWaiting("asking the tools and Python", () =>

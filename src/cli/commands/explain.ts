@@ -54,16 +54,16 @@ async function explainAction(paths: string[], options: Options): Promise<void> {
   const whole = await withProgress((onProgress) => explain(paths, { localSources, onProgress }));
   const report = share ? await (await import("../../bundle/bundle.js")).redactReport(whole, share) : whole;
   if (options.html !== undefined) {
-    writeFileSync(options.html, (await import("../../render/html.js")).renderHtml(report));
+    writeFileSync(options.html, (await import("../../render/html/report.js")).renderHtml(report));
   }
   if (options.markdown) process.stdout.write(await issueBody(report, whole, options.for));
-  else show(report, options, (await import("../../render/terminal.js")).renderTerminal);
+  else show(report, options, (await import("../../render/terminal/report.js")).renderTerminal);
   if (options.html !== undefined) warn(`page saved in ${options.html}`);
   if (options.otlp) await sendFindings(options.otlp, report.findings);
 }
 
 async function issueBody(report: Report, whole: Report, project: Project | undefined): Promise<string> {
-  const { renderMarkdown } = await import("../../render/markdown.js");
-  const { projectOf } = await import("../../render/markdown-projects.js");
+  const { renderMarkdown } = await import("../../render/markdown/report.js");
+  const { projectOf } = await import("../../render/markdown/projects.js");
   return renderMarkdown(report, { project: project ?? projectOf(whole.findings[0]) });
 }

@@ -22,7 +22,7 @@ export function defineGroup(program: Command): void {
       const [{ survey }, { groupingOf }, { renderGrouping }] = await Promise.all([
         import("../../explain/fleet/occurrences.js"),
         import("../../explain/fleet/group.js"),
-        import("../../render/group.js"),
+        import("../../render/terminal/group.js"),
       ]);
       const found = await withProgress((onProgress) => survey(paths, onProgress));
       show(groupingOf(found), options, renderGrouping);

@@ -52,7 +52,7 @@ export function defineProfile(program: Command): void {
     )
     .action(async (words: string[], options: Options) => {
       const [a, b] = await profilesOf(words, options);
-      const { renderProfile, renderProfileDiff } = await import("../../render/profile.js");
+      const { renderProfile, renderProfileDiff } = await import("../../render/terminal/profile.js");
       const { diffProfiles } = await import("../../profile/diff.js");
       if (a && b) show(diffProfiles(a, b), options, (diff, style) => renderProfileDiff(diff, style, options.top));
       else if (a) show(a, options, (profile, style) => renderProfile(profile, style, options.top));

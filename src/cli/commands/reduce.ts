@@ -56,7 +56,7 @@ export function defineReduce(program: Command): void {
         throw new InputError("give one scene or script, or put `--` before a compiler command");
       }
       const { reduce } = await import("../../reduce/reduce.js");
-      const { renderReduction } = await import("../../render/reduction.js");
+      const { renderReduction } = await import("../../render/terminal/reduction.js");
       const options = { ...flags, timeoutSeconds: timeout, memoryBytes: memory, signal: stopSignal() };
       const input = words.length > 1 ? { command: words } : { path };
       show(await withProgress((onProgress) => reduce(input, { ...options, onProgress })), flags, renderReduction);

@@ -48,7 +48,7 @@ export function defineReplay(program: Command): void {
     .action(async (path: string, options: Options) => {
       const [{ replay }, { renderReplay }] = await Promise.all([
         import("../../replay/replay.js"),
-        import("../../render/replay.js"),
+        import("../../render/terminal/replay.js"),
       ]);
       const timeoutSeconds = options.timeout && Math.min(options.timeout, MAX_TIMEOUT_SECONDS);
       const result = await withProgress((onProgress) => replay(path, { ...options, timeoutSeconds, onProgress }));

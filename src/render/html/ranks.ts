@@ -1,8 +1,8 @@
 /** What each rank did, on a common time axis where the logs gave times. */
-import type { RankEvent } from "../model/job.js";
-import type { Finding } from "../model/report.js";
-import { type Content, html, prose } from "./html-markup.js";
-import { foldRanks } from "./phrases.js";
+import type { RankEvent } from "../../model/job.js";
+import type { Finding } from "../../model/report.js";
+import { foldRanks } from "../phrases.js";
+import { type Content, html, prose } from "./markup.js";
 
 const MAX_UNFOLDED_RANKS = 16;
 

@@ -1,12 +1,12 @@
 /** One finding as blocks of terminal lines, the answer first. */
-import type { Frame, Table } from "../model/common.js";
-import { splitAtUser, userFrame } from "../model/frames.js";
-import { type Argument, briefKernelName } from "../model/kernel.js";
-import type { Finding } from "../model/report.js";
-import { plural } from "../model/units.js";
-import * as say from "./phrases.js";
-import { clip, oneLine } from "./safe-text.js";
-import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./terminal-style.js";
+import type { Frame, Table } from "../../model/common.js";
+import { splitAtUser, userFrame } from "../../model/frames.js";
+import { type Argument, briefKernelName } from "../../model/kernel.js";
+import type { Finding } from "../../model/report.js";
+import { plural } from "../../model/units.js";
+import * as say from "../phrases.js";
+import { clip, oneLine } from "../safe-text.js";
+import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./style.js";
 
 const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, evidence: 14, consequences: 5 };
 const CONSEQUENCE_QUOTE_LENGTH = 240;

@@ -1,10 +1,10 @@
 /** The parts of the page that show code: the failing line, the stacks, and the chain that led to the address. */
-import type { Frame } from "../model/common.js";
-import { isLibraryFrame, splitAtUser, userFrame } from "../model/frames.js";
-import { briefKernelName } from "../model/kernel.js";
-import type { Finding } from "../model/report.js";
-import { type Content, html, type Markup, prose, scrolling } from "./html-markup.js";
-import { argumentName, describeFrame, joined, placeOf } from "./phrases.js";
+import type { Frame } from "../../model/common.js";
+import { isLibraryFrame, splitAtUser, userFrame } from "../../model/frames.js";
+import { briefKernelName } from "../../model/kernel.js";
+import type { Finding } from "../../model/report.js";
+import { argumentName, describeFrame, joined, placeOf } from "../phrases.js";
+import { type Content, html, type Markup, prose, scrolling } from "./markup.js";
 
 const HOST_LINES_AROUND = 3;
 

@@ -1,6 +1,6 @@
 /** What each receiving project asks of a bug report, from its issue form or its page on reporting bugs. */
-import type { Project } from "../model/bundle.js";
-import type { Finding } from "../model/report.js";
+import type { Project } from "../../model/bundle.js";
+import type { Finding } from "../../model/report.js";
 
 export interface IssueForm {
   problemHeading(finding?: Finding): string;

@@ -1,20 +1,11 @@
 /** A profile, and the difference between two, in the terminal. */
 
-import { sumOf } from "../model/lists.js";
-import type { DeviceTime, KernelChange, KernelTime, OperatorTime, Profile, ProfileDiff } from "../model/profile.js";
-import { plural } from "../model/units.js";
-import { joined } from "./phrases.js";
-import { clip } from "./safe-text.js";
-import {
-  aligned,
-  firstOf,
-  headline,
-  labelled,
-  paint,
-  paragraphs,
-  type Row,
-  type TerminalStyle,
-} from "./terminal-style.js";
+import { sumOf } from "../../model/lists.js";
+import type { DeviceTime, KernelChange, KernelTime, OperatorTime, Profile, ProfileDiff } from "../../model/profile.js";
+import { plural } from "../../model/units.js";
+import { joined } from "../phrases.js";
+import { clip } from "../safe-text.js";
+import { aligned, firstOf, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const DEFAULT_WIDTH = 140;
 const DEVICES_SHOWN = 4;

@@ -1,10 +1,10 @@
 /** A report as a compiler's diagnostic: the answer first, in a screenful. */
-import type { Finding, Report } from "../model/report.js";
-import { shellQuote } from "../model/shell.js";
-import { plural } from "../model/units.js";
-import { joined, NO_FAULT, NO_FAULT_DETAIL } from "./phrases.js";
-import { findingBlocks, tableLines } from "./terminal-finding.js";
-import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./terminal-style.js";
+import type { Finding, Report } from "../../model/report.js";
+import { shellQuote } from "../../model/shell.js";
+import { plural } from "../../model/units.js";
+import { joined, NO_FAULT, NO_FAULT_DETAIL } from "../phrases.js";
+import { findingBlocks, tableLines } from "./finding.js";
+import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./style.js";
 
 export type { TerminalStyle };
 

@@ -1,6 +1,6 @@
 /** The shell of every page: one file with no script, which may load nothing, in the reader's light or dark theme. */
-import { type Content, html, isEmpty, Markup } from "./html-markup.js";
-import { PAGE_STYLES } from "./html-styles.js";
+import { type Content, html, isEmpty, Markup } from "./markup.js";
+import { PAGE_STYLES } from "./styles.js";
 
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
 

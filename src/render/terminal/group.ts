@@ -1,9 +1,9 @@
 /** Faults by signature, the commonest first, under any machine that they point at. */
-import type { FaultGroup, Grouping, SuspectMachine } from "../model/group.js";
-import { sumOf } from "../model/lists.js";
-import { plural } from "../model/units.js";
-import { CATEGORY_NAMES, joined } from "./phrases.js";
-import { firstOf, headline, labelled, paragraphs, type TerminalStyle } from "./terminal-style.js";
+import type { FaultGroup, Grouping, SuspectMachine } from "../../model/group.js";
+import { sumOf } from "../../model/lists.js";
+import { plural } from "../../model/units.js";
+import { CATEGORY_NAMES, joined } from "../phrases.js";
+import { firstOf, headline, labelled, paragraphs, type TerminalStyle } from "./style.js";
 
 const MAX_GROUPS = 20;
 const MAX_NAMES = 5;

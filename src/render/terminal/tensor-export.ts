@@ -1,8 +1,8 @@
 import { basename } from "node:path";
-import type { TensorExport } from "../model/tensor.js";
-import { plural } from "../model/units.js";
-import { describeShape } from "./phrases.js";
-import { aligned, firstOf, headline, paragraphs, type TerminalStyle } from "./terminal-style.js";
+import type { TensorExport } from "../../model/tensor.js";
+import { plural } from "../../model/units.js";
+import { describeShape } from "../phrases.js";
+import { aligned, firstOf, headline, paragraphs, type TerminalStyle } from "./style.js";
 
 const MAX_LISTED = 40;
 

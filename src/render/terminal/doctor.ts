@@ -1,8 +1,8 @@
 /** A checkup for the terminal: problems and their fixes first. */
-import type { CaptureAbility, Checkup, Problem, ToolOutput } from "../model/doctor.js";
-import { plural } from "../model/units.js";
-import { VENDOR_NAMES } from "./phrases.js";
-import { headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./terminal-style.js";
+import type { CaptureAbility, Checkup, Problem, ToolOutput } from "../../model/doctor.js";
+import { plural } from "../../model/units.js";
+import { VENDOR_NAMES } from "../phrases.js";
+import { headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const STATUS = { ok: "", failed: " (failed)", timeout: " (no answer)" };
 

@@ -1,18 +1,18 @@
 /** A report as one self-contained page. */
-import type { Fact, Table } from "../model/common.js";
-import type { Evidence, Finding, Report } from "../model/report.js";
-import { plural } from "../model/units.js";
-import { fitted } from "./fit.js";
-import { addressPicture } from "./html-address.js";
-import { causeChain, hostStack, sourceListing } from "./html-code.js";
-import { gridAndWarp } from "./html-grid.js";
-import { type Content, html, list, type Markup, pairs, prose, scrolling, table } from "./html-markup.js";
-import { cards, renderPage, type Section, verdictHeading } from "./html-page.js";
-import { rankTimeline } from "./html-ranks.js";
-import { REPORT_STYLES } from "./html-report-styles.js";
-import { argumentTable, tensorCards } from "./html-tensors.js";
-import * as say from "./phrases.js";
-import { clip } from "./safe-text.js";
+import type { Fact, Table } from "../../model/common.js";
+import type { Evidence, Finding, Report } from "../../model/report.js";
+import { plural } from "../../model/units.js";
+import { fitted } from "../fit.js";
+import * as say from "../phrases.js";
+import { clip } from "../safe-text.js";
+import { addressPicture } from "./address.js";
+import { causeChain, hostStack, sourceListing } from "./code.js";
+import { gridAndWarp } from "./grid.js";
+import { type Content, html, list, type Markup, pairs, prose, scrolling, table } from "./markup.js";
+import { cards, renderPage, type Section, verdictHeading } from "./page.js";
+import { rankTimeline } from "./ranks.js";
+import { REPORT_STYLES } from "./report-styles.js";
+import { argumentTable, tensorCards } from "./tensors.js";
 
 const MAX_PAGE_BYTES = 1_500_000;
 const MAX_FINDINGS = 20;

@@ -1,10 +1,10 @@
 /** What went into a bundle, and what did not. */
-import type { BundleSummary, Withheld } from "../model/bundle.js";
-import { ShareLevel } from "../model/common.js";
-import { shellQuote } from "../model/shell.js";
-import { formatBytes, plural } from "../model/units.js";
-import { joined } from "./phrases.js";
-import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./terminal-style.js";
+import type { BundleSummary, Withheld } from "../../model/bundle.js";
+import { ShareLevel } from "../../model/common.js";
+import { shellQuote } from "../../model/shell.js";
+import { formatBytes, plural } from "../../model/units.js";
+import { joined } from "../phrases.js";
+import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./style.js";
 
 const MAX_ROWS = 40;
 const REMOVED_NAMES: Record<string, [string, string?]> = {

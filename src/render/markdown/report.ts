@@ -1,13 +1,13 @@
 /** A report as the body of an issue. */
-import type { Project } from "../model/bundle.js";
-import type { Fact, Frame, Table } from "../model/common.js";
-import { userFrame } from "../model/frames.js";
-import type { Finding, Report } from "../model/report.js";
-import { fitted } from "./fit.js";
-import { ISSUE_FORMS, projectOf } from "./markdown-projects.js";
-import { blocks, bullets, code, fenced, folded, sentence, titled } from "./markdown-text.js";
-import * as say from "./phrases.js";
-import { aligned } from "./terminal-style.js";
+import type { Project } from "../../model/bundle.js";
+import type { Fact, Frame, Table } from "../../model/common.js";
+import { userFrame } from "../../model/frames.js";
+import type { Finding, Report } from "../../model/report.js";
+import { fitted } from "../fit.js";
+import * as say from "../phrases.js";
+import { aligned } from "../terminal/style.js";
+import { ISSUE_FORMS, projectOf } from "./projects.js";
+import { blocks, bullets, code, fenced, folded, sentence, titled } from "./text.js";
 
 /** GitHub takes 65,536 characters. The rest is room for what the sender adds. */
 const MAX_BODY_BYTES = 60_000;

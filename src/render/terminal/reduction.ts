@@ -1,9 +1,9 @@
 /** What `reduce` did, for the terminal. */
-import type { Reduction, SourceSize } from "../model/compiler.js";
-import { shellQuote } from "../model/shell.js";
-import { formatBytes, plural } from "../model/units.js";
-import { clip } from "./safe-text.js";
-import { firstOf, headline, labelled, paragraphs, type Row, type TerminalStyle } from "./terminal-style.js";
+import type { Reduction, SourceSize } from "../../model/compiler.js";
+import { shellQuote } from "../../model/shell.js";
+import { formatBytes, plural } from "../../model/units.js";
+import { clip } from "../safe-text.js";
+import { firstOf, headline, labelled, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const MAX_KEPT_SHOWN = 40;
 const MAX_KEPT_LENGTH = 200;

@@ -1,8 +1,8 @@
 /** `compare --html`: each disagreement's figures beside a map of where its errors are. */
-import { agrees, type Comparison, type ErrorMap, type TensorComparison } from "../model/comparison.js";
-import { describeComparison, describeTypes, describeVerdict, detailsOf } from "./comparison.js";
-import { type Content, html, list, pairs, prose, table } from "./html-markup.js";
-import { renderPage, type Section, verdictHeading } from "./html-page.js";
+import { agrees, type Comparison, type ErrorMap, type TensorComparison } from "../../model/comparison.js";
+import { describeComparison, describeTypes, describeVerdict, detailsOf } from "../terminal/comparison.js";
+import { type Content, html, list, pairs, prose, table } from "./markup.js";
+import { renderPage, type Section, verdictHeading } from "./page.js";
 
 const MAX_SECTIONS = 24;
 const SHADES = 4;

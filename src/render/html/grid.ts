@@ -1,9 +1,9 @@
 /** Where in the launch the fault was: the block in its grid, and the lane in its warp. */
-import type { Dim3 } from "../model/common.js";
-import { ranges } from "../model/ranks.js";
-import type { Finding } from "../model/report.js";
-import { type Content, html, type Markup } from "./html-markup.js";
-import { dim3, joined, unitName } from "./phrases.js";
+import type { Dim3 } from "../../model/common.js";
+import { ranges } from "../../model/ranks.js";
+import type { Finding } from "../../model/report.js";
+import { dim3, joined, unitName } from "../phrases.js";
+import { type Content, html, type Markup } from "./markup.js";
 
 const MAX_CELLS = 256;
 const MAX_LANES = 64;
