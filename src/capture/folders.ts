@@ -1,9 +1,11 @@
 /** Where a run may write, on a machine whose disks may be full, read-only or shared. */
-import { lstatSync, mkdirSync, mkdtempSync, rmSync, statSync } from "node:fs";
+
+import { lstatSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { messageOf } from "../model/errors.js";
 import { isRoomy } from "../platform/host.js";
+import { makeFolders } from "../scene/make-folders.js";
 import { claimFolder, type SceneHeader, SceneWriter } from "../scene/writer.js";
 
 /** A socket's path has room for 107 bytes. */
@@ -52,7 +54,7 @@ function* sceneParents(out: string): Generator<string> {
   for (const parent of temporaryFolders()) {
     const folder = join(parent, `faultscene-scenes-${user}`);
     try {
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      makeFolders(folder, 0o700);
       // Anyone may have made this name first.
       const stats = lstatSync(folder);
       if (stats.isDirectory() && stats.uid === user) yield folder;

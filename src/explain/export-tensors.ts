@@ -1,5 +1,6 @@
 /** The `tensors` command: writes what `findTensors` finds as files that NumPy and PyTorch load. */
-import { existsSync, mkdirSync } from "node:fs";
+
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { dtypeOf, findDtype } from "../formats/tensor/dtype.js";
 import { isRowMajor, savedElements } from "../formats/tensor/elements.js";
@@ -11,6 +12,7 @@ import { fileNameFor, writePieces } from "../formats/tensor/write.js";
 import { InputError } from "../model/errors.js";
 import type { ExportedTensor, TensorExport } from "../model/tensor.js";
 import { formatBytes } from "../model/units.js";
+import { makeFolders } from "../scene/make-folders.js";
 import type { OnProgress } from "./gather.js";
 import { findTensors } from "./tensors.js";
 
@@ -73,7 +75,7 @@ export async function exportTensors(path: string, options: ExportOptions): Promi
   const clash = plans.find(({ file }) => existsSync(file));
   if (clash) throw new InputError(`${clash.file} is already there, so nothing was written: give --out another folder`);
 
-  mkdirSync(options.out, { recursive: true, mode: 0o700 });
+  makeFolders(options.out, 0o700);
   const exported = plans.map(({ tensor, format, stem, file }): ExportedTensor => {
     const pieces = format === "npy" ? encodeNpy(tensor) : encodeSafetensors([{ ...tensor, name: stem }]);
     writePieces(file, reported(pieces, file, options.onProgress));

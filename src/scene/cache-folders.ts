@@ -1,6 +1,7 @@
-import { lstatSync, mkdirSync } from "node:fs";
+import { lstatSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
+import { makeFolders } from "./make-folders.js";
 
 /** `LD_PRELOAD` splits at spaces and colons. */
 export const isPreloadable = (path: string): boolean => !/[\s:]/.test(path);
@@ -19,7 +20,7 @@ export function* cacheFolders(): Generator<string> {
   const temporary = [tmpdir(), "/tmp", "/dev/shm"].map((parent) => join(parent, `faultscene-cache-${uid}`));
   for (const folder of new Set([...userCache(), ...temporary].filter(isPreloadable))) {
     try {
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
+      makeFolders(folder, 0o700);
       const stats = lstatSync(folder);
       if (stats.uid === uid && (stats.isSymbolicLink() || (stats.mode & 0o022) === 0)) yield folder;
     } catch {

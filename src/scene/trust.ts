@@ -1,8 +1,10 @@
 /** A scene holds code. Only one that this user recorded is run without `--trust`. */
+
 import { createHmac, randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { makeFolders } from "./make-folders.js";
 import type { Scene } from "./open.js";
 
 const SEAL_NAME = ".seal";
@@ -22,7 +24,7 @@ function sealOf(folder: string, created: string): string {
 export function sealScene(folder: string, created: string): void {
   try {
     if (!existsSync(keyPath())) {
-      mkdirSync(dirname(keyPath()), { recursive: true, mode: 0o700 });
+      makeFolders(dirname(keyPath()), 0o700);
       // Appending, so that of ranks that race here none replaces a key that another has used.
       writeFileSync(keyPath(), randomBytes(KEY_BYTES), { flag: "a", mode: 0o600 });
     }

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, copyFileSync, existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, posix } from "node:path";
 import { messageOf } from "../model/errors.js";
 import { MANIFEST_NAME, type Manifest, type NewFile, SCENE_FORMAT } from "../model/manifest.js";
 import { version } from "./installation.js";
+import { makeFolder, makeFolders } from "./make-folders.js";
 
 const PRIVATE_FOLDER = 0o700;
 const PRIVATE_FILE = 0o600;
@@ -12,30 +13,12 @@ const RESERVE_BYTES = 32 << 10;
 
 export type SceneHeader = Pick<Manifest, "vendor" | "level" | "command" | "process"> & Partial<Manifest>;
 
-/** Returns whether it was not there before. */
-function makeFolder(folder: string): boolean {
-  try {
-    mkdirSync(folder, { mode: PRIVATE_FOLDER });
-    return true;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
-    throw error;
-  }
-}
-
-/** Node.js's recursive `mkdir` never returns where a file system answers ENOENT for a parent that exists, as /proc does. */
-function makeFolders(folder: string): void {
-  if (existsSync(folder) || folder === dirname(folder)) return;
-  makeFolders(dirname(folder));
-  makeFolder(folder);
-}
-
 /** Makes a new folder under `parent`. Creating it is the lock, so ranks on a shared file system never collide. */
 export function claimFolder(parent: string, name: string): string {
-  makeFolders(parent);
+  makeFolders(parent, PRIVATE_FOLDER);
   for (let attempt = 1; ; attempt++) {
     const folder = join(parent, attempt === 1 ? name : `${name}-${attempt}`);
-    if (makeFolder(folder)) return folder;
+    if (makeFolder(folder, PRIVATE_FOLDER)) return folder;
   }
 }
 

@@ -1,8 +1,9 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import type { ApiResult } from "../../model/api.js";
 import { InputError } from "../../model/errors.js";
+import { makeFolders } from "../../scene/make-folders.js";
 import { examples } from "../arguments.js";
 import { show, warn } from "../output.js";
 
@@ -14,7 +15,7 @@ interface Options {
 
 /** A draft that is already there may have been worked on, so it is kept. */
 function saveDrafts({ entries }: ApiResult, folder: string): void {
-  mkdirSync(folder, { recursive: true });
+  makeFolders(folder);
   for (const { name, report, wrapper } of entries) {
     for (const [path, text] of [
       [join(folder, `${name}.md`), report],
