@@ -7,7 +7,7 @@ import { readSymbols } from "../formats/elf/symbols.js";
 import type { ApiEntry, ApiResult } from "../model/api.js";
 import { InputError } from "../model/errors.js";
 import type { Host } from "../platform/host.js";
-import { type CudaName, catalog, isSurelyCuda, lookUp } from "../vendors/amd/api/catalog.js";
+import { type CudaName, catalog, isCovered, isSurelyCuda, lookUp, namesLike } from "../vendors/amd/api/catalog.js";
 import { draftReport, entryOf } from "../vendors/amd/api/describe.js";
 import { InstalledLibraries } from "../vendors/amd/api/installed.js";
 import { causeOf } from "../vendors/amd/api/judge.js";
@@ -15,6 +15,7 @@ import { draftWrapper } from "../vendors/amd/api/wrapper.js";
 import { isScaleActive } from "../vendors/amd/installation.js";
 
 const IDENTIFIER = /^[A-Za-z_]\w{0,200}$/;
+const MAX_SIMILAR = 4;
 
 export type ApiOptions = Partial<Host>;
 
@@ -37,6 +38,17 @@ function inspect(found: CudaName, libraries: InstalledLibraries, host: Host, spe
   return { ...entryOf(found), installed, ...(cause && { cause }) };
 }
 
+function whyUnlisted(name: string): string | undefined {
+  const library = lookUp(name)?.library;
+  if (library && !isCovered(library)) {
+    return `The tables do not cover ${library.name}, so ROCm may have equivalents that are not shown.`;
+  }
+  const similar = namesLike(name).slice(0, MAX_SIMILAR);
+  const spelling = similar.length > 0 ? `a slip for ${similar.join(" or ")}` : undefined;
+  if (!library || library.kind === "device") return spelling && `${name} may be ${spelling}.`;
+  return `${name} may be newer than the tables, or ${spelling ?? "misspelt"}.`;
+}
+
 /** Names are taken as error messages quote them too: `cublasSgemm_v2'`, "cudaMalloc()". */
 export function classifyApi(names: string[], options: ApiOptions = {}): ApiResult {
   const host = hostOf(options);
@@ -53,7 +65,8 @@ export function classifyApi(names: string[], options: ApiOptions = {}): ApiResul
     const report = draftReport([found], /gfx\w+/.exec(host.env.SCALE_ENV ?? "")?.[0]);
     return { ...inspect(found, libraries, host, "source"), report, ...(wrapper && { wrapper }) };
   });
-  return { entries, notes: [credit()] };
+  const unlisted = entries.filter(({ listed }) => !listed).flatMap(({ name }) => whyUnlisted(name) ?? []);
+  return { entries, notes: [...new Set(unlisted), credit()] };
 }
 
 /** Every CUDA function that a program, a shared library or an object file imports. */

@@ -46,6 +46,24 @@ describe("names", () => {
     );
   });
 
+  test("no wrapper defines a name that the tables lack", () => {
+    for (const name of Object.keys(catalog().names)) {
+      const found = lookUp(name);
+      const defined = found && /extern "C" \w+ (\w+)\(/.exec(draftWrapper(found)?.text ?? "")?.[1];
+      if (defined) expect(catalog().names[defined], name).toBeDefined();
+    }
+  });
+
+  test.each([
+    ["cudaMaloc", "cudaMaloc may be newer than the tables, or a slip for cudaMalloc."],
+    ["cudamalloc", "cudamalloc may be a slip for cudaMalloc."],
+    ["cudaFreee", "cudaFreee may be newer than the tables, or a slip for cudaFree."],
+    ["cublasMadeUp", "cublasMadeUp may be newer than the tables, or misspelt."],
+    ["ncclAllReduce", "The tables do not cover NCCL, so ROCm may have equivalents that are not shown."],
+  ])("says why %s is not listed", (name, note) => {
+    expect(classifyApi([name], bare).notes[0]).toBe(note);
+  });
+
   test("--out keeps a draft that is already there", () => {
     const folder = scratch();
     writeFileSync(join(folder, "cusparseSgthr.md"), "mine");

@@ -27,7 +27,7 @@ function entryLines(entry: ApiEntry, style: TerminalStyle): string[] {
     ...row("in SCALE", scale && `${scale}, by its published API list`),
     ...row("in ROCm", inRocm(entry) || "no equivalent in HIPIFY's tables"),
   ];
-  const unlisted = listed ? "" : ", by its prefix alone: it may be newer than the tables, or misspelt";
+  const unlisted = listed ? "" : ", by its prefix alone: the tables lack it";
   return [...headline(name, "bold", what + unlisted, style), ...labelled(rows, style)];
 }
 

@@ -58,6 +58,23 @@ export function lookUp(name: string): CudaName | undefined {
   return { name, library, row };
 }
 
+/** Whether one letter was added, dropped or changed, or only the case. */
+function isSlipOf(typed: string, name: string): boolean {
+  const [a, b] = [typed.toLowerCase(), name.toLowerCase()];
+  let same = 0;
+  while (same < a.length && a[same] === b[same]) same++;
+  const rest = Math.max(a.length, b.length) - same - 1;
+  return rest <= 0 || (rest <= Math.min(a.length, b.length) - same && a.slice(-rest) === b.slice(-rest));
+}
+
+export function namesLike(typed: string): string[] {
+  return Object.keys(catalog().names).filter((name) => isSlipOf(typed, name));
+}
+
+export function isCovered(library: CudaLibrary): boolean {
+  return Object.keys(catalog().names).some((name) => library.prefix.test(name));
+}
+
 /** "cudaGraph" for cudaGraphExecUpdate, "CU_DEVICE" for CU_DEVICE_ATTRIBUTE_…. */
 function familyOf(name: string): string {
   return /^(?:[A-Z]+_[A-Z0-9]+|_*[a-z]+[A-Z][a-z]+|CU[a-z]+)/.exec(name)?.[0] ?? name;

@@ -129,8 +129,8 @@ export function draftWrapper({ name, library, row }: CudaName): WrapperDraft | u
   const [declared, theirs] = [row.takes, row.theirs].map((list) => list?.map((at) => catalog().parameters[at] ?? ""));
   const parameters = declared?.map(parseParameter);
   // cublas_v2.h renames cublasSgemm to cublasSgemm_v2, and that is the symbol that programs import.
-  const symbol =
-    [name.replace(/(_64)?$/, "_v2$1")].find((renamed) => catalog().names[renamed]?.hip === row.hip) ?? name;
+  const renamed = name.replace(/(_64)?$/, "_v2$1");
+  const symbol = library.name === "cuBLAS" && Object.hasOwn(catalog().names, renamed) ? renamed : name;
   const subject = { ...conventions, name: symbol, target, rocm, declared: declared ?? ["/* … */"] };
   const todo = obstacle(subject, parameters, theirs !== undefined);
   const lines = [
