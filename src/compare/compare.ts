@@ -1,4 +1,5 @@
 /** The `compare` command: matches the tensors at two paths by name, and compares each pair. */
+
 import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { type FoundTensors, findTensors } from "../explain/tensors.js";
@@ -10,6 +11,7 @@ import { readTensorFile } from "../formats/tensor/files.js";
 import { reshaped, type StoredTensor } from "../formats/tensor/tensor.js";
 import { agrees, type Comparison, type TensorComparison, type Tolerance } from "../model/comparison.js";
 import { InputError } from "../model/errors.js";
+import { plural } from "../model/units.js";
 import { matchTensors } from "./match.js";
 
 /** More maps than this make a page that no one reads. */
@@ -50,13 +52,21 @@ function selected(tensors: StoredTensor[], only: string[] | undefined): StoredTe
   return kept.length > 0 ? kept : undefined;
 }
 
-function namesOf(tensors: StoredTensor[]): string {
+function namesOf(tensors: { name: string }[]): string {
   return [...tensors.slice(0, 5).map(({ name }) => name), ...(tensors.length > 5 ? ["…"] : [])].join(", ");
 }
 
 function dtypeNotes(tensors: TensorComparison[]): string[] {
   const mixes = tensors.filter(({ a, b }) => a.dtype !== b.dtype).map(({ a, b }) => `${a.dtype} with ${b.dtype}`);
   return [...new Set(mixes)].map((mix) => `Comparing ${mix} uses the looser tolerance of the two.`);
+}
+
+/** Two runs that both ended in NaN agree, which is no good news. */
+function nonFiniteNotes(tensors: TensorComparison[]): string[] {
+  const holders = tensors.filter(({ figures }) => figures?.nonFiniteInBoth);
+  const count = holders.reduce((sum, { figures }) => sum + (figures?.nonFiniteInBoth ?? 0), 0);
+  if (count === 0) return [];
+  return [`Both sides hold NaN or Inf in ${plural(count, "element")} of ${namesOf(holders)}, which counts as equal.`];
 }
 
 /** `a` holds the results under test, and `b` the reference. */
@@ -108,6 +118,7 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
         ...(note ? [note] : []),
         ...sides.flatMap((side) => side.notes),
         ...dtypeNotes(tensors),
+        ...nonFiniteNotes(tensors),
       ]),
     ],
   };

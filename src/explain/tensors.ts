@@ -98,7 +98,7 @@ export async function findTensors(path: string, onProgress?: OnProgress): Promis
   }
   if (found.tensors.length === 0) {
     const kinds =
-      "faultscene reads .npy, .npz, .safetensors, .pt, pickles, Ascend dumps, scenes with buffers, and device prints";
+      "faultscene reads .npy, .npz, .safetensors, .pt, pickles, Ascend dumps, scenes with buffers, and device prints. A file with no header needs `compare --dtype`";
     const reasons = found.notes.slice(0, 3);
     throw new InputError(found.problems[0] ?? `${path} holds no tensors: ${reasons.join(" ") || kinds}`);
   }

@@ -60,6 +60,8 @@ export interface Figures {
   nan: { onlyA: number; onlyB: number };
   /** Places where one side is infinite, and the other is finite or of the other sign. */
   inf: { onlyA: number; onlyB: number; opposite: number };
+  /** Places where both sides are NaN, or the same infinity. They count as equal. */
+  nonFiniteInBoth?: number;
 }
 
 export interface TensorType {

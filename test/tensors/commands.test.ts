@@ -71,6 +71,31 @@ describe("compare", () => {
     expect(done).toMatchObject({ status: 1, stdout: expect.stringContaining("the values agree in order") });
   });
 
+  it("does not write its page over a file of another kind", () => {
+    const before = readFileSync(save("precious.npy", reference));
+    expect(run("compare", "--html", "precious.npy", "tail.npy", "reference.npy").status).toBe(2);
+    expect(readFileSync(join(cwd, "precious.npy"))).toEqual(before);
+  });
+
+  it("says when the two sides agree in NaN", () => {
+    save(
+      "nan.npy",
+      reference.map((value, at) => (at < 3 ? Number.NaN : value)),
+    );
+    expect(run("compare", "nan.npy", "nan.npy")).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining("Both sides hold NaN or Inf in 3 elements of nan"),
+    });
+  });
+
+  it("names a single wrong column", () => {
+    save(
+      "column.npy",
+      reference.map((value, at) => (at % 100 === 7 ? value + 1 : value)),
+    );
+    expect(run("compare", "column.npy", "reference.npy").stdout).toContain("only column 7 is wrong");
+  });
+
   it("never passes a file that was cut short", () => {
     const done = run("compare", "cut.npy", "reference.npy");
     expect(done).toMatchObject({ status: 1, stdout: expect.stringContaining("only 250 elements saved") });

@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { memorySource } from "../../src/formats/bytes.js";
 import { PickleObject, readPickle } from "../../src/formats/pickle.js";
+import { readPlainPickle } from "../../src/formats/tensor/torch.js";
 import { InputError } from "../../src/model/errors.js";
 import { describeWith, tool } from "../support/needs.js";
 import { python } from "./support.js";
@@ -29,6 +31,10 @@ describeWith({ python3: tool("python3") }, "pickles", ({ python3 }) => {
     });
     expect(ordered).toBeInstanceOf(PickleObject);
     expect(ordered).toMatchObject({ type: "collections.OrderedDict", entries: new Map([["k", 2]]) });
+  });
+
+  it("says that numbers outside tensors are left out", () => {
+    expect(readPlainPickle(memorySource(pickles[4], "p")).notes).toEqual([expect.stringContaining("`ints.0`")]);
   });
 
   it("gives a value or an InputError for any damage", () => {

@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { CompareOptions } from "../../compare/compare.js";
 import { examples } from "../arguments.js";
 import { EXIT_CHECK_FAILED, show } from "../output.js";
+import { checkOutputFile } from "../output-file.js";
 import { withProgress } from "../progress.js";
 
 function tolerance(text: string): number {
@@ -40,6 +41,7 @@ export function defineCompare(program: Command): void {
       ),
     )
     .action(async (a: string, b: string, options: CompareOptions & { html?: string; json?: boolean }) => {
+      if (options.html !== undefined) checkOutputFile(options.html, "page");
       const { compare } = await import("../../compare/compare.js");
       const { renderComparison } = await import("../../render/terminal/comparison.js");
       const maps = options.html !== undefined;

@@ -36,6 +36,7 @@ const WRAPPED_TENSOR = /\._rebuild_(?:parameter(?:_with_state)?|device_tensor_fr
 const ANY_TENSOR = /\._rebuild_/;
 /** Where a saved `nn.Module` keeps what its `state_dict` would name directly. */
 const MODULE_FIELDS = new Set<PickleValue>(["_modules", "_parameters", "_buffers"]);
+const STATE_DICT_VERSIONS = "_metadata";
 
 interface View extends Omit<StoredTensor, "data"> {
   /** Its key in the file; or, in a plain pickle, its bytes. */
@@ -46,6 +47,11 @@ interface View extends Omit<StoredTensor, "data"> {
 
 const lastName = (value: PickleValue | undefined) =>
   value instanceof PickleGlobal ? (value.name.split(".").at(-1) ?? "") : "";
+
+const isPlainNumber = (value: PickleValue | undefined) =>
+  typeof value === "number" ||
+  typeof value === "bigint" ||
+  (value instanceof PickleObject && /^numpy\..*\.scalar$/.test(value.type));
 
 /** `pickle.dump` holds a storage as a whole file of the old format, whose value is that storage. */
 function embeddedStorage(bytes: Buffer): { key: ByteSource; dtype: string } | undefined {
@@ -85,10 +91,12 @@ class Finder {
   readonly inline: StoredTensor[] = [];
   readonly unread: string[] = [];
   readonly #visited = new Set<object>();
+  #firstNumber: string | undefined;
 
   constructor(readonly file: string) {}
 
   visit(value: PickleValue | undefined, path: string[], depth = 0): void {
+    if (isPlainNumber(value) && !path.includes(STATE_DICT_VERSIONS)) this.#firstNumber ??= path.join(".");
     if (typeof value !== "object" || value === null) return;
     if (depth > MAX_DEPTH) throw new InputError(`${this.file} is nested more than ${MAX_DEPTH} deep`);
     if (value instanceof PickleObject && ANY_TENSOR.test(value.type)) this.#visitTensor(value, path, depth);
@@ -100,6 +108,11 @@ class Finder {
         this.visit(child, named ? [...path, String(key)] : path, depth + 1);
       }
     }
+  }
+
+  /** Two checkpoints whose tensors agree may still differ in a loss or a step count. */
+  get notes(): string[] {
+    return this.#firstNumber ? [`Numbers outside tensors, such as \`${this.#firstNumber}\`, are left out.`] : [];
   }
 
   #visitArray(array: PickleObject, path: string[], depth: number): void {
@@ -153,7 +166,7 @@ export async function readTorchArchive(archive: Archive, file: string): Promise<
     if (!bytes) throw new InputError(`${file} lacks the data of ${view.name || "its tensor"}`);
     tensors.push(tensorOf(view, bytes, order !== undefined && headOf(order, 3).toString() === "big"));
   }
-  return { tensors: [...tensors, ...finder.inline], notes: archive.notes, unread: finder.unread };
+  return { tensors: [...tensors, ...finder.inline], notes: [...archive.notes, ...finder.notes], unread: finder.unread };
 }
 
 export function isLegacyTorch(head: Buffer): boolean {
@@ -193,7 +206,7 @@ export function readLegacyTorch(source: ByteSource): TensorFile {
     if (!bytes) throw new InputError(`${source.name} mixes in data of an unknown kind: save it again as a zip`);
     tensors.push(tensorOf(view, bytes, false));
   }
-  return { tensors: [...tensors, ...finder.inline], notes: [], unread: finder.unread };
+  return { tensors: [...tensors, ...finder.inline], notes: finder.notes, unread: finder.unread };
 }
 
 /** What `pickle.dump` writes. */
@@ -203,5 +216,5 @@ export function readPlainPickle(source: ByteSource): TensorFile {
   }
   const finder = new Finder(source.name);
   finder.visit(readPickle(source.read(0, source.size), source.name).value, []);
-  return { tensors: finder.inline, notes: [], unread: finder.unread };
+  return { tensors: finder.inline, notes: finder.notes, unread: finder.unread };
 }

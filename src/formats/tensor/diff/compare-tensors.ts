@@ -55,6 +55,7 @@ function figuresOf({ a, b }: Sides, compared: number, tally: ErrorTally, places:
     cosine: Number.isFinite(cosine) && !overflowed ? Math.max(-1, Math.min(1, cosine)) : undefined,
     nan: tally.nan,
     inf: tally.inf,
+    nonFiniteInBoth: tally.nonFiniteInBoth || undefined,
   };
 }
 

@@ -51,6 +51,7 @@ export class OneValue {
 export class ErrorTally {
   different = 0;
   mismatched = 0;
+  nonFiniteInBoth = 0;
   readonly absolute = new Worst();
   readonly relative = new Worst();
   readonly ulp = new Worst();
@@ -166,7 +167,10 @@ export class ErrorTally {
   }
 
   #addNonFinite(a: number, b: number, distance: number): number {
-    if (Object.is(a, b) && Number.isNaN(distance)) return SAME;
+    if (Object.is(a, b) && Number.isNaN(distance)) {
+      this.nonFiniteInBoth++;
+      return SAME;
+    }
     this.scaled.error = Number.POSITIVE_INFINITY;
     this.different++;
     this.mismatched++;

@@ -86,7 +86,11 @@ function stride(places: Places, { axis, length, wrong, right }: Spread): Pattern
   if (!fills(places, allBut ? 1 - 1 / period : 1 / period, period * period)) return undefined;
   const from = set.first % period;
   const noun = nounFor(places, axis);
-  const text = `${allBut ? "only " : ""}one ${noun} in every ${period} is ${allBut ? "right" : "wrong"}: ${from}, ${from + period}, …`;
+  const state = allBut ? "right" : "wrong";
+  const isOneColumn = axis === undefined && places.shape.length > 1 && period === places.shape.at(-1);
+  const text = isOneColumn
+    ? `only column ${from} is ${state}`
+    : `${allBut ? "only " : ""}one ${noun} in every ${period} is ${state}: ${from}, ${from + period}, …`;
   return { kind: "stride", text, hint: STRIDE_HINT, axis, from, period };
 }
 
