@@ -1,5 +1,5 @@
 /** Parsers and help text that several commands share. */
-import { InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 
 export function positiveNumber(text: string): number {
   const value = Number(text);
@@ -13,10 +13,18 @@ export function positiveInteger(text: string): number {
 }
 
 export function byteSize(text: string): number {
-  const match = /^(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?$/i.exec(text);
+  const match = /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$/i.exec(text);
   if (!match) throw new InvalidArgumentError("It must be a size such as 512K, 256M or 2G.");
   const [, amount, unit = ""] = match;
   return Math.floor(Number(amount) * 1024 ** (unit ? "kmgt".indexOf(unit.toLowerCase()) + 1 : 0));
+}
+
+/** Commander takes the `--` of `--out -- CMD` for the value, and `--out "$UNSET"` would write here. */
+export function refuseMissingValues(command: Command): void {
+  for (const option of command.options) {
+    const value = command.getOptionValue(option.attributeName());
+    if (value === "--" || value === "") command.error(`error: option '${option.flags}' argument missing`);
+  }
 }
 
 /** For `addHelpText("after", …)`. */

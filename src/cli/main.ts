@@ -6,7 +6,9 @@ import { createProgram } from "./program.js";
 // A reader that has had enough (`| head`) is no failure.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") process.exitCode ??= EXIT_BAD_INPUT;
+    if (error.code === "EPIPE") return;
+    if (stream === process.stdout) warn(`cannot write the output: ${error.message}`);
+    process.exitCode ??= EXIT_BAD_INPUT;
   });
 }
 

@@ -1,7 +1,7 @@
 /** Every command. Their files import a job only inside the action, so that `--help` starts fast. */
 import { Command } from "commander";
 import { version } from "../scene/installation.js";
-import { examples } from "./arguments.js";
+import { examples, refuseMissingValues } from "./arguments.js";
 import { defineApi } from "./commands/api.js";
 import { defineBundle } from "./commands/bundle.js";
 import { defineCompare } from "./commands/compare.js";
@@ -30,6 +30,7 @@ export function createProgram(): Command {
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .showHelpAfterError("(--help shows the options, with examples)")
     .addHelpText("after", examples("run -- python train.py", "explain job.log", "demo", "bundle --help"))
+    .hook("preAction", (_, command) => refuseMissingValues(command))
     .exitOverride();
   for (const [heading, commands] of Object.entries(COMMANDS)) {
     program.commandsGroup(heading);
