@@ -1,10 +1,14 @@
 import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { explain } from "../../src/explain/explain.js";
 import { openScene } from "../../src/scene/open.js";
 import { prepareReplay } from "../../src/vendors/nvidia/replay/prepare.js";
 import { fixture, scratch } from "../support/cli.js";
+import { explainBytes, withRows } from "./support.js";
+
+const BLOCK_TABLE = 13;
 
 const folder = scratch();
 
@@ -54,6 +58,16 @@ describe("a real scene", () => {
     expect(finding.suspects).toEqual([]);
   });
 
+  test("makes the cause a suspect when an earlier queued launch cannot be followed", async () => {
+    // The earlier launches had finished, so their slots were not saved.
+    const scene = unpacked("last-layer");
+    const probe = join(scene, "probe.json");
+    writeFileSync(probe, readFileSync(probe, "utf8").replaceAll('"finished":true', '"finished":false'));
+    const { cause, block, suspects } = await findingAt(scene);
+    expect([cause, block]).toEqual([undefined, undefined]);
+    expect(suspects.join()).toMatch(/is 9000000000.*may have faulted first/);
+  });
+
   test("gives only what they share of queued launches that all meet the fault, and replays the first", async () => {
     const scene = unpacked("every-layer");
     const finding = await findingAt(scene);
@@ -78,6 +92,8 @@ describe("a real scene", () => {
     expect(await findingAt(scene)).toMatchObject({ kernel: { grid: [4, 1, 1] }, block: [3, 0, 0], thread: [8, 0, 0] });
     execFileSync("cp", [join(scene, "core.nvcudmp"), join(folder, "lone-core")]);
     expect((await findingAt(join(folder, "lone-core"))).kernel.grid).toBeUndefined();
+    const inFirstBlock = withRows(readFileSync(join(scene, "core.nvcudmp")), BLOCK_TABLE, (row) => row.fill(0, 8, 20));
+    expect(explainBytes(inFirstBlock).finding.kernel).not.toHaveProperty("grid");
   });
 
   test("tells a stack overflow from other bad local addresses", async () => {

@@ -113,6 +113,12 @@ describe("what is not proven", () => {
     expect(suspects.join()).toMatch(/`cells\[50\]` is 1900000000.*could not be worked out/);
   });
 
+  test("a launch is clean only if all of it was followed", () => {
+    const repaired = withWord("csr-scatter", 1900000000, 5);
+    expect(diagnosed("csr-scatter", { ...repaired, warp: undefined }).ranClean).toBe(true);
+    expect(diagnosed("csr-scatter", { read: undefined, warp: undefined }).ranClean).toBe(false);
+  });
+
   test("a search that lacks its data says so", () => {
     expect(diagnosed("atomic-index", { read: undefined }).notes.join()).toContain("data that was not saved");
   });

@@ -98,6 +98,7 @@ function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
         ? touch.warp.threadOf(lane)
         : undefined,
     faultingLanes: isPlaced ? lanes : undefined,
+    ranClean: located.ranClean,
     ...conclusionOf(reason, doubt),
     notes: widespread ? [...notes, "Several warps make such an access. The address is that of one of them."] : notes,
   };

@@ -31,6 +31,7 @@ export interface Located {
   /** Why the cause can be no more than a suspect. */
   doubt?: string;
   note?: string;
+  ranClean?: boolean;
 }
 
 export function warpIndex({ site }: Case, { lanes }: WarpState): number {

@@ -47,6 +47,8 @@ class Search {
   readonly tried = new Set<number>();
   sample: Touch | undefined;
   knowsAddresses = false;
+  /** No block was cut short, and no address was unknown. */
+  isThorough = true;
   /** An access that faulted if its thread came to it, which could not be decided. */
   candidate: Hit | undefined;
   private readonly machine: Machine;
@@ -78,23 +80,25 @@ class Search {
     return this.sample !== undefined && !this.knowsAddresses && this.tried.size >= BLIND_BLOCKS;
   }
 
-  /** Shows each execution of the faulting instruction in a block to `see`, until that returns true. */
-  private watch(block: number, see: (touch: Touch) => boolean, only?: number): void {
+  /** Shows each execution of the faulting instruction in a block to `see`, until that returns true. Tells whether it saw all. */
+  private watch(block: number, see: (touch: Touch) => boolean, only?: number): boolean {
     const { given, entry, isLate } = this;
-    let isLost = false;
+    let [isLost, isAllKnown] = [false, true];
     const touched = (touch: Touch): boolean => {
       if (touch.step.pc !== given.pc || touch.lanes === 0) return false;
       this.sample ??= touch;
       this.knowsAddresses ||= (touch.lanes & touch.known) !== 0;
+      isAllKnown &&= (touch.lanes & ~touch.known) === 0;
       isLost ||= touch.warp.block.hurried && (touch.lanes & ~(touch.known & touch.enabled & ~touch.doubtful)) !== 0;
       return see(touch);
     };
     const mayLeap = (leap: Leap): number => Math.min(roundsToEdge(given, leap), roundsToLeads(given, leap, this.leads));
     const watcher = { touched, mayLeap: this.hurries ? mayLeap : undefined };
-    const { outcome } = this.machine.run({ entry, block: blockIndex(this.grid, block), only, isLate, watcher });
-    if (!isLost || outcome === "stopped") return;
+    const { outcome, warps } = this.machine.run({ entry, block: blockIndex(this.grid, block), only, isLate, watcher });
+    if (!isLost || outcome === "stopped")
+      return outcome === "finished" && isAllKnown && warps.every(({ abandoned }) => !abandoned);
     this.hurries = false;
-    this.watch(block, see, only);
+    return this.watch(block, see, only);
   }
 
   private readsOf(block: number): Reads {
@@ -128,7 +132,7 @@ class Search {
   run(block: number): void {
     if (this.tried.has(block) || block < 0 || block >= blockCount(this.grid)) return;
     const faulted = new Set<number>();
-    this.watch(block, (touch) => {
+    const sawAll = this.watch(block, (touch) => {
       if (faulted.has(touch.warp.index) || !mayFault(this.given, touch)) return false;
       const lanes = faultingLanes(this.given, touch, { sure: ~touch.doubtful, complete: false });
       const possible = lanesOf(touch.lanes).filter((lane) => verdictOf(this.given, touch, lane) === "faults");
@@ -137,11 +141,12 @@ class Search {
       this.hits.push({ block, touch, lanes });
       return faulted.add(touch.warp.index).size > 1;
     });
+    this.isThorough &&= sawAll;
     this.tried.add(block);
   }
 }
 
-function notFound({ tried, grid, sample, candidate, knowsAddresses, isLate }: Search): Located {
+function notFound({ tried, grid, sample, candidate, knowsAddresses, isThorough, isLate }: Search): Located {
   const doubt = "the warp had exited, and a condition on the way to the access could not be worked out";
   if (candidate) return { touch: candidate.touch, lanes: candidate.lanes, witnessed: false, doubt };
   const blocks = plural(blockCount(grid), "block");
@@ -151,7 +156,7 @@ function notFound({ tried, grid, sample, candidate, knowsAddresses, isLate }: Se
       ? "its address depends on data that was not saved or cannot be followed"
       : `re-executing ${searched} did not find its thread`;
   const note = `The faulting warp had exited, and ${reason}. \`faultscene replay --sanitize\` can name the thread.`;
-  return { touch: sample, lanes: [], witnessed: false, note };
+  return { touch: sample, lanes: [], witnessed: false, note, ranClean: isThorough && tried.size === blockCount(grid) };
 }
 
 export function searchGrid(given: Case): Located {

@@ -110,6 +110,8 @@ export interface Diagnosis {
   phrase?: string;
   cause?: Cause;
   check?: FailedCheck;
+  /** Every block was re-executed, with every address at the faulting instruction known, and none faults. */
+  ranClean?: boolean;
   suspects: string[];
   advice: string[];
   /** What could not be worked out, and what it would take. */

@@ -9,6 +9,7 @@ import type { Grid } from "../core/device.js";
 import type { LoadedKernel } from "../core/fault.js";
 import type { Launch, Region } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
+import { provenGridSize } from "./grid-size.js";
 import { agreed, alikeLaunches, matchingLaunches } from "./launches.js";
 import { type Signature, signatureFrom } from "./parameters.js";
 import { couldBePointer } from "./pointers.js";
@@ -77,7 +78,10 @@ export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch
     ...signatureFrom(evidence, { symbol, loaded, attributes, slots, declared }),
     clues,
     launches,
-    grid: launches.length > 0 ? agreed(launches, (launch) => launch.grid) : grid?.size,
+    grid:
+      launches.length > 0
+        ? agreed(launches, (launch) => launch.grid)
+        : attempt(evidence, () => provenGridSize(grid, loaded)),
     blockDim: grid?.blockDim ?? agreed(launches, (launch) => launch.blockDim),
     parameterBase: attributes?.parameterBase,
     parameterBytes: grid?.parameters ?? (alikeLaunches(launches).length === 1 ? launches[0]?.parameters : undefined),

@@ -49,6 +49,18 @@ function commonDiagnosis(all: Diagnosis[]): Diagnosis {
   };
 }
 
+/** Keeps what the instruction itself says, and makes the cause a suspect. */
+function demoted({ instruction, access, cause, suspects }: Diagnosis): Diagnosis {
+  const doubt = "an earlier launch of the kernel could not be re-executed, and may have faulted first";
+  return {
+    instruction,
+    access: access && { kind: access.kind, bytes: access.bytes, space: access.space },
+    suspects: cause ? [`Possibly because ${cause.text} (${doubt}).`] : suspects,
+    advice: [],
+    notes: [],
+  };
+}
+
 /**
  * With no grid in the core, re-execution tells which of several launches meet the fault. The first of those need not
  * be the one: it may have run clean, on indices that a copy has changed since.
@@ -63,11 +75,14 @@ function amongRivals(
   if (rivals.length < 2) return undefined;
   const faulting: Verdict[] = [];
   const cleared = new Set<Launch>();
+  // An earlier launch that could not be followed may have faulted first.
+  let isInDoubt = false;
   for (const launches of rivals) {
     if (faulting.length === MOST_FAULTING_RIVALS || timeLeft() <= 0) break;
     const verdict = verdictOf(kernelRun(evidence, run.clues, launches));
     if (verdict.diagnosis.faultingLanes || verdict.diagnosis.suspects.length > 0) faulting.push(verdict);
-    else if (timeLeft() > 0) for (const launch of launches) cleared.add(launch);
+    else if (verdict.diagnosis.ranClean) for (const launch of launches) cleared.add(launch);
+    else if (faulting.length === 0) isInDoubt = true;
   }
   const [first] = faulting;
   const left = run.launches.filter((launch) => !cleared.has(launch));
@@ -80,7 +95,11 @@ function amongRivals(
   const diagnosis = commonDiagnosis(faulting.map((verdict) => verdict.diagnosis));
   // One re-execution cannot show what the launches that were not looked at share with it.
   if (faulting.length === 1) diagnosis.access &&= { ...diagnosis.access, address: undefined, offset: undefined };
-  return { run: kernelRun(evidence, run.clues, left), diagnosis, likeliest: first.run };
+  return {
+    run: kernelRun(evidence, run.clues, left),
+    diagnosis: isInDoubt ? demoted(diagnosis) : diagnosis,
+    likeliest: first.run,
+  };
 }
 
 /** An address is not illegal at a launch that had live memory there. */

@@ -10,6 +10,7 @@ const nextPc = (step: Step): number => step.pc + INSTRUCTION_BYTES;
 
 export function giveUp(warp: Warp, lanes: number): Path[] {
   warp.guessed = true;
+  warp.abandoned = true;
   warp.block.followsShared = false;
   warp.end(lanes);
   return [];

@@ -77,6 +77,8 @@ export class Warp {
   doubtful = 0;
   /** Some code was stepped round or could not be followed. */
   guessed = false;
+  /** Some lanes could not be followed any further. */
+  abandoned = false;
   /** How often it went on at a branch where it may have left. With no limit, a loop would never end. */
   readonly blindRounds = new Map<Step, number>();
   decisions: Decision | undefined;
