@@ -108,6 +108,22 @@ test.each([
   ["c++: fatal error: Killed signal terminated program cc1plus", "out-of-memory", "gcc was killed"],
   ["ptxas fatal   : Value 'sm_121a' is not defined for option 'gpu-name'", "compile-error", "sm_121a"],
   ["ptxas a.ptx, line 5; fatal   : Unsupported .version 8.7; current version is '8.4'", "install", "8.7"],
+  [
+    "ptxas a.ptx, line 9; fatal : Unsupported .version\nptxas fatal : Ptx assembly aborted due to errors",
+    "install",
+    "Unsupported",
+  ],
+  ["k.cu(41): error: expression must have a constant value", "compile-error", "constant value"],
+  [
+    "k.h:9:7: error: reference to __host__ function 'f'\n1 error generated when compiling for gfx1100.",
+    "compile-error",
+    "__host__",
+  ],
+  [
+    "error: k.py:21:0: stack frame size (277288) exceeds limit (262136) in function 'attend'",
+    "compile-error",
+    "`attend`",
+  ],
   ["nvcc fatal   : Unsupported gpu architecture 'compute_120'", "compile-error", "compute_120"],
   [
     "ptxas error   : Entry function '_Z3bigPf' uses too much shared data (0x13880 bytes, 0xc000 max)",

@@ -4,6 +4,7 @@ import { crashRule, silentCrashRule } from "./crashes.js";
 import { limitRules } from "./limits.js";
 import { legalizationRule, pipelineRule } from "./pipelines.js";
 import { refusalRules } from "./refusals.js";
+import { sourceErrorRules } from "./source-errors.js";
 
 export const compilerRules: LogRule[] = [
   crashRule,
@@ -13,4 +14,5 @@ export const compilerRules: LogRule[] = [
   ascendRule,
   ...limitRules,
   ...refusalRules,
+  ...sourceErrorRules,
 ];

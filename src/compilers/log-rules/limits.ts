@@ -109,4 +109,16 @@ export const limitRules: LogRule[] = [
     source: "LLVM, lib/Target/AMDGPU/AMDGPUAsmPrinter.cpp",
     describe: staticShortage,
   },
+  {
+    id: "compilers/amdgpu-stack",
+    vendor: "amd",
+    category: "compile-error",
+    role: "cause",
+    triggers: ["stack frame size ("],
+    pattern:
+      /error: .*stack frame size \((?<required>\d+)\) exceeds limit \((?<available>\d+)\) in (?:function )?'(?<kernel>[^']+)'(?!.*\[-W)/,
+    summary: "`{kernel}` needs {required} bytes of stack for each thread, and the limit is {available}",
+    advice: ["Values that do not fit the registers are spilled to the stack. Use smaller blocks, or more warps."],
+    source: "LLVM, lib/Target/AMDGPU/AMDGPUAsmPrinter.cpp",
+  },
 ];

@@ -1,12 +1,10 @@
 /** A GPU compiler that refuses its input in an orderly way. */
-import { isSourceCode, quote } from "../../logs/quote.js";
+import { isSourceCode } from "../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../logs/rule.js";
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
 import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
-import { ordinaryError, shapeOfCause } from "../crash/cause.js";
 import { launchSite } from "../triton/launch-site.js";
-import { holdsCrash } from "./account.js";
 import { RECORD_IT, REPORT_IT } from "./crashes.js";
 import { targetIn } from "./toolchain.js";
 
@@ -40,7 +38,9 @@ const TRITON_HEADING = /PTXAS error|PTX codegen error|`ptxas` (?:raised|failed)/
 
 function ptxasRefusal({ groups, before, after }: LogMatch): Description | undefined {
   const { reason = "" } = groups;
-  const isSequel = before.slice(-1).some(({ text }) => /ptxas .*(?:error|fatal) *:/.test(text));
+  const isSequel = before
+    .slice(reason.includes("assembly aborted") ? -6 : -1)
+    .some(({ text }) => /ptxas .*(?:error|fatal) *:/.test(text));
   // A missing function is a missing API. After its first error ptxas lists every other.
   if (isSequel || /Unresolved extern|Internal [Cc]ompiler|[Ii]nternal error/.test(reason)) return undefined;
   const heading = before.slice(-6).find(({ text }) => TRITON_HEADING.test(text));
@@ -55,46 +55,13 @@ function ptxasRefusal({ groups, before, after }: LogMatch): Description | undefi
   };
 }
 
-/** Triton prints the kernel from its `def`, a caret under the place, and the reason. Each caller's error follows. */
-function frontEndError(match: LogMatch): Description | undefined {
-  const { before, after } = match;
-  const isCaller = before.some(({ text }) => /CompilationError: at \d+:\d+:/.test(text));
-  const source = [match.groups.rest ?? "", ...after.map(({ text }) => text)];
-  const caret = source.findIndex((text) => /^\s*\^\s*$/.test(text));
-  const said = caret < 0 ? undefined : after[caret];
-  const hasReason = said?.text.trim() && !/^The above exception|^During handling|^Traceback/.test(said.text);
-  if (isCaller && !hasReason) return undefined;
-  const reason = hasReason ? said?.text.trim() : undefined;
-  const name = /^\s*def (\w+)\(/m.exec(source.slice(0, Math.max(caret, 2)).join("\n"))?.[1];
-  const site = launchSite(before);
-  const what = name ?? site.kernel?.name;
-  return {
-    ...site,
-    summary: `Triton cannot compile ${what ? `\`${what}\`` : "a kernel"}${reason ? `: ${reason}` : ""}`,
-    signature: signatureOf("triton-front-end", what, shapeOfCause({ kind: "error", text: reason ?? "" })),
-    compiler: { name: "Triton", ...(name && { function: name }) },
-    facts: factsOf({ [`line ${match.groups.line} from its def`]: source[caret - 1]?.trim() }, "code"),
-    evidence: quote(match, hasReason ? said : undefined),
-  };
-}
-
-function nvccErrors(match: LogMatch): Description | undefined {
-  const own = match.before.slice(
-    match.before.findLastIndex(({ text }) => text.includes(" detected in the compilation of ")) + 1,
-  );
-  if (holdsCrash(own)) return undefined;
-  const first = own.find(({ text }) => /\(\d+\): (?:catastrophic )?error/.test(text));
-  const { file, line } = (first && ordinaryError(first.text)) ?? {};
-  return { compiler: { name: "nvcc" }, ...(file && { stack: [{ file, line }] }), evidence: quote(match, first) };
-}
-
 export const refusalRules: LogRule[] = [
   {
     id: "compilers/ptxas",
     vendor: "nvidia",
     category: "compile-error",
     role: "cause",
-    triggers: ["ptxas error", "ptxas fatal", "; error   :", "; fatal   :"],
+    triggers: ["ptxas error", "ptxas fatal", "; error ", "; fatal "],
     pattern: /ptxas (?:[^;]{1,400}, line \d+; )?(?:error|fatal) *: (?<reason>(?:(?!\\n).)+)/,
     summary: "ptxas refused the code: {reason}",
     advice: [],
@@ -136,31 +103,16 @@ export const refusalRules: LogRule[] = [
     describe: ({ groups }) => ({ compiler: { name: groups.tool ?? "" } }),
   },
   {
-    id: "compilers/nvcc-errors",
+    id: "compilers/nvcc-fatal",
     vendor: "nvidia",
     category: "compile-error",
     role: "symptom",
-    triggers: [" detected in the compilation of "],
-    pattern: /(?<count>\d+ (?:catastrophic )?errors?) detected in the compilation of "(?<source>[^"]+)"/,
-    summary: "nvcc found {count} in {source}",
-    advice: [],
+    triggers: ["nvcc fatal"],
+    pattern: /nvcc fatal *: (?<reason>.+)/,
+    summary: "nvcc refused the command: {reason}",
+    advice: ["If a build system wrote the command, check that the nvcc on the PATH is the release that it expects."],
     source: "nvcc 13",
-    context: { before: TRACEBACK_LINES },
-    describe: nvccErrors,
-  },
-  {
-    id: "compilers/triton-front-end",
-    vendor: "none",
-    category: "compile-error",
-    role: "cause",
-    triggers: ["CompilationError: at ", "CompileTimeAssertionFailure: at ", "UnsupportedLanguageConstruct: at "],
-    pattern:
-      /(?:CompilationError|CompileTimeAssertionFailure|UnsupportedLanguageConstruct): at (?<line>\d+):\d+:(?<rest>.*)/,
-    summary: "",
-    advice: [],
-    source: "Triton, python/triton/compiler/errors.py",
-    context: { before: TRACEBACK_LINES, after: 16 },
-    describe: frontEndError,
+    describe: () => ({ compiler: { name: "nvcc" } }),
   },
   {
     id: "compilers/host-memory",

@@ -26,11 +26,21 @@ function structure(own: boolean): Pass {
   };
 }
 
+const newValues: Pass = {
+  name: "values",
+  edits(tokens) {
+    const whole = outlineOf(tokens);
+    const own = { ...whole, all: whole.all.filter((item) => isOwn(tokens[item.from])) };
+    const edits = tokens.filter(isOwn).length <= MAX_TOKENS_TO_MERGE ? conjureEdits(own) : [];
+    return largestFirst(edits.filter(([first]) => first && isOwn(tokens[first.from])));
+  },
+};
+
 const polish: Pass = {
   name: "tokens",
   edits(tokens) {
     const outline = outlineOf(tokens);
-    const merges = tokens.length <= MAX_TOKENS_TO_MERGE ? [...mergeEdits(outline), ...conjureEdits(outline)] : [];
+    const merges = tokens.length <= MAX_TOKENS_TO_MERGE ? mergeEdits(outline) : [];
     return largestFirst([...merges, ...windowEdits(outline.code, WINDOW_ELEMENTS)]);
   },
 };
@@ -46,6 +56,7 @@ export const cFamily: Language = {
     [libraryUses],
     [bodies(false)],
     [structure(true)],
+    [newValues],
     [items(false)],
     [structure(false)],
     [polish],
