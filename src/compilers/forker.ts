@@ -78,6 +78,7 @@ export class Forker {
         this.#onEvent = () => {};
         resolve(watch.end(value));
       };
+      if (!this.isAlive) this.#onEvent("lost");
     });
   }
 

@@ -17,6 +17,8 @@ export const WITH_SYMBOLS = { LLVM_DISABLE_SYMBOLIZATION: undefined };
 export class Lab {
   readonly folder: string;
   runs = 0;
+  /** Stops the runs that have no signal of their own. */
+  signal?: AbortSignal;
   /** Whether `runForked` may fork. */
   forks = true;
   readonly #forkers: Forker[] = [];
@@ -38,7 +40,7 @@ export class Lab {
   /** LLVM's symbolizer would double the time of each crash. */
   #launch(cwd: string, launch: Partial<Launch>): Launch {
     const env = { ...this.env, TMPDIR: this.folder, LLVM_DISABLE_SYMBOLIZATION: "1", ...launch.env };
-    return { ...this.limits, ...launch, cwd, env };
+    return { ...this.limits, ...launch, cwd, env, signal: launch.signal ?? this.signal };
   }
 
   /** Runs a command in a folder of the caller's. */

@@ -22,6 +22,7 @@ const LIMITS = { seconds: 1800, memoryBytes: totalmem() };
 export class Crashes {
   readonly #captures: Capture[] = [];
   readonly #signatures = new Set<string>();
+  readonly #stop = new AbortController();
   #taken = 0;
   #queue: Promise<void> = Promise.resolve();
 
@@ -57,6 +58,11 @@ export class Crashes {
     }
   }
 
+  /** Gives up what is under way, and keeps what is done. */
+  stop(): void {
+    this.#stop.abort();
+  }
+
   async all(): Promise<Capture[]> {
     await this.#queue;
     return this.#captures;
@@ -68,6 +74,7 @@ export class Crashes {
     this.#queue = this.#queue
       .then(async () => {
         const lab = new Lab(LIMITS, { ...env, [SOCKET_VARIABLE]: undefined }, this.run.workFolder);
+        lab.signal = this.#stop.signal;
         const isNew = (signature: string) => !this.#signatures.has(signature) && !!this.#signatures.add(signature);
         const capture = await captureCommand(invocation, lab, isNew).finally(() => lab.remove());
         if (capture) this.#captures.push(capture);

@@ -42,6 +42,7 @@ export const compilerRecorder: Recorder = async (run) => {
     async finish({ exit, logFindings }) {
       server?.close();
       const failed = exit.code !== 0;
+      if (exit.signal === "SIGINT" || exit.signal === "SIGTERM") (await loading)?.stop();
       if (failed && logFindings.some(({ category }) => category === "compiler-crash"))
         await (await crashes()).fromOutput();
       const native = (await (await loading)?.all()) ?? [];
