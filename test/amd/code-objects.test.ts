@@ -1,31 +1,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { fileSource, memorySource } from "../../src/formats/bytes.js";
-import { InputError } from "../../src/model/errors.js";
 import { unbundle } from "../../src/vendors/amd/bundles.js";
 import { CodeObject } from "../../src/vendors/amd/code-object.js";
 import { explainCore } from "../../src/vendors/amd/core.js";
 import { explainJson, faultscene, fixture, scratch } from "../support/cli.js";
+import { survivesDamage } from "../support/damage.js";
 import { describeWith } from "../support/needs.js";
 import { codeObjectFor, compileHip, gpuCore, LLVM, output } from "./support.js";
-
-function survivesDamage(whole: Buffer, read: (bytes: Buffer) => unknown) {
-  const edit = fc.tuple(fc.nat(Math.min(whole.length, 6000) - 1), fc.nat(255));
-  fc.assert(
-    fc.property(fc.array(edit, { maxLength: 6 }), fc.option(fc.nat(whole.length)), (edits, length) => {
-      const bytes = Buffer.from(whole);
-      for (const [at, value] of edits) bytes[at] = value;
-      try {
-        read(bytes.subarray(0, length ?? undefined));
-      } catch (error) {
-        expect(error).toBeInstanceOf(InputError);
-      }
-    }),
-    { numRuns: 400 },
-  );
-}
 
 describeWith(LLVM, "code objects built by clang", ({ clang, readobj, objdump }) => {
   test.each(["gfx900", "gfx906", "gfx908", "gfx90a", "gfx1030"])("%s agrees with llvm-readobj", (target) => {
@@ -97,7 +80,7 @@ describeWith(LLVM, "code objects built by clang", ({ clang, readobj, objdump }) 
     ]);
   });
 
-  test("a bundle gives each target's kernels, alone or inside a host object", () => {
+  test("a bundle gives each target's kernels, alone or inside a host object", async () => {
     const bundle = compileHip("--offload-arch=gfx90a", "--offload-arch=gfx1030", "--cuda-device-only");
     const folder = scratch();
     writeFileSync(
@@ -116,12 +99,12 @@ describeWith(LLVM, "code objects built by clang", ({ clang, readobj, objdump }) 
       "tiles::reverse<64> gfx90a",
     ]);
     expect(listed(join(folder, "host.o"))).toHaveLength(8);
-    survivesDamage(readFileSync(bundle), (bytes) => [...unbundle(memorySource(bytes, "bundle"))]);
+    await survivesDamage(readFileSync(bundle), (damaged) => [...unbundle(damaged)]);
   });
 
-  test("damage gives an InputError at worst", () => {
-    survivesDamage(readFileSync(codeObjectFor("gfx90a")), (bytes) => {
-      const object = new CodeObject(memorySource(bytes, "object"));
+  test("damage gives an InputError at worst", async () => {
+    await survivesDamage(readFileSync(codeObjectFor("gfx90a")), (damaged) => {
+      const object = new CodeObject(damaged);
       return [object.linesAt(0x1850n), object.kernelAt(0x1850n)];
     });
   });
@@ -155,7 +138,7 @@ describe("GPU cores", () => {
     expect(faultscene(["explain", path])).toMatchObject({ status: 2, stderr: expect.stringContaining("cut short") });
   });
 
-  test("damage gives an InputError at worst", () => {
-    survivesDamage(gpuCore({ queueMask: 2n }), (bytes) => explainCore(memorySource(bytes, "core")));
+  test("damage gives an InputError at worst", async () => {
+    await survivesDamage(gpuCore({ queueMask: 2n }), (damaged) => explainCore(damaged));
   });
 });

@@ -39,8 +39,8 @@ export function compileHip(...flags: string[]): string {
 export const codeObjectFor = (target: string) =>
   compileHip(`--offload-arch=${target}`, "--cuda-device-only", "--no-gpu-bundle-output", "-g");
 
-export const LOADED_AT = 0x7f0000100000n;
-export const BAD_PAGE = 0x7f00aa000000n;
+const LOADED_AT = 0x7f0000100000n;
+const BAD_PAGE = 0x7f00aa000000n;
 export const BAD_LANE = 5;
 export const RUNTIME_LINE = `Memory access fault by GPU node-2 (Agent handle: 0x55d0) on address 0x${BAD_PAGE.toString(16)}. Reason: Page not present or supervisor privilege.`;
 

@@ -2,7 +2,6 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { Archive } from "../../src/formats/archive/archive.js";
 import { gunzip, isGzip } from "../../src/formats/archive/gzip.js";
@@ -10,8 +9,8 @@ import { Inflater } from "../../src/formats/archive/inflater.js";
 import { isTar, openTar } from "../../src/formats/archive/tar.js";
 import { isZip, openZip } from "../../src/formats/archive/zip.js";
 import { type ByteSource, memorySource } from "../../src/formats/bytes.js";
-import { InputError } from "../../src/model/errors.js";
 import { scratch } from "../support/cli.js";
+import { survivesDamage } from "../support/damage.js";
 import { describeWith, tool } from "../support/needs.js";
 
 const source = (bytes: Buffer) => memorySource(bytes, "input");
@@ -21,20 +20,6 @@ const LINES = Buffer.from(Array.from({ length: 50_000 }, (_, at) => `line ${at}\
 async function contents({ entries }: Archive) {
   const pairs = entries.map(async (entry) => [entry.path, all(await entry.open()).toString()]);
   return Object.fromEntries(await Promise.all(pairs));
-}
-
-/** Cut or corrupted bytes give a result or an InputError. */
-function survivesDamage(sound: Buffer, read: (damaged: ByteSource) => Promise<unknown>) {
-  const place = fc.nat(sound.length - 1);
-  const edits = fc.array(fc.tuple(place, fc.constantFrom(0, 1, 0x7f, 0x80, 0xff)), { maxLength: 4 });
-  return fc.assert(
-    fc.asyncProperty(edits, fc.option(place, { freq: 2 }), async (changes, cut) => {
-      const bytes = Buffer.from(sound.subarray(0, cut ?? undefined));
-      for (const [at, byte] of changes) bytes[at] = byte;
-      await read(source(bytes)).catch((error) => expect(error).toBeInstanceOf(InputError));
-    }),
-    { numRuns: Math.max(400, fc.readConfigureGlobal().numRuns ?? 0) },
-  );
 }
 
 describe("gzip", () => {

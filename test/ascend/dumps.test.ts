@@ -9,9 +9,10 @@ import { InputError } from "../../src/model/errors.js";
 import { Report } from "../../src/model/report.js";
 import { coreBytes } from "../support/ascend/core-writer.js";
 import { type DumpContents, dumpBytes } from "../support/ascend/dump-writer.js";
-import { DUMP_NAMES, GATHER_DUMPS, gatherCore, TABLE, writeAscendFolder, writeFile } from "../support/ascend/gather.js";
+import { DUMP_NAMES, GATHER_DUMPS, gatherCore, TABLE, writeAscendFolder } from "../support/ascend/gather.js";
 import { asPlog, faultMessages, KERNEL, type LoggedFault } from "../support/ascend/plog-writer.js";
 import { fixture, scratch } from "../support/cli.js";
+import { writeFile } from "../support/files.js";
 import { describeWith, tool } from "../support/needs.js";
 import { factOf, tableOf, tensorsOf } from "./support.js";
 

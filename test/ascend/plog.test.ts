@@ -5,9 +5,9 @@ import { memorySource } from "../../src/formats/bytes.js";
 import { findingOf } from "../../src/vendors/ascend/diagnose/finding.js";
 import { shortName } from "../../src/vendors/ascend/diagnose/kernel-name.js";
 import { faultsInLogs } from "../../src/vendors/ascend/plog/read.js";
-import { writeFile } from "../support/ascend/gather.js";
 import { asConsole, asPlog, faultMessages, KERNEL, type LoggedFault } from "../support/ascend/plog-writer.js";
 import { scratch } from "../support/cli.js";
+import { writeFile } from "../support/files.js";
 import { explainText, factOf, tableOf } from "./support.js";
 
 const NO_BITS: LoggedFault = { words: ["0", "0", "0"], text: "timeout or trap error." };

@@ -2,9 +2,10 @@ import { chmodSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { openScene } from "../../src/scene/open.js";
-import { DUMP_NAMES, writeAscendFolder, writeFile } from "../support/ascend/gather.js";
+import { DUMP_NAMES, writeAscendFolder } from "../support/ascend/gather.js";
 import { asPlog, faultMessages } from "../support/ascend/plog-writer.js";
 import { explainJson, faultscene, fixture, scratch } from "../support/cli.js";
+import { writeFile } from "../support/files.js";
 
 const templates = scratch();
 for (const level of ["brief", "norm", "detail"] as const) writeAscendFolder(join(templates, level), level);

@@ -3,8 +3,8 @@ import { explain } from "../../src/explain/explain.js";
 import { fileSource, headOf } from "../../src/formats/bytes.js";
 import type { Finding } from "../../src/model/report.js";
 import { reader } from "../../src/vendors/ascend/reader.js";
-import { writeFile } from "../support/ascend/gather.js";
 import { scratch } from "../support/cli.js";
+import { writeFile } from "../support/files.js";
 
 export const factOf = (finding: Finding | undefined, label: string) =>
   finding?.facts?.find((fact) => fact.label === label)?.value;

@@ -10,8 +10,9 @@ import type { ToolOutput } from "../../src/model/doctor.js";
 import { tryReadText } from "../../src/platform/host.js";
 import { readManifest } from "../../src/scene/open.js";
 import { faultscene, scratch } from "../support/cli.js";
+import { writeTree } from "../support/files.js";
 import { describeWith, shared } from "../support/needs.js";
-import { examine, type Package, PYTHON, printing, writeTree } from "./support.js";
+import { examine, type Package, PYTHON, printing } from "./support.js";
 
 function torch(version: string, built: { cuda?: string; hip?: string }, files = {}, requires: string[] = []): Package {
   const literal = (value?: string) => (value ? `'${value}'` : "None");

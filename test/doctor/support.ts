@@ -1,19 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { doctor } from "../../src/doctor/doctor.js";
 import { scratch } from "../support/cli.js";
+import { writeTree } from "../support/files.js";
 import { tool } from "../support/needs.js";
 
 export const PYTHON = tool("python3");
-
-export function writeTree(root: string, files: Record<string, string>): string {
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, path)), { recursive: true });
-    writeFileSync(join(root, path), content, { mode: 0o755 });
-  }
-  return root;
-}
 
 /** A program that prints this, whatever it is asked. */
 export const printing = (text: string, status = 0) => `#!/bin/sh\n/bin/cat <<'END'\n${text}\nEND\nexit ${status}\n`;
@@ -27,7 +19,7 @@ export interface Package {
 
 const infoOf = ({ name, version }: Package) => `${name.replaceAll("-", "_")}-${version}.dist-info`;
 
-export function packageFiles(described: Package): Record<string, string> {
+function packageFiles(described: Package): Record<string, string> {
   const { name, version, requires = [], files } = described;
   const headers = [`Name: ${name}`, `Version: ${version}`, ...requires.map((text) => `Requires-Dist: ${text}`)];
   return {

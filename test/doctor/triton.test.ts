@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { beforeAll, beforeEach, expect, test } from "vitest";
 import { doctor } from "../../src/doctor/doctor.js";
 import { faultscene, scratch } from "../support/cli.js";
+import { writeTree } from "../support/files.js";
 import { describeWith } from "../support/needs.js";
-import { type Package, PYTHON, wheelhouse, writeTree } from "./support.js";
+import { type Package, PYTHON, wheelhouse } from "./support.js";
 
 /** The shared files are equal in size, so only their hashes tell them apart. Importing any of them fails. */
 function triton(name: string, version: string, requires: string[] = []): Package {

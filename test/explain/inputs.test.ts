@@ -8,8 +8,8 @@ import { describe, expect, it } from "vitest";
 import { ZipFile } from "yazl";
 import { explain } from "../../src/explain/explain.js";
 import { assertLine, ILLEGAL, timeoutLine } from "../logs/support.js";
-import { BIN, faultscene, scratch } from "../support/cli.js";
-import { folderOf, sceneOf } from "./support.js";
+import { BIN, faultscene, folderOf, scratch } from "../support/cli.js";
+import { sceneOf } from "./support.js";
 
 const JOB = {
   "rank0.log": timeoutLine(0),

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { explain } from "../../src/explain/explain.js";
 import { assertLine, ILLEGAL, timeoutLine } from "../logs/support.js";
-import { scratch } from "../support/cli.js";
+import { folderOf, scratch } from "../support/cli.js";
 import { describeWith, shared, tool } from "../support/needs.js";
-import { folderOf, sceneOf } from "./support.js";
+import { sceneOf } from "./support.js";
 
 const at = (second: number) => `2026-12-25T06:00:${String(second).padStart(2, "0")}.000Z`;
 

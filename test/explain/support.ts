@@ -1,16 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { claimFolder, type SceneHeader, SceneWriter } from "../../src/scene/writer.js";
-import { scratch } from "../support/cli.js";
-
-export function folderOf(files: Record<string, string | Buffer>): string {
-  const folder = scratch();
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), content);
-  }
-  return folder;
-}
 
 /** A scene that holds only a program's output. */
 export function sceneOf(parent: string, log: string, header: Partial<SceneHeader> = {}): SceneWriter {

@@ -7,8 +7,7 @@ import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { folderOf } from "../explain/support.js";
-import { fixture, ROOT } from "../support/cli.js";
+import { fixture, folderOf, ROOT } from "../support/cli.js";
 import { filesUnder, KINDS, type Sample } from "./samples.js";
 
 const RUNS = Number(process.env.FUZZ_RUNS ?? 20);

@@ -8,9 +8,8 @@ import { inputFile } from "../../src/explain/unpack.js";
 import { memorySource } from "../../src/formats/bytes.js";
 import { flightRecorderReader } from "../../src/frameworks/jobs/flight-recorder/reader.js";
 import { InputError } from "../../src/model/errors.js";
-import { folderOf } from "../explain/support.js";
 import { ILLEGAL, timeoutLine } from "../logs/support.js";
-import { fixture, scratch } from "../support/cli.js";
+import { fixture, folderOf, scratch } from "../support/cli.js";
 import { condaTool, describeWith } from "../support/needs.js";
 
 /** Each call is "group:operation:state". */

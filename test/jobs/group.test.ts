@@ -2,9 +2,9 @@ import { describe, expect, it } from "vitest";
 import { group } from "../../src/explain/fleet/group.js";
 import { suspectMachines } from "../../src/explain/fleet/suspects.js";
 import type { Occurrence } from "../../src/model/group.js";
-import { folderOf, sceneOf } from "../explain/support.js";
+import { sceneOf } from "../explain/support.js";
 import { assertLine, xidLine } from "../logs/support.js";
-import { faultscene } from "../support/cli.js";
+import { faultscene, folderOf } from "../support/cli.js";
 
 const fault = (kernel: string, host: string, device: number): Occurrence => ({
   signature: kernel,

@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { explain } from "../../src/explain/explain.js";
 import { renderTerminal } from "../../src/render/terminal/report.js";
-import { folderOf } from "../explain/support.js";
-import { fixture } from "../support/cli.js";
+import { fixture, folderOf } from "../support/cli.js";
 import { describeWith, shared } from "../support/needs.js";
 import { healthyOutput } from "./support.js";
 

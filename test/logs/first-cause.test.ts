@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { explain, findingsInLog } from "../../src/explain/explain.js";
 import { loadScanner } from "../../src/explain/loaded.js";
 import { Finding } from "../../src/model/report.js";
-import { folderOf } from "../explain/support.js";
+import { folderOf } from "../support/cli.js";
 import { assertLine, findingsIn, healthyOutput, ILLEGAL, sourceOf, timeoutLine, xidLine } from "./support.js";
 
 const OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.";

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { afterAll } from "vitest";
 import type { Report } from "../../src/model/report.js";
+import { writeTree } from "./files.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BIN = join(ROOT, "bin/faultscene");
@@ -33,3 +34,6 @@ export function scratch(): string {
   scratchFolders.push(folder);
   return folder;
 }
+
+/** A scratch folder that holds these files. */
+export const folderOf = (files: Record<string, string | Buffer>): string => writeTree(scratch(), files);

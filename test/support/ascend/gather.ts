@@ -1,6 +1,6 @@
 /** One fault, at each level: a gather whose `indices[37]` is 900000000, over a table of 16 rows. */
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
+import { writeFile } from "../files.js";
 import { type CoreContents, coreBytes } from "./core-writer.js";
 import { type DumpContents, dumpBytes } from "./dump-writer.js";
 import { asPlog, copyInfo, faultMessages, KERNEL, type LoggedFault, loadMessages, START } from "./plog-writer.js";
@@ -9,8 +9,8 @@ export const TABLE = Float32Array.from({ length: 16 * 8 }, (_, at) => at / 4);
 export const INDICES = BigInt64Array.from({ length: 64 }, (_, at) => BigInt(at === 37 ? 900000000 : at % 16));
 export const OUTPUT = new Float32Array(64 * 8).fill(1.5);
 export const TILING = BigInt64Array.of(16n, 8n, 64n);
-export const ADDRESSES = [0x12c200000000n, 0x12c200001000n, 0x12c200002000n, 0x12c100000020n] as const;
-export const IMAGE = START - 0x100n;
+const ADDRESSES = [0x12c200000000n, 0x12c200001000n, 0x12c200002000n, 0x12c100000020n] as const;
+const IMAGE = START - 0x100n;
 const STAMP = "20260105093010200";
 
 export const DUMP_NAMES = {
@@ -20,7 +20,7 @@ export const DUMP_NAMES = {
 };
 
 const tensor = (name: string, dtype: string, index = 0) => ({ name, index, dtype, format: "ND", shape: [-2] });
-export const KERNEL_JSON = JSON.stringify({
+const KERNEL_JSON = JSON.stringify({
   binFileName: KERNEL.replace(/_900$/, ""),
   kernelName: KERNEL.replace(/_900$/, ""),
   supportInfo: { inputs: [tensor("x", "float32"), tensor("indices", "int64", 1)], outputs: [tensor("y", "float32")] },
@@ -82,12 +82,6 @@ export function gatherCore(failedAt = 0x3f8): CoreContents {
       },
     ],
   };
-}
-
-export function writeFile(path: string, content: string | Buffer): string {
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, content);
-  return path;
 }
 
 /** Lays out what CANN leaves, as `extra-info/data-dump/0/` and `log/debug/plog/`. `more` are further log messages. */
