@@ -22,7 +22,7 @@ export interface ChosenFile {
 }
 
 /** `undefined` for a kind of file that nobody has classified. */
-export function levelOf({ role, share }: SceneFile): ShareLevel | undefined {
+function levelOf({ role, share }: SceneFile): ShareLevel | undefined {
   const floor = Object.hasOwn(FILE_CLASSES, role) ? FILE_CLASSES[role as FileRole] : undefined;
   return floor && (allows(share, floor) ? share : floor);
 }

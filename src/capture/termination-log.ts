@@ -2,8 +2,9 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { userFrame } from "../model/frames.js";
 import type { Finding } from "../model/report.js";
+import { joined } from "../model/words.js";
 import { tryReadText } from "../platform/host.js";
-import { describeFrame, joined } from "../render/phrases.js";
+import { describeFrame } from "../render/phrases.js";
 import { clip, oneLine } from "../render/safe-text.js";
 
 /** The kubelet mounts it in every container. */

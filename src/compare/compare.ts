@@ -12,8 +12,10 @@ import { reshaped, type StoredTensor } from "../formats/tensor/tensor.js";
 import { agrees, type Comparison, type TensorComparison, type Tolerance } from "../model/comparison.js";
 import { InputError } from "../model/errors.js";
 import { plural } from "../model/units.js";
+import { firstFew } from "../model/words.js";
 import { matchTensors } from "./match.js";
 
+const MAX_NAMED = 5;
 /** More maps than this make a page that no one reads. */
 const MAX_MAPS = 24;
 
@@ -53,7 +55,8 @@ function selected(tensors: StoredTensor[], only: string[] | undefined): StoredTe
 }
 
 function namesOf(tensors: { name: string }[]): string {
-  return [...tensors.slice(0, 5).map(({ name }) => name), ...(tensors.length > 5 ? ["…"] : [])].join(", ");
+  const names = tensors.map(({ name }) => name);
+  return firstFew(names, MAX_NAMED);
 }
 
 function dtypeNotes(tensors: TensorComparison[]): string[] {

@@ -8,7 +8,7 @@ import { type InventoryOptions, loadHealth, machineFacts, surveyMachine } from "
 import { openPython } from "./python.js";
 
 /** Long enough for a healthy tool, and short enough that a hung one leaves the whole check under 2 s. */
-export const DEFAULT_TIMEOUT_MS = 1500;
+const DEFAULT_TIMEOUT_MS = 1500;
 
 export interface DoctorOptions extends Partial<InventoryOptions> {
   /** An interpreter, or the folder of a virtual environment. By default, the one that `python` starts. */

@@ -6,6 +6,7 @@ import { describeRanks } from "../model/ranks.js";
 import type { Category, Consequence, Evidence, Finding } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
 import { formatBytes, plural } from "../model/units.js";
+import { joined } from "../model/words.js";
 import { clip } from "./safe-text.js";
 
 export const NO_FAULT = "no fault found";
@@ -43,17 +44,12 @@ const BUFFER_STATES = {
 const SHORT_PATH_LENGTH = 24;
 const MAX_VALUE_LENGTH = 40;
 
-/** Joins the parts that are known. */
-export function joined(parts: (string | false | undefined)[], separator = ", "): string {
-  return parts.filter(Boolean).join(separator);
-}
-
 export function dim3(value: Dim3): string {
   return `(${value.join(", ")})`;
 }
 
 /** A package's file by its import path, a short relative path as it is, and any other by its name. */
-export function shortPath(file: string): string {
+function shortPath(file: string): string {
   const inPackage = /[\\/](?:site|dist)-packages[\\/](.+)/.exec(file)?.[1];
   const isShort = file.length <= SHORT_PATH_LENGTH && !/^(?:<path>)?\//.test(file);
   return inPackage ?? (isShort ? file : (file.split(/[\\/]/).at(-1) ?? file));

@@ -45,7 +45,7 @@ export function bundleInFolder(folder: string): Bundle | undefined {
   return { share, report: parseReport(find(BUNDLE_PATHS.report), folder), sceneFolder };
 }
 
-export async function openBundle(path: string): Promise<Bundle | undefined> {
+async function openBundle(path: string): Promise<Bundle | undefined> {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (stats?.isDirectory()) return bundleInFolder(path);
   const source = stats?.isFile() ? fileSource(path) : undefined;

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { addSummaries } from "../../src/explain/summaries.js";
 import { decodeValues, dtypeOf } from "../../src/formats/tensor/dtype.js";
-import { elementAt, readElements, savedElements } from "../../src/formats/tensor/elements.js";
+import { readElements, savedElements } from "../../src/formats/tensor/elements.js";
 import { summarise } from "../../src/formats/tensor/summary.js";
 import { elementCount, indexAt } from "../../src/formats/tensor/tensor.js";
 import { newFinding } from "../../src/model/finding.js";
@@ -128,7 +128,10 @@ describe("strided reading", () => {
           ...tensor("int32", shape, memory.subarray(0, kept)),
           strides: sizes.map(([, stride]) => stride),
         };
-        const each = Array.from({ length: elementCount(shape) }, (_, at) => elementAt(view, indexAt(shape, at)));
+        const offsetOf = (index: number[]) => index.reduce((sum, at, axis) => sum + at * view.strides[axis]!, 0);
+        const each = Array.from({ length: elementCount(shape) }, (_, at) =>
+          memory.subarray(0, kept).at(offsetOf(indexAt(shape, at))),
+        );
         const saved = savedElements(view);
         expect(saved).toBe(each.includes(undefined) ? each.indexOf(undefined) : each.length);
         const start = skip % (saved + 1);

@@ -2,7 +2,7 @@
 import { InputError } from "../../model/errors.js";
 import type { ByteSource } from "../bytes.js";
 
-export const MAX_ENTRIES = 100_000;
+const MAX_ENTRIES = 100_000;
 
 export interface ArchiveEntry {
   /** Relative, with forward slashes and no `..`. */

@@ -4,9 +4,25 @@ import { type ByteSource, holds, sliceSource } from "../bytes.js";
 import { type Archive, checkEntryCount, entryPath } from "./archive.js";
 
 const BLOCK = 512;
+const SPACE = 0x20;
 const MAX_EXTENSION_BYTES = 1 << 20;
 const REGULAR_TYPES = "0\u00007";
 const LINK_TYPES = "12346";
+
+/** The start and length of a header's fields. */
+const Field = {
+  name: [0, 100],
+  size: [124, 12],
+  checksum: [148, 8],
+  type: [156, 1],
+  magic: [257, 6],
+  prefix: [345, 155],
+} as const;
+
+function field(block: Buffer, name: keyof typeof Field): Buffer {
+  const [start, length] = Field[name];
+  return block.subarray(start, start + length);
+}
 
 interface Header {
   name: string;
@@ -15,7 +31,7 @@ interface Header {
 }
 
 export function isTar(head: Buffer): boolean {
-  return head.length >= BLOCK && head.toString("latin1", 257, 262) === "ustar" && readHeader(head) !== undefined;
+  return head.length >= BLOCK && text(field(head, "magic")).startsWith("ustar") && readHeader(head) !== undefined;
 }
 
 /** An archive that is cut short or damaged gives the entries before that point, and a note. */
@@ -53,25 +69,33 @@ function addEntry(archive: Archive, tar: ByteSource, header: Header, start: numb
   archive.entries.push({ path, size, open: async () => source });
 }
 
-function text(bytes: Buffer, start = 0, length = bytes.length): string {
-  return bytes.toString("utf8", start, start + length).split("\0", 1)[0] ?? "";
+function text(bytes: Buffer): string {
+  return bytes.toString().split("\0", 1)[0] ?? "";
 }
 
-function number(block: Buffer, start: number, length: number): number {
+function number(bytes: Buffer): number {
   // GNU tar writes a size that octal cannot hold in binary, and marks it with the top bit.
-  if (block[start] === 0x80) return Number(block.readBigUInt64BE(start + length - 8));
-  return Number.parseInt(text(block, start, length).trim() || "0", 8);
+  if (bytes[0] === 0x80) return Number(bytes.readBigUInt64BE(bytes.length - 8));
+  return Number.parseInt(text(bytes).trim() || "0", 8);
 }
+
+const sumOfBytes = (bytes: Buffer): number => bytes.reduce((sum, byte) => sum + byte, 0);
 
 function readHeader(bytes: Buffer): Header | undefined {
   if (bytes.length < BLOCK) return undefined;
   const block = bytes.subarray(0, BLOCK);
-  const checksum = block.reduce((sum, byte, at) => sum + (at >= 148 && at < 156 ? 0x20 : byte), 0);
-  const size = number(block, 124, 12);
-  if (checksum !== number(block, 148, 8) || !Number.isSafeInteger(size) || size < 0) return undefined;
+  const stated = field(block, "checksum");
+  // The checksum counts its own field as spaces.
+  const checksum = sumOfBytes(block) - sumOfBytes(stated) + SPACE * stated.length;
+  const size = number(field(block, "size"));
+  if (checksum !== number(stated) || !Number.isSafeInteger(size) || size < 0) return undefined;
   // GNU's header, whose magic ends in a space, keeps times where ustar keeps the start of the name.
-  const prefix = block[262] === 0 ? text(block, 345, 155) : "";
-  return { name: (prefix && `${prefix}/`) + text(block, 0, 100), size, type: block.toString("latin1", 156, 157) };
+  const prefix = field(block, "magic").at(-1) === 0 ? text(field(block, "prefix")) : "";
+  return {
+    name: (prefix && `${prefix}/`) + text(field(block, "name")),
+    size,
+    type: field(block, "type").toString("latin1"),
+  };
 }
 
 /** What a pax or GNU extension says of the next entry; `undefined` for any other header. */

@@ -19,7 +19,7 @@ export interface CsvHeader {
 }
 
 /** A column's name without what a spreadsheet or a person may change: "Duration (µs)" is "durationus". */
-export function columnKey(name: string): string {
+function columnKey(name: string): string {
   return name
     .normalize("NFKC")
     .toLowerCase()

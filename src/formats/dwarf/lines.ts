@@ -38,10 +38,6 @@ export class LineTable {
     });
   }
 
-  get isEmpty(): boolean {
-    return this.#sequences.length === 0;
-  }
-
   /** A file by its number in the unit that starts at that offset. */
   file(unit: number, number: number): string | undefined {
     return this.#headers.get(unit)?.files[number];

@@ -33,7 +33,7 @@ function extendedIndexes(elf: Elf, table: Section): Buffer {
 }
 
 /** The symbols of one table, by index. */
-export function symbolsIn(elf: Elf, table: Section): ElfSymbol[] {
+function symbolsIn(elf: Elf, table: Section): ElfSymbol[] {
   const { wordSize } = elf.header;
   const entrySize = 8 + 2 * wordSize;
   const cursor = new Cursor(elf.bytes(table), elf.source.name);

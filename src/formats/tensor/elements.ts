@@ -1,6 +1,5 @@
 /** Reads any part of a tensor in row-major order, whatever its strides and byte order, in bounded memory. */
-import { holds } from "../bytes.js";
-import { type Dtype, decodeExact, dtypeOf, viewAs } from "./dtype.js";
+import { type Dtype, dtypeOf, viewAs } from "./dtype.js";
 import { elementCount, indexAt, rowMajorStrides, type StoredTensor, stridesOf } from "./tensor.js";
 
 export const CHUNK_ELEMENTS = 1 << 16;
@@ -131,14 +130,4 @@ export function* elementChunks(
       yield { start: start + done, bytes: bytes.subarray(done * width, (done + CHUNK_ELEMENTS) * width) };
     }
   }
-}
-
-/** One element, or `undefined` if it is outside the tensor or was not saved. 64-bit integers are bigints. */
-export function elementAt(tensor: StoredTensor, index: readonly number[]): number | bigint | undefined {
-  const dtype = dtypeOf(tensor);
-  if (index.length !== tensor.shape.length) return undefined;
-  if (!tensor.shape.every((size, axis) => (index[axis] ?? -1) >= 0 && (index[axis] ?? size) < size)) return undefined;
-  const offset = stridesOf(tensor).reduce((sum, stride, axis) => sum + stride * (index[axis] ?? 0), 0) * dtype.bytes;
-  if (!holds(tensor.data, offset, dtype.bytes)) return undefined;
-  return decodeExact(littleEndian(tensor.data.read(offset, dtype.bytes), tensor, dtype), dtype);
 }

@@ -1,7 +1,8 @@
 /** The faulting address among the kernel's buffers. They span terabytes, so the order is true and the scale is not. */
 import type { Finding } from "../../model/report.js";
 import { formatBytes, hex, plural } from "../../model/units.js";
-import { buffersOf, describeShape, joined } from "../phrases.js";
+import { joined } from "../../model/words.js";
+import { buffersOf, describeShape } from "../phrases.js";
 import { type Content, html, type Markup } from "./markup.js";
 
 const MAX_REGIONS = 5;

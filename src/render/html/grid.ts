@@ -2,7 +2,8 @@
 import type { Dim3 } from "../../model/common.js";
 import { ranges } from "../../model/ranks.js";
 import type { Finding } from "../../model/report.js";
-import { dim3, joined, unitName } from "../phrases.js";
+import { joined } from "../../model/words.js";
+import { dim3, unitName } from "../phrases.js";
 import { type Content, html, type Markup } from "./markup.js";
 
 const MAX_CELLS = 256;

@@ -2,6 +2,7 @@
 import type { Finding } from "../../model/report.js";
 import type { TensorSummary } from "../../model/tensor.js";
 import { formatBytes } from "../../model/units.js";
+import { joined } from "../../model/words.js";
 import * as say from "../phrases.js";
 import { type Content, html, type Markup, prose, table } from "./markup.js";
 
@@ -25,7 +26,7 @@ function card({ name, index, whole, buffer = {} }: say.NamedBuffer, finding: Fin
   const bad = [...culprit, ...outliers].slice(0, MAX_BAD_ELEMENTS);
   const blame = whole ? say.describeBlame(finding, index) : "";
   const involved = culprit.length > 0 || (whole && finding.access?.argument === index);
-  const layout = say.joined([
+  const layout = joined([
     bytes !== undefined && formatBytes(bytes),
     strides && `strides (${strides.join(", ")})`,
     bytes !== undefined && savedBytes !== undefined && savedBytes < bytes && `${formatBytes(savedBytes)} saved`,
@@ -66,12 +67,12 @@ export function argumentTable(finding: Finding): Content {
   const all = finding.arguments ?? [];
   const rows = all.map(({ name, type, value, buffer, pointers = [] }, index) => {
     const targets = [
-      buffer && say.joined([say.describeTarget(value, buffer), buffer.state]),
+      buffer && joined([say.describeTarget(value, buffer), buffer.state]),
       ...pointers.map((inner) =>
-        say.joined([`byte ${inner.offset}: ${inner.value}`, inner.buffer && say.describeShape(inner.buffer)], " "),
+        joined([`byte ${inner.offset}: ${inner.value}`, inner.buffer && say.describeShape(inner.buffer)], " "),
       ),
     ];
-    return [index, name, type, value, say.joined(targets, "\n"), say.describeBlame(finding, index)];
+    return [index, name, type, value, joined(targets, "\n"), say.describeBlame(finding, index)];
   });
   const columns = ["#", "name", "type", "value", "points into", ""];
   return all.length > 0 && table("Arguments", columns, rows, (at) => at === finding.access?.argument);

@@ -3,6 +3,7 @@ import type { Project } from "../../model/bundle.js";
 import type { Fact, Frame, Table } from "../../model/common.js";
 import { userFrame } from "../../model/frames.js";
 import type { Finding, Report } from "../../model/report.js";
+import { joined } from "../../model/words.js";
 import { fitted } from "../fit.js";
 import * as say from "../phrases.js";
 import { aligned } from "../terminal/style.js";
@@ -95,14 +96,14 @@ function tableBlock({ title, columns: header, rows }: Table): string {
 function stackBlock(stack: Frame[] = []): string {
   const shown = stack.slice(0, Math.max(MAX_FRAMES, stack.indexOf(userFrame(stack) ?? {}) + 1));
   const lines = shown.flatMap((frame) => [
-    say.joined([say.describeFrame(frame), frame.inlined && "(inlined)"], " "),
+    joined([say.describeFrame(frame), frame.inlined && "(inlined)"], " "),
     ...(frame.source ? [`    ${frame.source.trim()}`] : []),
   ]);
   return fenced(shown.length < stack.length ? [...lines, `… ${stack.length - shown.length} more frames`] : lines);
 }
 
 function chainList({ cause }: Finding): string {
-  const steps = (cause?.chain ?? []).map(({ text, value }) => say.joined([sentence(text), value && code(value)], ": "));
+  const steps = (cause?.chain ?? []).map(({ text, value }) => joined([sentence(text), value && code(value)], ": "));
   return steps.map((step, at) => `${at + 1}. ${step}`).join("\n");
 }
 
@@ -113,7 +114,7 @@ function argumentRows(finding: Finding): string[][] {
       whole ? name : `  ${name}`,
       say.clipValue(pointer),
       buffer ? say.describeTarget(pointer, buffer) : "",
-      say.joined([whole && say.describeBlame(finding, index), buffer && say.bufferRemarks(buffer, name)], "; "),
+      joined([whole && say.describeBlame(finding, index), buffer && say.bufferRemarks(buffer, name)], "; "),
     ]);
 }
 

@@ -3,7 +3,7 @@ import type { BundleSummary, Withheld } from "../../model/bundle.js";
 import { ShareLevel } from "../../model/common.js";
 import { shellQuote } from "../../model/shell.js";
 import { formatBytes, plural } from "../../model/units.js";
-import { joined } from "../phrases.js";
+import { joined } from "../../model/words.js";
 import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./style.js";
 
 const MAX_ROWS = 40;

@@ -4,6 +4,7 @@ import { splitAtUser, userFrame } from "../../model/frames.js";
 import { type Argument, briefKernelName } from "../../model/kernel.js";
 import type { Finding } from "../../model/report.js";
 import { plural } from "../../model/units.js";
+import { joined } from "../../model/words.js";
 import * as say from "../phrases.js";
 import { clip, oneLine } from "../safe-text.js";
 import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./style.js";
@@ -61,7 +62,7 @@ function stackRows({ stack = [], kernel }: Finding): Row[] {
 }
 
 function withSource(frame: Frame): string {
-  return say.joined([say.describeFrame(frame), frame.source?.trim()], "\n  ");
+  return joined([say.describeFrame(frame), frame.source?.trim()], "\n  ");
 }
 
 function launchRows(finding: Finding): Row[] {
@@ -73,7 +74,7 @@ function particularRows(finding: Finding): Row[] {
   const { category, vendor, scene } = finding;
   return [
     ...say.particulars(finding).map(([label, text]) => ({ label, text })),
-    ...row("kind", say.joined([say.CATEGORY_NAMES[category], say.VENDOR_NAMES[vendor]])),
+    ...row("kind", joined([say.CATEGORY_NAMES[category], say.VENDOR_NAMES[vendor]])),
     ...row("scene", scene),
   ];
 }
@@ -93,7 +94,7 @@ function causeRows({ cause, suspects }: Finding): Row[] {
 function argumentCells(finding: Finding, argument: Argument, index: number): string[][] {
   const { buffer, name, type, value = "", pointers = [] } = argument;
   const shape = buffer && say.describeTarget(value, buffer);
-  const remarks = say.joined(
+  const remarks = joined(
     [
       !buffer?.dtype && type && say.clipValue(type),
       say.describeBlame(finding, index),
@@ -157,7 +158,7 @@ function adviceRows({ advice, consequences }: Finding): Row[] {
   const later = consequences.flatMap((item) => {
     // Teardown noise has no category, and its lines add nothing.
     const quote = item.category && item.evidence?.[0] && clip(oneLine(item.evidence[0].text), CONSEQUENCE_QUOTE_LENGTH);
-    return row("led to", say.joined([say.describeConsequence(item), quote], "\n  "), { tone: "dim" });
+    return row("led to", joined([say.describeConsequence(item), quote], "\n  "), { tone: "dim" });
   });
   return [
     ...advice.flatMap((text) => row("help", text, { prose: true })),

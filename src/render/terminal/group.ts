@@ -2,7 +2,8 @@
 import type { FaultGroup, Grouping, SuspectMachine } from "../../model/group.js";
 import { sumOf } from "../../model/lists.js";
 import { plural } from "../../model/units.js";
-import { CATEGORY_NAMES, joined } from "../phrases.js";
+import { joined } from "../../model/words.js";
+import { CATEGORY_NAMES } from "../phrases.js";
 import { firstOf, headline, labelled, paragraphs, type TerminalStyle } from "./style.js";
 
 const MAX_GROUPS = 20;

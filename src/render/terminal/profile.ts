@@ -3,7 +3,7 @@
 import { sumOf } from "../../model/lists.js";
 import type { DeviceTime, KernelChange, KernelTime, OperatorTime, Profile, ProfileDiff } from "../../model/profile.js";
 import { plural } from "../../model/units.js";
-import { joined } from "../phrases.js";
+import { joined } from "../../model/words.js";
 import { clip } from "../safe-text.js";
 import { aligned, firstOf, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 

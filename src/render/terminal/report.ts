@@ -2,7 +2,8 @@
 import type { Finding, Report } from "../../model/report.js";
 import { shellQuote } from "../../model/shell.js";
 import { plural } from "../../model/units.js";
-import { joined, NO_FAULT, NO_FAULT_DETAIL } from "../phrases.js";
+import { joined } from "../../model/words.js";
+import { NO_FAULT, NO_FAULT_DETAIL } from "../phrases.js";
 import { findingBlocks, tableLines } from "./finding.js";
 import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./style.js";
 

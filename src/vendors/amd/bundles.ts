@@ -5,6 +5,9 @@ import { Elf, ElfType, elfHeader, Machine } from "../../formats/elf/elf.js";
 const BUNDLE_MAGIC = "__CLANG_OFFLOAD_BUNDLE__";
 const BUNDLE_ALIGNMENT = 4096;
 const MAX_BUNDLE_ENTRIES = 256;
+/** Offsets in a bundle's header, and in each of the entries that follow it. */
+const Header = { entries: 24, bytes: 32 };
+const Entry = { offset: 0, size: 8, nameLength: 16, name: 24 };
 
 export function isAmdgpuElf(head: Buffer): boolean {
   return elfHeader(head)?.machine === Machine.amdgpu;
@@ -26,12 +29,14 @@ export function fatBinaryOf(source: ByteSource): ByteSource | undefined {
 /** The code objects in one or more of clang's uncompressed offload bundles, laid end to end. */
 export function* unbundle(source: ByteSource): Generator<ByteSource> {
   const number = (offset: number) => Number(source.read(offset, 8).readBigUInt64LE());
-  for (let start = 0, end = 0; holds(source, start, 32) && isBundle(source.read(start, 32)); ) {
-    let at = start + 32;
-    for (let left = Math.min(number(start + 24), MAX_BUNDLE_ENTRIES); left > 0; left--) {
-      const entry = sliceSource(source, start + number(at), number(at + 8));
-      end = Math.max(end, start + number(at) + entry.size);
-      at += 24 + number(at + 16);
+  let [start, end] = [0, 0];
+  while (holds(source, start, Header.bytes) && isBundle(source.read(start, Header.bytes))) {
+    let at = start + Header.bytes;
+    for (let left = Math.min(number(start + Header.entries), MAX_BUNDLE_ENTRIES); left > 0; left--) {
+      const offset = start + number(at + Entry.offset);
+      const entry = sliceSource(source, offset, number(at + Entry.size));
+      end = Math.max(end, offset + entry.size);
+      at += Entry.name + number(at + Entry.nameLength);
       if (isAmdgpuElf(headOf(entry, 64))) yield entry;
     }
     start = nextBundle(source, Math.max(end, at));

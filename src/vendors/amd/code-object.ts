@@ -84,7 +84,6 @@ function kernelInfo(kernel: Metadata["amdhsa.kernels"][number]): KernelInfo {
 
 /** Addresses are the ELF file's own: a PC less the address at which the object was loaded. */
 export class CodeObject {
-  readonly name: string;
   readonly size: number;
   /** "gfx90a". */
   readonly target: string | undefined;
@@ -95,7 +94,6 @@ export class CodeObject {
   constructor(source: ByteSource) {
     this.#elf = new Elf(source);
     const metadata = readMetadata(this.#elf);
-    this.name = source.name;
     this.size = source.size;
     this.target = /gfx[\w-]*\w/.exec(metadata["amdhsa.target"] ?? "")?.[0];
     this.kernels = metadata["amdhsa.kernels"].map(kernelInfo);

@@ -11,7 +11,8 @@ import { gfxName } from "./installation.js";
 import * as say from "./log-rules/advice.js";
 
 const CORE_NOTE = 33;
-const HEADER_BYTES = 40;
+/** Offsets in the note's header. Each table has a count there, then the size of an entry. */
+const HEADER = { runtimeInfoSize: 16, agents: 24, queues: 32, bytes: 40 };
 const MAX_ENTRIES = 4096;
 /** Offsets in kfd_dbg_device_info_entry and kfd_queue_snapshot_entry. Both start with their exception mask. */
 const AGENT = { gpuId: 56, location: 60, gfxVersion: 88, bytes: 92 };
@@ -31,9 +32,9 @@ const FAILURES: Failure[] = [
 ];
 
 function readEntries(note: ByteSource): { agents: Buffer[]; queues: Buffer[] } {
-  const header = note.read(0, HEADER_BYTES);
+  const header = note.read(0, HEADER.bytes);
   const padded = (bytes: number) => Math.ceil(bytes / 8) * 8;
-  let at = HEADER_BYTES + padded(Number(header.readBigUInt64LE(16)));
+  let at = HEADER.bytes + padded(Number(header.readBigUInt64LE(HEADER.runtimeInfoSize)));
   const table = (fieldsAt: number, needed: number): Buffer[] => {
     const [count, size] = [header.readUInt32LE(fieldsAt), header.readUInt32LE(fieldsAt + 4)];
     if (count > MAX_ENTRIES || (count > 0 && size < needed) || !holds(note, at, count * size)) {
@@ -43,7 +44,7 @@ function readEntries(note: ByteSource): { agents: Buffer[]; queues: Buffer[] } {
     at += padded(count * size);
     return entries;
   };
-  return { agents: table(24, AGENT.bytes), queues: table(32, QUEUE.bytes) };
+  return { agents: table(HEADER.agents, AGENT.bytes), queues: table(HEADER.queues, QUEUE.bytes) };
 }
 
 function pciAddress(location: number): string {

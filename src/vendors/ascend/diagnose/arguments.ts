@@ -8,6 +8,7 @@ import type { Argument } from "../../../model/kernel.js";
 import type { BufferInfo, TensorSummary } from "../../../model/tensor.js";
 import { formatBytes, hex } from "../../../model/units.js";
 import type { Operand } from "../fault.js";
+import { table } from "./facts.js";
 import { bytesNeeded, namesOf, storedTensor } from "./operands.js";
 
 /** For all the tensors of one launch. Past it, a summary covers only a tensor's start, and says so. */
@@ -112,5 +113,5 @@ export function addressTable(all: LaunchArgument[]): Table[] {
     return [[name, word === undefined ? "" : hex(word), hex(address), end, String(bytes ?? ""), check]];
   });
   const columns = ["tensor", "argument", "start", "end", "bytes", "check"];
-  return rows.length > 0 ? [{ title: "Arguments against their tensors", columns, rows, share: "symbols" }] : [];
+  return table("Arguments against their tensors", columns, rows);
 }

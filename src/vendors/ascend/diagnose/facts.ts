@@ -5,6 +5,7 @@ import { summarise } from "../../../formats/tensor/summary.js";
 import { baseName } from "../../../logs/describe.js";
 import type { Fact, ShareLevel, Table } from "../../../model/common.js";
 import { hex, plural } from "../../../model/units.js";
+import { joined } from "../../../model/words.js";
 import { type CoreError, errorsOf, infoDetails, rebuiltPc } from "../errors/decode.js";
 import { UNIT_NAMES } from "../errors/meaning.js";
 import { CORE_TASK_CODES, RUNTIME_CODES } from "../errors/runtime-codes.js";
@@ -12,10 +13,10 @@ import { type Fault, leadCore } from "../fault.js";
 import type { LaunchArgument } from "./arguments.js";
 
 const MAX_TILING_BYTES = 4096;
+const MAX_UNTYPED = 32;
 const SAMPLE_BYTES = 1 << 16;
 const COMMON_DTYPES = ["float32", "float16", "bfloat16", "int32", "int64"];
 
-const listed = (parts: (string | false | undefined)[], separator = ", ") => parts.filter(Boolean).join(separator);
 const known = (label: string, value: number | string | undefined) => value !== undefined && `${label} ${value}`;
 const address = (value: bigint | undefined) => (value === undefined ? undefined : hex(value));
 
@@ -30,9 +31,9 @@ export function coreName({ kind, id }: Pick<CoreError, "kind" | "id">): string {
 function errorFacts(core: CoreError): Fact[] {
   const bits = errorsOf(core).map((error) => {
     const source = error.unit ? ` (${UNIT_NAMES[error.unit]})` : "";
-    return listed([`bit ${error.bit}${source}: ${error.text}`, infoDetails(error, core).join(", ")], "; ");
+    return joined([`bit ${error.bit}${source}: ${error.text}`, infoDetails(error, core).join(", ")], "; ");
   });
-  return [...fact("error", listed([core.code, core.text], ": "), "minimal"), ...fact("decoded", bits.join("\n"))];
+  return [...fact("error", joined([core.code, core.text], ": "), "minimal"), ...fact("decoded", bits.join("\n"))];
 }
 
 function pcText(core: CoreError): string {
@@ -42,7 +43,7 @@ function pcText(core: CoreError): string {
   const offset = pc !== undefined && start !== undefined && pc >= start ? `offset ${hex(pc - start)}` : address(pc);
   const basis = rebuilt === undefined ? "where the core stopped" : "rebuilt from the error registers";
   return offset
-    ? `${offset}, ${basis} (${listed([known("start", address(start)), known("current", address(current))])})`
+    ? `${offset}, ${basis} (${joined([known("start", address(start)), known("current", address(current))])})`
     : "";
 }
 
@@ -51,7 +52,7 @@ function resultText({ taskCode, hostCode }: Fault): string {
   const codes = [...new Set([ofTask, hostCode])].flatMap((code) =>
     code ? `${code} (${RUNTIME_CODES.get(code)?.words})` : [],
   );
-  return listed([...codes, taskCode !== undefined && `retCode=${hex(taskCode)}`]);
+  return joined([...codes, taskCode !== undefined && `retCode=${hex(taskCode)}`]);
 }
 
 export function faultFacts(fault: Fault): Fact[] {
@@ -65,10 +66,10 @@ export function faultFacts(fault: Fault): Fact[] {
     ...(core ? errorFacts(core) : []),
     ...fact("hardware event", fault.hardwareEvent, "minimal"),
     ...fact("result", resultText(fault), "minimal"),
-    ...fact("core", core?.id !== undefined && listed([listed([coreName(core), others], " "), place], "; "), "minimal"),
+    ...fact("core", core?.id !== undefined && joined([joined([coreName(core), others], " "), place], "; "), "minimal"),
     ...fact("pc", core && pcText(core)),
-    ...fact("symbol", listed([kernel, alias && !kernel?.startsWith(alias) && alias])),
-    ...fact("task", listed([...task, known("tiling key", fault.tilingKey), known("node", node)])),
+    ...fact("symbol", joined([kernel, alias && !kernel?.startsWith(alias) && alias])),
+    ...fact("task", joined([...task, known("tiling key", fault.tilingKey), known("node", node)])),
     ...fact("attributes", fault.attributes),
     ...fact("dump", fault.dumpPath && baseName(fault.dumpPath)),
   ];
@@ -87,7 +88,7 @@ export function coresTable({ cores }: Fault): Table[] {
       core.code ?? "",
       address(core.current) ?? "",
       address(rebuiltPc(core)) ?? "",
-      listed(Object.entries(core.info).map(([unit, word]) => word !== 0n && `${unit} ${hex(word)}`)),
+      joined(Object.entries(core.info).map(([unit, word]) => word !== 0n && `${unit} ${hex(word)}`)),
     ]);
   return table("Cores that failed", ["core", "block", "error", "current pc", "failing pc", "info registers"], rows);
 }
@@ -118,7 +119,7 @@ export function tilingTable({ tiling }: Fault, all: LaunchArgument[]): Table[] {
 
 export function untypedTable(all: LaunchArgument[]): Table[] {
   const untyped = all.filter(({ operand: { dtype, role } }) => !dtype && role !== "tiling" && role !== "workspace");
-  const rows = untyped.slice(0, 32).flatMap(({ name, tensor }) => {
+  const rows = untyped.slice(0, MAX_UNTYPED).flatMap(({ name, tensor }) => {
     if (!tensor) return [];
     const shapeAs = (dtype: string) => [
       Math.floor(Math.min(tensor.data.size, SAMPLE_BYTES) / dtypeOf({ name, dtype }).bytes),

@@ -21,7 +21,16 @@ const BUFFER_NAMES: Record<number, string> = {
 };
 const CHIP_950 = 15;
 const MAX_ROWS = 4096;
+const MAX_ROW_BYTES = 1024;
 const MAX_SECTIONS = 1 << 16;
+const MAX_CORES = 256;
+const MAX_BUFFERS_OF_CORE = 64;
+
+// Offsets in the rows of each table, and the least size of a row. A stack has its core where a tensor has its rank.
+const GlobalRow = { address: 0, size: 8, section: 16, kind: 20, rank: 24, core: 24, shape: 32, bytes: 232 };
+const LocalRow = { section: 8, buffer: 16, bytes: 24 };
+const RegisterRow = { id: 0, invalid: 8, size: 15, value: 16, bytes: 32 };
+const DeviceRow = { id: 32, chip: 36, bytes: 40 };
 
 export interface StalledCore {
   kind: "cube" | "vector";
@@ -89,7 +98,7 @@ class CoreFile {
 
   rows(section: Section, leastSize: number): Buffer[] {
     const [data, size] = [this.data(section.index), section.entrySize || leastSize];
-    if (!data || size < leastSize || size > 1024) return [];
+    if (!data || size < leastSize || size > MAX_ROW_BYTES) return [];
     const bytes = headOf(data, size * MAX_ROWS);
     return Array.from({ length: Math.floor(bytes.length / size) }, (_, at) =>
       bytes.subarray(at * size, (at + 1) * size),
@@ -110,27 +119,30 @@ interface Region extends Operand {
 }
 
 function regionOf(row: Buffer, file: CoreFile): Region {
-  const [size, kind, rank] = [row.readBigUInt64LE(8), row.readUInt16LE(20), row.readUInt32LE(24)];
-  const ranked = rank > 0 && 32 + 8 * rank <= row.length;
+  // The top bit of the size marks memory that could not be read.
+  const size = row.readBigUInt64LE(GlobalRow.size);
+  const kind = row.readUInt16LE(GlobalRow.kind);
+  const rank = row.readUInt32LE(GlobalRow.rank);
+  const ranked = rank > 0 && GlobalRow.shape + 8 * rank <= row.length;
   const shape = ranked
-    ? Array.from({ length: rank }, (_, axis) => Number(row.readBigUInt64LE(32 + 8 * axis)))
+    ? Array.from({ length: rank }, (_, axis) => Number(row.readBigUInt64LE(GlobalRow.shape + 8 * axis)))
     : undefined;
   const bytes = Number(BigInt.asUintN(63, size));
   return {
     kind,
-    core: row.readUInt16LE(24),
+    core: row.readUInt16LE(GlobalRow.core),
     role: roleOfKind(kind),
-    address: row.readBigUInt64LE(0),
+    address: row.readBigUInt64LE(GlobalRow.address),
     bytes: Number.isSafeInteger(bytes) ? bytes : undefined,
     shape: isShape(shape) ? shape : undefined,
-    ...(size >> 63n ? { unreadable: true } : { data: file.data(row.readUInt32LE(16)) }),
+    ...(size >> 63n ? { unreadable: true } : { data: file.data(row.readUInt32LE(GlobalRow.section)) }),
   };
 }
 
 function registerOf(row: Buffer): [bigint, bigint][] {
-  const bytes = Buffer.from(row.subarray(16, 16 + row.readUInt8(15)));
-  const valid = row.readUInt8(8) === 0 && bytes.length > 0;
-  return valid ? [[row.readBigUInt64LE(0), BigInt(`0x${bytes.reverse().toString("hex")}`)]] : [];
+  const bytes = Buffer.from(row.subarray(RegisterRow.value, RegisterRow.value + row.readUInt8(RegisterRow.size)));
+  const valid = row.readUInt8(RegisterRow.invalid) === 0 && bytes.length > 0;
+  return valid ? [[row.readBigUInt64LE(RegisterRow.id), BigInt(`0x${bytes.reverse().toString("hex")}`)]] : [];
 }
 
 function coresOf(file: CoreFile, regions: Region[], family: CoreDump["family"]): StalledCore[] {
@@ -149,17 +161,18 @@ function coresOf(file: CoreFile, regions: Region[], family: CoreDump["family"]):
         kind === Kind.stack && core === number && data ? { name: "stack", data } : [],
       ),
     };
-    return cores.set(number, core).get(number);
+    cores.set(number, core);
+    return core;
   };
-  for (const section of file.ofType(Type.registers).slice(0, 256)) {
+  for (const section of file.ofType(Type.registers).slice(0, MAX_CORES)) {
     const core = coreOf(section);
-    if (core) core.registers = new Map(file.rows(section, 32).flatMap(registerOf));
+    if (core) core.registers = new Map(file.rows(section, RegisterRow.bytes).flatMap(registerOf));
   }
-  for (const section of file.ofType(Type.localTable).slice(0, 256)) {
+  for (const section of file.ofType(Type.localTable).slice(0, MAX_CORES)) {
     const core = coreOf(section);
-    for (const row of file.rows(section, 24).slice(0, 64)) {
-      const data = file.data(row.readUInt32LE(8));
-      if (data) core?.buffers.push({ name: BUFFER_NAMES[row.readUInt32LE(16)] ?? "buffer", data });
+    for (const row of file.rows(section, LocalRow.bytes).slice(0, MAX_BUFFERS_OF_CORE)) {
+      const data = file.data(row.readUInt32LE(LocalRow.section));
+      if (data) core?.buffers.push({ name: BUFFER_NAMES[row.readUInt32LE(LocalRow.buffer)] ?? "buffer", data });
     }
   }
   return [...cores.values()];
@@ -173,18 +186,18 @@ function kernelNameOf(data: ByteSource | undefined): string | undefined {
 export function readCore(source: ByteSource): CoreDump {
   const file = new CoreFile(source);
   const table = file.first(Type.device);
-  const device = table && table.size >= 40 ? table.read(32, 8) : undefined;
-  const family = device?.readUInt32LE(4) === CHIP_950 ? "950" : "a2";
+  const device = table && table.size >= DeviceRow.bytes ? table.read(0, DeviceRow.bytes) : undefined;
+  const family = device?.readUInt32LE(DeviceRow.chip) === CHIP_950 ? "950" : "a2";
   const regions = file
     .ofType(Type.globalTable)
     .slice(0, 1)
-    .flatMap((section) => file.rows(section, 232))
+    .flatMap((section) => file.rows(section, GlobalRow.bytes))
     .map((row) => regionOf(row, file));
   const ofKind = (wanted: number) => regions.find(({ kind }) => kind === wanted);
   const argumentBlock = ofKind(Kind.arguments)?.data;
   return {
     family,
-    device: device?.readUInt32LE(0),
+    device: device?.readUInt32LE(DeviceRow.id),
     kernel: kernelNameOf(file.first(Type.kernel)),
     arguments: argumentBlock ? wordsOf(argumentBlock) : [],
     operands: regions.filter(({ kind }) => kind <= Kind.lastTensor).map(({ kind: _, core: __, ...operand }) => operand),

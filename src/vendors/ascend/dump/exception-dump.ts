@@ -21,7 +21,18 @@ export interface ExceptionDump {
 
 const MAX_HEADER_BYTES = 8 << 20;
 const MAX_RECORDS = 4096;
+/** The header follows its own length. */
+const LENGTH_BYTES = 8;
+
+// Field numbers, by message.
 const Header = { output: 3, input: 4, buffer: 5, name: 6, attribute: 7, space: 8, log: 9 };
+const Tensor = { dtype: 1, format: 2, shape: 3 };
+const Input = { size: 5, logicalShape: 6, slot: 10, kind: 11 };
+const Output = { size: 6, logicalShape: 7, slot: 12 };
+const L1Buffer = { size: 3 };
+const Workspace = { size: 3, slot: 4 };
+const Attribute = { name: 1, value: 2 };
+const Shape = { sizes: 1 };
 
 /** One message's fields by number, read without a schema so that a header cut short gives those that it has. */
 class Message {
@@ -65,7 +76,9 @@ class Message {
     const [shape] = this.messages(field);
     const sizes =
       shape &&
-      (shape.#fields.get(1) ?? []).flatMap((value) => (typeof value === "bigint" ? Number(value) : packed(value)));
+      (shape.#fields.get(Shape.sizes) ?? []).flatMap((value) =>
+        typeof value === "bigint" ? Number(value) : packed(value),
+      );
     return isShape(sizes) ? sizes : undefined;
   }
 
@@ -85,16 +98,16 @@ function packed(bytes: Uint8Array): number[] {
   }
 }
 
-function tensorOf(record: Message, size: number, logicalShape: number, slot: number): Operand {
-  const dtype = dtypeOfNumber(record.number(1));
+function tensorOf(record: Message, { size, logicalShape, slot }: typeof Output): Operand {
+  const dtype = dtypeOfNumber(record.number(Tensor.dtype));
   const original = record.shape(logicalShape);
   return {
     slot: record.number(slot),
     bytes: record.number(size),
     dtype,
     // With no type, as at the brief level, a format of 0 and an empty shape mean "not recorded".
-    format: dtype && formatOfNumber(record.number(2)),
-    shape: record.shape(3) ?? (dtype ? [] : undefined),
+    format: dtype && formatOfNumber(record.number(Tensor.format)),
+    shape: record.shape(Tensor.shape) ?? (dtype ? [] : undefined),
     logicalShape: original?.length ? original : undefined,
   };
 }
@@ -102,16 +115,22 @@ function tensorOf(record: Message, size: number, logicalShape: number, slot: num
 /** In the order of their payloads. */
 function operandsOf(header: Message): Operand[] {
   const inputs = header.messages(Header.input).map((record): Operand => {
-    const kind = record.number(11);
-    return { ...tensorOf(record, 5, 6, 10), role: kind === 0 ? "input" : roleOfKind(kind) };
+    const kind = record.number(Input.kind);
+    return { ...tensorOf(record, Input), role: kind === 0 ? "input" : roleOfKind(kind) };
   });
   const outputs = header
     .messages(Header.output)
-    .map((record): Operand => ({ ...tensorOf(record, 6, 7, 12), role: "output" }));
-  const buffers = header.messages(Header.buffer).map((record): Operand => ({ name: "l1", bytes: record.number(3) }));
-  const spaces = header
-    .messages(Header.space)
-    .map((record): Operand => ({ role: "workspace", bytes: record.number(3), slot: record.number(4) }));
+    .map((record): Operand => ({ ...tensorOf(record, Output), role: "output" }));
+  const buffers = header
+    .messages(Header.buffer)
+    .map((record): Operand => ({ name: "l1", bytes: record.number(L1Buffer.size) }));
+  const spaces = header.messages(Header.space).map(
+    (record): Operand => ({
+      role: "workspace",
+      bytes: record.number(Workspace.size),
+      slot: record.number(Workspace.slot),
+    }),
+  );
   // Protobuf does not tell a missing slot from slot 0, which only the first argument can have.
   const numbered = [...inputs, ...outputs].some(({ slot }) => slot);
   const hasSlot = ({ slot, role }: Operand) =>
@@ -122,19 +141,19 @@ function operandsOf(header: Message): Operand[] {
 }
 
 export function readExceptionDump(source: ByteSource): ExceptionDump {
-  const headerBytes = Number(source.read(0, 8).readBigUInt64LE());
+  const headerBytes = Number(source.read(0, LENGTH_BYTES).readBigUInt64LE());
   if (headerBytes > MAX_HEADER_BYTES) {
     throw new InputError(
       `${source.name} is damaged: it claims a header of ${formatBytes(headerBytes)}, and the limit is 8 MiB`,
     );
   }
-  const header = new Message(source.read(8, Math.min(headerBytes, source.size - 8)));
-  const headerCut = 8 + headerBytes > source.size;
+  const header = new Message(source.read(LENGTH_BYTES, Math.min(headerBytes, source.size - LENGTH_BYTES)));
+  const headerCut = LENGTH_BYTES + headerBytes > source.size;
   const operands = operandsOf(header).filter(({ bytes }) => Number.isSafeInteger(bytes));
   if (operands.length === 0 && (headerCut || header.damaged)) {
     throw new InputError(`${source.name} is an Ascend dump whose header is ${headerCut ? "cut short" : "damaged"}`);
   }
-  let offset = 8 + headerBytes;
+  let offset = LENGTH_BYTES + headerBytes;
   for (const operand of operands) {
     const saved = Math.min(operand.bytes ?? 0, source.size - offset);
     // A damaged header may have lost records, and then no payload's place is certain.
@@ -143,7 +162,9 @@ export function readExceptionDump(source: ByteSource): ExceptionDump {
   }
   return {
     operator: header.text(Header.name) || undefined,
-    attributes: header.messages(Header.attribute).map((pair) => [pair.text(1), pair.text(2)]),
+    attributes: header
+      .messages(Header.attribute)
+      .map((pair) => [pair.text(Attribute.name), pair.text(Attribute.value)]),
     log: header.text(Header.log),
     operands,
     notes: damageOf(source, offset, headerCut || header.damaged),

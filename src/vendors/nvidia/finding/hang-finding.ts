@@ -24,7 +24,7 @@ interface Running {
 const isCollective = ({ loaded }: Running) => /nccl/i.test(loaded?.symbol.name ?? "");
 
 /** Oldest first, but collectives last: they rightly wait for any other kernel that is stuck. */
-export function runningGrids(evidence: Evidence, core: Core): Running[] {
+function runningGrids(evidence: Evidence, core: Core): Running[] {
   return core.devices
     .flatMap((device) =>
       device.grids.map((grid) => ({ device, grid, loaded: attempt(evidence, () => kernelAt(device, grid.entry)) })),

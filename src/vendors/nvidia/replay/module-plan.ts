@@ -3,6 +3,7 @@ import { type ByteSource, fileSource, headOf } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { elfHeader } from "../../../formats/elf/elf.js";
 import { InputError } from "../../../model/errors.js";
+import { firstFew } from "../../../model/words.js";
 import { Cubin, isCubin } from "../cubin/cubin.js";
 import type { KernelRun } from "../finding/kernel-run.js";
 import type { Plan } from "./plan.js";
@@ -18,10 +19,6 @@ export interface ModulePlan {
 function wholeImage(source: ByteSource): Buffer {
   if (source.size > MAX_MODULE_BYTES) throw new InputError(`${source.name} is larger than 1 GiB, which no module is`);
   return source.read(0, source.size);
-}
-
-function listed(names: string[]): string {
-  return [...names.slice(0, MAX_LISTED), ...(names.length > MAX_LISTED ? ["…"] : [])].join(", ");
 }
 
 export function recordedModule({ clues: { symbol, loaded } }: KernelRun): ModulePlan {
@@ -55,7 +52,7 @@ export function replacementModule(path: string, { clues: { symbol } }: KernelRun
   const [chosen] = choices.find(({ length }) => length === 1) ?? [];
   if (chosen === undefined) {
     throw new InputError(
-      `${path} has no one kernel named ${functionName(symbol)}; it has ${listed(symbols.map(functionName)) || "none"}`,
+      `${path} has no one kernel named ${functionName(symbol)}; it has ${firstFew(symbols.map(functionName), MAX_LISTED) || "none"}`,
     );
   }
   return { image, symbol: chosen };
@@ -71,6 +68,8 @@ export function planVariables(run: KernelRun): { variables: Plan["variables"]; n
     else lost.push(`\`${functionName(name)}\``);
   }
   const notes =
-    lost.length > 0 ? [`The module's variables (${listed(lost)}) were not saved, and start as they were built.`] : [];
+    lost.length > 0
+      ? [`The module's variables (${firstFew(lost, MAX_LISTED)}) were not saved, and start as they were built.`]
+      : [];
   return { variables, notes };
 }
