@@ -29,8 +29,9 @@ function timeAll(folder: string): void {
   console.log(
     row(`Median of ${times.length}`, median(times.map(({ wall }) => wall)), median(times.map(({ cpu }) => cpu))),
   );
-  for (const { name, wall, cpu } of times.sort((a, b) => b.wall - a.wall).slice(0, 3))
+  for (const { name, wall, cpu } of times.sort((a, b) => b.wall - a.wall).slice(0, 3)) {
     console.log(row(name, wall, cpu));
+  }
 }
 
 const [path] = process.argv.slice(2);

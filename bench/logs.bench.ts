@@ -64,8 +64,9 @@ for (const colour of [false, true]) {
   checkAnswer(input);
   const grep = ["env", "LC_ALL=C", "grep", "-cE", "-e", words, input];
   const result = race({ grep, explain: [FAULTSCENE, "explain", input] }, 3);
-  for (const [name, measurement] of Object.entries(result))
+  for (const [name, measurement] of Object.entries(result)) {
     row(`${name}, ${colour ? "coloured" : "plain"} log`, measurement);
+  }
 }
 const member = gzipSync(Buffer.alloc(100e6));
 const hostile = {

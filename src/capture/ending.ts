@@ -19,8 +19,9 @@ function whyNotFound(program: string): string {
   if (program.includes("/") && existsSync(program)) {
     return "its interpreter was not found: check its #! line, and that it has no Windows line ends";
   }
-  if (/^[A-Za-z_]\w*=/.test(program))
+  if (/^[A-Za-z_]\w*=/.test(program)) {
     return "command not found; put variables before `faultscene`, or `env` before them";
+  }
   if (/\s/.test(program)) return "command not found; give each word as its own argument, or use `sh -c`";
   return "command not found";
 }

@@ -21,8 +21,9 @@ export async function becomeProgram({ command, cwd, caller, standIn }: Program):
   // These undo what Node.js did as it started.
   for (const descriptor of [0, 1, 2, ...caller.descriptors]) libc.fcntl(descriptor, F_SETFD, 0);
   for (const output of [1, 2]) libc.fcntl(output, F_SETFL, libc.fcntl(output, F_GETFL, 0) & ~constants.O_NONBLOCK);
-  for (let number = 1; number <= LAST_SIGNAL; number++)
+  for (let number = 1; number <= LAST_SIGNAL; number++) {
     libc.signal(number, ignoresSignal(caller, number) ? SIG_IGN : SIG_DFL);
+  }
   const limits = new BigUint64Array(2);
   if (caller.openFileLimit > 0 && libc.getrlimit(RLIMIT_NOFILE, limits) === 0) {
     limits[0] = BigInt(caller.openFileLimit);

@@ -37,8 +37,9 @@ export function pruneScenes(parent: string, limit: number, newest: string): void
       seen.add(signature);
       return isRepeat && folder !== newest;
     });
-    for (const { folder } of repeats.slice(0, Math.max(0, scenes.length - limit)))
+    for (const { folder } of repeats.slice(0, Math.max(0, scenes.length - limit))) {
       rmSync(folder, { recursive: true, force: true });
+    }
   } catch {
     // The folder is not ours to change, or another rank is pruning it.
   }

@@ -85,7 +85,8 @@ class Session implements Run {
   finishScene: Run["finishScene"] = async (scene) => {
     const saved = await this.#scenes.finish(scene);
     if (this.#listeners?.offer(scene, saved)) saved.shownByProgram = true;
-    const isFirst = this.saved.push(saved) === 1;
+    const isFirst = this.saved.length === 0;
+    this.saved.push(saved);
     const [finding] = saved.report.findings;
     if (finding) this.#logVerdict(finding, saved.folder);
     await this.options.onScene?.(saved);

@@ -59,8 +59,9 @@ export function classifyApi(names: string[], options: ApiOptions = {}): ApiResul
       throw new InputError(`"${name}" is not a C name. Give a program to \`api --scan\`, and a log to \`explain\``);
     }
     const found = lookUp(name);
-    if (!found || (found.library.kind === "device" && !found.row))
+    if (!found || (found.library.kind === "device" && !found.row)) {
       return { name, kind: "unknown", listed: false, equivalents: [] };
+    }
     const wrapper = draftWrapper(found);
     const report = draftReport([found], /gfx\w+/.exec(host.env.SCALE_ENV ?? "")?.[0]);
     return { ...inspect(found, libraries, host, "source"), report, ...(wrapper && { wrapper }) };

@@ -67,8 +67,9 @@ function rankEvents({ lead, consequences }: Fault): RankEvent[] {
     for (const { process, time } of sighting.witnesses.values()) {
       const { rank, host } = process;
       const state = stateOf(sighting, lead);
-      if (rank !== undefined)
+      if (rank !== undefined) {
         add({ rank, ...(host && { host }), ...(time && { time }), state, text: sighting.finding.summary });
+      }
     }
   }
   return [...events.values()];

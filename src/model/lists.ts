@@ -1,5 +1,7 @@
 /** What arrays lack in Node.js 20. */
 
+type Group<Item> = [Item, ...Item[]];
+
 export function sumOf<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {
   return items.reduce((sum, item) => sum + amountOf(item), 0);
 }
@@ -22,15 +24,20 @@ export function uniqueBy<Item>(items: Item[], keyOf: (item: Item) => unknown): I
   return items.filter((item) => !seen.has(keyOf(item)) && seen.add(keyOf(item)));
 }
 
-/** The items by key, the largest group first. Those that have no key are left out. */
-export function buckets<Item>(items: Item[], keyOf: (item: Item) => string | undefined): [string, [Item, ...Item[]]][] {
-  const byKey = new Map<string, [Item, ...Item[]]>();
+/** The items by key, in the order of first occurrence. Those that have no key are left out. */
+export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined): Map<string, Group<Item>> {
+  const groups = new Map<string, Group<Item>>();
   for (const item of items) {
     const key = keyOf(item);
     if (key === undefined) continue;
-    const bucket = byKey.get(key);
-    if (bucket) bucket.push(item);
-    else byKey.set(key, [item]);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
   }
-  return [...byKey].sort(([, a], [, b]) => b.length - a.length);
+  return groups;
+}
+
+/** `groupBy`, the largest group first. */
+export function buckets<Item>(items: Item[], keyOf: (item: Item) => string | undefined): [string, Group<Item>][] {
+  return [...groupBy(items, keyOf)].sort(([, a], [, b]) => b.length - a.length);
 }

@@ -12,6 +12,7 @@ import { type Calls, oneCall } from "./totals.js";
 
 /** The decimal mark is decided from this many rows, before any is read. */
 const SAMPLE_ROWS = 200;
+const MAX_ROWS_NAMED = 3;
 const PIPE_COLUMN = /^(ai[cv])?(mac|cube|vec|scalar|mte[123]|fixpipe)ratio$/;
 const HOST_CALL = /^(?:(?:hip|cuda|cu)[A-Z]\w*|hsa_\w+|__hip\w+)$/;
 const COPY = /^\[CUDA mem|^MEMORY_COPY/;
@@ -141,9 +142,10 @@ class Collectives {
   /** Whether the activity was kept back. */
   holds(activity: Activity): boolean {
     if (!activity.ascend || activity.kind !== "communication" || activity.startUs === undefined) return false;
-    if (activity.name === "AivKernel") return this.#kernels.push(activity) > 0;
-    this.#starts.add(`${activity.device} ${activity.startUs}`);
-    return false;
+    const isUnnamed = activity.name === "AivKernel";
+    if (isUnnamed) this.#kernels.push(activity);
+    else this.#starts.add(`${activity.device} ${activity.startUs}`);
+    return isUnnamed;
   }
 
   unnamed(): Activity[] {
@@ -171,16 +173,20 @@ export async function readCsvProfile(
         read++;
       } catch (error) {
         if (!(error instanceof UnreadableRow)) throw error;
-        if (skipped++ < 3) problems.push(`line ${line} ${error.message}`);
+        if (skipped++ < MAX_ROWS_NAMED) problems.push(`line ${line} ${error.message}`);
       }
     }
   };
-  const onRow = (cells: string[], line: number) => waiting.push([cells, line]) >= SAMPLE_ROWS && drain();
+  const onRow = (cells: string[], line: number) => {
+    waiting.push([cells, line]);
+    if (waiting.length >= SAMPLE_ROWS) drain();
+  };
   const damage = await readRows(source, header, { onRow, onProgress });
   drain();
   for (const activity of collectives.unnamed()) tally.add(activity);
-  if (read === 0)
+  if (read === 0) {
     throw new InputError(`${source.name} has no rows to read: ${problems[0] ?? damage ?? "it is only a header"}`);
+  }
   const notes = [
     skipped > 0 && `Left out ${plural(skipped, "row")} of ${source.name}: ${problems.join("; ")}.`,
     damage && `${source.name} is cut short or damaged, and only its start was read: ${damage}.`,

@@ -84,8 +84,9 @@ export async function readProfile(path: string, { onProgress }: ProfileOptions =
   if (read.length === 0) throw new InputError(problems.slice(0, 3).join("; "));
   tally.notes.push(...problems.map((problem) => `Skipped: ${problem}.`));
   const others = found.length - chosen.length;
-  if (others > 0)
+  if (others > 0) {
     tally.notes.push(`Passed over ${plural(others, "file")} of another kind, such as ${found[chosen.length]?.name}.`);
+  }
   return roundedToNanoseconds(tally.result(best.format, read));
 }
 

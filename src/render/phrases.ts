@@ -2,6 +2,7 @@
 import type { Dim3, Frame } from "../model/common.js";
 import type { RankEvent } from "../model/job.js";
 import { type Access, type Argument, briefKernelName, type Kernel, type RecentLaunch } from "../model/kernel.js";
+import { groupBy } from "../model/lists.js";
 import { describeRanks } from "../model/ranks.js";
 import type { Category, Consequence, Evidence, Finding } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
@@ -249,13 +250,7 @@ export interface RankGroup {
 
 /** Ranks that did the same thing, as one. */
 export function foldRanks(events: RankEvent[]): RankGroup[] {
-  const groups = new Map<string, [RankEvent, ...RankEvent[]]>();
-  for (const event of events) {
-    const key = `${event.state} ${event.text?.replace(/\d+/g, "")}`;
-    const group = groups.get(key);
-    if (group) group.push(event);
-    else groups.set(key, [event]);
-  }
+  const groups = groupBy(events, ({ state, text }) => `${state} ${text?.replace(/\d+/g, "")}`);
   return [...groups.values()].map((group) => {
     const hosts = [...new Set(group.flatMap((event) => event.host ?? []))];
     const where = hosts.length > 1 ? plural(hosts.length, "host") : hosts[0];

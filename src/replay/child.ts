@@ -26,8 +26,9 @@ export function findSanitizer(): string {
   const path = [...PATH.split(delimiter).filter(Boolean), ...toolkits]
     .map((folder) => join(folder, SANITIZER))
     .find(existsSync);
-  if (!path)
+  if (!path) {
     throw new InputError(`--sanitize needs ${SANITIZER}, from the CUDA toolkit, on the PATH or under CUDA_HOME`);
+  }
   return path;
 }
 

@@ -34,8 +34,9 @@ const LAUNCH_FAILED = 719;
 
 async function openReplayable(path: string, trust: boolean): Promise<Scene> {
   const scene = openScene(findScene(await sceneFolderOf(path, "data")));
-  if (scene.manifest.vendor !== "nvidia")
+  if (scene.manifest.vendor !== "nvidia") {
     throw new InputError(`${path} is not a scene of an NVIDIA kernel, and only those can be replayed`);
+  }
   if (trust || isOwnScene(scene)) return scene;
   throw new InputError(
     `${path} was not recorded by you on this machine, or has been copied. It holds machine code, which replay would ` +

@@ -47,8 +47,9 @@ export function defineApi(program: Command): void {
     .action(async (names: string[], options: Options) => {
       const { scan, out } = options;
       if (!scan && names.length === 0) throw new InputError("give a name such as cublasSsyrkx, or --scan BINARY");
-      if (scan && (names.length > 0 || out))
+      if (scan && (names.length > 0 || out)) {
         throw new InputError("--scan takes one binary, and neither names nor --out");
+      }
       const [{ classifyApi, scanApi }, { renderApi }] = await Promise.all([
         import("../../doctor/api.js"),
         import("../../render/terminal/api.js"),

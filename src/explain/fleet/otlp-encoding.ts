@@ -63,8 +63,9 @@ function attributes(writer: BinaryWriter, field: number, values: Attributes): vo
 }
 
 function timestamp(writer: BinaryWriter, field: number, milliseconds: number): void {
-  if (milliseconds > 0)
+  if (milliseconds > 0) {
     writer.tag(field, WireType.Bit64).fixed64(BigInt.asUintN(64, BigInt(milliseconds) * 1_000_000n));
+  }
 }
 
 function text(writer: BinaryWriter, field: number, value: string): BinaryWriter {

@@ -44,8 +44,9 @@ async function post(url: URL, headers: Headers, body: Uint8Array): Promise<void>
     const response = await fetch(url, { method: "POST", headers, body, signal, redirect: "error" });
     await response.body?.cancel();
     if (response.ok) return;
-    if (delay === undefined || !BUSY.has(response.status))
+    if (delay === undefined || !BUSY.has(response.status)) {
       throw new Error(`it answered ${response.status} ${response.statusText}`);
+    }
     await sleep(delay);
   }
 }

@@ -26,8 +26,9 @@ function plainBytes(elf: Elf, section: Section): Buffer {
   const bytes = elf.bytes(section);
   if (!(section.flags & COMPRESSED)) return bytes;
   const cursor = new Cursor(bytes, elf.source.name);
-  if (cursor.u32() !== ZLIB)
+  if (cursor.u32() !== ZLIB) {
     throw new InputError(`${elf.source.name} has debug sections compressed with other than zlib`);
+  }
   try {
     return inflateSync(bytes.subarray(3 * elf.header.wordSize), { maxOutputLength: MAX_INFLATED_BYTES });
   } catch (error) {

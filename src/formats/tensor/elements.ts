@@ -59,8 +59,9 @@ function copyWords(source: Words, from: number, target: Words, to: number, axes:
   const axis = axes[depth];
   if (!axis) target[to] = source[from] as number;
   else if (depth + 1 < axes.length) {
-    for (let i = 0; i < axis.size; i++)
+    for (let i = 0; i < axis.size; i++) {
       copyWords(source, from + i * axis.from, target, to + i * axis.to, axes, depth + 1);
+    }
   } else {
     for (let i = 0; i < axis.size; i++) target[to + i * axis.to] = source[from + i * axis.from] as number;
   }

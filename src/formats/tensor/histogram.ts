@@ -27,7 +27,8 @@ export function histogramOf(
   const width = dtype.float ? (last - from) / HISTOGRAM_BINS : Math.ceil((last - from + 1) / HISTOGRAM_BINS);
   if (!(last > from && width > 0 && Number.isFinite(width))) return undefined;
   const counts = new Float64Array(dtype.float ? HISTOGRAM_BINS : Math.ceil((last - from + 1) / width));
-  for (const { bytes } of elementChunks(tensor, count))
+  for (const { bytes } of elementChunks(tensor, count)) {
     addToBins(counts, decodeValues(bytes, dtype), from, last, width);
+  }
   return { from, to: dtype.float ? last : from + counts.length * width, counts: [...counts] };
 }

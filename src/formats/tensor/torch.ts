@@ -77,8 +77,9 @@ function viewOf(name: string, args: PickleValue[]): View | undefined {
   const storage = storageOf(id);
   // A lazy conjugate or negation is a flag here, so the bytes are not the values.
   const isLazy = extras.some((extra) => extra instanceof Map && extra.size > 0);
-  if (!storage || isLazy || !isShape(shape) || !isSizeList(strides) || strides.length !== shape.length)
+  if (!storage || isLazy || !isShape(shape) || !isSizeList(strides) || strides.length !== shape.length) {
     return undefined;
+  }
   if (typeof offset !== "number" || !isSizeList([offset])) return undefined;
   if (strides.includes(0) && elementCount(shape) > MAX_BROADCAST_ELEMENTS) return undefined;
   return { name, dtype: lastName(extras[0]) || storage.dtype, shape, strides, storage: storage.key, offset };

@@ -38,8 +38,9 @@ export function describeOutOfMemory(
 }
 
 function adviceFor(asked: number, total: number, idle: number, usual: string): string[] {
-  if (asked > total)
+  if (asked > total) {
     return ["This one tensor is larger than the whole device: check the shapes that made it, or work in chunks."];
+  }
   const fragmented = idle > asked && idle > total / 20;
   const defragment =
     "Enough memory is cached but in pieces: turn on `expandable_segments:True` in PYTORCH_CUDA_ALLOC_CONF or its like.";

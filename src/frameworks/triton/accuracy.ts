@@ -63,8 +63,9 @@ export function describeDisagreement(launch: Launch): Omit<FindingFields, "vendo
   const { mismatched, compared } = output.figures;
   const facts: Fact[] = figureLines(output, ["device", "interpreter"]).map((line) => ({ ...line, share: "data" }));
   if (output.pattern) facts.unshift({ label: "pattern", value: output.pattern.text, share: "data" });
-  if (others.length > 0)
+  if (others.length > 0) {
     facts.push({ label: "also wrong", value: others.map(({ name }) => name).join(", "), share: "symbols" });
+  }
   return {
     category: "accuracy",
     summary: `\`${launch.kernel}\` gives another \`${output.name}\` on the device than in the interpreter: ${mismatched} of ${plural(compared, "element")} differ`,

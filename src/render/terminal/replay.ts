@@ -18,13 +18,14 @@ function describe({ category, summary, frame, block, thread }: FaultSketch): str
 function verdict({ kernel, reproduced, replayed, changes }: Replay, style: TerminalStyle): string[] {
   const name = `\`${briefKernelName(kernel)}\``;
   const changed = changes.length > 0 ? ` with ${changes.join(" and ")}` : "";
-  if (reproduced)
+  if (reproduced) {
     return headline(
       "reproduced",
       "red",
       `${name} ${replayed?.category === "hang" ? "hung" : "faulted"} again${changed}`,
       style,
     );
+  }
   if (replayed) return headline("not reproduced", "yellow", `${name} failed in another way${changed}`, style);
   return headline("not reproduced", "green", `${name} ran clean${changed}`, style);
 }

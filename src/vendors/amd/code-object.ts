@@ -51,8 +51,9 @@ export interface KernelInfo {
 
 function readMetadata(elf: Elf): Metadata {
   const note = readNotes(elf).find(({ name, type }) => name === "AMDGPU" && type === METADATA_NOTE)?.description;
-  if (!note)
+  if (!note) {
     throw new InputError(`${elf.source.name} has no kernel metadata: it is cut short, or older than code object 3`);
+  }
   try {
     const bytes = headOf(note, MAX_METADATA_BYTES);
     return v.parse(Metadata, decode(bytes, { maxArrayLength: bytes.length, maxMapLength: bytes.length }));

@@ -44,10 +44,12 @@ function attempt<Result>(problems: string[], read: () => Result[]): Result[] {
 function codeObjectsIn({ head, source }: InputFile): CodeObject[] {
   const objects: CodeObject[] = [];
   for (const part of isAmdgpuElf(head) ? [source] : unbundle(fatBinaryOf(source) ?? source)) {
-    if (objects.push(new CodeObject(part)) === MAX_CODE_OBJECTS) break;
+    objects.push(new CodeObject(part));
+    if (objects.length === MAX_CODE_OBJECTS) break;
   }
-  if (objects.length === 0)
+  if (objects.length === 0) {
     throw new InputError(`${source.name} holds no AMDGPU code that can be read: it may be compressed`);
+  }
   return objects;
 }
 
@@ -115,8 +117,9 @@ export function explainAmd(exhibits: Exhibits): Explanation {
     files.filter((file) => !isCore(file) && !isLookup(file.head)),
     codeObjectsIn,
   );
-  if (files.length > 0 && problems.length === files.length && logFindings.length === 0)
+  if (files.length > 0 && problems.length === files.length && logFindings.length === 0) {
     throw new InputError(problems.join("; "));
+  }
 
   const printed = logFindings.filter(({ vendor, category }) => vendor === "amd" && KERNEL_FAULTS.includes(category));
   const logged = printed.find(({ category }) => category === "device-assert") ?? printed[0];

@@ -87,8 +87,9 @@ export function newFault(fields: Partial<Fault> = {}): Fault {
 export function fill<T extends object>(kept: T, other: Partial<T>): T {
   for (const key of Object.keys(other) as (keyof T)[]) {
     const value = kept[key];
-    if (value === undefined || (Array.isArray(value) && value.length === 0))
+    if (value === undefined || (Array.isArray(value) && value.length === 0)) {
       kept[key] = (other[key] ?? value) as T[keyof T];
+    }
   }
   return kept;
 }

@@ -12,6 +12,8 @@ import { roundingLimit } from "./tolerance.js";
 /** Fewer elements than this can fall into a pattern by luck. */
 const MIN_ELEMENTS = 4;
 const MIN_RUN_LENGTH = 4;
+/** Each pair of axes is tried. */
+const MAX_TRANSPOSED_RANK = 6;
 
 export interface Sides {
   a: StoredTensor;
@@ -53,7 +55,8 @@ function swapped(tensor: StoredTensor, first: number, second: number): StoredTen
 export function transposition(sides: Sides): Pattern | undefined {
   const { a, b, labels } = sides;
   const rank = a.shape.length;
-  if (rank < 2 || rank > 6 || rank !== b.shape.length || elementCount(a.shape) < MIN_ELEMENTS) return undefined;
+  if (rank < 2 || rank > MAX_TRANSPOSED_RANK || rank !== b.shape.length || elementCount(a.shape) < MIN_ELEMENTS)
+    return undefined;
   const found = (text: string): Pattern => ({
     kind: "transposed",
     text,
@@ -75,15 +78,22 @@ export function transposition(sides: Sides): Pattern | undefined {
   return found(`${labels[0]} and ${labels[1]} hold the same values, one row by row and the other column by column`);
 }
 
+/** To the digits that the dtype can vouch for, or as many more as tell it from 1. */
+function roundedFactor(factor: number, precision: Dtype | undefined): number {
+  const trusted = Math.min(6, Math.ceil((precision?.float?.mantissaBits ?? 52) / 3));
+  const telling = Math.ceil(-Math.log10(Math.abs(factor - 1) || 1)) + 2;
+  return Number(factor.toPrecision(Math.max(trusted, telling)));
+}
+
 function constantFactor(sides: Sides, tally: ErrorTally): Pattern | undefined {
   const factor = tally.sums.ab / tally.sums.bb;
   // Complex numbers are seen here by their magnitudes only, which prove no factor.
   if (dtypeOf(sides.a).kind === "complex") return undefined;
   const varied = tally.mismatched >= MIN_ELEMENTS && tally.wrongB.state === "many";
-  if (!varied || !Number.isFinite(factor) || factor === 0 || !follows(sides.a, sides.b, factor, sides))
+  if (!varied || !Number.isFinite(factor) || factor === 0 || !follows(sides.a, sides.b, factor, sides)) {
     return undefined;
-  const digits = Math.min(6, Math.ceil((sides.precision?.float?.mantissaBits ?? 52) / 3));
-  const shown = Number(factor.toPrecision(Math.max(digits, Math.ceil(-Math.log10(Math.abs(factor - 1) || 1)) + 2)));
+  }
+  const shown = roundedFactor(factor, sides.precision);
   return {
     kind: "constant-factor",
     text: `${sides.labels[0]} is ${sides.labels[1]} times ${shown} throughout`,
@@ -126,8 +136,8 @@ function rounding({ precision }: Sides, tally: ErrorTally): Pattern | undefined 
 
 export function findPattern(sides: Sides, tally: ErrorTally, places: Places): Pattern | undefined {
   if (tally.different === 0) return undefined;
-  const mere = rounding(sides, tally);
-  if (mere || tally.mismatched === 0) return mere;
+  const onlyRounding = rounding(sides, tally);
+  if (onlyRounding || tally.mismatched === 0) return onlyRounding;
   const held = filler(sides, tally);
   const whole = transposition(sides) ?? constantFactor(sides, tally);
   const placed = whole ? undefined : placePattern(places);

@@ -8,6 +8,9 @@ const MIN_DENSITY = 0.25;
 const MIN_TILE = 4;
 /** How far into a tile its first mismatch may lie, since some elements agree by luck. */
 const LUCKY_ELEMENTS = 3;
+const MIN_PERIODIC_SHARE = 0.75;
+/** Any two elements are a step apart, so elements need more to show a period than whole rows do. */
+const MIN_PERIODIC_ELEMENTS = 6;
 
 const MASK_HINT = "a load or store at the edge may have a wrong mask or `other` value, or the grid may be rounded down";
 const STRIDE_HINT = "a stride or a step in the offsets may be wrong, or a tensor may not be contiguous";
@@ -74,14 +77,13 @@ function lastTiles(places: Places, spreads: Spread[]): Pattern | undefined {
 
 /** Whether the set is most of one index in every `step`, from end to end. */
 function isPeriodic({ count, step }: IndexSet, length: number): boolean {
-  return step > 1 && count >= 2 && count >= 0.75 * Math.floor(length / step);
+  return step > 1 && count >= 2 && count >= MIN_PERIODIC_SHARE * Math.floor(length / step);
 }
 
 function stride(places: Places, { axis, length, wrong, right }: Spread): Pattern | undefined {
   const allBut = !isPeriodic(wrong, length);
   const set = allBut ? right : wrong;
-  // Any two elements are a step apart, so elements need more to show a period than whole rows do.
-  if (!isPeriodic(set, length) || (axis === undefined && set.count < 6)) return undefined;
+  if (!isPeriodic(set, length) || (axis === undefined && set.count < MIN_PERIODIC_ELEMENTS)) return undefined;
   const { step: period } = set;
   if (!fills(places, allBut ? 1 - 1 / period : 1 / period, period * period)) return undefined;
   const from = set.first % period;

@@ -1,5 +1,6 @@
 /** Where the mismatches lie, in memory that does not grow with the tensor. */
 import { viewAs } from "../dtype.js";
+import { gcd } from "../gcd.js";
 import { rowMajorStrides } from "../tensor.js";
 import { MISMATCH } from "./errors.js";
 
@@ -16,7 +17,7 @@ export class IndexSet {
   add(index: number): void {
     if (this.count++ === 0) this.first = index;
     else if (this.step !== 1 && index - this.last !== this.step) {
-      for (let rest = index - this.last; rest > 0; ) [this.step, rest] = [rest, this.step % rest];
+      this.step = gcd(this.step, index - this.last);
     }
     this.last = index;
   }

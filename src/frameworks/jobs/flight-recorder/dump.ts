@@ -80,8 +80,9 @@ export function readDump(file: InputFile): Dump {
 }
 
 function decode({ source, head, name }: InputFile): unknown {
-  if (source.size > MAX_DUMP_BYTES)
+  if (source.size > MAX_DUMP_BYTES) {
     throw new InputError(`${name} is over the ${formatBytes(MAX_DUMP_BYTES)} that a dump may have`);
+  }
   if (isPickle(head)) return plain(readPickle(source.read(0, source.size), name).value, 0, new Map());
   try {
     return JSON.parse(readText(source, MAX_DUMP_BYTES));

@@ -1,5 +1,6 @@
 /** Puts the elements that one label of one program printed back into a tensor. */
 import { memorySource } from "../../../formats/bytes.js";
+import { gcd } from "../../../formats/tensor/gcd.js";
 import { elementCount, rowMajorStrides, type StoredTensor } from "../../../formats/tensor/tensor.js";
 import { countEach, sumOf } from "../../../model/lists.js";
 
@@ -17,8 +18,6 @@ export interface Assembled {
   /** Equal lines were kept once, and there were more than the usual number of threads would print. */
   mayHideRepeats?: boolean;
 }
-
-const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
 
 /** How many threads print each element: every value of every element comes a multiple of this many times. */
 function copiesOf(histories: string[][]): number {
@@ -61,8 +60,9 @@ export function assemble(elements: Map<string, string[]>): Assembled | undefined
   const strides = rowMajorStrides(shape);
   for (const [at, index] of indices.entries()) {
     const position = index.reduce((sum, value, axis) => sum + value * (strides[axis] ?? 0), 0);
-    for (const [turn, value] of (histories[at] ?? []).entries())
+    for (const [turn, value] of (histories[at] ?? []).entries()) {
       (prints[turn] as (string | undefined)[])[position] = value;
+    }
   }
   const lines = sumOf(all, (history) => history.length);
   return { shape, prints, mayHideRepeats: lines > count * Math.max(elementCount(shape), USUAL_THREADS) };

@@ -44,8 +44,9 @@ function fromInstalled({ stage, names, toolchain, installed = {}, command }: Abs
   }
   if (!first || stage === "load") return undefined;
   const text = `${first.path} exports \`${first.name}\``;
-  if (stage === "compile")
+  if (stage === "compile") {
     return { kind: "missing-header", text: `${text}, so the headers in use do not declare what is installed` };
+  }
   return command?.includes(`-l${library.link}`)
     ? {
         kind: "link-order",

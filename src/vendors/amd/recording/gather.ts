@@ -75,9 +75,10 @@ export async function saveFault(
   take(cores, "core", "data");
   saveCodeObjects(scene, join(folder, FILES.codeObjects), stops, run.settings.maxSceneBytes);
   saveAnnouncedCore(scene, run);
-  if (dumps.length > 0)
+  if (dumps.length > 0) {
     scene.note(
       "SCALE's dump of the kernel's machine code is in the scene. Its format is not published, so only SCALE's makers can read it.",
     );
+  }
   await run.finishScene(scene);
 }

@@ -49,8 +49,9 @@ function firstWhere(
 function badElement(candidates: LaunchArgument[], test: (value: number) => boolean) {
   for (const { name, position, tensor } of candidates) {
     const found = tensor && firstWhere(tensor, test);
-    if (found)
+    if (found) {
       return { said: `${elementName(name, found.index)} is ${found.value}`, element: { argument: position, ...found } };
+    }
   }
   return undefined;
 }
@@ -104,8 +105,9 @@ function oddValues({ name, operand, summary }: LaunchArgument): string | undefin
     const counts = [nan && `${nan} NaN`, inf && `${inf} Inf`].filter(Boolean).join(" and ");
     return `\`${name}\` holds ${counts}, which may have come from an earlier operator.`;
   }
-  if (outlier)
+  if (outlier) {
     return `${elementName(name, outlier.index)} is ${outlier.value}, far from the other values, and may be a bad index.`;
+  }
   const extreme = [min, max].find(
     (value) => Math.abs(Number(value)) > (NEAR_LIMIT[operand.dtype ?? ""] ?? Number.POSITIVE_INFINITY),
   );

@@ -40,8 +40,9 @@ const ADVICE: Record<Trouble, string> = {
 function verdictOfResult(fault: Fault): Verdict {
   const code = RUNTIME_CODES.get(CORE_TASK_CODES.get(fault.taskCode ?? 0) ?? fault.hostCode ?? 0);
   if (code?.category === "hang") return { category: "hang", text: "did not finish in time", advice: ADVICE.timeout };
-  if (code?.category === "memory-fault")
+  if (code?.category === "memory-fault") {
     return { category: code.category, text: "trapped on an access out of bounds", advice: ADVICE["global-address"] };
+  }
   // The error words after the first are on a line of their own, which may have been lost.
   if (!leadCore(fault)?.code?.startsWith("(") && leadCore(fault)?.family !== "legacy") {
     return {

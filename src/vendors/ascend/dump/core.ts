@@ -74,8 +74,9 @@ class CoreFile {
         `${source.name} is an Ascend core that was cut short: its table of contents, at the end, is lost`,
       );
     }
-    if (this.#elf.sectionCount > MAX_SECTIONS)
+    if (this.#elf.sectionCount > MAX_SECTIONS) {
       throw new InputError(`${source.name} is damaged: it has over ${MAX_SECTIONS} sections`);
+    }
     this.#sections = [...this.#elf.sections()];
     this.#names = this.#elf.strings(this.#elf.header.namesIndex);
   }

@@ -55,7 +55,8 @@ class Message {
 
   #add(number: number, value: bigint | Uint8Array): void {
     const values = this.#fields.get(number) ?? [];
-    if (values.push(value) > MAX_RECORDS || this.#fields.size > MAX_RECORDS) throw new RangeError("too many fields");
+    values.push(value);
+    if (values.length > MAX_RECORDS || this.#fields.size > MAX_RECORDS) throw new RangeError("too many fields");
     this.#fields.set(number, values);
   }
 
@@ -173,7 +174,8 @@ export function readExceptionDump(source: ByteSource): ExceptionDump {
 
 function damageOf({ name, size }: ByteSource, expected: number, badHeader: boolean): string[] {
   if (badHeader) return [`The header of ${name} is cut short or damaged, so its tensors' values cannot be read.`];
-  if (size < expected)
+  if (size < expected) {
     return [`${name} is cut short: it has ${size} of ${expected} bytes, so its last tensors are partial or missing.`];
+  }
   return size > expected ? [`${name} has ${formatBytes(size - expected)} that its header does not describe.`] : [];
 }

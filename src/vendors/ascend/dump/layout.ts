@@ -20,8 +20,9 @@ function fractalNz(stored: number[], logical?: number[]): Layout | undefined {
   const batch = stored.slice(0, -4);
   const shape = logical ?? [...batch, m1 * m0, n1 * n0];
   const [rows = 1, columns = 1] = [shape.at(-2), shape.at(-1)];
-  if (!fits(rows, m1, m0) || !fits(columns, n1, n0) || elementCount(shape.slice(0, -2)) !== elementCount(batch))
+  if (!fits(rows, m1, m0) || !fits(columns, n1, n0) || elementCount(shape.slice(0, -2)) !== elementCount(batch)) {
     return undefined;
+  }
   return {
     shape,
     locate(position) {

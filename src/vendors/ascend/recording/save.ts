@@ -50,8 +50,9 @@ function addDumps(scene: SceneWriter, files: Found[], ownFolder: string, budget:
         `${file.path} (${size}) does not fit the size budget, and was left where it is. Give it to \`explain\` with the scene.`,
       );
   }
-  if (scene.bytes > budget)
+  if (scene.bytes > budget) {
     scene.note(`The scene is over the size budget of ${formatBytes(budget)}, which cannot cap CANN's dumps.`);
+  }
   if (!emptied) scene.note(`The dumps that could not be saved are in ${ownFolder}.`);
   return emptied;
 }

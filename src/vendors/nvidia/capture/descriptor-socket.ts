@@ -15,16 +15,18 @@ export function listenForDescriptors(path: string): () => number {
   const address = Buffer.alloc(ADDRESS_BYTES);
   address.writeUInt16LE(AF_UNIX);
   address.write(path, 2);
-  if (libc.func("int bind(int, void*, unsigned int)")(socket, address, address.length) !== 0)
+  if (libc.func("int bind(int, void*, unsigned int)")(socket, address, address.length) !== 0) {
     throw new Error(`cannot listen on ${path}`);
+  }
 
   const receive = libc.func("long recvmsg(int, void*, int)");
   const control = koffi.alloc("uint8_t", CONTROL_BYTES);
   return () => {
     // A msghdr with no room for the data, which is one byte of nothing.
     const header = BigUint64Array.of(0n, 0n, 0n, 0n, koffi.address(control), BigInt(CONTROL_BYTES), 0n);
-    if (receive(socket, header, MSG_DONTWAIT) < 0 || header[5] === 0n)
+    if (receive(socket, header, MSG_DONTWAIT) < 0 || header[5] === 0n) {
       throw new Error("the memory's descriptor did not arrive");
+    }
     return koffi.decode(control, DESCRIPTOR_AT, "int");
   };
 }

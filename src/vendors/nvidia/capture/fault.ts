@@ -40,8 +40,9 @@ function startScene(
   const kernels = kernelsIn(core);
   const symbol = kernels[0]?.symbol;
   const scene = run.startScene({ vendor: "nvidia", label: symbol ? functionName(symbol) : "cuda", process, env });
-  if (core && !scene.move({ path: "core.nvcudmp", role: "core", share: "data" }, core))
+  if (core && !scene.move({ path: "core.nvcudmp", role: "core", share: "data" }, core)) {
     scene.note(`The core is still at ${core}.`);
+  }
   if (scene.bytes > run.settings.maxSceneBytes) {
     scene.note(
       `The core alone fills the scene's ${formatBytes(run.settings.maxSceneBytes)}; it is kept, since the verdict needs it.`,

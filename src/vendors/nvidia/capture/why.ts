@@ -4,14 +4,16 @@ import type { Run } from "../../../platform/recorder.js";
 export function whyNoCore({ settings, output }: Run): string {
   const missing = "There is no core, and so no line, thread or buffers";
   if (!settings.core) return `${missing}: --no-core was given.`;
-  if (settings.onFault === "raise")
+  if (settings.onFault === "raise") {
     return `${missing}: taking one ends the program. Run it again without --on-fault raise.`;
+  }
   const source = output();
   const log = source.read(0, source.size).toString();
   const refusal = /CUDA coredump is not supported with [^.\n]{1,200}/.exec(log)?.[0];
   if (refusal) return `${missing}: the driver said "${refusal}". Run it again without that tool.`;
-  if (log.includes("Starting GPU coredump generation"))
+  if (log.includes("Starting GPU coredump generation")) {
     return `${missing}: the driver began one and did not finish it. Its dump can stall when thousands of warps fault at once: try a smaller input, or compute-sanitizer.`;
+  }
   return `${missing}: the driver took none. It does not while a profiler or debugger is attached, or if the CUDA_COREDUMP variables were removed.`;
 }
 

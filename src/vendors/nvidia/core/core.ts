@@ -76,8 +76,9 @@ function deviceNames(elf: Elf): ByteSource {
   const first = Math.max(0, elf.sectionCount - 4);
   for (let index = first; index < elf.sectionCount; index++) {
     const section = elf.section(index);
-    if (section?.type === SectionType.strings && index !== elf.namesIndex && section.size < 1 << 20)
+    if (section?.type === SectionType.strings && index !== elf.namesIndex && section.size < 1 << 20) {
       return elf.strings(index);
+    }
   }
   return memorySource(Buffer.alloc(0), elf.source.name);
 }

@@ -38,8 +38,9 @@ export function readAttributes(bytes: Buffer): KernelAttributes {
   const attributes: KernelAttributes = { parameters: [] };
   const slots = new Map<number, ParameterSlot>();
   for (const [attribute, payload] of records(bytes)) {
-    if (attribute === Attribute.parameterBank && payload.length >= 8)
+    if (attribute === Attribute.parameterBank && payload.length >= 8) {
       attributes.parameterBase = payload.readUInt16LE(4);
+    }
     if (payload.length < 12) continue;
     if (attribute === Attribute.parameter || attribute === Attribute.largeParameter) {
       slots.set(payload.readUInt16LE(4), parameterSlot(attribute, payload));

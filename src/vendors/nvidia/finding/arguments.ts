@@ -46,8 +46,9 @@ function pointersIn(run: KernelRun, bytes: Buffer, start: number): Argument["poi
  */
 function declaredDtype(run: KernelRun, region: Region, address: bigint, type: string | undefined): string | undefined {
   const dtype = pointeeType(type);
-  if (!dtype || dtype.bytes === 1 || region.buffer.state !== undefined || region.bytes % dtype.bytes !== 0)
+  if (!dtype || dtype.bytes === 1 || region.buffer.state !== undefined || region.bytes % dtype.bytes !== 0) {
     return undefined;
+  }
   // A framework's kernels move half-precision floats about as integers of the same size.
   if (region.bounds === "block" && /^(?:int16|uint)/.test(dtype.name)) return undefined;
   if (region.bounds === "allocation" && address !== region.start) return undefined;

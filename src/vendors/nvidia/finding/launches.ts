@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { functionName } from "../../../formats/demangle.js";
 import { userFrame } from "../../../model/frames.js";
 import type { RecentLaunch } from "../../../model/kernel.js";
+import { groupBy } from "../../../model/lists.js";
 import { type Grid, isOneBlock } from "../core/device.js";
 import type { ParameterSlot } from "../cubin/attributes.js";
 import { hasArguments, type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "../recording/launches.js";
@@ -48,14 +49,8 @@ function argumentsKey({ parameters, layout }: Launch): string | undefined {
 
 /** Groups launches that would run alike. */
 export function alikeLaunches(launches: Launch[]): Launch[][] {
-  const groups = new Map<string, Launch[]>();
-  for (const launch of launches) {
-    const key = [launch.symbol, launch.grid, launch.blockDim, argumentsKey(launch)].join(" ");
-    const group = groups.get(key) ?? [];
-    group.push(launch);
-    groups.set(key, group);
-  }
-  return [...groups.values()];
+  const keyOf = (launch: Launch) => [launch.symbol, launch.grid, launch.blockDim, argumentsKey(launch)].join(" ");
+  return [...groupBy(launches, keyOf).values()];
 }
 
 /** The launches around the first that may have faulted. One is marked only when it alone can have. */

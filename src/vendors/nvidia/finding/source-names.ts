@@ -72,7 +72,8 @@ export function parametersInSource(scene: Scene, definition: Frame, compiled: Pa
   const list = name && (listAtLine(scene, name, definition) ?? onlyList(scene, name));
   if (!list || list.includes("...")) return undefined;
   const written = splitArguments(list).map((each) => declared(each.split("=")[0]?.trim() ?? ""));
-  if (written.length !== compiled.length || !compiled.every((each, at) => fits(each, written[at] ?? {})))
+  if (written.length !== compiled.length || !compiled.every((each, at) => fits(each, written[at] ?? {}))) {
     return undefined;
+  }
   return compiled.map((each, at) => ({ ...each, name: written[at]?.name, type: each.type ?? written[at]?.type }));
 }

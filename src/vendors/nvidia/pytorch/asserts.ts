@@ -34,8 +34,9 @@ function indexInOwner({ view }: Check, address: bigint, owner: Region | undefine
 }
 
 function subjectOf({ valid }: Check): { noun: string; phrase: string; kind: string } {
-  if (typeof valid === "string")
+  if (typeof valid === "string") {
     return { noun: "probabilities", phrase: "a probability is not valid", kind: "bad-value" };
+  }
   if (valid.of === "classes") return { noun: "labels", phrase: "a label is out of range", kind: "bad-index" };
   return { noun: "indices", phrase: "an index is out of range", kind: "bad-index" };
 }
@@ -62,12 +63,13 @@ function elementCause(run: KernelRun, check: Check, { address, value, count }: B
 function meaningOf(run: KernelRun, checks: Check[], advice: string): AssertMeaning | undefined {
   for (const check of checks) {
     const element = findBadElement(run.read, check);
-    if (element)
+    if (element) {
       return {
         phrase: `failed an assert: ${subjectOf(check).phrase}`,
         cause: elementCause(run, check, element),
         advice: [advice],
       };
+    }
   }
   // With no saved bytes the value is lost, but the block may still tell which element it was.
   const check = checks.find(({ position }) => position !== undefined);

@@ -70,8 +70,9 @@ export class MemoryMap {
     if (latest && isLive(latest, launch)) return this.#liveRegion(latest, address, launch);
     // Memory that the driver gave back may have become the host's since.
     const host = this.#host.find((span) => covers(span, address));
-    if (host)
+    if (host) {
       return latest ? undefined : regionOf(host, "allocation", { state: "host", address: undefined, bytes: undefined });
+    }
     return latest && regionOf(latest, "allocation", { state: "freed" });
   }
 

@@ -43,8 +43,9 @@ function readPart<Schema extends v.GenericSchema>(
   const [file] = filesWithRole(scene, role);
   if (!file) return undefined;
   try {
-    if (file.source.size <= MAX_JSON_BYTES)
+    if (file.source.size <= MAX_JSON_BYTES) {
       return v.parse(schema, JSON.parse(file.source.read(0, file.source.size).toString()));
+    }
   } catch {
     // Told below, like a file that is too large.
   }

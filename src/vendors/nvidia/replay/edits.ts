@@ -16,8 +16,9 @@ function encodeInteger(text: string, dtype: Dtype): Buffer | undefined {
     /^([-+]?)(0x[\da-f]+|\d+)$/i.exec({ true: "1", false: "0" }[text.toLowerCase()] ?? text) ?? [];
   if (!digits) return undefined;
   const [value, bits] = [sign === "-" ? -BigInt(digits) : BigInt(digits), 8 * dtype.bytes];
-  if ((dtype.name.startsWith("int") ? BigInt.asIntN(bits, value) : BigInt.asUintN(bits, value)) !== value)
+  if ((dtype.name.startsWith("int") ? BigInt.asIntN(bits, value) : BigInt.asUintN(bits, value)) !== value) {
     return undefined;
+  }
   return Buffer.from(BigInt64Array.of(value).buffer, 0, dtype.bytes);
 }
 
@@ -76,13 +77,15 @@ function findTarget(name: string, all: Argument[]): Target {
 
 /** With a shape, the index is the tensor's. Without, it counts elements from the pointer. */
 function elementAddress({ value, buffer }: Target, index: number[], width: number, label: string): bigint {
-  if (!buffer?.address || buffer.bytes === undefined || value === undefined)
+  if (!buffer?.address || buffer.bytes === undefined || value === undefined) {
     throw new InputError(`${label} is in no known buffer`);
+  }
   const [start, { shape }, [first = 0]] = [BigInt(buffer.address), buffer, index];
   if (!shape) {
     const address = BigInt(value) + BigInt(first * width);
-    if (index.length === 1 && address >= start && address + BigInt(width) <= start + BigInt(buffer.bytes))
+    if (index.length === 1 && address >= start && address + BigInt(width) <= start + BigInt(buffer.bytes)) {
       return address;
+    }
     throw new InputError(`${label} is outside its buffer of ${buffer.bytes} bytes, which takes one index`);
   }
   const full = index.length === 1 && first >= 0 && first < elementCount(shape) ? indexAt(shape, first) : index;
@@ -108,8 +111,9 @@ export function parseEdit(text: string, all: Argument[]): Edit {
     const content = encode(value, dtype, label);
     return { address: elementAddress(target, indexes, content.length, label), content };
   }
-  if (target.argument === undefined)
+  if (target.argument === undefined) {
     throw new InputError(`${name} is a tensor: give an index, as in '${name}[0]=${value}'`);
+  }
   const dtype = given ?? (isPointerType(target.type) ? findDtype("uint64") : scalarType(target.type));
   return { argument: target.argument, content: encode(value, dtype, name) };
 }

@@ -122,8 +122,9 @@ export class Gpu {
     const raise = [kernel, FunctionAttribute.maxDynamicSharedBytes, dynamicSharedBytes];
     if (dynamicSharedBytes > DEFAULT_SHARED_LIMIT) this.#driver.check("cuFuncSetAttribute", ...raise);
     else if (dynamicSharedBytes > 0) this.#driver.call("cuFuncSetAttribute", ...raise);
-    if (clusterBlocks > LARGEST_PORTABLE_CLUSTER)
+    if (clusterBlocks > LARGEST_PORTABLE_CLUSTER) {
       this.#driver.check("cuFuncSetAttribute", kernel, FunctionAttribute.largeClusters, 1);
+    }
 
     const attributes = [
       ...(cooperative ? [struct(LAUNCH_ATTRIBUTE_WORDS, LaunchAttribute.cooperative, 0, 1)] : []),

@@ -29,8 +29,9 @@ function reachableRegions(run: KernelRun): Map<Region, string> {
     for (const [, address] of bytes ? pointerWords(bytes) : []) {
       if (lookups++ > MAX_LOOKUPS) return;
       const region = run.regionAt?.(address);
-      if (region && ![...found.keys()].some(({ start, bytes }) => start === region.start && bytes === region.bytes))
+      if (region && ![...found.keys()].some(({ start, bytes }) => start === region.start && bytes === region.bytes)) {
         found.set(region, label(region));
+      }
     }
   };
   const named = (name: string | undefined, otherwise: string) => (name ? `\`${name}\`` : otherwise);

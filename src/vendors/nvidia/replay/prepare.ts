@@ -33,12 +33,13 @@ async function recordedFault(scene: Scene): Promise<{ finding: Finding; run: Ker
   const stored = filesWithRole(scene, "core")[0]?.source;
   const source = stored && isGzip(headOf(stored, 4)) ? (await gunzip(stored)).source : stored;
   const { finding, run, likeliest, notes } = investigate(source, scene, []);
-  if (finding && likeliest)
+  if (finding && likeliest) {
     return {
       finding,
       run: likeliest,
       notes: ["Several launches may be the one that faulted. This is the first of them."],
     };
+  }
   if (finding && run) return { finding, run, notes: [] };
   throw new InputError(
     [`${scene.folder} does not show which kernel faulted, so there is nothing to replay.`, ...notes].join(" "),
@@ -49,15 +50,17 @@ function launchShape(
   run: KernelRun,
 ): Pick<Plan, "grid" | "blockDim" | "cluster" | "cooperative" | "dynamicSharedBytes"> {
   const { grid, blockDim, launches } = run;
-  if (launches.length === 0)
+  if (launches.length === 0) {
     throw new InputError("this scene has no record of the launch or its buffers: record it with the probe on");
+  }
   const shape = agreed(launches, ({ cluster, cooperative, dynamicSharedBytes }) => ({
     cluster,
     cooperative,
     dynamicSharedBytes,
   }));
-  if (!grid || !blockDim || !shape)
+  if (!grid || !blockDim || !shape) {
     throw new InputError(`${launches.length} different launches may be the one that faulted, so none can be replayed`);
+  }
   return { grid, blockDim, ...shape };
 }
 

@@ -63,8 +63,9 @@ function upload(gpu: Gpu, memory: Memory, plan: Plan): number {
       at += BigInt(chunk.length);
     }
   }
-  for (const { address, content } of plan.edits)
+  for (const { address, content } of plan.edits) {
     gpu.write(memory.now(BigInt(address)), memory.withMovedPointers(content));
+  }
   return moved;
 }
 
