@@ -1,8 +1,10 @@
 /** Classifies CUDA names, given one by one or imported by a program. */
+
 import { dirname, resolve } from "node:path";
-import { fileSource } from "../formats/bytes.js";
+import { arMembers, isAr } from "../formats/archive/ar.js";
+import { type ByteSource, fileSource, headOf } from "../formats/bytes.js";
 import { readDynamic } from "../formats/elf/dynamic.js";
-import { Elf, ElfType } from "../formats/elf/elf.js";
+import { Elf, ElfType, elfHeader } from "../formats/elf/elf.js";
 import { readSymbols } from "../formats/elf/symbols.js";
 import type { ApiEntry, ApiResult } from "../model/api.js";
 import { InputError } from "../model/errors.js";
@@ -70,21 +72,41 @@ export function classifyApi(names: string[], options: ApiOptions = {}): ApiResul
   return { entries, notes: [...new Set(unlisted), credit()] };
 }
 
-/** Every CUDA function that a program, a shared library or an object file imports. */
+/** The file itself, or a static library's objects. */
+function elvesIn(source: ByteSource): Elf[] {
+  const parts = isAr(source) ? arMembers(source) : [source];
+  const elves = parts.filter((part) => elfHeader(headOf(part, 64))).map((part) => new Elf(part));
+  if (elves.length === 0) throw new InputError(`${source.name} is not a Linux program, library or object file`);
+  if (elves.some((elf) => elf.cutShort))
+    throw new InputError(`${source.name} is cut short: its table of sections is lost`);
+  return elves;
+}
+
+/** What one object of a static library takes from another is no import. */
+function importsOf(elves: Elf[]): Set<string> {
+  const symbols = elves.flatMap((elf) =>
+    elf.header.type === ElfType.relocatable ? readSymbols(elf) : readSymbols(elf, "dynamicSymbols"),
+  );
+  const names = new Set(symbols.map(({ name }) => name));
+  for (const { name, sectionIndex } of symbols) if (sectionIndex !== 0) names.delete(name);
+  return names;
+}
+
+/** Every CUDA function that a program, a library or an object file imports. */
 export function scanApi(binary: string, options: ApiOptions = {}): ApiResult {
-  const elf = new Elf(fileSource(binary));
-  if (elf.cutShort) throw new InputError(`${binary} is cut short: its table of sections is lost`);
-  const all = readSymbols(elf);
-  const linked = elf.header.type === ElfType.relocatable ? all : readSymbols(elf, "dynamicSymbols");
-  const imports = new Set(linked.filter(({ sectionIndex }) => sectionIndex === 0).map(({ name }) => name));
+  const elves = elvesIn(fileSource(binary));
+  const imports = importsOf(elves);
   const found = [...imports]
     .sort()
     .flatMap((name) => lookUp(name) ?? [])
     .filter((each) => each.library.kind !== "device" && isSurelyCuda(each));
   const host = hostOf(options);
-  const own = readDynamic(elf)?.searchPaths.map((path) => path.replace(/\$\{?ORIGIN\}?/, dirname(resolve(binary))));
+  const own = elves
+    .flatMap((elf) => readDynamic(elf)?.searchPaths ?? [])
+    .map((path) => path.replace(/\$\{?ORIGIN\}?/, dirname(resolve(binary))));
   const libraries = new InstalledLibraries(host, own);
-  const hasStaticRuntime = elf.sectionNamed(".nv_fatbin") && !found.some(({ library }) => library.kind === "runtime");
+  const hasStaticRuntime =
+    elves.some((elf) => elf.sectionNamed(".nv_fatbin")) && !found.some(({ library }) => library.kind === "runtime");
   const notes = [
     ...(hasStaticRuntime
       ? [
@@ -92,7 +114,9 @@ export function scanApi(binary: string, options: ApiOptions = {}): ApiResult {
         ]
       : []),
     ...(imports.has("dlsym") ? ["It calls dlsym, and functions that it finds that way are not listed."] : []),
-    ...(elf.sectionCount === 0 ? ["It has no table of sections, so its imports could not be read."] : []),
+    ...(elves.some((elf) => elf.sectionCount === 0)
+      ? ["It has no table of sections, so its imports could not be read."]
+      : []),
     credit(),
   ];
   return { binary, entries: found.map((each) => inspect(each, libraries, host, "symbol")), notes };

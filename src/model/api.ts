@@ -38,6 +38,8 @@ export interface ApiEntry {
   /** By SCALE's published lists, which cover only Runtime and Driver functions. */
   scale?: "present" | "missing";
   equivalents: Equivalent[];
+  /** A constant in capitals. Our tables keep no equivalents for those, though ROCm may have one. */
+  constant?: true;
   installed?: InstalledCopy;
   /** Why a build on this machine would not find it, where that is proven. */
   cause?: Cause;

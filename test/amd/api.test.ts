@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { classifyApi } from "../../src/doctor/api.js";
+import { classifyApi, scanApi } from "../../src/doctor/api.js";
 import { catalog, lookUp } from "../../src/vendors/amd/api/catalog.js";
 import { draftWrapper } from "../../src/vendors/amd/api/wrapper.js";
 import { explainJson, faultscene, scratch } from "../support/cli.js";
@@ -62,6 +62,10 @@ describe("names", () => {
     ["ncclAllReduce", "The tables do not cover NCCL, so ROCm may have equivalents that are not shown."],
   ])("says why %s is not listed", (name, note) => {
     expect(classifyApi([name], bare).notes[0]).toBe(note);
+  });
+
+  test("a constant is not said to lack an equivalent", () => {
+    expect(faultscene(["api", "CUDA_SUCCESS"]).stdout).toMatch(/in ROCm +not kept for constants/);
   });
 
   test("--out keeps a draft that is already there", () => {
@@ -202,6 +206,21 @@ describeWith({ gcc: tool("gcc") }, "real builds", ({ gcc }) => {
       ]),
     ).toEqual(["CUDA Runtime", "CUDA Driver", "cuBLAS"].map((library) => [library, "missing-api", vendor, kind]));
     for (const { suspects } of findings) expect(suspects).toEqual([]);
+  });
+
+  test("--scan reads a static library, and refuses one that is cut short", () => {
+    const { folder } = project({ exporting: true });
+    const [main, own, library] = ["main.o", "own.o", "libapp.a"].map((name) => join(folder, name));
+    writeFileSync(join(folder, "own.c"), "int cuMemCreate(void) { return 0; }\n");
+    output(gcc, "-c", join(folder, "main.c"), "-o", main);
+    output(gcc, "-c", join(folder, "own.c"), "-o", own);
+    output("ar", "rcs", library, own, main);
+    expect(scanApi(library, bare).entries.map(({ name }) => name)).toEqual(["cublasSsyrkx", "cudaGraphExecUpdate"]);
+    const whole = readFileSync(library);
+    for (const size of [9, 70, whole.length - 100]) {
+      writeFileSync(library, whole.subarray(0, size));
+      expect(() => scanApi(library, bare)).toThrow("cut short");
+    }
   });
 
   test("--scan lists a program's imports, and what the libraries in use lack", () => {

@@ -37,7 +37,7 @@ export function defineApi(program: Command): void {
     .summary("classify a missing CUDA function, and draft its report and wrapper")
     .description("Say what a CUDA name is, whether SCALE and ROCm have it, and draft the report and wrapper for a gap.")
     .argument("[names...]", "functions, types or constants")
-    .option("--scan <binary>", "list all that a program, shared library or object file imports")
+    .option("--scan <binary>", "list all that a program, library or object file imports")
     .option("--out <dir>", "also save each name's drafts, as NAME.md and NAME.cpp")
     .option("--json", "print the result as JSON")
     .addHelpText(

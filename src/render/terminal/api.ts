@@ -7,7 +7,8 @@ const KINDS = { runtime: "Runtime", driver: "Driver", library: "CUDA-X", device:
 
 const row = (label: string, text: string | undefined): Row[] => (text ? [{ label, text, prose: true }] : []);
 
-function inRocm({ equivalents }: ApiEntry): string {
+function inRocm({ equivalents, constant }: ApiEntry): string {
+  if (constant) return "not kept for constants: see HIPIFY's tables";
   return equivalents.map(({ name, library }) => `${name} (${library})`).join(", ");
 }
 

@@ -25,6 +25,7 @@ export function entryOf(found: CudaName): ApiEntry {
     ...(row?.removed && { removed: releaseName(found, row.removed) }),
     ...(row?.scale !== undefined && { scale: row.scale ? "present" : "missing" }),
     equivalents: equivalentsOf(found),
+    ...(row?.type && name === name.toUpperCase() && { constant: true as const }),
   };
 }
 
