@@ -4,4 +4,7 @@ import sys
 
 from .command import become
 
-become(sys.argv[1:])
+try:
+    become(sys.argv[1:])
+except FileNotFoundError as error:
+    sys.exit(str(error))

@@ -31,8 +31,13 @@ def _is_pytest_command(config: Any) -> bool:
 
 
 def _restart_under_recorder(config: Any) -> None:
-    from .command import RUN_AND_RAISE, become
+    from .command import RUN_AND_RAISE, become, find_command
 
+    try:
+        find_command()
+    except FileNotFoundError as error:
+        # Once its capturing has stopped, pytest cannot report an error.
+        raise pytest.UsageError(f"--faultscene: {error}") from None
     capture = config.pluginmanager.getplugin("capturemanager")
     if capture:
         capture.stop_global_capturing()

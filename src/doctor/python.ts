@@ -1,5 +1,5 @@
 /** Finds the Python environment to check. */
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { DESCRIBE_PYTHON, type PythonEnvironment, parseEnvironment } from "../frameworks/python/environment.js";
 import { InputError } from "../model/errors.js";
@@ -11,7 +11,12 @@ import { runWithin } from "./tools.js";
 const MIN_TIMEOUT_MS = 5000;
 
 function interpreterIn(folder: string): string | undefined {
-  return findProgram("python", {}, [join(folder, "bin"), join(folder, "Scripts"), folder]);
+  const places = [join(folder, "bin"), join(folder, "Scripts"), folder];
+  const found = findProgram("python", {}, places) ?? findProgram("python3", {}, places);
+  if (!found && existsSync(join(folder, "pyvenv.cfg"))) {
+    throw new InputError(`the Python that ${folder} was made from is gone: make the virtual environment again`);
+  }
+  return found;
 }
 
 function chosenInterpreter(chosen: string, env: Host["env"]): string {

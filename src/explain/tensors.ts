@@ -98,9 +98,11 @@ export async function findTensors(path: string, onProgress?: OnProgress): Promis
   }
   if (found.tensors.length === 0) {
     const kinds =
-      "faultscene reads .npy, .npz, .safetensors, .pt, pickles, Ascend dumps, scenes with buffers, and device prints. A file with no header needs `compare --dtype`";
+      "faultscene reads .npy, .npz, .safetensors, .pt, pickles, Ascend dumps, scenes with buffers, and device prints";
     const reasons = found.notes.slice(0, 3);
-    throw new InputError(found.problems[0] ?? `${path} holds no tensors: ${reasons.join(" ") || kinds}`);
+    const mayBeRaw = others.length === 1 && usable.length === 0;
+    const hint = mayBeRaw ? ". Bare numbers with no header can be compared with `compare --dtype`" : "";
+    throw new InputError(found.problems[0] ?? `${path} holds no tensors: ${reasons.join(" ") || kinds + hint}`);
   }
   return { ...found, tensors: withDistinctNames(found.tensors), notes: [...new Set(found.notes)] };
 }

@@ -81,6 +81,7 @@ describeWith(
         warp: { activeLanes: [0], instruction: "s_trap 2" },
         consequences: [],
       });
+      expect(finding?.advice.join()).not.toContain("Run it again");
     });
 
     test("is a failed assert when the assert's text comes with it", async () => {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { machine } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -365,7 +365,13 @@ describe("tools", () => {
     );
   });
 
-  test.each(["/nowhere/python", "/bin/true", "/dev/null", "/"])("--python %s is refused", (path) => {
+  test("a virtual environment whose Python is gone is told from a wrong path", () => {
+    const folder = scratch();
+    writeFileSync(join(folder, "pyvenv.cfg"), "home = /gone\n");
+    expect(faultscene(["doctor", "--python", folder]).stderr).toContain("make the virtual environment again");
+  });
+
+  test.each(["/nowhere/python", "/bin/true", "/dev/null", "/dev"])("--python %s is refused", (path) => {
     expect(faultscene(["doctor", "--python", path])).toMatchObject({
       status: 2,
       stderr: expect.stringContaining(path),

@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { readManifest } from "../../src/scene/open.js";
-import { scratch } from "../support/cli.js";
+import { ROOT, scratch } from "../support/cli.js";
 import { scenesIn } from "../support/driver.js";
 import { describeWith } from "../support/needs.js";
 import { NEEDS, PYTHON, pythonEnv } from "./support.js";
@@ -33,6 +33,14 @@ function pytest(source: string, flags: string[] = [], env: NodeJS.ProcessEnv = {
 }
 
 describeWith(NEEDS, "pytest --faultscene", () => {
+  it("says so when the command is missing", () => {
+    const cwd = scratch();
+    cpSync(join(ROOT, "python"), join(cwd, "site"), { recursive: true });
+    const env = { ...pythonEnv(), PATH: cwd, PYTHONPATH: join(cwd, "site") };
+    const { stderr } = spawnSync(PYTHON, ["-m", "pytest", "--faultscene"], { cwd, env, encoding: "utf8" });
+    expect(stderr).toMatch(/^ERROR: --faultscene: the faultscene command was not found/);
+  });
+
   it.each([[[]], [["-n", "1"]]])("puts the report in the failing test, and ends as usual, with %j", (flags) => {
     const { status, stdout, stderr, scenes, tests, junit } = pytest(FAULTING, flags);
     expect([status, tests]).toEqual([1, ["test_it.py::test_pages"]]);

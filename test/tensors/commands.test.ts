@@ -60,6 +60,7 @@ describe("compare", () => {
 
   it("reads a file with no header as --dtype, in the other side's shape", () => {
     writeFileSync(join(cwd, "output.bin"), readFileSync(join(cwd, "tail.npy")).subarray(128));
+    expect(run("compare", "output.bin", "reference.npy").stderr).toContain("--dtype");
     const done = run("compare", "output.bin", "reference.npy", "--dtype", "float32");
     expect(done).toMatchObject({ status: 1, stdout: expect.stringContaining("columns 96..99") });
     expect(run("compare", "output.bin", "tail.npy", "--dtype", "float32").status).toBe(0);

@@ -127,15 +127,19 @@ export function explainWaves(evidence: WaveEvidence): Finding | undefined {
     suspects: stoppedAt
       ? [`The bad access is probably at or shortly before \`${stoppedAt}\`: a wave runs on until it needs the result.`]
       : [],
-    advice: adviceFor(meaning.category, exact, frame),
+    advice: adviceFor(meaning.category, exact, frame, logged),
   });
 }
 
-function adviceFor(category: Finding["category"], exact: boolean, frame: Frame): string[] {
+function adviceFor(category: Finding["category"], exact: boolean, frame: Frame, logged?: Finding): string[] {
   if (category === "hardware") return [say.DRAIN_THE_NODE];
-  return [
+  const advice = [
     ...(category === "illegal-instruction" ? [say.CHECK_THE_OVERRIDE] : []),
     ...(exact ? [] : ["`faultscene run --level detail` stops each wave at the access itself, at a cost in speed."]),
     ...(frame.line ? [] : ["Build the kernel with `-g` to get its lines."]),
   ];
+  if (advice.length > 0) return advice;
+  // The dump has given what a second run would.
+  const fromLog = logged?.advice.filter((text) => text !== say.RECORD_A_SCENE) ?? [];
+  return fromLog.length > 0 ? fromLog : ["Check the pointers, indices and conditions that this line uses."];
 }
