@@ -1,8 +1,7 @@
-/**
- * Reads Python's pickle, protocols 0 to 5, and runs nothing: an import or a call becomes a value that describes it.
- * The opcodes are documented in CPython's Lib/pickletools.py.
- */
+/** Reads Python's pickle, protocols 0 to 5. Nothing is run: an import or a call becomes a value that describes it. */
 import { InputError } from "../model/errors.js";
+import { hex } from "../model/units.js";
+import { Op } from "./pickle-opcodes.js";
 
 /** `module.name`, which was not imported. */
 export class PickleGlobal {
@@ -38,7 +37,6 @@ export type PickleValue =
   | PickleObject;
 
 const MAX_INTEGER_BYTES = 1024;
-const STOP = ".";
 
 /** Whether these bytes start like a pickle of protocol 2 or later, which every Python 3 writes by default. */
 export function isPickle(head: Buffer): boolean {
@@ -165,78 +163,78 @@ function unescaped(text: string): string {
 
 /** Opcodes that only make a value. */
 const VALUES: Record<string, (m: Machine) => PickleValue> = {
-  N: () => null,
-  "\x88": () => true,
-  "\x89": () => false,
-  I: (m) => m.decimal(),
-  L: (m) => m.decimal(),
-  J: (m) => m.unsigned(4) | 0,
-  K: (m) => m.unsigned(1),
-  M: (m) => m.unsigned(2),
-  "\x8a": (m) => m.signed(m.unsigned(1)),
-  "\x8b": (m) => m.signed(m.unsigned(4)),
-  F: (m) => Number(m.line().replace("inf", "Infinity")),
-  G: (m) => m.take(8).readDoubleBE(),
-  S: (m) => unescaped(m.line().slice(1, -1)),
-  V: (m) => unescaped(m.line()),
-  T: (m) => m.text(m.unsigned(4)),
-  U: (m) => m.text(m.unsigned(1)),
-  X: (m) => m.text(m.unsigned(4)),
-  "\x8c": (m) => m.text(m.unsigned(1)),
-  "\x8d": (m) => m.text(m.unsigned(8)),
-  B: (m) => m.take(m.unsigned(4)),
-  C: (m) => m.take(m.unsigned(1)),
-  "\x8e": (m) => m.take(m.unsigned(8)),
-  "\x96": (m) => m.take(m.unsigned(8)),
-  "]": () => [],
-  ")": () => [],
-  "\x8f": () => [],
-  "}": () => new Map(),
-  l: (m) => m.popToMark(),
-  t: (m) => m.popToMark(),
-  "\x91": (m) => m.popToMark(),
-  "\x85": (m) => m.popMany(1),
-  "\x86": (m) => m.popMany(2),
-  "\x87": (m) => m.popMany(3),
-  "2": (m) => m.top(),
-  c: (m) => m.global(m.line(), m.line()),
-  "\x93": (m) => m.global(...(m.popMany(2) as [PickleValue, PickleValue])),
-  P: (m) => new PickleObject("persistent_id", [m.line()]),
-  Q: (m) => new PickleObject("persistent_id", m.popMany(1)),
+  [Op.NONE]: () => null,
+  [Op.NEWTRUE]: () => true,
+  [Op.NEWFALSE]: () => false,
+  [Op.INT]: (m) => m.decimal(),
+  [Op.LONG]: (m) => m.decimal(),
+  [Op.BININT]: (m) => m.unsigned(4) | 0,
+  [Op.BININT1]: (m) => m.unsigned(1),
+  [Op.BININT2]: (m) => m.unsigned(2),
+  [Op.LONG1]: (m) => m.signed(m.unsigned(1)),
+  [Op.LONG4]: (m) => m.signed(m.unsigned(4)),
+  [Op.FLOAT]: (m) => Number(m.line().replace("inf", "Infinity")),
+  [Op.BINFLOAT]: (m) => m.take(8).readDoubleBE(),
+  [Op.STRING]: (m) => unescaped(m.line().slice(1, -1)),
+  [Op.UNICODE]: (m) => unescaped(m.line()),
+  [Op.BINSTRING]: (m) => m.text(m.unsigned(4)),
+  [Op.SHORT_BINSTRING]: (m) => m.text(m.unsigned(1)),
+  [Op.BINUNICODE]: (m) => m.text(m.unsigned(4)),
+  [Op.SHORT_BINUNICODE]: (m) => m.text(m.unsigned(1)),
+  [Op.BINUNICODE8]: (m) => m.text(m.unsigned(8)),
+  [Op.BINBYTES]: (m) => m.take(m.unsigned(4)),
+  [Op.SHORT_BINBYTES]: (m) => m.take(m.unsigned(1)),
+  [Op.BINBYTES8]: (m) => m.take(m.unsigned(8)),
+  [Op.BYTEARRAY8]: (m) => m.take(m.unsigned(8)),
+  [Op.EMPTY_LIST]: () => [],
+  [Op.EMPTY_TUPLE]: () => [],
+  [Op.EMPTY_SET]: () => [],
+  [Op.EMPTY_DICT]: () => new Map(),
+  [Op.LIST]: (m) => m.popToMark(),
+  [Op.TUPLE]: (m) => m.popToMark(),
+  [Op.FROZENSET]: (m) => m.popToMark(),
+  [Op.TUPLE1]: (m) => m.popMany(1),
+  [Op.TUPLE2]: (m) => m.popMany(2),
+  [Op.TUPLE3]: (m) => m.popMany(3),
+  [Op.DUP]: (m) => m.top(),
+  [Op.GLOBAL]: (m) => m.global(m.line(), m.line()),
+  [Op.STACK_GLOBAL]: (m) => m.global(...(m.popMany(2) as [PickleValue, PickleValue])),
+  [Op.PERSID]: (m) => new PickleObject("persistent_id", [m.line()]),
+  [Op.BINPERSID]: (m) => new PickleObject("persistent_id", m.popMany(1)),
 };
 
 const ACTIONS: Record<string, (m: Machine) => unknown> = {
-  "\x80": (m) => m.unsigned(1),
-  "\x95": (m) => m.unsigned(8),
-  "(": (m) => m.mark(),
-  "0": (m) => (m.stack.length > 0 ? m.stack.pop() : m.popToMark()),
-  "1": (m) => m.popToMark(),
-  p: (m) => m.memo.set(Number(m.line()), m.top()),
-  q: (m) => m.memo.set(m.unsigned(1), m.top()),
-  r: (m) => m.memo.set(m.unsigned(4), m.top()),
-  "\x94": (m) => m.memo.set(m.memo.size, m.top()),
-  g: (m) => m.recall(Number(m.line())),
-  h: (m) => m.recall(m.unsigned(1)),
-  j: (m) => m.recall(m.unsigned(4)),
-  a: (m) => m.append(m.popMany(1)),
-  e: (m) => m.append(m.popToMark()),
-  "\x90": (m) => m.append(m.popToMark()),
-  s: (m) => m.assign(m.popMany(2)),
-  u: (m) => m.assign(m.popToMark()),
-  d: (m) => {
+  [Op.PROTO]: (m) => m.unsigned(1),
+  [Op.FRAME]: (m) => m.unsigned(8),
+  [Op.MARK]: (m) => m.mark(),
+  [Op.POP]: (m) => (m.stack.length > 0 ? m.stack.pop() : m.popToMark()),
+  [Op.POP_MARK]: (m) => m.popToMark(),
+  [Op.PUT]: (m) => m.memo.set(Number(m.line()), m.top()),
+  [Op.BINPUT]: (m) => m.memo.set(m.unsigned(1), m.top()),
+  [Op.LONG_BINPUT]: (m) => m.memo.set(m.unsigned(4), m.top()),
+  [Op.MEMOIZE]: (m) => m.memo.set(m.memo.size, m.top()),
+  [Op.GET]: (m) => m.recall(Number(m.line())),
+  [Op.BINGET]: (m) => m.recall(m.unsigned(1)),
+  [Op.LONG_BINGET]: (m) => m.recall(m.unsigned(4)),
+  [Op.APPEND]: (m) => m.append(m.popMany(1)),
+  [Op.APPENDS]: (m) => m.append(m.popToMark()),
+  [Op.ADDITEMS]: (m) => m.append(m.popToMark()),
+  [Op.SETITEM]: (m) => m.assign(m.popMany(2)),
+  [Op.SETITEMS]: (m) => m.assign(m.popToMark()),
+  [Op.DICT]: (m) => {
     const pairs = m.popToMark();
     m.push(new Map());
     m.assign(pairs);
   },
-  R: (m) => m.call(m.popMany(2)),
-  "\x81": (m) => m.call(m.popMany(2)),
-  "\x92": (m) => m.call(m.popMany(3)),
-  i: (m) => m.call([m.global(m.line(), m.line()), m.popToMark()]),
-  o: (m) => {
+  [Op.REDUCE]: (m) => m.call(m.popMany(2)),
+  [Op.NEWOBJ]: (m) => m.call(m.popMany(2)),
+  [Op.NEWOBJ_EX]: (m) => m.call(m.popMany(3)),
+  [Op.INST]: (m) => m.call([m.global(m.line(), m.line()), m.popToMark()]),
+  [Op.OBJ]: (m) => {
     const [callee = null, ...args] = m.popToMark();
     m.call([callee, args]);
   },
-  b: (m) => {
+  [Op.BUILD]: (m) => {
     const [state = null] = m.popMany(1);
     const target = m.top();
     if (target instanceof PickleObject) target.state = state;
@@ -248,11 +246,11 @@ export function readPickle(bytes: Buffer, name: string, offset = 0): { value: Pi
   const machine: Machine = new Machine(bytes, name, offset);
   for (;;) {
     const opcode = String.fromCharCode(machine.unsigned(1));
-    if (opcode === STOP) return { value: machine.top(), end: machine.offset };
+    if (opcode === Op.STOP) return { value: machine.top(), end: machine.offset };
     const make = VALUES[opcode];
     const act = ACTIONS[opcode];
     if (make) machine.push(make(machine));
     else if (act) act(machine);
-    else machine.fail(`the opcode 0x${opcode.charCodeAt(0).toString(16)} is unknown`);
+    else machine.fail(`the opcode ${hex(opcode.charCodeAt(0))} is unknown`);
   }
 }

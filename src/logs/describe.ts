@@ -1,5 +1,6 @@
 /** Turns a rule's match into a finding. */
 import { newFinding, signatureOf } from "../model/finding.js";
+import { baseName } from "../model/paths.js";
 import type { Evidence, Finding } from "../model/report.js";
 import { processFrom } from "./process.js";
 import type { LogLine, LogMatch, LogRule } from "./rule.js";
@@ -17,10 +18,6 @@ export function evidenceOf(file: string, line: LogLine): Evidence {
 /** A message without what changes from run to run: numbers, addresses and folders. */
 export function shapeOf(text: string): string {
   return text.replace(/(?<![^\s`'"(])\/\S*\//g, "").replace(/0x[0-9a-f]+|\d+(?:\.\d+)?(?: ?[KMGT]i?B| bytes)?/gi, "#");
-}
-
-export function baseName(path: string): string {
-  return path.slice(Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\")) + 1);
 }
 
 export type Described = Pick<LogRule, "role" | "rankState"> & { finding: Finding };

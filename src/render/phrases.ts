@@ -3,6 +3,7 @@ import type { Dim3, Frame } from "../model/common.js";
 import type { RankEvent } from "../model/job.js";
 import { type Access, type Argument, briefKernelName, type Kernel, type RecentLaunch } from "../model/kernel.js";
 import { groupBy } from "../model/lists.js";
+import { baseName } from "../model/paths.js";
 import { describeRanks } from "../model/ranks.js";
 import type { Category, Consequence, Evidence, Finding } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
@@ -53,7 +54,7 @@ export function dim3(value: Dim3): string {
 function shortPath(file: string): string {
   const inPackage = /[\\/](?:site|dist)-packages[\\/](.+)/.exec(file)?.[1];
   const isShort = file.length <= SHORT_PATH_LENGTH && !/^(?:<path>)?\//.test(file);
-  return inPackage ?? (isShort ? file : (file.split(/[\\/]/).at(-1) ?? file));
+  return inPackage ?? (isShort ? file : baseName(file));
 }
 
 /** "faults.py:30". */

@@ -1,6 +1,6 @@
 /** A compiler's own stack, as LLVM and GCC print it. */
 import { demangle, parseDeclaration } from "../../formats/demangle.js";
-import { baseName } from "../../logs/describe.js";
+import { baseName } from "../../model/paths.js";
 
 export interface NativeFrame {
   /** As printed: mangled or not. */

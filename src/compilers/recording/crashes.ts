@@ -2,8 +2,8 @@
 import { statSync } from "node:fs";
 import { totalmem } from "node:os";
 import { resolve } from "node:path";
-import { baseName } from "../../logs/describe.js";
 import { messageOf } from "../../model/errors.js";
+import { baseName } from "../../model/paths.js";
 import { findProgram, listFolder } from "../../platform/host.js";
 import type { Run } from "../../platform/recorder.js";
 import { variablesIn } from "../../scene/variables.js";

@@ -1,7 +1,7 @@
 /** Runs a crashed compiler again, and finds a source and command that crash it with nothing else of the build. */
 
-import { baseName } from "../../logs/describe.js";
 import { messageOf } from "../../model/errors.js";
+import { baseName } from "../../model/paths.js";
 import { readCrash } from "../crash/crash.js";
 import { type Lab, WITH_SYMBOLS } from "../lab.js";
 import { sourcesOf } from "../reproducer/command.js";

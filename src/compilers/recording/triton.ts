@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { totalmem } from "node:os";
 import { extname, join } from "node:path";
 import * as v from "valibot";
-import { baseName } from "../../logs/describe.js";
+import { baseName } from "../../model/paths.js";
 import type { Finding } from "../../model/report.js";
 import { listFolder, tryReadText } from "../../platform/host.js";
 import type { Run } from "../../platform/recorder.js";

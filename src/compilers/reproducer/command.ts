@@ -1,6 +1,6 @@
 /** Compiler command lines: reading them from scripts and logs, and taking them apart. No shell ever sees one. */
 import { extname, resolve } from "node:path";
-import { baseName } from "../../logs/describe.js";
+import { baseName } from "../../model/paths.js";
 import { tryReadText } from "../../platform/host.js";
 
 /** Splits a line as a shell would, but expands nothing. */

@@ -1,6 +1,6 @@
 /** nvcc writes no reproducer. Its failed stage, with the file that this was given, makes one. */
 import { extname, join, normalize } from "node:path";
-import { baseName } from "../../logs/describe.js";
+import { baseName } from "../../model/paths.js";
 import { findProgram } from "../../platform/host.js";
 import type { Outcome } from "../process.js";
 import { INCIDENTAL, OUTPUTS, shellWords, sourcesOf, without } from "./command.js";

@@ -1,8 +1,8 @@
 /** Lists a Triton cache or dump folder: each kernel, stage by stage. */
 import * as v from "valibot";
 import { readText } from "../../formats/text/lines.js";
-import { baseName } from "../../logs/describe.js";
 import type { Table } from "../../model/common.js";
+import { baseName } from "../../model/paths.js";
 import { formatBytes, plural } from "../../model/units.js";
 import type { InputFile } from "../../platform/reader.js";
 import { placeOf, STAGES } from "./stage-files.js";

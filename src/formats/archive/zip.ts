@@ -9,6 +9,25 @@ const CENTRAL_HEADER = { magic: 0x02014b50, bytes: 46 };
 const END = { magic: 0x06054b50, bytes: 22 };
 const END64_LOCATOR = { magic: 0x07064b50, bytes: 20 };
 const END64 = { magic: 0x06064b50, bytes: 56 };
+
+// Offsets of the fields that are read, by record.
+const Local = { nameBytes: 26, extraBytes: 28 };
+const Central = {
+  flags: 8,
+  method: 10,
+  crc: 16,
+  packedSize: 20,
+  size: 24,
+  nameBytes: 28,
+  extraBytes: 30,
+  commentBytes: 32,
+  mode: 40,
+  offset: 42,
+};
+const End = { directoryBytes: 12, directoryOffset: 16 };
+const End64 = { directoryBytes: 40, directoryOffset: 48 };
+const Locator = { end64: 8 };
+
 const IN_ZIP64_FIELD = 0xffffffff;
 const MAX_DIRECTORY_BYTES = 64 << 20;
 const STORED = 0;
@@ -63,9 +82,9 @@ function findDirectory(zip: ByteSource): { offset: number; bytes: number } {
   const at = tail.length < END.bytes ? -1 : tail.lastIndexOf("PK\x05\x06", tail.length - END.bytes, "latin1");
   if (at < 0) throw damaged(zip, "its directory is missing, so it was probably cut short");
   const locator = readRecord(zip, tailStart + at - END64_LOCATOR.bytes, END64_LOCATOR);
-  const end64 = locator && readRecord(zip, uint64(locator, 8), END64);
-  if (end64) return { offset: uint64(end64, 48), bytes: uint64(end64, 40) };
-  return { offset: tail.readUInt32LE(at + 16), bytes: tail.readUInt32LE(at + 12) };
+  const end64 = locator && readRecord(zip, uint64(locator, Locator.end64), END64);
+  if (end64) return { offset: uint64(end64, End64.directoryOffset), bytes: uint64(end64, End64.directoryBytes) };
+  return { offset: tail.readUInt32LE(at + End.directoryOffset), bytes: tail.readUInt32LE(at + End.directoryBytes) };
 }
 
 function* members(zip: ByteSource): Generator<Member> {
@@ -76,28 +95,28 @@ function* members(zip: ByteSource): Generator<Member> {
     checkEntryCount(count, zip);
     const header = readRecord(directory, at, CENTRAL_HEADER);
     if (!header) throw damaged(zip, `its directory is damaged at entry ${count}`);
-    const [nameBytes, extraBytes] = [header.readUInt16LE(28), header.readUInt16LE(30)];
+    const [nameBytes, extraBytes] = [header.readUInt16LE(Central.nameBytes), header.readUInt16LE(Central.extraBytes)];
     const rest = directory.read(at + CENTRAL_HEADER.bytes, nameBytes + extraBytes);
     yield readMember(header, rest.toString("utf8", 0, nameBytes), rest.subarray(nameBytes));
-    at += CENTRAL_HEADER.bytes + rest.length + header.readUInt16LE(32);
+    at += CENTRAL_HEADER.bytes + rest.length + header.readUInt16LE(Central.commentBytes);
   }
 }
 
 function readMember(header: Buffer, name: string, extra: Buffer): Member {
   const wide = zip64Values(extra);
   // The zip64 field holds only the values that did not fit, in this order.
-  const [size = 0, packedSize = 0, offset = 0] = [24, 20, 42]
+  const [size = 0, packedSize = 0, offset = 0] = [Central.size, Central.packedSize, Central.offset]
     .map((at) => header.readUInt32LE(at))
     .map((value) => (value === IN_ZIP64_FIELD ? (wide.shift() ?? value) : value));
   return {
     name,
-    encrypted: (header.readUInt16LE(8) & 1) !== 0,
-    method: header.readUInt16LE(10),
-    crc: header.readUInt32LE(16),
+    encrypted: (header.readUInt16LE(Central.flags) & 1) !== 0,
+    method: header.readUInt16LE(Central.method),
+    crc: header.readUInt32LE(Central.crc),
     size,
     packedSize,
     offset,
-    fileType: header.readUInt16LE(40) & FILE_TYPE.mask,
+    fileType: header.readUInt16LE(Central.mode) & FILE_TYPE.mask,
   };
 }
 
@@ -120,7 +139,8 @@ async function openMember(zip: ByteSource, member: Member, name: string, inflate
   if (member.encrypted) throw new InputError(`${name} is encrypted: unpack the zip yourself`);
   const header = readRecord(zip, member.offset, LOCAL_HEADER);
   if (!header) throw damaged(zip, `${member.name} is not where its directory says`);
-  const start = member.offset + LOCAL_HEADER.bytes + header.readUInt16LE(26) + header.readUInt16LE(28);
+  const variableBytes = header.readUInt16LE(Local.nameBytes) + header.readUInt16LE(Local.extraBytes);
+  const start = member.offset + LOCAL_HEADER.bytes + variableBytes;
   const packed = sliceSource(zip, start, member.packedSize, name);
   if (member.method === STORED) return packed;
   if (member.method !== DEFLATED) {

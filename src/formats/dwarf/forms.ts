@@ -11,8 +11,11 @@ export interface FormContext {
 
 export type FormValue = number | string | Buffer | undefined;
 
+/** DW_FORM_data1 to data8, and flag. */
 const CONSTANT_BYTES: Record<number, number> = { 5: 2, 6: 4, 7: 8, 11: 1, 12: 1 };
+/** DW_FORM_ref1 to ref8. */
 const REFERENCE_BYTES: Record<number, number> = { 17: 1, 18: 2, 19: 4, 20: 8 };
+/** DW_FORM_block1 to block4. */
 const BLOCK_LENGTH_BYTES: Record<number, number> = { 3: 2, 4: 4, 10: 1 };
 /** Type signatures, supplementary files, 16-byte data, and indexes into tables that are not read. */
 const SKIPPED_BYTES: Record<number, number> = {
@@ -29,6 +32,7 @@ const SKIPPED_BYTES: Record<number, number> = {
   43: 3,
   44: 4,
 };
+/** DW_FORM_strx, addrx, loclistx and rnglistx. */
 const SKIPPED_INDEXES = new Set([26, 27, 34, 35]);
 
 const Form = {
@@ -48,12 +52,10 @@ const Form = {
 
 /** Reads one value. A reference comes back as an offset in the section. */
 export function readForm(data: DebugSection, form: number, unit: FormContext): FormValue {
-  const [constant, reference, block, skipped] = [
-    CONSTANT_BYTES[form],
-    REFERENCE_BYTES[form],
-    BLOCK_LENGTH_BYTES[form],
-    SKIPPED_BYTES[form],
-  ];
+  const constant = CONSTANT_BYTES[form];
+  const reference = REFERENCE_BYTES[form];
+  const block = BLOCK_LENGTH_BYTES[form];
+  const skipped = SKIPPED_BYTES[form];
   if (constant) return Number(data.place(constant).value);
   if (reference) return unit.unitStart + data.size(reference);
   if (block) return data.take(data.size(block));

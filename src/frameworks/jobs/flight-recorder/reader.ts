@@ -1,11 +1,11 @@
 /** Names the rank that never arrived, from the flight-recorder dumps of a job. */
-import { baseName } from "../../../logs/describe.js";
 import { InputError, inputProblem } from "../../../model/errors.js";
 import { factsOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
 import type { RankEvent } from "../../../model/job.js";
 import { sole } from "../../../model/lists.js";
+import { baseName } from "../../../model/paths.js";
 import { describeRanks } from "../../../model/ranks.js";
 import type { Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";

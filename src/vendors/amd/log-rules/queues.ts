@@ -1,11 +1,11 @@
 /** Errors that stop a queue: traps, failed asserts, bad launches, hangs. */
-import { baseName } from "../../../logs/describe.js";
 import { dim3From, groupsIn, quote } from "../../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
 import type { Dim3 } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Kernel } from "../../../model/kernel.js";
+import { baseName } from "../../../model/paths.js";
 import { hex } from "../../../model/units.js";
 import { QUEUE_ERRORS } from "../exceptions.js";
 import { meaningOf, WAVE_HEADER } from "../waves/reasons.js";

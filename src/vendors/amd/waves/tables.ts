@@ -1,6 +1,6 @@
 /** What a wave dump holds beyond a finding's fields. */
-import { baseName } from "../../../logs/describe.js";
 import type { Table } from "../../../model/common.js";
+import { baseName } from "../../../model/paths.js";
 import { hex } from "../../../model/units.js";
 import type { Instruction, Stop, Wave } from "./dump.js";
 

@@ -1,6 +1,6 @@
 /** From plogs, dumps, cores and kernel files to findings. */
-import { baseName } from "../../../logs/describe.js";
 import { areDifferent } from "../../../logs/process.js";
+import { baseName } from "../../../model/paths.js";
 import type { Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
 import type { Exhibits, Explanation } from "../../../platform/reader.js";

@@ -2,8 +2,8 @@
 import { headOf } from "../../../formats/bytes.js";
 import { decodeValues, dtypeOf, formatValue } from "../../../formats/tensor/dtype.js";
 import { summarise } from "../../../formats/tensor/summary.js";
-import { baseName } from "../../../logs/describe.js";
 import type { Fact, ShareLevel, Table } from "../../../model/common.js";
+import { baseName } from "../../../model/paths.js";
 import { hex, plural } from "../../../model/units.js";
 import { joined } from "../../../model/words.js";
 import { type CoreError, errorsOf, infoDetails, rebuiltPc } from "../errors/decode.js";

@@ -1,6 +1,6 @@
 /** Sorts the files by kind and opens them. One that cannot be read becomes a note. */
-import { baseName } from "../../../logs/describe.js";
 import { inputProblem } from "../../../model/errors.js";
+import { baseName } from "../../../model/paths.js";
 import type { InputFile } from "../../../platform/reader.js";
 import { type CoreDump, readCore } from "../dump/core.js";
 import { type ExceptionDump, readExceptionDump } from "../dump/exception-dump.js";

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
-import { baseName } from "../../../logs/describe.js";
 import type { Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
+import { baseName } from "../../../model/paths.js";
 import type { Finding } from "../../../model/report.js";
 import { RECORD } from "../errors/runtime-codes.js";
 import { type Fault, leadCore } from "../fault.js";

@@ -1,8 +1,8 @@
 /** Pairs each fault of the logs with its dump, its kernel's metadata and its object file. */
 import { dirname } from "node:path";
-import { baseName } from "../../../logs/describe.js";
 import { InputError } from "../../../model/errors.js";
 import { sole } from "../../../model/lists.js";
+import { baseName } from "../../../model/paths.js";
 import type { Exhibits } from "../../../platform/reader.js";
 import { errorOfCore } from "../dump/core-registers.js";
 import type { KernelInfo } from "../dump/kernel-json.js";

@@ -4,6 +4,7 @@ import { Elf, SectionType, stringAt } from "../../../formats/elf/elf.js";
 import { InputError } from "../../../model/errors.js";
 import { Device } from "./device.js";
 import { isCore } from "./recognise.js";
+import { MetadataRow } from "./rows.js";
 import { salvageSections } from "./salvage.js";
 import { Kind, listedSections, type Memory, SectionTree } from "./sections.js";
 
@@ -48,11 +49,11 @@ export class Core {
   /** Recorded since driver 565. */
   get metadata(): Metadata | undefined {
     const [row] = this.#tree.root.rows(Kind.metadata);
-    const seconds = row?.u32(28);
+    const seconds = row?.u32(MetadataRow.seconds);
     if (!row || seconds === undefined) return undefined;
     return {
-      driver: `${row.u32(8)}.${row.u32(12)}`,
-      cuda: `${row.u32(16)}.${row.u32(20)}`,
+      driver: `${row.u32(MetadataRow.driverMajor)}.${row.u32(MetadataRow.driverMinor)}`,
+      cuda: `${row.u32(MetadataRow.cudaMajor)}.${row.u32(MetadataRow.cudaMinor)}`,
       time: seconds > 0 ? new Date(1000 * seconds) : undefined,
     };
   }

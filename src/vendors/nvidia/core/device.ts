@@ -2,6 +2,7 @@ import type { ByteSource } from "../../../formats/bytes.js";
 import type { Dim3 } from "../../../model/common.js";
 import { InputError } from "../../../model/errors.js";
 import { Cubin } from "../cubin/cubin.js";
+import { ContextRow, DeviceRow, GridRow, ModuleRow } from "./rows.js";
 import { Kind, type Row } from "./sections.js";
 import { type Block, type Multiprocessor, multiprocessor } from "./threads.js";
 
@@ -34,23 +35,23 @@ export function isOneBlock(size: Dim3 | undefined): boolean {
 function grid(row: Row): Grid {
   const nonZero = (size?: Dim3) => (size?.every((length) => length > 0) ? size : undefined);
   return {
-    id: row.u64(0),
-    entry: row.u64(24),
-    moduleHandle: row.u64(32),
-    size: nonZero(row.dim3(72)),
-    blockDim: nonZero(row.dim3(84)),
-    cluster: nonZero(row.dim3(104)),
+    id: row.u64(GridRow.id),
+    entry: row.u64(GridRow.entry),
+    moduleHandle: row.u64(GridRow.moduleHandle),
+    size: nonZero(row.dim3(GridRow.size)),
+    blockDim: nonZero(row.dim3(GridRow.blockDim)),
+    cluster: nonZero(row.dim3(GridRow.cluster)),
     parameters: row.blob(Kind.parameters, MAX_PARAMETER_BYTES),
   };
 }
 
 function module(row: Row, context: Row): Module | [] {
   const [image] = row.memories(Kind.loadedImage);
-  const [shared, local] = [context.u64(8), context.u64(16)];
+  const [shared, local] = [context.u64(ContextRow.sharedWindow), context.u64(ContextRow.localWindow)];
   if (!image) return [];
   try {
     return {
-      handle: row.u64(0),
+      handle: row.u64(ModuleRow.handle),
       cubin: new Cubin(image.contents),
       plainImage: row.memories(Kind.plainImage)[0]?.contents,
       windows: shared && local ? { shared, local } : undefined,
@@ -76,13 +77,14 @@ export class Device {
   #modules: Module[] | undefined;
 
   constructor(row: Row, stringAt: (offset?: bigint) => string | undefined) {
-    const [bus, device, major, minor = 0] = [row.u32(28), row.u32(32), row.u32(56), row.u32(60)];
+    const [bus, device] = [row.u32(DeviceRow.pciBus), row.u32(DeviceRow.pciDevice)];
+    const [major, minor = 0] = [row.u32(DeviceRow.smMajor), row.u32(DeviceRow.smMinor)];
     this.#row = row;
-    this.id = row.u32(24);
-    this.name = stringAt(row.u64(0));
+    this.id = row.u32(DeviceRow.id);
+    this.name = stringAt(row.u64(DeviceRow.name));
     this.pci = bus === undefined || device === undefined ? undefined : { bus, device };
     this.sm = major ? 10 * major + minor : undefined;
-    this.instructionBytes = row.u32(64);
+    this.instructionBytes = row.u32(DeviceRow.instructionBytes);
     this.multiprocessors = row.rows(Kind.multiprocessors).map(multiprocessor);
     this.grids = row
       .rows(Kind.grids)

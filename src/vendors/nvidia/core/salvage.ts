@@ -5,6 +5,7 @@
 import { type ByteSource, holds, sliceSource } from "../../../formats/bytes.js";
 import { elfHeader } from "../../../formats/elf/elf.js";
 import { Cubin, isCubin } from "../cubin/cubin.js";
+import { GridRow } from "./rows.js";
 import { type Extent, Kind, type SectionList } from "./sections.js";
 
 /** Memory comes first and may be many gigabytes, so only the end is searched. */
@@ -19,7 +20,6 @@ const GRID_BYTES_BY_MULTIPROCESSOR_BYTES = new Map([
   [40, 136],
   [24, 120],
 ]);
-const GRID_ENTRY_OFFSET = 24;
 const BANK_ROW_BYTES = 16;
 const MAX_BANKS = 32;
 
@@ -110,11 +110,12 @@ export function salvageSections(source: ByteSource): SectionList {
     add(Kind.multiprocessors, device, 0, start + table.at, table.count * table.stride, table.stride);
 
     const gridBytes = GRID_BYTES_BY_MULTIPROCESSOR_BYTES.get(table.stride) ?? 0;
-    const entry = table.at >= gridBytes ? bytes.readBigUInt64LE(GRID_ENTRY_OFFSET) : undefined;
+    const entry = table.at >= gridBytes ? bytes.readBigUInt64LE(GridRow.entry) : undefined;
     const size = entry === undefined ? undefined : parameterBytes(source, images, entry);
     // One grid, its arguments and its constant banks must fill the space before the multiprocessors.
     const banks = (table.at - gridBytes - (size ?? 0)) / BANK_ROW_BYTES;
-    const another = entry !== undefined && bytes.subarray(gridBytes, table.at).includes(bytes.subarray(8, 16));
+    const context = bytes.subarray(GridRow.context, GridRow.context + 8);
+    const another = entry !== undefined && bytes.subarray(gridBytes, table.at).includes(context);
     if (size !== undefined && Number.isInteger(banks) && banks >= 0 && banks <= MAX_BANKS && !another) {
       add(Kind.parameters, add(Kind.grids, device, 0, start, gridBytes), 0, start + gridBytes, size);
     }

@@ -1,5 +1,6 @@
 /** What was running: multiprocessors, their blocks, warps and lanes. Children are read when they are asked for. */
 import type { Dim3 } from "../../../model/common.js";
+import { BlockRow, CallFrameRow, LaneRow, MultiprocessorRow, WarpRow } from "./rows.js";
 import { Kind, type Memory, type Row } from "./sections.js";
 
 /** R1. */
@@ -48,31 +49,34 @@ export interface Lane {
 }
 
 function lane(row: Row, warpRow: Row): Lane | [] {
-  const [pc, id, thread, exception] = [row.u64(0), row.u32(16), row.dim3(20), row.u32(32)];
+  const pc = row.u64(LaneRow.pc);
+  const id = row.u32(LaneRow.id);
+  const thread = row.dim3(LaneRow.thread);
+  const exception = row.u32(LaneRow.exception);
   if (pc === undefined || id === undefined || id > 31 || !thread || exception === undefined) return [];
   return {
     id,
     thread,
     pc,
     exception,
-    active: (((warpRow.u32(16) ?? 0) >>> id) & 1) === 1,
+    active: (((warpRow.u32(WarpRow.activeLanes) ?? 0) >>> id) & 1) === 1,
     registers: () => row.words(Kind.registers),
     predicates: () => row.words(Kind.predicates),
     local: () => row.memories(Kind.localMemory)[0],
     returnAddresses: () =>
       row
         .rows(Kind.callFrames)
-        .sort((a, b) => (a.u32(16) ?? 0) - (b.u32(16) ?? 0))
-        .flatMap((frame) => frame.u64(8) ?? []),
+        .sort((a, b) => (a.u32(CallFrameRow.level) ?? 0) - (b.u32(CallFrameRow.level) ?? 0))
+        .flatMap((frame) => frame.u64(CallFrameRow.returnAddress) ?? []),
   };
 }
 
 function warp(row: Row): Warp {
   return {
-    id: row.u32(8),
-    errorPc: row.u32(24) ? row.u64(0) : undefined,
-    stopped: Boolean(row.u32(20)),
-    sharedBytes: row.u32(40),
+    id: row.u32(WarpRow.id),
+    errorPc: row.u32(WarpRow.hasErrorPc) ? row.u64(WarpRow.errorPc) : undefined,
+    stopped: Boolean(row.u32(WarpRow.stopped)),
+    sharedBytes: row.u32(WarpRow.sharedBytes),
     uniformRegisters: () => row.words(Kind.uniformRegisters),
     uniformPredicates: () => row.words(Kind.uniformPredicates),
     lanes: () => row.rows(Kind.lanes).flatMap((each) => lane(each, row)),
@@ -81,8 +85,8 @@ function warp(row: Row): Warp {
 
 function block(row: Row): Block {
   return {
-    gridId: row.u64(0),
-    index: row.dim3(8),
+    gridId: row.u64(BlockRow.gridId),
+    index: row.dim3(BlockRow.index),
     shared: () => row.blob(Kind.sharedMemory, MAX_SHARED_BYTES),
     warps: () => row.rows(Kind.warps).map(warp),
   };
@@ -90,9 +94,9 @@ function block(row: Row): Block {
 
 export function multiprocessor(row: Row): Multiprocessor {
   return {
-    id: row.u32(0),
-    exception: row.u32(8),
-    errorPc: row.u32(12) ? row.u64(16) : undefined,
+    id: row.u32(MultiprocessorRow.id),
+    exception: row.u32(MultiprocessorRow.exception),
+    errorPc: row.u32(MultiprocessorRow.hasErrorPc) ? row.u64(MultiprocessorRow.errorPc) : undefined,
     blocks: () => row.rows(Kind.blocks).map(block),
   };
 }

@@ -53,7 +53,7 @@ function warpOf({ pc, resident }: Fault, diagnosis: Diagnosis, guilty: Lane | un
   };
 }
 
-function factsOf(faults: Fault[], exception: Exception): Fact[] {
+function exceptionFacts(faults: Fault[], exception: Exception): Fact[] {
   const [first] = faults;
   const facts: Fact[] =
     first?.code === undefined ? [] : [{ label: "exception", value: exception.name, share: "minimal" }];
@@ -150,7 +150,7 @@ export function faultFinding(evidence: Evidence, faults: [Fault, ...Fault[]]): C
     access: diagnosis.access,
     cause: (meaning?.cause?.element && meaning.cause) ?? diagnosis.cause ?? meaning?.cause,
     warp: warpOf(fault, diagnosis, guilty),
-    facts: factsOf(faults, exception),
+    facts: exceptionFacts(faults, exception),
     tables: resident && shown && attempt(evidence, () => threadTables(resident, shown)),
     suspects: [
       ...(meaning?.cause?.element ? [] : diagnosis.suspects),

@@ -44,7 +44,9 @@ function candidatesOf(recording: Recording, logged: Finding | undefined): { laun
 function kernelSuspects(launches: Launch[]): string[] {
   const texts = launches.map((launch) => {
     const place = placeText(userFrame(launch.stack) ?? {});
-    return `${launch.symbol === UNKNOWN_KERNEL ? "a kernel that the probe could not see" : nameInText(launch.symbol)}${place ? `, launched from \`${place}\`` : ""}`;
+    const kernel =
+      launch.symbol === UNKNOWN_KERNEL ? "a kernel that the probe could not see" : nameInText(launch.symbol);
+    return place ? `${kernel}, launched from \`${place}\`` : kernel;
   });
   const distinct = [...new Set(texts)];
   const more = distinct.length - MAX_SUSPECTS;
@@ -60,6 +62,12 @@ function unexplainedNotes({ launches }: Recording): string[] {
   return suspects.length > 0 ? [["A kernel faulted, and the driver did not say how.", ...suspects].join(" ")] : [];
 }
 
+function someKernelOf(launches: Launch[], complete: boolean): string {
+  if (launches.length === 1) return "a kernel";
+  const countable = complete && launches.every((launch) => launch.symbol !== UNKNOWN_KERNEL);
+  return `one of ${countable ? "" : "at least "}${launches.length} unfinished kernels`;
+}
+
 export function launchFinding(evidence: Evidence, recording: Recording): Conclusion | undefined {
   const logged = evidence.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
   const category = recording.trigger === "hang" ? "hang" : (categoryOfError(recording.errorCode) ?? logged?.category);
@@ -70,10 +78,7 @@ export function launchFinding(evidence: Evidence, recording: Recording): Conclus
   }
   const symbol = complete ? agreedSymbol(launches) : undefined;
   const run = symbol === undefined ? undefined : kernelRun(evidence, { symbol }, launches);
-  const countable = complete && launches.every((launch) => launch.symbol !== UNKNOWN_KERNEL);
-  const someKernel =
-    launches.length === 1 ? "a kernel" : `one of ${countable ? "" : "at least "}${launches.length} unfinished kernels`;
-  const subject = run ? nameInText(symbol) : someKernel;
+  const subject = run ? nameInText(symbol) : someKernelOf(launches, complete);
   const meaning =
     category === "device-assert" && run
       ? attempt(evidence, () => explainAssert(evidence, run, logged?.block))

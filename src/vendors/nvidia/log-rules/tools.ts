@@ -1,12 +1,12 @@
 /** What compute-sanitizer, cuda-gdb and the driver's core dump say of a fault. */
 import { demangle, parseDeclaration } from "../../../formats/demangle.js";
-import { baseName } from "../../../logs/describe.js";
 import { dim3From, groupsIn, quote } from "../../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
 import type { Frame } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Access, Kernel } from "../../../model/kernel.js";
+import { baseName } from "../../../model/paths.js";
 import type { Category } from "../../../model/report.js";
 import { hex, plural } from "../../../model/units.js";
 import * as say from "./advice.js";
