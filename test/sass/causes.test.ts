@@ -70,6 +70,7 @@ describe("the words of a cause", () => {
     ["no-maximum", "the index is the kernel's own constant 2147483647; `table` has 8 elements"],
     ["underflow", "the index reaches element -1 and no bounds check stops it; `in` has 128 elements"],
     ["short-matrix", "the test against `k` (65536) lets it through; `b` has 524288 elements"],
+    ["short-product", "no bounds check stops it"],
     ["small-shared", "no bounds check stops it; the block has 1 KiB of shared memory"],
     [
       "block-overflow-debug",

@@ -11,11 +11,13 @@ import { extentText, isInRoom, isTriton, type Trail } from "./trail.js";
 /** The scalar arguments that the access's own conditions, and the latest branches before it, were tested against. */
 function testedArguments(trail: Trail): string[] {
   const { touch, lane } = trail.formula;
-  const conditions = [
-    ...touch.conditions,
-    ...(touch.decisions?.conditions ?? []),
-    ...(touch.decisions?.previous?.conditions ?? []),
-  ];
+  const machine = trail.given.machine();
+  const isInLoop = (pc: number): boolean => machine.flowAt(pc)?.isInLoop(pc) ?? false;
+  // The test of a loop that has ended guards nothing.
+  const branches = [touch.decisions, touch.decisions?.previous].flatMap((decision) =>
+    decision && (isInLoop(touch.step.pc) || !isInLoop(decision.step.pc)) ? decision.conditions : [],
+  );
+  const conditions = [...touch.conditions, ...branches];
   const inAddress = new Set(trail.formula.sources.map(keyOf));
   const tested = decidersOf(conditions, lane).filter((cell) => !inAddress.has(keyOf(cell)) && wordOf(cell));
   return tested.flatMap((cell) => {
