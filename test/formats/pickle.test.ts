@@ -5,7 +5,7 @@ import { PickleObject, readPickle } from "../../src/formats/pickle.js";
 import { readPlainPickle } from "../../src/formats/tensor/torch.js";
 import { InputError } from "../../src/model/errors.js";
 import { describeWith, tool } from "../support/needs.js";
-import { python } from "./support.js";
+import { python } from "../tensors/support.js";
 
 const DUMP = `
 import collections, pickle
