@@ -62,6 +62,17 @@ describe("one message", () => {
     ["launch-config", "none", "ValueError: Pointer argument (at 0) cannot be accessed from Triton (cpu tensor?)"],
     ["install", "none", "AttributeError: '_OpNamespace' '_C' object has no attribute 'rms_norm'"],
     ["out-of-memory", "none", "vk::Device::allocateMemory: ErrorOutOfDeviceMemory"],
+    ["install", "amd", "rocBLAS error: Could not initialize Tensile host:\nUnknown exception thrown"],
+    ["communication", "ascend", "F0101 group.cpp:9] Check failed: result == HCCL_SUCCESS (4 vs. 0)"],
+    ["install", "ascend", "RuntimeError: Ascend kernel runtime initialization failed, device id: 3."],
+    ["install", "ascend", "add.cpp:2:10: fatal error: acl/acl.h: No such file or directory"],
+    ["missing-api", "ascend", "Can not find any available kernel info for: Erfinv. Not supported on Ascend."],
+    ["trap", "ascend", "[ascend_kernel_runtime.cc:7] Task fail infos task_id: 4, retcode: 507011"],
+    ["launch-config", "ascend", "CANN error: The argument is invalid.Reason: no device 9"],
+    ["install", "nvidia", "[TRT] [E] CUDA initialization failure with error: 999"],
+    ["install", "nvidia", 'LoadLibrary failed with error 126 when trying to load "onnxruntime_providers_cuda.dll"'],
+    ["install", "none", "ImportError: DLL load failed while importing scan_cuda: no such procedure"],
+    ["install", "none", "ImportError: FlashAttention2 has been toggled on, but it cannot be used here"],
     ["hardware", "nvidia", xidLine(119, "Timeout waiting for RPC from GSP0!")],
   ])("is %s on %s: %s", async (category, vendor, line) => {
     expect(await findingsIn(line)).toMatchObject([{ category, vendor }]);
@@ -86,10 +97,18 @@ describe("one message", () => {
     "No available shared memory broadcast block found in 60 seconds.\nApplication startup complete.",
     "n1:4:5 [0] NCCL INFO Failed to bind a buffer: CUDA error 1 'invalid argument'",
     "RuntimeError: CUDA error: initialization error",
+    "n1:4:5 [0] NCCL WARN rocprofiler-register failed with error code 4",
+    "ImportError: DLL load failed while importing _sqlite3: no such module",
     "the test saw a CUDA error 2 times",
     "CUDA error 1.5e-07, CPU error 2.5e-07",
   ])("is no fault: %s", async (line) => {
     expect(await findingsIn(line)).toEqual([]);
+  });
+
+  it("has the reason that a ROCm library printed before its status", async () => {
+    const reason = "MIOpen Error: conv.cpp:8: no solver fits";
+    const [finding] = await findingsIn(reason, "RuntimeError: miopenStatusUnknownError");
+    expect(finding!.evidence.map(({ text }) => text)).toContain(reason);
   });
 
   it("is not NVIDIA's when HIP says it", async () => {

@@ -170,4 +170,20 @@ export const pythonInstallRules: LogRule[] = [
     advice: ["Install both in one command, from one index.", RUN_DOCTOR],
     source: "https://github.com/pytorch/vision#installation",
   }),
+  installRule({
+    id: "python/extension-dll",
+    triggers: ["DLL load failed while importing"],
+    pattern: /ImportError\W+DLL load failed while importing (?<name>\w*(?:cuda|flash|qattn|cublas|cudnn)\w*)/,
+    summary: "Windows cannot load the GPU extension `{name}`, or a library that it needs",
+    advice: ["Install its build for this Python, PyTorch and CUDA, or build it again.", RUN_DOCTOR],
+    source: "https://github.com/numz/ComfyUI-SeedVR2_VideoUpscaler/issues/376",
+  }),
+  installRule({
+    id: "python/flash-attention-absent",
+    triggers: ["has been toggled on, but it cannot be used"],
+    pattern: /Error\W+Flash ?Attention ?\d has been toggled on/,
+    summary: "the model was told to use FlashAttention, which is not installed or cannot run here",
+    advice: ['Install its build for this PyTorch and GPU, or load the model with `attn_implementation="sdpa"`.'],
+    source: "huggingface/transformers, modeling_utils.py",
+  }),
 ];

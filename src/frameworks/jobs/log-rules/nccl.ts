@@ -10,7 +10,7 @@ const NAME_THE_INTERFACE =
   "Name an interface that all hosts share in NCCL_SOCKET_IFNAME, and open the firewall between them.";
 /** What NCCL warns of as it falls back to another way, in jobs that then run well. */
 const HARMLESS =
-  /libibverbs|libnccl-|falling back|[Ii]gnor|Could not find real path|NET\/OFI|retrying|Missing "|non-fatal|GID table|client reregistration|port active/;
+  /libibverbs|libnccl-|rocprofiler|falling back|[Ii]gnor|Could not find real path|NET\/OFI|retrying|Missing "|non-fatal|GID table|client reregistration|port active/;
 const NCCL = {
   vendor: "none",
   category: "communication",

@@ -143,4 +143,15 @@ export const installRules: LogRule[] = [
     advice: ["Use a newer SCALE, or build in a container with an older glibc."],
     source: "https://github.com/spectral-compute/scale-validation/issues/62",
   }),
+  broken({
+    id: "amd/rocblas-start",
+    role: "aftermath",
+    triggers: ["Could not initialize Tensile"],
+    pattern: /error: Could not initialize Tensile/,
+    summary: "rocBLAS could not load its kernels",
+    advice: ["Its `library` folder must be whole and of the same release. ROCBLAS_TENSILE_LIBPATH names another."],
+    source: "https://github.com/ROCm/rocm-libraries/issues/9459",
+    context: { after: 1 },
+    describe: (match) => ({ evidence: quote(match, ...(match.line.text.endsWith(":") ? match.after : [])) }),
+  }),
 ];

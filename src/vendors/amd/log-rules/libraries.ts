@@ -1,7 +1,7 @@
 /** Failures that PyTorch's allocator and ROCm's maths libraries word themselves. */
 import { describeOutOfMemory } from "../../../frameworks/pytorch/out-of-memory.js";
-import { isSourceCode, wasSurvived } from "../../../logs/quote.js";
-import type { LogRule } from "../../../logs/rule.js";
+import { isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
+import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import type { Category } from "../../../model/report.js";
 import * as say from "./advice.js";
@@ -44,6 +44,9 @@ const STATUSES: Status[] = [
   },
 ];
 
+/** A status says little, and the library has often printed why before it returned. */
+const LIBRARY_REASON = /MIOpen(?:\(HIP\))?:? (?:Error|Warning)|roc(?:BLAS|blaslt) (?:error|warning)/;
+
 function statusRule({ id, names, codes, category, meaning, advice }: Status): LogRule {
   return {
     id: `amd/library-${id}`,
@@ -60,8 +63,15 @@ function statusRule({ id, names, codes, category, meaning, advice }: Status): Lo
     advice,
     source: "hipBLAS, hipblasStatus_t; rocBLAS, rocblas_status; MIOpen, miopenStatus_t",
     context: { before: TRACEBACK_LINES },
-    describe: ({ line, before }) => (isSourceCode(line.text) || wasSurvived(line) ? undefined : raisedAt(before)),
+    describe: describeStatus,
   };
+}
+
+function describeStatus(match: LogMatch): Description | undefined {
+  const { line, before } = match;
+  if (isSourceCode(line.text) || wasSurvived(line)) return undefined;
+  const reasons = before.filter(({ text }) => LIBRARY_REASON.test(text)).slice(-3);
+  return { ...raisedAt(before), evidence: quote(match, ...reasons) };
 }
 
 export const libraryRules: LogRule[] = [

@@ -156,7 +156,7 @@ export const CORE_TASK_CODES = new Map([
 ]);
 
 export const HOST_CODE =
-  /(?:error code(?: is)?|runtime result|ErrCode|[eE]rror ?(?:number|[cC]ode|No)|errno|aclnnStatus|aclError|ret(?:urn)?|result|failed)(?: ?[=:[] ?| )(?<code>[1-5][06]\d{4})\b/;
+  /(?:error code(?: is)?|runtime result|ErrCode|[eE]rror ?(?:number|[cC]ode|No)|errno|aclnnStatus|aclError|ret(?:urn|code)?|result|failed)(?: ?[=:[] ?| )(?<code>[1-5][06]\d{4})\b/;
 
 export function hostCodeIn(text: string): number | undefined {
   const code = Number(HOST_CODE.exec(text)?.groups?.code);

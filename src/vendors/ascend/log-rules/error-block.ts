@@ -9,7 +9,7 @@ import { tracebackIn } from "../../../logs/traceback.js";
 import { messagesAt } from "../plog/message.js";
 
 const CALL =
-  /(?:NPU|HCCL) function error|call aclnn\w+ failed|ACL stream synchronize failed|NPU error|RuntimeError: |\) failed: \d{6}/;
+  /(?:NPU|HCCL) function error|call aclnn\w+ failed|ACL stream synchronize failed|(?:NPU|CANN) error|RuntimeError: |\) failed: \d{6}/;
 const PROCESS = /\(PID:(?<pid>\d+), Device:(?<device>-?\d+), RankID:(?<rank>-?\d+)\)/;
 const CODED = /\bE[A-Z\d]\d{4}\b|^\[Error\]/;
 const TRACE = /\[FUNC:|^\s{4,}\S|Load dynamic library|working operator name/;

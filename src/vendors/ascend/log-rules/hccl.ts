@@ -111,9 +111,9 @@ export const hcclRules: LogRule[] = [
     category: "communication",
     role: "aftermath",
     precedence: -1,
-    triggers: ["HCCL function error", "HCCL error in", "HcclCommInit", "call hccl api failed"],
+    triggers: ["HCCL function error", "HCCL error in", "HcclCommInit", "call hccl api failed", "HCCL_SUCCESS"],
     pattern:
-      /HCCL function error: (?:\w+::)*(?<call>\w+)|HCCL error in|(?<init>HcclCommInit\w*) fail|call hccl api failed/,
+      /HCCL function error: (?:\w+::)*(?<call>\w+)|HCCL error in|(?<init>HcclCommInit\w*) fail|call hccl api failed|Check failed: .*HCCL_SUCCESS/,
     summary: "an HCCL call failed",
     advice: [READ_PLOGS],
     source: "torch_npu, HCCLUtils.hpp",

@@ -118,4 +118,21 @@ export const installRules: LogRule[] = [
     advice: [CHECK_DEVICE, "Unless it is privileged, a container cannot use a device that another one has mounted."],
     source: "https://github.com/vllm-project/vllm-ascend/issues/2698",
   }),
+  installRule({
+    id: "ascend/mindspore-start",
+    role: "aftermath",
+    precedence: -1,
+    triggers: ["Ascend kernel runtime initialization failed"],
+    summary: "MindSpore could not start on the device",
+    advice: [CHECK_DEVICE, "A device whose memory another process holds does this too.", MATCH_VERSIONS],
+    source: "https://github.com/mindspore-lab/mindyolo/issues/236",
+  }),
+  installRule({
+    id: "ascend/headers",
+    triggers: ["acl/acl"],
+    pattern: /error: '?(?<header>acl\/acl\w*\.h)(?:' file not found|: No such file)/,
+    summary: "the compiler cannot find CANN's header {header}",
+    advice: [SET_ENV, "The build must have the `include` folder under ASCEND_HOME_PATH on its path."],
+    source: "CANN's installation guide",
+  }),
 ];

@@ -53,6 +53,15 @@ export const operatorRules: LogRule[] = [
     source: ERROR_CODES,
   }),
   blockRule({
+    id: "ascend/mindspore-operator",
+    category: "missing-api",
+    triggers: ["any available kernel info for"],
+    pattern: /kernel info for: (?<kernel>\w+).*Ascend/,
+    summary: "MindSpore has no `{kernel}` operator for Ascend",
+    advice: ["Replace the operator, or upgrade MindSpore and CANN."],
+    source: "https://github.com/mindspore-lab/mindcv/issues/650",
+  }),
+  blockRule({
     id: "ascend/operator-compile",
     category: "compile-error",
     triggers: ["Failed to compile Op", "Failed to precompile Op", "Compile op["],

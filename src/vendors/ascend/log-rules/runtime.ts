@@ -65,6 +65,7 @@ export const runtimeRules: LogRule[] = [
       "aclnnStatus",
       "error number",
       "rrorCode",
+      "retcode: ",
       ...["10", "16", "20", "50", "56"].flatMap((start) => [
         `failed: ${start}`,
         `failed:${start}`,
@@ -161,7 +162,7 @@ export const runtimeRules: LogRule[] = [
     id: "ascend/invalid-argument",
     category: "launch-config",
     precedence: -1,
-    triggers: coded("EE1001"),
+    triggers: [...coded("EE1001"), "CANN error: The argument is invalid"],
     pattern: /Reason: ?(?<reason>[^[\\]{1,200})/,
     summary: "the runtime refused an argument: {reason}",
     advice: [CHECK_CALL, READ_PLOGS],

@@ -67,10 +67,13 @@ export const installRules: LogRule[] = [
       "Unable to initialize backend 'cuda'",
       "CUDA Setup failed despite",
       "CUDA wasn't able to be loaded",
+      "CUDA wasnt able to be loaded",
+      "Cuda initialization failure",
+      "CUDA initialization failure",
     ],
     summary: "a framework could not load or start its CUDA libraries",
     advice: ["Take other CUDA versions off LD_LIBRARY_PATH. A GPU with no free memory does this too."],
-    source: "JAX's installation guide; bitsandbytes, cextension.py; ONNX Runtime's CUDA provider",
+    source: "JAX's installation guide; bitsandbytes, cextension.py; ONNX Runtime's CUDA provider; TensorRT",
     describe: unlessSurvived,
   }),
   installRule({
@@ -154,6 +157,16 @@ export const installRules: LogRule[] = [
     advice: ["Install that major version of the library, and put its `bin` folder on PATH."],
     source: "OpenNMT/CTranslate2, src/cuda; cuDNN's loader",
     describe: unlessOnlyTried,
+  }),
+  installRule({
+    id: "onnx-provider",
+    // It falls back to the CPU.
+    role: "warning",
+    triggers: ["onnxruntime_providers_"],
+    pattern: /(?:LoadLibrary failed|Failed to load library).*(?<library>onnxruntime_providers_(?:cuda|tensorrt))/,
+    summary: "ONNX Runtime could not load {library}, or a library that it needs",
+    advice: ["Install the major versions of CUDA, cuDNN and TensorRT that this release of ONNX Runtime was built for."],
+    source: "microsoft/onnxruntime, provider_bridge_ort.cc",
   }),
   installRule({
     id: "no-toolkit",
