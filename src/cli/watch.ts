@@ -32,7 +32,7 @@ function scenePrinter(): (scene: SavedScene) => void {
 
 type WatchOptions = RunOptions & { otlp?: URL };
 
-export async function watch(command: string[], { otlp, ...options }: WatchOptions): Promise<RunResult> {
+async function watch(command: string[], { otlp, ...options }: WatchOptions): Promise<RunResult> {
   const print = scenePrinter();
   const sender = otlp && new BackgroundSender(otlp);
   const onScene = (scene: SavedScene) => {

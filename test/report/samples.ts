@@ -20,7 +20,7 @@ const KERNEL_LINES = [
 export function badPage(): Finding {
   const launch = {
     function: "step",
-    file: "/work/serve.py",
+    file: "/srv/app/serve.py",
     line: 54,
     source: "read_pages[(64,)](cache, table, out, 1024)",
   };
@@ -55,7 +55,7 @@ export function badPage(): Finding {
     stack: [
       {
         function: "read_pages",
-        file: "/work/serve.py",
+        file: "/srv/app/serve.py",
         line: 30,
         source: KERNEL_LINES[5].trim(),
         excerpt: { firstLine: 25, lines: KERNEL_LINES },

@@ -2,12 +2,9 @@
  * Proves which tensor owned an address at a launch. The host runs ahead of the GPU, so by the fault that memory may
  * have been freed and given to a tensor that the kernel never saw.
  */
-import type { LiveTensor, PythonInventory, Range } from "./memory-schema.js";
 
-export interface Span {
-  start: bigint;
-  bytes: number;
-}
+import { covers, type Span } from "../../model/span.js";
+import type { LiveTensor, PythonInventory, Range } from "./memory-schema.js";
 
 export interface Owner extends Span {
   /** Absent where only the allocator's block is proven. */
@@ -25,10 +22,6 @@ const CLOCK_DOUBT_NS = 2000n;
 
 export function spanOf({ address, bytes }: Range): Span {
   return { start: BigInt(address), bytes };
-}
-
-export function covers({ start, bytes }: Span, address: bigint): boolean {
-  return address >= start && address < start + BigInt(bytes);
 }
 
 function extentOf({ shape, strides, elementBytes }: LiveTensor): number {

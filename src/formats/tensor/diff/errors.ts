@@ -36,7 +36,7 @@ export class Worst {
 }
 
 /** Whether all of some values are the same one. */
-export class OneValue {
+class OneValue {
   value = 0;
   state: "none" | "one" | "many" = "none";
 

@@ -1,6 +1,6 @@
 /** Chooses which bytes of a kernel's buffers fit the scene. */
-import type { Span } from "../../../frameworks/pytorch/memory.js";
 import { sumOf } from "../../../model/lists.js";
+import type { Span } from "../../../model/span.js";
 
 export interface Wanted extends Span {
   /** Where the kernel points into it. */

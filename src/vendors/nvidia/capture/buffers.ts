@@ -1,9 +1,9 @@
 /** Saves the buffers of the faulted kernel, within the scene's budget. */
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { covers, type Span } from "../../../frameworks/pytorch/memory.js";
 import { messageOf } from "../../../model/errors.js";
 import { sumOf } from "../../../model/lists.js";
+import { covers, type Span } from "../../../model/span.js";
 import { formatBytes, hex, plural } from "../../../model/units.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import type { FaultedKernel } from "../core/faulted.js";

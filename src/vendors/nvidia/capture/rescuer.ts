@@ -1,7 +1,7 @@
 /** Copies device memory out of a held process, through a worker that opens it from a context of its own. */
 import { type ChildProcess, spawn } from "node:child_process";
 import { appendFileSync, readFileSync, rmSync } from "node:fs";
-import type { Span } from "../../../frameworks/pytorch/memory.js";
+import type { Span } from "../../../model/span.js";
 import { hex } from "../../../model/units.js";
 import { selfCommand } from "../../../scene/installation.js";
 import type { Mapping } from "../recording/memory-map.js";

@@ -1,6 +1,6 @@
 import { decodeExact, formatValue } from "../../../formats/tensor/dtype.js";
-import { covers } from "../../../frameworks/pytorch/memory.js";
 import type { Argument } from "../../../model/kernel.js";
+import { covers } from "../../../model/span.js";
 import { hex } from "../../../model/units.js";
 import type { Region } from "../recording/recording.js";
 import { argumentBytes, type KernelRun } from "./kernel-run.js";

@@ -1,9 +1,9 @@
 /** One run of one kernel, as the core and the noted launches tell it together. */
 import { functionName } from "../../../formats/demangle.js";
 import type { ElfSymbol } from "../../../formats/elf/symbols.js";
-import { covers } from "../../../frameworks/pytorch/memory.js";
 import type { Dim3 } from "../../../model/common.js";
 import type { Finding } from "../../../model/report.js";
+import { covers } from "../../../model/span.js";
 import { hex } from "../../../model/units.js";
 import type { Grid } from "../core/device.js";
 import type { LoadedKernel } from "../core/fault.js";

@@ -1,7 +1,8 @@
 /** Who owned each address at a launch: a tensor, an allocator's block, a driver's allocation, or the host. */
 import type { ByteSource } from "../../../formats/bytes.js";
-import { covers, type Owner, type Span, spanOf, TorchMemory } from "../../../frameworks/pytorch/memory.js";
+import { type Owner, spanOf, TorchMemory } from "../../../frameworks/pytorch/memory.js";
 import type { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
+import { covers, type Span } from "../../../model/span.js";
 import type { BufferInfo } from "../../../model/tensor.js";
 import { hex } from "../../../model/units.js";
 import { type Launch, wordsIn } from "./launches.js";

@@ -1,8 +1,8 @@
 /** What a scene adds to a core: the launches, who owned which memory, and the rescued bytes. */
 import * as v from "valibot";
 import { type ByteSource, sliceSource } from "../../../formats/bytes.js";
-import { covers, type Span } from "../../../frameworks/pytorch/memory.js";
 import { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
+import { covers, type Span } from "../../../model/span.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
 import { type Launch, launchesOf } from "./launches.js";
 import { MemoryMap, type Region } from "./memory-map.js";

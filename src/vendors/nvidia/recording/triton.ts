@@ -1,6 +1,6 @@
 /** Matches a launch with the signature that Triton compiled its kernel from. */
-import { covers, type Span } from "../../../frameworks/pytorch/memory.js";
 import type { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
+import { covers, type Span } from "../../../model/span.js";
 import type { Launch } from "./launches.js";
 
 /** A kernel's parameter as its framework declared it, in the order of the cubin's parameters. */
