@@ -4,6 +4,7 @@ import { suspectMachines } from "../../src/explain/fleet/suspects.js";
 import type { Occurrence } from "../../src/model/group.js";
 import { sceneOf } from "../explain/support.js";
 import { assertLine, xidLine } from "../logs/support.js";
+import { writeAscendFolder } from "../support/ascend/gather.js";
 import { faultscene, folderOf } from "../support/cli.js";
 
 const fault = (kernel: string, host: string, device: number): Occurrence => ({
@@ -53,6 +54,12 @@ describe("group", () => {
       ],
       notes: [expect.stringContaining("junk.bin is binary")],
     });
+  });
+
+  it("counts an Ascend dump only when no log tells of its fault", async () => {
+    const { folder: both, dump } = writeAscendFolder(folderOf({}), "brief");
+    expect((await group([both])).groups).toMatchObject([{ count: 1, category: "memory-fault" }]);
+    expect((await group([dump])).groups).toMatchObject([{ count: 1 }]);
   });
 
   it("prints them, with no control characters", () => {

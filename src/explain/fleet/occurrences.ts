@@ -11,6 +11,7 @@ import type { OnProgress } from "../gather.js";
 import { type Entry, entriesAt } from "../walk.js";
 
 const MAX_PROBLEMS = 10;
+const DUMP_DELAY_SECONDS = 10;
 /** Checking a whole manifest takes as long as reading it. One that fails this check is opened in the usual way. */
 const Heading = v.pick(Manifest, ["faultsceneFormat", "created", "vendor", "process", "verdict"]);
 
@@ -37,7 +38,7 @@ export async function survey(paths: string[], onProgress?: OnProgress): Promise<
   if (inputs.length === 0 && problems[0]) throw new InputError(problems[0]);
   const notes = problems.slice(0, MAX_PROBLEMS).map((problem) => `Skipped: ${problem}.`);
   if (problems.length > MAX_PROBLEMS) notes.push(`Skipped ${plural(problems.length - MAX_PROBLEMS, "more input")}.`);
-  return { occurrences: onceEach(inputs.flat()), inputs: inputs.length, notes };
+  return { occurrences: withoutLoggedDumps(onceEach(inputs.flat())), inputs: inputs.length, notes };
 }
 
 /** A job's log repeats the fault that its scene holds. The scene says more, so it is the one that counts. */
@@ -46,6 +47,17 @@ function onceEach(all: Occurrence[]): Occurrence[] {
   const keyOf = ({ process: { host, pid }, category }: Occurrence) => pid && `${host} ${pid} ${category}`;
   const inScenes = new Set(all.flatMap((one) => (!one.inLog && keyOf(one)) || []));
   return all.filter((one) => !one.inLog || !inScenes.has(keyOf(one) || ""));
+}
+
+/** CANN writes a dump just after it logs a fault. The dump names no process, so its device and time tie the two. */
+function withoutLoggedDumps(all: Occurrence[]): Occurrence[] {
+  const keyOf = ({ vendor, process, time = "" }: Occurrence, secondsEarlier = 0) =>
+    `${vendor} ${process.device} ${Math.floor(Date.parse(time) / 1000) - secondsEarlier}`;
+  const logged = new Set(all.filter(({ inLog, time }) => inLog && time).map((one) => keyOf(one)));
+  const delays = Array.from({ length: DUMP_DELAY_SECONDS + 1 }, (_, seconds) => seconds);
+  const isLooseDump = ({ inLog, process }: Occurrence) =>
+    inLog === false && !process.pid && process.device !== undefined;
+  return all.filter((one) => !isLooseDump(one) || !delays.some((delay) => logged.has(keyOf(one, delay))));
 }
 
 export function occurrenceOf(finding: Finding, path = finding.scene, fallbackTime?: string): Occurrence {
