@@ -73,6 +73,20 @@ describe("one message", () => {
     ["install", "nvidia", 'LoadLibrary failed with error 126 when trying to load "onnxruntime_providers_cuda.dll"'],
     ["install", "none", "ImportError: DLL load failed while importing scan_cuda: no such procedure"],
     ["install", "none", "ImportError: FlashAttention2 has been toggled on, but it cannot be used here"],
+    ["hang", "none", "RuntimeError: DeepEP error: timeout (dispatch CPU)"],
+    [
+      "hang",
+      "none",
+      "DeepEP combine forwarder (RDMA check) timeout, channel: 1\nCUDA error: unspecified launch failure",
+    ],
+    [
+      "memory-fault",
+      "nvidia",
+      "DeepEP timeout check failed: rank = 1\nCUDA error: an illegal memory access was encountered",
+    ],
+    ["communication", "nvidia", "NVSHMEM API called before NVSHMEM initialization has completed"],
+    ["install", "nvidia", "XlaRuntimeError: INTERNAL: RET_CHECK failure (gpu_compiler.cc:9) dnn != nullptr"],
+    ["install", "nvidia", "RuntimeError: cuFFT error: CUFFT_INTERNAL_ERROR"],
     ["hardware", "nvidia", xidLine(119, "Timeout waiting for RPC from GSP0!")],
   ])("is %s on %s: %s", async (category, vendor, line) => {
     expect(await findingsIn(line)).toMatchObject([{ category, vendor }]);

@@ -51,6 +51,7 @@ const STATUSES: Status[] = [
       "Failed to get convolution algorithm",
       "Unable to find a valid cuDNN algorithm",
       "was unable to find an engine to execute",
+      "dnn != nullptr",
     ],
     texts: ["the library was not initialized", "the function requires an architectural feature"],
     codes: "1|8",
@@ -63,7 +64,10 @@ const STATUSES: Status[] = [
   {
     id: "failed",
     pattern: String.raw`EXECUTION_FAILED\w*|EXEC_FAILED|MAPPING_ERROR|INTERNAL_ERROR\w*|LAUNCH_FAILURE`,
-    wordings: ["cublas runtime error : the GPU program failed to execute"],
+    wordings: [
+      "cublas runtime error : the GPU program failed to execute",
+      "stream did not block host until done; was already in an error state",
+    ],
     texts: [
       "the function failed to launch on the GPU",
       "an access to GPU memory space failed",
@@ -92,8 +96,9 @@ const STATUSES: Status[] = [
   },
 ];
 
-/** No kernel runs as a handle is made, so an internal error there is no kernel's. */
-const MAKING_A_HANDLE = /create (?:cudnn|cublas) handle|cu(?:dnn|blas|solverDn|sparse)Create(?:_v2)?\(/;
+/** No kernel runs as a handle or a cuFFT plan is made, so an internal error there is no kernel's. */
+const MAKING_A_HANDLE =
+  /create (?:cudnn|cublas) handle|cu(?:dnn|blas|solverDn|sparse)Create(?:_v2)?\(|CUFFT_INTERNAL_ERROR/;
 
 export const libraryRules: LogRule[] = STATUSES.map((status) => ({
   id: `nvidia/library-${status.id}`,
