@@ -14,14 +14,16 @@ export interface SavedBuffer {
   buffer: BufferInfo;
   /** Named after its argument. Bytes whose type is not known are "uint8". */
   tensor: StoredTensor;
+  /** Where in it the kernel's pointer is, in bytes. A pool holds many tensors. */
+  pointsAt: number;
 }
 
-function namedBuffers(finding: Finding): { name: string; buffer: BufferInfo }[] {
+function namedBuffers(finding: Finding): { name: string; buffer: BufferInfo; value?: string }[] {
   return (finding.arguments ?? []).flatMap((argument, position) => {
     const name = argument.name ?? `argument${position}`;
-    const inner = (argument.pointers ?? []).map(({ offset, buffer }) => ({ name: `${name}.at${offset}`, buffer }));
-    return [{ name, buffer: argument.buffer }, ...inner].flatMap(({ name, buffer }) =>
-      buffer ? { name, buffer } : [],
+    const inner = (argument.pointers ?? []).map((pointer) => ({ ...pointer, name: `${name}.at${pointer.offset}` }));
+    return [{ ...argument, name }, ...inner].flatMap(({ name, buffer, value }) =>
+      buffer ? { name, buffer, value } : [],
     );
   });
 }
@@ -48,9 +50,9 @@ function savedTensor(name: string, buffer: BufferInfo, scene: Scene): StoredTens
 }
 
 export function savedBuffers(finding: Finding, scene: Scene): SavedBuffer[] {
-  return namedBuffers(finding).flatMap(({ name, buffer }) => {
+  return namedBuffers(finding).flatMap(({ name, buffer, value }) => {
     const tensor = savedTensor(name, buffer, scene);
-    return tensor ? { buffer, tensor } : [];
+    return tensor ? { buffer, tensor, pointsAt: Number(value) - Number(buffer.address) || 0 } : [];
   });
 }
 

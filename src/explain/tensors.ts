@@ -40,7 +40,14 @@ async function tensorsOfSet({ scene, readers }: ExhibitSet, found: FoundTensors)
       found.notes.push(...(own?.notes ?? []));
       if (!scene?.files.some(({ role }) => role === "buffer")) continue;
       const { findings } = await reader.explain(exhibits);
-      tensors = tensors.concat(findings.flatMap((finding) => savedBuffers(finding, scene)).map(({ tensor }) => tensor));
+      for (const { tensor, pointsAt } of findings.flatMap((finding) => savedBuffers(finding, scene))) {
+        tensors.push(tensor);
+        if (pointsAt > 0) {
+          found.notes.push(
+            `\`${tensor.name}\` holds its whole buffer, and the kernel's pointer is at byte ${pointsAt}.`,
+          );
+        }
+      }
     } catch (error) {
       found.problems.push(inputProblem(error));
     }

@@ -5,7 +5,8 @@ export function formatBytes(bytes: number | bigint): string {
   let size = Number(bytes);
   if (size < 1024) return plural(size, "byte");
   let unit = -1;
-  while (size >= 1024 && unit < BINARY_UNITS.length - 1) {
+  // As it will be printed: a little under 1024 GiB is 1 TiB.
+  while (Number(size.toFixed(1)) >= 1024 && unit < BINARY_UNITS.length - 1) {
     size /= 1024;
     unit++;
   }
