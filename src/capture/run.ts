@@ -2,7 +2,7 @@
 import { dirname, join, resolve } from "node:path";
 import { platforms } from "../explain/platforms.js";
 import { memorySource } from "../formats/bytes.js";
-import { InputError, messageOf } from "../model/errors.js";
+import { checkList, InputError, messageOf } from "../model/errors.js";
 import type { Exit } from "../model/manifest.js";
 import type { Finding } from "../model/report.js";
 import { nativePart } from "../platform/native.js";
@@ -203,6 +203,7 @@ async function runUnwatched(program: Program): Promise<ProgramEnd> {
 
 /** Runs `command` with this process's stdin, stdout and stderr, and saves a scene for each process that faults. */
 export async function run(command: string[], options: RunOptions = {}): Promise<RunResult> {
+  checkList(command, "the command");
   if (!command[0]) throw new InputError("there is no command to run");
   const caller = callerOf(options.env ?? process.env);
   const program = { command, cwd: options.cwd, caller, standIn: options.standIn ? new StandIn(caller) : undefined };

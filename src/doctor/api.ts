@@ -7,7 +7,7 @@ import { readDynamic } from "../formats/elf/dynamic.js";
 import { Elf, ElfType, elfHeader } from "../formats/elf/elf.js";
 import { readSymbols } from "../formats/elf/symbols.js";
 import type { ApiEntry, ApiResult } from "../model/api.js";
-import { InputError } from "../model/errors.js";
+import { checkList, InputError } from "../model/errors.js";
 import type { Host } from "../platform/host.js";
 import { type CudaName, catalog, isCovered, isSurelyCuda, lookUp, namesLike } from "../vendors/amd/api/catalog.js";
 import { draftReport, entryOf } from "../vendors/amd/api/describe.js";
@@ -53,6 +53,7 @@ function whyUnlisted(name: string): string | undefined {
 
 /** Names are taken as error messages quote them too: `cublasSgemm_v2'`, "cudaMalloc()". */
 export function classifyApi(names: string[], options: ApiOptions = {}): ApiResult {
+  checkList(names, "the names");
   const host = hostOf(options);
   const libraries = new InstalledLibraries(host);
   const bare = names.map((name) => name.replace(/^[\s`'"‘]+|(?:@[\w@.-]+|\(\))?[\s`'"’,]*$/g, ""));

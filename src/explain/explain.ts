@@ -3,7 +3,7 @@ import { firstCauses } from "../logs/first-cause.js";
 import { readLog } from "../logs/read.js";
 import type { Sighting } from "../logs/sighting.js";
 import type { Table } from "../model/common.js";
-import { InputError, inputProblem } from "../model/errors.js";
+import { checkList, InputError, inputProblem } from "../model/errors.js";
 import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
 import { type ExhibitSet, gather, type OnProgress } from "./gather.js";
 import { loadScanner } from "./loaded.js";
@@ -19,6 +19,7 @@ export interface ExplainOptions {
 
 /** Explains scenes, cores, dumps, logs, and folders and archives of them. The path `-` is standard input. */
 export async function explain(paths: string[], options: ExplainOptions = {}): Promise<Report> {
+  checkList(paths, "the paths");
   const { sets, bundles, notes } = await gather(paths, options.onProgress);
   const reports = [await explainSets(sets, options), ...bundles.map(({ report }) => report)];
   return reportOf(

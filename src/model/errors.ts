@@ -12,3 +12,8 @@ export function inputProblem(error: unknown): string {
   if (!(error instanceof InputError)) throw error;
   return error.message;
 }
+
+/** Plain JavaScript may hand the library one string, which would be read letter by letter: `/` is a path too. */
+export function checkList(value: readonly string[], what: string): void {
+  if (!Array.isArray(value)) throw new InputError(`${what} must be an array of strings`);
+}

@@ -28,6 +28,18 @@ test.runIf(process.platform === "linux")("run returns the status and the scenes,
   });
 });
 
+test("one string is refused where a list is wanted", () => {
+  const cwd = consumer(
+    "main.mjs",
+    `import { classifyApi, explain, group, run } from "faultscene";
+     for (const job of [classifyApi, explain, group, run]) {
+       try { await job("abc"); } catch (error) { console.log(error.name, error.message); }
+     }`,
+  );
+  const { stdout } = spawnSync(process.execPath, ["main.mjs"], { cwd, encoding: "utf8" });
+  expect(stdout).toMatch(/^(?:InputError .* must be an array of strings\n){4}$/);
+});
+
 test("the types are sound, and catch a wrong call", () => {
   const cwd = consumer(
     "main.mts",

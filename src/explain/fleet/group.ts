@@ -1,3 +1,4 @@
+import { checkList } from "../../model/errors.js";
 import { type FaultGroup, GROUPING_SCHEMA, type Grouping, type Occurrence } from "../../model/group.js";
 import { buckets } from "../../model/lists.js";
 import type { OnProgress } from "../gather.js";
@@ -8,6 +9,7 @@ const MAX_EXAMPLES = 5;
 
 /** Sorts scenes, bundles and logs by the signatures of their faults. */
 export async function group(paths: string[], options: { onProgress?: OnProgress } = {}): Promise<Grouping> {
+  checkList(paths, "the paths");
   return groupingOf(await survey(paths, options.onProgress));
 }
 
