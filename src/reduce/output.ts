@@ -1,20 +1,23 @@
 /** The files that `reduce` leaves. */
-import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { accessSync, constants, existsSync, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { helpersOf, STEM, scriptFor } from "../compilers/reproducer/reproducer.js";
 import type { Reduction } from "../model/compiler.js";
 import { InputError } from "../model/errors.js";
 import { listFolder } from "../platform/host.js";
+import { makeFolders } from "../scene/make-folders.js";
 
 const SCRIPT = "reproduce.sh";
 const OUTPUT = "compiler-output.txt";
 
 /** Fails before the work, not after it. An earlier result may be the input, so none is ever replaced. */
-export function prepareFolder(folder: string): void {
-  if (existsSync(folder) && !statSync(folder).isDirectory()) throw new InputError(`${folder} is not a folder`);
+export function checkFolder(folder: string): void {
   const taken = listFolder(folder).find((name) => name === SCRIPT || name === OUTPUT || name.startsWith(`${STEM}.`));
   if (taken) throw new InputError(`${join(folder, taken)} exists already; choose another --out, or remove it`);
-  mkdirSync(folder, { recursive: true });
+  const isNew = !existsSync(folder);
+  makeFolders(folder);
+  accessSync(folder, constants.W_OK);
+  if (isNew) rmdirSync(folder);
 }
 
 /** GCC's quotations, clang's and MLIR's over a caret, and the whole module that MLIR prints. */
@@ -43,6 +46,7 @@ export function writeResult(folder: string, { file, text, command, output }: Res
   };
   // The user's test script may be private, so it is not copied.
   const underTest = `#!/bin/sh\ncd "$(dirname "$0")" || exit\nexec "\${1:?give the full path of the test script}" ${file}\n`;
+  makeFolders(folder);
   for (const helper of helpersOf(command)) write(helper.name, helper.text);
   return {
     source: write(file, text),

@@ -8,7 +8,7 @@ import { InputError } from "../model/errors.js";
 import { plural } from "../model/units.js";
 import type { ReduceInput } from "./input.js";
 import { fewerOptions, keptOptions, publicName } from "./options.js";
-import { prepareFolder, shareableOutput, writeResult } from "./output.js";
+import { checkFolder, shareableOutput, writeResult } from "./output.js";
 import { keptText, scrub } from "./scrub.js";
 import { Oracle } from "./search/oracle.js";
 import { Search } from "./search/search.js";
@@ -40,7 +40,7 @@ export async function reduce(input: ReduceInput, options: ReduceOptions): Promis
   const parent = options.test === undefined ? quickestParent() : tmpdir();
   const lab = new Lab({ seconds: timeoutSeconds ?? FIRST_RUN_SECONDS, memoryBytes }, process.env, parent);
   try {
-    prepareFolder(options.out);
+    checkFolder(options.out);
     const attempt = async () => {
       options.onProgress?.("running the compiler");
       lab.limits.seconds = timeoutSeconds ?? FIRST_RUN_SECONDS;

@@ -66,13 +66,10 @@ __attribute__((global)) void second() { __atomic_thread_fence(5); }`;
     [["fine.c"], "not a scene or a crash script"],
     [["--test", "fine.sh", "fine.c"], "does not exit 0 on the unchanged source"],
   ])("refuses %j", (args, reason) => {
-    const { status, stderr } = workshop({ "fine.c": "int x;", "fine.sh": "#!/bin/sh\nexit 1\n" }).command(
-      "reduce",
-      "--out",
-      "small",
-      ...args,
-    );
+    const shop = workshop({ "fine.c": "int x;", "fine.sh": "#!/bin/sh\nexit 1\n" });
+    const { status, stderr } = shop.command("reduce", "--out", "small", ...args);
     expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining(reason) });
+    expect(existsSync(join(shop.folder, "small"))).toBe(false);
   });
 });
 

@@ -56,7 +56,7 @@ export function activityOf({ pass, context }: Crash): string | undefined {
     .replace(/ ?['"].*/, "");
 }
 
-function messageOf({ cause, error, frames }: Crash): string | undefined {
+function shapeOfMessage({ cause, error, frames }: Crash): string | undefined {
   const told = cause ?? (frames.length === 0 ? error : undefined);
   return told && shapeOfCause(told);
 }
@@ -72,13 +72,13 @@ function telltaleFrames({ cause, frames }: Crash): NativeFrame[] {
 /** Equal for one bug on one build of the compiler. It holds none of the user's names. */
 export function exactIdentity(crash: Crash): string {
   const frames = telltaleFrames(crash).map(({ symbol, place }) => symbol ?? place);
-  return JSON.stringify([messageOf(crash), activityOf(crash), isStackOverflow(crash.frames), frames]);
+  return JSON.stringify([shapeOfMessage(crash), activityOf(crash), isStackOverflow(crash.frames), frames]);
 }
 
 /** Equal for one bug across machines, with or without a symbolizer. */
 export function portableIdentity(crash: Crash): (string | undefined)[] {
   const names = telltaleFrames(crash).flatMap((frame) => frameName(frame) ?? []);
-  return [messageOf(crash), activityOf(crash), ...names.slice(0, 2).map((name) => name.replace(/<.*>/, ""))];
+  return [shapeOfMessage(crash), activityOf(crash), ...names.slice(0, 2).map((name) => name.replace(/<.*>/, ""))];
 }
 
 const OVERLAP = { frames: 3, within: 8 };
@@ -97,7 +97,7 @@ function stacksOverlap(a: Crash, b: Crash): boolean {
 /** Whether two accounts may be of one bug, given that a driver and its front end print different parts. */
 export function mayBeSame(a: Crash, b: Crash): boolean {
   const [one, two] = [activityOf(a), activityOf(b)];
-  return messageOf(a) === messageOf(b) && (one === two || !one || !two) && stacksOverlap(a, b);
+  return shapeOfMessage(a) === shapeOfMessage(b) && (one === two || !one || !two) && stacksOverlap(a, b);
 }
 
 const MAX_MESSAGE_LENGTH = 160;
@@ -106,7 +106,7 @@ const MAX_MESSAGE_LENGTH = 160;
 export function describeFailure(crash: Crash, status = 0): string {
   const activity = activityOf(crash);
   const { text = "" } = crash.cause ?? (crash.frames.length === 0 ? crash.error : undefined) ?? {};
-  const message = unselectable(text) ? messageOf(crash) : text.slice(0, MAX_MESSAGE_LENGTH);
+  const message = unselectable(text) ? shapeOfMessage(crash) : text.slice(0, MAX_MESSAGE_LENGTH);
   return `${message || describeStop(crash, status > 128 ? `signal ${status - 128}` : "crash")}${activity ? ` (${activity})` : ""}`;
 }
 

@@ -6,7 +6,7 @@ import { TRACEBACK_LINES } from "../../logs/traceback.js";
 import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { formatBytes } from "../../model/units.js";
-import { isDiagnostic, messageOf, operationIn, placesIn } from "../triton/diagnostics.js";
+import { isDiagnostic, operationIn, placesIn, wordsOf } from "../triton/diagnostics.js";
 import { launchSite } from "../triton/launch-site.js";
 import { settingsIn, whatWouldFit } from "../triton/tiling.js";
 import { RECORD_IT } from "./crashes.js";
@@ -76,7 +76,7 @@ function unknownTarget(body: LogLine[]): Description | undefined {
 }
 
 function otherFailure(body: LogLine[], reason: LogLine | undefined, stage: string | undefined): Description {
-  const message = reason && (isDiagnostic(reason) ? messageOf(reason) : reason.text.trim());
+  const message = reason && (isDiagnostic(reason) ? wordsOf(reason) : reason.text.trim());
   const crashed = body.some(
     (line) => FAILED_PASS.test(line.text) || (isDiagnostic(line) && !line.text.includes("error: ")),
   );

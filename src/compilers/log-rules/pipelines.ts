@@ -7,7 +7,7 @@ import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { shapeOfCause } from "../crash/cause.js";
 import { readCrash } from "../crash/crash.js";
-import { isDiagnostic, messageOf, operationIn, placesIn } from "../triton/diagnostics.js";
+import { isDiagnostic, operationIn, placesIn, wordsOf } from "../triton/diagnostics.js";
 import { launchSite, stageIn } from "../triton/launch-site.js";
 import { RECORD_IT } from "./crashes.js";
 import { targetIn, vendorIn } from "./toolchain.js";
@@ -52,7 +52,7 @@ function describe(match: LogMatch): Description | undefined {
   const text = lines.map((each) => each.text).join("\n");
   const diagnostic = firstOfLastBurst(lines);
   const notes = diagnostic ? lines.slice(lines.indexOf(diagnostic)).slice(0, NOTE_LINES) : [];
-  const message = diagnostic && messageOf(diagnostic);
+  const message = diagnostic && wordsOf(diagnostic);
   const pass = namesPass(line) ? readCrash([line.text]).pass : undefined;
   const operation = operationIn(notes);
   const site = launchSite(lines.slice(0, -1));

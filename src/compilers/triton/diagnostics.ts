@@ -16,7 +16,7 @@ export function isDiagnostic({ text }: LogLine): boolean {
   return (isPlaced && ordinaryError(text) !== undefined) || fatalCause(text) !== undefined;
 }
 
-export function messageOf({ text }: LogLine): string {
+export function wordsOf({ text }: LogLine): string {
   const cause = fatalCause(text);
   if (cause?.kind === "assertion") return `assertion \`${cause.text}\` failed at ${cause.site}`;
   return cause?.text ?? text.slice(text.indexOf("error: ") + "error: ".length).trim();

@@ -1,8 +1,7 @@
 /** C, C++, CUDA and HIP as tokens. Comments and line markers do not survive it. */
 import type { Origin, Token } from "../tokens.js";
 
-export const TYPE_WORDS =
-  words(`void bool char short int long float double signed unsigned auto wchar_t char8_t char16_t
+const TYPE_WORDS = words(`void bool char short int long float double signed unsigned auto wchar_t char8_t char16_t
   char32_t __int128 _Bool _Complex _Float16 __fp16 __bf16 __float128 __signed__ __complex__`);
 
 const KEYWORDS = new Set([
@@ -37,6 +36,8 @@ const LEXEME = new RegExp(
 );
 const LINE_MARKER = /#[ \t]*(?:line[ \t]+)?\d+(?:[ \t]+"(?<file>(?:[^"\\\n]|\\.)*)"(?<flags>.*))?/y;
 
+const MARKER_FLAGS = { enter: "1", leave: "2", system: "3" };
+
 function kindOf(match: RegExpExecArray): Token["kind"] {
   if (match.groups?.name) return KEYWORDS.has(match[0]) ? "keyword" : "name";
   if (match.groups?.number) return "number";
@@ -55,8 +56,9 @@ export function tokenize(text: string): Token[] {
     at += (marker ?? match)[0].length;
     if (marker) {
       const { file, flags = "" } = marker.groups ?? {};
-      includeDepth += Number(flags.includes("1")) - Number(flags.includes("2"));
-      if (file !== undefined) origin = includeDepth <= 0 ? "main" : flags.includes("3") ? "system" : "header";
+      includeDepth += Number(flags.includes(MARKER_FLAGS.enter)) - Number(flags.includes(MARKER_FLAGS.leave));
+      if (file !== undefined)
+        origin = includeDepth <= 0 ? "main" : flags.includes(MARKER_FLAGS.system) ? "system" : "header";
     } else if (match[0] === "\n") {
       if (inDirective) push("\n", "mark");
       [glued, lineStart, inDirective] = [false, true, false];

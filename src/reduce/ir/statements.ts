@@ -58,7 +58,7 @@ export function listingOf(tokens: Token[]): Listing {
 }
 
 /** The braces of a statement that hold lines, not attributes. */
-export function regionsOf(code: Brackets, statement: Span): number[] {
+function regionsOf(code: Brackets, statement: Span): number[] {
   return code
     .elements(statement)
     .filter((at) => code.opens(at, "{") && code.tokens[at + 1]?.line !== code.tokens[at]?.line);
