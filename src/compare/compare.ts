@@ -10,7 +10,7 @@ import { DTYPES, dtypeOf, findDtype } from "../formats/tensor/dtype.js";
 import { readTensorFile } from "../formats/tensor/files.js";
 import { reshaped, type StoredTensor } from "../formats/tensor/tensor.js";
 import { agrees, type Comparison, type TensorComparison, type Tolerance } from "../model/comparison.js";
-import { InputError } from "../model/errors.js";
+import { checkList, InputError } from "../model/errors.js";
 import { plural } from "../model/units.js";
 import { firstFew } from "../model/words.js";
 import { matchTensors } from "./match.js";
@@ -72,11 +72,18 @@ function nonFiniteNotes(tensors: TensorComparison[]): string[] {
   return [`Both sides hold NaN or Inf in ${plural(count, "element")} of ${namesOf(holders)}, which counts as equal.`];
 }
 
+function checkOptions({ dtype, only, rtol = 0, atol = 0 }: CompareOptions): void {
+  if (dtype !== undefined && !findDtype(dtype)) {
+    throw new InputError(`${dtype} is no dtype: use one of ${DTYPES.map(({ name }) => name).join(", ")}`);
+  }
+  if (only) checkList(only, "only");
+  // No error is larger than NaN, so everything would agree.
+  if (!(rtol >= 0 && atol >= 0)) throw new InputError("rtol and atol must be numbers, 0 or more");
+}
+
 /** `a` holds the results under test, and `b` the reference. */
 export async function compare(a: string, b: string, options: CompareOptions = {}): Promise<Comparison> {
-  if (options.dtype !== undefined && !findDtype(options.dtype)) {
-    throw new InputError(`${options.dtype} is no dtype: use one of ${DTYPES.map(({ name }) => name).join(", ")}`);
-  }
+  checkOptions(options);
   const sides = [await readSide(a, options), await readSide(b, options)] as const;
   const chosen = sides.map(({ tensors }) => selected(tensors, options.only));
   if (!chosen.some(Boolean)) {

@@ -1,7 +1,9 @@
 import { mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { compare } from "../../src/compare/compare.js";
 import { encodeSafetensors } from "../../src/formats/tensor/safetensors.js";
+import { InputError } from "../../src/model/errors.js";
 import { faultscene, scratch } from "../support/cli.js";
 import { floats, normals, saveNpy } from "./support.js";
 
@@ -87,6 +89,10 @@ describe("compare", () => {
       status: 0,
       stdout: expect.stringContaining("Both sides hold NaN or Inf in 3 elements of nan"),
     });
+  });
+
+  it.each([{ atol: Number.NaN }, { rtol: -1 }, { only: "tail" }])("as a function, refuses %o", async (options) => {
+    await expect(compare(join(cwd, "tail.npy"), join(cwd, "reference.npy"), options)).rejects.toThrow(InputError);
   });
 
   it("names a single wrong column", () => {
