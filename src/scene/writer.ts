@@ -110,7 +110,7 @@ export class SceneWriter {
     const relative = inside(file.path);
     const path = join(this.folder, relative);
     try {
-      makeFolders(dirname(path));
+      makeFolders(dirname(path), PRIVATE_FOLDER);
       create(path);
       chmodSync(path, PRIVATE_FILE);
       this.#sizes.set(relative, statSync(path).size);
