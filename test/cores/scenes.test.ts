@@ -40,6 +40,10 @@ describe("a real scene", () => {
     });
   });
 
+  test("blames an element that no stride would fit, though the stride is longer than the buffer too", async () => {
+    expect((await findingOf("long-stride")).cause).toMatchObject({ element: { index: [7], value: "900000000" } });
+  });
+
   test("whose warp has exited in a toolkit's header gives the thread, and the caller's line", async () => {
     expect(await findingOf("padding-expert")).toMatchObject({
       block: [3, 0, 0],

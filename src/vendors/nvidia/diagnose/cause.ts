@@ -37,13 +37,15 @@ function liesInAnotherArgument({ given }: Trail, { load: { value, lane }, elemen
   return region !== undefined && pointersInto(given, region).some((other) => other > start && other <= element.address);
 }
 
-/** Where even an element of 1 would leave the buffer, what multiplies it is at least as much to blame. */
-function isStrideTooLong({ formula, room, fit }: Trail, { leaf, load }: Culprit): boolean {
-  return (
-    fit.kind !== "unexplained" &&
-    keyOf(leaf) === keyOf(load) &&
-    formula.stepOf(leaf) ** 2n > (room.limit - room.least) ** 2n
-  );
+/**
+ * Where even an element of 1 would leave the buffer, what multiplies it is at least as much to blame,
+ * unless the element would leave the buffer with any stride.
+ */
+function isStrideTooLong(trail: Trail, { leaf, load }: Culprit): boolean {
+  const { formula, room, fit } = trail;
+  const exceedsRoom = (distance: bigint): boolean => distance ** 2n > (room.limit - room.least) ** 2n;
+  const isUsedAsLoaded = fit.kind !== "unexplained" && keyOf(leaf) === keyOf(load);
+  return isUsedAsLoaded && exceedsRoom(formula.stepOf(leaf)) && !exceedsRoom(formula.valueOf(leaf));
 }
 
 function badIndex(trail: Trail, culprit: Culprit): Reason {
