@@ -182,3 +182,7 @@ describe("files", () => {
     expect(masked(noise, true).equals(noise)).toBe(true);
   });
 });
+
+test("an unknown level is refused", async () => {
+  await expect(shared(bare({}), "all")).rejects.toThrow("all is no level of sharing");
+});
