@@ -13,7 +13,8 @@ for entry in /bin /sbin /lib /lib64; do
   [ ! -L "$entry" ] || cp -P "$entry" "$root"
 done
 modules=$(realpath "$(dirname "$0")/../../node_modules")
-for path in /usr /bin /lib /lib64 /etc /proc /tmp "$HOME" "$SANDBOX" "$0" "$modules" $(which node python3); do
+programs=$(which node python3)
+for path in /usr /bin /lib /lib64 /etc /proc /tmp "$HOME" "$SANDBOX" "$0" "$modules" $programs $(realpath $programs); do
   top=$(echo "$path" | cut -d/ -f1,2)
   if [ -d "$top" ] && [ ! -e "$root$top" ] && [ ! -L "$root$top" ]; then
     mkdir "$root$top"
