@@ -1,5 +1,5 @@
 /** Lazy, bounds-checked access to bytes, so that a reader costs what it reads and not what the file holds. */
-import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { InputError, messageOf } from "../model/errors.js";
 
 export interface ByteSource {
@@ -79,6 +79,14 @@ export function fileSource(path: string, name = path): ByteSource {
     },
   };
   return source;
+}
+
+/** A file that may be replaced at any moment, read through one descriptor. One past `maxBytes` is left on the disk. */
+export function snapshotSource(path: string, maxBytes: number): ByteSource {
+  const file = fileSource(path);
+  if (file.size > maxBytes) return file;
+  const bytes = reading(path, () => readFileSync(path));
+  return memorySource(bytes, path);
 }
 
 export function memorySource(bytes: Uint8Array, name: string): ByteSource {

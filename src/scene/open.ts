@@ -1,6 +1,6 @@
 import { lstatSync, realpathSync } from "node:fs";
 import { join, sep } from "node:path";
-import { type ByteSource, fileSource } from "../formats/bytes.js";
+import { type ByteSource, fileSource, snapshotSource } from "../formats/bytes.js";
 import { readJson } from "../formats/json.js";
 import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME, type Manifest, parseManifest, type SceneFile } from "../model/manifest.js";
@@ -36,7 +36,7 @@ function manifestFile(folder: string): ByteSource {
   if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) {
     throw new InputError(`${path} is a link, which could lead outside the scene`);
   }
-  return fileSource(path);
+  return snapshotSource(path, MAX_MANIFEST_BYTES); // a capture rewrites it at every step
 }
 
 export function manifestIn(source: ByteSource): Manifest {

@@ -1,6 +1,8 @@
 import { readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { snapshotSource } from "../../src/formats/bytes.js";
+import { readJson } from "../../src/formats/json.js";
 import { openScene } from "../../src/scene/open.js";
 import { claimFolder, SceneWriter } from "../../src/scene/writer.js";
 import { scratch } from "../support/cli.js";
@@ -57,4 +59,11 @@ test("a newer format is refused with both numbers", () => {
   const path = join(start().folder, "scene.json");
   writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, "utf8")), faultsceneFormat: 9 }));
   expect(() => openScene(join(path, ".."))).toThrow(/format 9.*up to 1/);
+});
+
+test("a manifest that is rewritten while it is being read is read as it was", () => {
+  const writer = start();
+  const manifest = snapshotSource(join(writer.folder, "scene.json"), 1 << 20);
+  writer.note("a later step");
+  expect(readJson(manifest)).toMatchObject({ notes: [] });
 });
