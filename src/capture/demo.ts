@@ -1,7 +1,8 @@
 /** The main job on a kernel of our own: live where there is an NVIDIA GPU, and from a recording of it elsewhere. */
 import { cpSync, readdirSync, statSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { explain } from "../explain/explain.js";
+import { sumOf } from "../model/lists.js";
 import { packagePath, selfCommand } from "../scene/installation.js";
 import { openScene } from "../scene/open.js";
 import { sealScene } from "../scene/trust.js";
@@ -30,12 +31,10 @@ async function recorded({ out, onMessage }: DemoOptions): Promise<SavedScene> {
   cpSync(packagePath("assets", "demo", "scene"), folder, { recursive: true });
   sealScene(folder, openScene(folder).manifest.created);
   const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => statSync(join(folder, name)));
-  const bytes = files.reduce((sum, stats) => sum + (stats.isFile() ? stats.size : 0), 0);
+  const bytes = sumOf(files, (stats) => (stats.isFile() ? stats.size : 0));
   return { folder, bytes, report: await explain([folder], { localSources: false }) };
 }
 
 export async function demo(options: DemoOptions): Promise<SavedScene> {
-  const scene = (await crashLive(options)) ?? (await recorded(options));
-  const near = relative(".", scene.folder);
-  return { ...scene, folder: near.startsWith("..") ? scene.folder : near };
+  return (await crashLive(options)) ?? recorded(options);
 }

@@ -1,3 +1,4 @@
+import { relative } from "node:path";
 import { printable } from "../render/safe-text.js";
 import type { TerminalStyle } from "../render/terminal/style.js";
 
@@ -23,4 +24,10 @@ export function show<Result>(
 
 export function warn(text: string): void {
   process.stderr.write(`faultscene: ${printable(text)}\n`);
+}
+
+/** Relative where it lies under the working folder, as the user would type it. */
+export function asTyped(folder: string): string {
+  const near = relative(".", folder);
+  return near.startsWith("..") ? folder : near;
 }

@@ -1,7 +1,6 @@
 /** The terminal's side of `run`: prints each scene as it is saved, and ends as the program did. */
 import { closeSync } from "node:fs";
 import { constants } from "node:os";
-import { relative } from "node:path";
 import { isatty } from "node:tty";
 import { type RunOptions, type RunResult, run } from "../capture/run.js";
 import type { SavedScene } from "../capture/scenes.js";
@@ -9,12 +8,7 @@ import { messageOf } from "../model/errors.js";
 import type { Exit } from "../model/manifest.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
 import { BackgroundSender } from "./otlp-option.js";
-import { styleOf, warn } from "./output.js";
-
-function asTyped(folder: string): string {
-  const near = relative(".", folder);
-  return near.startsWith("..") ? folder : near;
-}
+import { asTyped, styleOf, warn } from "./output.js";
 
 /** Many ranks with one bug get one report. */
 function scenePrinter(): (scene: SavedScene) => void {

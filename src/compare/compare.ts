@@ -11,6 +11,7 @@ import { readTensorFile } from "../formats/tensor/files.js";
 import { reshaped, type StoredTensor } from "../formats/tensor/tensor.js";
 import { agrees, type Comparison, type TensorComparison, type Tolerance } from "../model/comparison.js";
 import { checkList, InputError } from "../model/errors.js";
+import { sumOf } from "../model/lists.js";
 import { plural } from "../model/units.js";
 import { firstFew } from "../model/words.js";
 import { matchTensors } from "./match.js";
@@ -67,7 +68,7 @@ function dtypeNotes(tensors: TensorComparison[]): string[] {
 /** Two runs that both ended in NaN agree, which is no good news. */
 function nonFiniteNotes(tensors: TensorComparison[]): string[] {
   const holders = tensors.filter(({ figures }) => figures?.nonFiniteInBoth);
-  const count = holders.reduce((sum, { figures }) => sum + (figures?.nonFiniteInBoth ?? 0), 0);
+  const count = sumOf(holders, ({ figures }) => figures?.nonFiniteInBoth ?? 0);
   if (count === 0) return [];
   return [`Both sides hold NaN or Inf in ${plural(count, "element")} of ${namesOf(holders)}, which counts as equal.`];
 }

@@ -4,6 +4,11 @@ export interface Span {
   bytes: number;
 }
 
-export function covers({ start, bytes }: Span, address: bigint): boolean {
-  return address >= start && address < start + BigInt(bytes);
+/** The first address past it. */
+export function endOf({ start, bytes }: Span): bigint {
+  return start + BigInt(bytes);
+}
+
+export function covers(span: Span, address: bigint): boolean {
+  return address >= span.start && address < endOf(span);
 }

@@ -58,3 +58,8 @@ export interface TensorExport {
   tensors: ExportedTensor[];
   notes: string[];
 }
+
+/** How many elements from a tensor's first the one at `index` lies. */
+export function elementOffset(index: readonly number[], strides: readonly number[]): number {
+  return index.reduce((sum, at, axis) => sum + at * (strides[axis] ?? 0), 0);
+}

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { DEFAULT_SETTINGS } from "../../capture/settings.js";
 import { messageOf } from "../../model/errors.js";
 import { examples } from "../arguments.js";
-import { EXIT_CHECK_FAILED, show, warn } from "../output.js";
+import { asTyped, EXIT_CHECK_FAILED, show, warn } from "../output.js";
 
 interface Options {
   out: string;
@@ -33,7 +33,7 @@ async function demoAction(options: Options): Promise<void> {
   const { renderSceneFooter, renderTerminal } = await import("../../render/terminal/report.js");
   const { folder, bytes, report } = await demo({ out: options.out, onMessage: warn });
   show(report, options, (shown, style) => {
-    const footer = renderSceneFooter({ folder, bytes, finding: shown.findings[0] }, style);
+    const footer = renderSceneFooter({ folder: asTyped(folder), bytes, finding: shown.findings[0] }, style);
     return `\n${renderTerminal(shown, style)}\n${footer}`;
   });
 }

@@ -3,6 +3,7 @@ import { memorySource } from "../../../formats/bytes.js";
 import { gcd } from "../../../formats/tensor/gcd.js";
 import { elementCount, rowMajorStrides, type StoredTensor } from "../../../formats/tensor/tensor.js";
 import { countEach, sumOf } from "../../../model/lists.js";
+import { elementOffset } from "../../../model/tensor.js";
 
 /** A few stray lines must not make a huge tensor. */
 const MAX_ELEMENTS_PER_PRINTED = 16;
@@ -59,7 +60,7 @@ export function assemble(elements: Map<string, string[]>): Assembled | undefined
   );
   const strides = rowMajorStrides(shape);
   for (const [at, index] of indices.entries()) {
-    const position = index.reduce((sum, value, axis) => sum + value * (strides[axis] ?? 0), 0);
+    const position = elementOffset(index, strides);
     for (const [turn, value] of (histories[at] ?? []).entries()) {
       (prints[turn] as (string | undefined)[])[position] = value;
     }

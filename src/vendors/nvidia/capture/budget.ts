@@ -1,6 +1,6 @@
 /** Chooses which bytes of a kernel's buffers fit the scene. */
 import { sumOf } from "../../../model/lists.js";
-import type { Span } from "../../../model/span.js";
+import { endOf, type Span } from "../../../model/span.js";
 
 export interface Wanted extends Span {
   /** Where the kernel points into it. */
@@ -21,7 +21,7 @@ const WINDOW_STEP = 256;
 /** A window at each pointer, ending where the next begins. */
 function windowsOf(buffer: Wanted, bytes: number): Span[] {
   const starts = [...new Set(buffer.pointers)].sort((a, b) => Number(a - b));
-  const end = buffer.start + BigInt(buffer.bytes);
+  const end = endOf(buffer);
   return starts.map((start, at) => ({ start, bytes: Math.min(bytes, Number((starts[at + 1] ?? end) - start)) }));
 }
 

@@ -3,7 +3,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../../model/errors.js";
 import { sumOf } from "../../../model/lists.js";
-import { covers, type Span } from "../../../model/span.js";
+import { covers, endOf, type Span } from "../../../model/span.js";
 import { formatBytes, hex, plural } from "../../../model/units.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import type { FaultedKernel } from "../core/faulted.js";
@@ -86,7 +86,7 @@ export class BufferRescue {
       const region = word > 0xffffffffn && found.length < MOST_BUFFERS ? this.memory.regionAt(word, launch) : undefined;
       if (!region || region.buffer.state === "freed" || region.buffer.state === "host") continue;
       const isSaved = (span: Span): boolean =>
-        span.start === word || (covers(span, region.start) && covers(span, region.start + BigInt(region.bytes - 1)));
+        span.start === word || (covers(span, region.start) && covers(span, endOf(region) - 1n));
       if (this.#saved.some(isSaved)) continue;
       const known = found.find(({ start, bytes }) => start === region.start && bytes === region.bytes);
       if (known) known.pointers.push(word);
@@ -104,7 +104,7 @@ export class BufferRescue {
       if (path && piece.bytes <= LARGEST_POINTER_TABLE) tables.push(readFileSync(path));
     }
     for (const buffer of cut) {
-      const kept = this.#saved.filter(({ start }) => covers(buffer, start)).reduce((sum, { bytes }) => sum + bytes, 0);
+      const kept = sumOf(this.#saved, ({ start, bytes }) => (covers(buffer, start) ? bytes : 0));
       this.scene.note(
         `Of the ${formatBytes(buffer.bytes)} at ${hex(buffer.start)}, ${formatBytes(kept)} fitted the scene's ${formatBytes(this.budget)}; --max-size raises that.`,
       );

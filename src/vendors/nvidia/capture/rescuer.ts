@@ -1,7 +1,7 @@
 /** Copies device memory out of a held process, through a worker that opens it from a context of its own. */
 import { type ChildProcess, spawn } from "node:child_process";
 import { appendFileSync, readFileSync, rmSync } from "node:fs";
-import type { Span } from "../../../model/span.js";
+import { endOf, type Span } from "../../../model/span.js";
 import { hex } from "../../../model/units.js";
 import { selfCommand } from "../../../scene/installation.js";
 import type { Mapping } from "../recording/memory-map.js";
@@ -40,7 +40,7 @@ export class Rescuer {
   /** Writes `span`, which `mappings` hold in order, to `path`. */
   async copy(span: Span, mappings: Mapping[], path: string): Promise<void> {
     let next = span.start;
-    const end = span.start + BigInt(span.bytes);
+    const end = endOf(span);
     for (const mapping of mappings) {
       if (mapping.start > next) break;
       const offset = Number(next - mapping.start);

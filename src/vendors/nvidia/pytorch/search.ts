@@ -3,6 +3,7 @@ import { memorySource } from "../../../formats/bytes.js";
 import { decodeExact, decodeValues, formatValue } from "../../../formats/tensor/dtype.js";
 import { elementChunks } from "../../../formats/tensor/elements.js";
 import { elementCount, indexAt } from "../../../formats/tensor/tensor.js";
+import { elementOffset } from "../../../model/tensor.js";
 import type { KernelRun } from "../finding/kernel-run.js";
 import type { Check, View } from "./check.js";
 
@@ -31,7 +32,7 @@ function withoutBroadcasts(view: View): View {
 /** The element at the check's `position` if that is bad, and otherwise the first. */
 export function findBadElement(read: KernelRun["read"], check: Check): BadElement | undefined {
   const { address, dtype, shape, strides } = withoutBroadcasts(check.view);
-  const offsetOf = (index: number[]) => index.reduce((sum, at, axis) => sum + at * (strides[axis] ?? 0), 0);
+  const offsetOf = (index: number[]) => elementOffset(index, strides);
   const total = elementCount(shape);
   const span = (offsetOf(shape.map((size) => size - 1)) + 1) * dtype.bytes;
   const saved = total > 0 && total <= MAX_ELEMENTS && span <= MAX_SPAN_BYTES ? read(address, span) : undefined;

@@ -2,7 +2,7 @@
 import type { ByteSource } from "../../../formats/bytes.js";
 import { type Owner, spanOf, TorchMemory } from "../../../frameworks/pytorch/memory.js";
 import type { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
-import { covers, type Span } from "../../../model/span.js";
+import { covers, endOf, type Span } from "../../../model/span.js";
 import type { BufferInfo } from "../../../model/tensor.js";
 import { hex } from "../../../model/units.js";
 import { type Launch, wordsIn } from "./launches.js";
@@ -29,8 +29,6 @@ export interface Mapping extends Span {
 
 /** Below this, a size or a stride can look like an address in the heap of a program that is not position-independent. */
 const LOWEST_HOST_ADDRESS = 1n << 32n;
-
-const endOf = ({ start, bytes }: Span): bigint => start + BigInt(bytes);
 
 function regionOf({ start, bytes }: Span, bounds: Region["bounds"], buffer: BufferInfo): Region {
   return { start, bytes, bounds, buffer: { address: hex(start), bytes, ...buffer } };

@@ -3,7 +3,7 @@ import { type Dtype, decodeValues, findDtype } from "../../../formats/tensor/dty
 import { elementCount, indexAt, rowMajorStrides } from "../../../formats/tensor/tensor.js";
 import { InputError } from "../../../model/errors.js";
 import type { Argument } from "../../../model/kernel.js";
-import type { BufferInfo } from "../../../model/tensor.js";
+import { type BufferInfo, elementOffset } from "../../../model/tensor.js";
 import { isPointerType, pointeeType, scalarType } from "../finding/types.js";
 
 export type Edit = { argument: number; content: Buffer } | { address: bigint; content: Buffer };
@@ -93,7 +93,7 @@ function elementAddress({ value, buffer }: Target, index: number[], width: numbe
     throw new InputError(`${label} is outside the shape [${shape.join(", ")}]`);
   }
   const strides = buffer.strides ?? rowMajorStrides(shape);
-  return start + BigInt(full.reduce((sum, at, axis) => sum + at * (strides[axis] ?? 0), 0) * width);
+  return start + BigInt(elementOffset(full, strides) * width);
 }
 
 export function parseEdit(text: string, all: Argument[]): Edit {
