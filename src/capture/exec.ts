@@ -1,9 +1,9 @@
 /** Replaces this process with the program, so that nothing of ours is left. */
 import { constants } from "node:fs";
+import { loadLibc } from "../platform/libc.js";
 import { cStrings, variableEntries } from "./c-strings.js";
 import { ignoresSignal } from "./caller.js";
 import { notStarted, type ProgramEnd } from "./ending.js";
-import { loadLibc } from "./libc.js";
 import type { Program } from "./program.js";
 
 const [F_SETFD, F_GETFL, F_SETFL] = [2, 3, 4];

@@ -1,5 +1,5 @@
 /** PID 1 must wait for every orphan of its container, and Node.js waits only for the children that it started. */
-import { loadLibc } from "./libc.js";
+import { loadLibc } from "../platform/libc.js";
 
 const P_ALL = 0;
 const WNOHANG = 1;

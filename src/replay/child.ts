@@ -58,7 +58,7 @@ export async function runChild(
     : worker;
   const descriptor = openSync(outputFile, "w");
   const child = spawn(program ?? "", args, {
-    stdio: ["ignore", descriptor, descriptor],
+    stdio: ["pipe", descriptor, descriptor],
     env: childEnvironment(coreFile),
     timeout: 1000 * (plan.timeoutSeconds + SET_UP_SECONDS),
     killSignal: "SIGKILL",

@@ -9,7 +9,7 @@ import { tryReadText } from "../../src/platform/host.js";
 import { readManifest } from "../../src/scene/open.js";
 import { standInEnv } from "../support/driver.js";
 import { describeWith } from "../support/needs.js";
-import { CRASHES, FAILS, FAULT_LINE, NAMESPACES, NEEDS, Sandbox, UNSHARE } from "./support.js";
+import { CRASHES, FAILS, FAULT_LINE, NAMESPACES, NEEDS, PATIENCE, Sandbox, UNSHARE } from "./support.js";
 
 /** Drawn from the suite's seed; FUZZ_SEED gives others. */
 const drawn = (min: number, max: number, count: number) =>
@@ -74,6 +74,15 @@ describeWith(NEEDS, "a recorder that is killed", () => {
       expect(findings[0], `step ${step}`).toMatchObject({ kernel: { name: "read_pages" }, basis: "dump" });
     }
     expect(step).toBeGreaterThan(10);
+  });
+
+  test("while its rescue process is stuck in the driver: that process ends too", async () => {
+    const place = new Sandbox(standInEnv({ CUDA_MPS_PIPE_DIRECTORY: "stuck" }));
+    const { child, ended } = place.start(`exec $RUN ${REPORTING_CRASH}`);
+    await expect.poll(() => readdirSync(place.cwd), PATIENCE).toContain("stuck");
+    child.kill("SIGKILL");
+    expect((await ended).stdout).toBe(CRASH_OUTPUT);
+    await place.expectNothingLeft();
   });
 });
 

@@ -76,6 +76,6 @@ export function defineRun(program: Command): void {
   program
     .command("rescue-worker <socket> <device>", { hidden: true })
     .action(async (socket: string, device: string) => {
-      (await import("../../vendors/nvidia/capture/rescue-worker.js")).runRescueWorker(socket, Number(device));
+      await (await import("../../vendors/nvidia/capture/rescue-worker.js")).runRescueWorker(socket, Number(device));
     });
 }

@@ -83,6 +83,11 @@ static void fault(void) {
 }
 
 int cuInit(unsigned flags) {
+  // CUDA_MPS_PIPE_DIRECTORY stands for a driver that never answers a rescue or a replay. That folder is made first.
+  if (getenv("CUDA_MPS_PIPE_DIRECTORY") && !is_on("CUDA_ENABLE_COREDUMP_ON_EXCEPTION")) {
+    mkdir(getenv("CUDA_MPS_PIPE_DIRECTORY"), 0700);
+    for (;;) pause();
+  }
   if (is_on("CUDA_ENABLE_USER_TRIGGERED_COREDUMP")) start(dump_when_asked);
   return flags ? INVALID_VALUE : OK;
 }

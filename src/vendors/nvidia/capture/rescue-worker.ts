@@ -2,6 +2,7 @@
 import { appendFileSync, closeSync } from "node:fs";
 import koffi from "koffi";
 import { messageOf } from "../../../model/errors.js";
+import { endWithStarter } from "../../../platform/lifeline.js";
 import { accessFor, Driver, DriverError } from "../driver/driver.js";
 import { listenForDescriptors } from "./descriptor-socket.js";
 
@@ -89,7 +90,8 @@ function answer(step: () => void): void {
 }
 
 /** Answers once when it is ready, and once for each request. */
-export function runRescueWorker(socketPath: string, device: number): void {
+export async function runRescueWorker(socketPath: string, device: number): Promise<void> {
+  await endWithStarter();
   answer(() => {
     const copier = new Copier(socketPath, device);
     process.on("message", (request: CopyRequest) => answer(() => copier.copy(request)));

@@ -31,7 +31,7 @@ export class Rescuer {
     const [node, ...args] = selfCommand("rescue-worker", socketPath, String(device));
     const inherited = Object.fromEntries(DRIVER_VARIABLES.map((name) => [name, env[name]]));
     // In a session of its own, so that a launcher's signal to the job does not reach it.
-    this.#worker = spawn(node, args, { env: inherited, stdio: ["ignore", "ignore", "ignore", "ipc"], detached: true });
+    this.#worker = spawn(node, args, { env: inherited, stdio: ["pipe", "ignore", "ignore", "ipc"], detached: true });
     this.#worker.on("error", () => {});
     this.#ready = this.#answer(START_MS);
     this.#ready.catch(() => {});

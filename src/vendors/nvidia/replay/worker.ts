@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chunksOf, fileSource, memorySource, sliceSource } from "../../../formats/bytes.js";
 import { Elf } from "../../../formats/elf/elf.js";
 import { InputError } from "../../../model/errors.js";
+import { endWithStarter } from "../../../platform/lifeline.js";
 import { DriverError } from "../driver/driver.js";
 import { pointerWords } from "../finding/pointers.js";
 import { Gpu, refusalOf } from "./gpu.js";
@@ -116,6 +117,7 @@ async function launch(plan: Plan): Promise<Outcome> {
 }
 
 export async function runWorker(planFile: string, outcomeFile: string): Promise<void> {
+  await endWithStarter();
   const outcome = await launch(JSON.parse(readFileSync(planFile, "utf8"))).catch((error: unknown) => {
     if (error instanceof InputError) return { refusal: error.message };
     if (error instanceof DriverError) return { refusal: refusalOf(error) };

@@ -1,4 +1,4 @@
-/** The system calls that Node.js lacks. Linux only, and loaded only as PID 1 or under FAULTSCENE_DISABLE. */
+/** The system calls that Node.js lacks. Linux only, and loaded at the first use, since that takes time. */
 
 async function bind() {
   const { default: koffi } = await import("koffi");

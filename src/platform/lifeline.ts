@@ -1,0 +1,32 @@
+/** Ties a worker's life to that of the process that started it, through the pipe on its stdin. */
+import { readSync } from "node:fs";
+import { constants } from "node:os";
+import { loadLibc } from "./libc.js";
+
+const STDIN = 0;
+const F_SETFL = 4;
+const F_SETOWN = 8;
+const F_SETSIG = 10;
+const O_NONBLOCK = 0x800;
+const O_ASYNC = 0x2000;
+
+function hasClosed(): boolean {
+  try {
+    return readSync(STDIN, Buffer.alloc(1)) === 0;
+  } catch {
+    return false; // EAGAIN
+  }
+}
+
+/**
+ * Has the kernel kill this process when the pipe closes, so nothing may be written to it. A worker that is stuck in a
+ * driver runs no handler, and a parent-death signal would follow compute-sanitizer, which may stand between the two.
+ */
+export async function endWithStarter(): Promise<void> {
+  const { fcntl } = await loadLibc();
+  const isTied =
+    fcntl(STDIN, F_SETOWN, process.pid) === 0 &&
+    fcntl(STDIN, F_SETSIG, constants.signals.SIGKILL) === 0 &&
+    fcntl(STDIN, F_SETFL, O_NONBLOCK | O_ASYNC) === 0;
+  if (isTied && hasClosed()) process.kill(process.pid, "SIGKILL");
+}
