@@ -1,6 +1,5 @@
 /** The terminal's side of `run`: prints each scene as it is saved, and ends as the program did. */
 import { closeSync } from "node:fs";
-import { constants } from "node:os";
 import { isatty } from "node:tty";
 import { type RunOptions, type RunResult, run } from "../capture/run.js";
 import type { SavedScene } from "../capture/scenes.js";
@@ -9,6 +8,7 @@ import type { Exit } from "../model/manifest.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
 import { BackgroundSender } from "./otlp-option.js";
 import { asTyped, styleOf, warn } from "./output.js";
+import { dieOf } from "./signals.js";
 
 /** Many ranks with one bug get one report. */
 function scenePrinter(): (scene: SavedScene) => void {
@@ -42,13 +42,7 @@ async function endAs({ code = 1, signal }: Exit): Promise<never> {
   await new Promise((resolve) => process.stderr.write("", resolve));
   // Node.js would set a terminal's modes back as it exits, under a pager or the shell that is using it by now.
   for (const descriptor of [0, 1, 2].filter(isatty)) closeSync(descriptor);
-  if (!signal) process.exit(code);
-  const name = signal as NodeJS.Signals;
-  // Removing the last listener restores the default action, also where Node.js has set one of its own.
-  if (name !== "SIGKILL") process.on(name, () => {}).removeAllListeners(name);
-  process.kill(process.pid, name);
-  // PID 1 cannot be killed from inside its namespace.
-  process.exit(128 + constants.signals[name]);
+  return signal ? dieOf(signal as NodeJS.Signals) : process.exit(code);
 }
 
 export async function watchAndEnd(command: string[], options: WatchOptions): Promise<never> {

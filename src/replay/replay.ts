@@ -1,5 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { findingsInLog } from "../explain/explain.js";
 import { headOf } from "../formats/bytes.js";
@@ -10,6 +9,7 @@ import { plural } from "../model/units.js";
 import { sceneFolderOf } from "../scene/bundle.js";
 import { findScene } from "../scene/find.js";
 import { openScene, type Scene } from "../scene/open.js";
+import { makeTemporary, removeTemporary } from "../scene/temporary.js";
 import { isOwnScene } from "../scene/trust.js";
 import { investigate } from "../vendors/nvidia/finding/findings.js";
 import { categoryOfError } from "../vendors/nvidia/finding/launch-finding.js";
@@ -93,7 +93,7 @@ export async function replay(path: string, options: ReplayOptions = {}): Promise
   const { finding, image, plan, notes } = await prepareReplay(scene, options);
   const timeoutSeconds =
     options.timeoutSeconds ?? TIMEOUT_SECONDS[finding.category === "hang" ? "hang" : sanitizer ? "sanitized" : "plain"];
-  const folder = mkdtempSync(join(tmpdir(), "faultscene-replay-"));
+  const folder = makeTemporary("replay");
   try {
     const moduleFile = join(folder, "module");
     writeFileSync(moduleFile, image);
@@ -121,6 +121,6 @@ export async function replay(path: string, options: ReplayOptions = {}): Promise
       notes: [...notes, ...addressNotes(result)],
     };
   } finally {
-    rmSync(folder, { recursive: true, force: true });
+    removeTemporary(folder);
   }
 }

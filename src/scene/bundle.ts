@@ -1,6 +1,5 @@
 /** Opens bundles, zipped or unpacked. One may come from anyone, so it is refused whole if any entry is unsafe. */
-import { closeSync, lstatSync, mkdirSync, mkdtempSync, openSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { closeSync, lstatSync, mkdirSync, openSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as v from "valibot";
 import type { Archive, ArchiveEntry } from "../formats/archive/archive.js";
@@ -12,6 +11,7 @@ import type { ShareLevel } from "../model/common.js";
 import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
 import { Report } from "../model/report.js";
+import { makeTemporary } from "./temporary.js";
 
 export interface Bundle {
   share: ShareLevel;
@@ -97,8 +97,7 @@ function checked<Schema extends v.GenericSchema>(schema: Schema, json: unknown, 
 async function unpackScene(archive: Archive, name: string): Promise<string> {
   const entries = archive.entries.filter(({ path }) => path.startsWith(`${BUNDLE_PATHS.scene}/`));
   if (!entries.some(({ path }) => path === `${BUNDLE_PATHS.scene}/${MANIFEST_NAME}`)) throw noScene(name);
-  const folder = mkdtempSync(join(tmpdir(), "faultscene-bundle-"));
-  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  const folder = makeTemporary("bundle");
   for (const entry of entries) save(await entry.open(), join(folder, entry.path));
   return join(folder, BUNDLE_PATHS.scene);
 }

@@ -3,6 +3,7 @@ import { InputError } from "../../model/errors.js";
 import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
 import { show, warn } from "../output.js";
 import { withProgress } from "../progress.js";
+import { onStop } from "../signals.js";
 
 interface Flags {
   out: string;
@@ -14,17 +15,13 @@ interface Flags {
   json?: boolean;
 }
 
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-
 /** Aborts at the first signal. Later ones are ignored, since writing the result takes only seconds. */
 function stopSignal(): AbortSignal {
   const stop = new AbortController();
-  for (const name of STOP_SIGNALS) {
-    process.on(name, () => {
-      if (!stop.signal.aborted) warn("stopping: scrubbing the best result so far, for at most 10 s");
-      stop.abort();
-    });
-  }
+  onStop(() => {
+    if (!stop.signal.aborted) warn("stopping: scrubbing the best result so far, for at most 10 s");
+    stop.abort();
+  });
   return stop.signal;
 }
 

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { examples, positiveNumber } from "../arguments.js";
 import { EXIT_CHECK_FAILED, show } from "../output.js";
 import { withProgress } from "../progress.js";
+import { cleanUpOnStop } from "../signals.js";
 
 const MAX_TIMEOUT_SECONDS = 86_400;
 
@@ -50,6 +51,7 @@ export function defineReplay(program: Command): void {
         import("../../replay/replay.js"),
         import("../../render/terminal/replay.js"),
       ]);
+      cleanUpOnStop();
       const timeoutSeconds = options.timeout && Math.min(options.timeout, MAX_TIMEOUT_SECONDS);
       const result = await withProgress((onProgress) => replay(path, { ...options, timeoutSeconds, onProgress }));
       show(result, options, renderReplay);
