@@ -18,7 +18,7 @@ enum { ANSWER_MS = 200 };
 atomic_int hold_phase;
 static _Atomic int64_t deadline;
 static Fault fault;
-static atomic_bool fault_is_certain, core_is_open;
+static atomic_bool core_is_open;
 
 static bool enter(int from, int to, int64_t patience_ms) {
   if (hold_phase != from) return false;
@@ -31,7 +31,7 @@ void hold_extend(void) { deadline = steady_ms() + SILENCE_MS; }
 
 // After a core the driver aborts. Until then its calls may report success, so the other threads stay parked.
 void hold_release(void) {
-  if (!fault.core && fault_is_certain) abort();  // in place of a driver whose dump has stalled
+  if (!fault.core && fault.dump_began) abort();  // in place of a driver whose dump has stalled
   enter(SERVING, fault.core ? DYING : OVER, ABORT_MS);
 }
 
@@ -159,7 +159,7 @@ bool hold_awaits_core(void) { return settings.enabled && settings.core_file && h
 
 void hold_note_dump(bool is_open) {
   busy = true;  // this is the driver's thread, and must never park
-  fault_is_certain = true;
+  fault.dump_began = true;
   core_is_open = is_open;
   begin_dump();
 }

@@ -22,6 +22,7 @@ void hold_for_core(const char *core);
 typedef struct {
   const char *core;  // null where none was taken
   int error;
+  atomic_bool dump_began;  // which makes the fault certain
 } Fault;
 const Fault *hold_fault(void);
 void hold_extend(void);

@@ -78,6 +78,7 @@ static bool send_state(int connection) {
   Json json = {0};
   json_add(&json, "{\"trigger\":\"%s\"", hang_was_reported() ? "hang" : fault->core ? "core" : "error");
   if (fault->error) json_item(&json, "\"errorCode\":%d", fault->error);
+  if (fault->dump_began) json_item(&json, "\"dumpBegan\":true");
   if (fault->core) json_item(&json, "\"core\":"), json_string(&json, fault->core);
   write_process(&json);
   ring_write(&json, tables);

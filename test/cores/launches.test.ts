@@ -112,6 +112,22 @@ describe("a scene with no core", () => {
     ]);
   });
 
+  describe("whose dump began, after a wait that succeeded", () => {
+    const launches = [launch("fill", { ...from(7), finished: true, lastFinished: true }), readPages(from(8))];
+    const explained = (fields) => explain(recording(launches, [], { ...failed, dumpBegan: true, ...fields }));
+
+    test("does not blame the next kernel for what may be a last store", () => {
+      const { finding, notes } = explained({});
+      expect([finding.kernel, finding.summary]).toEqual([undefined, "one of 2 kernels used an illegal address"]);
+      expect(finding.suspects.join()).toMatch(/`fill`.*`read_pages`/);
+      expect(notes.join()).toContain("a wait can hide a fault");
+    });
+
+    test.each([{ errorCode: 710 }, { trigger: "hang" }, { dumpBegan: false }])("names it with %j", (fields) => {
+      expect(explained(fields).finding.kernel.name).toBe("read_pages");
+    });
+  });
+
   test("names no kernel when the only unfinished one is one that the probe could not see", () => {
     const { finding } = explain(recording([launch(UNKNOWN_KERNEL, from(8))], [], failed));
     expect([finding.kernel, finding.summary]).toEqual([undefined, "a kernel used an illegal address"]);

@@ -1,6 +1,6 @@
 /** The probe sees a launch however it is made, and gets along with what else runs in the program. */
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { faultscene, faultsceneJson, nvcc, WORK } from "./harness.mjs";
@@ -22,6 +22,19 @@ async function findingOfEntry(name) {
 async function checkFlood() {
   const { category, kernel } = await findingOfEntry("flood");
   assert.deepEqual([category, kernel.name], ["memory-fault", "fillRows"]);
+}
+
+/** Explains the scene as if its core were lost, as on a full disk. */
+async function checkNextIsNotBlamed(name) {
+  await findingOfEntry(name);
+  const out = join(WORK, "scenes", `entry-${name}`);
+  for (const scene of readdirSync(out)) rmSync(join(out, scene, "core.nvcudmp"), { force: true });
+  const report = await faultsceneJson(`entry-${name}.coreless`, ["explain", out]);
+  for (const { kernel } of report.findings) assert.notEqual(kernel?.name, "idle");
+  assert.match(
+    JSON.stringify([report.notes, report.findings.map(({ summary, suspects }) => [summary, suspects])]),
+    /fillRows/,
+  );
 }
 
 async function checkEntry(name) {
@@ -47,8 +60,15 @@ async function checkNoHang() {
 
 export const launches = [
   ...ENTRIES.map((name) => [`launch: ${name}`, () => checkEntry(name)]),
+  [
+    "launch: with the core lost, the kernel after a bad last store is not blamed",
+    () => checkNextIsNotBlamed("store-then-idle"),
+  ],
   ["launch: under a profiler the kernel is still named", checkProfiled],
   ["launch: --hang leaves a healthy program alone", checkNoHang],
 ];
 
-export const floods = [["a flood of faults, which can stall the dump, still names the kernel", checkFlood]];
+export const floods = [
+  ["a flood of faults, which can stall the dump, still names the kernel", checkFlood],
+  ["a flood of faults is not blamed on the kernel after it", () => checkNextIsNotBlamed("flood-then-idle")],
+];

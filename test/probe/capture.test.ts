@@ -61,6 +61,7 @@ test.each([
   });
   expect(done.signal).toBe("SIGABRT");
   expect(done.json("probe.json").errorCode).toBe(env.STANDIN_LAST_STORE ? undefined : 700);
+  expect(done.json("probe.json").dumpBegan).toBe(true);
   expect(done.stderr).toContain("`read_pages`");
   expect(done.report().notes.join("\n")).toContain("began one and did not finish it");
 });

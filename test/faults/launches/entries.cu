@@ -11,6 +11,8 @@ __global__ void lookUp(const int* table, const int* index, int* out) {
 
 __global__ void fillRows(int* out) { out[blockIdx.x * 1024 + threadIdx.x] = 1; }
 
+__global__ void idle() {}
+
 int *table, *good, *bad, *out;
 void* badArguments[] = {&table, &bad, &out};
 void* goodArguments[] = {&table, &good, &out};
@@ -44,6 +46,14 @@ void graph(bool updated) {
   cudaGraphLaunch(executable, nullptr);
 }
 
+// With cores on, the wait for a last store that faults succeeds, and the next launch is accepted.
+void thenIdle(int blocks, int* to) {
+  idle<<<1, 1>>>();
+  fillRows<<<1, 32>>>(table), cudaDeviceSynchronize();
+  fillRows<<<blocks, 32>>>(to), cudaDeviceSynchronize();
+  idle<<<1, 1>>>();
+}
+
 void plain() { lookUp<<<2, 32>>>(table, bad, out); }
 
 int main(int, char** argv) {
@@ -56,6 +66,8 @@ int main(int, char** argv) {
   if (name == "per-thread") std::thread([] { plain(), cudaStreamSynchronize(nullptr); }).join();
   if (name == "cooperative") cudaLaunchCooperativeKernel((void*)lookUp, 2, 32, badArguments);
   if (name == "flood") fillRows<<<20000, 32>>>(out);
+  if (name == "store-then-idle") thenIdle(1, nullptr);
+  if (name == "flood-then-idle") thenIdle(20000, out);
   if (name == "cluster") cluster();
   if (name == "packed") packed();
   if (name == "built-graph" || name == "updated-graph") graph(name == "updated-graph");

@@ -15,6 +15,7 @@ import { MemoryMap } from "../recording/memory-map.js";
 import { PROBE_ROLE, PYTHON_ROLE } from "../recording/recording.js";
 import { ProbeState } from "../recording/state.js";
 import { BufferRescue } from "./buffers.js";
+import { faultedDevice, likeliestDevice } from "./faulted-device.js";
 import type { Greeting, HeldProcess } from "./held.js";
 import { takePythonInventory } from "./python.js";
 import { Rescuer } from "./rescuer.js";
@@ -34,10 +35,10 @@ function kernelsIn(core: string | undefined): FaultedKernel[] {
 function startScene(
   run: Run,
   core: string | undefined,
+  kernels: FaultedKernel[],
   process: Process,
   env?: NodeJS.ProcessEnv,
-): { scene: SceneWriter; kernels: FaultedKernel[] } {
-  const kernels = kernelsIn(core);
+): SceneWriter {
   const symbol = kernels[0]?.symbol;
   const scene = run.startScene({ vendor: "nvidia", label: symbol ? functionName(symbol) : "cuda", process, env });
   if (core && !scene.move({ path: "core.nvcudmp", role: "core", share: "data" }, core)) {
@@ -48,11 +49,11 @@ function startScene(
       `The core alone fills the scene's ${formatBytes(run.settings.maxSceneBytes)}; it is kept, since the verdict needs it.`,
     );
   }
-  return { scene, kernels };
+  return scene;
 }
 
 export async function saveCore(run: Run, core: string, process: Process, why: string): Promise<void> {
-  const { scene } = startScene(run, core, process);
+  const scene = startScene(run, core, kernelsIn(core), process);
   scene.note(why);
   await run.finishScene(scene);
 }
@@ -62,14 +63,6 @@ function stateOf(greeting: Greeting): ProbeState {
   const firstOpen = greeting.launches.findIndex(({ finished }) => !finished);
   const from = (firstOpen < 0 ? greeting.launches.length : firstOpen) - FINISHED_LAUNCHES_KEPT;
   return v.parse(ProbeState, { ...greeting, launches: greeting.launches.slice(Math.max(0, from)) });
-}
-
-/** The GPU that every launch which may have faulted ran on. */
-function deviceOf({ launches, devices }: Greeting): Pick<Process, "device" | "deviceId"> {
-  const unfinished = launches.filter(({ finished }) => !finished);
-  const [device, ...others] = new Set((unfinished.length > 0 ? unfinished : launches).map((launch) => launch.device));
-  if (device === undefined || device < 0 || others.length > 0) return {};
-  return { device, deviceId: devices[device]?.replace(/(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-") };
 }
 
 function savePython(run: Run, scene: SceneWriter, taken: PythonInventory): PythonInventory {
@@ -87,16 +80,15 @@ function savePython(run: Run, scene: SceneWriter, taken: PythonInventory): Pytho
 async function gather(run: Run, held: HeldProcess, greeting: Greeting): Promise<SceneWriter> {
   const { pid, core } = greeting;
   const env = variablesIn(greeting.environment);
-  const device = deviceOf(greeting);
-  const lastDevice = Math.max(0, greeting.launches.at(-1)?.device ?? 0);
   const rescuer =
     core && run.settings.buffers
-      ? new Rescuer(held, join(run.workFolder, `rescue.${pid}`), device.device ?? lastDevice, env)
+      ? new Rescuer(held, join(run.workFolder, `rescue.${pid}`), likeliestDevice(greeting), env)
       : undefined;
   try {
     const listing = greeting.python ? takePythonInventory(held, join(run.workFolder, `python.${pid}`)) : undefined;
     await new Promise(setImmediate); // lets that request out before the core is read
-    const { scene, kernels } = startScene(run, core, { pid, ...device }, env);
+    const kernels = kernelsIn(core);
+    const scene = startScene(run, core, kernels, { pid, ...faultedDevice(greeting, kernels) }, env);
     const state = stateOf(greeting);
     scene.write({ path: "probe.json", role: PROBE_ROLE, share: "data" }, JSON.stringify(state));
     const listed = await listing;

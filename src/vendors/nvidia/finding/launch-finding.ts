@@ -1,4 +1,4 @@
-/** The finding of a scene with no core: the fault is one of the launches that had not finished. */
+/** The finding of a scene with no core: the fault is one of the launches that nothing has cleared. */
 import { functionName } from "../../../formats/demangle.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
@@ -17,6 +17,9 @@ const MAX_SUSPECTS = 5;
 /** With fewer launches than this, the ring has surely dropped none. */
 const SHORT_HISTORY = 64;
 
+const WITH_DUMP = "with a core, or with CUDA_LAUNCH_BLOCKING=1";
+const WITHOUT_DUMP = "with --no-core and CUDA_LAUNCH_BLOCKING=1";
+
 const PHRASES: Partial<Record<Category, string>> = {
   "memory-fault": "used an illegal address",
   "misaligned-address": "used a misaligned address",
@@ -33,12 +36,17 @@ export function categoryOfError(status: number | undefined): Category | undefine
 }
 
 /** The log may name the kernel, or only a function that it called: then no launch has that name. */
-function candidatesOf(recording: Recording, logged: Finding | undefined): { launches: Launch[]; complete: boolean } {
-  const unfinished = recording.launches.filter((launch) => !launch.finished);
+function candidatesOf(
+  { launches, dumpBegan }: Recording,
+  category: Category | undefined,
+  logged: Finding | undefined,
+): { launches: Launch[]; complete: boolean } {
+  const mayBeLastStore = dumpBegan && (category === "memory-fault" || category === "misaligned-address");
+  const open = launches.filter((launch) => mayHaveFaulted(launch, mayBeLastStore));
   const name = logged?.kernel && bareName(logged.kernel.name);
-  const named = name ? unfinished.filter((launch) => bareName(functionName(launch.symbol)) === name) : [];
-  const complete = unfinished.length < recording.launches.length || unfinished.length < SHORT_HISTORY;
-  return named.length > 0 ? { launches: named, complete: true } : { launches: unfinished, complete };
+  const named = name ? open.filter((launch) => bareName(functionName(launch.symbol)) === name) : [];
+  const complete = launches.length < SHORT_HISTORY || launches.some(({ finished }) => finished);
+  return named.length > 0 ? { launches: named, complete: true } : { launches: open, complete };
 }
 
 function kernelSuspects(launches: Launch[]): string[] {
@@ -65,18 +73,24 @@ function unexplainedNotes({ launches }: Recording): string[] {
 function someKernelOf(launches: Launch[], complete: boolean): string {
   if (launches.length === 1) return "a kernel";
   const countable = complete && launches.every((launch) => launch.symbol !== UNKNOWN_KERNEL);
-  return `one of ${countable ? "" : "at least "}${launches.length} unfinished kernels`;
+  const kernels = launches.some(({ finished }) => finished) ? "kernels" : "unfinished kernels";
+  return `one of ${countable ? "" : "at least "}${launches.length} ${kernels}`;
 }
 
 export function launchFinding(evidence: Evidence, recording: Recording): Conclusion | undefined {
   const logged = evidence.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
   const category = recording.trigger === "hang" ? "hang" : (categoryOfError(recording.errorCode) ?? logged?.category);
-  const { launches, complete } = candidatesOf(recording, logged);
+  const { launches, complete } = candidatesOf(recording, category, logged);
   if (!category || launches.length === 0) {
     if (recording.trigger === "error") evidence.notes.push(...unexplainedNotes(recording));
     return undefined;
   }
   const symbol = complete ? agreedSymbol(launches) : undefined;
+  if (symbol === undefined && launches.some(({ finished }) => finished)) {
+    evidence.notes.push(
+      "The last kernel that was waited for is a suspect too: with cores on, a wait can hide a fault.",
+    );
+  }
   const run = symbol === undefined ? undefined : kernelRun(evidence, { symbol }, launches);
   const subject = run ? nameInText(symbol) : someKernelOf(launches, complete);
   const meaning =
@@ -92,7 +106,7 @@ export function launchFinding(evidence: Evidence, recording: Recording): Conclus
     ...kernelFields(evidence, run),
     cause: meaning?.cause,
     suspects: run ? launchSuspects(run) : kernelSuspects(launches),
-    advice: run ? meaning?.advice : ["To tell which, run it again with a core, or with CUDA_LAUNCH_BLOCKING=1."],
+    advice: run ? meaning?.advice : [`To tell which, run it again ${recording.dumpBegan ? WITHOUT_DUMP : WITH_DUMP}.`],
   });
   return { finding, run };
 }

@@ -2,9 +2,10 @@
 import { type Fault, gridOf, kernelOf } from "../core/fault.js";
 import { BUDGET_MS, diagnose } from "../diagnose/diagnose.js";
 import type { Diagnosis } from "../diagnose/site.js";
+import { mayHaveFaulted } from "../recording/launches.js";
 import type { Launch } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
-import { type KernelClues, type KernelRun, kernelRun } from "./kernel-run.js";
+import { type KernelRun, kernelRun } from "./kernel-run.js";
 import { agreed, agreedSymbol, alikeLaunches } from "./launches.js";
 import { faultKind, faultSite } from "./site.js";
 import { withStackOverflow } from "./stack-overflow.js";
@@ -22,14 +23,13 @@ export interface Verdict {
 
 type Judge = (run: KernelRun | undefined) => Verdict;
 
-/** The kernel that faulted. Where the core cannot name it, the unfinished launches may. */
+/** The kernel that faulted. Where the core cannot name it, the launches may. */
 function faultedRun(evidence: Evidence, fault: Fault): KernelRun | undefined {
   const loaded = attempt(evidence, () => kernelOf(fault));
-  const unfinished = evidence.recording?.launches.filter((launch) => !launch.finished) ?? [];
-  const symbol = loaded?.symbol.name || agreedSymbol(unfinished);
-  if (symbol === undefined) return undefined;
-  const clues: KernelClues = { symbol, loaded, grid: attempt(evidence, () => gridOf(fault)) };
-  return kernelRun(evidence, clues);
+  const grid = attempt(evidence, () => gridOf(fault));
+  const suspects = evidence.recording?.launches.filter((launch) => mayHaveFaulted(launch, !grid)) ?? [];
+  const symbol = loaded?.symbol.name || agreedSymbol(suspects);
+  return symbol === undefined ? undefined : kernelRun(evidence, { symbol, loaded, grid });
 }
 
 function commonDiagnosis(all: Diagnosis[]): Diagnosis {

@@ -1,12 +1,13 @@
 /** What a scene adds to a core: the launches, who owned which memory, and the rescued bytes. */
 import * as v from "valibot";
 import { type ByteSource, sliceSource } from "../../../formats/bytes.js";
+import { readJson } from "../../../formats/json.js";
 import { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
 import { covers, type Span } from "../../../model/span.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
 import { type Launch, launchesOf } from "./launches.js";
 import { MemoryMap, type Region } from "./memory-map.js";
-import { ProbeState } from "./state.js";
+import { dumpBeganIn, ProbeState } from "./state.js";
 import { type DeclaredParameter, declaredParameters, elementTypeAt } from "./triton.js";
 
 export type { DeclaredParameter, Launch, Region };
@@ -24,6 +25,8 @@ export interface Recording {
   trigger: ProbeState["trigger"];
   /** The `CUresult` that the program got, if it got one before the capture. */
   errorCode?: number;
+  /** The driver began a core, though the scene may have none that can be read. */
+  dumpBegan: boolean;
   /** The newest launches, oldest first. A graph launch stands here as its kernels. */
   launches: Launch[];
   /** All that was rescued. Of a region too large for the budget, that is a window at each of the kernel's pointers. */
@@ -43,14 +46,11 @@ function readPart<Schema extends v.GenericSchema>(
   const [file] = filesWithRole(scene, role);
   if (!file) return undefined;
   try {
-    if (file.source.size <= MAX_JSON_BYTES) {
-      return v.parse(schema, JSON.parse(file.source.read(0, file.source.size).toString()));
-    }
+    return v.parse(schema, readJson(file.source, MAX_JSON_BYTES));
   } catch {
-    // Told below, like a file that is too large.
+    scene.notes.push(`${file.path} is damaged, and was not used.`);
+    return undefined;
   }
-  scene.notes.push(`${file.path} is damaged, and was not used.`);
-  return undefined;
 }
 
 /** The saved bytes from `address` on, at most `bytes` of them. */
@@ -72,6 +72,7 @@ export function openRecording(scene: Scene): Recording | undefined {
   return {
     trigger: state.trigger,
     errorCode: state.errorCode,
+    dumpBegan: dumpBeganIn(state),
     launches: launchesOf(state),
     saved,
     regionAt(address, launch) {

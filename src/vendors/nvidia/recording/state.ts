@@ -46,6 +46,7 @@ export type Allocation = v.InferOutput<typeof Allocation>;
 export const ProbeState = v.object({
   trigger: v.picklist(["core", "hang", "error"]),
   errorCode: v.optional(Count),
+  dumpBegan: v.optional(v.boolean()),
   /** Oldest first. */
   launches: v.array(RingEntry),
   graphs: v.record(v.string(), v.object({ complete: v.boolean(), kernels: v.array(KernelRecord) })),
@@ -63,3 +64,8 @@ export const ProbeState = v.object({
   hostMemory: v.array(Range),
 });
 export type ProbeState = v.InferOutput<typeof ProbeState>;
+
+/** Whether the driver began a core, even one that it did not finish. Not every scene has the field. */
+export function dumpBeganIn({ dumpBegan, trigger }: ProbeState): boolean {
+  return dumpBegan ?? trigger === "core";
+}
