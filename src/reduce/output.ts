@@ -1,5 +1,5 @@
 /** The files that `reduce` leaves. */
-import { accessSync, constants, existsSync, rmdirSync, writeFileSync } from "node:fs";
+import { accessSync, constants, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { helpersOf, STEM, scriptFor } from "../compilers/reproducer/reproducer.js";
 import type { Reduction } from "../model/compiler.js";
@@ -14,10 +14,9 @@ const OUTPUT = "compiler-output.txt";
 export function checkFolder(folder: string): void {
   const taken = listFolder(folder).find((name) => name === SCRIPT || name === OUTPUT || name.startsWith(`${STEM}.`));
   if (taken) throw new InputError(`${join(folder, taken)} exists already; choose another --out, or remove it`);
-  const isNew = !existsSync(folder);
-  makeFolders(folder);
+  const made = makeFolders(folder);
   accessSync(folder, constants.W_OK);
-  if (isNew) rmdirSync(folder);
+  for (const each of made.toReversed()) rmdirSync(each);
 }
 
 /** GCC's quotations, clang's and MLIR's over a caret, and the whole module that MLIR prints. */

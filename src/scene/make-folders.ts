@@ -15,10 +15,12 @@ export function makeFolder(folder: string, mode?: number): boolean {
 
 /**
  * `mkdir -p`, for a path that the user chose. Node.js's recursive `mkdir` never returns where a file system answers
- * ENOENT for a parent that exists, as /proc does.
+ * ENOENT for a parent that exists, as /proc does. Returns those that it made, outermost first.
  */
-export function makeFolders(folder: string, mode?: number): void {
-  if (folder !== dirname(folder) && !existsSync(dirname(folder))) makeFolders(dirname(folder), mode);
-  if (!existsSync(folder)) makeFolder(folder, mode);
+export function makeFolders(folder: string, mode?: number): string[] {
+  const parent = dirname(folder);
+  const made = folder !== parent && !existsSync(parent) ? makeFolders(parent, mode) : [];
+  if (!existsSync(folder) && makeFolder(folder, mode)) made.push(folder);
   if (!statSync(folder).isDirectory()) throw new InputError(`${folder} is not a folder`);
+  return made;
 }
