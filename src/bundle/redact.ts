@@ -1,7 +1,7 @@
 /** Redacts a report, and its scene's manifest, to a level: first by field, then inside the text that is left. */
 import { allows, type Withheld } from "../model/bundle.js";
+import { checkChoice } from "../model/choices.js";
 import { ShareLevel } from "../model/common.js";
-import { InputError } from "../model/errors.js";
 import { signatureOf } from "../model/finding.js";
 import type { Manifest } from "../model/manifest.js";
 import type { Finding, Report } from "../model/report.js";
@@ -24,9 +24,7 @@ export class Redactor {
   readonly #sighted: Sighted[] = [];
 
   static async of(report: Report, scenes: Scene[], level: ShareLevel): Promise<Redactor> {
-    if (!ShareLevel.options.includes(level)) {
-      throw new InputError(`${level} is no level of sharing; there are ${ShareLevel.options.join(", ")}`);
-    }
+    checkChoice("share", level, ShareLevel.options);
     return new Redactor(report, scenes, level, await Vocabulary.load());
   }
 

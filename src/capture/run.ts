@@ -2,6 +2,8 @@
 import { dirname, join, resolve } from "node:path";
 import { platforms } from "../explain/platforms.js";
 import { memorySource } from "../formats/bytes.js";
+import { choiceOr } from "../model/choices.js";
+import { Level } from "../model/common.js";
 import { checkList, InputError, messageOf } from "../model/errors.js";
 import type { Exit } from "../model/manifest.js";
 import type { Finding } from "../model/report.js";
@@ -19,7 +21,7 @@ import { readOutput } from "./output.js";
 import { type Program, runDirectly } from "./program.js";
 import { pruneScenes } from "./prune.js";
 import { type EarlyVerdict, type SavedScene, Scenes } from "./scenes.js";
-import { DEFAULT_SETTINGS } from "./settings.js";
+import { DEFAULT_SETTINGS, FAULT_ACTIONS } from "./settings.js";
 import { StandIn } from "./stand-in.js";
 import { TerminationLog } from "./termination-log.js";
 
@@ -45,6 +47,17 @@ export interface RunResult {
 const OUTPUT_BYTES = 8 << 20;
 const SLOW_CAPTURE_MS = 2500;
 
+function settingsOf(options: RunOptions, tell: Run["tell"]): RunSettings {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  const settings: RunSettings = { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
+  return {
+    ...settings,
+    level: choiceOr("level", settings.level, Level.options, DEFAULT_SETTINGS.level, tell),
+    // A slip must not be what ends the program.
+    onFault: choiceOr("onFault", settings.onFault, FAULT_ACTIONS, "raise", tell),
+  };
+}
+
 class Session implements Run {
   readonly started = new Date();
   readonly saved: SavedScene[] = [];
@@ -67,8 +80,7 @@ class Session implements Run {
     this.command = program.command;
     this.cwd = resolve(program.cwd ?? ".");
     this.env = program.caller.env;
-    const given = Object.entries(options).filter(([, value]) => value !== undefined);
-    const settings: RunSettings = { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
+    const settings = settingsOf(options, this.tell);
     this.settings = { ...settings, out: usableOut(resolve(this.cwd, settings.out)) };
     this.#outputPath = join(workFolder, "output");
     this.#terminationLog = new TerminationLog(options.terminationLog && resolve(this.cwd, options.terminationLog));

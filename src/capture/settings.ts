@@ -1,5 +1,7 @@
 import type { RunSettings } from "../platform/recorder.js";
 
+export const FAULT_ACTIONS = ["abort", "raise"] as const;
+
 export const DEFAULT_SETTINGS: RunSettings = {
   level: "norm",
   out: "faultscene",

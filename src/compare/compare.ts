@@ -5,11 +5,18 @@ import { basename } from "node:path";
 import { type FoundTensors, findTensors } from "../explain/tensors.js";
 import { fileSource } from "../formats/bytes.js";
 import { compareTensors } from "../formats/tensor/diff/compare-tensors.js";
-import type { ToleranceSet } from "../formats/tensor/diff/tolerance.js";
 import { DTYPES, dtypeOf, findDtype } from "../formats/tensor/dtype.js";
 import { readTensorFile } from "../formats/tensor/files.js";
 import { reshaped, type StoredTensor } from "../formats/tensor/tensor.js";
-import { agrees, type Comparison, type TensorComparison, type Tolerance } from "../model/comparison.js";
+import { choiceOr } from "../model/choices.js";
+import {
+  agrees,
+  type Comparison,
+  type TensorComparison,
+  TOLERANCE_SETS,
+  type Tolerance,
+  type ToleranceSet,
+} from "../model/comparison.js";
 import { checkList, InputError } from "../model/errors.js";
 import { sumOf } from "../model/lists.js";
 import { plural } from "../model/units.js";
@@ -85,6 +92,8 @@ function checkOptions({ dtype, only, rtol = 0, atol = 0 }: CompareOptions): void
 /** `a` holds the results under test, and `b` the reference. */
 export async function compare(a: string, b: string, options: CompareOptions = {}): Promise<Comparison> {
   checkOptions(options);
+  const notes: string[] = [];
+  const tolerance = choiceOr("tolerance", options.tolerance, TOLERANCE_SETS, "torch", (text) => notes.push(text));
   const sides = [await readSide(a, options), await readSide(b, options)] as const;
   const chosen = sides.map(({ tensors }) => selected(tensors, options.only));
   if (!chosen.some(Boolean)) {
@@ -105,7 +114,7 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
     const shaped = (tensor: StoredTensor, side: Side, { shape }: StoredTensor) =>
       (side.isRaw && reshaped(tensor, shape)) || tensor;
     const pair = [shaped(result, sides[0], reference), shaped(reference, sides[1], result)] as const;
-    const comparison = compareTensors(...pair, { ...options, map: options.maps, onProgress });
+    const comparison = compareTensors(...pair, { ...options, tolerance, map: options.maps, onProgress });
     // Those that agree have a small allowance of their own, so that they cannot use up the others'.
     if (comparison.map && maps < (agrees(comparison) ? MAX_MAPS / 4 : MAX_MAPS)) maps++;
     else comparison.map = undefined;
@@ -125,6 +134,7 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
     onlyInB,
     notes: [
       ...new Set([
+        ...notes,
         ...problems,
         ...(note ? [note] : []),
         ...sides.flatMap((side) => side.notes),

@@ -125,3 +125,7 @@ export function figureLines(
   };
   return Object.entries(lines).flatMap(([label, value]) => (value ? { label, value } : []));
 }
+
+/** `torch.testing`'s, and Triton-Ascend's. */
+export const TOLERANCE_SETS = ["torch", "ascend"] as const;
+export type ToleranceSet = (typeof TOLERANCE_SETS)[number];

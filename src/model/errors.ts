@@ -17,3 +17,7 @@ export function inputProblem(error: unknown): string {
 export function checkList(value: readonly string[], what: string): void {
   if (!Array.isArray(value)) throw new InputError(`${what} must be an array of strings`);
 }
+
+export function checkPath(value: string, what: string): void {
+  if (typeof value !== "string") throw new InputError(`${what} must be a path`);
+}

@@ -52,7 +52,11 @@ export const Manifest = v.object({
   /** False until the capture has ended: a full disk or a kill leaves it so. */
   complete: v.boolean(),
   vendor: Vendor,
-  level: Level,
+  /** Any other word that the library was given was recorded as `norm` is. */
+  level: v.pipe(
+    v.string(),
+    v.transform((word): Level => (v.is(Level, word) ? word : "norm")),
+  ),
   command: v.array(v.string()),
   cwd: v.optional(v.string()),
   process: Process,

@@ -4,7 +4,7 @@ import { describeFailure, readCrash } from "../compilers/crash/crash.js";
 import { Lab, quickestParent, WITH_SYMBOLS } from "../compilers/lab.js";
 import { DEFAULT_MEMORY_BYTES } from "../compilers/process.js";
 import type { Reduction } from "../model/compiler.js";
-import { InputError } from "../model/errors.js";
+import { checkPath, InputError } from "../model/errors.js";
 import { plural } from "../model/units.js";
 import type { ReduceInput } from "./input.js";
 import { fewerOptions, keptOptions, publicName } from "./options.js";
@@ -34,6 +34,7 @@ const MIN_RUN_SECONDS = 5;
 const SCRUB_AFTER_STOP_MS = 10_000;
 
 export async function reduce(input: ReduceInput, options: ReduceOptions): Promise<Reduction> {
+  checkPath(options?.out, "the option `out`");
   const { signal = new AbortController().signal, timeoutSeconds, memoryBytes = DEFAULT_MEMORY_BYTES } = options;
   const started = performance.now();
   // A test script may run what it builds, which /dev/shm often forbids.

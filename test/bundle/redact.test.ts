@@ -184,5 +184,5 @@ describe("files", () => {
 });
 
 test("an unknown level is refused", async () => {
-  await expect(shared(bare({}), "all")).rejects.toThrow("all is no level of sharing");
+  await expect(shared(bare({}), "all")).rejects.toThrow('`share` is "all", and must be one of minimal');
 });

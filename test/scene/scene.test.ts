@@ -18,6 +18,12 @@ test("a scene opens before it is complete, and says so", () => {
   expect(scene.notes).toEqual([expect.stringContaining("partial")]);
 });
 
+test("a scene that was recorded with a misspelt level opens", () => {
+  const writer = start();
+  writer.update({ level: "normal" });
+  expect(openScene(writer.folder).manifest.level).toBe("norm");
+});
+
 test("a scene is private to its owner", () => {
   const writer = start();
   writer.write({ path: "a", role: "log", share: "data" }, "");

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { CompareOptions } from "../../compare/compare.js";
+import { TOLERANCE_SETS } from "../../model/comparison.js";
 import { examples } from "../arguments.js";
 import { EXIT_CHECK_FAILED, show } from "../output.js";
 import { checkOutputFile } from "../output-file.js";
@@ -20,7 +21,7 @@ export function defineCompare(program: Command): void {
     .argument("<b>", "the reference, of any of those kinds; tensors are matched by name")
     .addOption(
       new Option("--tolerance <set>", "whose tolerances for each dtype: torch.testing's or Triton-Ascend's")
-        .choices(["torch", "ascend"])
+        .choices(TOLERANCE_SETS)
         .default("torch"),
     )
     .option("--rtol <number>", "the relative tolerance, in place of the dtype's", tolerance)

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { RunOptions } from "../../capture/run.js";
-import { DEFAULT_SETTINGS } from "../../capture/settings.js";
+import { DEFAULT_SETTINGS, FAULT_ACTIONS } from "../../capture/settings.js";
 import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
 import { otlpOption } from "../otlp-option.js";
 
@@ -14,7 +14,7 @@ function runOptions(): Option[] {
     new Option("--level <level>", "how much to save").choices(["brief", "norm", "detail"]).default(level),
     new Option("--out <dir>", "where scenes go").default(out),
     new Option("--on-fault <action>", "end the program with SIGABRT, or let it get its error")
-      .choices(["abort", "raise"])
+      .choices(FAULT_ACTIONS)
       .default(onFault),
     new Option("--hang <seconds>", "take a core when a kernel has run this long").argParser(positiveNumber),
     new Option("--max-size <size>", "the budget of one scene").argParser(byteSize).default(maxSceneBytes, "256M"),

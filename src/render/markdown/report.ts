@@ -1,5 +1,6 @@
 /** A report as the body of an issue. */
-import type { Project } from "../../model/bundle.js";
+import { PROJECTS, type Project } from "../../model/bundle.js";
+import { checkChoice } from "../../model/choices.js";
 import type { Fact, Frame, Table } from "../../model/common.js";
 import { userFrame } from "../../model/frames.js";
 import type { Finding, Report } from "../../model/report.js";
@@ -22,7 +23,9 @@ export interface MarkdownOptions {
 }
 
 export function renderMarkdown(report: Report, options: MarkdownOptions = {}): string {
-  const form = ISSUE_FORMS[options.project ?? projectOf(report.findings[0])];
+  const project = options.project ?? projectOf(report.findings[0]);
+  checkChoice("project", project, PROJECTS);
+  const form = ISSUE_FORMS[project];
   const attached = (options.reproducers ?? []).slice(0, MAX_FRAMES).map(code).join(", ");
   const brief = report.findings.map((finding, at) => (at === 0 ? finding : headlineOnly(finding)));
   return fitted(

@@ -1,5 +1,5 @@
 /** Compares two tensors in one streaming pass. `compare` and the check of Triton kernels both rest on it. */
-import type { Figures, TensorComparison, Tolerance, WorstError } from "../../../model/comparison.js";
+import type { Figures, TensorComparison, Tolerance, ToleranceSet, WorstError } from "../../../model/comparison.js";
 import { type Dtype, decodeExact, decodeValues, dtypeOf, findDtype, formatValue } from "../dtype.js";
 import { readElements, savedElements } from "../elements.js";
 import { elementCount, indexAt, reshaped, type StoredTensor } from "../tensor.js";
@@ -9,7 +9,7 @@ import { pairChunks } from "./pairs.js";
 import { findPattern, type Sides, transposition } from "./patterns.js";
 import { Places } from "./places.js";
 import { typicalMagnitude, widenedFrom } from "./sample.js";
-import { coarsest, type ToleranceSet, toleranceFor } from "./tolerance.js";
+import { coarsest, toleranceFor } from "./tolerance.js";
 
 export interface TensorCompareOptions extends Partial<Tolerance> {
   tolerance?: ToleranceSet;

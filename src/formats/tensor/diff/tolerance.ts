@@ -1,7 +1,5 @@
-import type { Tolerance } from "../../../model/comparison.js";
+import type { Tolerance, ToleranceSet } from "../../../model/comparison.js";
 import type { Dtype } from "../dtype.js";
-
-export type ToleranceSet = "torch" | "ascend";
 
 const EXACT: Tolerance = { rtol: 0, atol: 0 };
 
