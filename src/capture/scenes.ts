@@ -1,6 +1,8 @@
 /** Starts and completes the scenes of one run. */
+
 import { hostname } from "node:os";
 import { basename } from "node:path";
+import { readAll } from "../formats/bytes.js";
 import { IDENTITY_VARIABLES, jobIdentity } from "../frameworks/jobs/identity.js";
 import type { Inventory } from "../model/doctor.js";
 import { messageOf } from "../model/errors.js";
@@ -135,8 +137,7 @@ export class Scenes {
   }
 
   #saveOutput(scene: SceneWriter): void {
-    const source = this.run.output();
-    const output = source.read(0, source.size);
+    const output = readAll(this.run.output());
     const budget = Math.max(MIN_LOG_BYTES, this.run.settings.maxSceneBytes * LOG_SHARE_OF_BUDGET);
     if (output.length === 0) return;
     const save = (text: Buffer): boolean => scene.write({ path: "output.log", role: "log", share: "data" }, text);

@@ -2,7 +2,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { hostname } from "node:os";
 import { posix, resolve } from "node:path";
-import { type ByteSource, fileSource } from "../formats/bytes.js";
+import { type ByteSource, fileSource, readAll } from "../formats/bytes.js";
 import type { Frame } from "../model/common.js";
 import { userFrame } from "../model/frames.js";
 import type { Finding } from "../model/report.js";
@@ -67,7 +67,7 @@ function memoised<Value>(compute: (key: string) => Value): (key: string) => Valu
 
 function linesOf(source: ByteSource): string[] | undefined {
   if (source.size > MAX_SOURCE_BYTES) return undefined;
-  const bytes = source.read(0, source.size);
+  const bytes = readAll(source);
   return bytes.includes(0)
     ? undefined
     : new TextDecoder()

@@ -113,6 +113,10 @@ export function sliceSource(parent: ByteSource, start: number, size: number, nam
   };
 }
 
+export function readAll(source: ByteSource): Buffer {
+  return source.read(0, source.size);
+}
+
 /** The first `length` bytes, or all of a shorter source. */
 export function headOf(source: ByteSource, length: number): Buffer {
   return source.read(0, Math.min(length, source.size));

@@ -1,7 +1,9 @@
 /** Takes the crashes of a run's compilers one at a time: as the probe reports them, or as the output shows them. */
+
 import { statSync } from "node:fs";
 import { totalmem } from "node:os";
 import { resolve } from "node:path";
+import { readAll } from "../../formats/bytes.js";
 import { messageOf } from "../../model/errors.js";
 import { baseName } from "../../model/paths.js";
 import { findProgram, listFolder } from "../../platform/host.js";
@@ -48,7 +50,7 @@ export class Crashes {
     if (isCompiler(command[0] ?? "")) return this.#take({ command, cwd }, env);
     const output = this.run.output();
     // The output may be an old log or someone else's, so only a script that this user has just written is run.
-    const scripts = scriptsIn(output.read(0, output.size).toString()).filter((path) => {
+    const scripts = scriptsIn(readAll(output).toString()).filter((path) => {
       const stats = statSync(path, { throwIfNoEntry: false });
       return stats && stats.uid === process.getuid?.() && stats.ctimeMs >= this.run.started.getTime();
     });

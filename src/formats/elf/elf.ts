@@ -1,6 +1,6 @@
 /** Little-endian ELF32 and ELF64. Opening reads the header alone; tables are read when they are asked for. */
 import { InputError } from "../../model/errors.js";
-import { type ByteSource, headOf, holds, memorySource, sliceSource } from "../bytes.js";
+import { type ByteSource, headOf, holds, memorySource, readAll, sliceSource } from "../bytes.js";
 import { Cursor } from "./cursor.js";
 
 export const ElfType = { relocatable: 1, executable: 2, shared: 3, core: 4 } as const;
@@ -177,7 +177,7 @@ export class Elf {
 
   bytes(section: Section): Buffer {
     const contents = this.contents(section);
-    return contents.read(0, contents.size);
+    return readAll(contents);
   }
 
   /** The string table in that section, read whole; empty when there is none. */

@@ -1,7 +1,7 @@
 /** What `torch.save` writes, as a zip or in the format before PyTorch 1.6, and plain pickles. None is ever run. */
 import { InputError } from "../../model/errors.js";
 import type { Archive } from "../archive/archive.js";
-import { type ByteSource, headOf, memorySource, sliceSource } from "../bytes.js";
+import { type ByteSource, headOf, memorySource, readAll, sliceSource } from "../bytes.js";
 import { isPickle, PickleGlobal, PickleObject, type PickleValue, readPickle } from "../pickle.js";
 import { findDtype } from "./dtype.js";
 import { bytesIn, NUMPY_ARRAY, objectsIn, pickledArray } from "./pickled-array.js";
@@ -216,6 +216,6 @@ export function readPlainPickle(source: ByteSource): TensorFile {
     throw new InputError(`${source.name} is a pickle of more than 256 MiB: save it with torch.save or np.savez`);
   }
   const finder = new Finder(source.name);
-  finder.visit(readPickle(source.read(0, source.size), source.name).value, []);
+  finder.visit(readPickle(readAll(source), source.name).value, []);
   return { tensors: finder.inline, notes: finder.notes, unread: finder.unread };
 }

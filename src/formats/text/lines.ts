@@ -1,7 +1,7 @@
 /** Text as people really save it: with a BOM, in UTF-16, with CRLF, colour codes and progress bars. */
 import { InputError } from "../../model/errors.js";
 import { formatBytes } from "../../model/units.js";
-import { type ByteSource, memorySource } from "../bytes.js";
+import { type ByteSource, memorySource, readAll } from "../bytes.js";
 import { textBlocks } from "./blocks.js";
 import { isText } from "./encoding.js";
 
@@ -47,7 +47,7 @@ export function readText(source: ByteSource, maxBytes = 64 << 20): string {
   if (source.size > maxBytes) {
     throw new InputError(`${source.name} has ${formatBytes(source.size)}, and the limit is ${formatBytes(maxBytes)}`);
   }
-  const bytes = source.read(0, source.size);
+  const bytes = readAll(source);
   // Most files need nothing done, and `group` reads thousands.
   const plain = bytes.toString();
   if (!NEEDS_CLEANING.test(plain)) return plain;

@@ -1,5 +1,7 @@
 /** One rank's dump of PyTorch's collective flight recorder, as a pickle (never run) or as JSON. */
+
 import * as v from "valibot";
+import { readAll } from "../../../formats/bytes.js";
 import { isPickle, readPickle } from "../../../formats/pickle.js";
 import { headText, readText } from "../../../formats/text/lines.js";
 import { Count, type Frame } from "../../../model/common.js";
@@ -83,7 +85,7 @@ function decode({ source, head, name }: InputFile): unknown {
   if (source.size > MAX_DUMP_BYTES) {
     throw new InputError(`${name} is over the ${formatBytes(MAX_DUMP_BYTES)} that a dump may have`);
   }
-  if (isPickle(head)) return plain(readPickle(source.read(0, source.size), name).value, 0, new Map());
+  if (isPickle(head)) return plain(readPickle(readAll(source), name).value, 0, new Map());
   try {
     return JSON.parse(readText(source, MAX_DUMP_BYTES));
   } catch (error) {

@@ -1,4 +1,5 @@
 /** Gathers `tl.device_print` output into one tensor for each label and program. */
+import { readAll } from "../../../formats/bytes.js";
 import { decodeExact, dtypeOf, formatValue } from "../../../formats/tensor/dtype.js";
 import { summarise } from "../../../formats/tensor/summary.js";
 import { elementCount, type StoredTensor } from "../../../formats/tensor/tensor.js";
@@ -108,7 +109,7 @@ export function printsIn(logs: InputFile[]): { printed: Printed[]; notes: string
 function valuesText(tensor: StoredTensor): string {
   const count = elementCount(tensor.shape);
   if (count > VALUES_SHOWN) return summarise(tensor).text;
-  const [bytes, dtype] = [tensor.data.read(0, tensor.data.size), dtypeOf(tensor)];
+  const [bytes, dtype] = [readAll(tensor.data), dtypeOf(tensor)];
   return Array.from({ length: count }, (_, at) => formatValue(decodeExact(bytes, dtype, at), dtype)).join(" ");
 }
 

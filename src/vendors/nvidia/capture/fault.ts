@@ -1,7 +1,7 @@
 /** Turns one faulted process, or one core, into a scene. */
 import { join } from "node:path";
 import * as v from "valibot";
-import { fileSource } from "../../../formats/bytes.js";
+import { fileSource, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import type { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
 import type { Process } from "../../../model/common.js";
@@ -97,8 +97,7 @@ async function gather(run: Run, held: HeldProcess, greeting: Greeting): Promise<
     if (!core) scene.note(whyNoCore(run));
     else if (!rescuer) scene.note("No buffers were saved, as --no-buffers asked.");
     else {
-      const output = run.output();
-      const asserted = output.read(0, output.size).includes("Assertion `");
+      const asserted = readAll(run.output()).includes("Assertion `");
       await new BufferRescue(scene, new MemoryMap(state, python), rescuer, run.settings.maxSceneBytes).save(
         kernels,
         launchesOf(state),

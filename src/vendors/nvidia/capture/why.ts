@@ -1,4 +1,5 @@
 /** Says why a scene lacks a core or the probe's evidence, and how to get them. */
+import { readAll } from "../../../formats/bytes.js";
 import type { Run } from "../../../platform/recorder.js";
 
 export function whyNoCore({ settings, output }: Run): string {
@@ -7,8 +8,7 @@ export function whyNoCore({ settings, output }: Run): string {
   if (settings.onFault === "raise") {
     return `${missing}: taking one ends the program. Run it again without --on-fault raise.`;
   }
-  const source = output();
-  const log = source.read(0, source.size).toString();
+  const log = readAll(output()).toString();
   const refusal = /CUDA coredump is not supported with [^.\n]{1,200}/.exec(log)?.[0];
   if (refusal) return `${missing}: the driver said "${refusal}". Run it again without that tool.`;
   if (log.includes("Starting GPU coredump generation")) {

@@ -1,5 +1,5 @@
 /** A core is a tree of tables, as NVIDIA's cudacoredump.h lays out: each section names its parent table and row. */
-import { type ByteSource, holds, sliceSource } from "../../../formats/bytes.js";
+import { type ByteSource, holds, readAll, sliceSource } from "../../../formats/bytes.js";
 import type { Elf, Section } from "../../../formats/elf/elf.js";
 import type { Dim3 } from "../../../model/common.js";
 
@@ -189,7 +189,7 @@ export class Row {
   /** A small child section, whole; undefined when it is absent or larger than it can be. */
   blob(kind: Kind, maxBytes: number): Buffer | undefined {
     const contents = this.memories(kind)[0]?.contents;
-    return contents && contents.size <= maxBytes ? contents.read(0, contents.size) : undefined;
+    return contents && contents.size <= maxBytes ? readAll(contents) : undefined;
   }
 
   words(kind: Kind): number[] {

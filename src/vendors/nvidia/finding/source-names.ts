@@ -1,5 +1,7 @@
 /** Only a debug build has the names of parameters, but the scene's copy of the source may have the kernel's definition. */
+
 import { posix } from "node:path";
+import { readAll } from "../../../formats/bytes.js";
 import { splitArguments } from "../../../formats/demangle.js";
 import type { Frame } from "../../../model/common.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
@@ -19,7 +21,7 @@ function savedTexts(scene: Scene, file?: string): string[] {
   return filesWithRole(scene, "source")
     .filter(({ origin }) => file === undefined || (origin && absolute(origin) === absolute(file)))
     .filter(({ source }) => source.size <= MAX_SOURCE_BYTES)
-    .map(({ source }) => source.read(0, source.size).toString("utf8"));
+    .map(({ source }) => readAll(source).toString("utf8"));
 }
 
 /** The text between the parentheses of the definition of `name` that starts in the first lines of `text`. */

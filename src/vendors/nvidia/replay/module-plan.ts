@@ -1,5 +1,5 @@
 /** The code that a replay loads: the core's own cubin, or the user's fixed build. */
-import { type ByteSource, fileSource, headOf } from "../../../formats/bytes.js";
+import { type ByteSource, fileSource, headOf, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { elfHeader } from "../../../formats/elf/elf.js";
 import { InputError } from "../../../model/errors.js";
@@ -18,7 +18,7 @@ export interface ModulePlan {
 
 function wholeImage(source: ByteSource): Buffer {
   if (source.size > MAX_MODULE_BYTES) throw new InputError(`${source.name} is larger than 1 GiB, which no module is`);
-  return source.read(0, source.size);
+  return readAll(source);
 }
 
 export function recordedModule({ clues: { symbol, loaded } }: KernelRun): ModulePlan {
