@@ -44,31 +44,46 @@ function kindOf(match: RegExpExecArray): Token["kind"] {
   return match.groups?.string ? "string" : "mark";
 }
 
+/** Follows the preprocessor's line markers, to tell whose text comes next. */
+class Includes {
+  origin: Origin = "main";
+  #depth = 0;
+
+  follow({ groups: { file, flags = "" } = {} }: RegExpExecArray): void {
+    if (flags.includes(MARKER_FLAGS.enter)) this.#depth++;
+    if (flags.includes(MARKER_FLAGS.leave)) this.#depth--;
+    if (file === undefined) return;
+    const header = flags.includes(MARKER_FLAGS.system) ? "system" : "header";
+    this.origin = this.#depth > 0 ? header : "main";
+  }
+}
+
 export function tokenize(text: string): Token[] {
   const tokens: Token[] = [];
-  let origin: Origin = "main";
-  let includeDepth = 0;
-  let [glued, lineStart, inDirective] = [false, true, false];
-  const push = (text: string, kind: Token["kind"]) => tokens.push({ text, kind, origin, glued, line: 0 });
+  const includes = new Includes();
+  let glued = false;
+  let line: "blank" | "directive" | "code" = "blank";
+  const push = (text: string, kind: Token["kind"]) =>
+    tokens.push({ text, kind, origin: includes.origin, glued, line: 0 });
   for (let at = 0, match = matchAt(LEXEME, text, 0); match; match = matchAt(LEXEME, text, at)) {
-    const startsDirective: boolean = lineStart && match[0] === "#";
+    const startsDirective: boolean = line === "blank" && match[0] === "#";
     const marker = startsDirective ? matchAt(LINE_MARKER, text, at) : null;
     at += (marker ?? match)[0].length;
     if (marker) {
-      const { file, flags = "" } = marker.groups ?? {};
-      includeDepth += Number(flags.includes(MARKER_FLAGS.enter)) - Number(flags.includes(MARKER_FLAGS.leave));
-      if (file !== undefined)
-        origin = includeDepth <= 0 ? "main" : flags.includes(MARKER_FLAGS.system) ? "system" : "header";
+      includes.follow(marker);
     } else if (match[0] === "\n") {
-      if (inDirective) push("\n", "mark");
-      [glued, lineStart, inDirective] = [false, true, false];
-    } else if (match.groups?.space) glued = false;
-    else {
+      if (line === "directive") push("\n", "mark");
+      glued = false;
+      line = "blank";
+    } else if (match.groups?.space) {
+      glued = false;
+    } else {
       push(startsDirective ? "\n#" : match[0], kindOf(match));
-      [glued, lineStart, inDirective] = [true, false, inDirective || startsDirective];
+      glued = true;
+      if (line === "blank") line = startsDirective ? "directive" : "code";
     }
   }
-  if (inDirective) push("\n", "mark");
+  if (line === "directive") push("\n", "mark");
   return tokens;
 }
 
