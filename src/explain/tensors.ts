@@ -8,6 +8,7 @@ import type { InputFile } from "../platform/reader.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { contentsOf, type ExhibitSet, exhibitSet, type OnProgress, sceneSet, sortOut } from "./gather.js";
 import { savedBuffers } from "./summaries.js";
+import type { Contents } from "./unpack.js";
 import { entriesAt } from "./walk.js";
 
 export interface FoundTensors extends TensorFile {
@@ -74,6 +75,22 @@ async function addFile(source: ByteSource, root: string, found: FoundTensors): P
   return true;
 }
 
+async function scenesOfBundles(bundles: Contents["bundles"], problems: string[]): Promise<Scene[]> {
+  const scenes: Scene[] = [];
+  for (const { path, bundle } of bundles) {
+    if (bundle.share === "data") scenes.push(openScene(await bundle.sceneFolder()));
+    else problems.push(`${path} is a bundle of the level ${bundle.share}, and only \`--share data\` keeps tensors`);
+  }
+  return scenes;
+}
+
+function whyNone(path: string, notes: string[], mayBeRaw: boolean): string {
+  const kinds =
+    "faultscene reads .npy, .npz, .safetensors, .pt, pickles, Ascend dumps, scenes with buffers, and device prints";
+  const hint = mayBeRaw ? ". Bare numbers with no header can be compared with `compare --dtype`" : "";
+  return `${path} holds no tensors: ${notes.slice(0, 3).join(" ") || kinds + hint}`;
+}
+
 /** Each has a name of its own. Throws `InputError` if there is none. */
 export async function findTensors(path: string, onProgress?: OnProgress): Promise<FoundTensors> {
   const found: FoundTensors = { tensors: [], notes: [], problems: [] };
@@ -84,13 +101,7 @@ export async function findTensors(path: string, onProgress?: OnProgress): Promis
     if (entry.kind === "file" && (await addFile(entry.source, path, found))) continue;
     const contents = await contentsOf(entry, found.problems);
     scenes.push(...contents.scenes);
-    for (const { path: name, bundle } of contents.bundles) {
-      if (bundle.share === "data") scenes.push(openScene(await bundle.sceneFolder()));
-      else
-        found.problems.push(
-          `${name} is a bundle of the level ${bundle.share}, and only \`--share data\` keeps tensors`,
-        );
-    }
+    scenes.push(...(await scenesOfBundles(contents.bundles, found.problems)));
     found.notes.push(...contents.notes);
     for (const file of contents.files) if (!(await addFile(file.source, path, found))) others.push(file);
   }
@@ -103,13 +114,7 @@ export async function findTensors(path: string, onProgress?: OnProgress): Promis
   if (usable.length > 0) {
     found.tensors = found.tensors.concat(await tensorsOfSet(await exhibitSet(usable, undefined, onProgress), found));
   }
-  if (found.tensors.length === 0) {
-    const kinds =
-      "faultscene reads .npy, .npz, .safetensors, .pt, pickles, Ascend dumps, scenes with buffers, and device prints";
-    const reasons = found.notes.slice(0, 3);
-    const mayBeRaw = others.length === 1 && usable.length === 0;
-    const hint = mayBeRaw ? ". Bare numbers with no header can be compared with `compare --dtype`" : "";
-    throw new InputError(found.problems[0] ?? `${path} holds no tensors: ${reasons.join(" ") || kinds + hint}`);
-  }
+  const mayBeRaw = others.length === 1 && usable.length === 0;
+  if (found.tensors.length === 0) throw new InputError(found.problems[0] ?? whyNone(path, found.notes, mayBeRaw));
   return { ...found, tensors: withDistinctNames(found.tensors), notes: [...new Set(found.notes)] };
 }

@@ -79,28 +79,34 @@ function load(touch: Touch, word: number): Value {
   return onChip === 0 ? device : merge(onChip, loadFromChip(touch, word, lanesOf(onChip)), device);
 }
 
+function storeLane(touch: Touch, lane: number, data: Value[], isKept: boolean): void {
+  const memory = chipMemory(touch, lane);
+  if (!memory) return;
+  const certain = isKept ? touch.enabled & ~touch.doubtful : 0;
+  // A lane's own memory matters only if it came this way.
+  const sure = memory === touch.warp.block.shared ? certain : touch.enabled;
+  const isSure = hasLane(sure, lane) && touch.step.instruction.name !== "STSM";
+  for (let word = 0; word < wordCount(touch); word++) {
+    const value = isSure ? data[word] : undefined;
+    memory.store(chipAddress(touch, lane) + 4 * word, wordBytes(touch), value && { value, lane });
+  }
+}
+
+function storeAnywhere({ warp, operand: { space } }: Touch, lane: number): void {
+  if (space !== "local") warp.block.shared.forget();
+  if (space !== "shared") warp.local(lane).forget();
+}
+
 /** Without `data`, what is written is not known. */
-function store(touch: Touch, data: (Value | undefined)[]): void {
-  const { warp, step, lanes, known } = touch;
+function store(touch: Touch, data: Value[]): void {
+  const { block } = touch.warp;
   const { space } = touch.operand;
   if (space === "global" || space === "generic") noteDeviceWrite(touch);
-  const isKept = warp.block.followsShared || touch.use.copyTo !== undefined;
-  if (space === "global" || (space === "shared" && !warp.block.seesShared && !(isKept && data.length > 0))) return;
-  const certain = isKept ? touch.enabled & ~touch.doubtful : 0;
-  for (const lane of lanesOf(lanes)) {
-    if (!hasLane(known, lane)) {
-      if (space !== "local") warp.block.shared.forget();
-      if (space !== "shared") warp.local(lane).forget();
-      continue;
-    }
-    const memory = chipMemory(touch, lane);
-    // A lane's own memory matters only if it came this way.
-    const isSure =
-      hasLane(memory === warp.block.shared ? certain : touch.enabled, lane) && step.instruction.name !== "STSM";
-    for (let word = 0; memory && word < wordCount(touch); word++) {
-      const value = isSure ? data[word] : undefined;
-      memory.store(chipAddress(touch, lane) + 4 * word, wordBytes(touch), value && { value, lane });
-    }
+  const isKept = block.followsShared || touch.use.copyTo !== undefined;
+  if (space === "global" || (space === "shared" && !block.seesShared && !(isKept && data.length > 0))) return;
+  for (const lane of lanesOf(touch.lanes)) {
+    if (hasLane(touch.known, lane)) storeLane(touch, lane, data, isKept);
+    else storeAnywhere(touch, lane);
   }
 }
 

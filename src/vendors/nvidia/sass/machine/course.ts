@@ -96,30 +96,52 @@ function resultCourse({ step: { instruction }, touch }: Executed, inputs: number
   return worst === Course.linear && !isLinear(instruction, inputs) ? Course.wild : worst;
 }
 
+/** Of what goes into an instruction. `condition` decides which lanes run it. */
+interface Influences {
+  inputs: number[];
+  condition: number;
+  address: number;
+}
+
+function influencesOn({ guard, inputs, memory }: Instruction, courses: Map<number, number>): Influences {
+  const courseOf = (operand?: Operand): number =>
+    (operand?.kind === "register" && courses.get(operand.slot)) || Course.steady;
+  const addressParts = [...(memory?.address.base ?? []), ...(memory?.address.uniform ?? [])];
+  return {
+    inputs: inputs.map(courseOf),
+    condition: Math.max(courseOf(guard), courseOf(memory?.enable)),
+    address: Math.max(Course.steady, ...addressParts.map(courseOf)),
+  };
+}
+
+/** Lanes that did not write keep the course that they had. */
+function noteOutputs(courses: Map<number, number>, now: Executed, result: number, lanes: number): void {
+  for (const { slot } of now.step.instruction.outputs) {
+    if (isFixedSlot(slot)) continue;
+    const own = result === Course.linear && isPredicateSlot(slot) ? Course.steady : result;
+    courses.set(slot, now.lanes === lanes ? own : Math.max(own, courses.get(slot) ?? Course.steady));
+  }
+}
+
+function noteForgotten(courses: Map<number, number>, { forgotten }: Executed): void {
+  for (const slot of forgotten ?? []) if (!isFixedSlot(slot)) courses.set(slot, Course.wild);
+}
+
 /** Follows one round from the courses at its start. Undefined if the next round may take another way. */
 function follow(start: Map<number, number>, earlier: Round, later: Round, lanes: number): Followed | undefined {
   const trend: Followed = { courses: new Map(start), accesses: [], linear: [] };
-  const { courses } = trend;
-  const courseOf = (operand: Operand): number => (operand.kind === "register" && courses.get(operand.slot)) || 0;
   for (const [at, now] of later.trace.entries()) {
     const before = earlier.trace[at] as Executed;
-    const { guard, inputs, outputs, unit, memory } = now.step.instruction;
-    const inputCourses = inputs.map(courseOf);
-    const condition = Math.max(courseOf(guard), memory?.enable ? courseOf(memory.enable) : 0);
-    for (const slot of now.forgotten ?? []) if (!isFixedSlot(slot)) courses.set(slot, Course.wild);
-    if (unit === "control") {
-      if (!now.forgotten && Math.max(condition, ...inputCourses) !== Course.steady) return undefined;
-      continue;
-    }
-    const address = Math.max(0, ...[...(memory?.address.base ?? []), ...(memory?.address.uniform ?? [])].map(courseOf));
+    const { inputs, condition, address } = influencesOn(now.step.instruction, trend.courses);
+    const isControl = now.step.instruction.unit === "control";
+    if (isControl && !now.forgotten && Math.max(condition, ...inputs) !== Course.steady) return undefined;
+    noteForgotten(trend.courses, now);
+    if (isControl) continue;
     if (now.touch && before.touch) trend.accesses.push({ touch: now.touch, before: before.touch, course: address });
-    const result = Math.max(condition, resultCourse(now, inputCourses, address));
-    if (result === Course.linear) trend.linear.push([now, before, inputCourses]);
-    for (const { slot } of outputs) {
-      if (isFixedSlot(slot) || (now.lanes === 0 && condition === Course.steady)) continue;
-      const own = result === Course.linear && isPredicateSlot(slot) ? Course.steady : result;
-      courses.set(slot, now.lanes === lanes ? own : Math.max(own, courses.get(slot) ?? 0));
-    }
+    const result = Math.max(condition, resultCourse(now, inputs, address));
+    if (result === Course.linear) trend.linear.push([now, before, inputs]);
+    const neverRuns = now.lanes === 0 && condition === Course.steady;
+    if (!neverRuns) noteOutputs(trend.courses, now, result, lanes);
   }
   return trend;
 }
