@@ -27,16 +27,23 @@ function messageFor(finding: Finding, folder: string | undefined): string {
 /** Holds the first fault of a run, after whatever the program has written there. */
 export class TerminationLog {
   #written?: { folder: string | undefined; text: string };
+  #hasFailed = false;
 
   constructor(readonly path = existsSync(KUBERNETES_PATH) ? KUBERNETES_PATH : undefined) {}
 
-  /** A later verdict of the same scene replaces the earlier one. */
+  /** A later verdict of the same scene replaces the earlier one. Throws only at the first failure. */
   write(finding: Finding, folder: string | undefined): void {
     if (!this.path || (this.#written && this.#written.folder !== folder)) return;
     const text = messageFor(finding, folder);
     const programs = (tryReadText(this.path) ?? "").replace(this.#written?.text ?? "", "");
     this.#written = { folder, text };
-    // In place, since the file is a mount point.
-    writeFileSync(this.path, programs.replace(/[^\n]$/, "$&\n") + text);
+    try {
+      // In place, since the file is a mount point.
+      writeFileSync(this.path, programs.replace(/[^\n]$/, "$&\n") + text);
+    } catch (error) {
+      if (this.#hasFailed) return;
+      this.#hasFailed = true;
+      throw error;
+    }
   }
 }

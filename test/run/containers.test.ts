@@ -101,6 +101,7 @@ describeWith(NEEDS, "the termination log", () => {
     const place = new Sandbox();
     const done = await place.run(`faultscene run --termination-log no/such/log -- ${FAILS}`);
     expect(done).toMatchObject({ status: 1, stderr: expect.stringContaining("termination log failed: ENOENT") });
+    expect(done.stderr.match(/termination log failed/g)).toHaveLength(1);
     expect(place.scenes()).toHaveLength(1);
   });
 
