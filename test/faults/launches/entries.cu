@@ -48,7 +48,7 @@ void graph(bool updated) {
 
 // With cores on, the wait for a last store that faults succeeds, and the next launch is accepted.
 void thenIdle(int blocks, int* to) {
-  idle<<<1, 1>>>();
+  idle<<<1, 1>>>();  // the first launch of a kernel is slow, as it loads the code
   fillRows<<<1, 32>>>(table), cudaDeviceSynchronize();
   fillRows<<<blocks, 32>>>(to), cudaDeviceSynchronize();
   idle<<<1, 1>>>();
