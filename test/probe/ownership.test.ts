@@ -70,6 +70,19 @@ describe("the memory that an address lay in", () => {
     expect(regionOf([allocation({ freed: "9" })], [block])).toBeUndefined();
   });
 
+  test.each([
+    ["freed", "the header of a thread's heap", 0n, 0n, 0x21000],
+    [undefined, "the inside of a thread's heap", 0n, 0x1000n, 0x21000],
+    [undefined, "a mapping that fills the gap", 0n, 0n, 64 << 20],
+    [undefined, "a mapping on no heap's boundary", 32n << 20n, 0n, 0x21000],
+  ])("has the state %s if it was freed and is now %s", (state, _, shift, offset, bytes) => {
+    const start = 0x7f8918000000n + shift;
+    const address = `0x${start.toString(16)}`;
+    const allocations = [allocation({ address, bytes: 64 << 20, freed: "9" })];
+    const memory = new MemoryMap({ allocations, hostMemory: [{ address, bytes }] }, {});
+    expect(memory.regionAt(start + offset, { time: 10n, device: 0 })?.buffer.state).toBe(state);
+  });
+
   test("spans the chunks of an expandable segment that touch", () => {
     const chunks = [-4096, 0, 4096, 12288].map((offset) => allocation({ kind: "mapped", address: hex(offset) }));
     expect(regionOf(chunks)).toMatchObject({ start: BASE - 4096n, bytes: 3 * 4096 });

@@ -29,6 +29,14 @@ export interface Mapping extends Span {
 
 /** Below this, a size or a stride can look like an address in the heap of a program that is not position-independent. */
 const LOWEST_HOST_ADDRESS = 1n << 32n;
+/** glibc starts each thread's heap on such a boundary, with a header that no pointer of the program's points to. */
+const THREAD_HEAP_ALIGNMENT = 64n << 20n;
+
+/** The driver's threads start heaps while they dump, often just where a freed allocation was. */
+function isHeapHeader(address: bigint, host: Span, freed: Span): boolean {
+  // A mapping of the program's own would fill the gap, or lie at its top.
+  return address === host.start && address % THREAD_HEAP_ALIGNMENT === 0n && endOf(host) < endOf(freed);
+}
 
 function regionOf({ start, bytes }: Span, bounds: Region["bounds"], buffer: BufferInfo): Region {
   return { start, bytes, bounds, buffer: { address: hex(start), bytes, ...buffer } };
@@ -67,12 +75,11 @@ export class MemoryMap {
     const history = this.#mappings.filter((mapping) => covers(mapping, address) && mapping.allocated <= launch.time);
     const latest = history.sort((a, b) => Number(b.allocated - a.allocated))[0];
     if (latest && isLive(latest, launch)) return this.#liveRegion(latest, address, launch);
-    // Memory that the driver gave back may have become the host's since.
     const host = this.#host.find((span) => covers(span, address));
-    if (host) {
-      return latest ? undefined : regionOf(host, "allocation", { state: "host", address: undefined, bytes: undefined });
-    }
-    return latest && regionOf(latest, "allocation", { state: "freed" });
+    if (!latest) return host && regionOf(host, "allocation", { state: "host", address: undefined, bytes: undefined });
+    // Memory that the driver gave back may have become the host's since.
+    if (host && !isHeapHeader(address, host, latest)) return undefined;
+    return regionOf(latest, "allocation", { state: "freed" });
   }
 
   #liveAt(launch: Launch): Mapping[] {
