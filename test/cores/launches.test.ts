@@ -196,6 +196,32 @@ describe("a scene with no core", () => {
     });
   });
 
+  describe("whose assert is in a lambda", () => {
+    const INDEX = "_ZN2at6native24index_elementwise_kernelILi128ELi4EiEEvlT1_";
+    const launches = [launch("_Z4fillPf", from(7)), launch(INDEX, from(8)), launch("_Z3sumPf", from(9))];
+    function findingFor(file: string) {
+      const logged = {
+        category: "device-assert",
+        vendor: "nvidia",
+        signature: "printed",
+        stack: [{ file, line: 111 }],
+      };
+      const made = recording(launches, [], { trigger: "error", errorCode: 719 });
+      return explain(made, { logFindings: [newFinding({ summary: "", ...logged })] }).finding;
+    }
+
+    test("takes the kernel that runs the lambdas of that PyTorch file", () => {
+      expect(findingFor("/pytorch/aten/src/ATen/native/cuda/IndexKernel.cu").process.stack).toMatchObject([
+        { line: 8 },
+      ]);
+    });
+
+    test("names none for another file, and is grouped by what the assert printed", () => {
+      const { kernel, signature } = findingFor("/app/IndexKernel.cu");
+      expect([kernel, signature]).toEqual([undefined, "printed"]);
+    });
+  });
+
   test("gives nothing for an error that no running kernel raises", () => {
     expect(explain(recording([readPages({})], [], { trigger: "error", errorCode: 2 })).finding).toBeUndefined();
   });

@@ -67,6 +67,10 @@ async function checkWithoutCore() {
   assert.match(report.notes.join(" "), /--no-core/);
 }
 
+async function checkLambdaWithoutCore(test, name) {
+  checkFacts(test, await record(faultNamed("asserts", name), "--no-core"));
+}
+
 export const captures = [
   ...["plain", "struct", "managed", "triton-expandable"].map((name) => [
     `the rescued bytes are those uploaded: ${name}`,
@@ -78,4 +82,8 @@ export const captures = [
   ["level detail has registers and shared memory", checkDetail],
   ["--hang says which warps wait where", checkHang],
   ["with no core, the launches name the kernel", checkWithoutCore],
+  ...["torch-index-put", "torch-odd-embedding"].map((name) => [
+    `with no core, an assert in a lambda gives its launch: ${name}`,
+    (test) => checkLambdaWithoutCore(test, name),
+  ]),
 ];

@@ -12,7 +12,7 @@ export function whyNoCore({ settings, output }: Run): string {
   const refusal = /CUDA coredump is not supported with [^.\n]{1,200}/.exec(log)?.[0];
   if (refusal) return `${missing}: the driver said "${refusal}". Run it again without that tool.`;
   if (log.includes("Starting GPU coredump generation")) {
-    return `${missing}: the driver began one and did not finish it. Its dump can stall when thousands of warps fault at once: try a smaller input, or compute-sanitizer.`;
+    return `${missing}: the driver began one and did not finish it. Its dump can stall by chance, or when thousands of warps fault at once. Run it again; if it recurs, try a smaller input, or compute-sanitizer.`;
   }
   return `${missing}: the driver took none. It does not while a profiler or debugger is attached, or if the CUDA_COREDUMP variables were removed.`;
 }

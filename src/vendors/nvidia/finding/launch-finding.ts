@@ -6,6 +6,7 @@ import type { Category, Finding } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
 import { CUDA_ERRORS } from "../log-rules/error-table.js";
 import { explainAssert } from "../pytorch/asserts.js";
+import { kernelOfLambdaIn } from "../pytorch/kernels.js";
 import { mayHaveFaulted, UNKNOWN_KERNEL } from "../recording/launches.js";
 import type { Launch, Recording } from "../recording/recording.js";
 import { bareName, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
@@ -43,7 +44,7 @@ function candidatesOf(
 ): { launches: Launch[]; complete: boolean } {
   const mayBeLastStore = dumpBegan && (category === "memory-fault" || category === "misaligned-address");
   const open = launches.filter((launch) => mayHaveFaulted(launch, mayBeLastStore));
-  const name = logged?.kernel && bareName(logged.kernel.name);
+  const name = logged?.kernel ? bareName(logged.kernel.name) : kernelOfLambdaIn(logged?.stack?.[0]?.file ?? "");
   const named = name ? open.filter((launch) => bareName(functionName(launch.symbol)) === name) : [];
   const complete = launches.length < SHORT_HISTORY || launches.some(({ finished }) => finished);
   return named.length > 0 ? { launches: named, complete: true } : { launches: open, complete };
@@ -97,11 +98,13 @@ export function launchFinding(evidence: Evidence, recording: Recording): Conclus
     category === "device-assert" && run
       ? attempt(evidence, () => explainAssert(evidence, run, logged?.block))
       : undefined;
+  // With no kernel to tell them apart, all asserts would be taken for one bug.
+  const printed = !run && category === "device-assert" && logged?.category === category ? logged : undefined;
   const finding = newFinding({
     category,
     vendor: "nvidia",
     summary: `${subject} ${meaning?.phrase ?? PHRASES[category]}`,
-    signature: signatureOf("nvidia", category, symbol && functionName(symbol)),
+    signature: printed?.signature ?? signatureOf("nvidia", category, symbol && functionName(symbol)),
     basis: "launches",
     ...kernelFields(evidence, run),
     cause: meaning?.cause,

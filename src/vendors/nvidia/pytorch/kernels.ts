@@ -177,3 +177,13 @@ export function knownKernel(symbol: string, parameterCount: number): KnownKernel
     ? undefined
     : KERNELS.find((kernel) => kernel.parameters.length === parameterCount && kernel.name.test(name));
 }
+
+/** An assert in a lambda prints no kernel's name. Each of these files runs all its asserting lambdas in one kernel. */
+const LAMBDA_RUNNERS: [RegExp, string][] = [
+  [/\bnative\/cuda\/IndexKernel\.cu$/, "index_elementwise_kernel"],
+  [/\bnative\/cuda\/ScatterGatherKernel\.cu$/, "_scatter_gather_elementwise_kernel"],
+];
+
+export function kernelOfLambdaIn(file: string): string | undefined {
+  return LAMBDA_RUNNERS.find(([pattern]) => pattern.test(file))?.[1];
+}
