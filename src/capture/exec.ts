@@ -1,12 +1,11 @@
 /** Replaces this process with the program, so that nothing of ours is left. */
 import { constants } from "node:fs";
-import { loadLibc } from "../platform/libc.js";
+import { F_GETFL, F_SETFD, F_SETFL, loadLibc } from "../platform/libc.js";
 import { cStrings, variableEntries } from "./c-strings.js";
 import { ignoresSignal } from "./caller.js";
 import { notStarted, type ProgramEnd } from "./ending.js";
 import type { Program } from "./program.js";
 
-const [F_SETFD, F_GETFL, F_SETFL] = [2, 3, 4];
 const [SIG_DFL, SIG_IGN] = [0, 1];
 const RLIMIT_NOFILE = 7;
 const LAST_SIGNAL = 64;

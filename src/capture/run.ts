@@ -2,7 +2,7 @@
 import { dirname, join, resolve } from "node:path";
 import { platforms } from "../explain/platforms.js";
 import { memorySource } from "../formats/bytes.js";
-import { choiceOr } from "../model/choices.js";
+import { choiceOr, FAULT_ACTIONS } from "../model/choices.js";
 import { Level } from "../model/common.js";
 import { checkList, InputError, messageOf } from "../model/errors.js";
 import type { Exit } from "../model/manifest.js";
@@ -21,7 +21,7 @@ import { readOutput } from "./output.js";
 import { type Program, runDirectly } from "./program.js";
 import { pruneScenes } from "./prune.js";
 import { type EarlyVerdict, type SavedScene, Scenes } from "./scenes.js";
-import { DEFAULT_SETTINGS, FAULT_ACTIONS } from "./settings.js";
+import { DEFAULT_SETTINGS } from "./settings.js";
 import { StandIn } from "./stand-in.js";
 import { TerminationLog } from "./termination-log.js";
 

@@ -1,7 +1,5 @@
 import type { RunSettings } from "../platform/recorder.js";
 
-export const FAULT_ACTIONS = ["abort", "raise"] as const;
-
 export const DEFAULT_SETTINGS: RunSettings = {
   level: "norm",
   out: "faultscene",

@@ -9,7 +9,7 @@ import { encodeSafetensors } from "../formats/tensor/safetensors.js";
 import { summarise } from "../formats/tensor/summary.js";
 import { elementCount, type StoredTensor } from "../formats/tensor/tensor.js";
 import { fileNameFor, writePieces } from "../formats/tensor/write.js";
-import { choiceOr } from "../model/choices.js";
+import { choiceOr, EXPORT_FORMATS } from "../model/choices.js";
 import { checkPath, InputError } from "../model/errors.js";
 import type { ExportedTensor, TensorExport } from "../model/tensor.js";
 import { formatBytes } from "../model/units.js";
@@ -18,13 +18,12 @@ import type { OnProgress } from "./gather.js";
 import { findTensors } from "./tensors.js";
 
 const SUMMARY_BUDGET_MS = 1000;
-const FORMATS = ["npy", "safetensors"] as const;
 
 export interface ExportOptions {
   /** The folder to write to. No file in it is replaced. */
   out: string;
   /** "npy", the default, widens bfloat16 and float8 to float32. "safetensors" keeps them. */
-  format?: (typeof FORMATS)[number];
+  format?: (typeof EXPORT_FORMATS)[number];
   onProgress?: OnProgress;
 }
 
@@ -65,7 +64,7 @@ function* reported(pieces: Iterable<Uint8Array>, file: string, onProgress?: OnPr
 export async function exportTensors(path: string, options: ExportOptions): Promise<TensorExport> {
   checkPath(options?.out, "the option `out`");
   const { tensors, notes, problems } = await findTensors(path, options.onProgress);
-  const wanted = choiceOr("format", options.format, FORMATS, "npy", (text) => notes.push(text));
+  const wanted = choiceOr("format", options.format, EXPORT_FORMATS, "npy", (text) => notes.push(text));
   const taken = new Set<string>();
   const plans = tensors.map((found) => {
     const tensor = exportable(found, notes);

@@ -1,6 +1,9 @@
 /** Options with a fixed set of values. The command refuses others, but plain JavaScript may hand the library any. */
 import { InputError } from "./errors.js";
 
+export const FAULT_ACTIONS = ["abort", "raise"] as const;
+export const EXPORT_FORMATS = ["npy", "safetensors"] as const;
+
 function mistakeIn(option: string, value: string | undefined, choices: readonly string[]): string | undefined {
   if (value !== undefined && choices.includes(value)) return undefined;
   return `The option \`${option}\` is ${JSON.stringify(value)}, and must be one of ${choices.join(", ")}`;

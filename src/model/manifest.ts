@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { Address, Count, Fact, Level, Process, ShareLevel, Vendor } from "./common.js";
 import { InputError } from "./errors.js";
+import { parseOrRefuse } from "./parse.js";
 import { Category } from "./report.js";
 
 export const SCENE_FORMAT = 1;
@@ -85,8 +86,5 @@ export function parseManifest(json: unknown, where: string): Manifest {
       `${where} has scene format ${format}, and this release reads up to ${SCENE_FORMAT}: upgrade faultscene`,
     );
   }
-  const result = v.safeParse(Manifest, json, { abortEarly: true });
-  if (result.success) return result.output;
-  const [issue] = result.issues;
-  throw new InputError(`${where} is not a scene's manifest: ${v.getDotPath(issue) ?? "top level"}: ${issue.message}`);
+  return parseOrRefuse(Manifest, json, `${where} is not a scene's manifest`);
 }

@@ -1,5 +1,12 @@
 /** The system calls that Node.js lacks. Linux only, and loaded at the first use, since that takes time. */
 
+/** Commands of `fcntl`. */
+export const F_SETFD = 2;
+export const F_GETFL = 3;
+export const F_SETFL = 4;
+export const F_SETOWN = 8;
+export const F_SETSIG = 10;
+
 async function bind() {
   const { default: koffi } = await import("koffi");
   const libc = koffi.load("libc.so.6");

@@ -1,13 +1,9 @@
 /** Ties a worker's life to that of the process that started it, through the pipe on its stdin. */
-import { readSync } from "node:fs";
+import { constants as flags, readSync } from "node:fs";
 import { constants } from "node:os";
-import { loadLibc } from "./libc.js";
+import { F_SETFL, F_SETOWN, F_SETSIG, loadLibc } from "./libc.js";
 
 const STDIN = 0;
-const F_SETFL = 4;
-const F_SETOWN = 8;
-const F_SETSIG = 10;
-const O_NONBLOCK = 0x800;
 const O_ASYNC = 0x2000;
 
 function hasClosed(): boolean {
@@ -27,6 +23,6 @@ export async function endWithStarter(): Promise<void> {
   const isTied =
     fcntl(STDIN, F_SETOWN, process.pid) === 0 &&
     fcntl(STDIN, F_SETSIG, constants.signals.SIGKILL) === 0 &&
-    fcntl(STDIN, F_SETFL, O_NONBLOCK | O_ASYNC) === 0;
+    fcntl(STDIN, F_SETFL, flags.O_NONBLOCK | O_ASYNC) === 0;
   if (isTied && hasClosed()) process.kill(process.pid, "SIGKILL");
 }

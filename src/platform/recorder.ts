@@ -1,5 +1,6 @@
 /** How a platform arms a run and gathers its evidence. */
 import type { ByteSource } from "../formats/bytes.js";
+import type { FAULT_ACTIONS } from "../model/choices.js";
 import type { Level, Process, Vendor } from "../model/common.js";
 import type { Exit } from "../model/manifest.js";
 import type { Finding } from "../model/report.js";
@@ -9,7 +10,7 @@ export interface RunSettings {
   level: Level;
   /** Scenes go in new folders under this one. */
   out: string;
-  onFault: "abort" | "raise";
+  onFault: (typeof FAULT_ACTIONS)[number];
   hangSeconds?: number;
   maxSceneBytes: number;
   /** Past this many scenes in `out`, the oldest repeats are removed. */

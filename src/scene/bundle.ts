@@ -10,6 +10,7 @@ import { allows, BUNDLE_FORMAT, BUNDLE_PATHS, BundleIndex } from "../model/bundl
 import type { ShareLevel } from "../model/common.js";
 import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
+import { parseOrRefuse } from "../model/parse.js";
 import { Report } from "../model/report.js";
 import { makeTemporary } from "./temporary.js";
 
@@ -77,21 +78,14 @@ function shareOf(index: ByteSource | undefined): ShareLevel | undefined {
       `${index.name} has bundle format ${format}, and this release reads up to ${BUNDLE_FORMAT}: upgrade faultscene`,
     );
   }
-  return checked(BundleIndex, json, index.name).share;
+  return parseOrRefuse(BundleIndex, json, `${index.name} is damaged`).share;
 }
 
 function parseReport(source: ByteSource | undefined, name: string): Report {
   if (!source) throw new InputError(`${name} is a bundle without its ${BUNDLE_PATHS.report}`);
-  const report = checked(Report, readJson(source), source.name);
+  const report = parseOrRefuse(Report, readJson(source), `${source.name} is damaged`);
   // A sender must not be able to name a folder on the reader's disk.
   return { ...report, findings: report.findings.map(({ scene: _, ...finding }) => finding) };
-}
-
-function checked<Schema extends v.GenericSchema>(schema: Schema, json: unknown, name: string): v.InferOutput<Schema> {
-  const result = v.safeParse(schema, json, { abortEarly: true });
-  if (result.success) return result.output;
-  const [issue] = result.issues;
-  throw new InputError(`${name} is damaged: ${v.getDotPath(issue) ?? "top level"}: ${issue.message}`);
 }
 
 async function unpackScene(archive: Archive, name: string): Promise<string> {

@@ -1,6 +1,8 @@
 import { type Command, Option } from "commander";
 import type { RunOptions } from "../../capture/run.js";
-import { DEFAULT_SETTINGS, FAULT_ACTIONS } from "../../capture/settings.js";
+import { DEFAULT_SETTINGS } from "../../capture/settings.js";
+import { FAULT_ACTIONS } from "../../model/choices.js";
+import { Level } from "../../model/common.js";
 import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
 import { otlpOption } from "../otlp-option.js";
 
@@ -11,7 +13,7 @@ const isSet = (value: string | undefined): boolean => value !== undefined && !/^
 function runOptions(): Option[] {
   const { level, out, onFault, maxSceneBytes, maxScenes } = DEFAULT_SETTINGS;
   return [
-    new Option("--level <level>", "how much to save").choices(["brief", "norm", "detail"]).default(level),
+    new Option("--level <level>", "how much to save").choices(Level.options).default(level),
     new Option("--out <dir>", "where scenes go").default(out),
     new Option("--on-fault <action>", "end the program with SIGABRT, or let it get its error")
       .choices(FAULT_ACTIONS)

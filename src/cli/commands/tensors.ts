@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { EXPORT_FORMATS } from "../../model/choices.js";
 import { examples } from "../arguments.js";
 import { show } from "../output.js";
 import { withProgress } from "../progress.js";
@@ -11,7 +12,7 @@ export function defineTensors(program: Command): void {
     .requiredOption("--out <dir>", "the folder to write to, one file a tensor")
     .addOption(
       new Option("--format <format>", "npy holds bfloat16 and float8 as float32; safetensors keeps them")
-        .choices(["npy", "safetensors"])
+        .choices(EXPORT_FORMATS)
         .default("npy"),
     )
     .option("--json", "print the list of files as JSON")

@@ -6,6 +6,7 @@ import { isPickle, readPickle } from "../../../formats/pickle.js";
 import { headText, readText } from "../../../formats/text/lines.js";
 import { Count, type Frame } from "../../../model/common.js";
 import { InputError, messageOf } from "../../../model/errors.js";
+import { parseOrRefuse } from "../../../model/parse.js";
 import { formatBytes } from "../../../model/units.js";
 import type { InputFile } from "../../../platform/reader.js";
 
@@ -66,14 +67,8 @@ export function readDump(file: InputFile): Dump {
   // A dump does not hold its own rank. PyTorch puts it at the end of the file's name.
   const [, rank] = /(\d{1,7})(?:\.[a-z]+)*$/.exec(file.name) ?? [];
   if (!rank) throw new InputError(`${file.name} is a flight-recorder dump, but its name does not end in its rank`);
-  const result = v.safeParse(Trace, decode(file), { abortEarly: true });
-  if (!result.success) {
-    const [issue] = result.issues;
-    throw new InputError(
-      `${file.name} is a damaged or older flight-recorder dump: ${v.getDotPath(issue)}: ${issue.message}`,
-    );
-  }
-  const { entries, pg_config } = result.output;
+  const refusal = `${file.name} is a damaged or older flight-recorder dump`;
+  const { entries, pg_config } = parseOrRefuse(Trace, decode(file), refusal);
   const members = new Map(
     Object.entries(pg_config).map(([name, { ranks }]) => [name, (ranks.match(/\d{1,7}/g) ?? []).map(Number)]),
   );

@@ -1,4 +1,5 @@
 /** Finds the loaded element that made an address bad. */
+import { sole } from "../../../model/lists.js";
 import { ancestorsOf, keyOf, operandsOf, originalOf } from "../sass/machine/history.js";
 import { type Cell, TAINT } from "../sass/machine/value.js";
 import { shiftWith } from "../sass/machine/what-if.js";
@@ -149,6 +150,5 @@ export function onlyCulprit(trail: Trail, culprits: Culprit[]): Culprit | undefi
       /special|loaded/.test(cell.value.origin.kind),
     );
   };
-  const left = culprits.filter(varies);
-  return left.length === 1 ? left[0] : undefined;
+  return sole(culprits.filter(varies));
 }

@@ -1,4 +1,5 @@
 /** What the branches on the way to an access were decided by. */
+import { sole } from "../../../model/lists.js";
 import { ancestorsOf, keyOf, operandsOf, wordOf } from "../sass/machine/history.js";
 import { type Cell, hasLane } from "../sass/machine/value.js";
 import type { Decision } from "../sass/machine/warp.js";
@@ -48,7 +49,7 @@ export function loopBound(trail: Trail): Omit<Culprit, "leaf"> | undefined {
     const steady = later.filter(({ element }) => earlier.some((other) => other.element.address === element.address));
     // A flag is tested round after round too.
     const bounds = steady.filter(({ element }) => Math.abs(Number(element.value)) > 1);
-    if (bounds.length > 0) return bounds.length === 1 ? bounds[0] : undefined;
+    if (bounds.length > 0) return sole(bounds);
   }
   return undefined;
 }

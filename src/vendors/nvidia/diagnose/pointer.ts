@@ -1,4 +1,5 @@
 /** Finds the pointer that an address was derived from. */
+import { wordsIn } from "../recording/launches.js";
 import type { Region } from "../recording/recording.js";
 import { ancestorsOf, type Loaded, operandsOf, wordOf } from "../sass/machine/history.js";
 import { ADDRESS_BANK } from "../sass/machine/launch.js";
@@ -85,10 +86,7 @@ export const isNoAddress = (value: bigint): boolean => value < 2n ** 32n || valu
 
 /** The arguments, and the words of struct arguments, that point into an allocation past its start. */
 export function pointersInto({ site }: Case, region: Region): bigint[] {
-  const { parameterBytes: bytes = Buffer.alloc(0) } = site;
-  const words = Array.from({ length: region.bounds === "allocation" ? bytes.length >> 3 : 0 }, (_, at) =>
-    bytes.readBigUInt64LE(8 * at),
-  );
+  const words = region.bounds === "allocation" ? wordsIn(site.parameterBytes) : [];
   return words.filter((word) => word > region.start && word - region.start < region.bytes);
 }
 

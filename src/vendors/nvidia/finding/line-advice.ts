@@ -1,6 +1,7 @@
 /** How to get the source line, in the terms of whatever built the kernel. */
 import { functionName } from "../../../formats/demangle.js";
 import type { Frame } from "../../../model/common.js";
+import { sole } from "../../../model/lists.js";
 import type { Evidence } from "./evidence.js";
 import type { KernelRun } from "./kernel-run.js";
 
@@ -19,7 +20,7 @@ function launchingPackage({ scene }: Evidence, { launches }: KernelRun): string 
   const loaded = scene?.manifest.environment
     .map(({ label }) => label)
     .filter((label) => /^(?:torch|jax|cupy)$/.test(label));
-  return /-packages\/(?:numba_cuda\/)?(\w+)\//.exec(file)?.[1] ?? (loaded?.length === 1 ? loaded[0] : undefined);
+  return /-packages\/(?:numba_cuda\/)?(\w+)\//.exec(file)?.[1] ?? sole(loaded ?? []);
 }
 
 export function lineInformationAdvice(evidence: Evidence, run: KernelRun | undefined, stack: Frame[]): string[] {
@@ -28,7 +29,8 @@ export function lineInformationAdvice(evidence: Evidence, run: KernelRun | undef
   if (LIBRARY_KERNEL.test(functionName(run.clues.symbol))) {
     return ["This library ships its kernels without line information. Look first at what was passed to it."];
   }
-  const advice = Object.entries(BY_PACKAGE).find(([name]) => name === launchingPackage(evidence, run))?.[1];
+  const launcher = launchingPackage(evidence, run);
+  const advice = Object.entries(BY_PACKAGE).find(([name]) => name === launcher)?.[1];
   return [
     advice ??
       "For the source line, build with line information, which costs no speed: -lineinfo for nvcc, NVRTC and CuPy " +

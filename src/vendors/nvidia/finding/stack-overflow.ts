@@ -1,3 +1,4 @@
+import { sole } from "../../../model/lists.js";
 import { STACK_ADVICE } from "../core/exceptions.js";
 import type { Fault } from "../core/fault.js";
 import { type Lane, STACK_POINTER } from "../core/threads.js";
@@ -18,7 +19,7 @@ export function withStackOverflow(fault: Fault, diagnosis: Diagnosis): Diagnosis
   return {
     ...diagnosis,
     phrase: "overflowed its stack",
-    thread: lanes.length === 1 ? lanes[0]?.thread : undefined,
+    thread: sole(lanes)?.thread,
     faultingLanes: lanes.length > 0 ? lanes.map(({ id }) => id) : undefined,
     cause: { kind: "stack-overflow", text: "the function's frame lies past the end of the thread's stack" },
     advice: [STACK_ADVICE],

@@ -1,7 +1,7 @@
 /** The replay's child process. A fault ends its use of the GPU, and may end it, so it does nothing else. */
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { chunksOf, fileSource, memorySource, sliceSource } from "../../../formats/bytes.js";
+import { chunksOf, fileSource, sliceSource } from "../../../formats/bytes.js";
 import { Elf } from "../../../formats/elf/elf.js";
 import { InputError } from "../../../model/errors.js";
 import { endWithStarter } from "../../../platform/lifeline.js";
@@ -82,7 +82,7 @@ function checkParameters(sizes: number[] | undefined, parameters: Buffer[]): voi
 /** The table of sections is written last. */
 function isWritten(coreFile: string): boolean {
   try {
-    return !new Elf(memorySource(readFileSync(coreFile), coreFile)).cutShort;
+    return !new Elf(fileSource(coreFile)).cutShort;
   } catch {
     return false;
   }
