@@ -7,7 +7,7 @@ import { closeSync, existsSync, openSync, readFileSync, statSync, writeFileSync,
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { formatBytes } from "../src/model/units.js";
+import { formatBytes } from "../src/util/units.js";
 import { FAULTSCENE, type Measurement, race } from "./measure.js";
 import { scratch } from "./scratch.js";
 

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { formatBytes } from "../src/model/units.js";
+import { formatBytes } from "../src/util/units.js";
 import { nvcc, startOnGpu } from "./gpu/setup.js";
 import { FAULTSCENE, median, race } from "./measure.js";
 

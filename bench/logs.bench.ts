@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { loadScanner } from "../src/explain/loaded.js";
+import { loadScanner } from "../src/inputs/loaded.js";
 import { FAULTSCENE, type Measurement, measure, race } from "./measure.js";
 import { scratch } from "./scratch.js";
 

@@ -7,7 +7,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { findProgram } from "../src/platform/host.js";
+import { findProgram } from "../src/host/files.js";
 import { tokenize } from "../src/reduce/c/lexer.js";
 import { FAULTSCENE, type Measurement, measure } from "./measure.js";
 import { scratch } from "./scratch.js";

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { messageOf } from "../src/model/errors.js";
+import { messageOf } from "../src/util/errors.js";
 import { buildExecutable } from "./package/executable.js";
 import { runtimeAt } from "./package/runtime.js";
 import { buildWheel } from "./package/wheel.js";

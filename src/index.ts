@@ -1,21 +1,18 @@
 /** The library: one function for each command, the views of a report, and the types of what they take and give. */
 
+export { classifyApi, scanApi } from "./api/api.js";
 export { type BundleOptions, bundle, redactReport } from "./bundle/bundle.js";
-export { type RunOptions, type RunResult, run } from "./capture/run.js";
-export type { SavedScene } from "./capture/scenes.js";
 export { type CompareOptions, compare } from "./compare/compare.js";
-export { classifyApi, scanApi } from "./doctor/api.js";
 export { type DoctorOptions, doctor } from "./doctor/doctor.js";
 export { type ExplainOptions, explain } from "./explain/explain.js";
-export { type ExportOptions, exportTensors } from "./explain/export-tensors.js";
-export { group } from "./explain/fleet/group.js";
+export { type ExportOptions, exportTensors } from "./export/export-tensors.js";
+export { group } from "./group/group.js";
 export type { ApiResult } from "./model/api.js";
 export type { BundleSummary, Project } from "./model/bundle.js";
 export type { Frame, Level, ShareLevel, Vendor } from "./model/common.js";
 export type { Comparison } from "./model/comparison.js";
 export type { Reduction } from "./model/compiler.js";
 export type { Checkup } from "./model/doctor.js";
-export { InputError } from "./model/errors.js";
 export type { Grouping } from "./model/group.js";
 export type { Manifest } from "./model/manifest.js";
 export type { Profile, ProfileDiff } from "./model/profile.js";
@@ -30,4 +27,7 @@ export { renderHtml } from "./render/html/report.js";
 export { type MarkdownOptions, renderMarkdown } from "./render/markdown/report.js";
 export { renderTerminal, type TerminalStyle } from "./render/terminal/report.js";
 export { type ReplayOptions, replay } from "./replay/replay.js";
+export { type RunOptions, type RunResult, run } from "./run/run.js";
+export type { SavedScene } from "./run/scenes.js";
 export { openScene, type Scene } from "./scene/open.js";
+export { InputError } from "./util/errors.js";

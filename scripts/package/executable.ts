@@ -5,7 +5,7 @@ import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, statSyn
 import { join, relative } from "node:path";
 import { bytecodeName } from "../../src/cli/start/bundles.js";
 import type { Contents } from "../../src/cli/start/unpack.js";
-import { NATIVE_PARTS, prebuiltPath } from "../../src/platform/native.js";
+import { NATIVE_PARTS, prebuiltPath } from "../../src/host/native.js";
 import { bundle, licenceOf, manifest } from "./bundle.js";
 import { glibcNeededBy, type Runtime } from "./runtime.js";
 

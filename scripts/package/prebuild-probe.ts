@@ -1,7 +1,7 @@
 /** Builds probe/prebuilt for the package: with zig for glibc 2.17 on both architectures, else for this machine alone. */
 import { spawnSync } from "node:child_process";
 import { rmSync } from "node:fs";
-import { compile, NATIVE_PARTS, prebuiltPath } from "../../src/platform/native.js";
+import { compile, NATIVE_PARTS, prebuiltPath } from "../../src/host/native.js";
 
 function compilers(): Record<string, [string, ...string[]]> {
   const zig = process.env.ZIG ?? "zig";

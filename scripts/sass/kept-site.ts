@@ -2,9 +2,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { deserialize, serialize } from "node:v8";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import type { Region } from "../../src/execution/record.js";
 import { diagnose } from "../../src/vendors/nvidia/diagnose/diagnose.js";
 import type { FaultSite, Span } from "../../src/vendors/nvidia/diagnose/site.js";
-import type { Region } from "../../src/vendors/nvidia/recording/recording.js";
 import { INSTRUCTION_BYTES } from "../../src/vendors/nvidia/sass/instruction.js";
 
 const MAX_KEPT_BYTES = 4 << 20;

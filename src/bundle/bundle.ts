@@ -1,5 +1,6 @@
 /** One file to attach to a bug report, which holds only what its level allows. */
 import { explain } from "../explain/explain.js";
+import { version } from "../host/installation.js";
 import { BUNDLE_FORMAT, BUNDLE_PATHS, type BundleIndex, type BundleSummary, type Project } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
@@ -8,7 +9,6 @@ import { renderHtml } from "../render/html/report.js";
 import { projectOf } from "../render/markdown/projects.js";
 import { renderMarkdown } from "../render/markdown/report.js";
 import { isScene } from "../scene/find.js";
-import { version } from "../scene/installation.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { type ChosenFile, chooseFiles } from "./files.js";
 import { Redactor } from "./redact.js";

@@ -1,7 +1,7 @@
 /** Takes out of free text whatever its level withholds from the fields: names, code and tensor values. */
 import { allows } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
-import { hex } from "../model/units.js";
+import { hex } from "../util/units.js";
 import type { OwnCode } from "./own-code.js";
 import { anyOf, patternOf } from "./secrets.js";
 import { looksLikeName, type Vocabulary, WORD, wordsOf } from "./vocabulary.js";

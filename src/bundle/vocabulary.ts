@@ -1,5 +1,5 @@
 /** Tells the words of vendors and tools, which are public, from the names that a user made up. */
-import { platforms } from "../explain/platforms.js";
+import { platforms } from "../inputs/platforms.js";
 
 export const WORD = /[\p{L}\d_]+/gu;
 

@@ -3,7 +3,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { deflateRawSync } from "node:zlib";
 import { ALWAYS_ALLOWED_BYTES } from "../formats/archive/inflater.js";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, messageOf } from "../util/errors.js";
 
 const LARGE_BYTES = 8 << 20;
 const WORTHWHILE_RATIO = 0.9;

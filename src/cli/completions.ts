@@ -1,6 +1,6 @@
 /** Completion scripts, made from the commands themselves so that they cannot fall behind. */
 import type { Command, Option } from "commander";
-import { shellQuote } from "../model/shell.js";
+import { shellQuote } from "../util/shell.js";
 
 export type Shell = "bash" | "zsh" | "fish";
 

@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, messageOf } from "../util/errors.js";
 import { EXIT_BAD_INPUT, warn } from "./output.js";
 import { createProgram } from "./program.js";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { InvalidArgumentError, Option } from "commander";
-import { messageOf } from "../model/errors.js";
 import type { Finding } from "../model/report.js";
+import { messageOf } from "../util/errors.js";
 import { warn } from "./output.js";
 
 const LAST_WAIT_MS = 3000;
@@ -25,8 +25,8 @@ function endpoint(address: string): URL {
 
 /** Throws `InputError` if the collector cannot be reached, or refuses. */
 export async function sendFindings(collector: URL, findings: Finding[]): Promise<void> {
-  const { occurrenceOf } = await import("../explain/fleet/occurrences.js");
-  const { sendOtlp } = await import("../explain/fleet/otlp.js");
+  const { occurrenceOf } = await import("../group/occurrences.js");
+  const { sendOtlp } = await import("../group/otlp.js");
   await sendOtlp(
     collector,
     findings.map((finding) => occurrenceOf(finding)),

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { fileSource, headOf } from "../formats/bytes.js";
-import { InputError } from "../model/errors.js";
+import { InputError } from "../util/errors.js";
 
 const KINDS = {
   page: { name: /\.html?$/i, start: "<!doctype html>" },

@@ -1,6 +1,6 @@
 /** Every command. Their files import a job only inside the action, so that `--help` starts fast. */
 import { Command } from "commander";
-import { version } from "../scene/installation.js";
+import { version } from "../host/installation.js";
 import { examples, refuseMissingValues } from "./arguments.js";
 import { defineApi } from "./commands/api.js";
 import { defineBundle } from "./commands/bundle.js";

@@ -1,6 +1,6 @@
 /** Stopping at a signal. Only a job that mostly waits may listen: one that never yields would not hear Ctrl-C. */
 import { constants } from "node:os";
-import { removeAllTemporary } from "../scene/temporary.js";
+import { removeAllTemporary } from "../host/temporary.js";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 

@@ -1,11 +1,11 @@
 /** The terminal's side of `run`: prints each scene as it is saved, and ends as the program did. */
 import { closeSync } from "node:fs";
 import { isatty } from "node:tty";
-import { type RunOptions, type RunResult, run } from "../capture/run.js";
-import type { SavedScene } from "../capture/scenes.js";
-import { messageOf } from "../model/errors.js";
 import type { Exit } from "../model/manifest.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
+import { type RunOptions, type RunResult, run } from "../run/run.js";
+import type { SavedScene } from "../run/scenes.js";
+import { messageOf } from "../util/errors.js";
 import { BackgroundSender } from "./otlp-option.js";
 import { asTyped, styleOf, warn } from "./output.js";
 import { dieOf } from "./signals.js";

@@ -2,12 +2,11 @@
 
 import { statSync } from "node:fs";
 import { basename } from "node:path";
-import { type FoundTensors, findTensors } from "../explain/tensors.js";
 import { fileSource } from "../formats/bytes.js";
-import { compareTensors } from "../formats/tensor/diff/compare-tensors.js";
 import { DTYPES, dtypeOf, findDtype } from "../formats/tensor/dtype.js";
 import { readTensorFile } from "../formats/tensor/files.js";
 import { reshaped, type StoredTensor } from "../formats/tensor/tensor.js";
+import { type FoundTensors, findTensors } from "../inputs/tensors.js";
 import { choiceOr } from "../model/choices.js";
 import {
   agrees,
@@ -17,10 +16,11 @@ import {
   type Tolerance,
   type ToleranceSet,
 } from "../model/comparison.js";
-import { checkList, InputError } from "../model/errors.js";
-import { sumOf } from "../model/lists.js";
-import { plural } from "../model/units.js";
-import { firstFew } from "../model/words.js";
+import { compareTensors } from "../tensors/diff/compare-tensors.js";
+import { checkList, InputError } from "../util/errors.js";
+import { sumOf } from "../util/lists.js";
+import { plural } from "../util/units.js";
+import { firstFew } from "../util/words.js";
 import { matchTensors } from "./match.js";
 
 const MAX_NAMED = 5;

@@ -1,6 +1,6 @@
 /** Decides which tensor of one side goes with which of the other. */
 import type { StoredTensor } from "../formats/tensor/tensor.js";
-import { sole } from "../model/lists.js";
+import { sole } from "../util/lists.js";
 
 export interface Matching {
   pairs: [StoredTensor, StoredTensor][];

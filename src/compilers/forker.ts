@@ -1,8 +1,8 @@
 /** A compiler that is loaded once and forked for each run. Its other half is probe/forker. */
 import type { ChildProcess } from "node:child_process";
 import type { Writable } from "node:stream";
-import { killGroup } from "../platform/kill.js";
-import { nativePart } from "../platform/native.js";
+import { killGroup } from "../host/kill.js";
+import { nativePart } from "../host/native.js";
 import { type Launch, type Outcome, spawnCapped, Watch } from "./process.js";
 
 const MARK = "\n\x01faultscene ";

@@ -2,7 +2,7 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { withoutColour } from "../formats/text/lines.js";
-import { killGroup } from "../platform/kill.js";
+import { killGroup } from "../host/kill.js";
 
 export interface Limits {
   seconds: number;

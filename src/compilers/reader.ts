@@ -1,5 +1,5 @@
 import type { Explanation, Reader } from "../platform/reader.js";
-import { PATHS } from "./recording/record.js";
+import { PATHS } from "./capture/record.js";
 import { isStageFile } from "./triton/stage-files.js";
 
 const NOTHING: Explanation = { findings: [], notes: [] };
@@ -10,7 +10,7 @@ export const compilerReader: Reader = {
     const { scene, files } = exhibits;
     const isCompile = scene?.files.some(({ path }) => path === PATHS.record);
     const compile =
-      scene && isCompile ? (await import("./recording/enrich.js")).explainCompile(scene, exhibits) : NOTHING;
+      scene && isCompile ? (await import("./capture/enrich.js")).explainCompile(scene, exhibits) : NOTHING;
     if (files.length === 0) return compile;
     const { tables, notes } = (await import("./triton/stages.js")).listStages(files);
     return { ...compile, tables, notes: [...compile.notes, ...(isCompile ? [] : notes)] };

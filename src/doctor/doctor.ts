@@ -1,9 +1,9 @@
 /** Checks the machine and one Python environment. */
 import { pythonFacts } from "../frameworks/python/health.js";
+import { nativePart } from "../host/native.js";
 import type { CaptureAbility, Checkup, Problem, ToolOutput } from "../model/doctor.js";
-import { shellQuote } from "../model/shell.js";
 import type { Health, Install } from "../platform/health.js";
-import { nativePart } from "../platform/native.js";
+import { shellQuote } from "../util/shell.js";
 import { type InventoryOptions, loadHealth, machineFacts, surveyMachine } from "./inventory.js";
 import { openPython } from "./python.js";
 

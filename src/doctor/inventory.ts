@@ -1,11 +1,11 @@
 /** The machine's hardware, drivers and toolkits, for `doctor` and for scenes. */
 import { machine as processor, release, type } from "node:os";
-import { platforms } from "../explain/platforms.js";
+import { type Host, tryReadText } from "../host/files.js";
+import { platforms } from "../inputs/platforms.js";
 import type { Fact } from "../model/common.js";
 import type { Inventory } from "../model/doctor.js";
 import { factsOf } from "../model/facts.js";
 import type { Health, Machine, Tool } from "../platform/health.js";
-import { type Host, tryReadText } from "../platform/host.js";
 import { runTools } from "./tools.js";
 
 export interface InventoryOptions extends Partial<Host> {

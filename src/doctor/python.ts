@@ -1,10 +1,10 @@
 /** Finds the Python environment to check. */
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { DESCRIBE_PYTHON, type PythonEnvironment, parseEnvironment } from "../frameworks/python/environment.js";
-import { InputError } from "../model/errors.js";
+import { findProgram, type Host } from "../host/files.js";
+import { DESCRIBE_PYTHON, type PythonEnvironment, parseEnvironment } from "../host/python-environment.js";
 import { firstLine } from "../platform/health.js";
-import { findProgram, type Host } from "../platform/host.js";
+import { InputError } from "../util/errors.js";
 import { runWithin } from "./tools.js";
 
 /** Python starts in milliseconds, but a version manager's shim on a busy machine does not. */

@@ -1,9 +1,9 @@
 /** Runs vendors' tools, which hang when a driver does. */
 import { spawn } from "node:child_process";
+import { findProgram, type Host } from "../host/files.js";
+import { killGroup } from "../host/kill.js";
 import type { ToolOutput } from "../model/doctor.js";
 import type { Tool } from "../platform/health.js";
-import { findProgram, type Host } from "../platform/host.js";
-import { killGroup } from "../platform/kill.js";
 
 const MAX_OUTPUT_CHARACTERS = 1 << 20;
 /** How long to wait for the pipes of a tool that has exited: a daemon that it started may hold them for ever. */

@@ -1,13 +1,13 @@
+import { firstCauses } from "../correlate/first-cause.js";
+import { inScene, readerSighting } from "../correlate/observations.js";
 import type { ByteSource } from "../formats/bytes.js";
-import { firstCauses } from "../logs/first-cause.js";
+import { type ExhibitSet, gather, type OnProgress } from "../inputs/gather.js";
+import { loadScanner } from "../inputs/loaded.js";
+import type { Sighting } from "../logs/observation.js";
 import { readLog } from "../logs/read.js";
-import type { Sighting } from "../logs/sighting.js";
 import type { Table } from "../model/common.js";
-import { checkList, InputError, inputProblem } from "../model/errors.js";
 import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
-import { type ExhibitSet, gather, type OnProgress } from "./gather.js";
-import { loadScanner } from "./loaded.js";
-import { inScene, readerSighting } from "./sightings.js";
+import { checkList, InputError, inputProblem } from "../util/errors.js";
 import { addSources } from "./sources.js";
 
 export interface ExplainOptions {
@@ -97,7 +97,7 @@ async function complete(all: Finding[], { scene, recorded }: ExhibitSet, localSo
     if (scene && finding.basis !== "log") {
       finding.advice = finding.advice.filter((text) => !text.includes("`faultscene run -- "));
     }
-    if (scene && finding.arguments) (await import("./summaries.js")).addSummaries(finding, scene);
+    if (scene && finding.arguments) (await import("../execution/saved-buffers.js")).addSummaries(finding, scene);
   }
   return addSources(findings, { scene, recorded, localSources });
 }

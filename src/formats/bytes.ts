@@ -1,6 +1,6 @@
 /** Lazy, bounds-checked access to bytes, so that a reader costs what it reads and not what the file holds. */
 import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, messageOf } from "../util/errors.js";
 
 export interface ByteSource {
   /** For messages. */

@@ -1,5 +1,5 @@
 /** Picks records out of a JSON file too large to parse: the objects in its top-level array, or in those of its fields. */
-import { InputError } from "../model/errors.js";
+import { InputError } from "../util/errors.js";
 import type { ByteSource } from "./bytes.js";
 import { textBlocks } from "./text/blocks.js";
 

@@ -1,4 +1,4 @@
-import { InputError, messageOf } from "../model/errors.js";
+import { InputError, messageOf } from "../util/errors.js";
 import type { ByteSource } from "./bytes.js";
 import { readText } from "./text/lines.js";
 

@@ -1,6 +1,6 @@
 /** Reads Python's pickle, protocols 0 to 5. Nothing is run: an import or a call becomes a value that describes it. */
-import { InputError } from "../model/errors.js";
-import { hex } from "../model/units.js";
+import { InputError } from "../util/errors.js";
+import { hex } from "../util/units.js";
 import { Op } from "./pickle-opcodes.js";
 
 /** `module.name`, which was not imported. */

@@ -1,7 +1,7 @@
 /** Turns a rule's match into a finding. */
 import { newFinding, signatureOf } from "../model/finding.js";
-import { baseName } from "../model/paths.js";
 import type { Evidence, Finding } from "../model/report.js";
+import { baseName } from "../util/paths.js";
 import { processFrom } from "./process.js";
 import type { LogLine, LogMatch, LogRule } from "./rule.js";
 

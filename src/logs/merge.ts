@@ -1,7 +1,7 @@
 /** Two accounts of one fault become one finding. */
 import type { Fact } from "../model/common.js";
-import { uniqueBy } from "../model/lists.js";
 import type { Finding } from "../model/report.js";
+import { uniqueBy } from "../util/lists.js";
 import { areDifferent } from "./process.js";
 
 const MAX_EVIDENCE = 12;

@@ -3,11 +3,11 @@ import type { ByteSource } from "../formats/bytes.js";
 import type { Process } from "../model/common.js";
 import { describeMatch, shapeOf } from "./describe.js";
 import { mergeFindings } from "./merge.js";
+import type { Sighting } from "./observation.js";
 import { processFrom, processKey } from "./process.js";
 import { isOnlyMentioned, wasSurvived } from "./quote.js";
 import type { LogLine, LogRule, RuleRole } from "./rule.js";
 import type { Candidate, Scanner } from "./scan.js";
-import type { Sighting } from "./sighting.js";
 
 /** When several rules match a line, the one whose role comes first here has it. */
 const ROLES: RuleRole[] = ["cause", "symptom", "aftermath", "warning", "noise", "ordinary"];

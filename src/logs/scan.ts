@@ -2,7 +2,7 @@
 import type { ByteSource } from "../formats/bytes.js";
 import { CR, countFeeds, LF, type TextBlock, textBlocks } from "../formats/text/blocks.js";
 import { MAX_LINE_LENGTH } from "../formats/text/lines.js";
-import { formatBytes } from "../model/units.js";
+import { formatBytes } from "../util/units.js";
 import { type Counter, Floods } from "./floods.js";
 import type { LogLine, LogRule } from "./rule.js";
 import { type Hit, TriggerIndex } from "./triggers.js";

@@ -1,5 +1,5 @@
 /** Options with a fixed set of values. The command refuses others, but plain JavaScript may hand the library any. */
-import { InputError } from "./errors.js";
+import { InputError } from "../util/errors.js";
 
 export const FAULT_ACTIONS = ["abort", "raise"] as const;
 export const EXPORT_FORMATS = ["npy", "safetensors"] as const;

@@ -1,8 +1,8 @@
 /** `scene.json`: what a scene holds, and of which run. Fields are only ever added. */
 import * as v from "valibot";
+import { InputError } from "../util/errors.js";
+import { parseOrRefuse } from "../util/parse.js";
 import { Address, Count, Fact, Level, Process, ShareLevel, Vendor } from "./common.js";
-import { InputError } from "./errors.js";
-import { parseOrRefuse } from "./parse.js";
 import { Category } from "./report.js";
 
 export const SCENE_FORMAT = 1;

@@ -1,9 +1,10 @@
 /** How a platform describes and checks an install. */
-import type { PythonEnvironment } from "../frameworks/python/environment.js";
+
+import type { Host } from "../host/files.js";
+import type { PythonEnvironment } from "../host/python-environment.js";
 import type { Fact, Vendor } from "../model/common.js";
 import type { CaptureAbility, Problem, ToolOutput } from "../model/doctor.js";
-import { countEach } from "../model/lists.js";
-import type { Host } from "./host.js";
+import { countEach } from "../util/lists.js";
 
 export interface Tool {
   /** The program's name, and by default the output's. */

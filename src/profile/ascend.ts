@@ -3,8 +3,8 @@
  * those of msprof-analyze's advisor; the rest of the advice follows Triton-Ascend's profiling and programming guides.
  */
 
-import { sumOf } from "../model/lists.js";
 import type { ActivityKind, OperatorTime, PipeBound } from "../model/profile.js";
+import { sumOf } from "../util/lists.js";
 import { type Calls, TimeTotals } from "./totals.js";
 
 export interface AscendTask {

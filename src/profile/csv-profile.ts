@@ -2,9 +2,9 @@
 import type { ByteSource } from "../formats/bytes.js";
 import { type DecimalMark, decimalMarkOf, decimalText, withAllDigits } from "../formats/csv/numbers.js";
 import { type CsvHeader, readRows } from "../formats/csv/table.js";
-import { InputError } from "../model/errors.js";
 import type { ActivityKind } from "../model/profile.js";
-import { plural } from "../model/units.js";
+import { InputError } from "../util/errors.js";
+import { plural } from "../util/units.js";
 import type { AscendTask } from "./ascend.js";
 import type { CsvFormat } from "./csv-formats.js";
 import { type Activity, kindOfKernel, type Tally } from "./tally.js";

@@ -1,12 +1,13 @@
 /** The `profile` command: finds the profile at a path, and reads it. */
-import { contentsOf } from "../explain/gather.js";
-import { entriesAt } from "../explain/walk.js";
+
 import type { ByteSource } from "../formats/bytes.js";
 import { findHeader } from "../formats/csv/table.js";
-import { InputError, inputProblem } from "../model/errors.js";
-import { sole } from "../model/lists.js";
+import { contentsOf } from "../inputs/gather.js";
+import { entriesAt } from "../inputs/walk.js";
 import type { Profile } from "../model/profile.js";
-import { plural } from "../model/units.js";
+import { InputError, inputProblem } from "../util/errors.js";
+import { sole } from "../util/lists.js";
+import { plural } from "../util/units.js";
 import { CSV_FORMATS, csvFormatOf } from "./csv-formats.js";
 import { readCsvProfile } from "./csv-profile.js";
 import { Tally } from "./tally.js";

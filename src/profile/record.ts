@@ -3,11 +3,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, rmdirSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
-import { InputError, messageOf } from "../model/errors.js";
+import { findProgram } from "../host/files.js";
+import { packagePath } from "../host/installation.js";
 import { PROFILERS, type Profile, type Profiler } from "../model/profile.js";
-import { findProgram } from "../platform/host.js";
-import { packagePath } from "../scene/installation.js";
 import { claimFolder } from "../scene/writer.js";
+import { InputError, messageOf } from "../util/errors.js";
 import { type ProfileOptions, readProfile } from "./profile.js";
 
 /** Where the vendors install them, which is often not on the PATH. */

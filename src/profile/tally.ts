@@ -1,7 +1,7 @@
 /** Adds up activities as a reader finds them, and keeps of each only the few numbers that its timeline needs. */
 
-import { sumOf } from "../model/lists.js";
 import type { ActivityKind, DeviceTime, Profile } from "../model/profile.js";
+import { sumOf } from "../util/lists.js";
 import { AscendOperators, type AscendTask } from "./ascend.js";
 import { LaunchCalls, Timeline } from "./timeline.js";
 import { type Calls, TimeTotals } from "./totals.js";

@@ -2,8 +2,8 @@
 import { type ByteSource, headOf } from "../formats/bytes.js";
 import { readJsonRecords } from "../formats/json-records.js";
 import { headText } from "../formats/text/lines.js";
-import { InputError } from "../model/errors.js";
-import { plural } from "../model/units.js";
+import { InputError } from "../util/errors.js";
+import { plural } from "../util/units.js";
 import { kindOfKernel, type Tally } from "./tally.js";
 import { oneCall } from "./totals.js";
 

@@ -1,5 +1,5 @@
 /** The bracket structure of tokens, and the edits that need nothing more. */
-import { InputError } from "../model/errors.js";
+import { InputError } from "../util/errors.js";
 import { type Edit, type Span, single, type Token } from "./tokens.js";
 
 const MAX_NESTING = 1000;

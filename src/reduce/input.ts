@@ -3,14 +3,14 @@ import { existsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { sourcesOf, withResponseFiles } from "../compilers/reproducer/command.js";
 import { type Invocation, readScript } from "../compilers/reproducer/reproducer.js";
-import { InputError } from "../model/errors.js";
-import { baseName } from "../model/paths.js";
-import { shellQuote } from "../model/shell.js";
-import { findProgram } from "../platform/host.js";
+import { findProgram } from "../host/files.js";
 import { sceneFolderOf } from "../scene/bundle.js";
 import { findScene, isScene } from "../scene/find.js";
 import { filesWithRole, openScene, type Scene } from "../scene/open.js";
 import { isOwnScene } from "../scene/trust.js";
+import { InputError } from "../util/errors.js";
+import { baseName } from "../util/paths.js";
+import { shellQuote } from "../util/shell.js";
 
 export type ReduceInput = { path: string } | { command: string[]; cwd?: string };
 

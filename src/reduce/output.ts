@@ -2,10 +2,10 @@
 import { accessSync, constants, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { helpersOf, STEM, scriptFor } from "../compilers/reproducer/reproducer.js";
+import { listFolder } from "../host/files.js";
+import { makeFolders } from "../host/make-folders.js";
 import type { Reduction } from "../model/compiler.js";
-import { InputError } from "../model/errors.js";
-import { listFolder } from "../platform/host.js";
-import { makeFolders } from "../scene/make-folders.js";
+import { InputError } from "../util/errors.js";
 
 const SCRIPT = "reproduce.sh";
 const OUTPUT = "compiler-output.txt";

@@ -6,7 +6,7 @@ import type { Lab } from "../compilers/lab.js";
 import { sourcesOf } from "../compilers/reproducer/command.js";
 import { isolate, rerun, showsCrash } from "../compilers/reproducer/isolate.js";
 import { type Invocation, type Reproducer, readSource, STEM } from "../compilers/reproducer/reproducer.js";
-import { InputError } from "../model/errors.js";
+import { InputError } from "../util/errors.js";
 import { Failure } from "./failure.js";
 import { invocationOf, type ReduceInput } from "./input.js";
 import { readings } from "./languages.js";

@@ -3,8 +3,8 @@ import { spawn } from "node:child_process";
 import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { type ByteSource, fileSource, headOf } from "../formats/bytes.js";
-import { InputError, messageOf } from "../model/errors.js";
-import { selfCommand } from "../scene/installation.js";
+import { selfCommand } from "../host/installation.js";
+import { InputError, messageOf } from "../util/errors.js";
 import type { Outcome, Plan } from "../vendors/nvidia/replay/plan.js";
 
 const SANITIZER = "compute-sanitizer";

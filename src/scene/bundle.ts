@@ -6,13 +6,13 @@ import type { Archive, ArchiveEntry } from "../formats/archive/archive.js";
 import { isZip, openZip } from "../formats/archive/zip.js";
 import { type ByteSource, chunksOf, fileSource, headOf } from "../formats/bytes.js";
 import { readJson } from "../formats/json.js";
+import { makeTemporary } from "../host/temporary.js";
 import { allows, BUNDLE_FORMAT, BUNDLE_PATHS, BundleIndex } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
-import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
-import { parseOrRefuse } from "../model/parse.js";
 import { Report } from "../model/report.js";
-import { makeTemporary } from "./temporary.js";
+import { InputError } from "../util/errors.js";
+import { parseOrRefuse } from "../util/parse.js";
 
 export interface Bundle {
   share: ShareLevel;

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
+import { InputError } from "../util/errors.js";
 
 export const isScene = (folder: string): boolean => existsSync(join(folder, MANIFEST_NAME));
 

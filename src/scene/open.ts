@@ -2,8 +2,8 @@ import { lstatSync, realpathSync } from "node:fs";
 import { join, sep } from "node:path";
 import { type ByteSource, fileSource, snapshotSource } from "../formats/bytes.js";
 import { readJson } from "../formats/json.js";
-import { InputError } from "../model/errors.js";
 import { MANIFEST_NAME, type Manifest, parseManifest, type SceneFile } from "../model/manifest.js";
+import { InputError } from "../util/errors.js";
 
 const MAX_MANIFEST_BYTES = 16 << 20;
 

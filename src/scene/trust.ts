@@ -4,7 +4,7 @@ import { createHmac, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { makeFolders } from "./make-folders.js";
+import { makeFolders } from "../host/make-folders.js";
 import type { Scene } from "./open.js";
 
 const SEAL_NAME = ".seal";

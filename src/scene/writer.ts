@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, copyFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, posix } from "node:path";
-import { messageOf } from "../model/errors.js";
+import { version } from "../host/installation.js";
+import { makeFolder, makeFolders } from "../host/make-folders.js";
 import { MANIFEST_NAME, type Manifest, type NewFile, SCENE_FORMAT } from "../model/manifest.js";
-import { version } from "./installation.js";
-import { makeFolder, makeFolders } from "./make-folders.js";
+import { messageOf } from "../util/errors.js";
 
 const PRIVATE_FOLDER = 0o700;
 const PRIVATE_FILE = 0o600;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { findingIn } from "../../src/compilers/recording/capture.js";
+import { findingIn } from "../../src/compilers/capture/capture.js";
 import { lastPassIn } from "../../src/compilers/triton/pass-dumps.js";
 import { whatWouldFit } from "../../src/compilers/triton/tiling.js";
 import { fixture } from "../support/cli.js";

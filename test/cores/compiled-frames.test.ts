@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { withoutRewrittenFrames } from "../../src/frameworks/pytorch/compiled-frames.js";
+import { withoutRewrittenFrames } from "../../src/execution/compiled-frames.js";
 
 const torch = (file: string) => ({ file: `/venv/site-packages/torch/${file}`, line: 1 });
 const own = (line: number) => ({ file: "train.py", line });

@@ -10,7 +10,7 @@ import { readDynamic } from "../../src/formats/elf/dynamic.js";
 import { Elf } from "../../src/formats/elf/elf.js";
 import { readNotes } from "../../src/formats/elf/notes.js";
 import { functionAt, readSymbols } from "../../src/formats/elf/symbols.js";
-import { InputError } from "../../src/model/errors.js";
+import { InputError } from "../../src/util/errors.js";
 import { scratch } from "../support/cli.js";
 import { describeWith, tool } from "../support/needs.js";
 

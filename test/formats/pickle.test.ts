@@ -3,7 +3,7 @@ import { expect, it } from "vitest";
 import { memorySource } from "../../src/formats/bytes.js";
 import { PickleObject, readPickle } from "../../src/formats/pickle.js";
 import { readPlainPickle } from "../../src/formats/tensor/torch.js";
-import { InputError } from "../../src/model/errors.js";
+import { InputError } from "../../src/util/errors.js";
 import { describeWith, tool } from "../support/needs.js";
 import { python } from "../tensors/support.js";
 

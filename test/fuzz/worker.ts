@@ -5,7 +5,7 @@
  */
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../../src/model/errors.js";
+import { InputError } from "../../src/util/errors.js";
 import { Dice, mutate } from "./mutate.js";
 import { TARGETS, type Target } from "./targets.js";
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { group } from "../../src/explain/fleet/group.js";
-import { suspectMachines } from "../../src/explain/fleet/suspects.js";
+import { group } from "../../src/group/group.js";
+import { suspectMachines } from "../../src/group/suspects.js";
 import type { Occurrence } from "../../src/model/group.js";
 import { sceneOf } from "../explain/support.js";
 import { assertLine, xidLine } from "../logs/support.js";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { jobIdentity } from "../../src/frameworks/jobs/identity.js";
+import { jobIdentity } from "../../src/frameworks/distributed/identity.js";
 
 it.each([
   ["no launcher", {}, {}],

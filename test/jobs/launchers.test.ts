@@ -5,7 +5,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { explain } from "../../src/explain/explain.js";
-import { group } from "../../src/explain/fleet/group.js";
+import { group } from "../../src/group/group.js";
 import { BIN, fixture, scratch } from "../support/cli.js";
 import { scenesIn, standInEnv } from "../support/driver.js";
 import { condaTool, describeWith, tool } from "../support/needs.js";

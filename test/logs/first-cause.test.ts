@@ -2,7 +2,7 @@ import fc from "fast-check";
 import * as v from "valibot";
 import { describe, expect, it } from "vitest";
 import { explain, findingsInLog } from "../../src/explain/explain.js";
-import { loadScanner } from "../../src/explain/loaded.js";
+import { loadScanner } from "../../src/inputs/loaded.js";
 import { Finding } from "../../src/model/report.js";
 import { folderOf } from "../support/cli.js";
 import { assertLine, findingsIn, healthyOutput, ILLEGAL, sourceOf, timeoutLine, xidLine } from "./support.js";

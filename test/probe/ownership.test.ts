@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { TorchMemory } from "../../src/frameworks/pytorch/memory.js";
-import { MemoryMap } from "../../src/vendors/nvidia/recording/memory-map.js";
+import { MemoryMap } from "../../src/execution/memory-map.js";
+import { TorchMemory } from "../../src/execution/tensor-owners.js";
 
 const BASE = 0x7f0000000000n;
 const hex = (offset: number) => `0x${(BASE + BigInt(offset)).toString(16)}`;

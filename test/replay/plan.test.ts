@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { InputError } from "../../src/model/errors.js";
-import { hex } from "../../src/model/units.js";
+import { InputError } from "../../src/util/errors.js";
+import { hex } from "../../src/util/units.js";
 import { parseEdit } from "../../src/vendors/nvidia/replay/edits.js";
 import { contains, reservationsFor } from "../../src/vendors/nvidia/replay/layout.js";
 

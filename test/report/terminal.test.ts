@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { shellQuote } from "../../src/model/shell.js";
 import { renderSceneFooter, renderTerminal } from "../../src/render/terminal/report.js";
+import { shellQuote } from "../../src/util/shell.js";
 import { badPage, bare, enormous, reportOf, withEveryText } from "./samples.js";
 
 const PLAIN = { colour: false };

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { tryReadText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/host/files.js";
 import { readManifest } from "../../src/scene/open.js";
 import { explainJson } from "../support/cli.js";
 import { standInEnv } from "../support/driver.js";

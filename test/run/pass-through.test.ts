@@ -1,8 +1,8 @@
 /** Each script runs alone, under `run`, and under a disabled `run`, and must do the same in all three. */
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
-import { callerOf } from "../../src/capture/caller.js";
-import { runDirectly } from "../../src/capture/program.js";
+import { callerOf } from "../../src/run/caller.js";
+import { runDirectly } from "../../src/run/program.js";
 import { describeWith } from "../support/needs.js";
 import { NEEDS, Sandbox } from "./support.js";
 

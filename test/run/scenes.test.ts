@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { tryReadText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/host/files.js";
 import { readManifest } from "../../src/scene/open.js";
 import { explainJson, ROOT } from "../support/cli.js";
 import { standInEnv } from "../support/driver.js";

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { explain } from "../../src/explain/explain.js";
-import { tryReadText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/host/files.js";
 import { readManifest } from "../../src/scene/open.js";
 import { standInEnv } from "../support/driver.js";
 import { describeWith } from "../support/needs.js";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readlinkSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFailed } from "vitest";
-import { tryReadText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/host/files.js";
 import { BIN, scratch } from "../support/cli.js";
 import { tool } from "../support/needs.js";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { tryReadText } from "../../src/platform/host.js";
+import { tryReadText } from "../../src/host/files.js";
 import { describeWith, tool } from "../support/needs.js";
 import { FAILS, FAULT_LINE, NEEDS, Sandbox } from "./support.js";
 

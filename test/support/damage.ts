@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect } from "vitest";
 import { type ByteSource, memorySource } from "../../src/formats/bytes.js";
-import { InputError } from "../../src/model/errors.js";
+import { InputError } from "../../src/util/errors.js";
 
 const MIN_RUNS = 400;
 /** Headers and tables are at the start of these files. */

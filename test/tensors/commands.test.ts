@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { compare } from "../../src/compare/compare.js";
 import { encodeSafetensors } from "../../src/formats/tensor/safetensors.js";
-import { InputError } from "../../src/model/errors.js";
+import { InputError } from "../../src/util/errors.js";
 import { faultscene, scratch } from "../support/cli.js";
 import { floats, normals, saveNpy } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { compareTensors } from "../../src/formats/tensor/diff/compare-tensors.js";
-import { Places } from "../../src/formats/tensor/diff/places.js";
 import { elementCount, indexAt } from "../../src/formats/tensor/tensor.js";
+import { compareTensors } from "../../src/tensors/diff/compare-tensors.js";
+import { Places } from "../../src/tensors/diff/places.js";
 import { floats, normals, tensor, uniform } from "./support.js";
 
 /** The pattern of a result that `make` derives from a random reference. */

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { InputError } from "../../src/model/errors.js";
 import { diffProfiles } from "../../src/profile/diff.js";
 import { readProfile } from "../../src/profile/profile.js";
+import { InputError } from "../../src/util/errors.js";
 import { faultscene, scratch } from "../support/cli.js";
 import { describeWith, shared } from "../support/needs.js";
 

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
-import { savedBuffers } from "../../src/explain/summaries.js";
-import { formatBytes } from "../../src/model/units.js";
+import { savedBuffers } from "../../src/execution/saved-buffers.js";
 import { openScene } from "../../src/scene/open.js";
+import { formatBytes } from "../../src/util/units.js";
 import { sceneOf } from "../explain/support.js";
 import { scratch } from "../support/cli.js";
 

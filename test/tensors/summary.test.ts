@@ -1,14 +1,14 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { addSummaries } from "../../src/explain/summaries.js";
+import { addSummaries } from "../../src/execution/saved-buffers.js";
 import { decodeValues, dtypeOf } from "../../src/formats/tensor/dtype.js";
 import { readElements, savedElements } from "../../src/formats/tensor/elements.js";
-import { summarise } from "../../src/formats/tensor/summary.js";
 import { elementCount, indexAt } from "../../src/formats/tensor/tensor.js";
 import { newFinding } from "../../src/model/finding.js";
 import { openScene } from "../../src/scene/open.js";
 import { claimFolder, SceneWriter } from "../../src/scene/writer.js";
+import { summarise } from "../../src/tensors/summary.js";
 import { scratch } from "../support/cli.js";
 import { floats, tensor } from "./support.js";
 

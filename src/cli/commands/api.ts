@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
+import { makeFolders } from "../../host/make-folders.js";
 import type { ApiResult } from "../../model/api.js";
-import { InputError } from "../../model/errors.js";
-import { makeFolders } from "../../scene/make-folders.js";
+import { InputError } from "../../util/errors.js";
 import { examples } from "../arguments.js";
 import { show, warn } from "../output.js";
 
@@ -51,7 +51,7 @@ export function defineApi(program: Command): void {
         throw new InputError("--scan takes one binary, and neither names nor --out");
       }
       const [{ classifyApi, scanApi }, { renderApi }] = await Promise.all([
-        import("../../doctor/api.js"),
+        import("../../api/api.js"),
         import("../../render/terminal/api.js"),
       ]);
       const result = scan ? scanApi(scan) : classifyApi(names);

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { PROJECTS, type Project } from "../../model/bundle.js";
 import { ShareLevel } from "../../model/common.js";
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import { examples } from "../arguments.js";
 import { show } from "../output.js";
 import { checkOutputFile } from "../output-file.js";

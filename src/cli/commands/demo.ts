@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { DEFAULT_SETTINGS } from "../../capture/settings.js";
-import { messageOf } from "../../model/errors.js";
+import { DEFAULT_SETTINGS } from "../../run/settings.js";
+import { messageOf } from "../../util/errors.js";
 import { examples } from "../arguments.js";
 import { asTyped, EXIT_CHECK_FAILED, show, warn } from "../output.js";
 
@@ -29,7 +29,7 @@ export function defineDemo(program: Command): void {
 }
 
 async function demoAction(options: Options): Promise<void> {
-  const { demo } = await import("../../capture/demo.js");
+  const { demo } = await import("../../run/demo.js");
   const { renderSceneFooter, renderTerminal } = await import("../../render/terminal/report.js");
   const { folder, bytes, report } = await demo({ out: options.out, onMessage: warn });
   show(report, options, (shown, style) => {

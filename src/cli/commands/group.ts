@@ -20,12 +20,12 @@ export function defineGroup(program: Command): void {
     )
     .action(async (paths: string[], options: { otlp?: URL; json?: boolean }) => {
       const [{ survey }, { groupingOf }, { renderGrouping }] = await Promise.all([
-        import("../../explain/fleet/occurrences.js"),
-        import("../../explain/fleet/group.js"),
+        import("../../group/occurrences.js"),
+        import("../../group/group.js"),
         import("../../render/terminal/group.js"),
       ]);
       const found = await withProgress((onProgress) => survey(paths, onProgress));
       show(groupingOf(found), options, renderGrouping);
-      if (options.otlp) await (await import("../../explain/fleet/otlp.js")).sendOtlp(options.otlp, found.occurrences);
+      if (options.otlp) await (await import("../../group/otlp.js")).sendOtlp(options.otlp, found.occurrences);
     });
 }

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { InputError } from "../../model/errors.js";
 import { PROFILERS, type Profile, type Profiler } from "../../model/profile.js";
+import { InputError } from "../../util/errors.js";
 import { examples, positiveInteger } from "../arguments.js";
 import { show } from "../output.js";
 import { withProgress } from "../progress.js";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
 import { show, warn } from "../output.js";
 import { withProgress } from "../progress.js";

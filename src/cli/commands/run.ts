@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import type { RunOptions } from "../../capture/run.js";
-import { DEFAULT_SETTINGS } from "../../capture/settings.js";
 import { FAULT_ACTIONS } from "../../model/choices.js";
 import { Level } from "../../model/common.js";
+import type { RunOptions } from "../../run/run.js";
+import { DEFAULT_SETTINGS } from "../../run/settings.js";
 import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
 import { otlpOption } from "../otlp-option.js";
 

@@ -24,7 +24,7 @@ export function defineTensors(program: Command): void {
       ),
     )
     .action(async (path: string, options: { out: string; format: "npy" | "safetensors"; json?: boolean }) => {
-      const { exportTensors } = await import("../../explain/export-tensors.js");
+      const { exportTensors } = await import("../../export/export-tensors.js");
       const { renderTensorExport } = await import("../../render/terminal/tensor-export.js");
       show(
         await withProgress((onProgress) => exportTensors(path, { ...options, onProgress })),

@@ -1,6 +1,6 @@
 /**
  * Without bin/faultscene ahead of it, Node.js has already reset what the program must inherit. This works out what it
- * can from the parent process, in the form that src/capture/caller.ts reads. It must run before any file is left open.
+ * can from the parent process, in the form that src/run/caller.ts reads. It must run before any file is left open.
  */
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 

@@ -1,7 +1,7 @@
 /** Puts on disk the executable's files that others must open: the probe, the launcher, Python hooks and native addons. */
 import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { cacheFolders } from "../../scene/cache-folders.js";
+import { cacheFolders } from "../../host/cache-folders.js";
 
 export interface Contents {
   /** Differs for every build. */

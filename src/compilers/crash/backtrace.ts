@@ -1,6 +1,6 @@
 /** A compiler's own stack, as LLVM and GCC print it. */
 import { demangle, parseDeclaration } from "../../formats/demangle.js";
-import { baseName } from "../../model/paths.js";
+import { baseName } from "../../util/paths.js";
 
 export interface NativeFrame {
   /** As printed: mangled or not. */

@@ -5,7 +5,7 @@ import type { Description, LogLine, LogMatch, LogRule } from "../../logs/rule.js
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
 import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
-import { formatBytes } from "../../model/units.js";
+import { formatBytes } from "../../util/units.js";
 import { isDiagnostic, operationIn, placesIn, wordsOf } from "../triton/diagnostics.js";
 import { launchSite } from "../triton/launch-site.js";
 import { settingsIn, whatWouldFit } from "../triton/tiling.js";

@@ -3,7 +3,7 @@ import { functionName } from "../../formats/demangle.js";
 import { wasSurvived } from "../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../logs/rule.js";
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
-import { formatBytes } from "../../model/units.js";
+import { formatBytes } from "../../util/units.js";
 import { launchSite } from "../triton/launch-site.js";
 import { type Shortage, settingsIn, whatWouldFit } from "../triton/tiling.js";
 

@@ -1,6 +1,6 @@
 /** Which compiler a piece of a log is from, and for which chip it was compiling. */
 import type { Vendor } from "../../model/common.js";
-import { baseName } from "../../model/paths.js";
+import { baseName } from "../../util/paths.js";
 
 const VENDORS: [Vendor, RegExp][] = [
   ["ascend", /bishengir|BiSheng|\bccec\b|backends[\\/]ascend|\bAscend\d{3}|\[ERROR\]\[Triton\]/],

@@ -1,7 +1,7 @@
 /** Compiler command lines: reading them from scripts and logs, and taking them apart. No shell ever sees one. */
 import { extname, resolve } from "node:path";
-import { baseName } from "../../model/paths.js";
-import { tryReadText } from "../../platform/host.js";
+import { tryReadText } from "../../host/files.js";
+import { baseName } from "../../util/paths.js";
 
 /** Splits a line as a shell would, but expands nothing. */
 export function shellWords(line: string): string[] {

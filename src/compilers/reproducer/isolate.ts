@@ -1,6 +1,6 @@
 /** Turns a command from a build into reproducers that need nothing but the compiler. */
 import { extname, join, resolve } from "node:path";
-import { baseName } from "../../model/paths.js";
+import { baseName } from "../../util/paths.js";
 import { type Crash, mayBeSame, readCrash } from "../crash/crash.js";
 import type { Lab } from "../lab.js";
 import type { Launch, Outcome } from "../process.js";

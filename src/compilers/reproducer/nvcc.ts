@@ -1,7 +1,7 @@
 /** nvcc writes no reproducer. Its failed stage, with the file that this was given, makes one. */
 import { extname, join, normalize } from "node:path";
-import { baseName } from "../../model/paths.js";
-import { findProgram } from "../../platform/host.js";
+import { findProgram } from "../../host/files.js";
+import { baseName } from "../../util/paths.js";
 import type { Outcome } from "../process.js";
 import { INCIDENTAL, OUTPUTS, shellWords, sourcesOf, without } from "./command.js";
 import { type Reproducer, readSource, STEM } from "./reproducer.js";

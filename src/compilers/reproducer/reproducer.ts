@@ -3,10 +3,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { fileSource } from "../../formats/bytes.js";
 import { readText } from "../../formats/text/lines.js";
-
-import { InputError } from "../../model/errors.js";
-import { shellQuote } from "../../model/shell.js";
-import { packagePath } from "../../scene/installation.js";
+import { packagePath } from "../../host/installation.js";
+import { InputError } from "../../util/errors.js";
+import { shellQuote } from "../../util/shell.js";
 import { shellWords, sourcesOf } from "./command.js";
 
 export interface Reproducer {

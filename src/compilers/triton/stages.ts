@@ -2,9 +2,9 @@
 import * as v from "valibot";
 import { readText } from "../../formats/text/lines.js";
 import type { Table } from "../../model/common.js";
-import { baseName } from "../../model/paths.js";
-import { formatBytes, plural } from "../../model/units.js";
 import type { InputFile } from "../../platform/reader.js";
+import { baseName } from "../../util/paths.js";
+import { formatBytes, plural } from "../../util/units.js";
 import { placeOf, STAGES } from "./stage-files.js";
 
 /** With more kernels than this, each gets one row. */

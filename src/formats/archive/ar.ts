@@ -1,5 +1,5 @@
 /** Static libraries, as `ar` writes them. */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import { type ByteSource, headOf, holds, sliceSource } from "../bytes.js";
 import { checkEntryCount } from "./archive.js";
 

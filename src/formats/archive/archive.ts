@@ -1,5 +1,5 @@
 /** What the zip and tar readers share. Neither writes a file under an entry's name. */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import type { ByteSource } from "../bytes.js";
 
 const MAX_ENTRIES = 100_000;

@@ -1,5 +1,5 @@
-import { InputError } from "../../model/errors.js";
-import { formatBytes } from "../../model/units.js";
+import { InputError } from "../../util/errors.js";
+import { formatBytes } from "../../util/units.js";
 import { type ByteSource, chunksOf } from "../bytes.js";
 import { checkRatio, Inflater } from "./inflater.js";
 

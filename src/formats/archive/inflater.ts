@@ -2,8 +2,8 @@
 import { Readable, Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
-import { InputError, messageOf } from "../../model/errors.js";
-import { formatBytes } from "../../model/units.js";
+import { InputError, messageOf } from "../../util/errors.js";
+import { formatBytes } from "../../util/units.js";
 import { type ByteSource, memorySource, sliceSource } from "../bytes.js";
 import { Spool } from "./spool.js";
 

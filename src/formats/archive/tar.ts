@@ -1,5 +1,5 @@
 /** Tar, in its ustar, pax and GNU forms. Every entry is a slice of the archive. */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import { type ByteSource, holds, sliceSource } from "../bytes.js";
 import { type Archive, checkEntryCount, entryPath } from "./archive.js";
 

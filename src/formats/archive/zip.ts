@@ -1,5 +1,5 @@
 /** Zip and zip64, from the central directory. The layouts are those of PKWARE's APPNOTE.TXT. */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import { type ByteSource, chunksOf, holds, sliceSource } from "../bytes.js";
 import { type Archive, type ArchiveEntry, checkEntryCount, entryPath } from "./archive.js";
 import { Inflater } from "./inflater.js";

@@ -1,5 +1,5 @@
 /** Functions, their parameters' names and the calls inlined into them, from `.debug_info`. */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import { Cursor } from "../elf/cursor.js";
 import type { Elf } from "../elf/elf.js";
 import { type FormContext, type FormValue, readForm } from "./forms.js";

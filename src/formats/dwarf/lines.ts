@@ -1,5 +1,5 @@
 /** Addresses to source lines, from `.debug_line` of DWARF 2 to 5. */
-import { inputProblem } from "../../model/errors.js";
+import { inputProblem } from "../../util/errors.js";
 import { type Elf, stringAt } from "../elf/elf.js";
 import { type LineHeader, readLineHeader } from "./line-header.js";
 import { type LineRow, runLineProgram, type Sequence } from "./line-program.js";

@@ -1,6 +1,6 @@
 /** Debug sections, ready to parse: decompressed, and with the relocations of an unlinked file at hand. */
 import { inflateSync } from "node:zlib";
-import { InputError, messageOf } from "../../model/errors.js";
+import { InputError, messageOf } from "../../util/errors.js";
 import { type ByteSource, memorySource } from "../bytes.js";
 import { Cursor } from "../elf/cursor.js";
 import { type Elf, ElfType, type Section } from "../elf/elf.js";

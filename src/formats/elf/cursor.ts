@@ -1,4 +1,4 @@
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 
 const MAX_LEB_BYTES = 19;
 

@@ -1,5 +1,5 @@
 /** Little-endian ELF32 and ELF64. Opening reads the header alone; tables are read when they are asked for. */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import { type ByteSource, headOf, holds, memorySource, readAll, sliceSource } from "../bytes.js";
 import { Cursor } from "./cursor.js";
 

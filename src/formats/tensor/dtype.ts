@@ -1,5 +1,5 @@
 /** Element types, and how their bytes become numbers. */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 
 export interface FloatFormat {
   /** Stored bits, without the leading one. */

@@ -1,5 +1,5 @@
 /** Opens any file of tensors. Its content decides its kind. */
-import { inputProblem } from "../../model/errors.js";
+import { inputProblem } from "../../util/errors.js";
 import type { Archive } from "../archive/archive.js";
 import { isZip, openZip } from "../archive/zip.js";
 import { type ByteSource, headOf } from "../bytes.js";

@@ -1,5 +1,5 @@
 /** NumPy's `.npy`: https://numpy.org/doc/stable/reference/generated/numpy.lib.format.html */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import { type ByteSource, sliceSource } from "../bytes.js";
 import { DTYPES, decodeValues, dtypeOf } from "./dtype.js";
 import { elementChunks } from "./elements.js";

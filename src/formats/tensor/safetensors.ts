@@ -1,5 +1,5 @@
 /** `.safetensors`: a 64-bit length, a JSON header, then the tensors' bytes. https://github.com/huggingface/safetensors */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import { type ByteSource, sliceSource } from "../bytes.js";
 import { DTYPES, dtypeOf } from "./dtype.js";
 import { elementChunks } from "./elements.js";

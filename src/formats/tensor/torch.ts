@@ -1,5 +1,5 @@
 /** What `torch.save` writes, as a zip or in the format before PyTorch 1.6, and plain pickles. None is ever run. */
-import { InputError } from "../../model/errors.js";
+import { InputError } from "../../util/errors.js";
 import type { Archive } from "../archive/archive.js";
 import { type ByteSource, headOf, memorySource, readAll, sliceSource } from "../bytes.js";
 import { isPickle, PickleGlobal, PickleObject, type PickleValue, readPickle } from "../pickle.js";

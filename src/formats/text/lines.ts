@@ -1,6 +1,6 @@
 /** Text as people really save it: with a BOM, in UTF-16, with CRLF, colour codes and progress bars. */
-import { InputError } from "../../model/errors.js";
-import { formatBytes } from "../../model/units.js";
+import { InputError } from "../../util/errors.js";
+import { formatBytes } from "../../util/units.js";
 import { type ByteSource, memorySource, readAll } from "../bytes.js";
 import { textBlocks } from "./blocks.js";
 import { isText } from "./encoding.js";

@@ -1,11 +1,12 @@
 /** What can be wrong with a Python environment whatever the accelerator. */
+
+import { tryReadText } from "../../host/files.js";
+import { type Distribution, installed, type PythonEnvironment, titleOf } from "../../host/python-environment.js";
 import type { Fact } from "../../model/common.js";
 import type { Problem } from "../../model/doctor.js";
 import { factsOf } from "../../model/facts.js";
-import { compareReleases } from "../../model/versions.js";
 import type { Health } from "../../platform/health.js";
-import { tryReadText } from "../../platform/host.js";
-import { type Distribution, installed, type PythonEnvironment, titleOf } from "./environment.js";
+import { compareReleases } from "../../util/versions.js";
 import { activeClaims, type Claim, claimsOn, describeClaim, ownerOf, tritonClaims } from "./ownership.js";
 import { isMet, pinned, pip, type Requirement, reinstall, requirementsOf } from "./requirements.js";
 import { describeBuild, torchBuild } from "./torch-build.js";

@@ -3,10 +3,10 @@ import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { chunksOf, fileSource } from "../../formats/bytes.js";
-import { sole } from "../../model/lists.js";
-import { plural } from "../../model/units.js";
-import { tryReadText } from "../../platform/host.js";
-import { type Distribution, type PythonEnvironment, titleOf } from "./environment.js";
+import { tryReadText } from "../../host/files.js";
+import { type Distribution, type PythonEnvironment, titleOf } from "../../host/python-environment.js";
+import { sole } from "../../util/lists.js";
+import { plural } from "../../util/units.js";
 import { requirementsOf } from "./requirements.js";
 
 /** A larger file is hashed only if its size cannot tell its claimants apart: libtriton.so is 500 MB. */

@@ -1,8 +1,14 @@
 /** What packages say that they need (`Requires-Dist`), and the commands that install it. */
 import { satisfies, valid, validRange } from "@renovatebot/pep440";
-import { shellQuote } from "../../model/shell.js";
-import { tryReadText } from "../../platform/host.js";
-import { type Distribution, installed, metadataValues, normaliseName, type PythonEnvironment } from "./environment.js";
+import { tryReadText } from "../../host/files.js";
+import {
+  type Distribution,
+  installed,
+  metadataValues,
+  normaliseName,
+  type PythonEnvironment,
+} from "../../host/python-environment.js";
+import { shellQuote } from "../../util/shell.js";
 
 export interface Requirement {
   name: string;

@@ -1,8 +1,8 @@
 /** What the installed PyTorch was built for, read from its files as text. */
 import { join } from "node:path";
+import { tryReadText } from "../../host/files.js";
+import { type Distribution, installed, type PythonEnvironment, titleOf } from "../../host/python-environment.js";
 import type { Problem } from "../../model/doctor.js";
-import { tryReadText } from "../../platform/host.js";
-import { type Distribution, installed, type PythonEnvironment, titleOf } from "./environment.js";
 import { reinstall } from "./requirements.js";
 
 export interface TorchBuild {

@@ -1,10 +1,11 @@
 /** Holds a launch's outputs on the device against the interpreter's. */
-import { compareTensors } from "../../formats/tensor/diff/compare-tensors.js";
+
 import { findDtype } from "../../formats/tensor/dtype.js";
 import type { Fact } from "../../model/common.js";
 import { figureLines, type TensorComparison } from "../../model/comparison.js";
 import { type FindingFields, signatureOf } from "../../model/finding.js";
-import { plural } from "../../model/units.js";
+import { compareTensors } from "../../tensors/diff/compare-tensors.js";
+import { plural } from "../../util/units.js";
 import { type Launch, programCount, vendorOf } from "./launch.js";
 
 const MAX_SHARE_OF_TIES = 0.01;

@@ -2,10 +2,10 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileSource } from "../../formats/bytes.js";
-import { messageOf } from "../../model/errors.js";
 import { factsOf } from "../../model/facts.js";
-import { formatBytes, plural } from "../../model/units.js";
 import type { Run } from "../../platform/recorder.js";
+import { messageOf } from "../../util/errors.js";
+import { formatBytes, plural } from "../../util/units.js";
 import { LAUNCH_FILE, type Launch, readLaunch, TENSOR_SETS, vendorOf } from "./launch.js";
 import { LAUNCH_FOLDER, LAUNCH_ROLE } from "./reader.js";
 import { SavedLaunches } from "./saved-launches.js";

@@ -1,8 +1,8 @@
 /** `run --debug`: turns on Triton's asserts, prints and dumps, and keeps them in a scene whether or not the run fails. */
 import { readdirSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
-import { plural } from "../../model/units.js";
 import type { Run } from "../../platform/recorder.js";
+import { plural } from "../../util/units.js";
 import { seemsToHavePrints } from "./prints/detect.js";
 
 const dumpFolder = (run: Run) => run.env.TRITON_DUMP_DIR || join(run.workFolder, "triton-dumps");

@@ -5,8 +5,8 @@ import { readSafetensors } from "../../formats/tensor/safetensors.js";
 import type { StoredTensor } from "../../formats/tensor/tensor.js";
 import { readText } from "../../formats/text/lines.js";
 import { Count, Dim3, Frame, type Vendor } from "../../model/common.js";
-import { InputError, messageOf } from "../../model/errors.js";
 import { Argument } from "../../model/kernel.js";
+import { InputError, messageOf } from "../../util/errors.js";
 
 export const LAUNCH_FILE = "launch.json";
 /** Every tensor before the launch; then the outputs of each way of running it. */

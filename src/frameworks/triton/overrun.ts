@@ -4,7 +4,7 @@ import { elementCount } from "../../formats/tensor/tensor.js";
 import { type FindingFields, signatureOf } from "../../model/finding.js";
 import type { Cause } from "../../model/kernel.js";
 import type { BufferInfo } from "../../model/tensor.js";
-import { formatBytes, plural } from "../../model/units.js";
+import { formatBytes, plural } from "../../util/units.js";
 import type { Launch, Overrun } from "./launch.js";
 
 const VERBS = { read: "read", write: "wrote", atomic: "updated" };

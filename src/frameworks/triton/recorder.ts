@@ -1,9 +1,9 @@
 /** Arms `--check-triton`, `--save-launches`, `--interpret` and `--debug`. */
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../../model/errors.js";
 import type { Armed, Run } from "../../platform/recorder.js";
-import { IDENTITY_VARIABLES } from "../jobs/identity.js";
+import { InputError } from "../../util/errors.js";
+import { IDENTITY_VARIABLES } from "../distributed/identity.js";
 import { LaunchCollector } from "./collector.js";
 import { debugVariables, saveDebugScene } from "./debug.js";
 

@@ -3,9 +3,9 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { encodeSafetensors } from "../../formats/tensor/safetensors.js";
 import { fileNameFor, writePieces } from "../../formats/tensor/write.js";
-import { plural } from "../../model/units.js";
 import { claimFolder } from "../../scene/writer.js";
-import { jobIdentity } from "../jobs/identity.js";
+import { plural } from "../../util/units.js";
+import { jobIdentity } from "../distributed/identity.js";
 import type { Launch } from "./launch.js";
 
 export class SavedLaunches {

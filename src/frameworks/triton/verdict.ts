@@ -1,8 +1,9 @@
 /** What a recorded launch shows: an overrun, a result that differs from the interpreter's, or neither. */
-import { summarise } from "../../formats/tensor/summary.js";
+
 import { newFinding } from "../../model/finding.js";
 import type { Argument } from "../../model/kernel.js";
 import type { Finding } from "../../model/report.js";
+import { summarise } from "../../tensors/summary.js";
 import { describeDisagreement } from "./accuracy.js";
 import { type Launch, programCount, vendorOf } from "./launch.js";
 import { describeOverrun } from "./overrun.js";

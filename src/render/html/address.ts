@@ -1,8 +1,8 @@
 /** The faulting address among the kernel's buffers. They span terabytes, so the order is true and the scale is not. */
 import type { Finding } from "../../model/report.js";
-import { formatBytes, hex, plural } from "../../model/units.js";
-import { joined } from "../../model/words.js";
-import { buffersOf, describeShape } from "../phrases.js";
+import { formatBytes, hex, plural } from "../../util/units.js";
+import { joined } from "../../util/words.js";
+import { buffersOf, describeShape } from "../../wording/phrases.js";
 import { type Content, html, type Markup } from "./markup.js";
 
 const MAX_REGIONS = 5;

@@ -3,8 +3,8 @@ import type { Frame } from "../../model/common.js";
 import { isLibraryFrame, splitAtUser, userFrame } from "../../model/frames.js";
 import { briefKernelName } from "../../model/kernel.js";
 import type { Finding } from "../../model/report.js";
-import { joined } from "../../model/words.js";
-import { argumentName, describeFrame, placeOf } from "../phrases.js";
+import { joined } from "../../util/words.js";
+import { argumentName, describeFrame, placeOf } from "../../wording/phrases.js";
 import { type Content, html, type Markup, prose, scrolling } from "./markup.js";
 
 const HOST_LINES_AROUND = 3;

@@ -1,9 +1,9 @@
 /** Where in the launch the fault was: the block in its grid, and the lane in its warp. */
 import type { Dim3 } from "../../model/common.js";
-import { ranges } from "../../model/ranks.js";
 import type { Finding } from "../../model/report.js";
-import { joined } from "../../model/words.js";
-import { dim3, unitName } from "../phrases.js";
+import { ranges } from "../../util/ranks.js";
+import { joined } from "../../util/words.js";
+import { dim3, unitName } from "../../wording/phrases.js";
 import { type Content, html, type Markup } from "./markup.js";
 
 const MAX_CELLS = 256;

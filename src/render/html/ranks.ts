@@ -1,7 +1,7 @@
 /** What each rank did, on a common time axis where the logs gave times. */
 import type { RankEvent } from "../../model/job.js";
 import type { Finding } from "../../model/report.js";
-import { foldRanks } from "../phrases.js";
+import { foldRanks } from "../../wording/phrases.js";
 import { type Content, html, prose } from "./markup.js";
 
 const MAX_UNFOLDED_RANKS = 16;

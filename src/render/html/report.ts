@@ -1,9 +1,9 @@
 /** A report as one self-contained page. */
 import type { Fact, Table } from "../../model/common.js";
 import type { Evidence, Finding, Report } from "../../model/report.js";
-import { plural } from "../../model/units.js";
+import { plural } from "../../util/units.js";
+import * as say from "../../wording/phrases.js";
 import { fitted } from "../fit.js";
-import * as say from "../phrases.js";
 import { clip } from "../safe-text.js";
 import { addressPicture } from "./address.js";
 import { causeChain, hostStack, sourceListing } from "./code.js";

@@ -1,9 +1,9 @@
 /** The kernel's arguments: a card for each tensor, and a table of them all. */
 import type { Finding } from "../../model/report.js";
 import type { TensorSummary } from "../../model/tensor.js";
-import { formatBytes } from "../../model/units.js";
-import { joined } from "../../model/words.js";
-import * as say from "../phrases.js";
+import { formatBytes } from "../../util/units.js";
+import { joined } from "../../util/words.js";
+import * as say from "../../wording/phrases.js";
 import { type Content, html, type Markup, prose, table } from "./markup.js";
 
 const MAX_CARDS = 48;

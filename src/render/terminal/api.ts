@@ -1,6 +1,6 @@
 /** CUDA names for the terminal. */
 import type { ApiEntry, ApiResult } from "../../model/api.js";
-import { plural } from "../../model/units.js";
+import { plural } from "../../util/units.js";
 import { aligned, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const KINDS = { runtime: "Runtime", driver: "Driver", library: "CUDA-X", device: "device code", unknown: "" };

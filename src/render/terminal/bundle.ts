@@ -1,9 +1,9 @@
 /** What went into a bundle, and what did not. */
 import type { BundleSummary, Withheld } from "../../model/bundle.js";
 import { ShareLevel } from "../../model/common.js";
-import { shellQuote } from "../../model/shell.js";
-import { formatBytes, plural } from "../../model/units.js";
-import { joined } from "../../model/words.js";
+import { shellQuote } from "../../util/shell.js";
+import { formatBytes, plural } from "../../util/units.js";
+import { joined } from "../../util/words.js";
 import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./style.js";
 
 const MAX_ROWS = 40;

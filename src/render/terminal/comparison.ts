@@ -1,7 +1,7 @@
 /** A comparison in words, and in the terminal. */
 import { agrees, type Comparison, figureLines, type TensorComparison } from "../../model/comparison.js";
-import { plural } from "../../model/units.js";
-import { describeShape } from "../phrases.js";
+import { plural } from "../../util/units.js";
+import { describeShape } from "../../wording/phrases.js";
 import { aligned, firstOf, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const MAX_DETAILED = 5;

@@ -1,7 +1,7 @@
 /** A checkup for the terminal: problems and their fixes first. */
 import type { CaptureAbility, Checkup, Problem, ToolOutput } from "../../model/doctor.js";
-import { plural } from "../../model/units.js";
-import { VENDOR_NAMES } from "../phrases.js";
+import { plural } from "../../util/units.js";
+import { VENDOR_NAMES } from "../../wording/phrases.js";
 import { headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const STATUS = { ok: "", failed: " (failed)", timeout: " (no answer)" };

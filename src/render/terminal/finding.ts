@@ -3,9 +3,9 @@ import type { Frame, Table } from "../../model/common.js";
 import { splitAtUser, userFrame } from "../../model/frames.js";
 import { type Argument, briefKernelName } from "../../model/kernel.js";
 import type { Finding } from "../../model/report.js";
-import { plural } from "../../model/units.js";
-import { joined } from "../../model/words.js";
-import * as say from "../phrases.js";
+import { plural } from "../../util/units.js";
+import { joined } from "../../util/words.js";
+import * as say from "../../wording/phrases.js";
 import { clip, oneLine } from "../safe-text.js";
 import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./style.js";
 

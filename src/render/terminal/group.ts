@@ -1,9 +1,9 @@
 /** Faults by signature, the commonest first, under any machine that they point at. */
 import type { FaultGroup, Grouping, SuspectMachine } from "../../model/group.js";
-import { sumOf } from "../../model/lists.js";
-import { plural } from "../../model/units.js";
-import { joined } from "../../model/words.js";
-import { CATEGORY_NAMES } from "../phrases.js";
+import { sumOf } from "../../util/lists.js";
+import { plural } from "../../util/units.js";
+import { joined } from "../../util/words.js";
+import { CATEGORY_NAMES } from "../../wording/phrases.js";
 import { firstOf, headline, labelled, paragraphs, type TerminalStyle } from "./style.js";
 
 const MAX_GROUPS = 20;

@@ -1,9 +1,9 @@
 /** A profile, and the difference between two, in the terminal. */
 
-import { sumOf } from "../../model/lists.js";
 import type { DeviceTime, KernelChange, KernelTime, OperatorTime, Profile, ProfileDiff } from "../../model/profile.js";
-import { plural } from "../../model/units.js";
-import { joined } from "../../model/words.js";
+import { sumOf } from "../../util/lists.js";
+import { plural } from "../../util/units.js";
+import { joined } from "../../util/words.js";
 import { clip } from "../safe-text.js";
 import { aligned, firstOf, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 

@@ -1,7 +1,7 @@
 /** What `reduce` did, for the terminal. */
 import type { Reduction, SourceSize } from "../../model/compiler.js";
-import { shellQuote } from "../../model/shell.js";
-import { formatBytes, plural } from "../../model/units.js";
+import { shellQuote } from "../../util/shell.js";
+import { formatBytes, plural } from "../../util/units.js";
 import { clip } from "../safe-text.js";
 import { firstOf, headline, labelled, paragraphs, type Row, type TerminalStyle } from "./style.js";
 

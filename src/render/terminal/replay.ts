@@ -1,7 +1,7 @@
 import { briefKernelName } from "../../model/kernel.js";
 import type { FaultSketch, Replay } from "../../model/replay.js";
-import { joined } from "../../model/words.js";
-import { CATEGORY_NAMES, describeFrame, dim3 } from "../phrases.js";
+import { joined } from "../../util/words.js";
+import { CATEGORY_NAMES, describeFrame, dim3 } from "../../wording/phrases.js";
 import { firstOf, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const MAX_OUTPUT_LINES = 12;

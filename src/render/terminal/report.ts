@@ -1,9 +1,9 @@
 /** A report as a compiler's diagnostic: the answer first, in a screenful. */
 import type { Finding, Report } from "../../model/report.js";
-import { shellQuote } from "../../model/shell.js";
-import { plural } from "../../model/units.js";
-import { joined } from "../../model/words.js";
-import { NO_FAULT, NO_FAULT_DETAIL } from "../phrases.js";
+import { shellQuote } from "../../util/shell.js";
+import { plural } from "../../util/units.js";
+import { joined } from "../../util/words.js";
+import { NO_FAULT, NO_FAULT_DETAIL } from "../../wording/phrases.js";
 import { findingBlocks, tableLines } from "./finding.js";
 import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./style.js";
 

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { TensorExport } from "../../model/tensor.js";
-import { plural } from "../../model/units.js";
-import { describeShape } from "../phrases.js";
+import { plural } from "../../util/units.js";
+import { describeShape } from "../../wording/phrases.js";
 import { aligned, firstOf, headline, paragraphs, type TerminalStyle } from "./style.js";
 
 const MAX_LISTED = 40;

@@ -8,8 +8,8 @@ import { Elf } from "../../formats/elf/elf.js";
 import { readNotes } from "../../formats/elf/notes.js";
 import { type ElfSymbol, functionAt, readSymbols } from "../../formats/elf/symbols.js";
 import { Count } from "../../model/common.js";
-import { InputError } from "../../model/errors.js";
-import { sole } from "../../model/lists.js";
+import { InputError } from "../../util/errors.js";
+import { sole } from "../../util/lists.js";
 
 const METADATA_NOTE = 32;
 const MAX_METADATA_BYTES = 64 << 20;

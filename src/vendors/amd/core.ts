@@ -2,10 +2,10 @@
 import { type ByteSource, holds } from "../../formats/bytes.js";
 import { Elf } from "../../formats/elf/elf.js";
 import { readNotes } from "../../formats/elf/notes.js";
-import { InputError } from "../../model/errors.js";
 import { factsOf } from "../../model/facts.js";
 import { newFinding, signatureOf } from "../../model/finding.js";
 import type { Finding } from "../../model/report.js";
+import { InputError } from "../../util/errors.js";
 import { QUEUE_ERRORS, type QueueError } from "./exceptions.js";
 import { gfxName } from "./installation.js";
 import * as say from "./log-rules/advice.js";

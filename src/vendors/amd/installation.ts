@@ -1,7 +1,7 @@
 /** Where ROCm and SCALE are on a machine, and which GPUs its kernel driver has. */
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { findProgram, type Host, listFolder, searchPath, tryReadText } from "../../platform/host.js";
+import { findProgram, type Host, listFolder, searchPath, tryReadText } from "../../host/files.js";
 
 const DEBUG_AGENT = "librocm-debug-agent.so.2";
 

@@ -1,6 +1,7 @@
 /** Recognises AMD's files cheaply, and loads what explains them only when there is something to explain. */
-import { InputError } from "../../model/errors.js";
+
 import type { InputFile, Reader } from "../../platform/reader.js";
+import { InputError } from "../../util/errors.js";
 import { isLookup } from "./api/lookup-file.js";
 import { fatBinaryOf, isAmdgpuElf, isBundle } from "./bundles.js";
 

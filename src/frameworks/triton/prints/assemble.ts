@@ -1,9 +1,9 @@
 /** Puts the elements that one label of one program printed back into a tensor. */
 import { memorySource } from "../../../formats/bytes.js";
-import { gcd } from "../../../formats/tensor/gcd.js";
 import { elementCount, rowMajorStrides, type StoredTensor } from "../../../formats/tensor/tensor.js";
-import { countEach, sumOf } from "../../../model/lists.js";
 import { elementOffset } from "../../../model/tensor.js";
+import { gcd } from "../../../util/gcd.js";
+import { countEach, sumOf } from "../../../util/lists.js";
 
 /** A few stray lines must not make a huge tensor. */
 const MAX_ELEMENTS_PER_PRINTED = 16;

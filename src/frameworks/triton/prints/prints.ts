@@ -1,12 +1,12 @@
 /** Gathers `tl.device_print` output into one tensor for each label and program. */
 import { readAll } from "../../../formats/bytes.js";
 import { decodeExact, dtypeOf, formatValue } from "../../../formats/tensor/dtype.js";
-import { summarise } from "../../../formats/tensor/summary.js";
 import { elementCount, type StoredTensor } from "../../../formats/tensor/tensor.js";
 import { logLinesOf } from "../../../logs/prefix.js";
 import type { Table } from "../../../model/common.js";
-import { plural } from "../../../model/units.js";
 import type { InputFile } from "../../../platform/reader.js";
+import { summarise } from "../../../tensors/summary.js";
+import { plural } from "../../../util/units.js";
 import { type Assembled, assemble, tensorOf } from "./assemble.js";
 import { hasPrints } from "./detect.js";
 import { type PrintListener, type PrintSite, parsePrints } from "./parse.js";

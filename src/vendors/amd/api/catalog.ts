@@ -1,6 +1,6 @@
 /** What is known of each CUDA name. scripts/cuda-api writes the file that this reads. */
 import { readFileSync } from "node:fs";
-import { packagePath } from "../../../scene/installation.js";
+import { packagePath } from "../../../host/installation.js";
 import { type CudaLibrary, cudaLibraryOf } from "./libraries.js";
 
 export interface Row {

@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import { fileSource } from "../../../formats/bytes.js";
 import { Elf } from "../../../formats/elf/elf.js";
 import { readSymbols } from "../../../formats/elf/symbols.js";
+import { findProgram, type Host, listFolder, searchPath } from "../../../host/files.js";
 import type { InstalledCopy } from "../../../model/api.js";
-import { findProgram, type Host, listFolder, searchPath } from "../../../platform/host.js";
 import { scaleLibraries } from "../installation.js";
 import type { CudaName } from "./catalog.js";
 

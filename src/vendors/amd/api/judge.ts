@@ -1,7 +1,7 @@
 /** Tells a real gap from a forgotten library or header, and from a version mismatch. */
 import type { InstalledCopy } from "../../../model/api.js";
 import type { Cause } from "../../../model/kernel.js";
-import { compareReleases } from "../../../model/versions.js";
+import { compareReleases } from "../../../util/versions.js";
 import type { CudaName } from "./catalog.js";
 import { releaseName } from "./describe.js";
 

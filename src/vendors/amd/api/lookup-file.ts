@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import type { ByteSource } from "../../../formats/bytes.js";
 import { readText } from "../../../formats/text/lines.js";
-import { InputError } from "../../../model/errors.js";
+import { InputError } from "../../../util/errors.js";
 
 const Lookup = v.object({
   faultsceneLibraryLookup: v.literal(1),

@@ -1,10 +1,10 @@
 import { constants } from "node:fs";
 import { join } from "node:path";
 import { torchBuild } from "../../../frameworks/python/torch-build.js";
+import { isAccessible, pciAccelerators } from "../../../host/files.js";
 import type { Problem } from "../../../model/doctor.js";
 import { factsOf } from "../../../model/facts.js";
 import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
-import { isAccessible, pciAccelerators } from "../../../platform/host.js";
 import { coresAreOff, findDebugAgent, hasKfd, isScaleActive, rocmVersion, scaleFolder } from "../installation.js";
 import { amdGpus, amdTools, openedGpus } from "./machine.js";
 import { targetProblems } from "./targets.js";

@@ -1,7 +1,7 @@
 /** What ROCm's and SCALE's tools say of the GPUs. */
 import { join } from "node:path";
+import type { Host } from "../../../host/files.js";
 import { type Machine, type Tool, toolOutput } from "../../../platform/health.js";
-import type { Host } from "../../../platform/host.js";
 import { driverTargets, rocmFolder, scaleFolder } from "../installation.js";
 
 /** SCALE has renamed its tools twice. */

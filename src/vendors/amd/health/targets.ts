@@ -1,11 +1,12 @@
 /** Whether what is installed has code for these GPUs. */
-import { titleOf } from "../../../frameworks/python/environment.js";
+
 import { switchTorch, type TorchBuild, torchBuild, wrongTorchBuild } from "../../../frameworks/python/torch-build.js";
+import { listFolder } from "../../../host/files.js";
+import { titleOf } from "../../../host/python-environment.js";
 import type { Problem } from "../../../model/doctor.js";
-import { shellQuote } from "../../../model/shell.js";
-import { compareReleases } from "../../../model/versions.js";
 import type { Install } from "../../../platform/health.js";
-import { listFolder } from "../../../platform/host.js";
+import { shellQuote } from "../../../util/shell.js";
+import { compareReleases } from "../../../util/versions.js";
 import { driverTargets, isScaleActive, rocmVersion, scaleFolder, scaleLibraries } from "../installation.js";
 import { amdGpus } from "./machine.js";
 

@@ -5,7 +5,7 @@ import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Kernel } from "../../../model/kernel.js";
-import { formatBytes, hex } from "../../../model/units.js";
+import { formatBytes, hex } from "../../../util/units.js";
 import * as say from "./advice.js";
 
 export const PAGE_BYTES = 4096n;

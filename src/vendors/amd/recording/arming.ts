@@ -1,7 +1,7 @@
 /** Which of SCALE's and ROCm's switches a run sets. A variable that the user has set is left alone. */
 import { join } from "node:path";
+import type { Host } from "../../../host/files.js";
 import type { Fact } from "../../../model/common.js";
-import type { Host } from "../../../platform/host.js";
 import type { RunSettings } from "../../../platform/recorder.js";
 import { coresAreOff, findDebugAgent, hasKfd, isScaleActive, rocmVersion, scaleFolder } from "../installation.js";
 

@@ -1,6 +1,6 @@
 /** Finds the instruction that faulted. A wave runs on after a bad access, so its PC alone does not tell. */
 import type { Access } from "../../../model/kernel.js";
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import { PAGE_BYTES } from "../log-rules/memory-faults.js";
 import type { Instruction, Wave } from "./dump.js";
 

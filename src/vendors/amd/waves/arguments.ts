@@ -1,6 +1,6 @@
 /** A kernel's arguments, from the words that a wave dump prints and the layout that its code object gives. */
 import type { Argument } from "../../../model/kernel.js";
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import type { KernelInfo } from "../code-object.js";
 import type { Wave } from "./dump.js";
 

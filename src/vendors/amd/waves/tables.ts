@@ -1,7 +1,7 @@
 /** What a wave dump holds beyond a finding's fields. */
 import type { Table } from "../../../model/common.js";
-import { baseName } from "../../../model/paths.js";
-import { hex } from "../../../model/units.js";
+import { baseName } from "../../../util/paths.js";
+import { hex } from "../../../util/units.js";
 import type { Instruction, Stop, Wave } from "./dump.js";
 
 export function tablesOf(wave: Wave, stops: Stop[]): Table[] {

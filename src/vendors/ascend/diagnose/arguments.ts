@@ -1,12 +1,12 @@
 /** The launch's arguments, and each one's address against its tensor. */
 import { chunksOf } from "../../../formats/bytes.js";
 import { findDtype } from "../../../formats/tensor/dtype.js";
-import { summarise } from "../../../formats/tensor/summary.js";
 import type { StoredTensor } from "../../../formats/tensor/tensor.js";
 import type { Table } from "../../../model/common.js";
 import type { Argument } from "../../../model/kernel.js";
 import type { BufferInfo, TensorSummary } from "../../../model/tensor.js";
-import { formatBytes, hex } from "../../../model/units.js";
+import { summarise } from "../../../tensors/summary.js";
+import { formatBytes, hex } from "../../../util/units.js";
 import type { Operand } from "../fault.js";
 import { table } from "./facts.js";
 import { bytesNeeded, namesOf, storedTensor } from "./operands.js";

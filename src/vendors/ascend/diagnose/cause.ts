@@ -3,7 +3,7 @@ import { decodeExact, decodeValues, dtypeOf, findDtype } from "../../../formats/
 import { elementChunks } from "../../../formats/tensor/elements.js";
 import { indexAt, type StoredTensor } from "../../../formats/tensor/tensor.js";
 import type { Cause } from "../../../model/kernel.js";
-import { plural } from "../../../model/units.js";
+import { plural } from "../../../util/units.js";
 import type { Trouble } from "../errors/meaning.js";
 import type { Fault } from "../fault.js";
 import { addressProblem, type LaunchArgument } from "./arguments.js";

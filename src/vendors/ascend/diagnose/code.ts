@@ -1,6 +1,6 @@
 /** Where in the kernel's code the fault is, and what a core file holds of each core. */
 import type { Frame, Table } from "../../../model/common.js";
-import { formatBytes, hex } from "../../../model/units.js";
+import { formatBytes, hex } from "../../../util/units.js";
 import { wordsOf } from "../dump/core.js";
 import { registerName } from "../dump/core-registers.js";
 import type { KernelObject } from "../dump/kernel-object.js";

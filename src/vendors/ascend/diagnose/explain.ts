@@ -1,9 +1,9 @@
 /** From plogs, dumps, cores and kernel files to findings. */
 import { areDifferent } from "../../../logs/process.js";
-import { baseName } from "../../../model/paths.js";
 import type { Finding } from "../../../model/report.js";
-import { plural } from "../../../model/units.js";
 import type { Exhibits, Explanation } from "../../../platform/reader.js";
+import { baseName } from "../../../util/paths.js";
+import { plural } from "../../../util/units.js";
 import { RECORD } from "../errors/runtime-codes.js";
 import { addressTable, findingArguments, isAllZero, type LaunchArgument, launchArguments } from "./arguments.js";
 import { coreTables, faultingFrame } from "./code.js";

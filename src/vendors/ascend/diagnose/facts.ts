@@ -1,11 +1,11 @@
 /** The facts and tables of a fault that the logs give. */
 import { headOf } from "../../../formats/bytes.js";
 import { decodeValues, dtypeOf, formatValue } from "../../../formats/tensor/dtype.js";
-import { summarise } from "../../../formats/tensor/summary.js";
 import type { Fact, ShareLevel, Table } from "../../../model/common.js";
-import { baseName } from "../../../model/paths.js";
-import { hex, plural } from "../../../model/units.js";
-import { joined } from "../../../model/words.js";
+import { summarise } from "../../../tensors/summary.js";
+import { baseName } from "../../../util/paths.js";
+import { hex, plural } from "../../../util/units.js";
+import { joined } from "../../../util/words.js";
 import { type CoreError, errorsOf, infoDetails, rebuiltPc } from "../errors/decode.js";
 import { UNIT_NAMES } from "../errors/meaning.js";
 import { CORE_TASK_CODES, RUNTIME_CODES } from "../errors/runtime-codes.js";

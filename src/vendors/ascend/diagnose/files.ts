@@ -1,7 +1,8 @@
 /** Sorts the files by kind and opens them. One that cannot be read becomes a note. */
-import { inputProblem } from "../../../model/errors.js";
-import { baseName } from "../../../model/paths.js";
+
 import type { InputFile } from "../../../platform/reader.js";
+import { inputProblem } from "../../../util/errors.js";
+import { baseName } from "../../../util/paths.js";
 import { type CoreDump, readCore } from "../dump/core.js";
 import { type ExceptionDump, readExceptionDump } from "../dump/exception-dump.js";
 import { type KernelInfo, readKernelJson } from "../dump/kernel-json.js";

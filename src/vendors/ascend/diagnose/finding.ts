@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import type { Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
-import { baseName } from "../../../model/paths.js";
 import type { Finding } from "../../../model/report.js";
+import { baseName } from "../../../util/paths.js";
 import { RECORD } from "../errors/runtime-codes.js";
 import { type Fault, leadCore } from "../fault.js";
 import type { LaunchArgument } from "./arguments.js";

@@ -1,9 +1,9 @@
 /** Pairs each fault of the logs with its dump, its kernel's metadata and its object file. */
 import { dirname } from "node:path";
-import { InputError } from "../../../model/errors.js";
-import { sole } from "../../../model/lists.js";
-import { baseName } from "../../../model/paths.js";
 import type { Exhibits } from "../../../platform/reader.js";
+import { InputError } from "../../../util/errors.js";
+import { sole } from "../../../util/lists.js";
+import { baseName } from "../../../util/paths.js";
 import { errorOfCore } from "../dump/core-registers.js";
 import type { KernelInfo } from "../dump/kernel-json.js";
 import type { KernelObject } from "../dump/kernel-object.js";

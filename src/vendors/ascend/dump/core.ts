@@ -2,8 +2,8 @@
 import { type ByteSource, headOf, holds } from "../../../formats/bytes.js";
 import { Elf, type Section, stringAt } from "../../../formats/elf/elf.js";
 import { isShape } from "../../../formats/tensor/tensor.js";
-import { InputError } from "../../../model/errors.js";
-import { plural } from "../../../model/units.js";
+import { InputError } from "../../../util/errors.js";
+import { plural } from "../../../util/units.js";
 import type { Operand } from "../fault.js";
 import { roleOfKind } from "./enums.js";
 

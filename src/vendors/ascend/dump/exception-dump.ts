@@ -5,8 +5,8 @@
 import { BinaryReader, WireType } from "@bufbuild/protobuf/wire";
 import { type ByteSource, sliceSource } from "../../../formats/bytes.js";
 import { isShape } from "../../../formats/tensor/tensor.js";
-import { InputError } from "../../../model/errors.js";
-import { formatBytes } from "../../../model/units.js";
+import { InputError } from "../../../util/errors.js";
+import { formatBytes } from "../../../util/units.js";
 import type { Operand } from "../fault.js";
 import { dtypeOfNumber, formatOfNumber, roleOfKind } from "./enums.js";
 

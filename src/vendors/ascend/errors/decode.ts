@@ -1,5 +1,5 @@
 /** What a core's error registers say. */
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import { BITS_950 } from "./bits-950.js";
 import { CLASSIC_BITS } from "./classic-bits.js";
 import { control, type Meaning, type Trouble, type Unit } from "./meaning.js";

@@ -1,9 +1,10 @@
 /** Whether PyTorch, torch_npu, Triton-Ascend and CANN belong together. */
-import { installed, type PythonEnvironment, titleOf } from "../../../frameworks/python/environment.js";
+
 import { pip, requirementsOf } from "../../../frameworks/python/requirements.js";
+import { installed, type PythonEnvironment, titleOf } from "../../../host/python-environment.js";
 import type { Problem } from "../../../model/doctor.js";
-import { compareReleases, releaseOf } from "../../../model/versions.js";
 import type { Install } from "../../../platform/health.js";
+import { compareReleases, releaseOf } from "../../../util/versions.js";
 import { findCann } from "./machine.js";
 
 /** The releases that their makers tested with each CANN. From torch_npu's and vllm-ascend's compatibility tables. */

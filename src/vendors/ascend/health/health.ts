@@ -1,11 +1,11 @@
 import { constants } from "node:fs";
 import { machine as processor } from "node:os";
 import { join } from "node:path";
+import { isAccessible } from "../../../host/files.js";
 import type { Problem } from "../../../model/doctor.js";
 import { factsOf } from "../../../model/facts.js";
-import { shellQuote } from "../../../model/shell.js";
 import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
-import { isAccessible } from "../../../platform/host.js";
+import { shellQuote } from "../../../util/shell.js";
 import { dumpSettings } from "../dump-settings.js";
 import { productOf } from "../products.js";
 import { frameworkProblems } from "./frameworks.js";

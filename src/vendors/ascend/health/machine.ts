@@ -1,8 +1,8 @@
 /** The NPUs, the driver and the CANN toolkit of a machine. */
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { type Host, listFolder, pciAccelerators, tryReadText } from "../../../host/files.js";
 import { type Machine, toolOutput } from "../../../platform/health.js";
-import { type Host, listFolder, pciAccelerators, tryReadText } from "../../../platform/host.js";
 import { type NpuSmi, parseNpuSmi } from "../npu-smi.js";
 
 const HUAWEI = "0x19e5";

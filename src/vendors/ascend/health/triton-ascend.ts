@@ -1,10 +1,5 @@
 /** Triton-Ascend and community Triton both install `triton/`, and the last one wins. */
-import {
-  type Distribution,
-  installed,
-  type PythonEnvironment,
-  titleOf,
-} from "../../../frameworks/python/environment.js";
+
 import {
   activeClaims,
   type Claim,
@@ -13,9 +8,10 @@ import {
   tritonClaims,
 } from "../../../frameworks/python/ownership.js";
 import { isMet, pinned, reinstall, requirementsOf } from "../../../frameworks/python/requirements.js";
+import { type Distribution, installed, type PythonEnvironment, titleOf } from "../../../host/python-environment.js";
 import type { Problem } from "../../../model/doctor.js";
-import { compareReleases } from "../../../model/versions.js";
 import type { Install } from "../../../platform/health.js";
+import { compareReleases } from "../../../util/versions.js";
 
 const FIRST_WITH_DEPENDENCY = "3.2.1";
 

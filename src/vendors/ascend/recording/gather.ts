@@ -1,7 +1,7 @@
 /** Finds the plogs, dumps and kernel files that a run has left. */
 import { statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { listFolder } from "../../../platform/host.js";
+import { listFolder } from "../../../host/files.js";
 import type { Fault } from "../fault.js";
 
 export interface Found {

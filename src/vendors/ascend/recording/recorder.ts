@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, rmdirSync, rmSync } from "node:fs";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
-import { findProgram, tryReadText } from "../../../platform/host.js";
+import { findProgram, tryReadText } from "../../../host/files.js";
 import type { Recorder, Run } from "../../../platform/recorder.js";
 import { type AclDumpConfig, parseAclDumpConfig } from "../dump-settings.js";
 import { type NpuSmi, parseNpuSmi } from "../npu-smi.js";

@@ -1,6 +1,7 @@
 /** Chooses which bytes of a kernel's buffers fit the scene. */
-import { sumOf } from "../../../model/lists.js";
-import { endOf, type Span } from "../../../model/span.js";
+
+import { endOf, type Span } from "../../../util/address-range.js";
+import { sumOf } from "../../../util/lists.js";
 
 export interface Wanted extends Span {
   /** Where the kernel points into it. */

@@ -1,14 +1,14 @@
 /** Saves the buffers of the faulted kernel, within the scene's budget. */
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../../../model/errors.js";
-import { sumOf } from "../../../model/lists.js";
-import { covers, endOf, type Span } from "../../../model/span.js";
-import { formatBytes, hex, plural } from "../../../model/units.js";
+import { hasArguments, type Launch, mayHaveFaulted, wordsIn } from "../../../execution/launches.js";
+import type { MemoryMap } from "../../../execution/memory-map.js";
 import type { SceneWriter } from "../../../scene/writer.js";
+import { covers, endOf, type Span } from "../../../util/address-range.js";
+import { messageOf } from "../../../util/errors.js";
+import { sumOf } from "../../../util/lists.js";
+import { formatBytes, hex, plural } from "../../../util/units.js";
 import type { FaultedKernel } from "../core/faulted.js";
-import { hasArguments, type Launch, mayHaveFaulted, wordsIn } from "../recording/launches.js";
-import type { MemoryMap } from "../recording/memory-map.js";
 import { choose, type Wanted } from "./budget.js";
 import { FREED_SINCE, type Rescuer } from "./rescuer.js";
 

@@ -2,8 +2,8 @@
 import { randomBytes } from "node:crypto";
 import { accessSync, constants, existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { isRoomy } from "../../../host/files.js";
 import type { Process } from "../../../model/common.js";
-import { isRoomy } from "../../../platform/host.js";
 import type { Run } from "../../../platform/recorder.js";
 
 /** Without the second flag, the dump of a module that holds an `assert` stalls for ever. Never `skip_abort`: it swallows the fault. */

@@ -1,19 +1,19 @@
 /** Turns one faulted process, or one core, into a scene. */
 import { join } from "node:path";
 import * as v from "valibot";
+import { launchesOf } from "../../../execution/launches.js";
+import { MemoryMap } from "../../../execution/memory-map.js";
+import { ProbeState } from "../../../execution/probe-file.js";
+import type { PythonInventory } from "../../../execution/python-file.js";
+import { PROBE_ROLE, PYTHON_ROLE } from "../../../execution/record.js";
 import { fileSource, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
-import type { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
 import type { Process } from "../../../model/common.js";
-import { formatBytes } from "../../../model/units.js";
 import type { Run } from "../../../platform/recorder.js";
 import { variablesIn } from "../../../scene/variables.js";
 import type { SceneWriter } from "../../../scene/writer.js";
+import { formatBytes } from "../../../util/units.js";
 import { type FaultedKernel, faultedKernels } from "../core/faulted.js";
-import { launchesOf } from "../recording/launches.js";
-import { MemoryMap } from "../recording/memory-map.js";
-import { PROBE_ROLE, PYTHON_ROLE } from "../recording/recording.js";
-import { ProbeState } from "../recording/state.js";
 import { BufferRescue } from "./buffers.js";
 import { faultedDevice, likeliestDevice } from "./faulted-device.js";
 import type { Greeting, HeldProcess } from "./held.js";

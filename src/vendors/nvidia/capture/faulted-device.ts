@@ -1,8 +1,9 @@
 /** Which of a process's GPUs faulted, by the process's own numbers. A core has only the driver's. */
+
+import { launchesOf, mayHaveFaulted } from "../../../execution/launches.js";
+import { dumpBeganIn } from "../../../execution/probe-file.js";
 import type { Process } from "../../../model/common.js";
 import type { FaultedKernel } from "../core/faulted.js";
-import { launchesOf, mayHaveFaulted } from "../recording/launches.js";
-import { dumpBeganIn } from "../recording/state.js";
 import type { Greeting } from "./held.js";
 
 /** Empty unless every launch that may have faulted ran on the same one. */

@@ -2,8 +2,8 @@
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import * as v from "valibot";
+import { ProbeState } from "../../../execution/probe-file.js";
 import { Count } from "../../../model/common.js";
-import { ProbeState } from "../recording/state.js";
 import { within } from "./deadline.js";
 
 /** The probe's first message. The fields beyond its state never reach a scene whole. */

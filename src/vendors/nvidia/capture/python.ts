@@ -1,7 +1,7 @@
 /** Has a held Python process list its tensors. */
 import { readFileSync, rmSync } from "node:fs";
 import * as v from "valibot";
-import { PythonInventory } from "../../../frameworks/pytorch/memory-schema.js";
+import { PythonInventory } from "../../../execution/python-file.js";
 import type { HeldProcess } from "./held.js";
 
 /** Another thread may never give up the GIL. */

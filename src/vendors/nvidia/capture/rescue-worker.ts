@@ -1,8 +1,8 @@
 /** The second process of a rescue. Copies hang in the faulted process, but its memory can be opened from here. */
 import { appendFileSync, closeSync } from "node:fs";
 import koffi from "koffi";
-import { messageOf } from "../../../model/errors.js";
-import { endWithStarter } from "../../../platform/lifeline.js";
+import { endWithStarter } from "../../../host/lifeline.js";
+import { messageOf } from "../../../util/errors.js";
 import { accessFor, Driver, DriverError } from "../driver/driver.js";
 import { listenForDescriptors } from "./descriptor-socket.js";
 

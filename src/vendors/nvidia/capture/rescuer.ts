@@ -1,10 +1,10 @@
 /** Copies device memory out of a held process, through a worker that opens it from a context of its own. */
 import { type ChildProcess, spawn } from "node:child_process";
 import { appendFileSync, readFileSync, rmSync } from "node:fs";
-import { endOf, type Span } from "../../../model/span.js";
-import { hex } from "../../../model/units.js";
-import { selfCommand } from "../../../scene/installation.js";
-import type { Mapping } from "../recording/memory-map.js";
+import type { Mapping } from "../../../execution/memory-map.js";
+import { selfCommand } from "../../../host/installation.js";
+import { endOf, type Span } from "../../../util/address-range.js";
+import { hex } from "../../../util/units.js";
 import { within } from "./deadline.js";
 import type { HeldProcess } from "./held.js";
 import type { CopyRequest, WorkerAnswer } from "./rescue-worker.js";

@@ -1,7 +1,7 @@
 /** A CUDA core dump. Opening one reads its section table and a few small tables, however much memory it holds. */
 import { type ByteSource, holds, memorySource } from "../../../formats/bytes.js";
 import { Elf, SectionType, stringAt } from "../../../formats/elf/elf.js";
-import { InputError } from "../../../model/errors.js";
+import { InputError } from "../../../util/errors.js";
 import { Device } from "./device.js";
 import { isCore } from "./recognise.js";
 import { MetadataRow } from "./rows.js";

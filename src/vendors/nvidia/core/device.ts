@@ -1,6 +1,6 @@
 import type { ByteSource } from "../../../formats/bytes.js";
 import type { Dim3 } from "../../../model/common.js";
-import { InputError } from "../../../model/errors.js";
+import { InputError } from "../../../util/errors.js";
 import { Cubin } from "../cubin/cubin.js";
 import { ContextRow, DeviceRow, GridRow, ModuleRow } from "./rows.js";
 import { Kind, type Row } from "./sections.js";

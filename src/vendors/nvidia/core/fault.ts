@@ -1,7 +1,7 @@
 /** Finds the warp that a core was taken for. */
 import type { ElfSymbol } from "../../../formats/elf/symbols.js";
 import type { Dim3 } from "../../../model/common.js";
-import { sole } from "../../../model/lists.js";
+import { sole } from "../../../util/lists.js";
 import type { Core } from "./core.js";
 import type { Device, Grid, Module } from "./device.js";
 import { ASSERT_CODE } from "./exceptions.js";

@@ -1,6 +1,6 @@
 /** The demo's program: launches assets/demo/read_pages.cu with one bad page number, through the driver alone. */
 import { readFileSync } from "node:fs";
-import { packagePath } from "../../../scene/installation.js";
+import { packagePath } from "../../../host/installation.js";
 import { Driver, pinned, struct } from "../driver/driver.js";
 
 const SYMBOL = "_Z10read_pagesPKfPKiPfi";

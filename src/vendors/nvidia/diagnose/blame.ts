@@ -1,5 +1,5 @@
 /** Finds the loaded element that made an address bad. */
-import { sole } from "../../../model/lists.js";
+import { sole } from "../../../util/lists.js";
 import { ancestorsOf, keyOf, operandsOf, originalOf } from "../sass/machine/history.js";
 import { type Cell, TAINT } from "../sass/machine/value.js";
 import { shiftWith } from "../sass/machine/what-if.js";

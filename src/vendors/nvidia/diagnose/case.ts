@@ -1,5 +1,5 @@
 /** What the parts of one diagnosis share. */
-import type { Region } from "../recording/recording.js";
+import type { Region } from "../../../execution/record.js";
 import { Launch } from "../sass/machine/launch.js";
 import { Machine } from "../sass/machine/machine.js";
 import { Program } from "../sass/machine/program.js";

@@ -1,5 +1,5 @@
 /** Says why an address is bad. */
-import { plural } from "../../../model/units.js";
+import { plural } from "../../../util/units.js";
 import { ancestorsOf, keyOf, wordOf } from "../sass/machine/history.js";
 import { type Cell, hasLane } from "../sass/machine/value.js";
 import { type Culprit, culpritsBy, culpritsByTrial, onlyCulprit } from "./blame.js";

@@ -1,6 +1,6 @@
 /** Writes out the steps from an index to an address. */
 import type { Cause } from "../../../model/kernel.js";
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import { keyOf } from "../sass/machine/history.js";
 import type { Cell } from "../sass/machine/value.js";
 import { labelOf } from "./element.js";

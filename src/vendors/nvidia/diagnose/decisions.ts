@@ -1,5 +1,5 @@
 /** What the branches on the way to an access were decided by. */
-import { sole } from "../../../model/lists.js";
+import { sole } from "../../../util/lists.js";
 import { ancestorsOf, keyOf, operandsOf, wordOf } from "../sass/machine/history.js";
 import { type Cell, hasLane } from "../sass/machine/value.js";
 import type { Decision } from "../sass/machine/warp.js";

@@ -1,5 +1,5 @@
 /** From a fault's raw facts to its access, thread and cause. docs/causes.md tells how each is proven. */
-import { InputError } from "../../../model/errors.js";
+import { InputError } from "../../../util/errors.js";
 import { isDecodable } from "../sass/decode/decode.js";
 import { formatInstruction } from "../sass/format.js";
 import type { MemoryUse } from "../sass/instruction.js";

@@ -2,7 +2,7 @@
 import { type Dtype, decodeExact, findDtype, formatValue } from "../../../formats/tensor/dtype.js";
 import { rowMajorStrides } from "../../../formats/tensor/tensor.js";
 import type { BufferInfo } from "../../../model/tensor.js";
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import { wordOf } from "../sass/machine/history.js";
 import type { Cell } from "../sass/machine/value.js";
 import type { Case } from "./case.js";

@@ -1,6 +1,6 @@
 /** Says where an access went: the report's `access`, and the words for its summary. */
 import type { Access } from "../../../model/kernel.js";
-import { formatBytes, hex, plural } from "../../../model/units.js";
+import { formatBytes, hex, plural } from "../../../util/units.js";
 import type { MemoryUse } from "../sass/instruction.js";
 import { WINDOW_BYTES } from "../sass/machine/launch.js";
 import type { Touch } from "../sass/machine/touch.js";

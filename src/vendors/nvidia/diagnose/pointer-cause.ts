@@ -1,5 +1,5 @@
 /** Causes in which the pointer is at fault, whatever the index. */
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import { wordOf } from "../sass/machine/history.js";
 import type { Case } from "./case.js";
 import { elementOf, labelOf } from "./element.js";

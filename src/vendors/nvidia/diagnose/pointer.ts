@@ -1,6 +1,6 @@
 /** Finds the pointer that an address was derived from. */
-import { wordsIn } from "../recording/launches.js";
-import type { Region } from "../recording/recording.js";
+import { wordsIn } from "../../../execution/launches.js";
+import type { Region } from "../../../execution/record.js";
 import { ancestorsOf, type Loaded, operandsOf, wordOf } from "../sass/machine/history.js";
 import { ADDRESS_BANK } from "../sass/machine/launch.js";
 import type { Touch } from "../sass/machine/touch.js";

@@ -1,6 +1,6 @@
 /** Finds the faulting thread by running blocks of the grid, for when its warp had exited before the core was taken. */
 import type { Dim3 } from "../../../model/common.js";
-import { plural } from "../../../model/units.js";
+import { plural } from "../../../util/units.js";
 import { ancestorsOf, sourcesOf } from "../sass/machine/history.js";
 import type { Leap } from "../sass/machine/loops.js";
 import type { Machine } from "../sass/machine/machine.js";

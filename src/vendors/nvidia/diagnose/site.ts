@@ -1,7 +1,8 @@
 /** What the diagnosis takes and gives: plain facts of one fault, wherever they were read from. */
+
+import type { Region } from "../../../execution/record.js";
 import type { Dim3 } from "../../../model/common.js";
 import type { Access, Cause } from "../../../model/kernel.js";
-import type { Region } from "../recording/recording.js";
 
 /** Bytes that start at an address. */
 export interface Span {

@@ -1,5 +1,5 @@
 /** One lane's address, taken apart. */
-import { formatBytes, plural } from "../../../model/units.js";
+import { formatBytes, plural } from "../../../util/units.js";
 import { keyOf, wordOf } from "../sass/machine/history.js";
 import type { Cell } from "../sass/machine/value.js";
 import type { Case } from "./case.js";

@@ -1,5 +1,5 @@
 /** Decides which lanes of an access faulted. No core says so: it has to follow from their addresses. */
-import type { Region } from "../recording/recording.js";
+import type { Region } from "../../../execution/record.js";
 import { WINDOW_BYTES } from "../sass/machine/launch.js";
 import type { Touch } from "../sass/machine/touch.js";
 import { hasLane, lanesOf } from "../sass/machine/value.js";

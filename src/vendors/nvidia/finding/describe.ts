@@ -6,7 +6,7 @@ import { factsOf } from "../../../model/facts.js";
 import { userFrame } from "../../../model/frames.js";
 import { briefKernelName } from "../../../model/kernel.js";
 import type { Finding } from "../../../model/report.js";
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import type { Device } from "../core/device.js";
 import { describeArguments } from "./arguments.js";
 import { attempt, type Evidence } from "./evidence.js";

@@ -1,8 +1,8 @@
-import { InputError } from "../../../model/errors.js";
+import type { Recording } from "../../../execution/record.js";
 import type { Finding } from "../../../model/report.js";
 import type { Scene } from "../../../scene/open.js";
+import { InputError } from "../../../util/errors.js";
 import type { Core } from "../core/core.js";
-import type { Recording } from "../recording/recording.js";
 
 /** All that there is of one fault. Any part may be missing. */
 export interface Evidence {

@@ -1,16 +1,16 @@
 /** The finding of a core that was taken for an exception or a trap. */
 import { isDeepStrictEqual } from "node:util";
+import type { Launch } from "../../../execution/record.js";
 import { functionName } from "../../../formats/demangle.js";
 import type { Fact, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import type { Warp } from "../../../model/kernel.js";
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import { type Exception, exceptionOf, TRAP } from "../core/exceptions.js";
 import { type Fault, instructionBefore } from "../core/fault.js";
 import type { Lane } from "../core/threads.js";
 import type { Diagnosis } from "../diagnose/site.js";
 import { explainAssert } from "../pytorch/asserts.js";
-import type { Launch } from "../recording/recording.js";
 import { withAssertLine } from "./assert-line.js";
 import { coreFields, framesAt, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
 import { attempt, type Evidence } from "./evidence.js";

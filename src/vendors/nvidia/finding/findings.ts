@@ -1,12 +1,12 @@
+import { openRecording } from "../../../execution/record.js";
 import type { ByteSource } from "../../../formats/bytes.js";
-import { InputError } from "../../../model/errors.js";
 import type { Finding } from "../../../model/report.js";
-import { formatBytes } from "../../../model/units.js";
 import type { Exhibits, Explanation } from "../../../platform/reader.js";
 import type { Scene } from "../../../scene/open.js";
+import { InputError } from "../../../util/errors.js";
+import { formatBytes } from "../../../util/units.js";
 import { Core } from "../core/core.js";
 import { findFaults } from "../core/fault.js";
-import { openRecording } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { faultFinding } from "./fault-finding.js";
 import { hangFinding } from "./hang-finding.js";

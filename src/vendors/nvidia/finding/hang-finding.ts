@@ -2,8 +2,8 @@
 import { functionName } from "../../../formats/demangle.js";
 import type { Dim3, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
-import { sole, sumOf } from "../../../model/lists.js";
-import { plural } from "../../../model/units.js";
+import { sole, sumOf } from "../../../util/lists.js";
+import { plural } from "../../../util/units.js";
 import type { Core } from "../core/core.js";
 import type { Device, Grid } from "../core/device.js";
 import { instructionBefore, kernelAt, type LoadedKernel } from "../core/fault.js";

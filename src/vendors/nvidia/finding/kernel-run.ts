@@ -1,18 +1,19 @@
 /** One run of one kernel, as the core and the noted launches tell it together. */
+
+import { couldBePointer } from "../../../execution/pointers.js";
+import type { Launch, Region } from "../../../execution/record.js";
 import { functionName } from "../../../formats/demangle.js";
 import type { ElfSymbol } from "../../../formats/elf/symbols.js";
 import type { Dim3 } from "../../../model/common.js";
 import type { Finding } from "../../../model/report.js";
-import { covers } from "../../../model/span.js";
-import { hex } from "../../../model/units.js";
+import { covers } from "../../../util/address-range.js";
+import { hex } from "../../../util/units.js";
 import type { Grid } from "../core/device.js";
 import type { LoadedKernel } from "../core/fault.js";
-import type { Launch, Region } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { provenGridSize } from "./grid-size.js";
 import { agreed, alikeLaunches, matchingLaunches } from "./launches.js";
 import { type Signature, signatureFrom } from "./parameters.js";
-import { couldBePointer } from "./pointers.js";
 
 const SMALL_BUFFER_BYTES = 4096;
 

@@ -1,14 +1,15 @@
 /** The finding of a scene with no core: the fault is one of the launches that nothing has cleared. */
+
+import { mayHaveFaulted, UNKNOWN_KERNEL } from "../../../execution/launches.js";
+import type { Launch, Recording } from "../../../execution/record.js";
 import { functionName } from "../../../formats/demangle.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
 import type { Category, Finding } from "../../../model/report.js";
-import { plural } from "../../../model/units.js";
+import { plural } from "../../../util/units.js";
 import { CUDA_ERRORS } from "../log-rules/error-table.js";
 import { explainAssert } from "../pytorch/asserts.js";
 import { kernelOfLambdaIn } from "../pytorch/kernels.js";
-import { mayHaveFaulted, UNKNOWN_KERNEL } from "../recording/launches.js";
-import type { Launch, Recording } from "../recording/recording.js";
 import { bareName, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { type Conclusion, kernelRun } from "./kernel-run.js";

@@ -1,12 +1,12 @@
 /** Matches a kernel to the launches that the probe noted. */
 import { isDeepStrictEqual } from "node:util";
+import { hasArguments, type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "../../../execution/launches.js";
 import { functionName } from "../../../formats/demangle.js";
 import { userFrame } from "../../../model/frames.js";
 import type { RecentLaunch } from "../../../model/kernel.js";
-import { groupBy } from "../../../model/lists.js";
+import { groupBy } from "../../../util/lists.js";
 import { type Grid, isOneBlock } from "../core/device.js";
 import type { ParameterSlot } from "../cubin/attributes.js";
-import { hasArguments, type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "../recording/launches.js";
 
 const SHOWN = { before: 8, after: 3 };
 

@@ -1,7 +1,7 @@
 /** How to get the source line, in the terms of whatever built the kernel. */
 import { functionName } from "../../../formats/demangle.js";
 import type { Frame } from "../../../model/common.js";
-import { sole } from "../../../model/lists.js";
+import { sole } from "../../../util/lists.js";
 import type { Evidence } from "./evidence.js";
 import type { KernelRun } from "./kernel-run.js";
 

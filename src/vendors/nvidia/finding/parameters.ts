@@ -1,13 +1,14 @@
 /** Names and types for a kernel's parameters, from whatever is there. */
+
+import type { DeclaredParameter } from "../../../execution/record.js";
+import { asWritten } from "../../../execution/types.js";
 import { declarationOf, functionName } from "../../../formats/demangle.js";
 import type { LoadedKernel } from "../core/fault.js";
 import type { KernelAttributes, ParameterSlot } from "../cubin/attributes.js";
 import type { Parameter } from "../diagnose/site.js";
 import { knownKernel } from "../pytorch/kernels.js";
-import type { DeclaredParameter } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { parametersInSource } from "./source-names.js";
-import { asWritten } from "./types.js";
 
 export interface Signature {
   parameters: Parameter[];

@@ -1,4 +1,4 @@
-import { sole } from "../../../model/lists.js";
+import { sole } from "../../../util/lists.js";
 import { STACK_ADVICE } from "../core/exceptions.js";
 import type { Fault } from "../core/fault.js";
 import { type Lane, STACK_POINTER } from "../core/threads.js";

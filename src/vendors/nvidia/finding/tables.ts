@@ -1,6 +1,6 @@
 /** The faulting thread's registers and on-chip memory. */
 import type { Table } from "../../../model/common.js";
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import type { Fault } from "../core/fault.js";
 import { type Lane, STACK_POINTER } from "../core/threads.js";
 

@@ -1,9 +1,10 @@
 /** Hands a fault to the diagnosis, and uses its answer to tell launches apart. */
+
+import { mayHaveFaulted } from "../../../execution/launches.js";
+import type { Launch } from "../../../execution/record.js";
 import { type Fault, gridOf, kernelOf } from "../core/fault.js";
 import { BUDGET_MS, diagnose } from "../diagnose/diagnose.js";
 import type { Diagnosis } from "../diagnose/site.js";
-import { mayHaveFaulted } from "../recording/launches.js";
-import type { Launch } from "../recording/recording.js";
 import { attempt, type Evidence } from "./evidence.js";
 import { type KernelRun, kernelRun } from "./kernel-run.js";
 import { agreed, agreedSymbol, alikeLaunches } from "./launches.js";

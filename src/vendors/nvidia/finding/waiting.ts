@@ -1,7 +1,7 @@
 /** Which warps wait where, in a core that was asked for. */
 import type { Dim3, Frame, Table } from "../../../model/common.js";
 import { splitAtUser } from "../../../model/frames.js";
-import { hex, plural } from "../../../model/units.js";
+import { hex, plural } from "../../../util/units.js";
 import type { Device, Grid } from "../core/device.js";
 import { instructionBefore } from "../core/fault.js";
 import type { Lane } from "../core/threads.js";

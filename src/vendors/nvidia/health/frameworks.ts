@@ -1,10 +1,5 @@
 /** Whether the installed frameworks and toolkit suit this driver and these GPUs. */
-import {
-  type Distribution,
-  installed,
-  type PythonEnvironment,
-  titleOf,
-} from "../../../frameworks/python/environment.js";
+
 import { pip, reinstall } from "../../../frameworks/python/requirements.js";
 import {
   describeBuild,
@@ -13,10 +8,11 @@ import {
   torchBuild,
   wrongTorchBuild,
 } from "../../../frameworks/python/torch-build.js";
+import { listFolder, searchPath, tryReadText } from "../../../host/files.js";
+import { type Distribution, installed, type PythonEnvironment, titleOf } from "../../../host/python-environment.js";
 import type { Problem } from "../../../model/doctor.js";
-import { compareReleases, releaseOf } from "../../../model/versions.js";
 import type { Install } from "../../../platform/health.js";
-import { listFolder, searchPath, tryReadText } from "../../../platform/host.js";
+import { compareReleases, releaseOf } from "../../../util/versions.js";
 import { FIRST_DRIVER, type NvidiaMachine } from "./machine.js";
 
 const TURING = 75;

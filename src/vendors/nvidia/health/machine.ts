@@ -1,9 +1,9 @@
 /** The GPUs, the driver and the toolkit of a machine: from nvidia-smi where it answers, and from files otherwise. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { releaseOf } from "../../../model/versions.js";
+import { type Host, listFolder, pciAccelerators, tryReadText } from "../../../host/files.js";
 import { type Machine, type Tool, toolOutput } from "../../../platform/health.js";
-import { type Host, listFolder, pciAccelerators, tryReadText } from "../../../platform/host.js";
+import { releaseOf } from "../../../util/versions.js";
 
 const NVIDIA = "0x10de";
 const QUERY_ROW = /^([^,|\n]+), (\d+\.\d+), (\w+)\r?$/gm;

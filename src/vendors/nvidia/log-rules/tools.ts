@@ -6,9 +6,9 @@ import type { Frame } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Access, Kernel } from "../../../model/kernel.js";
-import { baseName } from "../../../model/paths.js";
 import type { Category } from "../../../model/report.js";
-import { hex, plural } from "../../../model/units.js";
+import { baseName } from "../../../util/paths.js";
+import { hex, plural } from "../../../util/units.js";
 import * as say from "./advice.js";
 import { categoryOfException } from "./exception.js";
 

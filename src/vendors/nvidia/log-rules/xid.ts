@@ -4,7 +4,7 @@ import type { Description, LogLine, LogMatch, LogRule, RuleRole } from "../../..
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Category } from "../../../model/report.js";
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import * as say from "./advice.js";
 import { categoryOfException } from "./exception.js";
 

@@ -1,10 +1,10 @@
 /** `multinomial` reduces its probabilities to their extremes, compares those, and asserts in a kernel of its own. */
 import { isDeepStrictEqual } from "node:util";
+import { pointerWords } from "../../../execution/pointers.js";
+import { scalarType } from "../../../execution/types.js";
 import { rowMajorStrides } from "../../../formats/tensor/tensor.js";
 import type { Evidence } from "../finding/evidence.js";
 import { argumentBytes, type KernelRun } from "../finding/kernel-run.js";
-import { pointerWords } from "../finding/pointers.js";
-import { scalarType } from "../finding/types.js";
 import type { Check } from "./check.js";
 import { nativeName } from "./kernels.js";
 

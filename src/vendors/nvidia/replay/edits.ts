@@ -1,10 +1,11 @@
 /** `--set`: changes one scalar argument, or one element of a buffer. */
+
+import { isPointerType, pointeeType, scalarType } from "../../../execution/types.js";
 import { type Dtype, decodeValues, findDtype } from "../../../formats/tensor/dtype.js";
 import { elementCount, indexAt, rowMajorStrides } from "../../../formats/tensor/tensor.js";
-import { InputError } from "../../../model/errors.js";
 import type { Argument } from "../../../model/kernel.js";
 import { type BufferInfo, elementOffset } from "../../../model/tensor.js";
-import { isPointerType, pointeeType, scalarType } from "../finding/types.js";
+import { InputError } from "../../../util/errors.js";
 
 export type Edit = { argument: number; content: Buffer } | { address: bigint; content: Buffer };
 

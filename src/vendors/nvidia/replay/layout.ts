@@ -2,7 +2,7 @@
  * Lays out the replay's address space. Nearby buffers share one reservation and keep their distances, with nothing
  * mapped between them, so an address that led nowhere at the fault leads nowhere again, even when they all move.
  */
-import { couldBePointer } from "../finding/pointers.js";
+import { couldBePointer } from "../../../execution/pointers.js";
 import type { Plan } from "./plan.js";
 
 export interface Span {

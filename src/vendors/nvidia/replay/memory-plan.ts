@@ -1,11 +1,12 @@
 /** Which memory a replay needs, and what of it the scene lacks. */
+
+import { pointerWords } from "../../../execution/pointers.js";
+import type { Region } from "../../../execution/record.js";
 import { headOf } from "../../../formats/bytes.js";
 import type { Finding } from "../../../model/report.js";
-import { formatBytes, hex } from "../../../model/units.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
+import { formatBytes, hex } from "../../../util/units.js";
 import { argumentBytes, type KernelRun } from "../finding/kernel-run.js";
-import { pointerWords } from "../finding/pointers.js";
-import type { Region } from "../recording/recording.js";
 import { contains, merged, type Span } from "./layout.js";
 import type { Plan } from "./plan.js";
 

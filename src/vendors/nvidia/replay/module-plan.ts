@@ -2,8 +2,8 @@
 import { type ByteSource, fileSource, headOf, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { elfHeader } from "../../../formats/elf/elf.js";
-import { InputError } from "../../../model/errors.js";
-import { firstFew } from "../../../model/words.js";
+import { InputError } from "../../../util/errors.js";
+import { firstFew } from "../../../util/words.js";
 import { Cubin, isCubin } from "../cubin/cubin.js";
 import type { KernelRun } from "../finding/kernel-run.js";
 import type { Plan } from "./plan.js";

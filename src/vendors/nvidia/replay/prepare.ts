@@ -2,10 +2,10 @@
 
 import { gunzip, isGzip } from "../../../formats/archive/gzip.js";
 import { headOf } from "../../../formats/bytes.js";
-import { InputError } from "../../../model/errors.js";
 import type { Finding } from "../../../model/report.js";
-import { hex } from "../../../model/units.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
+import { InputError } from "../../../util/errors.js";
+import { hex } from "../../../util/units.js";
 import { describeArguments } from "../finding/arguments.js";
 import { investigate } from "../finding/findings.js";
 import { argumentBytes, type KernelRun } from "../finding/kernel-run.js";

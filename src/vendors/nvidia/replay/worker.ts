@@ -1,12 +1,12 @@
 /** The replay's child process. A fault ends its use of the GPU, and may end it, so it does nothing else. */
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pointerWords } from "../../../execution/pointers.js";
 import { chunksOf, fileSource, sliceSource } from "../../../formats/bytes.js";
 import { Elf } from "../../../formats/elf/elf.js";
-import { InputError } from "../../../model/errors.js";
-import { endWithStarter } from "../../../platform/lifeline.js";
+import { endWithStarter } from "../../../host/lifeline.js";
+import { InputError } from "../../../util/errors.js";
 import { DriverError } from "../driver/driver.js";
-import { pointerWords } from "../finding/pointers.js";
 import { Gpu, refusalOf } from "./gpu.js";
 import { contains, RESERVATION_ALIGNMENT, reservationsFor, type Span } from "./layout.js";
 import type { Outcome, Plan } from "./plan.js";

@@ -1,5 +1,5 @@
 /** Assembly text in nvdisasm's spelling, without its cache and ordering hints. */
-import { hex } from "../../../model/units.js";
+import { hex } from "../../../util/units.js";
 import {
   type AddressOperand,
   FILES,

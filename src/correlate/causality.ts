@@ -1,0 +1,131 @@
+/** Which sightings are one fault, and which follow from which. */
+
+import { cameBefore, isDeviceFault, ranksOf, type Sighting } from "../logs/observation.js";
+import { areDifferent } from "../logs/process.js";
+
+/** Peers of a failed rank wait for up to half an hour by default before they give up. */
+const SAME_JOB_MS = 3600_000;
+
+/** Loose files go with anything. Two scenes go together only when they are ranks of one job. */
+export function ofOneJob({ scene: a }: Sighting, { scene: b }: Sighting): boolean {
+  if (!a || !b || a.folder === b.folder) return true;
+  if (a.process.job !== b.process.job || a.process.rank === b.process.rank) return false;
+  return Math.abs(Date.parse(a.created) - Date.parse(b.created)) < SAME_JOB_MS;
+}
+
+/** Whether `other` is a second account, by another rule or reader, of the fault that `lead` names. */
+export function isSameFault(lead: Sighting, other: Sighting): boolean {
+  if (other.rule === undefined || other.rule === lead.rule || !vendorsAgree(lead, other)) return false;
+  if (areFarApart(lead, other)) return false;
+  const sameCategory = lead.finding.category === other.finding.category;
+  // One build may fail in many ways, each unrelated to the last.
+  if (lead.finding.compiler && other.finding.compiler) return quoteOneLine(lead, other);
+  if (other.role !== "cause") {
+    const oneVoice = other.role === "aftermath" && !areDifferent(lead.finding.process, other.finding.process);
+    return sameCategory && lead.role === other.role && (lead.rule === undefined || oneVoice);
+  }
+  if (lead.rule === undefined && lead.scene && lead.scene.folder === other.scene?.folder && sameCategory) return true;
+  if (!sameCategory && !(lead.rule === undefined && isDeviceFault(lead) && isProgramFault(other))) return false;
+  // An assert's text names the function that holds it, which need not be the kernel.
+  const kernelsAgree = mayBeOneKernel(lead, other) || (sameCategory && other.finding.category === "device-assert");
+  return kernelsAgree && !onDifferentDevices(lead, other);
+}
+
+/** Whether `later` is an error that `lead` brought about. */
+export function follows(later: Sighting, lead: Sighting): boolean {
+  if (areFarApart(lead, later)) return false;
+  if (later.role === "cause") return followsHardware(later, lead) || stallsAfter(later, lead);
+  if (later.role !== "symptom") return true;
+  if (!vendorsAgree(lead, later) || onDifferentDevices(lead, later)) return false;
+  if (lead.finding.category === later.finding.category) return true;
+  if (isDeviceFault(lead) || lead.finding.category === "hang" || !isDeviceFault(later)) return true;
+  // A kernel that reads a peer's memory faults when the peer exits. A process's own allocation or compile error, if
+  // it lived on to fault, is another matter.
+  return later.precedence < 0 || (areDifferent(lead.finding.process, later.finding.process) && cameBefore(lead, later));
+}
+
+/**
+ * Whether a late error comes of a timeout, and not the other way about: aborting a collective kills its kernel, and
+ * some libraries trap when they give up. A rank that timed out had no fault then, or it would have told of that.
+ */
+export function comesOfTimeout(symptom: Sighting, timeout: Sighting): boolean {
+  if (symptom.role !== "symptom" || !isDeviceFault(symptom)) return false;
+  if (timeout.role !== "aftermath" || timeout.finding.category !== "hang" || timeout.isSecondHand) return false;
+  if (!ofOneJob(timeout, symptom) || !cameBefore(timeout, symptom)) return false;
+  const [faulted, waiting] = [ranksOf(symptom), new Set(ranksOf(timeout))];
+  if (faulted.length > 0 && waiting.size > 0) return faulted.every((rank) => waiting.has(rank));
+  return symptom.precedence < 0 && !areDifferent(symptom.finding.process, timeout.finding.process);
+}
+
+/** Whether a process that ended of an ordinary error may be why another waited, or lost its connection. */
+export function mayExplain(error: Sighting, aftermath: Sighting): boolean {
+  if (aftermath.role !== "aftermath" || !ofOneJob(error, aftermath)) return false;
+  if (!["hang", "communication"].includes(aftermath.finding.category)) return false;
+  // A launcher tells of a kill only once it has noticed, which may be after the peers have.
+  if (error.rankState === "killed") return true;
+  const [failed, peer] = [error, aftermath].map(({ finding }) => finding.process);
+  const unnamed = aftermath.followsAnyExit && (failed?.rank === undefined || peer?.rank === undefined);
+  return unnamed ? cameBefore(error, aftermath) : areDifferent(failed, peer) && !cameBefore(aftermath, error);
+}
+
+/** Whether it is why, so that there is no fault of an accelerator or a link to report. */
+export function explains(error: Sighting, aftermath: Sighting): boolean {
+  if (!mayExplain(error, aftermath)) return false;
+  // A launcher kills those that hang, too.
+  if (error.rankState === "killed") return aftermath.finding.category === "communication";
+  // A server logs errors and lives on, and so did a rank that is among those that complain.
+  const complaining = ranksOf(aftermath);
+  return (
+    aftermath.followsAnyExit ?? (complaining.length > 0 && ranksOf(error).some((rank) => !complaining.includes(rank)))
+  );
+}
+
+export function namesSameKernel({ finding: a }: Sighting, { finding: b }: Sighting): boolean {
+  const names = ({ kernel }: typeof a) =>
+    [kernel?.name, kernel?.symbol, kernel?.operator].flatMap((name) => name || []);
+  const plain = (name: string) => /([\w$]+)(?:<.*)?$/.exec(name)?.[1] ?? name;
+  return names(a).some((one) => names(b).some((two) => one.includes(plain(two)) || two.includes(plain(one))));
+}
+
+function quoteOneLine({ finding: a }: Sighting, { finding: b }: Sighting): boolean {
+  return a.evidence.some((one) => b.evidence.some((two) => one.text === two.text));
+}
+
+function mayBeOneKernel(a: Sighting, b: Sighting): boolean {
+  return !a.finding.kernel || !b.finding.kernel || namesSameKernel(a, b);
+}
+
+function followsHardware(later: Sighting, lead: Sighting): boolean {
+  const failed = lead.finding.category === "hardware" && (isDeviceFault(later) || later.finding.category === "hang");
+  return failed && cameBefore(lead, later) && !onDifferentDevices(lead, later);
+}
+
+/** The driver may time out as it takes a faulted program's work off the device. */
+function stallsAfter(later: Sighting, lead: Sighting): boolean {
+  const sameDevice = inKernelLog(lead) && inKernelLog(later) && !onDifferentDevices(lead, later);
+  return sameDevice && later.finding.category === "hang" && isProgramFault(lead) && cameBefore(lead, later);
+}
+
+/** A job's log is one story, but a kernel log covers months. */
+function areFarApart(a: Sighting, b: Sighting): boolean {
+  const moment = ({ clock }: Sighting) => Date.parse(`2000-${clock?.replace(" ", "T")}Z`);
+  return inKernelLog(a) && inKernelLog(b) && Math.abs(moment(a) - moment(b)) > SAME_JOB_MS;
+}
+
+function inKernelLog({ rule, scene, finding }: Sighting): boolean {
+  return rule !== undefined && !scene && finding.process?.deviceId !== undefined;
+}
+
+function isProgramFault(sighting: Sighting): boolean {
+  return isDeviceFault(sighting) && sighting.finding.category !== "hardware";
+}
+
+function vendorsAgree({ finding: a }: Sighting, { finding: b }: Sighting): boolean {
+  return a.vendor === b.vendor || a.vendor === "none" || b.vendor === "none";
+}
+
+/** By the kernel log's PCI addresses. A UUID cannot be compared with one. */
+function onDifferentDevices(a: Sighting, b: Sighting): boolean {
+  const [one, two] = [a, b].map(({ finding }) => /\w\w:\w\w(?=(?:\.\d)?$)/.exec(finding.process?.deviceId ?? "")?.[0]);
+  return one !== undefined && two !== undefined && one.toLowerCase() !== two.toLowerCase();
+}

@@ -1,0 +1,103 @@
+/** A first cause with all that followed it, and the finding that tells of both. */
+
+import { mergeFacts } from "../logs/merge.js";
+import { inTimeOrder, ranksOf, type Sighting } from "../logs/observation.js";
+import { factsOf } from "../model/facts.js";
+import type { RankEvent } from "../model/job.js";
+import type { Consequence, Finding } from "../model/report.js";
+import { describeRanks } from "../util/ranks.js";
+
+const MAX_CONSEQUENCES = 12;
+
+export interface Fault {
+  lead: Sighting;
+  consequences: Sighting[];
+  /** An ordinary error of another process, which may be why the lead was left waiting. */
+  earlier?: Sighting;
+}
+
+export function findingOf(fault: Fault): Finding {
+  const { lead } = fault;
+  const finding = { ...withRepeats(lead) };
+  const ranks = rankEvents(fault);
+  if (ranks.length > 1) finding.ranks = ranks;
+  const faulted = ranks.filter(({ state }) => state === "faulted");
+  // The device's own message seldom names a rank; the error that the host then got does.
+  if (finding.process?.rank === undefined && faulted.length === 1) {
+    finding.process = { ...finding.process, rank: faulted[0]?.rank };
+  }
+  const devices = new Set([...lead.witnesses.values()].flatMap(({ process }) => process.deviceId ?? []));
+  if (devices.size > 1) finding.facts = mergeFacts(finding.facts ?? [], factsOf({ devices: [...devices].join(", ") }));
+  finding.suspects = [...new Set([...finding.suspects, ...suspectsOf(fault, ranks)])];
+  finding.consequences = [...finding.consequences, ...consequencesOf(fault)];
+  return finding;
+}
+
+export function withRepeats({ finding, count, rule }: Sighting): Finding {
+  const [first, ...rest] = finding.evidence;
+  if (!first || count < 2 || rule === undefined) return finding;
+  return { ...finding, evidence: [{ ...first, repeats: Math.max(count, first.repeats ?? 0) }, ...rest] };
+}
+
+function consequencesOf({ lead, consequences }: Fault): Consequence[] {
+  const known = new Set(lead.finding.consequences.map(({ summary }) => summary));
+  const bySummary = new Map<string, Consequence>();
+  for (const sighting of inTimeOrder(consequences)) {
+    const { summary, category, evidence } = sighting.finding;
+    const old = bySummary.get(summary);
+    const ranks = [...new Set([...(old?.ranks ?? []), ...ranksOf(sighting)])].sort((a, b) => a - b);
+    const count = Math.max(old?.count ?? 0, sighting.count, ranks.length);
+    bySummary.set(summary, {
+      ...(sighting.role !== "noise" && { category }),
+      summary,
+      ...(ranks.length > 0 && { ranks }),
+      ...(count > 1 && { count }),
+      evidence: old?.evidence ?? evidence.slice(0, 1),
+    });
+  }
+  return [...bySummary.values()].filter(({ summary }) => !known.has(summary)).slice(0, MAX_CONSEQUENCES);
+}
+
+/** What each rank did: the first thing known of it, from the cause outwards. */
+function rankEvents({ lead, consequences }: Fault): RankEvent[] {
+  const events = new Map<number | undefined, RankEvent>();
+  const add = (event: RankEvent) => events.has(event.rank) || events.set(event.rank, event);
+  lead.finding.ranks?.forEach(add);
+  for (const sighting of [lead, ...consequences]) {
+    for (const { process, time } of sighting.witnesses.values()) {
+      const { rank, host } = process;
+      const state = stateOf(sighting, lead);
+      if (rank !== undefined) {
+        add({ rank, ...(host && { host }), ...(time && { time }), state, text: sighting.finding.summary });
+      }
+    }
+  }
+  return [...events.values()];
+}
+
+function stateOf(sighting: Sighting, lead: Sighting): RankEvent["state"] {
+  const { role, rankState, finding } = sighting;
+  if (rankState) return rankState;
+  if (role === "aftermath") return finding.category === "hang" ? "waiting" : "failed";
+  const ownFault = sighting === lead || (role === "symptom" && finding.category === lead.finding.category);
+  return ownFault ? "faulted" : "failed";
+}
+
+function suspectsOf({ lead, earlier }: Fault, ranks: RankEvent[]): string[] {
+  if (earlier) {
+    const who =
+      earlier.finding.process?.rank === undefined ? "another process" : `rank ${earlier.finding.process.rank}`;
+    return [
+      `The others may have been waiting for ${who}: ${earlier.finding.summary} (${earlier.file}:${earlier.line})`,
+    ];
+  }
+  const waiting = new Set(ranks.filter(({ state }) => state === "waiting").map(({ rank }) => rank ?? 0));
+  if (lead.role !== "aftermath" || lead.finding.ranks || waiting.size === 0) return [];
+  const highest = ranks.reduce((most, { rank = 0 }) => Math.max(most, rank), 0);
+  // With most ranks missing, this is one host's log or an excerpt, and silence means nothing.
+  if (highest >= 2 * waiting.size) return [];
+  const silent = Array.from({ length: highest + 1 }, (_, rank) => rank).filter((rank) => !waiting.has(rank));
+  return silent.length > 0
+    ? [`The others may have been waiting for ${describeRanks(silent)}, of which no timeout is logged.`]
+    : [];
+}

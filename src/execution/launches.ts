@@ -1,0 +1,122 @@
+/** Turns the probe's ring into launches, with each graph opened into its kernels. */
+
+import type { Dim3, Frame } from "../model/common.js";
+import { withoutRewrittenFrames } from "./compiled-frames.js";
+import type { KernelRecord, ProbeState, RingEntry } from "./probe-file.js";
+
+/** Stands for kernels that ran but that the probe could not see, so that no other is taken for the only one. */
+export const UNKNOWN_KERNEL = "(unknown kernel)";
+
+export interface Launch {
+  /** Mangled. */
+  symbol: string;
+  grid: Dim3;
+  blockDim: Dim3;
+  cluster?: Dim3;
+  cooperative: boolean;
+  dynamicSharedBytes: number;
+  stream: bigint;
+  /** The argument bytes, laid out as the kernel sees them. Absent when they are not known for sure. */
+  parameters?: Buffer;
+  layout?: { offset: number; bytes: number }[];
+  /** Python frames, innermost first. For a kernel in a graph, those of its capture. */
+  stack: Frame[];
+  inGraph: boolean;
+  /** A later synchronize succeeded. See `mayHaveFaulted`. */
+  finished: boolean;
+  /** Nothing that was enqueued after it on its stream is known to have finished. */
+  lastFinished?: boolean;
+  /** When it was enqueued, in nanoseconds since the epoch. */
+  time: bigint;
+  /** When its graph captured it. */
+  captured?: bigint;
+  /** The process's own number for the GPU. */
+  device?: number;
+  /** The function that the program passed to the driver. */
+  handle?: string;
+}
+
+const UNSEEN: KernelRecord = { grid: [0, 0, 0], block: [0, 0, 0], shared: 0, stack: [] };
+
+/** Past a frame whose code is gone the stack would skip a call, and show its caller's line as the launch. */
+function stackOf(record: KernelRecord, frames: Frame[]): Frame[] {
+  const stack = record.stack.map((at) => ({ ...frames[at] }));
+  const lost = stack.findIndex((frame) => frame.file === undefined);
+  return withoutRewrittenFrames(lost < 0 ? stack : stack.slice(0, lost));
+}
+
+function launchOf(state: ProbeState, entry: RingEntry, record: KernelRecord): Launch {
+  const kernel = record.kernel === undefined ? undefined : state.kernels[record.kernel];
+  const inGraph = entry.graph !== undefined;
+  return {
+    symbol: kernel?.symbol ?? UNKNOWN_KERNEL,
+    grid: record.grid,
+    blockDim: record.block,
+    cluster: record.cluster,
+    cooperative: record.cooperative ?? false,
+    dynamicSharedBytes: record.shared,
+    stream: BigInt(entry.stream),
+    parameters: record.parameters === undefined ? undefined : Buffer.from(record.parameters, "hex"),
+    layout: kernel?.layout,
+    stack: stackOf(record, state.frames),
+    inGraph,
+    finished: entry.finished,
+    time: BigInt(entry.time),
+    captured: inGraph && record.time ? BigInt(record.time) : undefined,
+    device: entry.device < 0 ? undefined : entry.device,
+    handle: kernel?.handle,
+  };
+}
+
+function kernelsOf(state: ProbeState, entry: RingEntry): KernelRecord[] {
+  if (entry.graph === undefined) return [entry];
+  const graph = state.graphs[entry.graph];
+  return [...(graph?.kernels ?? []), ...(graph?.complete ? [] : [UNSEEN])];
+}
+
+/** A graph may be replayed a thousand times between waits: its first unfinished launch and its last stand for all. */
+function withoutRepeatedGraphs(entries: RingEntry[], lastFinished: Set<RingEntry>): RingEntry[] {
+  const kept = new Map<number, { first?: RingEntry; last: RingEntry }>();
+  for (const entry of entries) {
+    if (entry.graph === undefined) continue;
+    kept.set(entry.graph, { first: kept.get(entry.graph)?.first ?? (entry.finished ? undefined : entry), last: entry });
+  }
+  return entries.filter(
+    (entry) =>
+      entry.graph === undefined ||
+      lastFinished.has(entry) ||
+      Object.values(kept.get(entry.graph) ?? {}).includes(entry),
+  );
+}
+
+export function launchesOf(state: ProbeState): Launch[] {
+  const finished = state.launches.filter((entry) => entry.finished);
+  const lastFinished = new Set(new Map(finished.map((entry) => [`${entry.context} ${entry.stream}`, entry])).values());
+  return withoutRepeatedGraphs(state.launches, lastFinished).flatMap((entry) =>
+    kernelsOf(state, entry).map((record) => ({
+      ...launchOf(state, entry, record),
+      lastFinished: lastFinished.has(entry),
+    })),
+  );
+}
+
+/**
+ * With cores armed, a kernel whose last store faults still finishes, and a wait for it succeeds. No kernel runs after
+ * it. So when the core shows the kernel gone, the last finished launch of each stream is in doubt too.
+ */
+export function mayHaveFaulted({ finished, lastFinished = false }: Launch, kernelIsGone: boolean): boolean {
+  return !finished || (kernelIsGone && lastFinished);
+}
+
+/** True too where either side is unknown. The padding between arguments is whatever the launcher's memory held. */
+export function hasArguments({ parameters, layout = [] }: Launch, seen: Buffer | undefined, slots = layout): boolean {
+  if (!parameters || !seen) return true;
+  return slots.every(({ offset, bytes }) =>
+    parameters.subarray(offset, offset + bytes).equals(seen.subarray(offset, offset + bytes)),
+  );
+}
+
+/** Every aligned 64-bit word: any of them may be a pointer, also inside a struct. */
+export function wordsIn(bytes: Buffer | undefined): bigint[] {
+  return bytes ? Array.from({ length: bytes.length >> 3 }, (_, at) => bytes.readBigUInt64LE(8 * at)) : [];
+}

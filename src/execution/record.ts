@@ -1,0 +1,92 @@
+/** What a scene adds to a core: the launches, who owned which memory, and the rescued bytes. */
+import * as v from "valibot";
+import { type ByteSource, sliceSource } from "../formats/bytes.js";
+import { readJson } from "../formats/json.js";
+import { filesWithRole, type Scene } from "../scene/open.js";
+import { covers, type Span } from "../util/address-range.js";
+import { type Launch, launchesOf } from "./launches.js";
+import { MemoryMap, type Region } from "./memory-map.js";
+import { dumpBeganIn, ProbeState } from "./probe-file.js";
+import { PythonInventory } from "./python-file.js";
+import { type DeclaredParameter, declaredParameters, elementTypeAt } from "./triton-signature.js";
+
+export type { DeclaredParameter, Launch, Region };
+
+export const PROBE_ROLE = "probe";
+export const PYTHON_ROLE = "python";
+const MAX_JSON_BYTES = 128 << 20;
+
+export interface SavedSpan extends Span {
+  source: ByteSource;
+}
+
+export interface Recording {
+  /** Why the probe held the process. `error` means that a driver call failed and no core was taken. */
+  trigger: ProbeState["trigger"];
+  /** The `CUresult` that the program got, if it got one before the capture. */
+  errorCode?: number;
+  /** The driver began a core, though the scene may have none that can be read. */
+  dumpBegan: boolean;
+  /** The newest launches, oldest first. A graph launch stands here as its kernels. */
+  launches: Launch[];
+  /** All that was rescued. Of a region too large for the budget, that is a window at each of the kernel's pointers. */
+  saved: SavedSpan[];
+  /** Undefined for an address in nothing known: wild, or one of the module's own variables. */
+  regionAt(address: bigint, launch: Launch): Region | undefined;
+  /** Rescued device memory, as the fault left it; undefined unless all of it was saved. */
+  read(address: bigint, bytes: number): Buffer | undefined;
+  declaredParameters(launch: Launch): DeclaredParameter[] | undefined;
+}
+
+function readPart<Schema extends v.GenericSchema>(
+  scene: Scene,
+  role: string,
+  schema: Schema,
+): v.InferOutput<Schema> | undefined {
+  const [file] = filesWithRole(scene, role);
+  if (!file) return undefined;
+  try {
+    return v.parse(schema, readJson(file.source, MAX_JSON_BYTES));
+  } catch {
+    scene.notes.push(`${file.path} is damaged, and was not used.`);
+    return undefined;
+  }
+}
+
+/** The saved bytes from `address` on, at most `bytes` of them. */
+function savedFrom(saved: SavedSpan[], address: bigint, bytes: number): ByteSource | undefined {
+  const rest = ({ start, bytes }: Span): number => bytes - Number(address - start);
+  const [span] = saved.filter((piece) => covers(piece, address)).sort((a, b) => rest(b) - rest(a));
+  return span && sliceSource(span.source, Number(address - span.start), Math.min(bytes, rest(span)));
+}
+
+/** Undefined for a scene that the probe had no part in. */
+export function openRecording(scene: Scene): Recording | undefined {
+  const state = readPart(scene, PROBE_ROLE, ProbeState);
+  if (!state) return undefined;
+  const python = readPart(scene, PYTHON_ROLE, PythonInventory) ?? {};
+  const memory = new MemoryMap(state, python);
+  const saved = filesWithRole(scene, "buffer").flatMap(({ address, source }) =>
+    address ? [{ start: BigInt(address), bytes: source.size, source }] : [],
+  );
+  return {
+    trigger: state.trigger,
+    errorCode: state.errorCode,
+    dumpBegan: dumpBeganIn(state),
+    launches: launchesOf(state),
+    saved,
+    regionAt(address, launch) {
+      const region = memory.regionAt(address, launch);
+      if (!region || region.buffer.state === "freed" || region.buffer.state === "host") return region;
+      const bytes = savedFrom(saved, region.start, region.bytes);
+      const dtype =
+        region.buffer.dtype ?? (region.bounds === "block" ? elementTypeAt(region, launch, python) : undefined);
+      return { ...region, saved: bytes, buffer: { ...region.buffer, dtype, savedBytes: bytes?.size ?? 0 } };
+    },
+    read(address, bytes) {
+      const source = savedFrom(saved, address, bytes);
+      return source?.size === bytes ? source.read(0, bytes) : undefined;
+    },
+    declaredParameters: (launch) => declaredParameters(launch, python),
+  };
+}

@@ -1,0 +1,86 @@
+/**
+ * Proves which tensor owned an address at a launch. The host runs ahead of the GPU, so by the fault that memory may
+ * have been freed and given to a tensor that the kernel never saw.
+ */
+
+import { covers, type Span } from "../util/address-range.js";
+import type { LiveTensor, PythonInventory, Range } from "./python-file.js";
+
+export interface Owner extends Span {
+  /** Absent where only the allocator's block is proven. */
+  tensor?: LiveTensor;
+}
+
+export interface LaunchTimes {
+  enqueued: bigint;
+  /** For a kernel in a graph: when it was captured, if that is known. */
+  graph?: { captured?: bigint };
+}
+
+/** The trace has whole microseconds, from a clock that is only calibrated against ours. */
+const CLOCK_DOUBT_NS = 2000n;
+
+export function spanOf({ address, bytes }: Range): Span {
+  return { start: BigInt(address), bytes };
+}
+
+function extentOf({ shape, strides, elementBytes }: LiveTensor): number {
+  return (shape.reduce((last, size, axis) => last + (size - 1) * (strides[axis] ?? 0), 0) + 1) * elementBytes;
+}
+
+export class TorchMemory {
+  readonly #blocks: Span[];
+  readonly #graphPools: Span[];
+  readonly #events: (Span & { time: bigint; freed: boolean })[];
+  readonly #tensors: Required<Owner>[];
+  readonly #tracedSince?: bigint;
+
+  constructor({ allocator, tensors = [] }: PythonInventory) {
+    this.#blocks = allocator?.blocks.map(spanOf) ?? [];
+    this.#graphPools = allocator?.graphPools.map(spanOf) ?? [];
+    this.#events =
+      allocator?.events.map((event) => ({ ...spanOf(event), time: BigInt(event.time), freed: event.freed })) ?? [];
+    this.#tensors = tensors.map((tensor) => ({ start: BigInt(tensor.address), bytes: extentOf(tensor), tensor }));
+    this.#tracedSince = allocator?.tracedSince === undefined ? undefined : BigInt(allocator.tracedSince);
+  }
+
+  /** `pointers` are the kernel's own, which tell apart the views of one storage. */
+  ownerAt(address: bigint, times: LaunchTimes, pointers: bigint[]): Owner | undefined {
+    // A graph's own pool is handed out while it is captured, and only replayed afterwards.
+    const inGraphPool = times.graph && this.#graphPools.some((pool) => covers(pool, address));
+    const time = inGraphPool ? times.graph?.captured : times.enqueued;
+    const found = time === undefined ? undefined : this.#blockAt(address, time);
+    if (!found) return undefined;
+    return (found.stillHeld && this.#tensorIn(found.block, address, pointers)) || found.block;
+  }
+
+  #blockAt(address: bigint, time: bigint): { block: Span; stillHeld: boolean } | undefined {
+    if (this.#tracedSince === undefined || this.#tracedSince > time) return undefined;
+    const events = this.#events.filter((event) => covers(event, address));
+    const near = events.filter((event) => event.time > time - CLOCK_DOUBT_NS && event.time < time + CLOCK_DOUBT_NS);
+    // Next to a launch that used the memory, a lone allocation came before it and a lone free after it.
+    if (near.length > 1) return undefined;
+    const next = events.find((event) => (near.includes(event) ? event.freed : event.time > time));
+    if (next) return next.freed ? { block: { start: next.start, bytes: next.bytes }, stillHeld: false } : undefined;
+    const block = this.#blocks.find((live) => covers(live, address));
+    return block && { block, stillHeld: true };
+  }
+
+  /**
+   * A view may have been made after the launch. So a tensor stands only if it fills the block, or if it starts
+   * inside the block exactly where the kernel was pointed.
+   */
+  #tensorIn(block: Span, address: bigint, pointers: bigint[]): Owner | undefined {
+    const candidates = this.#tensors.filter((owner) => covers(owner, address) && covers(block, owner.start));
+    const pointedAt = candidates.filter(({ start }) => start !== block.start && pointers.includes(start));
+    const filling = candidates.filter(({ start, bytes }) => start === block.start && bytes === block.bytes);
+    return (pointedAt.length > 0 ? pointedAt : filling).sort(
+      (a, b) => b.bytes - a.bytes || merit(b.tensor) - merit(a.tensor),
+    )[0];
+  }
+}
+
+/** Of tensors over the same bytes, the one that the user would recognise: named, and not raw storage. */
+function merit({ name, elementBytes, view }: LiveTensor): number {
+  return (name ? 4 : 0) + (elementBytes > 1 ? 2 : 0) + (view ? 0 : 1);
+}

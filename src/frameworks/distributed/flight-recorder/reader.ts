@@ -1,0 +1,148 @@
+/** Names the rank that never arrived, from the flight-recorder dumps of a job. */
+
+import { factsOf } from "../../../model/facts.js";
+import { newFinding, signatureOf } from "../../../model/finding.js";
+import { userFrame } from "../../../model/frames.js";
+import type { RankEvent } from "../../../model/job.js";
+import type { Finding } from "../../../model/report.js";
+import type { Exhibits, Explanation, Reader } from "../../../platform/reader.js";
+import { InputError, inputProblem } from "../../../util/errors.js";
+import { sole } from "../../../util/lists.js";
+import { baseName } from "../../../util/paths.js";
+import { describeRanks } from "../../../util/ranks.js";
+import { plural } from "../../../util/units.js";
+import { type Collective, type Dump, isDump, readDump } from "./dump.js";
+import { describeCall, type Standstill, standstills } from "./standstill.js";
+
+export const flightRecorderReader: Reader = { recognises: isDump, explain: async (exhibits) => explainDumps(exhibits) };
+
+function explainDumps({ files, logFindings }: Exhibits): Explanation {
+  const notes: string[] = [];
+  const dumps = new Map<number, Dump>();
+  for (const file of files) {
+    try {
+      const dump = readDump(file);
+      if (!dumps.has(dump.rank)) dumps.set(dump.rank, dump);
+    } catch (error) {
+      notes.push(inputProblem(error));
+    }
+  }
+  if (dumps.size === 0) {
+    if (notes[0]) throw new InputError(notes[0]);
+    return { findings: [], notes };
+  }
+  const timedOut = logFindings.some(({ category }) => category === "hang" || category === "communication");
+  const first = firstOf(standstills([...dumps.values()], timedOut));
+  if (!first) notes.push(`No collective is stuck in the flight-recorder dumps of ${describeRanks([...dumps.keys()])}.`);
+  return { findings: first ? findingsOf(first, dumps) : [], notes };
+}
+
+/** A rank may be absent from one group because it waits in another. The first cause is one that waits nowhere. */
+function firstOf(all: Standstill[]): Standstill | undefined {
+  const waits = (rank: number) => all.some(({ calls }) => calls.has(rank));
+  return (
+    all.find(({ mismatched }) => mismatched) ??
+    all.find(({ absent }) => absent.length > 0 && !absent.some(waits)) ??
+    all.find(({ absent }) => absent.some((rank) => !waits(rank))) ??
+    all.find(({ silent }) => silent.length > 0) ??
+    all[0]
+  );
+}
+
+function findingsOf(standstill: Standstill, dumps: Map<number, Dump>): Finding[] {
+  const { group, calls, absent, silent } = standstill;
+  const [call] = calls.values();
+  if (!call) return [];
+  const place = userFrame(call.stack);
+  const verdict = verdictOf(standstill, `${call.name} number ${call.sequence}`);
+  const culprit = sole(absent);
+  const ranks: RankEvent[] = [
+    ...absent.map((rank) => ({ rank, state: "absent" as const, ...lastSeen(dumps.get(rank), call) })),
+    ...[...calls].map(([rank, own]) => ({
+      rank,
+      state: "waiting" as const,
+      time: own.time,
+      text: `in ${describeCall(own)}`,
+    })),
+  ];
+  const finding = newFinding({
+    category: "hang",
+    vendor: "none",
+    basis: "dump",
+    signature: signatureOf(
+      "flight-recorder",
+      verdict.cause?.kind,
+      call.name,
+      place?.file && baseName(place.file),
+      place?.line,
+    ),
+    time: call.time,
+    process: culprit === undefined ? {} : { rank: culprit },
+    ranks,
+    facts: factsOf(
+      { "process group": group, "waiting at": placeOf(call), "no dump from": describeRanks(silent) },
+      "symbols",
+    ),
+    ...verdict,
+  });
+  return [finding];
+}
+
+function verdictOf(
+  { calls, absent, silent, mismatched }: Standstill,
+  what: string,
+): Pick<Finding, "summary"> & Partial<Finding> {
+  if (mismatched) {
+    return {
+      summary: `ranks made different calls where the first made ${what}`,
+      cause: {
+        kind: "collective-mismatch",
+        text: "every rank must call the same collectives, in the same order, with the same shapes",
+      },
+      advice: ["Look for a branch or a shape that depends on the rank's own data."],
+    };
+  }
+  if (absent.length > 0) {
+    return {
+      summary: `${describeRanks(absent)} never arrived at ${what}`,
+      cause: {
+        kind: "absent-rank",
+        text: `${plural(calls.size, "rank")} entered the collective, and it cannot end without ${describeRanks(absent)}`,
+      },
+      advice: [
+        `Find what ${describeRanks(absent)} did after its last collective: a crash, a slow step, the end of its data, or another branch.`,
+      ],
+    };
+  }
+  if (silent.length > 0) {
+    return {
+      summary: `${what} never finished, and ${describeRanks(silent)} left no dump`,
+      suspects: [
+        `The others may have been waiting for ${describeRanks(silent)}: a process that has died writes no dump.`,
+      ],
+      advice: ["Gather the dumps and logs of every host, and explain them together."],
+    };
+  }
+  return {
+    summary: `every rank entered ${what}, and it never finished`,
+    suspects: ["A link may have failed, or an earlier kernel on one rank may never have ended."],
+    advice: ["Look for Xid and network errors in each host's kernel log: `sudo dmesg | faultscene explain -`."],
+  };
+}
+
+function lastSeen(dump: Dump | undefined, missed: Collective): Pick<RankEvent, "time" | "text"> {
+  const last = dump?.collectives.findLast(
+    ({ group, sequence }) => group !== missed.group || sequence < missed.sequence,
+  );
+  if (!last) return { text: "called no collective before it" };
+  const place = placeOf(last);
+  return {
+    time: last.time,
+    text: `last called ${last.name} number ${last.sequence}${place ? ` at \`${place}\`` : ""}`,
+  };
+}
+
+function placeOf({ stack }: Collective): string | undefined {
+  const frame = userFrame(stack);
+  return frame && `${frame.file}:${frame.line}`;
+}

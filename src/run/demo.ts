@@ -1,0 +1,40 @@
+/** The main job on a kernel of our own: live where there is an NVIDIA GPU, and from a recording of it elsewhere. */
+import { cpSync, readdirSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { explain } from "../explain/explain.js";
+import { packagePath, selfCommand } from "../host/installation.js";
+import { openScene } from "../scene/open.js";
+import { sealScene } from "../scene/trust.js";
+import { claimFolder } from "../scene/writer.js";
+import { sumOf } from "../util/lists.js";
+import { hasNvidiaDriver } from "../vendors/nvidia/capture/recorder.js";
+import { run } from "./run.js";
+import type { SavedScene } from "./scenes.js";
+
+export interface DemoOptions {
+  out: string;
+  onMessage(text: string): void;
+}
+
+async function crashLive({ out, onMessage }: DemoOptions): Promise<SavedScene | undefined> {
+  if (!hasNvidiaDriver(process.env)) return undefined;
+  onMessage("running a kernel that has one bad entry in its page table");
+  // The PTX names its source by a relative path.
+  const cwd = packagePath("assets", "demo");
+  return (await run(selfCommand("demo-program"), { cwd, out: resolve(out), onMessage })).scenes[0];
+}
+
+/** A copy, so that the commands which the report offers can be tried on it. */
+async function recorded({ out, onMessage }: DemoOptions): Promise<SavedScene> {
+  onMessage("no NVIDIA GPU can be used here, so this is the scene that the demo's kernel left on an H200");
+  const folder = claimFolder(resolve(out), "read_pages-recorded");
+  cpSync(packagePath("assets", "demo", "scene"), folder, { recursive: true });
+  sealScene(folder, openScene(folder).manifest.created);
+  const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => statSync(join(folder, name)));
+  const bytes = sumOf(files, (stats) => (stats.isFile() ? stats.size : 0));
+  return { folder, bytes, report: await explain([folder], { localSources: false }) };
+}
+
+export async function demo(options: DemoOptions): Promise<SavedScene> {
+  return (await crashLive(options)) ?? recorded(options);
+}

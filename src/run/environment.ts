@@ -1,0 +1,32 @@
+/** The program's environment: the user's own, with what the platforms asked for added to it. */
+import { delimiter } from "node:path";
+import { packagePath } from "../host/installation.js";
+import type { Armed } from "../platform/recorder.js";
+
+const SANITIZER_RUNTIME = /lib(?:clang_rt\.)?(?:a|hwa|t|m|l)san/;
+
+/**
+ * Ours go first, so that a library which wraps `dlsym` cannot hide the driver from them; they hand every call on.
+ * Only a sanitizer's runtime must stay ahead.
+ */
+function preloadWith(ours: string[], users = ""): string {
+  const libraries = users.split(/[ :]/).filter((library) => library && !ours.includes(library));
+  const isRuntime = (library: string): boolean => SANITIZER_RUNTIME.test(library);
+  return [...libraries.filter(isRuntime), ...ours, ...libraries.filter((library) => !isRuntime(library))].join(":");
+}
+
+export function armedEnvironment(user: Readonly<NodeJS.ProcessEnv>, armed: Armed[]): NodeJS.ProcessEnv {
+  const env: NodeJS.ProcessEnv = Object.assign({}, user, ...armed.map((platform) => platform.env));
+  const preload = armed.flatMap((platform) => platform.preload ?? []);
+  if (preload.length > 0) {
+    env.LD_PRELOAD = preloadWith(preload, env.LD_PRELOAD);
+    // A program linked to AddressSanitizer refuses to start behind any preloaded library.
+    env.ASAN_OPTIONS = ["verify_asan_link_order=0", env.ASAN_OPTIONS].filter(Boolean).join(":");
+  }
+  const hooks = new Set(armed.flatMap((platform) => platform.pythonHooks ?? []));
+  if (hooks.size > 0) {
+    env.FAULTSCENE_PYTHON_HOOKS = [...hooks].join(",");
+    env.PYTHONPATH = [packagePath("probe", "python"), env.PYTHONPATH].filter(Boolean).join(delimiter);
+  }
+  return env;
+}

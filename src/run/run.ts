@@ -1,0 +1,230 @@
+/** Watches one program: arms every platform, runs it, and saves and explains what faulted. */
+import { dirname, join, resolve } from "node:path";
+import { memorySource } from "../formats/bytes.js";
+import { nativePart } from "../host/native.js";
+import { platforms } from "../inputs/platforms.js";
+import { choiceOr, FAULT_ACTIONS } from "../model/choices.js";
+import { Level } from "../model/common.js";
+import type { Exit } from "../model/manifest.js";
+import type { Finding } from "../model/report.js";
+import type { Armed, Run, RunSettings } from "../platform/recorder.js";
+import { checkList, InputError, messageOf } from "../util/errors.js";
+import { callerOf } from "./caller.js";
+import { endsWithProgram, isOnContainerLayer, layerWarning } from "./container.js";
+import type { ProgramEnd } from "./ending.js";
+import { armedEnvironment } from "./environment.js";
+import { becomeProgram } from "./exec.js";
+import { makeWorkFolder, removeFolder, usableOut } from "./folders.js";
+import { Launcher } from "./launcher.js";
+import type { Listeners } from "./listeners.js";
+import { readOutput } from "./output.js";
+import { type Program, runDirectly } from "./program.js";
+import { pruneScenes } from "./prune.js";
+import { type EarlyVerdict, type SavedScene, Scenes } from "./scenes.js";
+import { DEFAULT_SETTINGS } from "./settings.js";
+import { StandIn } from "./stand-in.js";
+import { TerminationLog } from "./termination-log.js";
+
+export interface RunOptions extends Partial<RunSettings> {
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+  /** Runs the program and does nothing else. */
+  disabled?: boolean;
+  /** A file that gets the first verdict. By default Kubernetes' /dev/termination-log, where there is one. */
+  terminationLog?: string;
+  /** For a caller that will end as the program did: forwards its signals, and if `disabled` replaces it with the program. @internal */
+  standIn?: boolean;
+  /** Called as soon as a scene is explained, which may be long before the program ends. */
+  onScene?(scene: SavedScene): void | Promise<void>;
+  onMessage?(text: string): void;
+}
+
+export interface RunResult {
+  exit: Exit;
+  scenes: SavedScene[];
+}
+
+const OUTPUT_BYTES = 8 << 20;
+const SLOW_CAPTURE_MS = 2500;
+
+function settingsOf(options: RunOptions, tell: Run["tell"]): RunSettings {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  const settings: RunSettings = { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
+  return {
+    ...settings,
+    level: choiceOr("level", settings.level, Level.options, DEFAULT_SETTINGS.level, tell),
+    // A slip must not be what ends the program.
+    onFault: choiceOr("onFault", settings.onFault, FAULT_ACTIONS, "raise", tell),
+  };
+}
+
+class Session implements Run {
+  readonly started = new Date();
+  readonly saved: SavedScene[] = [];
+  readonly command: string[];
+  readonly cwd: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly settings: RunSettings;
+  readonly #scenes: Scenes;
+  readonly #terminationLog: TerminationLog;
+  readonly #outputPath: string;
+  #outputBytes = OUTPUT_BYTES;
+  #listeners?: Listeners;
+  #launcher?: Launcher;
+
+  constructor(
+    private readonly program: Program,
+    readonly workFolder: string,
+    private readonly options: RunOptions,
+  ) {
+    this.command = program.command;
+    this.cwd = resolve(program.cwd ?? ".");
+    this.env = program.caller.env;
+    const settings = settingsOf(options, this.tell);
+    this.settings = { ...settings, out: usableOut(resolve(this.cwd, settings.out)) };
+    this.#outputPath = join(workFolder, "output");
+    this.#terminationLog = new TerminationLog(options.terminationLog && resolve(this.cwd, options.terminationLog));
+    const early: EarlyVerdict = this.#terminationLog.path
+      ? { afterMs: 0, tell: (finding, folder) => this.#logVerdict(finding, folder) }
+      : { afterMs: SLOW_CAPTURE_MS, tell: ({ summary }, folder) => this.tell(`${summary}; still saving ${folder}`) };
+    this.#scenes = new Scenes(this, early);
+  }
+
+  output: Run["output"] = () => memorySource(readOutput(this.#outputPath, this.#outputBytes), "output.log");
+  startScene: Run["startScene"] = (request) => this.#scenes.start(request);
+  tell: Run["tell"] = (text) => this.options.onMessage?.(text);
+
+  finishScene: Run["finishScene"] = async (scene) => {
+    const saved = await this.#scenes.finish(scene);
+    if (this.#listeners?.offer(scene, saved)) saved.shownByProgram = true;
+    const isFirst = this.saved.length === 0;
+    this.saved.push(saved);
+    const [finding] = saved.report.findings;
+    if (finding) this.#logVerdict(finding, saved.folder);
+    await this.options.onScene?.(saved);
+    if (isFirst) this.#warnOfLayer(dirname(saved.folder));
+    pruneScenes(dirname(saved.folder), this.settings.maxScenes, saved.folder);
+  };
+
+  async watch(): Promise<ProgramEnd> {
+    if (endsWithProgram(this.env)) this.#warnOfLayer(this.settings.out);
+    const armed = await this.#arm();
+    this.#outputBytes = Math.max(OUTPUT_BYTES, ...armed.map((platform) => platform.outputBytes ?? 0));
+    this.#scenes.keepsAllOutput = this.#outputBytes > OUTPUT_BYTES;
+    const env = { ...armedEnvironment(this.env, armed), ...(await this.#attempt("listening", () => this.#listen())) };
+    const end = await this.#runToEnd({ ...this.program, caller: { ...this.program.caller, env } });
+    this.#listeners?.close();
+    await this.#gather(armed, end.exit);
+    return end;
+  }
+
+  async close(): Promise<void> {
+    removeFolder(this.workFolder);
+    await this.#launcher?.dismiss();
+  }
+
+  async #listen(): Promise<NodeJS.ProcessEnv> {
+    if (this.settings.onFault !== "raise") return {};
+    const { Listeners } = await import("./listeners.js");
+    this.#listeners = new Listeners(this, (scene) => this.#scenes.explain(scene));
+    return this.#listeners.open();
+  }
+
+  async #runToEnd(program: Program): Promise<ProgramEnd> {
+    const { path, problem = "it cannot be started here" } = nativePart("launcher");
+    const signal = await program.standIn?.earlySignal();
+    if (signal) return { exit: { signal } };
+    const { workFolder, tell } = this;
+    const output = { outputPath: this.#outputPath, outputBytes: this.#outputBytes };
+    if (path) this.#launcher = new Launcher({ path, workFolder, tell, ...output });
+    const end = await this.#launcher?.run(program);
+    if (end) return end;
+    tell(`the program's output is not recorded: the launcher is missing, as ${problem}`);
+    return runDirectly(program);
+  }
+
+  #warnOfLayer(folder: string): void {
+    if (isOnContainerLayer(folder, this.env)) this.tell(layerWarning(folder));
+  }
+
+  #logVerdict(finding: Finding, folder: string | undefined): void {
+    try {
+      this.#terminationLog.write(finding, folder);
+    } catch (error) {
+      this.tell(`writing the termination log failed: ${messageOf(error)}`);
+    }
+  }
+
+  /** No failure of ours may stop the program or hide its status. */
+  async #attempt<T>(what: string, step: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await step();
+    } catch (error) {
+      this.tell(`${what} failed: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
+  async #arm(): Promise<Armed[]> {
+    const results = await Promise.all(
+      platforms.map(({ name, recorder }) => this.#attempt(`arming ${name}`, async () => (await recorder?.())?.(this))),
+    );
+    const armed = results.filter((platform) => platform !== undefined);
+    for (const warning of armed.flatMap((platform) => platform.warnings ?? [])) this.tell(warning);
+    return armed;
+  }
+
+  async #logFindings(): Promise<Finding[]> {
+    const output = this.output();
+    return output.size === 0 ? [] : (await import("../explain/explain.js")).findingsInLog(output);
+  }
+
+  async #gather(armed: Armed[], exit: Exit): Promise<void> {
+    this.#scenes.exit = exit;
+    const logFindings = (await this.#attempt("reading the output", () => this.#logFindings())) ?? [];
+    for (const platform of armed) await this.#attempt("saving a scene", () => platform.finish({ exit, logFindings }));
+    const [first] = logFindings;
+    if (!first || exit.code === 0 || this.saved.length > 0) return;
+    await this.#attempt("saving a scene", () => {
+      const scene = this.startScene({ vendor: first.vendor, label: first.kernel?.name ?? first.category });
+      for (const note of armed.flatMap((platform) => platform.whyOnlyLog?.(first) ?? [])) scene.note(note);
+      return this.finishScene(scene);
+    });
+    if (this.saved.length > 0) return;
+    this.#logVerdict(first, undefined);
+    this.tell(`${first.category}: ${first.summary}`);
+  }
+}
+
+/** Returns `undefined`, with the program not started, if there is nowhere to work. */
+function openSession(program: Program, options: RunOptions): Session | undefined {
+  const workFolder = makeWorkFolder();
+  try {
+    if (!workFolder) throw new Error("no temporary folder can be written to");
+    return new Session(program, workFolder, options);
+  } catch (error) {
+    if (workFolder) removeFolder(workFolder);
+    options.onMessage?.(`nothing is recorded: ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+async function runUnwatched(program: Program): Promise<ProgramEnd> {
+  return (program.standIn && (await becomeProgram(program))) ?? runDirectly(program);
+}
+
+/** Runs `command` with this process's stdin, stdout and stderr, and saves a scene for each process that faults. */
+export async function run(command: string[], options: RunOptions = {}): Promise<RunResult> {
+  checkList(command, "the command");
+  if (!command[0]) throw new InputError("there is no command to run");
+  const caller = callerOf(options.env ?? process.env);
+  const program = { command, cwd: options.cwd, caller, standIn: options.standIn ? new StandIn(caller) : undefined };
+  const session = options.disabled ? undefined : openSession(program, options);
+  try {
+    const { exit, failure } = await (session?.watch() ?? runUnwatched(program));
+    if (failure) options.onMessage?.(failure);
+    return { exit, scenes: session?.saved ?? [] };
+  } finally {
+    await session?.close();
+  }
+}
