@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { readSite } from "../scripts/sass/kept-site.js";
-import { diagnose } from "../src/vendors/nvidia/diagnose/diagnose.js";
+import { diagnose } from "../src/vendors/nvidia/explain/analysis/diagnose.js";
 import { median } from "./measure.js";
 
 const SITES = fileURLToPath(new URL("../test/fixtures/causes/sites", import.meta.url));

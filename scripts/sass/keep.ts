@@ -2,10 +2,10 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { filesWithRole, openScene } from "../../src/scene/open.js";
-import { Core } from "../../src/vendors/nvidia/core/core.js";
-import { findFaults } from "../../src/vendors/nvidia/core/fault.js";
-import { investigate } from "../../src/vendors/nvidia/finding/findings.js";
-import { faultSite } from "../../src/vendors/nvidia/finding/site.js";
+import { Core } from "../../src/vendors/nvidia/dump/core.js";
+import { findFaults } from "../../src/vendors/nvidia/dump/fault.js";
+import { investigate } from "../../src/vendors/nvidia/explain/findings.js";
+import { faultSite } from "../../src/vendors/nvidia/explain/site.js";
 import { writeSite } from "./kept-site.js";
 
 const [name, folder = "", output = ""] = process.argv.slice(2);

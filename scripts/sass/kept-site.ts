@@ -3,9 +3,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { deserialize, serialize } from "node:v8";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
 import type { Region } from "../../src/execution/record.js";
-import { diagnose } from "../../src/vendors/nvidia/diagnose/diagnose.js";
-import type { FaultSite, Span } from "../../src/vendors/nvidia/diagnose/site.js";
-import { INSTRUCTION_BYTES } from "../../src/vendors/nvidia/sass/instruction.js";
+import { diagnose } from "../../src/vendors/nvidia/explain/analysis/diagnose.js";
+import type { FaultSite, Span } from "../../src/vendors/nvidia/explain/analysis/site.js";
+import { INSTRUCTION_BYTES } from "../../src/vendors/nvidia/isa/instruction.js";
 
 const MAX_KEPT_BYTES = 4 << 20;
 const BANKS = [2, 4];

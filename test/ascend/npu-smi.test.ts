@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { parseNpuSmi } from "../../src/vendors/ascend/npu-smi.js";
+import { parseNpuSmi } from "../../src/vendors/ascend/health/npu-smi.js";
 import { productOf } from "../../src/vendors/ascend/products.js";
 import { describeWith, shared } from "../support/needs.js";
 import { explainText } from "./support.js";

@@ -5,7 +5,7 @@ import * as v from "valibot";
 import { describe, expect, test } from "vitest";
 import { memorySource } from "../../src/formats/bytes.js";
 import { Finding } from "../../src/model/report.js";
-import { investigate } from "../../src/vendors/nvidia/finding/findings.js";
+import { investigate } from "../../src/vendors/nvidia/explain/findings.js";
 import { faultscene, scratch } from "../support/cli.js";
 import { coreBytes, explainBytes, sectionHeaders } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { UNKNOWN_KERNEL } from "../../src/execution/launches.js";
 import { newFinding } from "../../src/model/finding.js";
-import { investigate } from "../../src/vendors/nvidia/finding/findings.js";
+import { investigate } from "../../src/vendors/nvidia/explain/findings.js";
 import { launch, packed, recording, region, sceneWith } from "./recording.js";
 import { coreBytes } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { memorySource } from "../../src/formats/bytes.js";
-import { investigate } from "../../src/vendors/nvidia/finding/findings.js";
+import { investigate } from "../../src/vendors/nvidia/explain/findings.js";
 import { fixture } from "../support/cli.js";
 
 export const coreBytes = (name: string) => gunzipSync(readFileSync(fixture("cores", `${name}.gz`)));

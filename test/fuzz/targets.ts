@@ -10,7 +10,7 @@ import { readings } from "../../src/reduce/languages.js";
 import { renderComparison } from "../../src/render/terminal/comparison.js";
 import { renderProfile } from "../../src/render/terminal/profile.js";
 import { parseRocminfo, parseScaleinfo } from "../../src/vendors/amd/health/machine.js";
-import { parseNpuSmi } from "../../src/vendors/ascend/npu-smi.js";
+import { parseNpuSmi } from "../../src/vendors/ascend/health/npu-smi.js";
 
 const PLAIN = { colour: false };
 const onlyFile = (folder: string) => join(folder, readdirSync(folder)[0]);

@@ -1,8 +1,8 @@
 /** Faults recorded on sm_90, with the same kernels built for other GPUs in place of the recorded code. */
 import { expect, test } from "vitest";
 import { readSite } from "../../scripts/sass/kept-site.js";
-import { diagnose } from "../../src/vendors/nvidia/diagnose/diagnose.js";
-import { Program } from "../../src/vendors/nvidia/sass/machine/program.js";
+import { diagnose } from "../../src/vendors/nvidia/explain/analysis/diagnose.js";
+import { Program } from "../../src/vendors/nvidia/isa/emulator/program.js";
 import { fixture, scratch } from "../support/cli.js";
 import { describeWith, tool } from "../support/needs.js";
 import { compile, ENTRY, loadKernel, openCubin } from "./cubins.js";

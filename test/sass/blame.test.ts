@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { diagnose } from "../../src/vendors/nvidia/diagnose/diagnose.js";
-import { Program } from "../../src/vendors/nvidia/sass/machine/program.js";
+import { diagnose } from "../../src/vendors/nvidia/explain/analysis/diagnose.js";
+import { Program } from "../../src/vendors/nvidia/isa/emulator/program.js";
 import { packed, recording, region } from "../cores/recording.js";
 import { fixture, scratch } from "../support/cli.js";
 import { describeWith, tool } from "../support/needs.js";

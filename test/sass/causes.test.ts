@@ -2,8 +2,8 @@ import { readdirSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readSite } from "../../scripts/sass/kept-site.js";
-import { diagnose } from "../../src/vendors/nvidia/diagnose/diagnose.js";
-import type { FaultSite } from "../../src/vendors/nvidia/diagnose/site.js";
+import { diagnose } from "../../src/vendors/nvidia/explain/analysis/diagnose.js";
+import type { FaultSite } from "../../src/vendors/nvidia/explain/analysis/site.js";
 import { fixture } from "../support/cli.js";
 import { judge } from "./truth.js";
 

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { memorySource } from "../../src/formats/bytes.js";
-import { Cubin } from "../../src/vendors/nvidia/cubin/cubin.js";
+import { Cubin } from "../../src/vendors/nvidia/isa/cubin.js";
 
 export const ENTRY = 0x7000_0000_0000n;
 

@@ -1,8 +1,8 @@
 /** Compares our reading of an instruction with nvdisasm's text. */
-import { decode } from "../../src/vendors/nvidia/sass/decode/decode.js";
-import { formatInstruction, slotName } from "../../src/vendors/nvidia/sass/format.js";
-import { type Instruction, isFixedSlot } from "../../src/vendors/nvidia/sass/instruction.js";
-import { SPECIAL_REGISTERS } from "../../src/vendors/nvidia/sass/machine/launch.js";
+import { decode } from "../../src/vendors/nvidia/isa/decode/decode.js";
+import { SPECIAL_REGISTERS } from "../../src/vendors/nvidia/isa/emulator/launch.js";
+import { formatInstruction, slotName } from "../../src/vendors/nvidia/isa/format.js";
+import { type Instruction, isFixedSlot } from "../../src/vendors/nvidia/isa/instruction.js";
 
 export interface Line {
   address: number;

@@ -1,10 +1,10 @@
 /** Interprets a generated kernel with the launch of scripts/sass/launch.cu. */
-import type { Cubin } from "../../src/vendors/nvidia/cubin/cubin.js";
-import { Launch } from "../../src/vendors/nvidia/sass/machine/launch.js";
-import { Machine, type Watcher } from "../../src/vendors/nvidia/sass/machine/machine.js";
-import { Program } from "../../src/vendors/nvidia/sass/machine/program.js";
-import type { Touch } from "../../src/vendors/nvidia/sass/machine/touch.js";
-import { lanesOf } from "../../src/vendors/nvidia/sass/machine/value.js";
+import type { Cubin } from "../../src/vendors/nvidia/isa/cubin.js";
+import { Launch } from "../../src/vendors/nvidia/isa/emulator/launch.js";
+import { Machine, type Watcher } from "../../src/vendors/nvidia/isa/emulator/machine.js";
+import { Program } from "../../src/vendors/nvidia/isa/emulator/program.js";
+import type { Touch } from "../../src/vendors/nvidia/isa/emulator/touch.js";
+import { lanesOf } from "../../src/vendors/nvidia/isa/emulator/value.js";
 import { loadKernel } from "./cubins.js";
 
 const [INPUT, OUTPUT] = [0x7f00_ffff_fe00n, 0x7f20_0000_0000n];

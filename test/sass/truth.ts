@@ -1,6 +1,6 @@
 /** Holds a diagnosis against the "truth {json}" line that a fault program prints. */
 import { isDeepStrictEqual } from "node:util";
-import type { Diagnosis } from "../../src/vendors/nvidia/diagnose/site.js";
+import type { Diagnosis } from "../../src/vendors/nvidia/explain/analysis/site.js";
 
 const FACTS: Record<string, (diagnosis: Diagnosis) => unknown> = {
   block: ({ block }) => block,

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { readSite } from "../../scripts/sass/kept-site.js";
 import { explain, type Report, redactReport, renderTerminal } from "../../src/index.js";
-import { diagnose } from "../../src/vendors/nvidia/diagnose/diagnose.js";
+import { diagnose } from "../../src/vendors/nvidia/explain/analysis/diagnose.js";
 import { ascendScene, unpacked } from "../report/scenes.js";
 import { fixture, ROOT } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";

@@ -20,7 +20,7 @@ export function defineDemo(program: Command): void {
 
   program.command("demo-program", { hidden: true }).action(async () => {
     try {
-      (await import("../../vendors/nvidia/demo/program.js")).crashDemoKernel();
+      (await import("../../vendors/nvidia/demo.js")).crashDemoKernel();
     } catch (error) {
       warn(`the CUDA driver: ${messageOf(error)}`);
       process.exitCode = EXIT_CHECK_FAILED;

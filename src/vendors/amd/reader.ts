@@ -3,7 +3,7 @@
 import type { InputFile, Reader } from "../../platform/reader.js";
 import { InputError } from "../../util/errors.js";
 import { isLookup } from "./api/lookup-file.js";
-import { fatBinaryOf, isAmdgpuElf, isBundle } from "./bundles.js";
+import { fatBinaryOf, isAmdgpuElf, isBundle } from "./isa/offload-bundles.js";
 
 function isHipProgram({ source }: InputFile): boolean {
   try {
@@ -18,6 +18,6 @@ export const amdReader: Reader = {
   recognises: (file) => isAmdgpuElf(file.head) || isBundle(file.head) || isLookup(file.head) || isHipProgram(file),
   async explain(exhibits) {
     const isOurs = exhibits.files.length > 0 || exhibits.logFindings.some(({ vendor }) => vendor === "amd");
-    return isOurs ? (await import("./explain.js")).explainAmd(exhibits) : { findings: [], notes: [] };
+    return isOurs ? (await import("./explain/explain.js")).explainAmd(exhibits) : { findings: [], notes: [] };
   },
 };

@@ -4,6 +4,6 @@ export const ascend: Platform = {
   name: "ascend",
   logRules: async () => (await import("./log-rules/index.js")).logRules,
   reader: async () => (await import("./reader.js")).reader,
-  recorder: async () => (await import("./recording/recorder.js")).recorder,
+  recorder: async () => (await import("./capture/recorder.js")).recorder,
   health: async () => (await import("./health/health.js")).ascendHealth,
 };

@@ -7,8 +7,8 @@ import { signatureOf } from "../../../model/finding.js";
 import type { Kernel } from "../../../model/kernel.js";
 import { baseName } from "../../../util/paths.js";
 import { hex } from "../../../util/units.js";
-import { QUEUE_ERRORS } from "../exceptions.js";
-import { meaningOf, WAVE_HEADER } from "../waves/reasons.js";
+import { QUEUE_ERRORS } from "../dump/exceptions.js";
+import { meaningOf, WAVE_HEADER } from "../dump/stop-reasons.js";
 import * as say from "./advice.js";
 import { kernelNamed } from "./memory-faults.js";
 

@@ -1,8 +1,8 @@
 /** The registers of a core file, by the ids that the runtime's `register_config.cpp` gives them. */
 import { hex } from "../../../util/units.js";
-import { bitsOf, type CoreError, classicBits } from "../errors/decode.js";
-import type { Unit } from "../errors/meaning.js";
 import type { CoreDump, StalledCore } from "./core.js";
+import { bitsOf, type CoreError, classicBits } from "./errors/decode.js";
+import type { Unit } from "./errors/meaning.js";
 
 /** The low and high halves of a 64-bit word. */
 type Pair = [low: number, high?: number];

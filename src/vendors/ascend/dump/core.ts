@@ -4,8 +4,8 @@ import { Elf, type Section, stringAt } from "../../../formats/elf/elf.js";
 import { isShape } from "../../../formats/tensor/tensor.js";
 import { InputError } from "../../../util/errors.js";
 import { plural } from "../../../util/units.js";
-import type { Operand } from "../fault.js";
 import { roleOfKind } from "./enums.js";
+import type { Operand } from "./fault.js";
 
 const USER_SECTIONS = 0x80000000;
 const Type = { registers: 3, device: 4, globalTable: 5, localTable: 6, image: 7, object: 8, json: 9, kernel: 10 };

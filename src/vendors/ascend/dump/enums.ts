@@ -1,5 +1,5 @@
 /** The numbers and names that CANN gives to element types, layouts and kinds of tensor. */
-import type { Operand } from "../fault.js";
+import type { Operand } from "./fault.js";
 
 const words = (list: string) => list.trim().split(/\s+/);
 

@@ -7,8 +7,8 @@ import { type ByteSource, sliceSource } from "../../../formats/bytes.js";
 import { isShape } from "../../../formats/tensor/tensor.js";
 import { InputError } from "../../../util/errors.js";
 import { formatBytes } from "../../../util/units.js";
-import type { Operand } from "../fault.js";
 import { dtypeOfNumber, formatOfNumber, roleOfKind } from "./enums.js";
+import type { Operand } from "./fault.js";
 
 export interface ExceptionDump {
   operator?: string;

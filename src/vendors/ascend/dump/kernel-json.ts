@@ -3,8 +3,8 @@ import * as v from "valibot";
 import type { ByteSource } from "../../../formats/bytes.js";
 import { readText } from "../../../formats/text/lines.js";
 import { InputError } from "../../../util/errors.js";
-import type { Operand } from "../fault.js";
 import { dtypeOfName } from "./enums.js";
+import type { Operand } from "./fault.js";
 
 export interface KernelInfo {
   file: string;

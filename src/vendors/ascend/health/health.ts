@@ -6,7 +6,7 @@ import type { Problem } from "../../../model/doctor.js";
 import { factsOf } from "../../../model/facts.js";
 import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
 import { shellQuote } from "../../../util/shell.js";
-import { dumpSettings } from "../dump-settings.js";
+import { dumpSettings } from "../capture/dump-settings.js";
 import { productOf } from "../products.js";
 import { frameworkProblems } from "./frameworks.js";
 import { driverVersion, findCann, npuDevices, npuSmi, npusOnBus } from "./machine.js";

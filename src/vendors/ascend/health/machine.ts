@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Host, listFolder, pciAccelerators, tryReadText } from "../../../host/files.js";
 import { type Machine, toolOutput } from "../../../platform/health.js";
-import { type NpuSmi, parseNpuSmi } from "../npu-smi.js";
+import { type NpuSmi, parseNpuSmi } from "./npu-smi.js";
 
 const HUAWEI = "0x19e5";
 /** Huawei's display controllers are its servers' management chips. */

@@ -1,8 +1,8 @@
 /** AI Core errors, from the lines around one. The reader then reads the logs whole, and its finding replaces this one. */
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
-import { findingOf } from "../diagnose/finding.js";
-import { PROOF_TRIGGERS } from "../plog/fault-log.js";
-import { faultsInLines } from "../plog/read.js";
+import { PROOF_TRIGGERS } from "../dump/plog/fault-log.js";
+import { faultsInLines } from "../dump/plog/read.js";
+import { findingOf } from "../explain/finding.js";
 
 const CORE_LINE = /core id is|errcode:\(/;
 

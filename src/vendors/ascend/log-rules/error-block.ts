@@ -6,7 +6,7 @@ import { evidenceOf } from "../../../logs/describe.js";
 import { processFrom } from "../../../logs/process.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
 import { tracebackIn } from "../../../logs/traceback.js";
-import { messagesAt } from "../plog/message.js";
+import { messagesAt } from "../dump/plog/message.js";
 
 const CALL =
   /(?:NPU|HCCL) function error|call aclnn\w+ failed|ACL stream synchronize failed|(?:NPU|CANN) error|RuntimeError: |\) failed: \d{6}/;

@@ -1,6 +1,6 @@
 /** HCCL, the collectives library. */
 import type { LogRule } from "../../../logs/rule.js";
-import { FIND_PEER, READ_PLOGS } from "../errors/runtime-codes.js";
+import { FIND_PEER, READ_PLOGS } from "../dump/errors/runtime-codes.js";
 import { blockRule, coded } from "./error-block.js";
 
 const source = "CANN runtime, error_code.json";

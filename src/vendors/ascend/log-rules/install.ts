@@ -1,6 +1,6 @@
 /** Broken installs of CANN, its driver, and the frameworks' plug-ins. */
 import type { LogRule } from "../../../logs/rule.js";
-import { CHECK_DEVICE, MATCH_VERSIONS } from "../errors/runtime-codes.js";
+import { CHECK_DEVICE, MATCH_VERSIONS } from "../dump/errors/runtime-codes.js";
 import { blockRule, coded } from "./error-block.js";
 
 const SET_ENV =

@@ -1,6 +1,6 @@
 /** Operators that CANN lacks, refuses or cannot compile. */
 import type { LogRule } from "../../../logs/rule.js";
-import { MATCH_VERSIONS, READ_PLOGS } from "../errors/runtime-codes.js";
+import { MATCH_VERSIONS, READ_PLOGS } from "../dump/errors/runtime-codes.js";
 import { blockRule, coded } from "./error-block.js";
 
 const ERROR_CODES = "CANN runtime, error_code.json";

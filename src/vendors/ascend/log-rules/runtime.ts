@@ -12,7 +12,7 @@ import {
   READ_PLOGS,
   RECORD,
   RUNTIME_CODES,
-} from "../errors/runtime-codes.js";
+} from "../dump/errors/runtime-codes.js";
 import { blockRule, coded, describeBlock } from "./error-block.js";
 
 const ERROR_CODES = "CANN runtime, error_code.json";

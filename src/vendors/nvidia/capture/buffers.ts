@@ -8,7 +8,7 @@ import { covers, endOf, type Span } from "../../../util/address-range.js";
 import { messageOf } from "../../../util/errors.js";
 import { sumOf } from "../../../util/lists.js";
 import { formatBytes, hex, plural } from "../../../util/units.js";
-import type { FaultedKernel } from "../core/faulted.js";
+import type { FaultedKernel } from "../dump/faulted.js";
 import { choose, type Wanted } from "./budget.js";
 import { FREED_SINCE, type Rescuer } from "./rescuer.js";
 

@@ -13,7 +13,7 @@ import type { Run } from "../../../platform/recorder.js";
 import { variablesIn } from "../../../scene/variables.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import { formatBytes } from "../../../util/units.js";
-import { type FaultedKernel, faultedKernels } from "../core/faulted.js";
+import { type FaultedKernel, faultedKernels } from "../dump/faulted.js";
 import { BufferRescue } from "./buffers.js";
 import { faultedDevice, likeliestDevice } from "./faulted-device.js";
 import type { Greeting, HeldProcess } from "./held.js";

@@ -3,7 +3,7 @@
 import { launchesOf, mayHaveFaulted } from "../../../execution/launches.js";
 import { dumpBeganIn } from "../../../execution/probe-file.js";
 import type { Process } from "../../../model/common.js";
-import type { FaultedKernel } from "../core/faulted.js";
+import type { FaultedKernel } from "../dump/faulted.js";
 import type { Greeting } from "./held.js";
 
 /** Empty unless every launch that may have faulted ran on the same one. */

@@ -3,7 +3,7 @@ import { appendFileSync, closeSync } from "node:fs";
 import koffi from "koffi";
 import { endWithStarter } from "../../../host/lifeline.js";
 import { messageOf } from "../../../util/errors.js";
-import { accessFor, Driver, DriverError } from "../driver/driver.js";
+import { accessFor, Driver, DriverError } from "../driver.js";
 import { listenForDescriptors } from "./descriptor-socket.js";
 
 /** Appends a part of one allocation to a file. With no `handle`, the allocation's descriptor has been sent. */

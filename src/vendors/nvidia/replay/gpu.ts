@@ -1,6 +1,6 @@
 /** The driver calls that a replay makes. Structs are laid out as in cuda.h. */
 import { InputError, messageOf } from "../../../util/errors.js";
-import { accessFor, Driver, DriverError, pinned, struct } from "../driver/driver.js";
+import { accessFor, Driver, DriverError, pinned, struct } from "../driver.js";
 import type { Plan } from "./plan.js";
 
 const SIGNATURES = {

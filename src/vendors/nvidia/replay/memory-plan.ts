@@ -6,7 +6,7 @@ import { headOf } from "../../../formats/bytes.js";
 import type { Finding } from "../../../model/report.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
 import { formatBytes, hex } from "../../../util/units.js";
-import { argumentBytes, type KernelRun } from "../finding/kernel-run.js";
+import { argumentBytes, type KernelRun } from "../explain/kernel-run.js";
 import { contains, merged, type Span } from "./layout.js";
 import type { Plan } from "./plan.js";
 

@@ -4,8 +4,8 @@ import { functionName } from "../../../formats/demangle.js";
 import { elfHeader } from "../../../formats/elf/elf.js";
 import { InputError } from "../../../util/errors.js";
 import { firstFew } from "../../../util/words.js";
-import { Cubin, isCubin } from "../cubin/cubin.js";
-import type { KernelRun } from "../finding/kernel-run.js";
+import type { KernelRun } from "../explain/kernel-run.js";
+import { Cubin, isCubin } from "../isa/cubin.js";
 import type { Plan } from "./plan.js";
 
 const MAX_MODULE_BYTES = 1 << 30;

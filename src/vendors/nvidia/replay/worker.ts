@@ -6,7 +6,7 @@ import { chunksOf, fileSource, sliceSource } from "../../../formats/bytes.js";
 import { Elf } from "../../../formats/elf/elf.js";
 import { endWithStarter } from "../../../host/lifeline.js";
 import { InputError } from "../../../util/errors.js";
-import { DriverError } from "../driver/driver.js";
+import { DriverError } from "../driver.js";
 import { Gpu, refusalOf } from "./gpu.js";
 import { contains, RESERVATION_ALIGNMENT, reservationsFor, type Span } from "./layout.js";
 import type { Outcome, Plan } from "./plan.js";

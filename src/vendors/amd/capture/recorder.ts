@@ -1,0 +1,22 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Recorder } from "../../../platform/recorder.js";
+import { FILES, planArming } from "./arming.js";
+
+/** Armed on every machine, since a build can miss a CUDA name on any. */
+export const amdRecorder: Recorder = async (run) => {
+  const folder = join(run.workFolder, "amd");
+  const arming = planArming({ env: run.env, root: "/" }, run.settings, folder);
+  if (arming) mkdirSync(join(folder, FILES.codeObjects), { recursive: true });
+  return {
+    env: arming?.env,
+    warnings: arming?.warnings,
+    async finish(ending) {
+      const failed = ending.exit.code !== 0;
+      if (failed && ending.logFindings[0]?.category === "missing-api") {
+        await (await import("../api/capture.js")).saveMissingNames(run);
+      }
+      if (arming) await (await import("./gather.js")).saveFault(run, ending, arming, folder);
+    },
+  };
+};

@@ -1,0 +1,114 @@
+/** From plogs, dumps, cores and kernel files to findings. */
+import { areDifferent } from "../../../logs/process.js";
+import type { Finding } from "../../../model/report.js";
+import type { Exhibits, Explanation } from "../../../platform/reader.js";
+import { baseName } from "../../../util/paths.js";
+import { plural } from "../../../util/units.js";
+import { RECORD } from "../dump/errors/runtime-codes.js";
+import { addressTable, findingArguments, isAllZero, type LaunchArgument, launchArguments } from "./arguments.js";
+import { coreTables, faultingFrame } from "./code.js";
+import { coresTable, fact, tilingTable, untypedTable, wordsTable } from "./facts.js";
+import { findingOf } from "./finding.js";
+import { type Incident, incidentOperands, isHealthyDump, readIncidents } from "./incidents.js";
+import { argumentWords } from "./operands.js";
+
+const TO_MILLISECONDS = "2026-01-05T09:30:10.100".length;
+const MAX_OTHER_FAULTS = 4;
+
+function fullFinding(incident: Incident, launched: LaunchArgument[]): Finding {
+  const { fault, dump, info, objects } = incident;
+  fault.attributes ??= info?.attributes.join(", ") || undefined;
+  const finding = findingOf(fault, launched);
+  const frame = faultingFrame(incident);
+  const files = [...objects.map(({ source }) => source.name), info?.file].flatMap((path) =>
+    path && path !== dump?.path ? baseName(path) : [],
+  );
+  const uncleared = info?.needsClearing
+    ? ["The kernel adds to its output, which the framework may not have zeroed first."]
+    : [];
+  return {
+    ...finding,
+    basis: dump ? "dump" : "log",
+    stack: finding.stack ?? (frame && [frame]),
+    arguments: launched.length > 0 ? findingArguments(launched, argumentWords(fault)) : undefined,
+    facts: [...(finding.facts ?? []), ...fact("kernel files", files.join(", "))],
+    suspects: [...finding.suspects, ...uncleared],
+    tables: [
+      ...coresTable(fault),
+      ...addressTable(launched),
+      ...wordsTable(fault),
+      ...tilingTable(fault, launched),
+      ...untypedTable(launched),
+      ...coreTables(incident),
+    ],
+  };
+}
+
+/** What is missing, and how to get it. */
+function gapsOf(incident: Incident, launched: LaunchArgument[], finding: Finding): string[] {
+  const { fault, dump, objects, logged } = incident;
+  if (!dump) {
+    return fault.dumpPath
+      ? [`The log names the dump ${baseName(fault.dumpPath)}. Give its folder too, to see the tensors' values.`]
+      : [];
+  }
+  const tensors = launched.filter(({ operand: { role, data } }) => data && role !== "workspace" && role !== "tiling");
+  const zeros = logged || dump.core ? [] : tensors.filter(({ operand }) => isAllZero(operand)).map(({ name }) => name);
+  const lacksLine = objects.length > 0 && !finding.stack?.[0]?.line && fault.cores.some(({ bits }) => bits.length > 0);
+  return [
+    zeros.length > 0 &&
+      `All zeros in ${dump.name}: ${zeros.join(", ")}. CANN also writes zeros for memory that it cannot read, and only the plog says which.`,
+    tensors.some(({ operand }) => !operand.dtype) &&
+      `${dump.name} records no element types. The kernel's .json has them, and so does a dump at \`--level norm\`.`,
+    lacksLine &&
+      "No source line was found for the failing instruction. Build the kernel with -g, or Triton's with TRITON_DISABLE_LINE_INFO=0.",
+  ].filter((note) => note !== false);
+}
+
+/** A second fault is easily lost below the first. */
+function mentionOthers([first, ...rest]: Finding[]): void {
+  const others = rest.slice(0, MAX_OTHER_FAULTS).map(({ summary, process, facts }) => {
+    const result = facts?.find(({ label }) => label === "result")?.value;
+    return [summary, process?.device !== undefined && `on NPU ${process.device}`, result].filter(Boolean).join(", ");
+  });
+  first?.facts?.push(...fact("later faults", others.join("\n")));
+}
+
+/** What a process logs after its core was exported comes of being killed. */
+function isAfterKill(finding: Finding, incidents: Incident[]): boolean {
+  return incidents.some(({ fault: { killed, process, time } }) => {
+    const isLater = !time || !finding.time || finding.time >= time.slice(0, TO_MILLISECONDS);
+    return killed && isLater && ["ascend", "none"].includes(finding.vendor) && !areDifferent(process, finding.process);
+  });
+}
+
+export function explainFaults(exhibits: Exhibits): Explanation {
+  const { incidents, notes } = readIncidents(exhibits);
+  const failed = incidents.filter(({ dump }) => !dump || !isHealthyDump(dump));
+  if (failed.length < incidents.length) {
+    notes.push(
+      `${plural(incidents.length - failed.length, "file holds", "files hold")} an Ascend operator's tensors and no error. \`faultscene tensors\` exports them.`,
+    );
+  }
+  const firsts = new Map<string, Finding>();
+  const repeats: Finding[] = [];
+  for (const incident of failed) {
+    const brief = findingOf(incident.fault);
+    // Every rank of a job may fail alike, and one rank's tensors are enough to read.
+    if (firsts.has(brief.signature)) repeats.push(brief);
+    else {
+      const launched = launchArguments(incidentOperands(incident), argumentWords(incident.fault));
+      const finding = fullFinding(incident, launched);
+      if (exhibits.scene) finding.advice = finding.advice.filter((text) => text !== RECORD);
+      firsts.set(brief.signature, finding);
+      notes.push(...gapsOf(incident, launched, finding));
+    }
+  }
+  mentionOthers([...firsts.values()]);
+  // The log rule sees only the lines near an error, so where it differs on a kernel, it has missed something.
+  const symbols = new Set(failed.map(({ fault }) => fault.kernel));
+  const isPartial = ({ kernel, signature }: Finding) =>
+    !!kernel?.symbol && symbols.has(kernel.symbol) && !firsts.has(signature);
+  const disregards = (seen: Finding) => isPartial(seen) || isAfterKill(seen, incidents);
+  return { findings: [...firsts.values(), ...repeats], notes, disregards };
+}

@@ -1,0 +1,154 @@
+/** Finds the loaded element that made an address bad. */
+import { sole } from "../../../../util/lists.js";
+import { ancestorsOf, keyOf, operandsOf, originalOf } from "../../isa/emulator/history.js";
+import { type Cell, TAINT } from "../../isa/emulator/value.js";
+import { shiftWith } from "../../isa/emulator/what-if.js";
+import { elementOf } from "./element.js";
+import { otherHalf } from "./pointer.js";
+import type { LoadedElement } from "./site.js";
+import { isInRoom, type Trail } from "./trail.js";
+
+/** Each costs an evaluation of the whole formula. */
+const MAX_LEAVES = 24;
+
+export interface Culprit {
+  /** The loaded word. */
+  load: Cell;
+  element: LoadedElement;
+  /** The leaf of the formula that it is, or that was computed from it. */
+  leaf: Cell;
+}
+
+const isLoad = ({ value }: Cell): boolean => value.origin.kind === "loaded";
+const isFloat = ({ value: { origin } }: Cell): boolean =>
+  origin.kind === "computed" && origin.step.instruction.name === "F2I";
+
+/** By `keyOf`, the words that float instructions took in, each with the bytes of its float. */
+function floatInputs(sources: Cell[]): Map<number, number> {
+  return new Map(
+    sources.flatMap((cell) => {
+      const { origin } = cell.value;
+      if (origin.kind !== "computed") return [];
+      const { name, unit, modifiers } = origin.step.instruction;
+      if (!/float|double/.test(unit) || /^(I2F|HADD2)/.test(name)) return [];
+      const bytes = unit === "double" && modifiers.at(-1) !== "F32" ? 8 : 4;
+      return operandsOf(cell).map((operand): [number, number] => [keyOf(originalOf(operand)), bytes]);
+    }),
+  );
+}
+
+/** The elements that some words were made from. Two halves that are both there count as one element of 64 bits. */
+export function elementsAmong(
+  { given }: Pick<Trail, "given">,
+  sources: Cell[],
+  isWide?: (low: Cell) => boolean,
+): Omit<Culprit, "leaf">[] {
+  const keys = new Set(sources.map(keyOf));
+  const floats = floatInputs(sources);
+  const found = new Map<bigint, Omit<Culprit, "leaf">>();
+  for (const load of sources.filter(isLoad).slice(-MAX_LEAVES)) {
+    const high = otherHalf(given, load, "high");
+    const floatBytes = floats.get(keyOf(load));
+    const wide = floatBytes ? floatBytes === 8 : isWide?.(load) || (high && keys.has(keyOf(high)));
+    const element = elementOf(given, load, { wide, float: floatBytes !== undefined });
+    const isHalf = [...found.values()].some(
+      (other) => other.element.bytes === 8 && other.element.address + 4n === element?.address,
+    );
+    if (element && !isHalf && !found.has(element.address)) found.set(element.address, { load, element });
+  }
+  return [...found.values()];
+}
+
+/** An element, with the leaves of the formula that it is or that were made from it by a division, a mask or a conversion. */
+interface Contributor extends Omit<Culprit, "leaf"> {
+  leaves: Cell[];
+  /** Those that owe their size to it alone. */
+  own: Cell[];
+}
+
+function contributorsOf(trail: Trail): Contributor[] {
+  const { formula, indices } = trail;
+  const byAddress = new Map<bigint, Contributor>();
+  for (const leaf of indices.filter(({ value }) => value.taint & TAINT.loads).slice(0, MAX_LEAVES)) {
+    const sources = ancestorsOf([leaf]);
+    const elements = elementsAmong(trail, sources, (low) => formula.highOf(low) !== undefined);
+    for (const found of elements) {
+      const contributor = byAddress.get(found.element.address) ?? { ...found, leaves: [], own: [] };
+      byAddress.set(found.element.address, contributor);
+      contributor.leaves.push(leaf);
+      // Dividing and masking only make a number smaller, so a larger leaf owes its size to something else.
+      const isLarger = Math.abs(Number(found.element.value)) < Math.abs(Number(formula.valueOf(leaf)));
+      if (elements.length === 1 && (!isLarger || isLoad(leaf) || sources.some(isFloat))) contributor.own.push(leaf);
+    }
+  }
+  return [...byAddress.values()];
+}
+
+const magnitude = (share: bigint): bigint => (share < 0n ? -share : share);
+
+/** The elements whose own share of the address is bad, whatever the rest of it is. */
+export function culpritsBy(trail: Trail, isBad: (share: bigint) => boolean): Culprit[] {
+  const { formula } = trail;
+  return contributorsOf(trail).flatMap(({ load, element, leaves, own }) => {
+    // A remainder is the element less a multiple of its quotient, so only all its leaves together count.
+    if (!isBad(formula.shareOf(...leaves))) return [];
+    const shares = own.map((leaf) => ({ leaf, share: formula.shareOf(leaf) })).filter(({ share }) => isBad(share));
+    const [largest] = shares.sort((a, b) => Number(magnitude(b.share) - magnitude(a.share)));
+    return largest ? [{ load, element, leaf: largest.leaf }] : [];
+  });
+}
+
+/** The words of an element at half its value. */
+function halved({ float, value, bytes }: LoadedElement): number[] {
+  const half = float
+    ? (bytes === 8 ? Float64Array : Float32Array).of(Number(value) / 2)
+    : BigInt64Array.of(BigInt(value) / 2n);
+  return [...new Int32Array(half.buffer)];
+}
+
+/** The same, by trying the address with each element zero. It serves where the address is no sum of products. */
+export function culpritsByTrial(trail: Trail, isBad: (share: bigint) => boolean): Culprit[] {
+  const { touch, lane } = trail.formula;
+  const sources = ancestorsOf(touch.parts.map((value) => ({ value, lane })));
+  return elementsAmong(trail, sources).flatMap(({ load, element }) => {
+    if (load.value === trail.pointer?.low.value || !(element.float || /^-?\d+$/.test(element.value))) return [];
+    const high = element.bytes === 8 ? otherHalf(trail.given, load, "high") : undefined;
+    const shiftAt = ([low = 0, upper = 0]: number[]): bigint =>
+      shiftWith(
+        touch,
+        lane,
+        high
+          ? [
+              [load, low],
+              [high, upper],
+            ]
+          : [[load, low]],
+      ) ?? 0n;
+    const [whole, half] = [shiftAt([]), shiftAt(halved(element))];
+    // A hash moves the address too, but not in proportion to its key.
+    const isProportional = magnitude(whole - 2n * half) * 100n < magnitude(whole);
+    return isProportional && isBad(-whole) ? [{ load, element, leaf: load }] : [];
+  });
+}
+
+/** Of several factors, the one that is too large even if the others are 1. */
+function badAlone(trail: Trail, culprits: Culprit[]): Culprit[] {
+  return culprits.filter(({ leaf }) => {
+    const ones = culprits.map((other): [number, bigint] => [keyOf(other.leaf), 1n]);
+    const totalAt = (value: bigint): bigint => trail.formula.totalWith(new Map([...ones, [keyOf(leaf), value]]));
+    return !isInRoom(trail, totalAt(trail.formula.valueOf(leaf)) - totalAt(0n));
+  });
+}
+
+/** Failing that, the index is the one that differs from thread to thread; a stride is loaded from one place. */
+export function onlyCulprit(trail: Trail, culprits: Culprit[]): Culprit | undefined {
+  const alone = culprits.length > 1 ? badAlone(trail, culprits) : culprits;
+  if (alone.length === 1) return alone[0];
+  const varies = ({ load: { value, lane } }: Culprit): boolean => {
+    const parts = value.origin.kind === "loaded" ? value.origin.touch.parts : [];
+    return ancestorsOf(parts.map((part) => ({ value: part, lane }))).some((cell) =>
+      /special|loaded/.test(cell.value.origin.kind),
+    );
+  };
+  return sole(culprits.filter(varies));
+}

@@ -1,0 +1,62 @@
+/** The order in which to try a grid's blocks, so that the faulting one comes early. */
+import type { Dim3 } from "../../../../model/common.js";
+
+/** Blocks are numbered with x fastest. */
+export const blockCount = ([x, y, z]: Dim3): number => x * y * z;
+
+export function blockIndex([width, height]: Dim3, block: number): Dim3 {
+  return [block % width, Math.floor(block / width) % height, Math.floor(block / (width * height))];
+}
+
+/** An element that may be the bad one, and where the load that could reach it first reads in each block. */
+export interface Lead {
+  address: number;
+  /** Of the load. */
+  pc: number;
+  firstRead(block: number): number | undefined;
+}
+
+/** Blocks mostly read in order along each axis, so bisection finds the last one that starts at or before an address. */
+function blockReading(grid: Dim3, { address, firstRead }: Lead): number {
+  const strides = [1, grid[0], grid[0] * grid[1]];
+  const axes = grid.map((size, axis) => {
+    const stride = strides[axis] ?? 1;
+    return {
+      size,
+      stride,
+      reach: (firstRead(Math.floor(size / 2) * stride) ?? Number.MAX_VALUE) - (firstRead(0) ?? 0),
+    };
+  });
+  let block = 0;
+  for (const { size, stride, reach } of axes.filter(({ reach }) => reach > 0).sort((a, b) => b.reach - a.reach)) {
+    // If the blocks are evenly spaced, these two settle it.
+    const guess = Math.floor(((address - (firstRead(block) ?? 0)) * Math.floor(size / 2)) / reach);
+    const guesses = [guess + 1, guess];
+    let [low, high] = [0, size - 1];
+    while (low < high) {
+      const middle = Math.min(Math.max(guesses.pop() ?? Math.ceil((low + high) / 2), low + 1), high);
+      if ((firstRead(block + middle * stride) ?? Number.POSITIVE_INFINITY) <= address) low = middle;
+      else high = middle - 1;
+    }
+    block += low * stride;
+  }
+  return block;
+}
+
+/** Where a loop that strides by the whole grid would have been in its first round. */
+function inFirstRound(grid: Dim3, lead: Lead): Lead[] {
+  const [blocks, start, last] = [blockCount(grid), lead.firstRead(0), lead.firstRead(blockCount(grid) - 1)];
+  if (start === undefined || last === undefined || last <= start) return [];
+  const span = ((last - start) / (blocks - 1)) * blocks;
+  return lead.address - start < span ? [] : [{ ...lead, address: start + ((lead.address - start) % span) }];
+}
+
+/** The blocks that read suspicious elements; the ends of the grid, where overruns are; then all, coarse to fine. */
+export function* blockOrder(grid: Dim3, leads: Lead[]): Generator<number> {
+  const blocks = blockCount(grid);
+  for (const lead of leads) for (const aim of [...inFirstRound(grid, lead), lead]) yield blockReading(grid, aim);
+  yield* [blocks - 1, 0];
+  for (let stride = 2 ** Math.floor(Math.log2(blocks)); stride >= 1; stride /= 2) {
+    for (let block = stride; block < blocks; block += 2 * stride) yield block;
+  }
+}

@@ -1,0 +1,77 @@
+/** What the parts of one diagnosis share. */
+import type { Region } from "../../../../execution/record.js";
+import { Launch } from "../../isa/emulator/launch.js";
+import { Machine } from "../../isa/emulator/machine.js";
+import { Program } from "../../isa/emulator/program.js";
+import type { FaultSite } from "./site.js";
+
+const MAX_STRETCH = 8;
+const REMEMBERED_REGIONS = 16;
+
+/** Of the budget, for re-executing. The rest is for taking the address apart. */
+export const RUNNING_SHARE = 0.85;
+
+export class OutOfTime extends Error {}
+
+export class Case {
+  readonly program: Program;
+  readonly launch: Launch;
+  readonly pc: number;
+  private readonly started = { wall: performance.now(), cpu: process.cpuUsage() };
+  private readonly live: { start: number; end: number }[] = [];
+
+  constructor(
+    readonly site: FaultSite,
+    private readonly budgetMs: number,
+  ) {
+    this.program = new Program(site.sm, site.codeAt);
+    this.launch = new Launch(this.program, site);
+    this.pc = Number(site.pc);
+  }
+
+  machine(...goals: number[]): Machine {
+    return new Machine(this.launch, goals);
+  }
+
+  /** Tells when this share of the budget is spent. Waiting for a core counts for less, so a busy machine finds the same. */
+  deadline(share: number): () => boolean {
+    return () => {
+      const [wall, limit] = [performance.now() - this.started.wall, share * this.budgetMs];
+      if (wall < limit) return false;
+      const { user, system } = process.cpuUsage(this.started.cpu);
+      return (user + system) / 1000 >= limit || wall >= MAX_STRETCH * limit;
+    };
+  }
+
+  /** Undefined unless the kernel can be run from its start. */
+  get entry(): number | undefined {
+    const { entry, blockDim } = this.site;
+    const threads = blockDim ? blockDim[0] * blockDim[1] * blockDim[2] : 0;
+    return entry !== undefined && threads >= 1 && threads <= 1024 ? Number(entry) : undefined;
+  }
+
+  /** From sm_90 the driver keeps the first KiB of a block's shared memory for itself. */
+  get sharedStart(): number {
+    return this.site.sm >= 90 ? 1024 : 0;
+  }
+
+  regionAt(address: bigint): Region | undefined {
+    return this.site.regionAt?.(address);
+  }
+
+  /** The memory around an address, if the kernel could use it. Quick enough to ask of every access. */
+  liveSpanAt(address: number): { start: number; end: number } | undefined {
+    for (const span of this.live) if (address >= span.start && address < span.end) return span;
+    const region = this.regionAt(BigInt(address));
+    if (!region || !isUsable(region)) return undefined;
+    this.live.unshift({ start: Number(region.start), end: Number(region.start) + region.bytes });
+    this.live.length = Math.min(this.live.length, REMEMBERED_REGIONS);
+    return this.live[0];
+  }
+
+  lineAt(pc: number): number | undefined {
+    return this.site.lineAt?.(BigInt(pc));
+  }
+}
+
+export const isUsable = ({ buffer: { state } }: Region): boolean => state === undefined || state === "unreadable";

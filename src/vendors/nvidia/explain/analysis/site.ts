@@ -1,0 +1,120 @@
+/** What the diagnosis takes and gives: plain facts of one fault, wherever they were read from. */
+
+import type { Region } from "../../../../execution/record.js";
+import type { Dim3 } from "../../../../model/common.js";
+import type { Access, Cause } from "../../../../model/kernel.js";
+
+/** Bytes that start at an address. */
+export interface Span {
+  start: bigint;
+  bytes: Buffer;
+}
+
+export interface LaneState {
+  lane: number;
+  thread: Dim3;
+  /** Absolute. It may be some instructions past the faulting one. */
+  pc: bigint;
+  active: boolean;
+  /** R0 upward. */
+  registers: ArrayLike<number>;
+  /** P0 upward, each 0 or 1. */
+  predicates: ArrayLike<number>;
+}
+
+/** A warp as the core holds it. Lanes that have exited are left out. */
+export interface WarpState {
+  block: Dim3;
+  lanes: LaneState[];
+  uniformRegisters: ArrayLike<number>;
+  uniformPredicates: ArrayLike<number>;
+}
+
+export interface Parameter {
+  /** Within the argument bytes. */
+  offset: number;
+  bytes: number;
+  name?: string;
+  /** As declared, in C++'s or Triton's spelling: "const float*", "*bf16", "int". */
+  type?: string;
+}
+
+export interface FaultSite {
+  /** 90 for sm_90. */
+  sm: number;
+  /** `address` is any bad global, shared or local address. */
+  fault: "address" | "misaligned" | "assert" | "trap" | "other";
+  /** The exception is the one for shared and local memory. */
+  outOfRange?: boolean;
+  /** The error PC. For an assert or a trap, which have none, the PC of the lanes that stopped. */
+  pc: bigint;
+  /** The kernel's first instruction. */
+  entry?: bigint;
+  /** The code of the loaded function that covers an address. */
+  codeAt(address: bigint): Span | undefined;
+  lineAt?(pc: bigint): number | undefined;
+  language?: "triton";
+
+  grid?: Dim3;
+  blockDim?: Dim3;
+  /** Where the arguments start in constant bank 0. */
+  parameterBase?: number;
+  parameters: Parameter[];
+  parameterBytes?: Buffer;
+  /** Another bank as the loaded cubin holds it: `.nv.constant<bank>.<kernel>`, or else `.nv.constant<bank>`. */
+  constantBank?(bank: number): Buffer | undefined;
+  /** Where the block's shared memory ends: static, dynamic and the driver's reserve together. */
+  sharedBytes?: number;
+  /** Where shared and local memory appear among generic addresses. */
+  windows?: { shared: bigint; local: bigint };
+
+  /** The warp that faulted. Absent when it had already exited. */
+  warp?: WarpState;
+  /** Who owned an address at the launch. Absent for a core alone. */
+  regionAt?(address: bigint): Region | undefined;
+  /** Device memory as the fault left it, from a scene or a full core; undefined unless all of it is there. */
+  read?(address: bigint, bytes: number): Buffer | undefined;
+}
+
+/** An element of a buffer that the kernel loaded. */
+export interface LoadedElement {
+  address: bigint;
+  bytes: number;
+  float: boolean;
+  argument?: number;
+  /** By the tensor's shape where that is known, and flat otherwise. */
+  index: number[];
+  value: string;
+  /** "`page_table[37]`", or "element 37 of argument 1". */
+  label: string;
+}
+
+/** The comparison that sent a thread to an assert or a trap. */
+export interface FailedCheck {
+  element: LoadedElement;
+  /** What the element had to be: `relation` is "<" and `bound` "32000" for an index of 32001. */
+  relation?: "<" | "<=" | ">" | ">=" | "==" | "!=";
+  bound?: string;
+  /** The argument that the bound came from. */
+  boundArgument?: number;
+}
+
+/** Every field is proven; guesses are in `suspects`. */
+export interface Diagnosis {
+  /** The instruction at the error PC, in nvdisasm's spelling. */
+  instruction?: string;
+  access?: Access;
+  block?: Dim3;
+  thread?: Dim3;
+  faultingLanes?: number[];
+  /** Follows the kernel's name in the summary: "read 4 bytes 29.8 TiB past the end of `table`". */
+  phrase?: string;
+  cause?: Cause;
+  check?: FailedCheck;
+  /** Every block was re-executed, with every address at the faulting instruction known, and none faults. */
+  ranClean?: boolean;
+  suspects: string[];
+  advice: string[];
+  /** What could not be worked out, and what it would take. */
+  notes: string[];
+}

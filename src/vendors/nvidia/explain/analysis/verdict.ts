@@ -1,0 +1,121 @@
+/** Decides which lanes of an access faulted. No core says so: it has to follow from their addresses. */
+import type { Region } from "../../../../execution/record.js";
+import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
+import type { Touch } from "../../isa/emulator/touch.js";
+import { hasLane, lanesOf } from "../../isa/emulator/value.js";
+import { type Case, isUsable } from "./case.js";
+import { pointerOf } from "./pointer.js";
+
+/** A `stray` access is outside its buffer but in mapped memory, so it is a bug that does not fault. */
+export type Verdict = "faults" | "stray" | "fine" | "unknown";
+
+/** More than any GPU holds, so no buffer spans it. */
+export const WILD_DISTANCE = 2 ** 39;
+/** The unit in which device memory is mapped. */
+export const PAGE_BYTES = 2 ** 21;
+const LOWEST_MAPPED = 2 ** 32;
+const HIGHEST_MAPPED = 2 ** 57;
+const MAX_SHARED_BYTES = 228 * 1024;
+const MAX_LOCAL_BYTES = 512 * 1024;
+const CONSTANT_BANK_BYTES = 64 * 1024;
+/** The top byte of a shared address names a block of the cluster. */
+const MAX_CLUSTER_BLOCKS = 16;
+
+export const alignmentOf = ({ use }: Touch): number => use.bytes ?? 16;
+const pageOf = (address: number): number => Math.floor(address / PAGE_BYTES);
+
+/** The addresses that an on-chip space can have. */
+export function chipBounds({ site }: Case, space: "shared" | "local" | "constant"): { start: number; end: number } {
+  if (space === "local") return { start: WINDOW_BYTES - MAX_LOCAL_BYTES, end: WINDOW_BYTES };
+  return { start: 0, end: space === "shared" ? (site.sharedBytes ?? MAX_SHARED_BYTES) : CONSTANT_BANK_BYTES };
+}
+
+function chipVerdict(given: Case, touch: Touch, lane: number, space: "shared" | "local" | "constant"): Verdict {
+  const address = touch.address(lane);
+  const { start, end } = chipBounds(given, space);
+  const isWindowed = touch.isWide || (space === "shared" && address < MAX_CLUSTER_BLOCKS * WINDOW_BYTES);
+  const offset = isWindowed ? address % WINDOW_BYTES : address;
+  if (offset < start || offset + alignmentOf(touch) > end) return "faults";
+  return space === "shared" && given.site.sharedBytes !== undefined && (touch.isWide || offset === address)
+    ? "fine"
+    : "unknown";
+}
+
+export function isInside({ start, bytes }: Region, address: bigint, length = 1): boolean {
+  return address >= start && address + BigInt(length) <= start + BigInt(bytes);
+}
+
+function deviceVerdict(given: Case, touch: Touch, lane: number): Verdict {
+  const address = touch.address(lane);
+  const pointer = pointerOf(given, touch, lane);
+  const home = pointer?.region;
+  if (home && isInside(home, touch.exactAddress(lane), touch.use.bytes)) return isUsable(home) ? "fine" : "faults";
+  if (given.liveSpanAt(address)) return home ? "stray" : "fine";
+  if (home) {
+    const edges = [Number(home.start), Number(home.start) + home.bytes - 1];
+    return isUsable(home) && edges.some((edge) => pageOf(edge) === pageOf(address)) ? "stray" : "faults";
+  }
+  const isFar = pointer?.value !== undefined && Math.abs(address - Number(pointer.value)) > WILD_DISTANCE;
+  return isFar || address < LOWEST_MAPPED || address >= HIGHEST_MAPPED || given.regionAt(touch.exactAddress(lane))
+    ? "faults"
+    : "unknown";
+}
+
+/** A failed load often overwrites only the low word of its address. The high one places it within 4 GiB. */
+function roughVerdict(given: Case, touch: Touch, lane: number): Verdict {
+  const high = touch.uniform.length === 0 ? touch.base[1]?.at(lane) : undefined;
+  if (high === undefined) return "unknown";
+  const [address, pointer] = [(high >>> 0) * 2 ** 32, pointerOf(given, touch, lane)?.value];
+  const isFar = pointer !== undefined && Math.abs(address - Number(pointer)) > WILD_DISTANCE;
+  return isFar || address < LOWEST_MAPPED || address >= HIGHEST_MAPPED ? "faults" : "unknown";
+}
+
+/** Whether a lane's address is a valid one, alignment apart. */
+export function boundsVerdict(given: Case, touch: Touch, lane: number): Verdict {
+  if (!hasLane(touch.known, lane)) return roughVerdict(given, touch, lane);
+  const space = touch.spaceOf(touch.address(lane));
+  return space === "global" ? deviceVerdict(given, touch, lane) : chipVerdict(given, touch, lane, space);
+}
+
+export function verdictOf(given: Case, touch: Touch, lane: number): Verdict {
+  if (given.site.fault !== "misaligned") return boundsVerdict(given, touch, lane);
+  if (!hasLane(touch.known, lane)) return "unknown";
+  return touch.exactAddress(lane) % BigInt(alignmentOf(touch)) === 0n ? "fine" : "faults";
+}
+
+/** False only if no lane can have faulted. Quick enough to ask of every access. */
+export function mayFault(given: Case, touch: Touch): boolean {
+  const { lanes, known } = touch;
+  if ((lanes & ~known) !== 0) return true;
+  for (let lane = 0; lane < 32; lane++) {
+    if (!hasLane(lanes, lane)) continue;
+    const address = touch.address(lane);
+    const isDevice = given.site.fault !== "misaligned" && touch.spaceOf(address) === "global";
+    if (isDevice ? !given.liveSpanAt(address) : verdictOf(given, touch, lane) !== "fine") return true;
+  }
+  return false;
+}
+
+export interface Witnesses {
+  /** The lanes that surely came to the access. */
+  sure: number;
+  /** This very execution faulted, and no lane that took part in it is missing. */
+  complete: boolean;
+}
+
+/** The lanes that are proven to have faulted. */
+export function faultingLanes(given: Case, touch: Touch, { sure, complete }: Witnesses): number[] {
+  const verdicts = lanesOf(touch.lanes).map((lane) => ({ lane, verdict: verdictOf(given, touch, lane) }));
+  const where = (...wanted: Verdict[]): number[] =>
+    verdicts.filter(({ verdict }) => wanted.includes(verdict)).map(({ lane }) => lane);
+  const isSure = (lane: number): boolean => hasLane(sure & touch.enabled, lane);
+  const proven = where("faults").filter(isSure);
+  if (proven.length > 0 || !complete) return proven;
+  // Some lane faulted. If only one can have, or all that can have touch one page, there is no doubt left.
+  const left = where("faults", "unknown");
+  if (left.length === 1) return left;
+  const isDevice = (lane: number): boolean =>
+    hasLane(touch.known, lane) && touch.spaceOf(touch.address(lane)) === "global";
+  const isOnePage = left.every(isDevice) && new Set(left.map((lane) => pageOf(touch.address(lane)))).size === 1;
+  return isOnePage && given.site.fault === "address" ? left.filter(isSure) : [];
+}

@@ -1,0 +1,116 @@
+/** The finding of a scene with no core: the fault is one of the launches that nothing has cleared. */
+
+import { mayHaveFaulted, UNKNOWN_KERNEL } from "../../../execution/launches.js";
+import type { Launch, Recording } from "../../../execution/record.js";
+import { functionName } from "../../../formats/demangle.js";
+import { newFinding, signatureOf } from "../../../model/finding.js";
+import { userFrame } from "../../../model/frames.js";
+import type { Category, Finding } from "../../../model/report.js";
+import { plural } from "../../../util/units.js";
+import { CUDA_ERRORS } from "../log-rules/error-table.js";
+import { bareName, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
+import { attempt, type Evidence } from "./evidence.js";
+import { type Conclusion, kernelRun } from "./kernel-run.js";
+import { agreedSymbol } from "./launches.js";
+import { explainAssert } from "./pytorch/asserts.js";
+import { kernelOfLambdaIn } from "./pytorch/kernels.js";
+
+const MAX_SUSPECTS = 5;
+/** With fewer launches than this, the ring has surely dropped none. */
+const SHORT_HISTORY = 64;
+
+const WITH_DUMP = "with a core, or with CUDA_LAUNCH_BLOCKING=1";
+const WITHOUT_DUMP = "with --no-core and CUDA_LAUNCH_BLOCKING=1";
+
+const PHRASES: Partial<Record<Category, string>> = {
+  "memory-fault": "used an illegal address",
+  "misaligned-address": "used a misaligned address",
+  "illegal-instruction": "ran an illegal instruction",
+  "device-assert": "failed an assert",
+  trap: "ran a trap instruction",
+  hang: "did not finish",
+};
+
+/** Undefined for a `CUresult` that several kinds of fault give, or that no running kernel gives. */
+export function categoryOfError(status: number | undefined): Category | undefined {
+  const error = CUDA_ERRORS.find(({ code }) => code === status);
+  return error && !error.vague && error.category in PHRASES ? error.category : undefined;
+}
+
+/** The log may name the kernel, or only a function that it called: then no launch has that name. */
+function candidatesOf(
+  { launches, dumpBegan }: Recording,
+  category: Category | undefined,
+  logged: Finding | undefined,
+): { launches: Launch[]; complete: boolean } {
+  const mayBeLastStore = dumpBegan && (category === "memory-fault" || category === "misaligned-address");
+  const open = launches.filter((launch) => mayHaveFaulted(launch, mayBeLastStore));
+  const name = logged?.kernel ? bareName(logged.kernel.name) : kernelOfLambdaIn(logged?.stack?.[0]?.file ?? "");
+  const named = name ? open.filter((launch) => bareName(functionName(launch.symbol)) === name) : [];
+  const complete = launches.length < SHORT_HISTORY || launches.some(({ finished }) => finished);
+  return named.length > 0 ? { launches: named, complete: true } : { launches: open, complete };
+}
+
+function kernelSuspects(launches: Launch[]): string[] {
+  const texts = launches.map((launch) => {
+    const place = placeText(userFrame(launch.stack) ?? {});
+    const kernel =
+      launch.symbol === UNKNOWN_KERNEL ? "a kernel that the probe could not see" : nameInText(launch.symbol);
+    return place ? `${kernel}, launched from \`${place}\`` : kernel;
+  });
+  const distinct = [...new Set(texts)];
+  const more = distinct.length - MAX_SUSPECTS;
+  return [
+    ...distinct.slice(0, MAX_SUSPECTS).map((text) => `It may be ${text}.`),
+    ...(more > 0 ? [`It may be any of ${plural(more, "later kernel")}.`] : []),
+  ];
+}
+
+/** A dump that stalled, or an error that several faults give, still says that some kernel failed. */
+function unexplainedNotes({ launches }: Recording): string[] {
+  const suspects = kernelSuspects(launches.filter((launch) => mayHaveFaulted(launch, true)));
+  return suspects.length > 0 ? [["A kernel faulted, and the driver did not say how.", ...suspects].join(" ")] : [];
+}
+
+function someKernelOf(launches: Launch[], complete: boolean): string {
+  if (launches.length === 1) return "a kernel";
+  const countable = complete && launches.every((launch) => launch.symbol !== UNKNOWN_KERNEL);
+  const kernels = launches.some(({ finished }) => finished) ? "kernels" : "unfinished kernels";
+  return `one of ${countable ? "" : "at least "}${launches.length} ${kernels}`;
+}
+
+export function launchFinding(evidence: Evidence, recording: Recording): Conclusion | undefined {
+  const logged = evidence.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
+  const category = recording.trigger === "hang" ? "hang" : (categoryOfError(recording.errorCode) ?? logged?.category);
+  const { launches, complete } = candidatesOf(recording, category, logged);
+  if (!category || launches.length === 0) {
+    if (recording.trigger === "error") evidence.notes.push(...unexplainedNotes(recording));
+    return undefined;
+  }
+  const symbol = complete ? agreedSymbol(launches) : undefined;
+  if (symbol === undefined && launches.some(({ finished }) => finished)) {
+    evidence.notes.push(
+      "The last kernel that was waited for is a suspect too: with cores on, a wait can hide a fault.",
+    );
+  }
+  const run = symbol === undefined ? undefined : kernelRun(evidence, { symbol }, launches);
+  const subject = run ? nameInText(symbol) : someKernelOf(launches, complete);
+  const meaning =
+    category === "device-assert" && run
+      ? attempt(evidence, () => explainAssert(evidence, run, logged?.block))
+      : undefined;
+  // With no kernel to tell them apart, all asserts would be taken for one bug.
+  const printed = !run && category === "device-assert" && logged?.category === category ? logged : undefined;
+  const finding = newFinding({
+    category,
+    vendor: "nvidia",
+    summary: `${subject} ${meaning?.phrase ?? PHRASES[category]}`,
+    signature: printed?.signature ?? signatureOf("nvidia", category, symbol && functionName(symbol)),
+    basis: "launches",
+    ...kernelFields(evidence, run),
+    cause: meaning?.cause,
+    suspects: run ? launchSuspects(run) : kernelSuspects(launches),
+    advice: run ? meaning?.advice : [`To tell which, run it again ${recording.dumpBegan ? WITHOUT_DUMP : WITH_DUMP}.`],
+  });
+  return { finding, run };
+}
