@@ -1,5 +1,5 @@
 // Usage: launch CUBIN FIRST COUNT. Runs kernels k<FIRST>… of the cubin. Writes their input, then each output, to stdout.
-// The launch must stay as test/sass/generated.ts describes it.
+// The launch must stay as test/vendors/nvidia/isa/generated.ts describes it.
 #include <cuda_runtime.h>
 #include <cstdio>
 #include <cstdlib>

@@ -5,7 +5,7 @@ import { type Class, Declared, Field, MANIFEST_CLASSES, REPORT_CLASSES } from ".
 import { ShareLevel } from "../../src/model/common.js";
 import { Manifest } from "../../src/model/manifest.js";
 import { Report } from "../../src/model/report.js";
-import { badPage, bare, reportOf } from "../report/samples.js";
+import { badPage, bare, reportOf } from "../render/samples.js";
 
 interface Schema {
   wrapped?: Schema;

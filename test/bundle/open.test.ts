@@ -18,11 +18,11 @@ import { sceneFolderOf } from "../../src/scene/bundle.js";
 import { openScene } from "../../src/scene/open.js";
 import { SceneWriter } from "../../src/scene/writer.js";
 import { prepareReplay } from "../../src/vendors/nvidia/replay/prepare.js";
-import { bare, reportOf } from "../report/samples.js";
-import { ascendScene, compilerScene } from "../report/scenes.js";
+import { bare, reportOf } from "../render/samples.js";
 import { explainJson, faultscene, scratch } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
 import { describeWith, tool } from "../support/needs.js";
+import { ascendScene, compilerScene } from "../support/scenes.js";
 import { filesIn } from "./marks.js";
 
 function bundled(scene: string, ...flags: string[]): string {

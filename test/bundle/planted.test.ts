@@ -3,12 +3,12 @@ import { chmodSync, cpSync, readdirSync, readFileSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { ShareLevel } from "../../src/model/common.js";
-import { CRASHING_BUILD, realScene } from "../report/scenes.js";
 import { TABLE, writeAscendFolder } from "../support/ascend/gather.js";
 import { faultscene, fixture, scratch } from "../support/cli.js";
 import { standInEnv } from "../support/driver.js";
 import { writeFile } from "../support/files.js";
 import { describeWith, tool } from "../support/needs.js";
+import { CRASHING_BUILD, realScene } from "../support/scenes.js";
 import { bundleAndSearch, MARKED_ARGUMENTS, markedPlace, marksIn, TOKEN } from "./marks.js";
 
 const EVERY_RUN = ["markkey", "markuser", "markjob", "markfolder", "markword", "markvalue"];

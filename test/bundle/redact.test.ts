@@ -5,7 +5,7 @@ import { KnownSecrets, maskedChunks, Scrubber } from "../../src/bundle/scrubber.
 import { memorySource } from "../../src/formats/bytes.js";
 import type { ShareLevel } from "../../src/model/common.js";
 import type { Finding } from "../../src/model/report.js";
-import { badPage, bare, reportOf } from "../report/samples.js";
+import { badPage, bare, reportOf } from "../render/samples.js";
 
 // Put together here, so that no scanner takes this file for a leak.
 const TOKEN = ["hf", "a1B2c3D4e5F6g7H8i9J0"].join("_");

@@ -3,8 +3,8 @@ import { spawnSync } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { ascendScene } from "../report/scenes.js";
 import { fixture, ROOT } from "../support/cli.js";
+import { ascendScene } from "../support/scenes.js";
 
 const SANDBOX = process.allowedNodeEnvironmentFlags.has("--permission") ? "--permission" : "--experimental-permission";
 

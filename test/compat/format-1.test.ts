@@ -5,9 +5,9 @@ import { expect, test } from "vitest";
 import { sceneFolderOf } from "../../src/scene/bundle.js";
 import { openScene } from "../../src/scene/open.js";
 import { prepareReplay } from "../../src/vendors/nvidia/replay/prepare.js";
-import { badPage, bare, reportOf } from "../report/samples.js";
-import { ascendScene, realScene } from "../report/scenes.js";
+import { badPage, bare, reportOf } from "../render/samples.js";
 import { explainJson, faultscene, fixture, scratch } from "../support/cli.js";
+import { ascendScene, realScene } from "../support/scenes.js";
 import { reportSchema } from "./surface.js";
 
 const [DATA, SYMBOLS] = ["data", "symbols"].map((level) => fixture(`format-1/${level}.zip`));

@@ -2,12 +2,12 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { coreBytes } from "../cores/support.js";
 import { writeAscendFolder } from "../support/ascend/gather.js";
 import { fixture } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
 import { condaTool, tool } from "../support/needs.js";
 import { floats, saveNpy } from "../tensors/support.js";
+import { coreBytes } from "../vendors/nvidia/support.js";
 
 interface Sample {
   /** The word in a command that calls for it. */

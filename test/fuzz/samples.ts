@@ -3,12 +3,12 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { codeObjectFor, compileHip, gpuCore, LLVM, RUNTIME_LINE, waveDump } from "../amd/support.js";
-import { badPage, reportOf } from "../report/samples.js";
-import { ascendScene, compilerScene, realScene, unpacked } from "../report/scenes.js";
+import { badPage, reportOf } from "../render/samples.js";
 import { writeAscendFolder } from "../support/ascend/gather.js";
 import { faultscene, fixture, ROOT, scratch } from "../support/cli.js";
 import { condaTool, shared, tool } from "../support/needs.js";
+import { ascendScene, compilerScene, realScene, unpacked } from "../support/scenes.js";
+import { codeObjectFor, compileHip, gpuCore, LLVM, RUNTIME_LINE, waveDump } from "../vendors/amd/support.js";
 import type { Target } from "./targets.js";
 
 export type Sample = Record<string, string | Buffer>;

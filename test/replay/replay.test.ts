@@ -5,12 +5,12 @@ import { afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { renderReplay } from "../../src/render/terminal/replay.js";
 import { replay } from "../../src/replay/replay.js";
 import { sealScene } from "../../src/scene/trust.js";
-import { launch, packed, recording, region, sceneWith } from "../cores/recording.js";
-import { coreBytes, sectionHeaders } from "../cores/support.js";
 import { faultscene, fixture, scratch } from "../support/cli.js";
 import { describeWith, tool } from "../support/needs.js";
+import { launch, packed, recording, region, sceneWith } from "../vendors/nvidia/explain/recording.js";
+import { coreBytes, sectionHeaders } from "../vendors/nvidia/support.js";
 
-vi.mock("../../src/vendors/nvidia/recording/recording.js");
+vi.mock("../../src/execution/record.js");
 
 const [IN, STARTS, OUT] = [0x7f8bf5e00000n, 0x7f8bf5e04000n, 0x7f8bf5e04800n];
 

@@ -5,9 +5,9 @@ import { expect, test } from "vitest";
 import { readSite } from "../../scripts/sass/kept-site.js";
 import { explain, type Report, redactReport, renderTerminal } from "../../src/index.js";
 import { diagnose } from "../../src/vendors/nvidia/explain/analysis/diagnose.js";
-import { ascendScene, unpacked } from "../report/scenes.js";
 import { fixture, ROOT } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
+import { ascendScene, unpacked } from "../support/scenes.js";
 
 const filesIn = (folder: string, pattern: RegExp) =>
   readdirSync(fixture(folder), { recursive: true, encoding: "utf8" })

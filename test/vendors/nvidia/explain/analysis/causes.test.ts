@@ -1,0 +1,145 @@
+import { readdirSync } from "node:fs";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { readSite } from "../../../../../scripts/sass/kept-site.js";
+import { diagnose } from "../../../../../src/vendors/nvidia/explain/analysis/diagnose.js";
+import type { FaultSite } from "../../../../../src/vendors/nvidia/explain/analysis/site.js";
+import { fixture } from "../../../../support/cli.js";
+import { judge } from "./truth.js";
+
+/** No result here may depend on the machine's speed. */
+const AMPLE_MS = 60_000;
+
+/** A core has no `__constant__` memory, and this load overwrote its own address. */
+const UNKNOWABLE = { "constant-stride": ["block", "thread", "cause", "badElement", "badValue"] };
+
+const names = readdirSync(fixture("causes", "sites")).map((file) => file.replace(".br", ""));
+const open = (name: string) => readSite(fixture("causes", "sites", `${name}.br`));
+const diagnosed = (name: string, changes: Partial<FaultSite> = {}, budget = AMPLE_MS) =>
+  diagnose({ ...open(name).site, ...changes }, budget);
+const accesses = names.filter((name) => open(name).site.fault !== "assert");
+
+/** A site whose saved memory holds one word in place of another. */
+function withWord(name: string, from: number, to: number): Partial<FaultSite> {
+  const { site } = open(name);
+  return {
+    read(address, bytes) {
+      const saved = site.read!(address, bytes);
+      const words = saved && bytes % 4 === 0 && new Int32Array(Uint8Array.from(saved).buffer);
+      return words ? Buffer.from(words.map((word) => (word === from ? to : word)).buffer) : saved;
+    },
+  };
+}
+
+describe("faults recorded on a GPU", () => {
+  test.each(names)("%s has every fact right", (name) => {
+    const { site, truth } = open(name);
+    const { facts, wrong, absent } = judge(truth, diagnose(site, AMPLE_MS));
+    expect(facts.length).toBeGreaterThan(1);
+    expect(wrong).toEqual([]);
+    // An assert's block and thread come from the core's reader.
+    const left = site.fault === "assert" ? facts.filter((fact) => /block|thread/.test(fact)) : (UNKNOWABLE[name] ?? []);
+    expect(absent).toEqual(left);
+  });
+
+  test.each<[string, Partial<FaultSite>, number]>([
+    ["with no buffers", { read: undefined }, 2000],
+    ["from the core alone", { read: undefined, regionAt: undefined }, 2000],
+    ["had the warp exited", { warp: undefined }, 200],
+    ["with no time", {}, 0],
+  ])("%s, none has a wrong fact", (_, changes, budget) => {
+    const wrong = accesses.flatMap((name) =>
+      judge(open(name).truth, diagnosed(name, changes, budget)).wrong.map((fact) => `${name}: ${fact}`),
+    );
+    expect(wrong).toEqual([]);
+  });
+
+  test.each(["csr-column", "csr-warp", "second-level", "through-shared", "divided-slot", "float-coordinate"])(
+    "the search of the grid alone finds all of %s",
+    (name) => expect(judge(open(name).truth, diagnosed(name, { warp: undefined })).absent).toEqual([]),
+  );
+});
+
+describe("the words of a cause", () => {
+  test.each([
+    ["csr-column", "`columns[5198]` is 1900000000; `x` has 256 elements"],
+    ["csr-end", "`starts[256]` is 1900000000 and bounds the loop; `columns` has 524288 elements"],
+    ["second-level", "`pages[170]` is 1900000000; `cache` has 16 rows of 2 KiB"],
+    ["float-coordinate", "the field at byte 4 of `points[77]` is 400000000; `image` has 4096 elements"],
+    ["scalar-offset", "`offset` is 17179869184; `in` has 256 elements"],
+    ["no-maximum", "the index is the kernel's own constant 2147483647; `table` has 8 elements"],
+    ["underflow", "the index reaches element -1 and no bounds check stops it; `in` has 128 elements"],
+    ["short-matrix", "the test against `k` (65536) lets it through; `b` has 524288 elements"],
+    ["short-product", "no bounds check stops it"],
+    ["small-shared", "no bounds check stops it; the block has 1 KiB of shared memory"],
+    [
+      "block-overflow-debug",
+      "blockIdx.x (4) × `width` (566231040) is 2264924160, which wraps to -2030043136 in 32 bits",
+    ],
+    ["odd-pointer", "`in` starts 4 bytes past a boundary, and a read of 16 bytes needs a multiple of 16"],
+    ["range-assert", "`ids[700]` is -3, and must be >= 0"],
+  ])("%s", (name, text) => expect(diagnosed(name).cause?.text).toContain(text));
+
+  test("an overflow comes with the cast that fixes it", () => {
+    expect(diagnosed("block-overflow").advice.join()).toContain("(int64_t)");
+  });
+});
+
+describe("what is not proven", () => {
+  test("an index from an atomic counter has no cause", () => {
+    const { cause, access } = diagnosed("counter");
+    expect([cause, access?.argument]).toEqual([undefined, 1]);
+  });
+
+  test("an element that the registers contradict is a suspect", () => {
+    const { cause, suspects } = diagnosed("module-variable", withWord("module-variable", 1900000000, 1800000000));
+    expect(cause?.element?.value).not.toBe("1800000000");
+    expect(suspects.join()).toMatch(/is 1800000000.*registers in the core differ/);
+  });
+
+  test("an element that was put right since is not blamed, and nor is another", () => {
+    const { cause } = diagnosed("csr-column", withWord("csr-column", 1900000000, 5));
+    expect(cause?.element?.value ?? "1900000000").toBe("1900000000");
+  });
+
+  test("with no registers, an element of a buffer that the kernel writes is a suspect", () => {
+    const { cause, thread, suspects } = diagnosed("in-place", { warp: undefined });
+    expect([cause, thread]).toEqual([undefined, undefined]);
+    expect(suspects.join()).toMatch(/`ids\[90\]` is 1900000000.*also writes that buffer/);
+  });
+
+  test("a thread behind a condition that was not worked out is a suspect", () => {
+    const { cause, suspects } = diagnosed("after-long-loop", { warp: undefined });
+    expect(cause).toBeUndefined();
+    expect(suspects.join()).toMatch(/`cells\[50\]` is 1900000000.*could not be worked out/);
+  });
+
+  test("a launch is clean only if all of it was followed", () => {
+    const repaired = withWord("csr-scatter", 1900000000, 5);
+    expect(diagnosed("csr-scatter", { ...repaired, warp: undefined }).ranClean).toBe(true);
+    expect(diagnosed("csr-scatter", { read: undefined, warp: undefined }).ranClean).toBe(false);
+  });
+
+  test("a search that lacks its data says so", () => {
+    expect(diagnosed("atomic-index", { read: undefined }).notes.join()).toContain("data that was not saved");
+  });
+
+  test("an architecture that cannot be decoded gives a note and no access", () => {
+    expect(diagnosed("csr-column", { sm: 61 })).toEqual({
+      suspects: [],
+      advice: [],
+      notes: [expect.stringContaining("sm_61")],
+    });
+  });
+});
+
+test("damaged code never throws", () => {
+  const damage = fc.array(fc.tuple(fc.nat(), fc.nat(7)), { minLength: 1, maxLength: 12 });
+  const property = fc.property(fc.constantFrom(...names), damage, fc.boolean(), (name, flips, hasExited) => {
+    const { site } = open(name);
+    const { bytes } = site.codeAt(site.pc)!;
+    for (const [at, bit] of flips) bytes[at % bytes.length] ^= 1 << bit;
+    expect(diagnose({ ...site, warp: hasExited ? undefined : site.warp }, 15).notes).toBeInstanceOf(Array);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});

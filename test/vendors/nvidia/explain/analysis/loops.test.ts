@@ -1,0 +1,25 @@
+import { expect, test } from "vitest";
+import { fixture, scratch } from "../../../../support/cli.js";
+import { describeWith, tool } from "../../../../support/needs.js";
+import { compile, openCubin } from "../../isa/cubins.js";
+import { interpret } from "../../isa/generated.js";
+
+const [EVEN_KERNELS, KERNELS] = [6, 17];
+const input = Buffer.from(Int32Array.from({ length: 256 }, (_, at) => at + 1).buffer);
+
+describeWith({ nvcc: tool("nvcc") }, "leaping over the rounds of a loop", ({ nvcc }) => {
+  const folder = scratch();
+
+  test.each([90, 120])("changes no result that stays known, on sm_%i", (sm) => {
+    const cubin = openCubin(compile(nvcc, fixture("sass", "loops.cu"), sm, folder));
+    for (let kernel = 0; kernel < KERNELS; kernel++) {
+      let leaps = 0;
+      const mayLeap = () => ++leaps * Number.POSITIVE_INFINITY;
+      const [exact, hurried] = [interpret(cubin, kernel, input), interpret(cubin, kernel, input, { mayLeap })];
+      expect(exact, `k${kernel}`).not.toContain(undefined);
+      if (kernel < EVEN_KERNELS) expect(leaps, `k${kernel}`).toBeGreaterThan(0);
+      const filled = kernel < EVEN_KERNELS ? hurried : hurried.map((result, thread) => result ?? exact[thread]);
+      expect(filled, `k${kernel}`).toEqual(exact);
+    }
+  });
+});

@@ -1,0 +1,53 @@
+/** Interprets a generated kernel with the launch of scripts/sass/launch.cu. */
+import type { Cubin } from "../../../../src/vendors/nvidia/isa/cubin.js";
+import { Launch } from "../../../../src/vendors/nvidia/isa/emulator/launch.js";
+import { Machine, type Watcher } from "../../../../src/vendors/nvidia/isa/emulator/machine.js";
+import { Program } from "../../../../src/vendors/nvidia/isa/emulator/program.js";
+import type { Touch } from "../../../../src/vendors/nvidia/isa/emulator/touch.js";
+import { lanesOf } from "../../../../src/vendors/nvidia/isa/emulator/value.js";
+import { loadKernel } from "./cubins.js";
+
+const [INPUT, OUTPUT] = [0x7f00_ffff_fe00n, 0x7f20_0000_0000n];
+const BUFFER_BYTES = 1024;
+
+/** What launch.cu writes. */
+export function parseResults(bytes: Buffer) {
+  const part = (index: number) => bytes.subarray(index * BUFFER_BYTES, (index + 1) * BUFFER_BYTES);
+  const outputs = Array.from({ length: bytes.length / BUFFER_BYTES - 1 }, (_, at) => [
+    ...new BigUint64Array(Uint8Array.from(part(at + 1)).buffer),
+  ]);
+  return { input: part(0), outputs };
+}
+
+/** Each thread's result; undefined where the interpreter does not know it. */
+export function interpret(cubin: Cubin, seed: number, input: Buffer, watcher: Watcher = {}): (bigint | undefined)[] {
+  const kernel = loadKernel(cubin, `k${seed}`);
+  const scalars = Buffer.from(BigInt64Array.of(INPUT, OUTPUT, 1234567n, -0x123456789abn).buffer);
+  const launch = new Launch(new Program(kernel.sm, kernel.codeAt), {
+    ...kernel,
+    grid: [1, 2, 1],
+    blockDim: [16, 4, 1],
+    parameterBytes: Buffer.concat([scalars, input.subarray(0, 32)]),
+    read(address, bytes) {
+      const at = Number(address - INPUT);
+      return at >= 0 && at + bytes <= input.length ? input.subarray(at, at + bytes) : undefined;
+    },
+  });
+  const results = new Array(BUFFER_BYTES / 8).fill(undefined);
+  const touched = (touch: Touch) => {
+    if (touch.use.kind !== "write") return false;
+    const data = touch.step.instruction.inputs.map((operand) => touch.warp.operand(operand));
+    for (const lane of lanesOf(touch.enabled & touch.known & ~touch.doubtful)) {
+      const at = Number(touch.exactAddress(lane) - OUTPUT);
+      const words = data.map((value) => value.at(lane));
+      if (at < 0 || at >= BUFFER_BYTES || words.includes(undefined)) continue;
+      results[at / 8] = (BigInt(words[1]! >>> 0) << 32n) | BigInt(words[0]! >>> 0);
+    }
+    return false;
+  };
+  for (const y of [0, 1]) {
+    const options = { entry: Number(kernel.entry), isLate: () => false, watcher: { ...watcher, touched } };
+    new Machine(launch).run({ ...options, block: [0, y, 0] });
+  }
+  return results;
+}
