@@ -1,6 +1,6 @@
 import { relative } from "node:path";
-import { printable } from "../render/safe-text.js";
 import type { TerminalStyle } from "../render/terminal/style.js";
+import { printable } from "../wording/safe-text.js";
 
 export const EXIT_CHECK_FAILED = 1;
 export const EXIT_BAD_INPUT = 2;

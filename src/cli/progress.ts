@@ -1,4 +1,4 @@
-import { printable } from "../render/safe-text.js";
+import { printable } from "../wording/safe-text.js";
 
 const QUIET_START_MS = 1000;
 const TERMINAL_INTERVAL_MS = 100;

@@ -1,6 +1,6 @@
 /** Keeps a view under a size limit, however large the report. */
 import type { Report } from "../model/report.js";
-import { clip } from "./safe-text.js";
+import { clip } from "../wording/safe-text.js";
 
 interface Limits {
   items: number;

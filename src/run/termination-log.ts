@@ -3,9 +3,9 @@ import { existsSync, writeFileSync } from "node:fs";
 import { tryReadText } from "../host/files.js";
 import { userFrame } from "../model/frames.js";
 import type { Finding } from "../model/report.js";
-import { clip, oneLine } from "../render/safe-text.js";
 import { joined } from "../util/words.js";
 import { describeFrame } from "../wording/phrases.js";
+import { clip, oneLine } from "../wording/safe-text.js";
 
 /** The kubelet mounts it in every container. */
 const KUBERNETES_PATH = "/dev/termination-log";

@@ -4,12 +4,12 @@ import type { RankEvent } from "../model/job.js";
 import { type Access, type Argument, briefKernelName, type Kernel, type RecentLaunch } from "../model/kernel.js";
 import type { Category, Consequence, Evidence, Finding } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
-import { clip } from "../render/safe-text.js";
 import { groupBy } from "../util/lists.js";
 import { baseName } from "../util/paths.js";
 import { describeRanks } from "../util/ranks.js";
 import { formatBytes, plural } from "../util/units.js";
 import { joined } from "../util/words.js";
+import { clip } from "./safe-text.js";
 
 export const NO_FAULT = "no fault found";
 export const NO_FAULT_DETAIL = "nothing here shows an accelerator or compiler fault";

@@ -1,5 +1,5 @@
 /** Builds HTML in which every value is escaped, unless it was itself built here. */
-import { printable } from "../safe-text.js";
+import { printable } from "../../wording/safe-text.js";
 
 export class Markup {
   constructor(readonly text: string) {}

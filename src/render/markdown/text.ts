@@ -1,5 +1,5 @@
 /** Text as GitHub's Markdown, in which it can open no tag, link, image or mention. */
-import { oneLine, printable } from "../safe-text.js";
+import { oneLine, printable } from "../../wording/safe-text.js";
 
 /** GitHub acts on these even after a backslash, but not in code. */
 const SELF_LINKING = /@|#\d|:\/\/|\bwww\.|\bGH-\d/i;

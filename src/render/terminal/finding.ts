@@ -6,7 +6,7 @@ import type { Finding } from "../../model/report.js";
 import { plural } from "../../util/units.js";
 import { joined } from "../../util/words.js";
 import * as say from "../../wording/phrases.js";
-import { clip, oneLine } from "../safe-text.js";
+import { clip, oneLine } from "../../wording/safe-text.js";
 import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./style.js";
 
 const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, evidence: 14, consequences: 5 };

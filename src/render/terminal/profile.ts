@@ -4,7 +4,7 @@ import type { DeviceTime, KernelChange, KernelTime, OperatorTime, Profile, Profi
 import { sumOf } from "../../util/lists.js";
 import { plural } from "../../util/units.js";
 import { joined } from "../../util/words.js";
-import { clip } from "../safe-text.js";
+import { clip } from "../../wording/safe-text.js";
 import { aligned, firstOf, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const DEFAULT_WIDTH = 140;

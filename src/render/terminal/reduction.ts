@@ -2,7 +2,7 @@
 import type { Reduction, SourceSize } from "../../model/compiler.js";
 import { shellQuote } from "../../util/shell.js";
 import { formatBytes, plural } from "../../util/units.js";
-import { clip } from "../safe-text.js";
+import { clip } from "../../wording/safe-text.js";
 import { firstOf, headline, labelled, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const MAX_KEPT_SHOWN = 40;

@@ -1,5 +1,5 @@
 /** Colour and columns for every terminal view. All text that passes through here is made harmless first. */
-import { clip, oneLine, printable } from "../safe-text.js";
+import { clip, oneLine, printable } from "../../wording/safe-text.js";
 
 export interface TerminalStyle {
   colour: boolean;
