@@ -27,9 +27,6 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Queue *queues[STREAMS];
-static atomic_bool reported;
-
-bool hang_was_reported(void) { return reported; }
 
 // Drops finished launches. Returns the one that is running, if any.
 static const Watch *advance(Queue *queue) {
@@ -81,7 +78,7 @@ static void *watch_for_hangs(void *unused) {
     sleep_ms(POLL_MS);
     if (hold_is_active() || ending_has_begun()) return unused;
   } while (graphs_any_capture() || !any_kernel_hangs());
-  reported = true;
+  hold_note_hang();
   ask_for_core();
   hold_after_fault(0);
   return unused;

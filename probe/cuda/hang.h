@@ -10,4 +10,3 @@ Watch *hang_before_launch(Current current, Word stream, Word identity, bool coll
 void hang_after_launch(Watch *watch, Word stream);
 // Call before contexts are destroyed, since their events go with them.
 void hang_forget(Current owner);
-bool hang_was_reported(void);

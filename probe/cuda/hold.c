@@ -7,6 +7,7 @@
 #include "driver.h"
 #include "dump.h"
 #include "python.h"
+#include "python_call.h"
 #include "serve.h"
 #include "settings.h"
 
@@ -26,13 +27,19 @@ static bool enter(int from, int to, int64_t patience_ms) {
   return atomic_compare_exchange_strong(&hold_phase, &from, to);
 }
 
-const Fault *hold_fault(void) { return &fault; }
-void hold_extend(void) { deadline = steady_ms() + SILENCE_MS; }
-
 // After a core the driver aborts. Until then its calls may report success, so the other threads stay parked.
-void hold_release(void) {
+static void release(void) {
   if (!fault.core && fault.dump_began) abort();  // in place of a driver whose dump has stalled
   enter(SERVING, fault.core ? DYING : OVER, ABORT_MS);
+}
+
+static void extend(void) { deadline = steady_ms() + SILENCE_MS; }
+
+static void *serve(void *unused) {
+  busy = true;
+  serve_recorder(&fault, extend);
+  release();
+  return unused;
 }
 
 // A launcher that is tearing the job down must not cut the capture short. The abort ends the process soon after.
@@ -59,7 +66,7 @@ static void give_up(void) {
 static void capture(int from, const char *core) {
   if (enter(from, SERVING, SILENCE_MS)) {
     fault.core = core;
-    if (!start_thread(serve_recorder)) hold_release();
+    if (!start_thread(serve)) release();
   }
 }
 
@@ -95,39 +102,13 @@ static void *enforce_deadline(void *unused) {
   return unused;
 }
 
-static _Atomic(const char *) python_statement;
-static atomic_bool python_done;
-
-static void take_python_statement(void) {
-  if (python_statement && python_run(&python_statement)) python_done = true;
-}
-
-static void *python_thread(void *unused) {
-  busy = true;
-  take_python_statement();
-  return unused;
-}
-
-static atomic_int parked_with_gil;
-
-bool hold_run_python(const char *statement, int64_t patience_ms) {
-  if (!python_is_running()) return false;
-  python_done = false;
-  python_statement = statement;
-  // A parked thread that has the GIL will never give it up, so it runs the statement itself.
-  if (!parked_with_gil && !start_thread(python_thread)) return false;
-  for (int64_t end = steady_ms() + patience_ms; !python_done && steady_ms() < end;) sleep_ms(2);
-  python_statement = NULL;
-  return python_done;
-}
-
 static void park_until(int last_phase) {
   bool was_busy = busy, has_gil = python_holds_gil();
   busy = true;
   parked_with_gil += has_gil;
   while (hold_is_active() && hold_phase <= last_phase) {
     check_deadline();
-    if (has_gil) take_python_statement();
+    if (has_gil) python_call_poll();
     sleep_ms(2);
   }
   parked_with_gil -= has_gil;
@@ -145,6 +126,8 @@ void hold_expect_core(int64_t patience_ms) {
     if (dump_is_announced()) begin_dump();
   }
 }
+
+void hold_note_hang(void) { fault.is_hang = true; }
 
 void hold_after_fault(int result) {
   if (!fault.error) fault.error = result;

@@ -9,6 +9,7 @@ static inline bool hold_is_active(void) { return atomic_load_explicit(&hold_phas
 void hold_wait(void);
 // Waits this long for a sign that the driver is taking a core, and begins the hold if there is one.
 void hold_expect_core(int64_t patience_ms);
+void hold_note_hang(void);
 // A driver call gave `result`, or a kernel hangs (0): waits for the core, or starts a capture without one.
 void hold_after_fault(int result);
 
@@ -17,15 +18,3 @@ bool hold_awaits_core(void);
 void hold_note_dump(bool is_open);
 // The dump has ended: parks this thread until the recorder is done. `core` is null if it could not be written.
 void hold_for_core(const char *core);
-
-// For the thread that talks to the recorder.
-typedef struct {
-  const char *core;  // null where none was taken
-  int error;
-  atomic_bool dump_began;  // which makes the fault certain
-} Fault;
-const Fault *hold_fault(void);
-void hold_extend(void);
-void hold_release(void);
-// Runs a Python statement on whichever thread can get the GIL. Returns whether it ended in time.
-bool hold_run_python(const char *statement, int64_t patience_ms);

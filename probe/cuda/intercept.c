@@ -8,24 +8,6 @@
 #include "driver.h"
 #include "settings.h"
 
-typedef void *(*Dlsym)(void *, const char *);
-
-static Dlsym libc_dlsym(void) {
-  static Dlsym found;
-#if defined(__GLIBC__) && defined(__x86_64__)
-  return found ?: (found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
-#elif defined(__GLIBC__) && defined(__aarch64__)
-  return found ?: (found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17"));
-#else
-#error "the probe needs glibc on x86-64 or arm64"
-#endif
-}
-
-void *plain_dlsym(void *handle, const char *name) {
-  void *volatile found = libc_dlsym()(handle, name);  // no tail call: RTLD_NEXT must count from this library
-  return found;
-}
-
 // libc's, or that of a library preloaded after us.
 static Dlsym next_dlsym(void) {
   static Dlsym found;

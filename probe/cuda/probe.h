@@ -35,5 +35,6 @@ static inline uint32_t hash_of(uintptr_t key, int bits) { return key * 0x9e3779b
 // A detached thread that takes none of the program's signals.
 bool start_thread(void *(*body)(void *));
 
+typedef void *(*Dlsym)(void *, const char *);
 // libc's own dlsym, which no library wraps.
 void *plain_dlsym(void *handle, const char *name);

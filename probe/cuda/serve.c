@@ -1,4 +1,3 @@
-#include "probe.h"
 #include "serve.h"
 
 #include <errno.h>
@@ -9,9 +8,8 @@
 #include <unistd.h>
 
 #include "graphs.h"
-#include "hang.h"
-#include "hold.h"
 #include "memory.h"
+#include "python_call.h"
 #include "ring.h"
 #include "settings.h"
 
@@ -71,12 +69,11 @@ static void write_process(Json *json) {
   json_add(json, "],\"python\":%s", python_is_running() ? "true" : "false");
 }
 
-static bool send_state(int connection) {
-  const Fault *fault = hold_fault();
+static bool send_state(int connection, const Fault *fault) {
   Tables *tables = tables_new();
   if (!tables) return false;
   Json json = {0};
-  json_add(&json, "{\"trigger\":\"%s\"", hang_was_reported() ? "hang" : fault->core ? "core" : "error");
+  json_add(&json, "{\"trigger\":\"%s\"", fault->is_hang ? "hang" : fault->core ? "core" : "error");
   if (fault->error) json_item(&json, "\"errorCode\":%d", fault->error);
   if (fault->dump_began) json_item(&json, "\"dumpBegan\":true");
   if (fault->core) json_item(&json, "\"core\":"), json_string(&json, fault->core);
@@ -89,14 +86,14 @@ static bool send_state(int connection) {
   return send_line(connection, &json);
 }
 
-static void answer_inventory(Json *answer, long patience_ms, const char *path) {
+static void answer_inventory(Json *answer, const Fault *fault, long patience_ms, const char *path) {
   // Never freed: the thread that runs it may outlast our patience.
   Json statement = {0};
   json_add(&statement, "(lambda hook: hook and hook.save(bytes.fromhex(");
   json_hex(&statement, path, strlen(path));
   json_add(&statement, "), %s))(__import__('sys').modules.get('faultscene_probe.fault'))",
-           hold_fault()->core ? "True" : "False");
-  bool done = !statement.failed && hold_run_python(statement.bytes, patience_ms);
+           fault->core ? "True" : "False");
+  bool done = !statement.failed && python_call(statement.bytes, patience_ms);
   json_item(answer, "\"done\":%s", done ? "true" : "false");
 }
 
@@ -135,13 +132,13 @@ static int save_host_memory(uint64_t address, uint64_t bytes, const char *path) 
 }
 
 // Errors are the driver's codes, or negated errno values.
-static bool answer(int connection, const char *request) {
+static bool answer(int connection, const Fault *fault, const char *request) {
   Json json = {0};
   json_add(&json, "{");
   unsigned long first, second;
   int path_at, error = 0;
   if (sscanf(request, "inventory %lu %n", &first, &path_at) == 1) {
-    answer_inventory(&json, first, request + path_at);
+    answer_inventory(&json, fault, first, request + path_at);
   } else if (sscanf(request, "ipc %lx %lx", &first, &second) == 2) {
     error = DRIVER(cuCtxSetCurrent, (void *)first) ?: answer_ipc(&json, second);
   } else if (sscanf(request, "export %lx %lx %n", &first, &second, &path_at) == 2) {
@@ -153,18 +150,15 @@ static bool answer(int connection, const char *request) {
   return send_line(connection, &json);
 }
 
-void *serve_recorder(void *unused) {
-  busy = true;
+void serve_recorder(const Fault *fault, void (*on_request)(void)) {
   int connection = connect_to(settings.socket, SOCK_STREAM);
   char request[PATH_BYTES];
-  bool talking = connection >= 0 && send_state(connection);
+  bool talking = connection >= 0 && send_state(connection, fault);
   while (talking && receive_line(connection, request, sizeof request)) {
-    hold_extend();
-    talking = answer(connection, request);
+    on_request();
+    talking = answer(connection, fault, request);
   }
   if (connection >= 0) close(connection);
   // An abort would lose what the program has printed but not yet flushed.
-  if (hold_fault()->core && ftrylockfile(stdout) == 0) fflush_unlocked(stdout), funlockfile(stdout);
-  hold_release();
-  return unused;
+  if (fault->core && ftrylockfile(stdout) == 0) fflush_unlocked(stdout), funlockfile(stdout);
 }

@@ -6,5 +6,13 @@
 //   export CONTEXT ADDRESS SOCKET     {} or {"error"}: sends a mapped chunk's descriptor to the datagram SOCKET
 //   read ADDRESS BYTES PATH           {} or {"error"}: copies pinned host memory to PATH
 #pragma once
+#include "probe.h"
 
-void *serve_recorder(void *unused);
+typedef struct {
+  const char *core;  // null where none was taken
+  int error;
+  atomic_bool is_hang;
+  atomic_bool dump_began;  // which makes the fault certain
+} Fault;
+
+void serve_recorder(const Fault *fault, void (*on_request)(void));

@@ -1,13 +1,11 @@
 #include "settings.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "driver.h"
 
 struct Settings settings;
-THREAD_LOCAL bool busy;
 
 static const char *copy_of(const char *name) {
   const char *value = getenv(name);
@@ -42,15 +40,4 @@ bool settings_expand(const char *pattern, char path[PATH_BYTES]) {
     else length += snprintf(path + length, room, "%c", *pattern);
   }
   return length > 0 && length < PATH_BYTES;
-}
-
-bool start_thread(void *(*body)(void *)) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread;
-  bool started = pthread_create(&thread, NULL, body, NULL) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  if (started) pthread_detach(thread);
-  return started;
 }
