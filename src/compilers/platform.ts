@@ -4,5 +4,5 @@ export const compilers: Platform = {
   name: "compilers",
   logRules: async () => (await import("./log-rules/index.js")).compilerRules,
   reader: async () => (await import("./reader.js")).compilerReader,
-  recorder: async () => (await import("./capture/recorder.js")).compilerRecorder,
+  capture: async () => (await import("./capture/setup.js")).setUpCapture,
 };

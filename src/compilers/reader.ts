@@ -6,11 +6,10 @@ const NOTHING: Explanation = { findings: [], notes: [] };
 
 export const compilerReader: Reader = {
   recognises: isStageFile,
-  async explain(exhibits) {
-    const { scene, files } = exhibits;
+  async explain(inputs) {
+    const { scene, files } = inputs;
     const isCompile = scene?.files.some(({ path }) => path === PATHS.record);
-    const compile =
-      scene && isCompile ? (await import("./capture/enrich.js")).explainCompile(scene, exhibits) : NOTHING;
+    const compile = scene && isCompile ? (await import("./capture/enrich.js")).explainCompile(scene, inputs) : NOTHING;
     if (files.length === 0) return compile;
     const { tables, notes } = (await import("./triton/stages.js")).listStages(files);
     return { ...compile, tables, notes: [...compile.notes, ...(isCompile ? [] : notes)] };

@@ -1,20 +1,20 @@
-/** Which sightings are one fault, and which follow from which. */
+/** Which observations are one fault, and which follow from which. */
 
-import { cameBefore, isDeviceFault, ranksOf, type Sighting } from "../logs/observation.js";
+import { cameBefore, isDeviceFault, type Observation, ranksOf } from "../logs/observation.js";
 import { areDifferent } from "../logs/process.js";
 
 /** Peers of a failed rank wait for up to half an hour by default before they give up. */
 const SAME_JOB_MS = 3600_000;
 
 /** Loose files go with anything. Two scenes go together only when they are ranks of one job. */
-export function ofOneJob({ scene: a }: Sighting, { scene: b }: Sighting): boolean {
+export function ofOneJob({ scene: a }: Observation, { scene: b }: Observation): boolean {
   if (!a || !b || a.folder === b.folder) return true;
   if (a.process.job !== b.process.job || a.process.rank === b.process.rank) return false;
   return Math.abs(Date.parse(a.created) - Date.parse(b.created)) < SAME_JOB_MS;
 }
 
 /** Whether `other` is a second account, by another rule or reader, of the fault that `lead` names. */
-export function isSameFault(lead: Sighting, other: Sighting): boolean {
+export function isSameFault(lead: Observation, other: Observation): boolean {
   if (other.rule === undefined || other.rule === lead.rule || !vendorsAgree(lead, other)) return false;
   if (areFarApart(lead, other)) return false;
   const sameCategory = lead.finding.category === other.finding.category;
@@ -32,7 +32,7 @@ export function isSameFault(lead: Sighting, other: Sighting): boolean {
 }
 
 /** Whether `later` is an error that `lead` brought about. */
-export function follows(later: Sighting, lead: Sighting): boolean {
+export function follows(later: Observation, lead: Observation): boolean {
   if (areFarApart(lead, later)) return false;
   if (later.role === "cause") return followsHardware(later, lead) || stallsAfter(later, lead);
   if (later.role !== "symptom") return true;
@@ -48,9 +48,9 @@ export function follows(later: Sighting, lead: Sighting): boolean {
  * Whether a late error comes of a timeout, and not the other way about: aborting a collective kills its kernel, and
  * some libraries trap when they give up. A rank that timed out had no fault then, or it would have told of that.
  */
-export function comesOfTimeout(symptom: Sighting, timeout: Sighting): boolean {
+export function comesOfTimeout(symptom: Observation, timeout: Observation): boolean {
   if (symptom.role !== "symptom" || !isDeviceFault(symptom)) return false;
-  if (timeout.role !== "aftermath" || timeout.finding.category !== "hang" || timeout.isSecondHand) return false;
+  if (timeout.role !== "aftermath" || timeout.finding.category !== "hang" || timeout.isIndirect) return false;
   if (!ofOneJob(timeout, symptom) || !cameBefore(timeout, symptom)) return false;
   const [faulted, waiting] = [ranksOf(symptom), new Set(ranksOf(timeout))];
   if (faulted.length > 0 && waiting.size > 0) return faulted.every((rank) => waiting.has(rank));
@@ -58,7 +58,7 @@ export function comesOfTimeout(symptom: Sighting, timeout: Sighting): boolean {
 }
 
 /** Whether a process that ended of an ordinary error may be why another waited, or lost its connection. */
-export function mayExplain(error: Sighting, aftermath: Sighting): boolean {
+export function mayExplain(error: Observation, aftermath: Observation): boolean {
   if (aftermath.role !== "aftermath" || !ofOneJob(error, aftermath)) return false;
   if (!["hang", "communication"].includes(aftermath.finding.category)) return false;
   // A launcher tells of a kill only once it has noticed, which may be after the peers have.
@@ -69,7 +69,7 @@ export function mayExplain(error: Sighting, aftermath: Sighting): boolean {
 }
 
 /** Whether it is why, so that there is no fault of an accelerator or a link to report. */
-export function explains(error: Sighting, aftermath: Sighting): boolean {
+export function explains(error: Observation, aftermath: Observation): boolean {
   if (!mayExplain(error, aftermath)) return false;
   // A launcher kills those that hang, too.
   if (error.rankState === "killed") return aftermath.finding.category === "communication";
@@ -80,52 +80,52 @@ export function explains(error: Sighting, aftermath: Sighting): boolean {
   );
 }
 
-export function namesSameKernel({ finding: a }: Sighting, { finding: b }: Sighting): boolean {
+export function namesSameKernel({ finding: a }: Observation, { finding: b }: Observation): boolean {
   const names = ({ kernel }: typeof a) =>
     [kernel?.name, kernel?.symbol, kernel?.operator].flatMap((name) => name || []);
   const plain = (name: string) => /([\w$]+)(?:<.*)?$/.exec(name)?.[1] ?? name;
   return names(a).some((one) => names(b).some((two) => one.includes(plain(two)) || two.includes(plain(one))));
 }
 
-function quoteOneLine({ finding: a }: Sighting, { finding: b }: Sighting): boolean {
+function quoteOneLine({ finding: a }: Observation, { finding: b }: Observation): boolean {
   return a.evidence.some((one) => b.evidence.some((two) => one.text === two.text));
 }
 
-function mayBeOneKernel(a: Sighting, b: Sighting): boolean {
+function mayBeOneKernel(a: Observation, b: Observation): boolean {
   return !a.finding.kernel || !b.finding.kernel || namesSameKernel(a, b);
 }
 
-function followsHardware(later: Sighting, lead: Sighting): boolean {
+function followsHardware(later: Observation, lead: Observation): boolean {
   const failed = lead.finding.category === "hardware" && (isDeviceFault(later) || later.finding.category === "hang");
   return failed && cameBefore(lead, later) && !onDifferentDevices(lead, later);
 }
 
 /** The driver may time out as it takes a faulted program's work off the device. */
-function stallsAfter(later: Sighting, lead: Sighting): boolean {
+function stallsAfter(later: Observation, lead: Observation): boolean {
   const sameDevice = inKernelLog(lead) && inKernelLog(later) && !onDifferentDevices(lead, later);
   return sameDevice && later.finding.category === "hang" && isProgramFault(lead) && cameBefore(lead, later);
 }
 
 /** A job's log is one story, but a kernel log covers months. */
-function areFarApart(a: Sighting, b: Sighting): boolean {
-  const moment = ({ clock }: Sighting) => Date.parse(`2000-${clock?.replace(" ", "T")}Z`);
+function areFarApart(a: Observation, b: Observation): boolean {
+  const moment = ({ clock }: Observation) => Date.parse(`2000-${clock?.replace(" ", "T")}Z`);
   return inKernelLog(a) && inKernelLog(b) && Math.abs(moment(a) - moment(b)) > SAME_JOB_MS;
 }
 
-function inKernelLog({ rule, scene, finding }: Sighting): boolean {
+function inKernelLog({ rule, scene, finding }: Observation): boolean {
   return rule !== undefined && !scene && finding.process?.deviceId !== undefined;
 }
 
-function isProgramFault(sighting: Sighting): boolean {
-  return isDeviceFault(sighting) && sighting.finding.category !== "hardware";
+function isProgramFault(observation: Observation): boolean {
+  return isDeviceFault(observation) && observation.finding.category !== "hardware";
 }
 
-function vendorsAgree({ finding: a }: Sighting, { finding: b }: Sighting): boolean {
+function vendorsAgree({ finding: a }: Observation, { finding: b }: Observation): boolean {
   return a.vendor === b.vendor || a.vendor === "none" || b.vendor === "none";
 }
 
 /** By the kernel log's PCI addresses. A UUID cannot be compared with one. */
-function onDifferentDevices(a: Sighting, b: Sighting): boolean {
+function onDifferentDevices(a: Observation, b: Observation): boolean {
   const [one, two] = [a, b].map(({ finding }) => /\w\w:\w\w(?=(?:\.\d)?$)/.exec(finding.process?.deviceId ?? "")?.[0]);
   return one !== undefined && two !== undefined && one.toLowerCase() !== two.toLowerCase();
 }

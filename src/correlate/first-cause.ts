@@ -1,134 +1,143 @@
-/** Orders sightings by causality, then by time, and puts each consequence under its cause. */
+/** Orders observations by causality, then by time, and puts each consequence under its cause. */
 
 import { mergeFindings, withProcessOf } from "../logs/merge.js";
-import { inTimeOrder, isDeviceFault, type Sighting } from "../logs/observation.js";
+import { inTimeOrder, isDeviceFault, type Observation } from "../logs/observation.js";
 import { areDifferent, processKey } from "../logs/process.js";
 import type { RuleRole } from "../logs/rule.js";
 import type { Finding } from "../model/report.js";
 import { comesOfTimeout, explains, follows, isSameFault, mayExplain, namesSameKernel, ofOneJob } from "./causality.js";
-import { type Fault, findingOf, withRepeats } from "./incident.js";
+import { findingOf, type Incident, withRepeats } from "./incident.js";
 import { notesOn } from "./notes.js";
 
-export function firstCauses(all: Sighting[]): { findings: Finding[]; notes: string[] } {
-  const sightings = withTeardownLast(foldRepeats(inTimeOrder(all)));
-  const withRole = (role: RuleRole) => sightings.filter((sighting) => sighting.role === role).sort(byStrength);
-  const ordinary = sightings.filter(({ role }) => role === "ordinary");
-  const { faults, excused } = intoFaults(
+export function firstCauses(all: Observation[]): { findings: Finding[]; notes: string[] } {
+  const observations = withTeardownLast(foldRepeats(inTimeOrder(all)));
+  const withRole = (role: RuleRole) => observations.filter((observation) => observation.role === role).sort(byStrength);
+  const ordinary = observations.filter(({ role }) => role === "ordinary");
+  const { incidents, explained } = intoIncidents(
     (["cause", "symptom", "aftermath", "noise"] as const).flatMap(withRole),
     ordinary,
   );
-  if (faults.length === 0 && ordinary.length === 0) {
-    for (const lead of withRole("warning").slice(0, 1)) faults.push({ lead, consequences: [] });
+  if (incidents.length === 0 && ordinary.length === 0) {
+    for (const lead of withRole("warning").slice(0, 1)) incidents.push({ lead, consequences: [] });
   }
-  for (const detail of withRole("detail")) addDetail(detail, faults);
-  const order = new Map(sightings.map((sighting, at) => [sighting.finding.signature, at]));
-  const position = ({ lead }: Fault) => order.get(lead.finding.signature) ?? 0;
-  faults.sort((a, b) => Number(isBystander(a, faults)) - Number(isBystander(b, faults)) || position(a) - position(b));
-  return { findings: faults.map(findingOf), notes: faults.length > 0 ? [] : notesOn(ordinary, excused) };
+  for (const detail of withRole("detail")) addDetail(detail, incidents);
+  const order = new Map(observations.map((observation, at) => [observation.finding.signature, at]));
+  const position = ({ lead }: Incident) => order.get(lead.finding.signature) ?? 0;
+  incidents.sort(
+    (a, b) => Number(wasSurvived(a, incidents)) - Number(wasSurvived(b, incidents)) || position(a) - position(b),
+  );
+  return { findings: incidents.map(findingOf), notes: incidents.length > 0 ? [] : notesOn(ordinary, explained) };
 }
 
-/** `excused` is what the peers of a process said after it had died of an ordinary error. */
-function intoFaults(strongestFirst: Sighting[], ordinary: Sighting[]): { faults: Fault[]; excused: Sighting[] } {
-  const faults: Fault[] = [];
-  const excused: Sighting[] = [];
-  const isExcused = (aftermath: Sighting) =>
-    ordinary.some((error) => explains(error, aftermath)) || excused.some((first) => ofOneJob(first, aftermath));
-  for (const sighting of strongestFirst) {
-    if (place(sighting, faults) || sighting.role === "noise") continue;
-    const earlier = ordinary.find((error) => mayExplain(error, sighting));
-    if (sighting.role === "aftermath" && isExcused(sighting)) excused.push(sighting);
-    else faults.push({ lead: sighting, consequences: [], earlier });
+/** `explained` is what the peers of a process said after it had died of an ordinary error. */
+function intoIncidents(
+  strongestFirst: Observation[],
+  ordinary: Observation[],
+): { incidents: Incident[]; explained: Observation[] } {
+  const incidents: Incident[] = [];
+  const explained: Observation[] = [];
+  const isExplained = (aftermath: Observation) =>
+    ordinary.some((error) => explains(error, aftermath)) || explained.some((first) => ofOneJob(first, aftermath));
+  for (const observation of strongestFirst) {
+    if (attach(observation, incidents) || observation.role === "noise") continue;
+    const earlier = ordinary.find((error) => mayExplain(error, observation));
+    if (observation.role === "aftermath" && isExplained(observation)) explained.push(observation);
+    else incidents.push({ lead: observation, consequences: [], earlier });
   }
-  return { faults, excused };
+  return { incidents, explained };
 }
 
 /** A reader's account before a rule's. The sort is stable, so equals stay in time order. */
-function byStrength(a: Sighting, b: Sighting): number {
+function byStrength(a: Observation, b: Observation): number {
   return Number(a.rule !== undefined) - Number(b.rule !== undefined) || b.precedence - a.precedence;
 }
 
-function withTeardownLast(sightings: Sighting[]): Sighting[] {
-  const timeouts = sightings.filter(({ finding }) => finding.category === "hang");
-  return sightings.map((sighting) =>
-    timeouts.some((timeout) => comesOfTimeout(sighting, timeout))
-      ? { ...sighting, role: "aftermath", precedence: Number.MIN_SAFE_INTEGER }
-      : sighting,
+function withTeardownLast(observations: Observation[]): Observation[] {
+  const timeouts = observations.filter(({ finding }) => finding.category === "hang");
+  return observations.map((observation) =>
+    timeouts.some((timeout) => comesOfTimeout(observation, timeout))
+      ? { ...observation, role: "aftermath", precedence: Number.MIN_SAFE_INTEGER }
+      : observation,
   );
 }
 
-/** The same signature in many files, scenes or ranks is one sighting: the earliest. */
-function foldRepeats(sightings: Sighting[]): Sighting[] {
-  const folded = new Map<unknown, Sighting>();
-  for (const sighting of sightings) {
-    const { role, rule, finding, scene } = sighting;
+/** The same signature in many files, scenes or ranks is one observation: the earliest. */
+function foldRepeats(observations: Observation[]): Observation[] {
+  const folded = new Map<unknown, Observation>();
+  for (const observation of observations) {
+    const { role, rule, finding, scene } = observation;
     // What only follows a fault must stay with its own job.
     const scope = role === "cause" ? rule === undefined : scene?.folder;
-    const key = role === "detail" ? sighting : `${role} ${finding.signature} ${scope}`;
+    const key = role === "detail" ? observation : `${role} ${finding.signature} ${scope}`;
     const first = folded.get(key);
-    if (first) absorb(first, sighting);
-    else folded.set(key, { ...sighting, witnesses: new Map(sighting.witnesses) });
+    if (first) addRepeat(first, observation);
+    else folded.set(key, { ...observation, reporters: new Map(observation.reporters) });
   }
   return [...folded.values()];
 }
 
-function absorb(lead: Sighting, repeat: Sighting): void {
+function addRepeat(lead: Observation, repeat: Observation): void {
   // The scenes of one run each hold its whole output.
   lead.count = lead.scene && repeat.scene ? Math.max(lead.count, repeat.count) : lead.count + repeat.count;
   if (repeat.scene) lead.alsoIn = new Set(lead.alsoIn).add(repeat.scene.folder);
-  addWitnesses(lead, repeat);
+  addReporters(lead, repeat);
 }
 
-function addWitnesses(lead: Sighting, other: Sighting): void {
+function addReporters(lead: Observation, other: Observation): void {
   if (!ofOneJob(lead, other)) return;
-  for (const witness of other.witnesses.values()) {
-    const key = processKey(witness.process);
-    if (!lead.witnesses.has(key)) lead.witnesses.set(key, witness);
+  for (const reporter of other.reporters.values()) {
+    const key = processKey(reporter.process);
+    if (!lead.reporters.has(key)) lead.reporters.set(key, reporter);
   }
 }
 
-/** Puts a sighting into a known fault, or under one. Returns whether it found its place. */
-function place(sighting: Sighting, faults: Fault[]): boolean {
-  const repeated = faults.find(({ lead }) => lead.finding.signature === sighting.finding.signature);
-  const related = faults.filter(({ lead }) => ofOneJob(lead, sighting) || sharesFault(lead, sighting));
-  const same = repeated ?? closest(sighting, related, ({ lead }) => isSameFault(lead, sighting));
+/** Puts an observation into a known fault, or under one. Returns whether it found its place. */
+function attach(observation: Observation, incidents: Incident[]): boolean {
+  const repeated = incidents.find(({ lead }) => lead.finding.signature === observation.finding.signature);
+  const related = incidents.filter(({ lead }) => ofOneJob(lead, observation) || sharesFault(lead, observation));
+  const same = repeated ?? closest(observation, related, ({ lead }) => isSameFault(lead, observation));
   if (same) {
     const { lead } = same;
-    if (lead.rule === sighting.rule) absorb(lead, sighting);
-    else if (!sighting.isSecondHand) {
-      lead.finding = mergeFindings(lead.finding, withRepeats(sighting));
-      lead.clock ??= sighting.clock;
-      addWitnesses(lead, sighting);
-    } else if (sighting.role === "cause") {
-      lead.finding = withProcessOf(lead.finding, sighting.finding);
-      addWitnesses(lead, sighting);
+    if (lead.rule === observation.rule) addRepeat(lead, observation);
+    else if (!observation.isIndirect) {
+      lead.finding = mergeFindings(lead.finding, withRepeats(observation));
+      lead.clock ??= observation.clock;
+      addReporters(lead, observation);
+    } else if (observation.role === "cause") {
+      lead.finding = withProcessOf(lead.finding, observation.finding);
+      addReporters(lead, observation);
     }
     return true;
   }
-  const cause = closest(sighting, related, ({ lead }) => follows(sighting, lead));
-  if (!sighting.isSecondHand) cause?.consequences.push(sighting);
+  const cause = closest(observation, related, ({ lead }) => follows(observation, lead));
+  if (!observation.isIndirect) cause?.consequences.push(observation);
   return cause !== undefined;
 }
 
-function sharesFault(lead: Sighting, sighting: Sighting): boolean {
-  return sighting.scene !== undefined && lead.alsoIn?.has(sighting.scene.folder) === true;
+function sharesFault(lead: Observation, observation: Observation): boolean {
+  return observation.scene !== undefined && lead.alsoIn?.has(observation.scene.folder) === true;
 }
 
 /** Of the faults that qualify, the first that is nearest in scene, kernel, process and kind. */
-function closest(sighting: Sighting, faults: Fault[], qualifies: (fault: Fault) => boolean): Fault | undefined {
-  const nearness = ({ lead }: Fault) =>
-    16 * Number(lead.scene?.folder === sighting.scene?.folder) +
-    8 * Number(namesSameKernel(lead, sighting)) +
-    4 * Number(lead.finding.category === sighting.finding.category) +
+function closest(
+  observation: Observation,
+  incidents: Incident[],
+  qualifies: (incident: Incident) => boolean,
+): Incident | undefined {
+  const nearness = ({ lead }: Incident) =>
+    16 * Number(lead.scene?.folder === observation.scene?.folder) +
+    8 * Number(namesSameKernel(lead, observation)) +
+    4 * Number(lead.finding.category === observation.finding.category) +
     2 * Number(isDeviceFault(lead)) +
-    Number(!areDifferent(lead.finding.process, sighting.finding.process));
-  return faults.filter(qualifies).sort((a, b) => nearness(b) - nearness(a))[0];
+    Number(!areDifferent(lead.finding.process, observation.finding.process));
+  return incidents.filter(qualifies).sort((a, b) => nearness(b) - nearness(a))[0];
 }
 
-function addDetail(detail: Sighting, faults: Fault[]): void {
+function addDetail(detail: Observation, incidents: Incident[]): void {
   const { vendor, process } = detail.finding;
-  const distance = ({ lead }: Fault) =>
+  const distance = ({ lead }: Incident) =>
     lead.file === detail.file ? Math.abs((lead.line ?? 0) - (detail.line ?? 0)) : Number.MAX_SAFE_INTEGER;
-  const [nearest] = faults
+  const [nearest] = incidents
     .filter(({ lead }) => ofOneJob(lead, detail) && !areDifferent(lead.finding.process, process))
     .filter(({ lead }) => vendor === "none" || lead.finding.vendor === "none" || lead.finding.vendor === vendor)
     .sort((a, b) => distance(a) - distance(b));
@@ -143,7 +152,8 @@ function addDetail(detail: Sighting, faults: Fault[]): void {
 }
 
 /** An error that the program lived through, in the log of a scene that was taken for another. */
-function isBystander({ lead }: Fault, faults: Fault[]): boolean {
-  const explained = ({ lead: other }: Fault) => other.rule === undefined && other.scene?.folder === lead.scene?.folder;
-  return lead.rule !== undefined && lead.scene !== undefined && faults.some(explained);
+function wasSurvived({ lead }: Incident, incidents: Incident[]): boolean {
+  const isFromReader = ({ lead: other }: Incident) =>
+    other.rule === undefined && other.scene?.folder === lead.scene?.folder;
+  return lead.rule !== undefined && lead.scene !== undefined && incidents.some(isFromReader);
 }

@@ -1,7 +1,7 @@
 /** A first cause with all that followed it, and the finding that tells of both. */
 
 import { mergeFacts } from "../logs/merge.js";
-import { inTimeOrder, ranksOf, type Sighting } from "../logs/observation.js";
+import { inTimeOrder, type Observation, ranksOf } from "../logs/observation.js";
 import { factsOf } from "../model/facts.js";
 import type { RankEvent } from "../model/job.js";
 import type { Consequence, Finding } from "../model/report.js";
@@ -9,46 +9,46 @@ import { describeRanks } from "../util/ranks.js";
 
 const MAX_CONSEQUENCES = 12;
 
-export interface Fault {
-  lead: Sighting;
-  consequences: Sighting[];
+export interface Incident {
+  lead: Observation;
+  consequences: Observation[];
   /** An ordinary error of another process, which may be why the lead was left waiting. */
-  earlier?: Sighting;
+  earlier?: Observation;
 }
 
-export function findingOf(fault: Fault): Finding {
-  const { lead } = fault;
+export function findingOf(incident: Incident): Finding {
+  const { lead } = incident;
   const finding = { ...withRepeats(lead) };
-  const ranks = rankEvents(fault);
+  const ranks = rankEvents(incident);
   if (ranks.length > 1) finding.ranks = ranks;
   const faulted = ranks.filter(({ state }) => state === "faulted");
   // The device's own message seldom names a rank; the error that the host then got does.
   if (finding.process?.rank === undefined && faulted.length === 1) {
     finding.process = { ...finding.process, rank: faulted[0]?.rank };
   }
-  const devices = new Set([...lead.witnesses.values()].flatMap(({ process }) => process.deviceId ?? []));
+  const devices = new Set([...lead.reporters.values()].flatMap(({ process }) => process.deviceId ?? []));
   if (devices.size > 1) finding.facts = mergeFacts(finding.facts ?? [], factsOf({ devices: [...devices].join(", ") }));
-  finding.suspects = [...new Set([...finding.suspects, ...suspectsOf(fault, ranks)])];
-  finding.consequences = [...finding.consequences, ...consequencesOf(fault)];
+  finding.suspects = [...new Set([...finding.suspects, ...suspectsOf(incident, ranks)])];
+  finding.consequences = [...finding.consequences, ...consequencesOf(incident)];
   return finding;
 }
 
-export function withRepeats({ finding, count, rule }: Sighting): Finding {
+export function withRepeats({ finding, count, rule }: Observation): Finding {
   const [first, ...rest] = finding.evidence;
   if (!first || count < 2 || rule === undefined) return finding;
   return { ...finding, evidence: [{ ...first, repeats: Math.max(count, first.repeats ?? 0) }, ...rest] };
 }
 
-function consequencesOf({ lead, consequences }: Fault): Consequence[] {
+function consequencesOf({ lead, consequences }: Incident): Consequence[] {
   const known = new Set(lead.finding.consequences.map(({ summary }) => summary));
   const bySummary = new Map<string, Consequence>();
-  for (const sighting of inTimeOrder(consequences)) {
-    const { summary, category, evidence } = sighting.finding;
+  for (const observation of inTimeOrder(consequences)) {
+    const { summary, category, evidence } = observation.finding;
     const old = bySummary.get(summary);
-    const ranks = [...new Set([...(old?.ranks ?? []), ...ranksOf(sighting)])].sort((a, b) => a - b);
-    const count = Math.max(old?.count ?? 0, sighting.count, ranks.length);
+    const ranks = [...new Set([...(old?.ranks ?? []), ...ranksOf(observation)])].sort((a, b) => a - b);
+    const count = Math.max(old?.count ?? 0, observation.count, ranks.length);
     bySummary.set(summary, {
-      ...(sighting.role !== "noise" && { category }),
+      ...(observation.role !== "noise" && { category }),
       summary,
       ...(ranks.length > 0 && { ranks }),
       ...(count > 1 && { count }),
@@ -59,31 +59,31 @@ function consequencesOf({ lead, consequences }: Fault): Consequence[] {
 }
 
 /** What each rank did: the first thing known of it, from the cause outwards. */
-function rankEvents({ lead, consequences }: Fault): RankEvent[] {
+function rankEvents({ lead, consequences }: Incident): RankEvent[] {
   const events = new Map<number | undefined, RankEvent>();
   const add = (event: RankEvent) => events.has(event.rank) || events.set(event.rank, event);
   lead.finding.ranks?.forEach(add);
-  for (const sighting of [lead, ...consequences]) {
-    for (const { process, time } of sighting.witnesses.values()) {
+  for (const observation of [lead, ...consequences]) {
+    for (const { process, time } of observation.reporters.values()) {
       const { rank, host } = process;
-      const state = stateOf(sighting, lead);
+      const state = stateOf(observation, lead);
       if (rank !== undefined) {
-        add({ rank, ...(host && { host }), ...(time && { time }), state, text: sighting.finding.summary });
+        add({ rank, ...(host && { host }), ...(time && { time }), state, text: observation.finding.summary });
       }
     }
   }
   return [...events.values()];
 }
 
-function stateOf(sighting: Sighting, lead: Sighting): RankEvent["state"] {
-  const { role, rankState, finding } = sighting;
+function stateOf(observation: Observation, lead: Observation): RankEvent["state"] {
+  const { role, rankState, finding } = observation;
   if (rankState) return rankState;
   if (role === "aftermath") return finding.category === "hang" ? "waiting" : "failed";
-  const ownFault = sighting === lead || (role === "symptom" && finding.category === lead.finding.category);
+  const ownFault = observation === lead || (role === "symptom" && finding.category === lead.finding.category);
   return ownFault ? "faulted" : "failed";
 }
 
-function suspectsOf({ lead, earlier }: Fault, ranks: RankEvent[]): string[] {
+function suspectsOf({ lead, earlier }: Incident, ranks: RankEvent[]): string[] {
   if (earlier) {
     const who =
       earlier.finding.process?.rank === undefined ? "another process" : `rank ${earlier.finding.process.rank}`;

@@ -1,20 +1,20 @@
 /** What to say of a log that shows a failure, but no accelerator's or compiler's. */
 
-import { ranksOf, type Sighting } from "../logs/observation.js";
+import { type Observation, ranksOf } from "../logs/observation.js";
 import { describeRanks } from "../util/ranks.js";
 
 const FIRST_ERRORS = 2;
 
 /** The first errors, and the last, which is the likeliest to have ended the program. */
-export function notesOn(ordinary: Sighting[], [peers]: Sighting[]): string[] {
+export function notesOn(ordinary: Observation[], [peers]: Observation[]): string[] {
   const shown = new Set([...ordinary.slice(0, FIRST_ERRORS), ...ordinary.slice(-1)]);
   const notes = [...shown].map((error) => [sentenceOn(error), ...error.finding.advice].join(" "));
   return peers ? [...notes, `${sentenceOn(peers)} That happens when another process has ended.`] : notes;
 }
 
-function sentenceOn(sighting: Sighting): string {
-  const { finding, file, line } = sighting;
-  const ranks = ranksOf(sighting);
+function sentenceOn(observation: Observation): string {
+  const { finding, file, line } = observation;
+  const ranks = ranksOf(observation);
   const who = ranks.length > 0 ? `, ${describeRanks(ranks)}` : "";
   return `${file}:${line}${who}: ${finding.summary}`.replace(/\.?$/, ".");
 }

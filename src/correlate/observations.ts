@@ -1,16 +1,16 @@
 /** Puts what readers found and what log rules saw in one form, so that they can be ordered and merged. */
 import { mergeFacts } from "../logs/merge.js";
-import { isCollectiveKernel, type Sighting } from "../logs/observation.js";
+import { isCollectiveKernel, type Observation } from "../logs/observation.js";
 import { areDifferent, processKey } from "../logs/process.js";
 import { timeIn } from "../logs/time.js";
 import type { Finding } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
 
-export function readerSighting(finding: Finding, seenInLogs: Sighting[]): Sighting {
+export function readerObservation(finding: Finding, seenInLogs: Observation[]): Observation {
   const { process, time, category, ranks, kernel, signature } = finding;
   // A rank that waits in a collective may be waiting for one that faulted.
   const waiting = category === "hang" && (ranks !== undefined || isCollectiveKernel(kernel?.name));
-  const twin = seenInLogs.find((sighting) => sighting.finding.signature === signature);
+  const twin = seenInLogs.find((observation) => observation.finding.signature === signature);
   return {
     finding,
     role: waiting && twin?.role !== "cause" ? "aftermath" : "cause",
@@ -20,39 +20,39 @@ export function readerSighting(finding: Finding, seenInLogs: Sighting[]): Sighti
     line: twin?.line,
     clock: twin ? twin.clock : timeIn(time ?? "").clock,
     count: 1,
-    witnesses: new Map(process ? [[processKey(process), { process, time }]] : []),
+    reporters: new Map(process ? [[processKey(process), { process, time }]] : []),
   };
 }
 
 /** For a line that does not name its rank, in a file whose path does. */
-export function ofRank(sighting: Sighting, rank: number | undefined): Sighting {
-  if (rank === undefined || sighting.finding.process?.rank !== undefined) return sighting;
-  const process = { ...sighting.finding.process, rank };
-  const witnesses = new Map([[processKey(process), { process, time: sighting.finding.time }]]);
-  return { ...sighting, finding: { ...sighting.finding, process }, witnesses };
+export function ofRank(observation: Observation, rank: number | undefined): Observation {
+  if (rank === undefined || observation.finding.process?.rank !== undefined) return observation;
+  const process = { ...observation.finding.process, rank };
+  const reporters = new Map([[processKey(process), { process, time: observation.finding.time }]]);
+  return { ...observation, finding: { ...observation.finding, process }, reporters };
 }
 
 /** Adds what the manifest knows: the process, the time, the versions. */
-export function inScene(sighting: Sighting, { folder, manifest }: Scene): Sighting {
+export function inScene(observation: Observation, { folder, manifest }: Scene): Observation {
   const { created, environment } = manifest;
-  const placed = { ...sighting, scene: { folder, process: manifest.process, created } };
-  if (sighting.role === "detail") return placed;
-  const finding: Finding = { ...sighting.finding, scene: folder };
+  const placed = { ...observation, scene: { folder, process: manifest.process, created } };
+  if (observation.role === "detail") return placed;
+  const finding: Finding = { ...observation.finding, scene: folder };
   if (environment.length > 0) finding.environment = mergeFacts(finding.environment ?? [], environment);
-  const fromReader = sighting.rule === undefined;
+  const fromReader = observation.rule === undefined;
   // The log may be a whole job's, so only the fault itself is known to be this process's.
   if (
     fromReader ||
-    (["cause", "symptom"].includes(sighting.role) && !areDifferent(finding.process, manifest.process))
+    (["cause", "symptom"].includes(observation.role) && !areDifferent(finding.process, manifest.process))
   ) {
     finding.process = { ...manifest.process, ...finding.process };
   }
   finding.time ??= created;
   const { process, time } = finding;
-  const witnesses =
-    process && (fromReader || sighting.witnesses.size === 0)
+  const reporters =
+    process && (fromReader || observation.reporters.size === 0)
       ? new Map([[processKey(process), { process, time }]])
-      : sighting.witnesses;
+      : observation.reporters;
   // A log's clock is in the machine's zone, and a manifest's in UTC. Between scenes, only the latter compare.
-  return { ...placed, finding, witnesses, clock: fromReader ? timeIn(time).clock : sighting.clock };
+  return { ...placed, finding, reporters, clock: fromReader ? timeIn(time).clock : observation.clock };
 }

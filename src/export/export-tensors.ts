@@ -9,7 +9,7 @@ import { encodeSafetensors } from "../formats/tensor/safetensors.js";
 import { elementCount, type StoredTensor } from "../formats/tensor/tensor.js";
 import { fileNameFor, writePieces } from "../formats/tensor/write.js";
 import { makeFolders } from "../host/make-folders.js";
-import type { OnProgress } from "../inputs/gather.js";
+import type { OnProgress } from "../inputs/read.js";
 import { findTensors } from "../inputs/tensors.js";
 import { choiceOr, EXPORT_FORMATS } from "../model/choices.js";
 import type { ExportedTensor, TensorExport } from "../model/tensor.js";

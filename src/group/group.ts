@@ -1,4 +1,4 @@
-import type { OnProgress } from "../inputs/gather.js";
+import type { OnProgress } from "../inputs/read.js";
 import { type FaultGroup, GROUPING_SCHEMA, type Grouping, type Occurrence } from "../model/group.js";
 import { checkList } from "../util/errors.js";
 import { buckets } from "../util/lists.js";

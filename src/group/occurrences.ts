@@ -1,7 +1,7 @@
 /** The faults in many scenes and logs, each input taken alone. A scene with a verdict costs only its manifest. */
 import { statSync } from "node:fs";
 import * as v from "valibot";
-import type { OnProgress } from "../inputs/gather.js";
+import type { OnProgress } from "../inputs/read.js";
 import { type Entry, entriesAt } from "../inputs/walk.js";
 import type { Occurrence } from "../model/group.js";
 import { Manifest } from "../model/manifest.js";
@@ -76,21 +76,21 @@ function verdictOf(folder: string): Occurrence | undefined {
 
 /** One list for each scene, bundle or file that the entry holds. */
 async function explainEach(entry: Entry, problems: string[]): Promise<Occurrence[][]> {
-  const { contentsOf, exhibitSet, sceneSet, sortOut } = await import("../inputs/gather.js");
+  const { openEntry, scanFiles, scanScene, classifyFiles } = await import("../inputs/read.js");
   const { explainSets } = await import("../explain/explain.js");
-  const { scenes, bundles, files } = await contentsOf(entry, problems);
-  const { usable, binary } = await sortOut(files);
+  const { scenes, bundles, files } = await openEntry(entry, problems);
+  const { usable, binary } = await classifyFiles(files);
   problems.push(...binary.map(({ name }) => `${name} is binary data of no known kind`));
   const written = entry.kind === "file" && entry.path ? statSync(entry.path).mtime.toISOString() : undefined;
   const lists = bundles.map(({ path, bundle }) =>
     bundle.report.findings.slice(0, 1).map((first) => occurrenceOf(first, path)),
   );
   for (const scene of scenes) {
-    const { findings } = await explainSets([await sceneSet(scene)], { localSources: false });
+    const { findings } = await explainSets([await scanScene(scene)], { localSources: false });
     lists.push(findings.slice(0, 1).map((first) => occurrenceOf(first)));
   }
   for (const file of usable) {
-    const { findings } = await explainSets([await exhibitSet([file])], { localSources: false });
+    const { findings } = await explainSets([await scanFiles([file])], { localSources: false });
     lists.push(
       findings.map((finding) => ({ ...occurrenceOf(finding, file.name, written), inLog: finding.basis === "log" })),
     );

@@ -18,7 +18,7 @@ export const ownReportRule: LogRule = {
   role: "cause",
   // The lines that it was made from say more, where the log has them.
   precedence: -1,
-  isSecondHand: true,
+  isIndirect: true,
   triggers: ["scene saved in "],
   pattern: /^scene saved in (?<scene>.+) \([\d.]+ MB\)/,
   summary: "",

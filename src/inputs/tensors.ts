@@ -7,8 +7,8 @@ import type { StoredTensor, TensorFile } from "../formats/tensor/tensor.js";
 import type { InputFile } from "../platform/reader.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { InputError, inputProblem } from "../util/errors.js";
-import { contentsOf, type ExhibitSet, exhibitSet, type OnProgress, sceneSet, sortOut } from "./gather.js";
-import type { Contents } from "./unpack.js";
+import { classifyFiles, type InputSet, type OnProgress, openEntry, scanFiles, scanScene } from "./read.js";
+import type { OpenedInputs } from "./unpack.js";
 import { entriesAt } from "./walk.js";
 
 export interface FoundTensors extends TensorFile {
@@ -32,15 +32,15 @@ function withDistinctNames(tensors: StoredTensor[]): StoredTensor[] {
 }
 
 /** What the platforms' readers hold, and the saved buffers of each finding's arguments. */
-async function tensorsOfSet({ scene, readers }: ExhibitSet, found: FoundTensors): Promise<StoredTensor[]> {
+async function tensorsOfSet({ scene, readers }: InputSet, found: FoundTensors): Promise<StoredTensor[]> {
   let tensors: StoredTensor[] = [];
-  for (const { reader, exhibits } of readers) {
+  for (const { reader, inputs } of readers) {
     try {
-      const own = await reader.tensors?.(exhibits);
+      const own = await reader.tensors?.(inputs);
       tensors = tensors.concat(own?.tensors ?? []);
       found.notes.push(...(own?.notes ?? []));
       if (!scene?.files.some(({ role }) => role === "buffer")) continue;
-      const { findings } = await reader.explain(exhibits);
+      const { findings } = await reader.explain(inputs);
       for (const { tensor, pointsAt } of findings.flatMap((finding) => savedBuffers(finding, scene))) {
         tensors.push(tensor);
         if (pointsAt > 0) {
@@ -75,7 +75,7 @@ async function addFile(source: ByteSource, root: string, found: FoundTensors): P
   return true;
 }
 
-async function scenesOfBundles(bundles: Contents["bundles"], problems: string[]): Promise<Scene[]> {
+async function scenesOfBundles(bundles: OpenedInputs["bundles"], problems: string[]): Promise<Scene[]> {
   const scenes: Scene[] = [];
   for (const { path, bundle } of bundles) {
     if (bundle.share === "data") scenes.push(openScene(await bundle.sceneFolder()));
@@ -99,20 +99,20 @@ export async function findTensors(path: string, onProgress?: OnProgress): Promis
   for (const entry of await entriesAt(path)) {
     onProgress?.(`opening ${entry.kind === "file" ? entry.source.name : path}`);
     if (entry.kind === "file" && (await addFile(entry.source, path, found))) continue;
-    const contents = await contentsOf(entry, found.problems);
-    scenes.push(...contents.scenes);
-    scenes.push(...(await scenesOfBundles(contents.bundles, found.problems)));
-    found.notes.push(...contents.notes);
-    for (const file of contents.files) if (!(await addFile(file.source, path, found))) others.push(file);
+    const opened = await openEntry(entry, found.problems);
+    scenes.push(...opened.scenes);
+    scenes.push(...(await scenesOfBundles(opened.bundles, found.problems)));
+    found.notes.push(...opened.notes);
+    for (const file of opened.files) if (!(await addFile(file.source, path, found))) others.push(file);
   }
   for (const scene of scenes) {
-    const tensors = await tensorsOfSet(await sceneSet(scene, onProgress), found);
+    const tensors = await tensorsOfSet(await scanScene(scene, onProgress), found);
     found.tensors = found.tensors.concat(under(scenes.length > 1 ? basename(scene.folder) : "", tensors));
     found.notes.push(...scene.notes);
   }
-  const { usable } = await sortOut(others);
+  const { usable } = await classifyFiles(others);
   if (usable.length > 0) {
-    found.tensors = found.tensors.concat(await tensorsOfSet(await exhibitSet(usable, undefined, onProgress), found));
+    found.tensors = found.tensors.concat(await tensorsOfSet(await scanFiles(usable, undefined, onProgress), found));
   }
   const mayBeRaw = others.length === 1 && usable.length === 0;
   if (found.tensors.length === 0) throw new InputError(found.problems[0] ?? whyNone(path, found.notes, mayBeRaw));

@@ -17,14 +17,14 @@ import { InputError } from "../util/errors.js";
 const MAX_NESTING = 6;
 const HEAD_BYTES = 4096;
 
-export interface Contents {
+export interface OpenedInputs {
   scenes: Scene[];
   bundles: { path: string; bundle: Bundle }[];
   files: InputFile[];
   notes: string[];
 }
 
-export function noContents(): Contents {
+export function noInputs(): OpenedInputs {
   return { scenes: [], bundles: [], files: [], notes: [] };
 }
 
@@ -39,14 +39,14 @@ export function isLog({ head, source }: InputFile): boolean {
 }
 
 /** `isWanted` keeps a zip whole when it is a format of its own. */
-export async function unpack(source: ByteSource, isWanted: (file: InputFile) => boolean): Promise<Contents> {
+export async function unpack(source: ByteSource, isWanted: (file: InputFile) => boolean): Promise<OpenedInputs> {
   const unpacker = new Unpacker(new Inflater(source), isWanted);
   await unpacker.open(source, 0);
-  return unpacker.contents;
+  return unpacker.opened;
 }
 
 class Unpacker {
-  readonly contents = noContents();
+  readonly opened = noInputs();
 
   constructor(
     readonly inflater: Inflater,
@@ -57,12 +57,12 @@ class Unpacker {
     const file = inputFile(source);
     const { head } = file;
     if (!isGzip(head) && (!(isZip(head) || isTar(head)) || this.isWanted(file))) {
-      this.contents.files.push(file);
+      this.opened.files.push(file);
     } else if (depth === MAX_NESTING) {
       throw new InputError(`${source.name} is refused: archives are nested more than ${MAX_NESTING} deep`);
     } else if (isGzip(head)) {
       const inner = await gunzip(source, this.inflater);
-      this.contents.notes.push(...inner.notes);
+      this.opened.notes.push(...inner.notes);
       await this.open(inner.source, depth + 1);
     } else {
       await this.#openArchive(isZip(head) ? openZip(source, this.inflater) : openTar(source), source.name, depth);
@@ -72,15 +72,15 @@ class Unpacker {
   async #openArchive(archive: Archive, name: string, depth: number): Promise<void> {
     const bundle = await bundleInArchive(archive, name);
     if (bundle) {
-      this.contents.bundles.push({ path: name, bundle });
+      this.opened.bundles.push({ path: name, bundle });
       return;
     }
     const { entries, notes } = archive;
-    this.contents.notes.push(...notes);
+    this.opened.notes.push(...notes);
     const byPath = new Map(entries.map((entry) => [entry.path, entry]));
     const inScenes = new Set<ArchiveEntry>();
     for (const entry of entries.filter(({ path }) => posix.basename(path) === MANIFEST_NAME)) {
-      this.contents.scenes.push(await archivedScene(entry, byPath, name, inScenes));
+      this.opened.scenes.push(await archivedScene(entry, byPath, name, inScenes));
     }
     for (const entry of entries) {
       if (!inScenes.has(entry) && !entry.path.startsWith("__MACOSX/")) await this.open(await entry.open(), depth + 1);

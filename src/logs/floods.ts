@@ -1,5 +1,5 @@
 /** A log may be little but one error, from every thread of every rank. Such lines are counted without being decoded. */
-import type { Span } from "./window.js";
+import type { LineRange } from "./window.js";
 
 /** Enough for every rank of a large job to have been heard. */
 const FLOOD_LINES = 1 << 14;
@@ -14,7 +14,7 @@ export class Floods {
   readonly #shapes = new Map<number, { lines: number; counters: Counter[] }>();
 
   /** Calls `read`, unless the line is one of a flood. Then it counts up what `read` last returned for its like. */
-  handle(bytes: Buffer, { start, end }: Span, read: () => Counter[]): void {
+  handle(bytes: Buffer, { start, end }: LineRange, read: () => Counter[]): void {
     let hash = 0;
     for (let at = start; at < end; at++) {
       const byte = bytes[at] ?? 0;

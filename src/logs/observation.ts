@@ -4,12 +4,12 @@ import type { RankEvent } from "../model/job.js";
 import type { Category, Finding } from "../model/report.js";
 import type { RuleRole } from "./rule.js";
 
-export interface Witness {
+export interface Reporter {
   process: Process;
   time?: string;
 }
 
-export interface Sighting {
+export interface Observation {
   /** As it was first seen. */
   finding: Finding;
   role: RuleRole;
@@ -18,14 +18,14 @@ export interface Sighting {
   rule?: string;
   rankState?: RankEvent["state"];
   followsAnyExit?: true;
-  isSecondHand?: true;
+  isIndirect?: true;
   file?: string;
   line?: number;
   clock?: string;
   /** How often it was seen. */
   count: number;
   /** Each process that reported it, the first one first. */
-  witnesses: Map<string, Witness>;
+  reporters: Map<string, Reporter>;
   /** The scene that it lies in. */
   scene?: { folder: string; process: Process; created: string };
   /** The folders of later scenes with the same fault. */
@@ -42,7 +42,7 @@ export const DEVICE_FAULTS = new Set<Category>([
 ]);
 
 /** A fault after which the device fails every later call of the process. */
-export function isDeviceFault({ finding }: Sighting): boolean {
+export function isDeviceFault({ finding }: Observation): boolean {
   return DEVICE_FAULTS.has(finding.category);
 }
 
@@ -50,19 +50,19 @@ export function isCollectiveKernel(name = ""): boolean {
   return /^(?:[nrh]ccl|msccl)/i.test(name);
 }
 
-export function ranksOf({ witnesses }: Sighting): number[] {
-  return [...witnesses.values()].flatMap(({ process }) => process.rank ?? []).sort((a, b) => a - b);
+export function ranksOf({ reporters }: Observation): number[] {
+  return [...reporters.values()].flatMap(({ process }) => process.rank ?? []).sort((a, b) => a - b);
 }
 
 /** Whether `a` is known to have come before `b`: by their clocks, or else by their places in one file. */
-export function cameBefore(a: Sighting, b: Sighting): boolean {
+export function cameBefore(a: Observation, b: Observation): boolean {
   if (a.clock && b.clock && a.clock !== b.clock) return a.clock < b.clock;
   return a.file !== undefined && a.file === b.file && (a.line ?? 0) < (b.line ?? 0);
 }
 
 /** Earliest first. Those with a clock are sorted among their own places, and the rest keep theirs. */
-export function inTimeOrder(sightings: Sighting[]): Sighting[] {
-  const timed = sightings.filter(({ clock }) => clock).sort((a, b) => (a.clock ?? "").localeCompare(b.clock ?? ""));
+export function inTimeOrder(observations: Observation[]): Observation[] {
+  const timed = observations.filter(({ clock }) => clock).sort((a, b) => (a.clock ?? "").localeCompare(b.clock ?? ""));
   let next = 0;
-  return sightings.map((sighting) => (sighting.clock && timed[next++]) || sighting);
+  return observations.map((observation) => (observation.clock && timed[next++]) || observation);
 }

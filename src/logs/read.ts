@@ -3,7 +3,7 @@ import type { ByteSource } from "../formats/bytes.js";
 import type { Process } from "../model/common.js";
 import { describeMatch, shapeOf } from "./describe.js";
 import { mergeFindings } from "./merge.js";
-import type { Sighting } from "./observation.js";
+import type { Observation } from "./observation.js";
 import { processFrom, processKey } from "./process.js";
 import { isOnlyMentioned, wasSurvived } from "./quote.js";
 import type { LogLine, LogRule, RuleRole } from "./rule.js";
@@ -21,15 +21,15 @@ const MAX_DESCRIBED_WORDINGS = 256;
 const GIST_LEAD_IN = 20;
 /** Wrappers repeat an error in their own words, and a few of those are worth quoting. */
 const MAX_WORDINGS = 4;
-const MAX_SIGHTINGS_OF_RULE = 200;
+const MAX_OBSERVATIONS_OF_RULE = 200;
 /** Past that limit, only these rules go on counting the errors that they have. */
 const COUNTED_TO_THE_END: RuleRole[] = ["cause", "symptom", "aftermath"];
-const MAX_WITNESSES = 1 << 17;
+const MAX_REPORTERS = 1 << 17;
 const MAX_SHAPES = 10_000;
 
 export interface LogReading {
   /** In file order. */
-  sightings: Sighting[];
+  observations: Observation[];
   notes: string[];
 }
 
@@ -37,25 +37,25 @@ export function readLog(source: ByteSource, scanner: Scanner, onProgress?: (text
   const tally = new Tally(source.name);
   scanner.scan(source, {
     onCandidate: (candidate) => tally.add(candidate),
-    spent: tally.spent,
+    exhausted: tally.exhausted,
     onNote: (text) => tally.notes.add(text),
     onProgress,
   });
-  return { sightings: [...tally.sightings.values()], notes: [...tally.notes] };
+  return { observations: [...tally.observations.values()], notes: [...tally.notes] };
 }
 
 class Tally {
-  readonly sightings = new Map<string, Sighting>();
+  readonly observations = new Map<string, Observation>();
   readonly notes = new Set<string>();
-  readonly spent = new Set<LogRule>();
-  readonly #shapes = new Map<string, { repeats: number; last?: Sighting }>();
+  readonly exhausted = new Set<LogRule>();
+  readonly #shapes = new Map<string, { repeats: number; last?: Observation }>();
   /** How many new wordings of each rule's errors turned out to be nothing new. */
   readonly #wordings = new Map<LogRule, number>();
   readonly #ofRule = new Map<LogRule, number>();
 
   constructor(readonly file: string) {}
 
-  add(candidate: Candidate): Sighting | undefined {
+  add(candidate: Candidate): Observation | undefined {
     const { text } = candidate.line;
     const isStated = (word: string) => text.includes(word) && !isOnlyMentioned(text, text.indexOf(word));
     const rules = candidate.rules.filter(({ triggers }) => triggers.some(isStated));
@@ -65,14 +65,14 @@ class Tally {
       (a, b) => ROLES.indexOf(a.role) - ROLES.indexOf(b.role) || (b.precedence ?? 0) - (a.precedence ?? 0),
     );
     for (const rule of contenders) {
-      const sighting = this.#apply(rule, candidate);
-      if (sighting) return sighting;
+      const observation = this.#apply(rule, candidate);
+      if (observation) return observation;
     }
     return undefined;
   }
 
   /** Undefined if the rule does not take the line. */
-  #apply(rule: LogRule, candidate: Candidate): Sighting | undefined {
+  #apply(rule: LogRule, candidate: Candidate): Observation | undefined {
     const match = rule.pattern.exec(candidate.line.text);
     if (!match) return undefined;
     const groups = { ...match.groups };
@@ -84,12 +84,12 @@ class Tally {
       shape.last = this.#describe(rule, candidate, groups, shape.repeats === 1);
       if (shape.repeats === 1 && shape.last?.count !== 1) this.#wordings.set(rule, wordings + 1);
     } else if (shape.last) {
-      witness(shape.last, { ...line.process, ...processFrom(groups) }, line.time);
+      countReport(shape.last, { ...line.process, ...processFrom(groups) }, line.time);
     }
     return shape.last;
   }
 
-  #shapeOf(rule: LogRule, text: string): { repeats: number; last?: Sighting } {
+  #shapeOf(rule: LogRule, text: string): { repeats: number; last?: Observation } {
     const key = `${rule.id} ${shapeOf(text)}`;
     const shape = this.#shapes.get(key) ?? { repeats: 0 };
     if (this.#shapes.size === MAX_SHAPES) this.#shapes.clear();
@@ -102,7 +102,7 @@ class Tally {
     { line, around }: Candidate,
     groups: Record<string, string>,
     isNewShape: boolean,
-  ): Sighting | undefined {
+  ): Observation | undefined {
     const { file } = this;
     const before = around("before", rule.context?.before ?? 0);
     const after = around("after", rule.context?.after ?? 0);
@@ -111,30 +111,31 @@ class Tally {
     const { finding, role, rankState } = described;
     // A detail belongs to the finding nearest to it, so two alike are still two.
     const key = role === "detail" ? `${rule.id} ${line.number}` : `${role} ${finding.signature}`;
-    const { id, precedence = 0, followsAnyExit, isSecondHand } = rule;
+    const { id, precedence = 0, followsAnyExit, isIndirect } = rule;
     const place = { file, line: line.number, clock: line.clock };
-    const kind = { role, precedence, rule: id, rankState, followsAnyExit, isSecondHand };
-    const fresh = { finding, ...kind, ...place, count: 0, witnesses: new Map() };
-    const sighting = this.sightings.get(key) ?? this.#keep(rule, key, fresh);
+    const kind = { role, precedence, rule: id, rankState, followsAnyExit, isIndirect };
+    const fresh = { finding, ...kind, ...place, count: 0, reporters: new Map() };
+    const observation = this.observations.get(key) ?? this.#keep(rule, key, fresh);
     // Logs that were joined end to end are not in time order.
-    if (line.clock && sighting.clock && line.clock < sighting.clock) Object.assign(sighting, { finding, ...place });
-    else if (isNewShape && sighting.count > 0 && sighting.finding.evidence.length < MAX_WORDINGS) {
-      sighting.finding = mergeFindings(sighting.finding, finding);
+    if (line.clock && observation.clock && line.clock < observation.clock)
+      Object.assign(observation, { finding, ...place });
+    else if (isNewShape && observation.count > 0 && observation.finding.evidence.length < MAX_WORDINGS) {
+      observation.finding = mergeFindings(observation.finding, finding);
     }
-    witness(sighting, finding.process, finding.time);
-    return sighting;
+    countReport(observation, finding.process, finding.time);
+    return observation;
   }
 
-  #keep(rule: LogRule, key: string, sighting: Sighting): Sighting {
+  #keep(rule: LogRule, key: string, observation: Observation): Observation {
     const kept = this.#ofRule.get(rule) ?? 0;
     this.#ofRule.set(rule, kept + 1);
-    if (kept < MAX_SIGHTINGS_OF_RULE) this.sightings.set(key, sighting);
-    else if (sighting.role === "cause") {
+    if (kept < MAX_OBSERVATIONS_OF_RULE) this.observations.set(key, observation);
+    else if (observation.role === "cause") {
       this.notes.add(
-        `${this.file} has over ${MAX_SIGHTINGS_OF_RULE} different errors of one kind; the first were read.`,
+        `${this.file} has over ${MAX_OBSERVATIONS_OF_RULE} different errors of one kind; the first were read.`,
       );
-    } else if (!COUNTED_TO_THE_END.includes(rule.role)) this.spent.add(rule);
-    return sighting;
+    } else if (!COUNTED_TO_THE_END.includes(rule.role)) this.exhausted.add(rule);
+    return observation;
   }
 }
 
@@ -142,9 +143,9 @@ function gistOf(line: LogLine, { 0: matched, index }: RegExpExecArray): string {
   return `${wasSurvived(line)} ${line.text.slice(Math.max(0, index - GIST_LEAD_IN), index)}${matched}`;
 }
 
-function witness(sighting: Sighting, process: Process | undefined, time: string | undefined): void {
-  sighting.count++;
-  if (!process || Object.keys(process).length === 0 || sighting.witnesses.size === MAX_WITNESSES) return;
+function countReport(observation: Observation, process: Process | undefined, time: string | undefined): void {
+  observation.count++;
+  if (!process || Object.keys(process).length === 0 || observation.reporters.size === MAX_REPORTERS) return;
   const key = processKey(process);
-  if (!sighting.witnesses.has(key)) sighting.witnesses.set(key, { process, time });
+  if (!observation.reporters.has(key)) observation.reporters.set(key, { process, time });
 }

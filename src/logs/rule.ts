@@ -55,7 +55,7 @@ export interface LogRule {
   /** A peer's exit gives this message, whatever the peer died of. */
   followsAnyExit?: true;
   /** It only points to a fault that is told elsewhere, so it is left out when any other account of that is at hand. */
-  isSecondHand?: true;
+  isIndirect?: true;
   /** Literal, case-sensitive text, one of which is in every matching line. Under 7 bytes, it slows the scan. */
   triggers: string[];
   /** Tested on lines with a trigger. A group named `kernel` names the kernel; `host`, `device`, `rank`, `pid` the process. */

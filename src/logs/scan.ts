@@ -6,7 +6,7 @@ import { formatBytes } from "../util/units.js";
 import { type Counter, Floods } from "./floods.js";
 import type { LogLine, LogRule } from "./rule.js";
 import { type Hit, TriggerIndex } from "./triggers.js";
-import { LogWindow, type Span } from "./window.js";
+import { type LineRange, LogWindow } from "./window.js";
 
 /** From this size on, it pays to fit the index to the log's own words. */
 const LARGE_LOG_BYTES = 16 << 20;
@@ -24,7 +24,7 @@ export interface ScanListener {
   /** What it returns is counted up in place of further calls, once a line has come thousands of times. */
   onCandidate(candidate: Candidate): Counter | undefined;
   /** Rules that want no more lines. */
-  spent?: ReadonlySet<LogRule>;
+  exhausted?: ReadonlySet<LogRule>;
   onNote(text: string): void;
   onProgress?(text: string): void;
 }
@@ -49,8 +49,8 @@ export class Scanner {
     for (const [previous, { bytes, sourceOffset }, next] of withNeighbours(textBlocks(source))) {
       const hits = this.#wanted(index.find(bytes), listener);
       const window = new LogWindow(hits.length > 0 ? Buffer.concat([previous, bytes, next]) : NOTHING);
-      for (const { span, triggered } of window.spansOf(hits, previous.length, number)) {
-        floods.handle(window.bytes, span, () => this.#visit(window, span, triggered, listener));
+      for (const { range, triggered } of window.rangesOf(hits, previous.length, number)) {
+        floods.handle(window.bytes, range, () => this.#visit(window, range, triggered, listener));
       }
       if (next.length > 0 && !bytes.includes(LF) && !bytes.includes(CR)) listener.onNote(longLineNote(source, number));
       if (next.length > 0) number += countFeeds(bytes);
@@ -58,17 +58,17 @@ export class Scanner {
     }
   }
 
-  #wanted(hits: Hit<number[]>[], { spent }: ScanListener): Hit<number[]>[] {
-    if (!spent?.size) return hits;
-    const isSpent = this.rules.map((rule) => spent.has(rule));
-    return hits.filter(({ value }) => value.some((rule) => !isSpent[rule]));
+  #wanted(hits: Hit<number[]>[], { exhausted }: ScanListener): Hit<number[]>[] {
+    if (!exhausted?.size) return hits;
+    const isExhausted = this.rules.map((rule) => exhausted.has(rule));
+    return hits.filter(({ value }) => value.some((rule) => !isExhausted[rule]));
   }
 
-  #visit(window: LogWindow, span: Span, triggered: Hit<number[]>[], listener: ScanListener): Counter[] {
+  #visit(window: LogWindow, range: LineRange, triggered: Hit<number[]>[], listener: ScanListener): Counter[] {
     const numbers = [...new Set(triggered.flatMap(({ value }) => value))].sort((a, b) => a - b);
     const rules = numbers.flatMap((rule) => this.rules[rule] ?? []);
-    return window.linesIn(span).flatMap((line) => {
-      const around: Candidate["around"] = (side, count) => window.around(span, line, side, count);
+    return window.linesIn(range).flatMap((line) => {
+      const around: Candidate["around"] = (side, count) => window.around(range, line, side, count);
       return listener.onCandidate({ line, rules, around }) ?? [];
     });
   }

@@ -12,7 +12,7 @@ const LEAD_IN = MAX_LINE_LENGTH / 2;
 const MAX_FOREIGN_LINES = 2000;
 
 /** A line, or the part of one between a progress bar's returns. */
-export interface Span {
+export interface LineRange {
   start: number;
   end: number;
   number: number;
@@ -25,29 +25,33 @@ export class LogWindow {
 
   constructor(readonly bytes: Buffer) {}
 
-  /** The spans that hold the hits, whose offsets count from `base`, where line `firstNumber` starts. */
-  *spansOf<T>(hits: Hit<T>[], base: number, firstNumber: number): Generator<{ span: Span; triggered: Hit<T>[] }> {
-    let current: { span: Span; triggered: Hit<T>[] } | undefined;
+  /** The ranges that hold the hits, whose offsets count from `base`, where line `firstNumber` starts. */
+  *rangesOf<T>(
+    hits: Hit<T>[],
+    base: number,
+    firstNumber: number,
+  ): Generator<{ range: LineRange; triggered: Hit<T>[] }> {
+    let current: { range: LineRange; triggered: Hit<T>[] } | undefined;
     for (const hit of hits) {
       const offset = base + hit.offset;
-      if (current && offset < current.span.end) current.triggered.push(hit);
+      if (current && offset < current.range.end) current.triggered.push(hit);
       else {
         if (current) yield current;
-        const { end = base, number = firstNumber } = current?.span ?? {};
-        current = { span: this.#spanAt(offset, number + countFeeds(this.bytes, end, offset)), triggered: [hit] };
+        const { end = base, number = firstNumber } = current?.range ?? {};
+        current = { range: this.#rangeAt(offset, number + countFeeds(this.bytes, end, offset)), triggered: [hit] };
       }
     }
     if (current) yield current;
   }
 
-  #spanAt(offset: number, number: number): Span {
+  #rangeAt(offset: number, number: number): LineRange {
     const { bytes } = this;
     let start = offset;
     while (start > 0 && offset - start < LEAD_IN && !isBreak(bytes[start - 1])) start--;
     return { start, end: this.#endOf(start), number };
   }
 
-  linesIn({ start, end, number }: Span): LogLine[] {
+  linesIn({ start, end, number }: LineRange): LogLine[] {
     let lines = this.#parsed.get(start);
     if (!lines) {
       lines = parseLine(this.bytes.toString("utf8", start, end).replaceAll("\0", ""), number);
@@ -57,10 +61,10 @@ export class LogWindow {
   }
 
   /** Up to `count` lines next to `line`, in file order, without those of other processes. */
-  around(span: Span, line: LogLine, side: "before" | "after", count: number): LogLine[] {
+  around(range: LineRange, line: LogLine, side: "before" | "after", count: number): LogLine[] {
     const lines: LogLine[] = [];
     let foreign = 0;
-    for (const other of count > 0 ? this.#outward(span, line, side) : []) {
+    for (const other of count > 0 ? this.#outward(range, line, side) : []) {
       if (areDifferent(other.process, line.process)) foreign++;
       else lines.push(other);
       if (lines.length === count || foreign === MAX_FOREIGN_LINES) break;
@@ -68,14 +72,14 @@ export class LogWindow {
     return side === "before" ? lines.reverse() : lines;
   }
 
-  *#outward(span: Span, line: LogLine, side: "before" | "after"): Generator<LogLine> {
-    const own = this.linesIn(span);
+  *#outward(range: LineRange, line: LogLine, side: "before" | "after"): Generator<LogLine> {
+    const own = this.linesIn(range);
     if (side === "after") {
       yield* own.slice(own.indexOf(line) + 1);
-      for (let next = this.#next(span); next; next = this.#next(next)) yield* this.linesIn(next);
+      for (let next = this.#next(range); next; next = this.#next(next)) yield* this.linesIn(next);
     } else {
       yield* own.slice(0, own.indexOf(line)).reverse();
-      for (let last = this.#previous(span); last; last = this.#previous(last)) yield* this.linesIn(last).toReversed();
+      for (let last = this.#previous(range); last; last = this.#previous(last)) yield* this.linesIn(last).toReversed();
     }
   }
 
@@ -85,7 +89,7 @@ export class LogWindow {
     return start + upTo(upTo(this.bytes.subarray(start, start + MAX_LINE_LENGTH), LF), CR).length;
   }
 
-  #next({ end, number }: Span): Span | undefined {
+  #next({ end, number }: LineRange): LineRange | undefined {
     const { bytes } = this;
     let start = isBreak(bytes[end]) ? end : bytes.indexOf(LF, end);
     if (start < 0) return undefined;
@@ -95,7 +99,7 @@ export class LogWindow {
     return start < bytes.length ? { start, end: this.#endOf(start), number: number + Number(fed) } : undefined;
   }
 
-  #previous({ start, number }: Span): Span | undefined {
+  #previous({ start, number }: LineRange): LineRange | undefined {
     const { bytes } = this;
     let end = start === 0 || isBreak(bytes[start - 1]) ? start : bytes.lastIndexOf(LF, start) + 1;
     if (end === 0) return undefined;

@@ -15,7 +15,7 @@ export interface InputFile {
 }
 
 /** One scene, or all the loose files of one `explain`. */
-export interface Exhibits {
+export interface ReaderInputs {
   scene?: Scene;
   /** The files that this reader recognised. */
   files: InputFile[];
@@ -30,13 +30,13 @@ export interface Explanation {
   notes: string[];
   tables?: Table[];
   /** Picks what the log rules saw that is no evidence, such as the errors of a process that the dumper was killing. */
-  disregards?(seen: Finding): boolean;
+  ignores?(seen: Finding): boolean;
 }
 
 export interface Reader {
   /** By content, cheaply. A recognised file is not read as a log. */
   recognises(file: InputFile): boolean;
-  /** Called for every set of exhibits, with no files too. Damage gives notes; `InputError` means nothing was readable. */
-  explain(exhibits: Exhibits): Promise<Explanation>;
-  tensors?(exhibits: Exhibits): Promise<{ tensors: StoredTensor[]; notes: string[] }>;
+  /** Called for every set of inputs, with no files too. Damage gives notes; `InputError` means nothing was readable. */
+  explain(inputs: ReaderInputs): Promise<Explanation>;
+  tensors?(inputs: ReaderInputs): Promise<{ tensors: StoredTensor[]; notes: string[] }>;
 }

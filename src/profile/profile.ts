@@ -2,7 +2,7 @@
 
 import type { ByteSource } from "../formats/bytes.js";
 import { findHeader } from "../formats/csv/table.js";
-import { contentsOf } from "../inputs/gather.js";
+import { openEntry } from "../inputs/read.js";
 import { entriesAt } from "../inputs/walk.js";
 import type { Profile } from "../model/profile.js";
 import { InputError, inputProblem } from "../util/errors.js";
@@ -64,7 +64,7 @@ export async function readProfile(path: string, { onProgress }: ProfileOptions =
   const sources: ByteSource[] = [];
   for (const entry of await entriesAt(path)) {
     onProgress?.(`opening ${path}`);
-    const { files, notes } = await contentsOf(entry, problems);
+    const { files, notes } = await openEntry(entry, problems);
     sources.push(...files.map(({ source }) => source));
     tally.notes.push(...notes);
   }

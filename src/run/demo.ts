@@ -7,7 +7,7 @@ import { openScene } from "../scene/open.js";
 import { sealScene } from "../scene/trust.js";
 import { claimFolder } from "../scene/writer.js";
 import { sumOf } from "../util/lists.js";
-import { hasNvidiaDriver } from "../vendors/nvidia/capture/recorder.js";
+import { hasNvidiaDriver } from "../vendors/nvidia/capture/setup.js";
 import { run } from "./run.js";
 import type { SavedScene } from "./scenes.js";
 

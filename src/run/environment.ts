@@ -1,7 +1,7 @@
 /** The program's environment: the user's own, with what the platforms asked for added to it. */
 import { delimiter } from "node:path";
 import { packagePath } from "../host/installation.js";
-import type { Armed } from "../platform/recorder.js";
+import type { ArmedCapture } from "../platform/capture.js";
 
 const SANITIZER_RUNTIME = /lib(?:clang_rt\.)?(?:a|hwa|t|m|l)san/;
 
@@ -15,7 +15,7 @@ function preloadWith(ours: string[], users = ""): string {
   return [...libraries.filter(isRuntime), ...ours, ...libraries.filter((library) => !isRuntime(library))].join(":");
 }
 
-export function armedEnvironment(user: Readonly<NodeJS.ProcessEnv>, armed: Armed[]): NodeJS.ProcessEnv {
+export function armedEnvironment(user: Readonly<NodeJS.ProcessEnv>, armed: ArmedCapture[]): NodeJS.ProcessEnv {
   const env: NodeJS.ProcessEnv = Object.assign({}, user, ...armed.map((platform) => platform.env));
   const preload = armed.flatMap((platform) => platform.preload ?? []);
   if (preload.length > 0) {

@@ -12,7 +12,7 @@ import { findingsInLog } from "../explain/explain.js";
 import { memorySource } from "../formats/bytes.js";
 import { DEVICE_FAULTS } from "../logs/observation.js";
 import type { Finding } from "../model/report.js";
-import type { Run } from "../platform/recorder.js";
+import type { Run } from "../platform/capture.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
 import type { SceneWriter } from "../scene/writer.js";
 import { messageOf } from "../util/errors.js";

@@ -7,7 +7,7 @@ import { choiceOr, FAULT_ACTIONS } from "../model/choices.js";
 import { Level } from "../model/common.js";
 import type { Exit } from "../model/manifest.js";
 import type { Finding } from "../model/report.js";
-import type { Armed, Run, RunSettings } from "../platform/recorder.js";
+import type { ArmedCapture, Run, RunSettings } from "../platform/capture.js";
 import { checkList, InputError, messageOf } from "../util/errors.js";
 import { callerOf } from "./caller.js";
 import { endsWithProgram, isOnContainerLayer, layerWarning } from "./container.js";
@@ -165,9 +165,9 @@ class Session implements Run {
     }
   }
 
-  async #arm(): Promise<Armed[]> {
+  async #arm(): Promise<ArmedCapture[]> {
     const results = await Promise.all(
-      platforms.map(({ name, recorder }) => this.#attempt(`arming ${name}`, async () => (await recorder?.())?.(this))),
+      platforms.map(({ name, capture }) => this.#attempt(`arming ${name}`, async () => (await capture?.())?.(this))),
     );
     const armed = results.filter((platform) => platform !== undefined);
     for (const warning of armed.flatMap((platform) => platform.warnings ?? [])) this.tell(warning);
@@ -179,7 +179,7 @@ class Session implements Run {
     return output.size === 0 ? [] : (await import("../explain/explain.js")).findingsInLog(output);
   }
 
-  async #gather(armed: Armed[], exit: Exit): Promise<void> {
+  async #gather(armed: ArmedCapture[], exit: Exit): Promise<void> {
     this.#scenes.exit = exit;
     const logFindings = (await this.#attempt("reading the output", () => this.#logFindings())) ?? [];
     for (const platform of armed) await this.#attempt("saving a scene", () => platform.finish({ exit, logFindings }));

@@ -7,7 +7,7 @@ import { IDENTITY_VARIABLES, jobIdentity } from "../frameworks/distributed/ident
 import type { Inventory } from "../model/doctor.js";
 import type { Exit } from "../model/manifest.js";
 import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
-import type { Run, SceneRequest } from "../platform/recorder.js";
+import type { Run, SceneRequest } from "../platform/capture.js";
 import { openScene } from "../scene/open.js";
 import { sealScene } from "../scene/trust.js";
 import { allowedVariables } from "../scene/variables.js";

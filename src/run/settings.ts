@@ -1,4 +1,4 @@
-import type { RunSettings } from "../platform/recorder.js";
+import type { RunSettings } from "../platform/capture.js";
 
 export const DEFAULT_SETTINGS: RunSettings = {
   level: "norm",

@@ -6,7 +6,7 @@ import { readLog } from "../../logs/read.js";
 import { Scanner } from "../../logs/scan.js";
 import type { FileRole } from "../../model/manifest.js";
 import type { Finding } from "../../model/report.js";
-import type { Run } from "../../platform/recorder.js";
+import type { Run } from "../../platform/capture.js";
 import { formatBytes } from "../../util/units.js";
 import { compilerRules } from "../log-rules/index.js";
 import { helpersOf, type Reproducer, STEM, scriptFor } from "../reproducer/reproducer.js";
@@ -29,7 +29,7 @@ let scanner: Scanner | undefined;
 export function findingIn(output: ByteSource | string): Finding | undefined {
   scanner ??= new Scanner(compilerRules);
   const source = typeof output === "string" ? memorySource(Buffer.from(output), PATHS.output) : output;
-  return firstCauses(readLog(source, scanner).sightings).findings[0];
+  return firstCauses(readLog(source, scanner).observations).findings[0];
 }
 
 function reproducerFiles({ command, file, text }: Reproducer): [string, string][] {

@@ -5,7 +5,7 @@ import { totalmem } from "node:os";
 import { resolve } from "node:path";
 import { readAll } from "../../formats/bytes.js";
 import { findProgram, listFolder } from "../../host/files.js";
-import type { Run } from "../../platform/recorder.js";
+import type { Run } from "../../platform/capture.js";
 import { variablesIn } from "../../scene/variables.js";
 import { messageOf } from "../../util/errors.js";
 import { baseName } from "../../util/paths.js";
@@ -15,7 +15,7 @@ import { isCompiler, sourcesOf, withResponseFiles } from "../reproducer/command.
 import { type Invocation, readScript } from "../reproducer/reproducer.js";
 import type { Capture } from "./capture.js";
 import { captureCommand } from "./native.js";
-import { SOCKET_VARIABLE, TRITON_FOLDER } from "./recorder.js";
+import { SOCKET_VARIABLE, TRITON_FOLDER } from "./setup.js";
 
 /** Each crash costs up to four more compiles, and a build may crash in the same way on every file. */
 const MAX_CRASHES = 8;

@@ -4,7 +4,7 @@ import { readText } from "../../formats/text/lines.js";
 import { mergeFacts } from "../../logs/merge.js";
 import { factsOf } from "../../model/facts.js";
 import type { Finding } from "../../model/report.js";
-import type { Exhibits, Explanation } from "../../platform/reader.js";
+import type { Explanation, ReaderInputs } from "../../platform/reader.js";
 import type { Scene } from "../../scene/open.js";
 import { describeShortage, OUT_OF_RESOURCES } from "../log-rules/limits.js";
 import { vendorOfTarget } from "../log-rules/toolchain.js";
@@ -80,7 +80,7 @@ function enriched(found: Finding, record: CompileRecord, scene: Scene): Finding 
   };
 }
 
-export function explainCompile(scene: Scene, { logFindings }: Exhibits): Explanation {
+export function explainCompile(scene: Scene, { logFindings }: ReaderInputs): Explanation {
   const sourceAt = (path: string) => scene.files.find((file) => file.path === path)?.source;
   const [recorded, output] = [sourceAt(PATHS.record), sourceAt(PATHS.output)];
   const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), CompileRecord), recorded && readText(recorded));
@@ -92,6 +92,6 @@ export function explainCompile(scene: Scene, { logFindings }: Exhibits): Explana
     findings: [enriched(found, record, scene)],
     notes: [],
     // The run's log holds every failure of the build, and each has a scene of its own.
-    disregards: (seen) => seen.compiler !== undefined || seen.signature === found.signature,
+    ignores: (seen) => seen.compiler !== undefined || seen.signature === found.signature,
   };
 }

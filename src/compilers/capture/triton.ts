@@ -5,7 +5,7 @@ import { extname, join } from "node:path";
 import * as v from "valibot";
 import { listFolder, tryReadText } from "../../host/files.js";
 import type { Finding } from "../../model/report.js";
-import type { Run } from "../../platform/recorder.js";
+import type { Run } from "../../platform/capture.js";
 import { baseName } from "../../util/paths.js";
 import { Lab } from "../lab.js";
 import { vendorOfTarget } from "../log-rules/toolchain.js";

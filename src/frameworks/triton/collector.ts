@@ -3,7 +3,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileSource } from "../../formats/bytes.js";
 import { factsOf } from "../../model/facts.js";
-import type { Run } from "../../platform/recorder.js";
+import type { Run } from "../../platform/capture.js";
 import { messageOf } from "../../util/errors.js";
 import { formatBytes, plural } from "../../util/units.js";
 import { LAUNCH_FILE, type Launch, readLaunch, TENSOR_SETS, vendorOf } from "./launch.js";

@@ -1,7 +1,7 @@
 /** `run --debug`: turns on Triton's asserts, prints and dumps, and keeps them in a scene whether or not the run fails. */
 import { readdirSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
-import type { Run } from "../../platform/recorder.js";
+import type { Run } from "../../platform/capture.js";
 import { plural } from "../../util/units.js";
 import { seemsToHavePrints } from "./prints/detect.js";
 

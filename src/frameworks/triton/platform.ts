@@ -3,9 +3,9 @@ import type { Platform } from "../../platform/platform.js";
 export const triton: Platform = {
   name: "triton",
   reader: async () => (await import("./reader.js")).reader,
-  recorder: async () => async (run) => {
+  capture: async () => async (run) => {
     const { checkTriton, saveLaunches, interpret, debug } = run.settings;
     if (!(checkTriton || saveLaunches || interpret || debug)) return undefined;
-    return (await import("./recorder.js")).armTriton(run);
+    return (await import("./setup.js")).armTriton(run);
   },
 };

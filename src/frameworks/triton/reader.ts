@@ -1,6 +1,6 @@
 /** Explains the launches that a Triton option of `run` saved, and gathers `tl.device_print` output from any log. */
 import type { StoredTensor } from "../../formats/tensor/tensor.js";
-import type { Exhibits, Explanation, Reader } from "../../platform/reader.js";
+import type { Explanation, Reader, ReaderInputs } from "../../platform/reader.js";
 import type { Scene } from "../../scene/open.js";
 import { seemsToHavePrints } from "./prints/detect.js";
 
@@ -14,7 +14,7 @@ async function launchIn(scene: Scene | undefined) {
   return readLaunch((name) => files.find(({ path }) => path === `${LAUNCH_FOLDER}/${name}`)?.source);
 }
 
-async function explainLaunch({ scene }: Exhibits): Promise<Explanation> {
+async function explainLaunch({ scene }: ReaderInputs): Promise<Explanation> {
   const launch = await launchIn(scene);
   if (!launch) return { findings: [], notes: [] };
   const { findingOf, limitsOf, wideningNote } = await import("./verdict.js");
@@ -24,7 +24,7 @@ async function explainLaunch({ scene }: Exhibits): Promise<Explanation> {
   return { findings: finding ? [finding] : [], notes };
 }
 
-async function launchTensors({ scene }: Exhibits): Promise<StoredTensor[]> {
+async function launchTensors({ scene }: ReaderInputs): Promise<StoredTensor[]> {
   const { inputs = [], device = [], interpreter = [] } = (await launchIn(scene))?.tensors ?? {};
   const suffixed = (set: StoredTensor[], suffix: string) => set.map((one) => ({ ...one, name: one.name + suffix }));
   return [...inputs, ...suffixed(device, ".device"), ...suffixed(interpreter, ".interpreter")];
@@ -33,9 +33,9 @@ async function launchTensors({ scene }: Exhibits): Promise<StoredTensor[]> {
 export const reader: Reader = {
   recognises: ({ head }) => head.toString("latin1", 0, 32).startsWith('{"faultsceneTritonLaunch"'),
 
-  async explain(exhibits) {
-    const explanation = await explainLaunch(exhibits);
-    const logs = exhibits.logs.filter(({ source }) => seemsToHavePrints(source));
+  async explain(inputs) {
+    const explanation = await explainLaunch(inputs);
+    const logs = inputs.logs.filter(({ source }) => seemsToHavePrints(source));
     if (logs.length === 0) return explanation;
     const { printsIn, printsTable } = await import("./prints/prints.js");
     const { printed, notes } = printsIn(logs);
@@ -43,8 +43,8 @@ export const reader: Reader = {
     return { ...explanation, notes: [...explanation.notes, ...notes], tables };
   },
 
-  async tensors(exhibits) {
-    const { printed, notes } = (await import("./prints/prints.js")).printsIn(exhibits.logs);
-    return { tensors: [...(await launchTensors(exhibits)), ...printed.map(({ tensor }) => tensor)], notes };
+  async tensors(inputs) {
+    const { printed, notes } = (await import("./prints/prints.js")).printsIn(inputs.logs);
+    return { tensors: [...(await launchTensors(inputs)), ...printed.map(({ tensor }) => tensor)], notes };
   },
 };

@@ -4,6 +4,6 @@ export const amd: Platform = {
   name: "amd",
   logRules: async () => (await import("./log-rules/index.js")).amdRules,
   reader: async () => (await import("./reader.js")).amdReader,
-  recorder: async () => (await import("./capture/recorder.js")).amdRecorder,
+  capture: async () => (await import("./capture/setup.js")).setUpCapture,
   health: async () => (await import("./health/health.js")).amdHealth,
 };

@@ -16,8 +16,8 @@ function isHipProgram({ source }: InputFile): boolean {
 
 export const amdReader: Reader = {
   recognises: (file) => isAmdgpuElf(file.head) || isBundle(file.head) || isLookup(file.head) || isHipProgram(file),
-  async explain(exhibits) {
-    const isOurs = exhibits.files.length > 0 || exhibits.logFindings.some(({ vendor }) => vendor === "amd");
-    return isOurs ? (await import("./explain/explain.js")).explainAmd(exhibits) : { findings: [], notes: [] };
+  async explain(inputs) {
+    const isOurs = inputs.files.length > 0 || inputs.logFindings.some(({ vendor }) => vendor === "amd");
+    return isOurs ? (await import("./explain/explain.js")).explainAmd(inputs) : { findings: [], notes: [] };
   },
 };

@@ -4,6 +4,6 @@ export const ascend: Platform = {
   name: "ascend",
   logRules: async () => (await import("./log-rules/index.js")).logRules,
   reader: async () => (await import("./reader.js")).reader,
-  recorder: async () => (await import("./capture/recorder.js")).recorder,
+  capture: async () => (await import("./capture/setup.js")).setUpCapture,
   health: async () => (await import("./health/health.js")).ascendHealth,
 };

@@ -4,6 +4,6 @@ export const nvidia: Platform = {
   name: "nvidia",
   logRules: async () => (await import("./log-rules/index.js")).nvidiaRules,
   reader: async () => (await import("./reader.js")).nvidiaReader,
-  recorder: async () => (await import("./capture/recorder.js")).recordNvidia,
+  capture: async () => (await import("./capture/setup.js")).setUpCapture,
   health: async () => (await import("./health/health.js")).nvidiaHealth,
 };

@@ -4,8 +4,8 @@ import { isCore } from "./dump/recognise.js";
 
 export const nvidiaReader: Reader = {
   recognises: (file) => isCore(elfHeader(file.head)),
-  async explain(exhibits) {
-    if (exhibits.files.length === 0 && exhibits.scene?.manifest.vendor !== "nvidia") return { findings: [], notes: [] };
-    return (await import("./explain/findings.js")).explainCores(exhibits);
+  async explain(inputs) {
+    if (inputs.files.length === 0 && inputs.scene?.manifest.vendor !== "nvidia") return { findings: [], notes: [] };
+    return (await import("./explain/findings.js")).explainCores(inputs);
   },
 };

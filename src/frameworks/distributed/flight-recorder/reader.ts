@@ -5,7 +5,7 @@ import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
 import type { RankEvent } from "../../../model/job.js";
 import type { Finding } from "../../../model/report.js";
-import type { Exhibits, Explanation, Reader } from "../../../platform/reader.js";
+import type { Explanation, Reader, ReaderInputs } from "../../../platform/reader.js";
 import { InputError, inputProblem } from "../../../util/errors.js";
 import { sole } from "../../../util/lists.js";
 import { baseName } from "../../../util/paths.js";
@@ -14,9 +14,9 @@ import { plural } from "../../../util/units.js";
 import { type Collective, type Dump, isDump, readDump } from "./dump.js";
 import { describeCall, type Standstill, standstills } from "./standstill.js";
 
-export const flightRecorderReader: Reader = { recognises: isDump, explain: async (exhibits) => explainDumps(exhibits) };
+export const flightRecorderReader: Reader = { recognises: isDump, explain: async (inputs) => explainDumps(inputs) };
 
-function explainDumps({ files, logFindings }: Exhibits): Explanation {
+function explainDumps({ files, logFindings }: ReaderInputs): Explanation {
   const notes: string[] = [];
   const dumps = new Map<number, Dump>();
   for (const file of files) {

@@ -86,7 +86,7 @@ export const collectiveRules: LogRule[] = [
     // Every rank says this, the one that the others wait for too.
     id: "jobs/dump-signal",
     precedence: -2,
-    isSecondHand: true,
+    isIndirect: true,
     triggers: ["Received a dump signal", "Observed flight recorder dump signal"],
     pattern: /./,
     summary: "a collective timed out on some rank, which asked all to dump their flight recorders",

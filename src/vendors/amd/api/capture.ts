@@ -6,7 +6,7 @@ import type { LogLine } from "../../../logs/rule.js";
 import { Scanner } from "../../../logs/scan.js";
 import { newFinding } from "../../../model/finding.js";
 import type { Finding } from "../../../model/report.js";
-import type { Run } from "../../../platform/recorder.js";
+import type { Run } from "../../../platform/capture.js";
 import { isScaleActive } from "../installation.js";
 import { describeAbsence } from "./finding.js";
 import { InstalledLibraries } from "./installed.js";

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import type { Host } from "../../../host/files.js";
 import type { Fact } from "../../../model/common.js";
-import type { RunSettings } from "../../../platform/recorder.js";
+import type { RunSettings } from "../../../platform/capture.js";
 import { coresAreOff, findDebugAgent, hasKfd, isScaleActive, rocmVersion, scaleFolder } from "../installation.js";
 
 /** The label of the fact that tells `explain` where waves stopped. */

@@ -7,7 +7,7 @@ import { linesOf } from "../../../formats/text/lines.js";
 import { listFolder } from "../../../host/files.js";
 import { logLinesOf } from "../../../logs/prefix.js";
 import type { FileRole } from "../../../model/manifest.js";
-import type { Ending, Run } from "../../../platform/recorder.js";
+import type { Ending, Run } from "../../../platform/capture.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import { formatBytes } from "../../../util/units.js";
 import { readStops, type Stop } from "../dump/waves.js";

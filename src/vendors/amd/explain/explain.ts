@@ -4,7 +4,7 @@ import { ElfType, elfHeader } from "../../../formats/elf/elf.js";
 import { logLinesOf } from "../../../logs/prefix.js";
 import type { Table } from "../../../model/common.js";
 import type { Category, Finding } from "../../../model/report.js";
-import type { Exhibits, Explanation, InputFile } from "../../../platform/reader.js";
+import type { Explanation, InputFile, ReaderInputs } from "../../../platform/reader.js";
 import { InputError, inputProblem } from "../../../util/errors.js";
 import { explainLookup } from "../api/capture.js";
 import { isLookup } from "../api/lookup-file.js";
@@ -69,7 +69,7 @@ function kernelTable(objects: CodeObject[]): Table[] {
 }
 
 function fromWaves(
-  { logs, scene }: Exhibits,
+  { logs, scene }: ReaderInputs,
   codeObjects: CodeObject[],
   logged: Finding | undefined,
 ): Finding | undefined {
@@ -80,7 +80,7 @@ function fromWaves(
   );
 }
 
-function withLaunches({ logs, scene }: Exhibits, finding: Finding, logged: Finding | undefined): Finding {
+function withLaunches({ logs, scene }: ReaderInputs, finding: Finding, logged: Finding | undefined): Finding {
   const { file, line = Number.POSITIVE_INFINITY } = logged?.evidence[0] ?? {};
   const trace = logs.find(({ name, source }) => name === file && mentions(source, "ShaderName : "));
   if (!trace) return finding;
@@ -101,8 +101,8 @@ function withCore(finding: Finding | undefined, core: Finding | undefined): Find
   return { ...finding, process: { ...core.process, ...finding.process }, facts, consequences: [] };
 }
 
-export function explainAmd(exhibits: Exhibits): Explanation {
-  const { files, logs, logFindings, scene } = exhibits;
+export function explainAmd(inputs: ReaderInputs): Explanation {
+  const { files, logs, logFindings, scene } = inputs;
   const problems: string[] = [];
   const isCore = ({ head }: InputFile) => elfHeader(head)?.type === ElfType.core;
   const each = <Result>(chosen: InputFile[], read: (file: InputFile) => Result[]) =>
@@ -123,11 +123,8 @@ export function explainAmd(exhibits: Exhibits): Explanation {
 
   const printed = logFindings.filter(({ vendor, category }) => vendor === "amd" && KERNEL_FAULTS.includes(category));
   const logged = printed.find(({ category }) => category === "device-assert") ?? printed[0];
-  const dumped = attempt(problems, () => [fromWaves(exhibits, codeObjects, logged)])[0] ?? logged;
-  const fault = withCore(
-    dumped && withLaunches(exhibits, dumped, logged),
-    cores.find(({ finding }) => finding)?.finding,
-  );
+  const dumped = attempt(problems, () => [fromWaves(inputs, codeObjects, logged)])[0] ?? logged;
+  const fault = withCore(dumped && withLaunches(inputs, dumped, logged), cores.find(({ finding }) => finding)?.finding);
   const isNew = fault !== undefined && fault !== logged;
   return {
     findings: [...missing, ...(isNew ? [fault] : [])],

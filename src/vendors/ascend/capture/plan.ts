@@ -1,6 +1,6 @@
 /** Decides which of CANN's switches a run sets. What the user has set is never replaced. */
 import type { Level } from "../../../model/common.js";
-import type { RunSettings } from "../../../platform/recorder.js";
+import type { RunSettings } from "../../../platform/capture.js";
 import type { NpuSmi } from "../health/npu-smi.js";
 import { productOf } from "../products.js";
 import { type AclDumpConfig, type DumpSettings, dumpSettings, SCENE_OF_LEVEL } from "./dump-settings.js";

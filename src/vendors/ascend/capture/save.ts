@@ -5,7 +5,7 @@ import { fileSource } from "../../../formats/bytes.js";
 import { linesOf } from "../../../formats/text/lines.js";
 import type { Fact } from "../../../model/common.js";
 import type { NewFile } from "../../../model/manifest.js";
-import type { Ending, Run } from "../../../platform/recorder.js";
+import type { Ending, Run } from "../../../platform/capture.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import { formatBytes } from "../../../util/units.js";
 import type { Fault } from "../dump/fault.js";

@@ -1,7 +1,7 @@
 /** From plogs, dumps, cores and kernel files to findings. */
 import { areDifferent } from "../../../logs/process.js";
 import type { Finding } from "../../../model/report.js";
-import type { Exhibits, Explanation } from "../../../platform/reader.js";
+import type { Explanation, ReaderInputs } from "../../../platform/reader.js";
 import { baseName } from "../../../util/paths.js";
 import { plural } from "../../../util/units.js";
 import { RECORD } from "../dump/errors/runtime-codes.js";
@@ -82,8 +82,8 @@ function isAfterKill(finding: Finding, incidents: Incident[]): boolean {
   });
 }
 
-export function explainFaults(exhibits: Exhibits): Explanation {
-  const { incidents, notes } = readIncidents(exhibits);
+export function explainFaults(inputs: ReaderInputs): Explanation {
+  const { incidents, notes } = readIncidents(inputs);
   const failed = incidents.filter(({ dump }) => !dump || !isHealthyDump(dump));
   if (failed.length < incidents.length) {
     notes.push(
@@ -99,7 +99,7 @@ export function explainFaults(exhibits: Exhibits): Explanation {
     else {
       const launched = launchArguments(incidentOperands(incident), argumentWords(incident.fault));
       const finding = fullFinding(incident, launched);
-      if (exhibits.scene) finding.advice = finding.advice.filter((text) => text !== RECORD);
+      if (inputs.scene) finding.advice = finding.advice.filter((text) => text !== RECORD);
       firsts.set(brief.signature, finding);
       notes.push(...gapsOf(incident, launched, finding));
     }
@@ -109,6 +109,6 @@ export function explainFaults(exhibits: Exhibits): Explanation {
   const symbols = new Set(failed.map(({ fault }) => fault.kernel));
   const isPartial = ({ kernel, signature }: Finding) =>
     !!kernel?.symbol && symbols.has(kernel.symbol) && !firsts.has(signature);
-  const disregards = (seen: Finding) => isPartial(seen) || isAfterKill(seen, incidents);
-  return { findings: [...firsts.values(), ...repeats], notes, disregards };
+  const ignores = (seen: Finding) => isPartial(seen) || isAfterKill(seen, incidents);
+  return { findings: [...firsts.values(), ...repeats], notes, ignores };
 }

@@ -1,6 +1,6 @@
 /** Pairs each fault of the logs with its dump, its kernel's metadata and its object file. */
 import { dirname } from "node:path";
-import type { Exhibits } from "../../../platform/reader.js";
+import type { ReaderInputs } from "../../../platform/reader.js";
 import { InputError } from "../../../util/errors.js";
 import { sole } from "../../../util/lists.js";
 import { baseName } from "../../../util/paths.js";
@@ -126,7 +126,7 @@ function incidentsOf(logged: Fault[], files: AscendFiles): Incident[] {
   }));
 }
 
-export function readIncidents({ files, logs }: Exhibits): { incidents: Incident[]; notes: string[] } {
+export function readIncidents({ files, logs }: ReaderInputs): { incidents: Incident[]; notes: string[] } {
   const opened = openFiles(files);
   const incidents = incidentsOf(faultsInLogs(logs.map(({ source }) => source)), opened);
   const [refusal] = opened.refusals;

@@ -1,7 +1,7 @@
 /** The saved tensors of dumps and cores, in the shapes that the program sees. */
 import { dtypeOf, findDtype } from "../../../formats/tensor/dtype.js";
 import type { StoredTensor } from "../../../formats/tensor/tensor.js";
-import type { Exhibits } from "../../../platform/reader.js";
+import type { ReaderInputs } from "../../../platform/reader.js";
 import type { StalledCore } from "../dump/core.js";
 import type { Operand } from "../dump/fault.js";
 import { isBlocked, toLogical } from "../dump/layout.js";
@@ -33,8 +33,8 @@ function onChip({ kind, id, buffers }: StalledCore, prefix: string): StoredTenso
   }));
 }
 
-export function savedTensors(exhibits: Exhibits): { tensors: StoredTensor[]; notes: string[] } {
-  const { incidents, notes } = readIncidents(exhibits);
+export function savedTensors(inputs: ReaderInputs): { tensors: StoredTensor[]; notes: string[] } {
+  const { incidents, notes } = readIncidents(inputs);
   const dumped = incidents.filter(({ dump }) => dump);
   const labels = namesOf(dumped.map(({ fault }) => ({ name: fault.node ?? "dump" })));
   const tensors = dumped.flatMap((incident, at) => {

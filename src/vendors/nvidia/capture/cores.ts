@@ -4,7 +4,7 @@ import { accessSync, constants, existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isRoomy } from "../../../host/files.js";
 import type { Process } from "../../../model/common.js";
-import type { Run } from "../../../platform/recorder.js";
+import type { Run } from "../../../platform/capture.js";
 
 /** Without the second flag, the dump of a module that holds an `assert` stalls for ever. Never `skip_abort`: it swallows the fault. */
 const FLAGS = "skip_global_memory,skip_constbank_memory";

@@ -9,7 +9,7 @@ import { PROBE_ROLE, PYTHON_ROLE } from "../../../execution/record.js";
 import { fileSource, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import type { Process } from "../../../model/common.js";
-import type { Run } from "../../../platform/recorder.js";
+import type { Run } from "../../../platform/capture.js";
 import { variablesIn } from "../../../scene/variables.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import { formatBytes } from "../../../util/units.js";

@@ -1,6 +1,6 @@
 /** Says why a scene lacks a core or the probe's evidence, and how to get them. */
 import { readAll } from "../../../formats/bytes.js";
-import type { Run } from "../../../platform/recorder.js";
+import type { Run } from "../../../platform/capture.js";
 
 export function whyNoCore({ settings, output }: Run): string {
   const missing = "There is no core, and so no line, thread or buffers";

@@ -1,7 +1,7 @@
 import { openRecording } from "../../../execution/record.js";
 import type { ByteSource } from "../../../formats/bytes.js";
 import type { Finding } from "../../../model/report.js";
-import type { Exhibits, Explanation } from "../../../platform/reader.js";
+import type { Explanation, ReaderInputs } from "../../../platform/reader.js";
 import type { Scene } from "../../../scene/open.js";
 import { InputError } from "../../../util/errors.js";
 import { formatBytes } from "../../../util/units.js";
@@ -73,7 +73,7 @@ export function investigate(
   };
 }
 
-export function explainCores({ files, scene, logFindings }: Exhibits): Explanation {
+export function explainCores({ files, scene, logFindings }: ReaderInputs): Explanation {
   const sources = files.length > 0 ? files.map((file) => file.source) : [undefined];
   const parts = sources.map((source) => investigate(source, scene, logFindings));
   const notes = parts.flatMap((part) => part.notes);

@@ -2,7 +2,7 @@ import { nativePart } from "../../../host/native.js";
 import type { Problem } from "../../../model/doctor.js";
 import { factsOf } from "../../../model/facts.js";
 import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
-import { hasNvidiaDriver } from "../capture/recorder.js";
+import { hasNvidiaDriver } from "../capture/setup.js";
 import { frameworkProblems } from "./frameworks.js";
 import { describeNvidia, gpusOnBus, hasDeviceNode, type NvidiaMachine, nvidiaTools } from "./machine.js";
 

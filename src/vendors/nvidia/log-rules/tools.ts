@@ -81,7 +81,7 @@ export const toolRules: LogRule[] = [
     category: "memory-fault",
     role: "symptom",
     precedence: -3,
-    isSecondHand: true,
+    isIndirect: true,
     triggers: ["Starting GPU coredump generation"],
     pattern: /./,
     summary: "a kernel raised an exception, and the driver began to write a core dump",

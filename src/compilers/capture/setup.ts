@@ -5,7 +5,7 @@ import { createServer, type Server } from "node:net";
 import { join } from "node:path";
 import { listFolder } from "../../host/files.js";
 import { nativePart } from "../../host/native.js";
-import type { Recorder } from "../../platform/recorder.js";
+import type { CaptureSetup } from "../../platform/capture.js";
 import type { Crashes } from "./crashes.js";
 
 export const SOCKET_VARIABLE = "FAULTSCENE_COMPILER_SOCKET";
@@ -23,7 +23,7 @@ async function listen(path: string, onCrash: (message: Buffer) => Promise<void>)
   return server;
 }
 
-export const compilerRecorder: Recorder = async (run) => {
+export const setUpCapture: CaptureSetup = async (run) => {
   const [socket, compiles] = [join(run.workFolder, "compilers"), join(run.workFolder, TRITON_FOLDER)];
   mkdirSync(compiles);
   let loading: Promise<Crashes> | undefined;

@@ -63,7 +63,7 @@ export interface Ending {
   logFindings: Finding[];
 }
 
-export interface Armed {
+export interface ArmedCapture {
   /** Variables to set for the program. */
   env?: Record<string, string>;
   /** Libraries to add to the program's `LD_PRELOAD`. */
@@ -84,4 +84,4 @@ export interface Armed {
 }
 
 /** Returns `undefined` where the platform is absent. It runs before every program, so it must be quick. */
-export type Recorder = (run: Run) => Promise<Armed | undefined>;
+export type CaptureSetup = (run: Run) => Promise<ArmedCapture | undefined>;

@@ -1,10 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Recorder } from "../../../platform/recorder.js";
+import type { CaptureSetup } from "../../../platform/capture.js";
 import { FILES, planArming } from "./arming.js";
 
 /** Armed on every machine, since a build can miss a CUDA name on any. */
-export const amdRecorder: Recorder = async (run) => {
+export const setUpCapture: CaptureSetup = async (run) => {
   const folder = join(run.workFolder, "amd");
   const arming = planArming({ env: run.env, root: "/" }, run.settings, folder);
   if (arming) mkdirSync(join(folder, FILES.codeObjects), { recursive: true });

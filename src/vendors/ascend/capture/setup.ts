@@ -3,7 +3,7 @@ import { existsSync, rmdirSync, rmSync } from "node:fs";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
 import { findProgram, tryReadText } from "../../../host/files.js";
-import type { Recorder, Run } from "../../../platform/recorder.js";
+import type { CaptureSetup, Run } from "../../../platform/capture.js";
 import { type NpuSmi, parseNpuSmi } from "../health/npu-smi.js";
 import { type AclDumpConfig, parseAclDumpConfig } from "./dump-settings.js";
 import { planRun } from "./plan.js";
@@ -34,7 +34,7 @@ function aclConfigOf({ command, cwd }: Run): AclDumpConfig | undefined {
     .find(Boolean);
 }
 
-export const recorder: Recorder = async (run) => {
+export const setUpCapture: CaptureSetup = async (run) => {
   if (!isAscendMachine(run)) return undefined;
   const { env, cwd, settings } = run;
   const out = resolve(cwd, settings.out);

@@ -4,16 +4,16 @@ import { firstCauses } from "../correlate/first-cause.js";
 import { ofRank } from "../correlate/observations.js";
 import { packerOf } from "../formats/archive/archive.js";
 import { ranksInPaths } from "../frameworks/distributed/identity.js";
-import type { Sighting } from "../logs/observation.js";
+import type { Observation } from "../logs/observation.js";
 import { readLog } from "../logs/read.js";
-import type { Exhibits, InputFile, Reader } from "../platform/reader.js";
+import type { InputFile, Reader, ReaderInputs } from "../platform/reader.js";
 import type { Bundle } from "../scene/bundle.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { InputError, inputProblem } from "../util/errors.js";
 import { buckets } from "../util/lists.js";
 import { plural } from "../util/units.js";
 import { loadReaders, loadScanner } from "./loaded.js";
-import { type Contents, inputFile, isLog, noContents, unpack } from "./unpack.js";
+import { inputFile, isLog, noInputs, type OpenedInputs, unpack } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
 /** A scene's files that may well quote an error message or look like an archive, and are neither. */
@@ -22,20 +22,20 @@ const NEVER_LOGS = new Set(["buffer", "source", "reproducer", "ir"]);
 export type OnProgress = (text: string) => void;
 
 /** One scene, or loose files that are explained together. */
-export interface ExhibitSet {
+export interface InputSet {
   scene?: Scene;
-  readers: { reader: Reader; exhibits: Exhibits }[];
+  readers: { reader: Reader; inputs: ReaderInputs }[];
   logs: InputFile[];
   /** What the log rules saw. */
-  sightings: Sighting[];
+  observations: Observation[];
   /** When the oldest loose file was written. */
   recorded?: Date;
   notes: string[];
 }
 
-export interface Gathered {
+export interface Inputs {
   /** Each scene, then all loose files. */
-  sets: ExhibitSet[];
+  sets: InputSet[];
   /** They carry their own reports, and are not read again. */
   bundles: Bundle[];
   /** What was skipped, and why. */
@@ -43,10 +43,10 @@ export interface Gathered {
 }
 
 /** Throws `InputError` if a path is not there, or if something could not be read and nothing else could. */
-export async function gather(paths: string[], onProgress?: OnProgress): Promise<Gathered> {
+export async function readInputs(paths: string[], onProgress?: OnProgress): Promise<Inputs> {
   const problems: string[] = [];
   const { scenes, bundles, files, notes, recorded } = await openAll(paths, problems, onProgress);
-  const { usable, binary, empty } = await sortOut(files);
+  const { usable, binary, empty } = await classifyFiles(files);
   for (const [packer, alike] of buckets(binary, ({ head }) => packerOf(head) ?? "")) {
     const what = packer
       ? `packed with ${packer}: unpack it, or pipe it in with \`${packer} -dc\``
@@ -57,9 +57,9 @@ export async function gather(paths: string[], onProgress?: OnProgress): Promise<
     throw new InputError(problems.slice(0, 5).join("; "));
   }
   if (empty.length > 0 && usable.length === 0) notes.push(`${namesOf(empty)} empty.`);
-  const sets: ExhibitSet[] = [];
-  for (const scene of scenes) sets.push(await sceneSet(scene, onProgress));
-  if (usable.length > 0) sets.push({ ...(await exhibitSet(usable, undefined, onProgress)), recorded });
+  const sets: InputSet[] = [];
+  for (const scene of scenes) sets.push(await scanScene(scene, onProgress));
+  if (usable.length > 0) sets.push({ ...(await scanFiles(usable, undefined, onProgress)), recorded });
   return {
     sets,
     bundles: bundles.map(({ bundle }) => bundle),
@@ -71,18 +71,18 @@ async function openAll(
   paths: string[],
   problems: string[],
   onProgress?: OnProgress,
-): Promise<Contents & { recorded?: Date }> {
-  const parts: Contents[] = [];
+): Promise<OpenedInputs & { recorded?: Date }> {
+  const parts: OpenedInputs[] = [];
   let recorded: Date | undefined;
   for (const path of new Set(paths)) {
     const earlier = parts.length;
     for (const entry of await entriesAt(path, onProgress)) {
       onProgress?.(`opening ${path}: ${plural(parts.length, "file")}`);
-      parts.push(await contentsOf(entry, problems));
+      parts.push(await openEntry(entry, problems));
       const written = entry.kind === "file" && entry.path ? statSync(entry.path).mtime : undefined;
       if (written && (!recorded || written < recorded)) recorded = written;
     }
-    if (parts.length === earlier) parts.push({ ...noContents(), notes: [`${path} is an empty folder.`] });
+    if (parts.length === earlier) parts.push({ ...noInputs(), notes: [`${path} is an empty folder.`] });
   }
   return {
     scenes: parts.flatMap(({ scenes }) => scenes),
@@ -94,16 +94,16 @@ async function openAll(
 }
 
 /** What cannot be opened is added to `problems`. */
-export async function contentsOf(entry: Entry, problems: string[]): Promise<Contents> {
+export async function openEntry(entry: Entry, problems: string[]): Promise<OpenedInputs> {
   try {
-    if (entry.kind === "scene") return { ...noContents(), scenes: [openScene(entry.folder)] };
-    if (entry.kind === "bundle") return { ...noContents(), bundles: [entry] };
+    if (entry.kind === "scene") return { ...noInputs(), scenes: [openScene(entry.folder)] };
+    if (entry.kind === "bundle") return { ...noInputs(), bundles: [entry] };
     if (entry.kind === "file") return await unpack(entry.source, await recogniser());
     problems.push(entry.problem);
   } catch (error) {
     problems.push(inputProblem(error));
   }
-  return noContents();
+  return noInputs();
 }
 
 async function recogniser(): Promise<(file: InputFile) => boolean> {
@@ -111,7 +111,7 @@ async function recogniser(): Promise<(file: InputFile) => boolean> {
   return (file) => readers.some((reader) => reader.recognises(file));
 }
 
-export async function sortOut(files: InputFile[]): Promise<Record<"usable" | "binary" | "empty", InputFile[]>> {
+export async function classifyFiles(files: InputFile[]): Promise<Record<"usable" | "binary" | "empty", InputFile[]>> {
   const isRecognised = await recogniser();
   const sorted = { usable: [] as InputFile[], binary: [] as InputFile[], empty: [] as InputFile[] };
   for (const file of files) {
@@ -124,22 +124,22 @@ function namesOf([first, ...rest]: InputFile[]): string {
   return rest.length === 0 ? `${first?.name} is` : `${first?.name} and ${plural(rest.length, "other file")} are`;
 }
 
-export async function sceneSet(scene: Scene, onProgress?: OnProgress): Promise<ExhibitSet> {
+export async function scanScene(scene: Scene, onProgress?: OnProgress): Promise<InputSet> {
   const files: InputFile[] = [];
   const problems: string[] = [];
   for (const { role, source } of scene.files) {
     if (NEVER_LOGS.has(role)) files.push(inputFile(source));
     else {
-      const contents = await contentsOf({ kind: "file", source }, problems);
-      files.push(...contents.files);
-      problems.push(...contents.notes);
+      const opened = await openEntry({ kind: "file", source }, problems);
+      files.push(...opened.files);
+      problems.push(...opened.notes);
     }
   }
-  const set = await exhibitSet(files, scene, onProgress);
+  const set = await scanFiles(files, scene, onProgress);
   return { ...set, notes: [...scene.notes, ...problems, ...set.notes] };
 }
 
-export async function exhibitSet(files: InputFile[], scene?: Scene, onProgress?: OnProgress): Promise<ExhibitSet> {
+export async function scanFiles(files: InputFile[], scene?: Scene, onProgress?: OnProgress): Promise<InputSet> {
   const shares = (await loadReaders()).map((reader) => ({
     reader,
     files: files.filter((file) => reader.recognises(file)),
@@ -150,15 +150,15 @@ export async function exhibitSet(files: InputFile[], scene?: Scene, onProgress?:
   const scanner = logs.length > 0 ? await loadScanner() : undefined;
   const readings = scanner ? logs.map(({ source }) => readLog(source, scanner, onProgress)) : [];
   const ranks = ranksInPaths(logs.map(({ source }) => source.name));
-  const sightings = readings.flatMap((reading) =>
-    reading.sightings.map((one) => ofRank(one, ranks.get(one.file ?? ""))),
+  const observations = readings.flatMap((reading) =>
+    reading.observations.map((one) => ofRank(one, ranks.get(one.file ?? ""))),
   );
-  const logFindings = firstCauses(sightings).findings;
+  const logFindings = firstCauses(observations).findings;
   return {
     scene,
-    readers: shares.map(({ reader, files }) => ({ reader, exhibits: { scene, files, logs, logFindings } })),
+    readers: shares.map(({ reader, files }) => ({ reader, inputs: { scene, files, logs, logFindings } })),
     logs,
-    sightings,
+    observations,
     notes: readings.flatMap((reading) => reading.notes),
   };
 }

@@ -5,7 +5,7 @@ import { createServer, type Server } from "node:net";
 import { delimiter, join } from "node:path";
 import { type Built, nativePart } from "../../../host/native.js";
 import type { Category } from "../../../model/report.js";
-import type { Recorder, Run } from "../../../platform/recorder.js";
+import type { CaptureSetup, Run } from "../../../platform/capture.js";
 import { messageOf } from "../../../util/errors.js";
 import { Cores } from "./cores.js";
 import { Turns } from "./turns.js";
@@ -50,7 +50,7 @@ function warningsFor({ settings, env }: Run, cores: Cores, probe: Built | undefi
   ].filter((warning) => typeof warning === "string" && warning !== "") as string[];
 }
 
-export const recordNvidia: Recorder = async (run) => {
+export const setUpCapture: CaptureSetup = async (run) => {
   if (process.platform !== "linux") return undefined;
   // Cores are armed even with no GPU here, since a launcher may start the program on another node.
   const cores = new Cores(run);

@@ -1,7 +1,7 @@
 /** Arms `--check-triton`, `--save-launches`, `--interpret` and `--debug`. */
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Armed, Run } from "../../platform/recorder.js";
+import type { ArmedCapture, Run } from "../../platform/capture.js";
 import { InputError } from "../../util/errors.js";
 import { IDENTITY_VARIABLES } from "../distributed/identity.js";
 import { LaunchCollector } from "./collector.js";
@@ -10,7 +10,7 @@ import { debugVariables, saveDebugScene } from "./debug.js";
 const POLL_MS = 500;
 const DEBUG_OUTPUT_BYTES = 256 << 20;
 
-export function armTriton(run: Run): Armed {
+export function armTriton(run: Run): ArmedCapture {
   const { checkTriton, saveLaunches, interpret, debug, maxSceneBytes } = run.settings;
   if (interpret && (checkTriton || saveLaunches)) {
     throw new InputError(
