@@ -1,28 +1,28 @@
 /** Which observations are one fault, and which follow from which. */
 
-import { cameBefore, isDeviceFault, type Observation, ranksOf } from "../logs/observation.js";
 import { areDifferent } from "../logs/process.js";
+import { cameBefore, isDeviceFault, type Observation, ranksOf } from "./observations.js";
 
 /** Peers of a failed rank wait for up to half an hour by default before they give up. */
 const SAME_JOB_MS = 3600_000;
 
 /** Loose files go with anything. Two scenes go together only when they are ranks of one job. */
-export function ofOneJob({ scene: a }: Observation, { scene: b }: Observation): boolean {
+export function inSameJob({ scene: a }: Observation, { scene: b }: Observation): boolean {
   if (!a || !b || a.folder === b.folder) return true;
   if (a.process.job !== b.process.job || a.process.rank === b.process.rank) return false;
   return Math.abs(Date.parse(a.created) - Date.parse(b.created)) < SAME_JOB_MS;
 }
 
-/** Whether `other` is a second account, by another rule or reader, of the fault that `lead` names. */
+/** Whether `other` reports the same fault as `lead`, through another rule or reader. */
 export function isSameFault(lead: Observation, other: Observation): boolean {
   if (other.rule === undefined || other.rule === lead.rule || !vendorsAgree(lead, other)) return false;
   if (areFarApart(lead, other)) return false;
   const sameCategory = lead.finding.category === other.finding.category;
   // One build may fail in many ways, each unrelated to the last.
-  if (lead.finding.compiler && other.finding.compiler) return quoteOneLine(lead, other);
+  if (lead.finding.compiler && other.finding.compiler) return shareEvidence(lead, other);
   if (other.role !== "cause") {
-    const oneVoice = other.role === "aftermath" && !areDifferent(lead.finding.process, other.finding.process);
-    return sameCategory && lead.role === other.role && (lead.rule === undefined || oneVoice);
+    const sameProcess = other.role === "aftermath" && !areDifferent(lead.finding.process, other.finding.process);
+    return sameCategory && lead.role === other.role && (lead.rule === undefined || sameProcess);
   }
   if (lead.rule === undefined && lead.scene && lead.scene.folder === other.scene?.folder && sameCategory) return true;
   if (!sameCategory && !(lead.rule === undefined && isDeviceFault(lead) && isProgramFault(other))) return false;
@@ -39,19 +39,19 @@ export function follows(later: Observation, lead: Observation): boolean {
   if (!vendorsAgree(lead, later) || onDifferentDevices(lead, later)) return false;
   if (lead.finding.category === later.finding.category) return true;
   if (isDeviceFault(lead) || lead.finding.category === "hang" || !isDeviceFault(later)) return true;
-  // A kernel that reads a peer's memory faults when the peer exits. A process's own allocation or compile error, if
-  // it lived on to fault, is another matter.
+  // A kernel that reads a peer's memory faults when the peer exits. But an allocation or compile error
+  // that a process survived did not cause that process's later fault.
   return later.precedence < 0 || (areDifferent(lead.finding.process, later.finding.process) && cameBefore(lead, later));
 }
 
 /**
- * Whether a late error comes of a timeout, and not the other way about: aborting a collective kills its kernel, and
- * some libraries trap when they give up. A rank that timed out had no fault then, or it would have told of that.
+ * Whether a timeout caused a late device error, and not the reverse: aborting a collective kills its kernel, and some
+ * libraries trap when they give up. A rank that had already faulted would have logged that, not a timeout.
  */
-export function comesOfTimeout(symptom: Observation, timeout: Observation): boolean {
+export function isCausedByTimeout(symptom: Observation, timeout: Observation): boolean {
   if (symptom.role !== "symptom" || !isDeviceFault(symptom)) return false;
   if (timeout.role !== "aftermath" || timeout.finding.category !== "hang" || timeout.isIndirect) return false;
-  if (!ofOneJob(timeout, symptom) || !cameBefore(timeout, symptom)) return false;
+  if (!inSameJob(timeout, symptom) || !cameBefore(timeout, symptom)) return false;
   const [faulted, waiting] = [ranksOf(symptom), new Set(ranksOf(timeout))];
   if (faulted.length > 0 && waiting.size > 0) return faulted.every((rank) => waiting.has(rank));
   return symptom.precedence < 0 && !areDifferent(symptom.finding.process, timeout.finding.process);
@@ -59,25 +59,23 @@ export function comesOfTimeout(symptom: Observation, timeout: Observation): bool
 
 /** Whether a process that ended of an ordinary error may be why another waited, or lost its connection. */
 export function mayExplain(error: Observation, aftermath: Observation): boolean {
-  if (aftermath.role !== "aftermath" || !ofOneJob(error, aftermath)) return false;
+  if (aftermath.role !== "aftermath" || !inSameJob(error, aftermath)) return false;
   if (!["hang", "communication"].includes(aftermath.finding.category)) return false;
-  // A launcher tells of a kill only once it has noticed, which may be after the peers have.
+  // A launcher may log a kill after the peers have logged its effects.
   if (error.rankState === "killed") return true;
   const [failed, peer] = [error, aftermath].map(({ finding }) => finding.process);
   const unnamed = aftermath.followsAnyExit && (failed?.rank === undefined || peer?.rank === undefined);
   return unnamed ? cameBefore(error, aftermath) : areDifferent(failed, peer) && !cameBefore(aftermath, error);
 }
 
-/** Whether it is why, so that there is no fault of an accelerator or a link to report. */
+/** Whether the ordinary error is known to be the cause, so that there is no accelerator's or link's fault to report. */
 export function explains(error: Observation, aftermath: Observation): boolean {
   if (!mayExplain(error, aftermath)) return false;
   // A launcher kills those that hang, too.
   if (error.rankState === "killed") return aftermath.finding.category === "communication";
-  // A server logs errors and lives on, and so did a rank that is among those that complain.
-  const complaining = ranksOf(aftermath);
-  return (
-    aftermath.followsAnyExit ?? (complaining.length > 0 && ranksOf(error).some((rank) => !complaining.includes(rank)))
-  );
+  // An error need not end its process: a rank that also reported the aftermath survived it.
+  const affected = ranksOf(aftermath);
+  return aftermath.followsAnyExit ?? (affected.length > 0 && ranksOf(error).some((rank) => !affected.includes(rank)));
 }
 
 export function namesSameKernel({ finding: a }: Observation, { finding: b }: Observation): boolean {
@@ -87,7 +85,7 @@ export function namesSameKernel({ finding: a }: Observation, { finding: b }: Obs
   return names(a).some((one) => names(b).some((two) => one.includes(plain(two)) || two.includes(plain(one))));
 }
 
-function quoteOneLine({ finding: a }: Observation, { finding: b }: Observation): boolean {
+function shareEvidence({ finding: a }: Observation, { finding: b }: Observation): boolean {
   return a.evidence.some((one) => b.evidence.some((two) => one.text === two.text));
 }
 
@@ -106,7 +104,7 @@ function stallsAfter(later: Observation, lead: Observation): boolean {
   return sameDevice && later.finding.category === "hang" && isProgramFault(lead) && cameBefore(lead, later);
 }
 
-/** A job's log is one story, but a kernel log covers months. */
+/** A job's log covers one run, but a kernel log covers months of unrelated ones. */
 function areFarApart(a: Observation, b: Observation): boolean {
   const moment = ({ clock }: Observation) => Date.parse(`2000-${clock?.replace(" ", "T")}Z`);
   return inKernelLog(a) && inKernelLog(b) && Math.abs(moment(a) - moment(b)) > SAME_JOB_MS;

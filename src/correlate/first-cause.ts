@@ -1,13 +1,20 @@
 /** Orders observations by causality, then by time, and puts each consequence under its cause. */
-
 import { mergeFindings, withProcessOf } from "../logs/merge.js";
-import { inTimeOrder, isDeviceFault, type Observation } from "../logs/observation.js";
 import { areDifferent, processKey } from "../logs/process.js";
 import type { RuleRole } from "../logs/rule.js";
 import type { Finding } from "../model/report.js";
-import { comesOfTimeout, explains, follows, isSameFault, mayExplain, namesSameKernel, ofOneJob } from "./causality.js";
+import {
+  explains,
+  follows,
+  inSameJob,
+  isCausedByTimeout,
+  isSameFault,
+  mayExplain,
+  namesSameKernel,
+} from "./causality.js";
 import { findingOf, type Incident, withRepeats } from "./incident.js";
 import { notesOn } from "./notes.js";
+import { inTimeOrder, isDeviceFault, type Observation } from "./observations.js";
 
 export function firstCauses(all: Observation[]): { findings: Finding[]; notes: string[] } {
   const observations = withTeardownLast(foldRepeats(inTimeOrder(all)));
@@ -24,12 +31,12 @@ export function firstCauses(all: Observation[]): { findings: Finding[]; notes: s
   const order = new Map(observations.map((observation, at) => [observation.finding.signature, at]));
   const position = ({ lead }: Incident) => order.get(lead.finding.signature) ?? 0;
   incidents.sort(
-    (a, b) => Number(wasSurvived(a, incidents)) - Number(wasSurvived(b, incidents)) || position(a) - position(b),
+    (a, b) => Number(isIncidental(a, incidents)) - Number(isIncidental(b, incidents)) || position(a) - position(b),
   );
   return { findings: incidents.map(findingOf), notes: incidents.length > 0 ? [] : notesOn(ordinary, explained) };
 }
 
-/** `explained` is what the peers of a process said after it had died of an ordinary error. */
+/** `explained` holds the peers' errors that an ordinary error accounts for. They are no incidents. */
 function intoIncidents(
   strongestFirst: Observation[],
   ordinary: Observation[],
@@ -37,7 +44,7 @@ function intoIncidents(
   const incidents: Incident[] = [];
   const explained: Observation[] = [];
   const isExplained = (aftermath: Observation) =>
-    ordinary.some((error) => explains(error, aftermath)) || explained.some((first) => ofOneJob(first, aftermath));
+    ordinary.some((error) => explains(error, aftermath)) || explained.some((first) => inSameJob(first, aftermath));
   for (const observation of strongestFirst) {
     if (attach(observation, incidents) || observation.role === "noise") continue;
     const earlier = ordinary.find((error) => mayExplain(error, observation));
@@ -47,7 +54,7 @@ function intoIncidents(
   return { incidents, explained };
 }
 
-/** A reader's account before a rule's. The sort is stable, so equals stay in time order. */
+/** Readers before rules, then by precedence. The sort is stable, so equals stay in time order. */
 function byStrength(a: Observation, b: Observation): number {
   return Number(a.rule !== undefined) - Number(b.rule !== undefined) || b.precedence - a.precedence;
 }
@@ -55,7 +62,7 @@ function byStrength(a: Observation, b: Observation): number {
 function withTeardownLast(observations: Observation[]): Observation[] {
   const timeouts = observations.filter(({ finding }) => finding.category === "hang");
   return observations.map((observation) =>
-    timeouts.some((timeout) => comesOfTimeout(observation, timeout))
+    timeouts.some((timeout) => isCausedByTimeout(observation, timeout))
       ? { ...observation, role: "aftermath", precedence: Number.MIN_SAFE_INTEGER }
       : observation,
   );
@@ -66,7 +73,7 @@ function foldRepeats(observations: Observation[]): Observation[] {
   const folded = new Map<unknown, Observation>();
   for (const observation of observations) {
     const { role, rule, finding, scene } = observation;
-    // What only follows a fault must stay with its own job.
+    // Causes fold across scenes. Other roles fold only within one, so that they stay with their own job.
     const scope = role === "cause" ? rule === undefined : scene?.folder;
     const key = role === "detail" ? observation : `${role} ${finding.signature} ${scope}`;
     const first = folded.get(key);
@@ -84,17 +91,17 @@ function addRepeat(lead: Observation, repeat: Observation): void {
 }
 
 function addReporters(lead: Observation, other: Observation): void {
-  if (!ofOneJob(lead, other)) return;
+  if (!inSameJob(lead, other)) return;
   for (const reporter of other.reporters.values()) {
     const key = processKey(reporter.process);
     if (!lead.reporters.has(key)) lead.reporters.set(key, reporter);
   }
 }
 
-/** Puts an observation into a known fault, or under one. Returns whether it found its place. */
+/** Puts an observation into an incident, as a repeat or as a consequence. Returns whether one took it. */
 function attach(observation: Observation, incidents: Incident[]): boolean {
   const repeated = incidents.find(({ lead }) => lead.finding.signature === observation.finding.signature);
-  const related = incidents.filter(({ lead }) => ofOneJob(lead, observation) || sharesFault(lead, observation));
+  const related = incidents.filter(({ lead }) => inSameJob(lead, observation) || sharesFault(lead, observation));
   const same = repeated ?? closest(observation, related, ({ lead }) => isSameFault(lead, observation));
   if (same) {
     const { lead } = same;
@@ -118,7 +125,7 @@ function sharesFault(lead: Observation, observation: Observation): boolean {
   return observation.scene !== undefined && lead.alsoIn?.has(observation.scene.folder) === true;
 }
 
-/** Of the faults that qualify, the first that is nearest in scene, kernel, process and kind. */
+/** Of the incidents that qualify, the first that is nearest in scene, kernel, process and kind. */
 function closest(
   observation: Observation,
   incidents: Incident[],
@@ -138,7 +145,7 @@ function addDetail(detail: Observation, incidents: Incident[]): void {
   const distance = ({ lead }: Incident) =>
     lead.file === detail.file ? Math.abs((lead.line ?? 0) - (detail.line ?? 0)) : Number.MAX_SAFE_INTEGER;
   const [nearest] = incidents
-    .filter(({ lead }) => ofOneJob(lead, detail) && !areDifferent(lead.finding.process, process))
+    .filter(({ lead }) => inSameJob(lead, detail) && !areDifferent(lead.finding.process, process))
     .filter(({ lead }) => vendor === "none" || lead.finding.vendor === "none" || lead.finding.vendor === vendor)
     .sort((a, b) => distance(a) - distance(b));
   if (!nearest) return;
@@ -151,8 +158,8 @@ function addDetail(detail: Observation, incidents: Incident[]): void {
   lead.finding = { ...(changed ? merged : lead.finding), advice: union("advice"), suspects: union("suspects") };
 }
 
-/** An error that the program lived through, in the log of a scene that was taken for another. */
-function wasSurvived({ lead }: Incident, incidents: Incident[]): boolean {
+/** A logged error in a scene whose dump shows another fault: the program went on past it. */
+function isIncidental({ lead }: Incident, incidents: Incident[]): boolean {
   const isFromReader = ({ lead: other }: Incident) =>
     other.rule === undefined && other.scene?.folder === lead.scene?.folder;
   return lead.rule !== undefined && lead.scene !== undefined && incidents.some(isFromReader);

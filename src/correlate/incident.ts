@@ -1,15 +1,15 @@
-/** A first cause with all that followed it, and the finding that tells of both. */
-
+/** A first cause with all that followed it, and the finding that reports them. */
 import { mergeFacts } from "../logs/merge.js";
-import { inTimeOrder, type Observation, ranksOf } from "../logs/observation.js";
 import { factsOf } from "../model/facts.js";
 import type { RankEvent } from "../model/job.js";
 import type { Consequence, Finding } from "../model/report.js";
 import { describeRanks } from "../util/ranks.js";
+import { inTimeOrder, type Observation, ranksOf } from "./observations.js";
 
 const MAX_CONSEQUENCES = 12;
 
 export interface Incident {
+  /** The first cause. */
   lead: Observation;
   consequences: Observation[];
   /** An ordinary error of another process, which may be why the lead was left waiting. */
@@ -58,7 +58,7 @@ function consequencesOf({ lead, consequences }: Incident): Consequence[] {
   return [...bySummary.values()].filter(({ summary }) => !known.has(summary)).slice(0, MAX_CONSEQUENCES);
 }
 
-/** What each rank did: the first thing known of it, from the cause outwards. */
+/** What each rank did: its first observation, taking the cause before the consequences. */
 function rankEvents({ lead, consequences }: Incident): RankEvent[] {
   const events = new Map<number | undefined, RankEvent>();
   const add = (event: RankEvent) => events.has(event.rank) || events.set(event.rank, event);
@@ -94,7 +94,7 @@ function suspectsOf({ lead, earlier }: Incident, ranks: RankEvent[]): string[] {
   const waiting = new Set(ranks.filter(({ state }) => state === "waiting").map(({ rank }) => rank ?? 0));
   if (lead.role !== "aftermath" || lead.finding.ranks || waiting.size === 0) return [];
   const highest = ranks.reduce((most, { rank = 0 }) => Math.max(most, rank), 0);
-  // With most ranks missing, this is one host's log or an excerpt, and silence means nothing.
+  // With most ranks missing, this is one host's log or an excerpt, so a missing rank proves nothing.
   if (highest >= 2 * waiting.size) return [];
   const silent = Array.from({ length: highest + 1 }, (_, rank) => rank).filter((rank) => !waiting.has(rank));
   return silent.length > 0

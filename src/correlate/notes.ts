@@ -1,15 +1,15 @@
 /** What to say of a log that shows a failure, but no accelerator's or compiler's. */
 
-import { type Observation, ranksOf } from "../logs/observation.js";
 import { describeRanks } from "../util/ranks.js";
+import { type Observation, ranksOf } from "./observations.js";
 
 const FIRST_ERRORS = 2;
 
 /** The first errors, and the last, which is the likeliest to have ended the program. */
-export function notesOn(ordinary: Observation[], [peers]: Observation[]): string[] {
+export function notesOn(ordinary: Observation[], [peerError]: Observation[]): string[] {
   const shown = new Set([...ordinary.slice(0, FIRST_ERRORS), ...ordinary.slice(-1)]);
   const notes = [...shown].map((error) => [sentenceOn(error), ...error.finding.advice].join(" "));
-  return peers ? [...notes, `${sentenceOn(peers)} That happens when another process has ended.`] : notes;
+  return peerError ? [...notes, `${sentenceOn(peerError)} That happens when another process has ended.`] : notes;
 }
 
 function sentenceOn(observation: Observation): string {

@@ -1,31 +1,72 @@
 /** Puts what readers found and what log rules saw in one form, so that they can be ordered and merged. */
 import { mergeFacts } from "../logs/merge.js";
-import { isCollectiveKernel, type Observation } from "../logs/observation.js";
+import { isCollectiveKernel, type LogObservation } from "../logs/observation.js";
 import { areDifferent, processKey } from "../logs/process.js";
 import { timeIn } from "../logs/time.js";
-import type { Finding } from "../model/report.js";
+import type { Process } from "../model/common.js";
+import type { Category, Finding } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
+
+export interface Observation extends Omit<LogObservation, "rule"> {
+  /** Absent for what a reader found. */
+  rule?: string;
+  /** The scene that it came from. */
+  scene?: { folder: string; process: Process; created: string };
+  /** The folders of later scenes with the same fault. */
+  alsoIn?: Set<string>;
+}
+
+export const DEVICE_FAULTS = new Set<Category>([
+  "memory-fault",
+  "misaligned-address",
+  "illegal-instruction",
+  "device-assert",
+  "trap",
+  "hardware",
+]);
+
+/** A fault after which the device fails every later call of the process. */
+export function isDeviceFault({ finding }: Observation): boolean {
+  return DEVICE_FAULTS.has(finding.category);
+}
+
+export function ranksOf({ reporters }: Observation): number[] {
+  return [...reporters.values()].flatMap(({ process }) => process.rank ?? []).sort((a, b) => a - b);
+}
+
+/** Whether `a` is known to have come before `b`: by their clocks, or else by their places in one file. */
+export function cameBefore(a: Observation, b: Observation): boolean {
+  if (a.clock && b.clock && a.clock !== b.clock) return a.clock < b.clock;
+  return a.file !== undefined && a.file === b.file && (a.line ?? 0) < (b.line ?? 0);
+}
+
+/** Earliest first. Those with a clock are sorted among their own places, and the rest keep theirs. */
+export function inTimeOrder(observations: Observation[]): Observation[] {
+  const timed = observations.filter(({ clock }) => clock).sort((a, b) => (a.clock ?? "").localeCompare(b.clock ?? ""));
+  let next = 0;
+  return observations.map((observation) => (observation.clock && timed[next++]) || observation);
+}
 
 export function readerObservation(finding: Finding, seenInLogs: Observation[]): Observation {
   const { process, time, category, ranks, kernel, signature } = finding;
   // A rank that waits in a collective may be waiting for one that faulted.
   const waiting = category === "hang" && (ranks !== undefined || isCollectiveKernel(kernel?.name));
-  const twin = seenInLogs.find((observation) => observation.finding.signature === signature);
+  const logged = seenInLogs.find((observation) => observation.finding.signature === signature);
   return {
     finding,
-    role: waiting && twin?.role !== "cause" ? "aftermath" : "cause",
-    // What names the absent rank says more than a stuck kernel does.
+    role: waiting && logged?.role !== "cause" ? "aftermath" : "cause",
+    // A finding that names the absent rank outranks one that only shows a stuck kernel.
     precedence: ranks ? 1 : 0,
-    file: twin?.file,
-    line: twin?.line,
-    clock: twin ? twin.clock : timeIn(time ?? "").clock,
+    file: logged?.file,
+    line: logged?.line,
+    clock: logged ? logged.clock : timeIn(time ?? "").clock,
     count: 1,
     reporters: new Map(process ? [[processKey(process), { process, time }]] : []),
   };
 }
 
 /** For a line that does not name its rank, in a file whose path does. */
-export function ofRank(observation: Observation, rank: number | undefined): Observation {
+export function withRank(observation: Observation, rank: number | undefined): Observation {
   if (rank === undefined || observation.finding.process?.rank !== undefined) return observation;
   const process = { ...observation.finding.process, rank };
   const reporters = new Map([[processKey(process), { process, time: observation.finding.time }]]);

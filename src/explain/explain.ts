@@ -1,9 +1,8 @@
 import { firstCauses } from "../correlate/first-cause.js";
-import { inScene, readerObservation } from "../correlate/observations.js";
+import { inScene, type Observation, readerObservation } from "../correlate/observations.js";
 import type { ByteSource } from "../formats/bytes.js";
 import { loadScanner } from "../inputs/loaded.js";
 import { type InputSet, type OnProgress, readInputs } from "../inputs/read.js";
-import type { Observation } from "../logs/observation.js";
 import { readLog } from "../logs/read.js";
 import type { Table } from "../model/common.js";
 import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
@@ -34,7 +33,7 @@ export async function findingsInLog(log: ByteSource): Promise<Finding[]> {
   return firstCauses(readLog(log, await loadScanner()).observations).findings;
 }
 
-/** The second half of `explain`, for a caller that has gathered the inputs itself. */
+/** The second half of `explain`, for a caller that has read the inputs itself. */
 export async function explainSets(sets: InputSet[], options: ExplainOptions = {}): Promise<Report> {
   const results: SetResult[] = [];
   for (const set of sets.toSorted(byAge)) {

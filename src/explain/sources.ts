@@ -35,7 +35,7 @@ export function addSources(findings: Finding[], options: SourceOptions): string[
       if (!frame.file || !frame.line) continue;
       const copy = saved(frame.file);
       const lines = copy ?? local(frame.file);
-      if (!lines || !agrees(frame, lines, copy !== undefined)) continue;
+      if (!lines || !matchesFrame(frame, lines, copy !== undefined)) continue;
       quote(frame, frame.line, lines, focus.includes(frame));
       if (!copy) notes.add("Source lines come from this machine's disk, not from the evidence.");
     }
@@ -116,7 +116,7 @@ function localLines(
 }
 
 /** A file that only shares a path with the frame must also hold its text, or name its function before that line. */
-function agrees({ line = 0, source, function: name }: Frame, lines: string[], isCopy: boolean): boolean {
+function matchesFrame({ line = 0, source, function: name }: Frame, lines: string[], isCopy: boolean): boolean {
   const text = lines[line - 1]?.trim();
   if (!text) return false;
   if (source !== undefined) return text === source.trim();

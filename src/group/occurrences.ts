@@ -13,7 +13,7 @@ import { plural } from "../util/units.js";
 const MAX_PROBLEMS = 10;
 const DUMP_DELAY_SECONDS = 10;
 /** Checking a whole manifest takes as long as reading it. One that fails this check is opened in the usual way. */
-const Heading = v.pick(Manifest, ["faultsceneFormat", "created", "vendor", "process", "verdict"]);
+const ManifestSummary = v.pick(Manifest, ["faultsceneFormat", "created", "vendor", "process", "verdict"]);
 
 export interface Survey {
   occurrences: Occurrence[];
@@ -38,11 +38,11 @@ export async function survey(paths: string[], onProgress?: OnProgress): Promise<
   if (inputs.length === 0 && problems[0]) throw new InputError(problems[0]);
   const notes = problems.slice(0, MAX_PROBLEMS).map((problem) => `Skipped: ${problem}.`);
   if (problems.length > MAX_PROBLEMS) notes.push(`Skipped ${plural(problems.length - MAX_PROBLEMS, "more input")}.`);
-  return { occurrences: withoutLoggedDumps(onceEach(inputs.flat())), inputs: inputs.length, notes };
+  return { occurrences: withoutLoggedDumps(withoutLoggedScenes(inputs.flat())), inputs: inputs.length, notes };
 }
 
 /** A job's log repeats the fault that its scene holds. The scene says more, so it is the one that counts. */
-function onceEach(all: Occurrence[]): Occurrence[] {
+function withoutLoggedScenes(all: Occurrence[]): Occurrence[] {
   if (!all.some(({ inLog }) => inLog)) return all;
   const keyOf = ({ process: { host, pid }, category }: Occurrence) => pid && `${host} ${pid} ${category}`;
   const inScenes = new Set(all.flatMap((one) => (!one.inLog && keyOf(one)) || []));
@@ -67,9 +67,9 @@ export function occurrenceOf(finding: Finding, path = finding.scene, fallbackTim
 }
 
 function verdictOf(folder: string): Occurrence | undefined {
-  const heading = v.safeParse(Heading, readRawManifest(folder), { abortEarly: true });
-  if (!heading.success || !heading.output.verdict) return undefined;
-  const { verdict, vendor, created, process } = heading.output;
+  const parsed = v.safeParse(ManifestSummary, readRawManifest(folder), { abortEarly: true });
+  if (!parsed.success || !parsed.output.verdict) return undefined;
+  const { verdict, vendor, created, process } = parsed.output;
   const { signature, category, summary, kernel } = verdict;
   return { signature, category, vendor, summary, kernel, time: created, process, path: folder };
 }

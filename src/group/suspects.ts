@@ -1,4 +1,4 @@
-/** A bug follows its kernel from machine to machine. Faults that stay on one machine as the kernels change do not. */
+/** Finds machines that may be failing: a bug follows its kernel, but bad hardware faults in many kernels. */
 import type { Occurrence, SuspectMachine } from "../model/group.js";
 import type { Category } from "../model/report.js";
 import { buckets, sumOf } from "../util/lists.js";
@@ -16,9 +16,9 @@ const MIN_KERNELS = 3;
 const MAX_FALSE_ALARMS = 0.25;
 
 export function suspectMachines(occurrences: Occurrence[]): SuspectMachine[] {
-  const devices = standingOut(occurrences, (one) => deviceOf(one) && `${one.process.host} ${deviceOf(one)}`);
+  const devices = outliers(occurrences, (one) => deviceOf(one) && `${one.process.host} ${deviceOf(one)}`);
   const explained = new Set(devices.flat());
-  const hosts = standingOut(
+  const hosts = outliers(
     occurrences.filter((one) => !explained.has(one)),
     ({ process }) => process.host,
   );
@@ -44,7 +44,7 @@ function kernelsOf(faults: Occurrence[]): string[] {
 }
 
 /** For each machine that stands out, the faults whose signatures occur mostly on it. */
-function standingOut(occurrences: Occurrence[], machineOf: (one: Occurrence) => string | undefined): Occurrence[][] {
+function outliers(occurrences: Occurrence[], machineOf: (one: Occurrence) => string | undefined): Occurrence[][] {
   const machines = buckets(occurrences, machineOf).length;
   if (machines < 2) return [];
   const candidates = occurrences.filter(({ category, kernel }) => kernel && MAY_BE_HARDWARE.has(category));

@@ -1,10 +1,9 @@
-/** From paths to what each reader is shown. Content decides a file's kind, never its name. */
+/** Opens paths, runs the log rules, and gives each reader its files. Content decides a file's kind, never its name. */
 import { statSync } from "node:fs";
 import { firstCauses } from "../correlate/first-cause.js";
-import { ofRank } from "../correlate/observations.js";
+import { type Observation, withRank } from "../correlate/observations.js";
 import { packerOf } from "../formats/archive/archive.js";
 import { ranksInPaths } from "../frameworks/distributed/identity.js";
-import type { Observation } from "../logs/observation.js";
 import { readLog } from "../logs/read.js";
 import type { InputFile, Reader, ReaderInputs } from "../platform/reader.js";
 import type { Bundle } from "../scene/bundle.js";
@@ -16,7 +15,7 @@ import { loadReaders, loadScanner } from "./loaded.js";
 import { inputFile, isLog, noInputs, type OpenedInputs, unpack } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
-/** A scene's files that may well quote an error message or look like an archive, and are neither. */
+/** Files of these roles may quote an error message or look like an archive, so they are neither scanned nor unpacked. */
 const NEVER_LOGS = new Set(["buffer", "source", "reproducer", "ir"]);
 
 export type OnProgress = (text: string) => void;
@@ -151,7 +150,7 @@ export async function scanFiles(files: InputFile[], scene?: Scene, onProgress?: 
   const readings = scanner ? logs.map(({ source }) => readLog(source, scanner, onProgress)) : [];
   const ranks = ranksInPaths(logs.map(({ source }) => source.name));
   const observations = readings.flatMap((reading) =>
-    reading.observations.map((one) => ofRank(one, ranks.get(one.file ?? ""))),
+    reading.observations.map((one) => withRank(one, ranks.get(one.file ?? ""))),
   );
   const logFindings = firstCauses(observations).findings;
   return {

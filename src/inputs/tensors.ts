@@ -91,7 +91,7 @@ function whyNone(path: string, notes: string[], mayBeRaw: boolean): string {
   return `${path} holds no tensors: ${notes.slice(0, 3).join(" ") || kinds + hint}`;
 }
 
-/** Each has a name of its own. Throws `InputError` if there is none. */
+/** Their names are unique. Throws `InputError` if there is none. */
 export async function findTensors(path: string, onProgress?: OnProgress): Promise<FoundTensors> {
   const found: FoundTensors = { tensors: [], notes: [], problems: [] };
   const scenes: Scene[] = [];

@@ -32,7 +32,7 @@ export function inputFile(source: ByteSource): InputFile {
   return { name: source.name, source, head: headOf(source, HEAD_BYTES) };
 }
 
-/** By its end, where it starts with a hole. */
+/** A log that was truncated while open starts with zeros, so then its end decides. */
 export function isLog({ head, source }: InputFile): boolean {
   const startsWithHole = head.length === HEAD_BYTES && head.subarray(0, HEAD_BYTES / 2).every((byte) => byte === 0);
   return isText(startsWithHole ? source.read(source.size - HEAD_BYTES, HEAD_BYTES) : head);

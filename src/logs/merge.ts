@@ -1,4 +1,4 @@
-/** Two accounts of one fault become one finding. */
+/** Merges two findings of one fault. */
 import type { Fact } from "../model/common.js";
 import type { Finding } from "../model/report.js";
 import { uniqueBy } from "../util/lists.js";
@@ -6,7 +6,7 @@ import { areDifferent } from "./process.js";
 
 const MAX_EVIDENCE = 12;
 
-/** `kept` wins wherever both speak; `other` only fills what is missing. */
+/** `kept` wins where both have a field; `other` only fills what is missing. */
 export function mergeFindings(kept: Finding, other: Finding): Finding {
   const { block, thread, process: _, ...rest } = other;
   const merged: Finding = {
@@ -20,7 +20,7 @@ export function mergeFindings(kept: Finding, other: Finding): Finding {
     consequences: uniqueBy([...kept.consequences, ...other.consequences], ({ summary }) => summary),
     advice: kept.advice.length > 0 ? kept.advice : other.advice,
   };
-  // Many threads may fail, so one account's thread does not go with another's block.
+  // Many threads may fail, so one finding's thread does not go with another's block.
   if (!kept.thread && block && (!kept.block || String(kept.block) === String(block))) {
     Object.assign(merged, { block }, thread && { thread });
   }

@@ -9,7 +9,7 @@ import { timeIn } from "./time.js";
 const ISO_TIME = String.raw`\d{4}-\d\d-\d\dT[\d:.,]+(?:Z|[-+]\d\d:?\d\d)?`;
 const JOURNAL_SENDER = String.raw`(?<host>[\w.-]+) [\w./@()-]+(?:\[(?<pid>\d+)\])?: ?`;
 
-/** Prefixes nest, so these are tried again and again. An inner one knows better than an outer one. */
+/** Prefixes nest, so these are tried again and again. An inner one's fields override an outer one's. */
 const PREFIXES = [
   // torch.distributed, and torchrun --tee, whose number is only the rank on that host
   /^\[rank(?<rank>\d+)\]: ?/,

@@ -42,11 +42,11 @@ export function wasSurvived({ text, isRemark }: LogLine): boolean {
   return (isRemark || WARNING.test(start)) && !RELAYED.test(start) && !text.includes("NCCL WARN");
 }
 
-const SUPPOSING =
+const HYPOTHETICAL =
   /\b(?:(?:if|when|should) you|in case of|to (?:avoid|prevent)|(?:may|might|can|could) (?:cause|lead to|result in))\b[^.:!]{0,60}$/i;
 const PASSED_TEST = /::test.* (?:PASSED|SKIPPED|XFAIL)\b|^(?:PASSED|SKIPPED|XFAIL) /;
 
-/** Whether the message that starts at `index` is only spoken of: in a tip, or in the name of a test that passed. */
+/** Whether the message that starts at `index` is only mentioned: in a tip, or in the name of a test that passed. */
 export function isOnlyMentioned(text: string, index: number): boolean {
-  return SUPPOSING.test(text.slice(Math.max(0, index - 100), index)) || PASSED_TEST.test(text.slice(0, 1000));
+  return HYPOTHETICAL.test(text.slice(Math.max(0, index - 100), index)) || PASSED_TEST.test(text.slice(0, 1000));
 }

@@ -3,13 +3,13 @@ import type { ByteSource } from "../formats/bytes.js";
 import type { Process } from "../model/common.js";
 import { describeMatch, shapeOf } from "./describe.js";
 import { mergeFindings } from "./merge.js";
-import type { Observation } from "./observation.js";
+import type { LogObservation } from "./observation.js";
 import { processFrom, processKey } from "./process.js";
 import { isOnlyMentioned, wasSurvived } from "./quote.js";
 import type { LogLine, LogRule, RuleRole } from "./rule.js";
 import type { Candidate, Scanner } from "./scan.js";
 
-/** When several rules match a line, the one whose role comes first here has it. */
+/** When several rules match a line, the one whose role comes first here takes it. */
 const ROLES: RuleRole[] = ["cause", "symptom", "aftermath", "warning", "noise", "ordinary"];
 /** After this many lines that differ only in their numbers, more of them are counted without being described. */
 const MAX_DESCRIBED_REPEATS = 256;
@@ -17,7 +17,7 @@ const MAX_DESCRIBED_REPEATS = 256;
 const MAX_DESCRIBED_CONTEXT = 1 << 15;
 /** A server may repeat an error with each request's name. After this many, only the error's own words are compared. */
 const MAX_DESCRIBED_WORDINGS = 256;
-/** Enough of what stands before those words to tell whose error it is. */
+/** The text kept before the match, which tells one library's error from another's. */
 const GIST_LEAD_IN = 20;
 /** Wrappers repeat an error in their own words, and a few of those are worth quoting. */
 const MAX_WORDINGS = 4;
@@ -29,7 +29,7 @@ const MAX_SHAPES = 10_000;
 
 export interface LogReading {
   /** In file order. */
-  observations: Observation[];
+  observations: LogObservation[];
   notes: string[];
 }
 
@@ -45,26 +45,26 @@ export function readLog(source: ByteSource, scanner: Scanner, onProgress?: (text
 }
 
 class Tally {
-  readonly observations = new Map<string, Observation>();
+  readonly observations = new Map<string, LogObservation>();
   readonly notes = new Set<string>();
   readonly exhausted = new Set<LogRule>();
-  readonly #shapes = new Map<string, { repeats: number; last?: Observation }>();
+  readonly #shapes = new Map<string, { repeats: number; last?: LogObservation }>();
   /** How many new wordings of each rule's errors turned out to be nothing new. */
   readonly #wordings = new Map<LogRule, number>();
   readonly #ofRule = new Map<LogRule, number>();
 
   constructor(readonly file: string) {}
 
-  add(candidate: Candidate): Observation | undefined {
+  add(candidate: Candidate): LogObservation | undefined {
     const { text } = candidate.line;
     const isStated = (word: string) => text.includes(word) && !isOnlyMentioned(text, text.indexOf(word));
     const rules = candidate.rules.filter(({ triggers }) => triggers.some(isStated));
     for (const rule of rules) if (rule.role === "detail") this.#apply(rule, candidate);
-    const contenders = rules.filter(({ role }) => role !== "detail");
-    contenders.sort(
+    const competing = rules.filter(({ role }) => role !== "detail");
+    competing.sort(
       (a, b) => ROLES.indexOf(a.role) - ROLES.indexOf(b.role) || (b.precedence ?? 0) - (a.precedence ?? 0),
     );
-    for (const rule of contenders) {
+    for (const rule of competing) {
       const observation = this.#apply(rule, candidate);
       if (observation) return observation;
     }
@@ -72,7 +72,7 @@ class Tally {
   }
 
   /** Undefined if the rule does not take the line. */
-  #apply(rule: LogRule, candidate: Candidate): Observation | undefined {
+  #apply(rule: LogRule, candidate: Candidate): LogObservation | undefined {
     const match = rule.pattern.exec(candidate.line.text);
     if (!match) return undefined;
     const groups = { ...match.groups };
@@ -89,7 +89,7 @@ class Tally {
     return shape.last;
   }
 
-  #shapeOf(rule: LogRule, text: string): { repeats: number; last?: Observation } {
+  #shapeOf(rule: LogRule, text: string): { repeats: number; last?: LogObservation } {
     const key = `${rule.id} ${shapeOf(text)}`;
     const shape = this.#shapes.get(key) ?? { repeats: 0 };
     if (this.#shapes.size === MAX_SHAPES) this.#shapes.clear();
@@ -102,7 +102,7 @@ class Tally {
     { line, around }: Candidate,
     groups: Record<string, string>,
     isNewShape: boolean,
-  ): Observation | undefined {
+  ): LogObservation | undefined {
     const { file } = this;
     const before = around("before", rule.context?.before ?? 0);
     const after = around("after", rule.context?.after ?? 0);
@@ -126,7 +126,7 @@ class Tally {
     return observation;
   }
 
-  #keep(rule: LogRule, key: string, observation: Observation): Observation {
+  #keep(rule: LogRule, key: string, observation: LogObservation): LogObservation {
     const kept = this.#ofRule.get(rule) ?? 0;
     this.#ofRule.set(rule, kept + 1);
     if (kept < MAX_OBSERVATIONS_OF_RULE) this.observations.set(key, observation);
@@ -143,7 +143,7 @@ function gistOf(line: LogLine, { 0: matched, index }: RegExpExecArray): string {
   return `${wasSurvived(line)} ${line.text.slice(Math.max(0, index - GIST_LEAD_IN), index)}${matched}`;
 }
 
-function countReport(observation: Observation, process: Process | undefined, time: string | undefined): void {
+function countReport(observation: LogObservation, process: Process | undefined, time: string | undefined): void {
   observation.count++;
   if (!process || Object.keys(process).length === 0 || observation.reporters.size === MAX_REPORTERS) return;
   const key = processKey(process);

@@ -54,7 +54,7 @@ export interface LogRule {
   rankState?: RankEvent["state"];
   /** A peer's exit gives this message, whatever the peer died of. */
   followsAnyExit?: true;
-  /** It only points to a fault that is told elsewhere, so it is left out when any other account of that is at hand. */
+  /** It only points to a fault that is reported elsewhere, so any other observation of that fault replaces it. */
   isIndirect?: true;
   /** Literal, case-sensitive text, one of which is in every matching line. Under 7 bytes, it slows the scan. */
   triggers: string[];

@@ -23,7 +23,7 @@ export interface Candidate {
 export interface ScanListener {
   /** What it returns is counted up in place of further calls, once a line has come thousands of times. */
   onCandidate(candidate: Candidate): Counter | undefined;
-  /** Rules that want no more lines. */
+  /** Rules that have reached their limit of observations, and get no more lines. */
   exhausted?: ReadonlySet<LogRule>;
   onNote(text: string): void;
   onProgress?(text: string): void;

@@ -63,7 +63,7 @@ export class TriggerIndex<T> {
       if (!anchors) continue;
       for (const anchor of anchors) {
         const offset = at - anchor.at;
-        if (standsAt(text, offset, anchor.bytes)) hits.push({ offset, value: anchor.value });
+        if (matchesAt(text, offset, anchor.bytes)) hits.push({ offset, value: anchor.value });
       }
     }
     for (const [bytes, value] of this.#short) {
@@ -83,7 +83,7 @@ function nextCandidate(view: DataView, from: number, filter: Uint8Array): number
   return -1;
 }
 
-function standsAt(text: Buffer, offset: number, bytes: Buffer): boolean {
+function matchesAt(text: Buffer, offset: number, bytes: Buffer): boolean {
   if (offset < 0 || offset + bytes.length > text.length) return false;
   for (let index = 0; index < bytes.length; index++) {
     if (text[offset + index] !== bytes[index]) return false;

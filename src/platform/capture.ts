@@ -1,4 +1,4 @@
-/** How a platform arms a run and gathers its evidence. */
+/** How a platform sets up capture for a run, and saves its evidence. */
 import type { ByteSource } from "../formats/bytes.js";
 import type { FAULT_ACTIONS } from "../model/choices.js";
 import type { Level, Process, Vendor } from "../model/common.js";
@@ -41,7 +41,7 @@ export interface SceneRequest {
 export interface Run {
   command: string[];
   cwd: string;
-  /** The user's environment, before any arming. */
+  /** The user's environment, before the platforms add to it. */
   env: Readonly<NodeJS.ProcessEnv>;
   settings: RunSettings;
   started: Date;
@@ -76,7 +76,7 @@ export interface ArmedCapture {
   outputBytes?: number;
   /**
    * Called once the program has ended, well or badly. Saves a scene for each fault of this platform, and removes
-   * what arming left. If no platform saves one, a failed run whose output has a finding gets a scene of its log.
+   * what the set-up left. If no platform saves one, a failed run whose output has a finding gets a scene of its log.
    */
   finish(ending: Ending): Promise<void>;
   /** For such a scene: why this platform could save nothing more, and how to get it. */

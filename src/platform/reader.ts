@@ -29,7 +29,7 @@ export interface Explanation {
   findings: Finding[];
   notes: string[];
   tables?: Table[];
-  /** Picks what the log rules saw that is no evidence, such as the errors of a process that the dumper was killing. */
+  /** Whether to drop a log rule's finding, such as the errors of a process that the dumper was killing. */
   ignores?(seen: Finding): boolean;
 }
 

@@ -32,7 +32,7 @@ function discard(path: string): void {
   }
 }
 
-/** Whole or not at all. */
+/** Atomic: a reader sees the old file or the new one. */
 function replaceFile(path: string, content: string | Uint8Array): void {
   const draft = join(dirname(path), `.${basename(path)}`);
   try {
@@ -76,7 +76,7 @@ export class SceneWriter {
     return [...this.#sizes.values()].reduce((sum, size) => sum + size, 0);
   }
 
-  /** Holds room until the scene is complete, so that the manifest can say what a full disk cost. Throws if there is none. */
+  /** Reserves disk space until the scene is complete, so that the manifest can say what a full disk cost. Throws if there is none. */
   reserveRoom(): void {
     // Random, since a file system may compress zeros to nothing.
     writeFileSync(join(this.folder, RESERVE_NAME), randomBytes(RESERVE_BYTES), { mode: PRIVATE_FILE });
