@@ -6,8 +6,8 @@ import { renderReplay } from "../../src/render/terminal/replay.js";
 import { replay } from "../../src/replay/replay.js";
 import { sealScene } from "../../src/scene/trust.js";
 import { faultscene, fixture, scratch } from "../support/cli.js";
+import { launch, packed, recording, region, sceneWith } from "../support/execution.js";
 import { describeWith, tool } from "../support/needs.js";
-import { launch, packed, recording, region, sceneWith } from "../vendors/nvidia/explain/recording.js";
 import { coreBytes, sectionHeaders } from "../vendors/nvidia/support.js";
 
 vi.mock("../../src/execution/record.js");

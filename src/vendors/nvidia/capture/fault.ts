@@ -19,7 +19,7 @@ import { faultedDevice, likeliestDevice } from "./faulted-device.js";
 import type { Greeting, HeldProcess } from "./held.js";
 import { takePythonInventory } from "./python.js";
 import { Rescuer } from "./rescuer.js";
-import type { Turns } from "./turns.js";
+import type { Turns } from "./semaphore.js";
 import { whyNoCore } from "./why.js";
 
 const FINISHED_LAUNCHES_KEPT = 64;

@@ -8,7 +8,7 @@ import type { Category } from "../../../model/report.js";
 import type { CaptureSetup, Run } from "../../../platform/capture.js";
 import { messageOf } from "../../../util/errors.js";
 import { Cores } from "./cores.js";
-import { Turns } from "./turns.js";
+import { Turns } from "./semaphore.js";
 import { whyNoCore, whyNoProbe } from "./why.js";
 
 /** Each starts a process with a context of its own. Many more would leave no time to keep the others waiting. */

@@ -1,7 +1,20 @@
 /** The finding of a core that was taken for an exception or a trap. */
 import { isDeepStrictEqual } from "node:util";
+import { withAssertLine } from "../../../execution/assert-line.js";
+import {
+  coreFields,
+  framesAt,
+  kernelFields,
+  launchSuspects,
+  nameInText,
+  placeText,
+} from "../../../execution/describe.js";
+import { attempt, type Evidence } from "../../../execution/fault-inputs.js";
+import { agreed } from "../../../execution/matching.js";
 import type { Launch } from "../../../execution/record.js";
+import type { Conclusion } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
+import { explainAssert } from "../../../frameworks/pytorch/asserts.js";
 import type { Fact, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import type { Warp } from "../../../model/kernel.js";
@@ -10,15 +23,9 @@ import { type Exception, exceptionOf, TRAP } from "../dump/exceptions.js";
 import { type Fault, instructionBefore } from "../dump/fault.js";
 import type { Lane } from "../dump/threads.js";
 import type { Diagnosis } from "./analysis/site.js";
-import { withAssertLine } from "./assert-line.js";
-import { coreFields, framesAt, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
-import { attempt, type Evidence } from "./evidence.js";
-import type { Conclusion } from "./kernel-run.js";
-import { agreed } from "./launches.js";
+import { judge, type Verdict } from "./diagnose-launch.js";
 import { lineInformationAdvice } from "./line-advice.js";
-import { explainAssert } from "./pytorch/asserts.js";
 import { threadTables } from "./tables.js";
-import { judge, type Verdict } from "./verdict.js";
 
 const WARP_SIZE = 32;
 

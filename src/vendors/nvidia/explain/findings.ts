@@ -1,4 +1,6 @@
+import { attempt, type Evidence } from "../../../execution/fault-inputs.js";
 import { openRecording } from "../../../execution/record.js";
+import type { Conclusion } from "../../../execution/resolved-launch.js";
 import type { ByteSource } from "../../../formats/bytes.js";
 import type { Finding } from "../../../model/report.js";
 import type { Explanation, ReaderInputs } from "../../../platform/reader.js";
@@ -7,10 +9,8 @@ import { InputError } from "../../../util/errors.js";
 import { formatBytes } from "../../../util/units.js";
 import { Core } from "../dump/core.js";
 import { findFaults } from "../dump/fault.js";
-import { attempt, type Evidence } from "./evidence.js";
 import { faultFinding } from "./fault-finding.js";
 import { hangFinding } from "./hang-finding.js";
-import type { Conclusion } from "./kernel-run.js";
 import { launchFinding } from "./launch-finding.js";
 
 function damageNotes(core: Core): string[] {

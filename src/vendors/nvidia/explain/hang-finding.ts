@@ -1,4 +1,8 @@
 /** The finding of a core that was asked for while kernels ran. */
+
+import { coreFields, framesAt, kernelFields, launchSuspects, nameInText } from "../../../execution/describe.js";
+import { attempt, type Evidence } from "../../../execution/fault-inputs.js";
+import { type Conclusion, kernelRun } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
 import type { Dim3, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
@@ -7,9 +11,6 @@ import { plural } from "../../../util/units.js";
 import type { Core } from "../dump/core.js";
 import type { Device, Grid } from "../dump/device.js";
 import { instructionBefore, kernelAt, type LoadedKernel } from "../dump/fault.js";
-import { coreFields, framesAt, kernelFields, launchSuspects, nameInText } from "./describe.js";
-import { attempt, type Evidence } from "./evidence.js";
-import { type Conclusion, kernelRun } from "./kernel-run.js";
 import { lineInformationAdvice } from "./line-advice.js";
 import { blockText, type Crowd, crowdsOf, crowdTable } from "./waiting.js";
 

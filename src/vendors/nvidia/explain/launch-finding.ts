@@ -1,19 +1,19 @@
 /** The finding of a scene with no core: the fault is one of the launches that nothing has cleared. */
 
+import { bareName, kernelFields, launchSuspects, nameInText, placeText } from "../../../execution/describe.js";
+import { attempt, type Evidence } from "../../../execution/fault-inputs.js";
 import { mayHaveFaulted, UNKNOWN_KERNEL } from "../../../execution/launches.js";
+import { agreedSymbol } from "../../../execution/matching.js";
 import type { Launch, Recording } from "../../../execution/record.js";
+import { type Conclusion, kernelRun } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
+import { explainAssert } from "../../../frameworks/pytorch/asserts.js";
+import { kernelOfLambdaIn } from "../../../frameworks/pytorch/kernels.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
 import type { Category, Finding } from "../../../model/report.js";
 import { plural } from "../../../util/units.js";
 import { CUDA_ERRORS } from "../log-rules/error-table.js";
-import { bareName, kernelFields, launchSuspects, nameInText, placeText } from "./describe.js";
-import { attempt, type Evidence } from "./evidence.js";
-import { type Conclusion, kernelRun } from "./kernel-run.js";
-import { agreedSymbol } from "./launches.js";
-import { explainAssert } from "./pytorch/asserts.js";
-import { kernelOfLambdaIn } from "./pytorch/kernels.js";
 
 const MAX_SUSPECTS = 5;
 /** With fewer launches than this, the ring has surely dropped none. */

@@ -1,9 +1,10 @@
 /** How to get the source line, in the terms of whatever built the kernel. */
+
+import type { Evidence } from "../../../execution/fault-inputs.js";
+import type { KernelRun } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
 import type { Frame } from "../../../model/common.js";
 import { sole } from "../../../util/lists.js";
-import type { Evidence } from "./evidence.js";
-import type { KernelRun } from "./kernel-run.js";
 
 const LIBRARY_KERNEL =
   /^(?:at|c10|at_cuda_detail|cu(?:blas|sparse|solver|dnn|fft|rand)\w*)::|^(?:nccl|nvjet|cudnn|sm\d+_|(?:volta|turing|ampere)_)/;

@@ -1,9 +1,10 @@
 /** A fault as the diagnosis takes it. */
+
+import type { KernelRun } from "../../../execution/resolved-launch.js";
 import { ASSERT_CODE, exceptionOf } from "../dump/exceptions.js";
 import type { Fault } from "../dump/fault.js";
 import { linkedCode } from "../isa/link.js";
 import type { FaultSite, Span, WarpState } from "./analysis/site.js";
-import type { KernelRun } from "./kernel-run.js";
 
 const OUT_OF_RANGE_CODE = 5;
 

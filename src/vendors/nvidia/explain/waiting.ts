@@ -1,12 +1,13 @@
 /** Which warps wait where, in a core that was asked for. */
+
+import { framesAt, placeText } from "../../../execution/describe.js";
+import type { Evidence } from "../../../execution/fault-inputs.js";
 import type { Dim3, Frame, Table } from "../../../model/common.js";
 import { splitAtUser } from "../../../model/frames.js";
 import { hex, plural } from "../../../util/units.js";
 import type { Device, Grid } from "../dump/device.js";
 import { instructionBefore } from "../dump/fault.js";
 import type { Lane } from "../dump/threads.js";
-import { framesAt, placeText } from "./describe.js";
-import type { Evidence } from "./evidence.js";
 
 /** `BAR`, in the low 9 bits of an instruction of sm_70 and later. */
 const BARRIER_OPCODE = 0x11d;

@@ -2,11 +2,11 @@
 
 import { pointerWords } from "../../../execution/pointers.js";
 import type { Region } from "../../../execution/record.js";
+import { argumentBytes, type KernelRun } from "../../../execution/resolved-launch.js";
 import { headOf } from "../../../formats/bytes.js";
 import type { Finding } from "../../../model/report.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
 import { formatBytes, hex } from "../../../util/units.js";
-import { argumentBytes, type KernelRun } from "../explain/kernel-run.js";
 import { contains, merged, type Span } from "./layout.js";
 import type { Plan } from "./plan.js";
 

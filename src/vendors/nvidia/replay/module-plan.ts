@@ -1,10 +1,11 @@
 /** The code that a replay loads: the core's own cubin, or the user's fixed build. */
+
+import type { KernelRun } from "../../../execution/resolved-launch.js";
 import { type ByteSource, fileSource, headOf, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { elfHeader } from "../../../formats/elf/elf.js";
 import { InputError } from "../../../util/errors.js";
 import { firstFew } from "../../../util/words.js";
-import type { KernelRun } from "../explain/kernel-run.js";
 import { Cubin, isCubin } from "../isa/cubin.js";
 import type { Plan } from "./plan.js";
 

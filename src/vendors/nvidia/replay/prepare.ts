@@ -1,15 +1,15 @@
 /** Turns a scene into a plan for one launch. */
 
+import { describeArguments } from "../../../execution/arguments.js";
+import { agreed } from "../../../execution/matching.js";
+import { argumentBytes, type KernelRun } from "../../../execution/resolved-launch.js";
 import { gunzip, isGzip } from "../../../formats/archive/gzip.js";
 import { headOf } from "../../../formats/bytes.js";
 import type { Finding } from "../../../model/report.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
 import { InputError } from "../../../util/errors.js";
 import { hex } from "../../../util/units.js";
-import { describeArguments } from "../explain/arguments.js";
 import { investigate } from "../explain/findings.js";
-import { argumentBytes, type KernelRun } from "../explain/kernel-run.js";
-import { agreed } from "../explain/launches.js";
 import { parseEdit } from "./edits.js";
 import { planMemory } from "./memory-plan.js";
 import { planVariables, recordedModule, replacementModule } from "./module-plan.js";

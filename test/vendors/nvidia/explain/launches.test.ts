@@ -2,8 +2,8 @@ import { describe, expect, test, vi } from "vitest";
 import { UNKNOWN_KERNEL } from "../../../../src/execution/launches.js";
 import { newFinding } from "../../../../src/model/finding.js";
 import { investigate } from "../../../../src/vendors/nvidia/explain/findings.js";
+import { launch, packed, recording, region, sceneWith } from "../../../support/execution.js";
 import { coreBytes } from "../support.js";
-import { launch, packed, recording, region, sceneWith } from "./recording.js";
 
 vi.mock("../../../../src/execution/record.js");
 

@@ -1,12 +1,12 @@
 /** What a kernel demands of a tensor, and how to find that tensor among its arguments. */
 
-import type { Region } from "../../../../execution/record.js";
-import { pointeeType, scalarType } from "../../../../execution/types.js";
-import { functionName, splitArguments } from "../../../../formats/demangle.js";
-import type { Dtype } from "../../../../formats/tensor/dtype.js";
-import { elementCount, rowMajorStrides } from "../../../../formats/tensor/tensor.js";
-import type { Dim3 } from "../../../../model/common.js";
-import { argumentBytes, type KernelRun } from "../kernel-run.js";
+import type { Region } from "../../execution/record.js";
+import { argumentBytes, type KernelRun } from "../../execution/resolved-launch.js";
+import { pointeeType, scalarType } from "../../execution/types.js";
+import { functionName, splitArguments } from "../../formats/demangle.js";
+import type { Dtype } from "../../formats/tensor/dtype.js";
+import { elementCount, rowMajorStrides } from "../../formats/tensor/tensor.js";
+import type { Dim3 } from "../../model/common.js";
 
 /** A tensor as the kernel walks it, which need not be how the program shaped it. */
 export interface View {

@@ -1,11 +1,11 @@
-import { pointerWords } from "../../../execution/pointers.js";
-import type { Region } from "../../../execution/record.js";
-import { isPointerType, pointeeType, scalarType } from "../../../execution/types.js";
-import { decodeExact, formatValue } from "../../../formats/tensor/dtype.js";
-import type { Argument } from "../../../model/kernel.js";
-import { covers } from "../../../util/address-range.js";
-import { hex } from "../../../util/units.js";
-import { argumentBytes, type KernelRun } from "./kernel-run.js";
+import { decodeExact, formatValue } from "../formats/tensor/dtype.js";
+import type { Argument } from "../model/kernel.js";
+import { covers } from "../util/address-range.js";
+import { hex } from "../util/units.js";
+import { pointerWords } from "./pointers.js";
+import type { Region } from "./record.js";
+import { argumentBytes, type KernelRun } from "./resolved-launch.js";
+import { isPointerType, pointeeType, scalarType } from "./types.js";
 
 const POINTER_BYTES = 8;
 /** As a float, a number of 32 bits below this is subnormal or NaN, and so hardly ever is one. */

@@ -1,10 +1,10 @@
 /** `multinomial` reduces its probabilities to their extremes, compares those, and asserts in a kernel of its own. */
 import { isDeepStrictEqual } from "node:util";
-import { pointerWords } from "../../../../execution/pointers.js";
-import { scalarType } from "../../../../execution/types.js";
-import { rowMajorStrides } from "../../../../formats/tensor/tensor.js";
-import type { Evidence } from "../evidence.js";
-import { argumentBytes, type KernelRun } from "../kernel-run.js";
+import type { Evidence } from "../../execution/fault-inputs.js";
+import { pointerWords } from "../../execution/pointers.js";
+import { argumentBytes, type KernelRun } from "../../execution/resolved-launch.js";
+import { scalarType } from "../../execution/types.js";
+import { rowMajorStrides } from "../../formats/tensor/tensor.js";
 import type { Check } from "./check.js";
 import { nativeName } from "./kernels.js";
 

@@ -1,6 +1,6 @@
-import type { Frame } from "../../../model/common.js";
+import type { Frame } from "../model/common.js";
 import { bareName } from "./describe.js";
-import type { Evidence } from "./evidence.js";
+import type { Evidence } from "./fault-inputs.js";
 
 /** An assert prints its own file and line, which a kernel with no line information cannot give. */
 export function withAssertLine({ scene, logFindings }: Evidence, stack: Frame[]): Frame[] {

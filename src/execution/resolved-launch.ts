@@ -1,19 +1,19 @@
 /** One run of one kernel, as the core and the noted launches tell it together. */
 
-import { couldBePointer } from "../../../execution/pointers.js";
-import type { Launch, Region } from "../../../execution/record.js";
-import { functionName } from "../../../formats/demangle.js";
-import type { ElfSymbol } from "../../../formats/elf/symbols.js";
-import type { Dim3 } from "../../../model/common.js";
-import type { Finding } from "../../../model/report.js";
-import { covers } from "../../../util/address-range.js";
-import { hex } from "../../../util/units.js";
-import type { Grid } from "../dump/device.js";
-import type { LoadedKernel } from "../dump/fault.js";
-import { attempt, type Evidence } from "./evidence.js";
-import { provenGridSize } from "./grid-size.js";
-import { agreed, alikeLaunches, matchingLaunches } from "./launches.js";
+import { functionName } from "../formats/demangle.js";
+import type { ElfSymbol } from "../formats/elf/symbols.js";
+import type { Dim3 } from "../model/common.js";
+import type { Finding } from "../model/report.js";
+import { covers } from "../util/address-range.js";
+import { hex } from "../util/units.js";
+import type { Grid } from "../vendors/nvidia/dump/device.js";
+import type { LoadedKernel } from "../vendors/nvidia/dump/fault.js";
+import { provenGridSize } from "../vendors/nvidia/explain/grid-size.js";
+import { attempt, type Evidence } from "./fault-inputs.js";
+import { agreed, alikeLaunches, matchingLaunches } from "./matching.js";
 import { type Signature, signatureFrom } from "./parameters.js";
+import { couldBePointer } from "./pointers.js";
+import type { Launch, Region } from "./record.js";
 
 const SMALL_BUFFER_BYTES = 4096;
 

@@ -3,9 +3,9 @@
  * A kernel is known by its name and its number of parameters, so one whose parameters have changed is left alone.
  */
 
-import { scalarType } from "../../../../execution/types.js";
-import { functionName, splitArguments } from "../../../../formats/demangle.js";
-import { findDtype } from "../../../../formats/tensor/dtype.js";
+import { scalarType } from "../../execution/types.js";
+import { functionName, splitArguments } from "../../formats/demangle.js";
+import { findDtype } from "../../formats/tensor/dtype.js";
 import { type ArgumentReader, type Check, MAX_DIMS, offsetCalculatorBytes } from "./check.js";
 
 export interface KnownKernel {

@@ -1,13 +1,13 @@
 /** Hands a fault to the diagnosis, and uses its answer to tell launches apart. */
 
+import { attempt, type Evidence } from "../../../execution/fault-inputs.js";
 import { mayHaveFaulted } from "../../../execution/launches.js";
+import { agreed, agreedSymbol, alikeLaunches } from "../../../execution/matching.js";
 import type { Launch } from "../../../execution/record.js";
+import { type KernelRun, kernelRun } from "../../../execution/resolved-launch.js";
 import { type Fault, gridOf, kernelOf } from "../dump/fault.js";
 import { BUDGET_MS, diagnose } from "./analysis/diagnose.js";
 import type { Diagnosis } from "./analysis/site.js";
-import { attempt, type Evidence } from "./evidence.js";
-import { type KernelRun, kernelRun } from "./kernel-run.js";
-import { agreed, agreedSymbol, alikeLaunches } from "./launches.js";
 import { faultKind, faultSite } from "./site.js";
 import { withStackOverflow } from "./stack-overflow.js";
 

@@ -1,12 +1,12 @@
 /** Matches a kernel to the launches that the probe noted. */
 import { isDeepStrictEqual } from "node:util";
-import { hasArguments, type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "../../../execution/launches.js";
-import { functionName } from "../../../formats/demangle.js";
-import { userFrame } from "../../../model/frames.js";
-import type { RecentLaunch } from "../../../model/kernel.js";
-import { groupBy } from "../../../util/lists.js";
-import { type Grid, isOneBlock } from "../dump/device.js";
-import type { ParameterSlot } from "../isa/attributes.js";
+import { functionName } from "../formats/demangle.js";
+import { userFrame } from "../model/frames.js";
+import type { RecentLaunch } from "../model/kernel.js";
+import { groupBy } from "../util/lists.js";
+import { type Grid, isOneBlock } from "../vendors/nvidia/dump/device.js";
+import type { ParameterSlot } from "../vendors/nvidia/isa/attributes.js";
+import { hasArguments, type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "./launches.js";
 
 const SHOWN = { before: 8, after: 3 };
 

@@ -1,10 +1,11 @@
 /** Looks through a tensor's saved bytes for the elements that break a check. */
-import { memorySource } from "../../../../formats/bytes.js";
-import { decodeExact, decodeValues, formatValue } from "../../../../formats/tensor/dtype.js";
-import { elementChunks } from "../../../../formats/tensor/elements.js";
-import { elementCount, indexAt } from "../../../../formats/tensor/tensor.js";
-import { elementOffset } from "../../../../model/tensor.js";
-import type { KernelRun } from "../kernel-run.js";
+
+import type { KernelRun } from "../../execution/resolved-launch.js";
+import { memorySource } from "../../formats/bytes.js";
+import { decodeExact, decodeValues, formatValue } from "../../formats/tensor/dtype.js";
+import { elementChunks } from "../../formats/tensor/elements.js";
+import { elementCount, indexAt } from "../../formats/tensor/tensor.js";
+import { elementOffset } from "../../model/tensor.js";
 import type { Check, View } from "./check.js";
 
 const MAX_ELEMENTS = 1 << 24;

@@ -1,14 +1,14 @@
 /** Names and types for a kernel's parameters, from whatever is there. */
 
-import type { DeclaredParameter } from "../../../execution/record.js";
-import { asWritten } from "../../../execution/types.js";
-import { declarationOf, functionName } from "../../../formats/demangle.js";
-import type { LoadedKernel } from "../dump/fault.js";
-import type { KernelAttributes, ParameterSlot } from "../isa/attributes.js";
-import type { Parameter } from "./analysis/site.js";
-import { attempt, type Evidence } from "./evidence.js";
-import { knownKernel } from "./pytorch/kernels.js";
+import { declarationOf, functionName } from "../formats/demangle.js";
+import { knownKernel } from "../frameworks/pytorch/kernels.js";
+import type { LoadedKernel } from "../vendors/nvidia/dump/fault.js";
+import type { Parameter } from "../vendors/nvidia/explain/analysis/site.js";
+import type { KernelAttributes, ParameterSlot } from "../vendors/nvidia/isa/attributes.js";
+import { attempt, type Evidence } from "./fault-inputs.js";
+import type { DeclaredParameter } from "./record.js";
 import { parametersInSource } from "./source-names.js";
+import { asWritten } from "./types.js";
 
 export interface Signature {
   parameters: Parameter[];

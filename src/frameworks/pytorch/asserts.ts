@@ -1,11 +1,11 @@
 /** Says what a failed assert in one of PyTorch's own kernels means: which element, its value and the valid range. */
 
-import type { Region } from "../../../../execution/record.js";
-import { rowMajorStrides } from "../../../../formats/tensor/tensor.js";
-import type { Dim3 } from "../../../../model/common.js";
-import type { Cause } from "../../../../model/kernel.js";
-import type { Evidence } from "../evidence.js";
-import type { KernelRun } from "../kernel-run.js";
+import type { Evidence } from "../../execution/fault-inputs.js";
+import type { Region } from "../../execution/record.js";
+import type { KernelRun } from "../../execution/resolved-launch.js";
+import { rowMajorStrides } from "../../formats/tensor/tensor.js";
+import type { Dim3 } from "../../model/common.js";
+import type { Cause } from "../../model/kernel.js";
 import { ArgumentReader, type Check, UnexpectedLayout } from "./check.js";
 import { knownKernel, PROBABILITY_ADVICE } from "./kernels.js";
 import { assertMessage, probabilityCheck } from "./sampling.js";

@@ -1,17 +1,17 @@
 /** The fields that every finding of a kernel has, whatever went wrong in it. */
 import { basename } from "node:path";
-import { functionName } from "../../../formats/demangle.js";
-import type { Frame } from "../../../model/common.js";
-import { factsOf } from "../../../model/facts.js";
-import { userFrame } from "../../../model/frames.js";
-import { briefKernelName } from "../../../model/kernel.js";
-import type { Finding } from "../../../model/report.js";
-import { hex } from "../../../util/units.js";
-import type { Device } from "../dump/device.js";
+import { functionName } from "../formats/demangle.js";
+import type { Frame } from "../model/common.js";
+import { factsOf } from "../model/facts.js";
+import { userFrame } from "../model/frames.js";
+import { briefKernelName } from "../model/kernel.js";
+import type { Finding } from "../model/report.js";
+import { hex } from "../util/units.js";
+import type { Device } from "../vendors/nvidia/dump/device.js";
 import { describeArguments } from "./arguments.js";
-import { attempt, type Evidence } from "./evidence.js";
-import type { KernelRun } from "./kernel-run.js";
-import { agreed, launchesAround } from "./launches.js";
+import { attempt, type Evidence } from "./fault-inputs.js";
+import { agreed, launchesAround } from "./matching.js";
+import type { KernelRun } from "./resolved-launch.js";
 
 const MAX_PLACES = 4;
 

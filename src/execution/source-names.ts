@@ -1,12 +1,12 @@
 /** Only a debug build has the names of parameters, but the scene's copy of the source may have the kernel's definition. */
 
 import { posix } from "node:path";
-import { isPointerType, scalarType } from "../../../execution/types.js";
-import { readAll } from "../../../formats/bytes.js";
-import { splitArguments } from "../../../formats/demangle.js";
-import type { Frame } from "../../../model/common.js";
-import { filesWithRole, type Scene } from "../../../scene/open.js";
-import type { Parameter } from "./analysis/site.js";
+import { readAll } from "../formats/bytes.js";
+import { splitArguments } from "../formats/demangle.js";
+import type { Frame } from "../model/common.js";
+import { filesWithRole, type Scene } from "../scene/open.js";
+import type { Parameter } from "../vendors/nvidia/explain/analysis/site.js";
+import { isPointerType, scalarType } from "./types.js";
 
 const MAX_SOURCE_BYTES = 2 << 20;
 /** The kernel's first instruction has the line of its name, or of a keyword just before. */

@@ -1,12 +1,12 @@
 /** A recording made up for a test, where a real scene cannot show the case. */
 
 import { vi } from "vitest";
-import { type Launch, openRecording, type Recording, type Region } from "../../../../src/execution/record.js";
-import { memorySource } from "../../../../src/formats/bytes.js";
-import { openScene } from "../../../../src/scene/open.js";
-import { SceneWriter } from "../../../../src/scene/writer.js";
-import { hex } from "../../../../src/util/units.js";
-import { scratch } from "../../../support/cli.js";
+import { type Launch, openRecording, type Recording, type Region } from "../../src/execution/record.js";
+import { memorySource } from "../../src/formats/bytes.js";
+import { openScene } from "../../src/scene/open.js";
+import { SceneWriter } from "../../src/scene/writer.js";
+import { hex } from "../../src/util/units.js";
+import { scratch } from "./cli.js";
 
 export function launch(symbol: string, fields: Partial<Launch> = {}): Launch {
   const defaults = {

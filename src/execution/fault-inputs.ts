@@ -1,8 +1,8 @@
-import type { Recording } from "../../../execution/record.js";
-import type { Finding } from "../../../model/report.js";
-import type { Scene } from "../../../scene/open.js";
-import { InputError } from "../../../util/errors.js";
-import type { Core } from "../dump/core.js";
+import type { Finding } from "../model/report.js";
+import type { Scene } from "../scene/open.js";
+import { InputError } from "../util/errors.js";
+import type { Core } from "../vendors/nvidia/dump/core.js";
+import type { Recording } from "./record.js";
 
 /** All that there is of one fault. Any part may be missing. */
 export interface Evidence {
