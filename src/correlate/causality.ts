@@ -1,6 +1,7 @@
 /** Which observations are one fault, and which follow from which. */
 
 import { areDifferent } from "../logs/process.js";
+import { elapsed } from "../logs/time.js";
 import { cameBefore, isDeviceFault, type Observation, ranksOf } from "./observations.js";
 
 /** Peers of a failed rank wait for up to half an hour by default before they give up. */
@@ -106,8 +107,7 @@ function stallsAfter(later: Observation, lead: Observation): boolean {
 
 /** A job's log covers one run, but a kernel log covers months of unrelated ones. */
 function areFarApart(a: Observation, b: Observation): boolean {
-  const moment = ({ clock }: Observation) => Date.parse(`2000-${clock?.replace(" ", "T")}Z`);
-  return inKernelLog(a) && inKernelLog(b) && Math.abs(moment(a) - moment(b)) > SAME_JOB_MS;
+  return inKernelLog(a) && inKernelLog(b) && Math.abs(elapsed(a.stamp, b.stamp)) > SAME_JOB_MS;
 }
 
 function inKernelLog({ rule, scene, finding }: Observation): boolean {

@@ -108,7 +108,7 @@ function attach(observation: Observation, incidents: Incident[]): boolean {
     if (lead.rule === observation.rule) addRepeat(lead, observation);
     else if (!observation.isIndirect) {
       lead.finding = mergeFindings(lead.finding, withRepeats(observation));
-      lead.clock ??= observation.clock;
+      if (!lead.stamp.clock) lead.stamp = observation.stamp;
       addReporters(lead, observation);
     } else if (observation.role === "cause") {
       lead.finding = withProcessOf(lead.finding, observation.finding);

@@ -2,7 +2,7 @@
 import { mergeFacts } from "../logs/merge.js";
 import { isCollectiveKernel, type LogObservation } from "../logs/observation.js";
 import { areDifferent, processKey } from "../logs/process.js";
-import { timeIn } from "../logs/time.js";
+import { compareTimes, timeIn } from "../logs/time.js";
 import type { Process } from "../model/common.js";
 import type { Category, Finding } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
@@ -34,17 +34,21 @@ export function ranksOf({ reporters }: Observation): number[] {
   return [...reporters.values()].flatMap(({ process }) => process.rank ?? []).sort((a, b) => a - b);
 }
 
-/** Whether `a` is known to have come before `b`: by their clocks, or else by their places in one file. */
-export function cameBefore(a: Observation, b: Observation): boolean {
-  if (a.clock && b.clock && a.clock !== b.clock) return a.clock < b.clock;
-  return a.file !== undefined && a.file === b.file && (a.line ?? 0) < (b.line ?? 0);
+/** By their times, or else by their places in one file. 0 if neither tells. */
+function byTime(a: Observation, b: Observation): number {
+  const inOneFile = a.file !== undefined && a.file === b.file;
+  return compareTimes(a.stamp, b.stamp, inOneFile) || (inOneFile ? (a.line ?? 0) - (b.line ?? 0) : 0);
 }
 
-/** Earliest first. Those with a clock are sorted among their own places, and the rest keep theirs. */
+export function cameBefore(a: Observation, b: Observation): boolean {
+  return byTime(a, b) < 0;
+}
+
+/** Earliest first. Those with no time keep their places. */
 export function inTimeOrder(observations: Observation[]): Observation[] {
-  const timed = observations.filter(({ clock }) => clock).sort((a, b) => (a.clock ?? "").localeCompare(b.clock ?? ""));
+  const timed = observations.filter(({ stamp }) => stamp.clock).sort(byTime);
   let next = 0;
-  return observations.map((observation) => (observation.clock && timed[next++]) || observation);
+  return observations.map((observation) => (observation.stamp.clock && timed[next++]) || observation);
 }
 
 export function readerObservation(finding: Finding, seenInLogs: Observation[]): Observation {
@@ -59,7 +63,7 @@ export function readerObservation(finding: Finding, seenInLogs: Observation[]): 
     precedence: ranks ? 1 : 0,
     file: logged?.file,
     line: logged?.line,
-    clock: logged ? logged.clock : timeIn(time ?? "").clock,
+    stamp: logged?.stamp ?? timeIn(time ?? ""),
     count: 1,
     reporters: new Map(process ? [[processKey(process), { process, time }]] : []),
   };
@@ -95,5 +99,5 @@ export function inScene(observation: Observation, { folder, manifest }: Scene): 
       ? new Map([[processKey(process), { process, time }]])
       : observation.reporters;
   // A log's clock is in the machine's zone, and a manifest's in UTC. Between scenes, only the latter compare.
-  return { ...placed, finding, reporters, clock: fromReader ? timeIn(time).clock : observation.clock };
+  return { ...placed, finding, reporters, stamp: fromReader ? timeIn(time) : observation.stamp };
 }

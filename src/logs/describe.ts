@@ -6,6 +6,7 @@ import { processFrom } from "./process.js";
 import type { LogLine, LogMatch, LogRule } from "./rule.js";
 
 const MAX_EVIDENCE_LENGTH = 1000;
+const NUMBER = /0x[0-9a-f]+|\d+(?:\.\d+)?(?: ?[KMGT]i?B| bytes)?/gi;
 
 /** A line as evidence, for rules that quote more than the one that matched. */
 export function evidenceOf(file: string, line: LogLine): Evidence {
@@ -15,9 +16,10 @@ export function evidenceOf(file: string, line: LogLine): Evidence {
   return { file, line: line.number, text: shown };
 }
 
-/** A message without what changes from run to run: numbers, addresses and folders. */
-export function shapeOf(text: string): string {
-  return text.replace(/(?<![^\s`'"(])\/\S*\//g, "").replace(/0x[0-9a-f]+|\d+(?:\.\d+)?(?: ?[KMGT]i?B| bytes)?/gi, "#");
+/** Splits a message into what stays from run to run, and its numbers and addresses. Folders are dropped. */
+export function shapeOf(text: string): { shape: string; numbers: string[] } {
+  const bare = text.replace(/(?<![^\s`'"(])\/\S*\//g, "");
+  return { shape: bare.replace(NUMBER, "#"), numbers: bare.match(NUMBER) ?? [] };
 }
 
 export type Described = Pick<LogRule, "role" | "rankState"> & { finding: Finding };
@@ -49,14 +51,8 @@ export function describeMatch(rule: LogRule, match: LogMatch): Described | undef
 
 function defaultSignature(rule: LogRule, { category, kernel, stack, summary }: Finding): string {
   const [frame] = stack ?? [];
-  return signatureOf(
-    rule.id,
-    category,
-    kernel?.name,
-    frame?.file && baseName(frame.file),
-    frame?.line,
-    shapeOf(summary),
-  );
+  const file = frame?.file && baseName(frame.file);
+  return signatureOf(rule.id, category, kernel?.name, file, frame?.line, shapeOf(summary).shape);
 }
 
 function definedIn<T extends object>(fields: T): Partial<T> {

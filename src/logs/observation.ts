@@ -1,7 +1,7 @@
 /** What a rule saw, before it is known whether that is a first cause, a repeat or a consequence. */
 import type { Process } from "../model/common.js";
 import type { Finding } from "../model/report.js";
-import type { LogRule } from "./rule.js";
+import type { LogRule, Timestamp } from "./rule.js";
 
 export interface LogObservation extends Pick<LogRule, "role" | "rankState" | "followsAnyExit" | "isIndirect"> {
   /** From the earliest line that showed it. */
@@ -11,7 +11,7 @@ export interface LogObservation extends Pick<LogRule, "role" | "rankState" | "fo
   rule: string;
   file?: string;
   line?: number;
-  clock?: string;
+  stamp: Timestamp;
   /** How often it was seen. */
   count: number;
   /** Each process that reported it, by `processKey`, in the order in which they were read. */

@@ -6,12 +6,14 @@ import { mergeFindings } from "./merge.js";
 import type { LogObservation } from "./observation.js";
 import { processFrom, processKey } from "./process.js";
 import { isOnlyMentioned, wasSurvived } from "./quote.js";
+import { Repeats } from "./repeats.js";
 import type { LogLine, LogRule, RuleRole } from "./rule.js";
 import type { Candidate, Scanner } from "./scan.js";
+import { compareTimes } from "./time.js";
 
 /** When several rules match a line, the one whose role comes first here takes it. */
 const ROLES: RuleRole[] = ["cause", "symptom", "aftermath", "warning", "noise", "ordinary"];
-/** After this many lines that differ only in their numbers, more of them are counted without being described. */
+/** After this many lines that differ only in their numbers, repeats are counted without being described. */
 const MAX_DESCRIBED_REPEATS = 256;
 /** The same, in lines of context, for a rule that asks for many. */
 const MAX_DESCRIBED_CONTEXT = 1 << 15;
@@ -25,7 +27,6 @@ const MAX_OBSERVATIONS_OF_RULE = 200;
 /** Past that limit, only these rules go on counting the errors that they have. */
 const COUNTED_TO_THE_END: RuleRole[] = ["cause", "symptom", "aftermath"];
 const MAX_REPORTERS = 1 << 17;
-const MAX_SHAPES = 10_000;
 
 export interface LogReading {
   /** In file order. */
@@ -48,10 +49,10 @@ class Tally {
   readonly observations = new Map<string, LogObservation>();
   readonly notes = new Set<string>();
   readonly exhausted = new Set<LogRule>();
-  readonly #shapes = new Map<string, { repeats: number; last?: LogObservation }>();
+  readonly #repeats = new Repeats<LogObservation>();
   /** How many new wordings of each rule's errors turned out to be nothing new. */
   readonly #wordings = new Map<LogRule, number>();
-  readonly #ofRule = new Map<LogRule, number>();
+  readonly #ofRule = new Map<LogRule, LogObservation[]>();
 
   constructor(readonly file: string) {}
 
@@ -78,23 +79,16 @@ class Tally {
     const groups = { ...match.groups };
     const wordings = this.#wordings.get(rule) ?? 0;
     const { line } = candidate;
-    const shape = this.#shapeOf(rule, wordings > MAX_DESCRIBED_WORDINGS ? gistOf(line, match) : line.text);
+    const { shape, numbers } = shapeOf(wordings > MAX_DESCRIBED_WORDINGS ? gistOf(line, match) : line.text);
     const { before = 0, after = 0 } = rule.context ?? {};
-    if (++shape.repeats <= Math.min(MAX_DESCRIBED_REPEATS, MAX_DESCRIBED_CONTEXT / (before + after))) {
-      shape.last = this.#describe(rule, candidate, groups, shape.repeats === 1);
-      if (shape.repeats === 1 && shape.last?.count !== 1) this.#wordings.set(rule, wordings + 1);
-    } else if (shape.last) {
-      countReport(shape.last, { ...line.process, ...processFrom(groups) }, line.time);
-    }
-    return shape.last;
-  }
-
-  #shapeOf(rule: LogRule, text: string): { repeats: number; last?: LogObservation } {
-    const key = `${rule.id} ${shapeOf(text)}`;
-    const shape = this.#shapes.get(key) ?? { repeats: 0 };
-    if (this.#shapes.size === MAX_SHAPES) this.#shapes.clear();
-    this.#shapes.set(key, shape);
-    return shape;
+    const limit = Math.min(MAX_DESCRIBED_REPEATS, MAX_DESCRIBED_CONTEXT / (before + after));
+    const read = (isNewShape: boolean) => {
+      const observation = this.#describe(rule, candidate, groups, isNewShape);
+      if (isNewShape && observation?.count !== 1) this.#wordings.set(rule, wordings + 1);
+      return observation ? [observation] : [];
+    };
+    const count = (seen: LogObservation) => countReport(seen, { ...line.process, ...processFrom(groups) }, line.time);
+    return this.#repeats.handle({ shape: `${rule.id} ${shape}`, numbers }, limit, read, count)[0];
   }
 
   #describe(
@@ -112,13 +106,12 @@ class Tally {
     // A detail belongs to the finding nearest to it, so two alike are still two.
     const key = role === "detail" ? `${rule.id} ${line.number}` : `${role} ${finding.signature}`;
     const { id, precedence = 0, followsAnyExit, isIndirect } = rule;
-    const place = { file, line: line.number, clock: line.clock };
+    const place = { file, line: line.number, stamp: { time: line.time, clock: line.clock } };
     const kind = { role, precedence, rule: id, rankState, followsAnyExit, isIndirect };
     const fresh = { finding, ...kind, ...place, count: 0, reporters: new Map() };
     const observation = this.observations.get(key) ?? this.#keep(rule, key, fresh);
     // Logs that were joined end to end are not in time order.
-    if (line.clock && observation.clock && line.clock < observation.clock)
-      Object.assign(observation, { finding, ...place });
+    if (compareTimes(line, observation.stamp, true) < 0) Object.assign(observation, { finding, ...place });
     else if (isNewShape && observation.count > 0 && observation.finding.evidence.length < MAX_WORDINGS) {
       observation.finding = mergeFindings(observation.finding, finding);
     }
@@ -126,16 +119,18 @@ class Tally {
     return observation;
   }
 
+  /** Past a rule's limit, one observation that is never reported stands for all further ones. */
   #keep(rule: LogRule, key: string, observation: LogObservation): LogObservation {
-    const kept = this.#ofRule.get(rule) ?? 0;
-    this.#ofRule.set(rule, kept + 1);
-    if (kept < MAX_OBSERVATIONS_OF_RULE) this.observations.set(key, observation);
+    const kept = this.#ofRule.get(rule) ?? [];
+    this.#ofRule.set(rule, kept);
+    if (kept.length < MAX_OBSERVATIONS_OF_RULE) this.observations.set(key, observation);
     else if (observation.role === "cause") {
       this.notes.add(
         `${this.file} has over ${MAX_OBSERVATIONS_OF_RULE} different errors of one kind; the first were read.`,
       );
     } else if (!COUNTED_TO_THE_END.includes(rule.role)) this.exhausted.add(rule);
-    return observation;
+    if (kept.length <= MAX_OBSERVATIONS_OF_RULE) kept.push(observation);
+    return kept.at(-1) ?? observation;
   }
 }
 

@@ -3,17 +3,20 @@ import type { Process, Vendor } from "../model/common.js";
 import type { RankEvent } from "../model/job.js";
 import type { Category, Finding } from "../model/report.js";
 
-export interface LogLine {
+export interface Timestamp {
+  /** ISO 8601, where the line gave a whole date. */
+  time?: string;
+  /** "12-25 06:18:44.160", since many loggers leave the year out. */
+  clock?: string;
+}
+
+export interface LogLine extends Timestamp {
   /** 1-based, in its file. */
   number: number;
   /** Without colour codes and without the launcher's, container's or journal's prefix. */
   text: string;
   /** What that prefix said. */
   process?: Process;
-  /** ISO 8601, where the line gave a whole date. */
-  time?: string;
-  /** "12-25 06:18:44.160": orders lines, since many loggers leave the year out. */
-  clock?: string;
   /** The prefix gave a level below that of an error. */
   isRemark?: true;
 }

@@ -3,7 +3,7 @@ import type { ByteSource } from "../formats/bytes.js";
 import { CR, countFeeds, LF, type TextBlock, textBlocks } from "../formats/text/blocks.js";
 import { MAX_LINE_LENGTH } from "../formats/text/lines.js";
 import { formatBytes } from "../util/units.js";
-import { type Counter, Floods } from "./floods.js";
+import { hashLine, Repeats } from "./repeats.js";
 import type { LogLine, LogRule } from "./rule.js";
 import { type Hit, TriggerIndex } from "./triggers.js";
 import { type LineRange, LogWindow } from "./window.js";
@@ -11,7 +11,11 @@ import { type LineRange, LogWindow } from "./window.js";
 /** From this size on, it pays to fit the index to the log's own words. */
 const LARGE_LOG_BYTES = 16 << 20;
 const SAMPLE_BYTES = 256 << 10;
+/** Past this many lines of one shape, repeats are not even decoded. By then every rank of a large job has been heard. */
+const MAX_DECODED_REPEATS = 1 << 14;
 const NOTHING = Buffer.alloc(0);
+
+type Counter = { count: number };
 
 export interface Candidate {
   line: LogLine;
@@ -44,13 +48,19 @@ export class Scanner {
 
   scan(source: ByteSource, listener: ScanListener): void {
     const index = source.size < LARGE_LOG_BYTES ? this.#index : new TriggerIndex(this.#triggers, sampleOf(source));
-    const floods = new Floods();
+    const repeats = new Repeats<Counter>();
     let number = 1;
     for (const [previous, { bytes, sourceOffset }, next] of withNeighbours(textBlocks(source))) {
       const hits = this.#wanted(index.find(bytes), listener);
       const window = new LogWindow(hits.length > 0 ? Buffer.concat([previous, bytes, next]) : NOTHING);
       for (const { range, triggered } of window.rangesOf(hits, previous.length, number)) {
-        floods.handle(window.bytes, range, () => this.#visit(window, range, triggered, listener));
+        const read = () => this.#visit(window, range, triggered, listener);
+        repeats.handle(
+          hashLine(window.bytes, range.start, range.end),
+          MAX_DECODED_REPEATS,
+          read,
+          (seen) => seen.count++,
+        );
       }
       if (next.length > 0 && !bytes.includes(LF) && !bytes.includes(CR)) listener.onNote(longLineNote(source, number));
       if (next.length > 0) number += countFeeds(bytes);

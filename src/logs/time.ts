@@ -1,4 +1,4 @@
-import type { LogLine } from "./rule.js";
+import type { Timestamp } from "./rule.js";
 
 const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const CLOCK = String.raw`(?<clock>\d\d:\d\d:\d\d)(?:[.,](?<fraction>\d{1,9}))?`;
@@ -14,9 +14,13 @@ const FORMS = [
 ].map((form) => new RegExp(form));
 /** A time further into a line is part of the message, not when it was written. */
 const HEAD_LENGTH = 100;
+const ZONE = /(?:Z|[-+]\d\d:\d\d)$/;
+const DAY_MS = 86_400_000;
+/** Dates with no year are read in 2000, which has every date. */
+const YEAR_MS = 366 * DAY_MS;
 
 /** The first time stamp near the start of a line. */
-export function timeIn(line: string): Pick<LogLine, "time" | "clock"> {
+export function timeIn(line: string): Timestamp {
   const head = line.slice(0, HEAD_LENGTH);
   if (!/\d:\d\d:\d/.test(head)) return {};
   for (const form of FORMS) {
@@ -28,4 +32,29 @@ export function timeIn(line: string): Pick<LogLine, "time" | "clock"> {
     return { clock: `${date} ${moment}`, ...(time && { time }) };
   }
   return {};
+}
+
+/**
+ * Milliseconds from `b` to `a`, or NaN if either has no time. Zones count when both have one, and so do years.
+ * Without years, the two lie the shorter way round the calendar, so that January follows December.
+ */
+export function elapsed(a: Timestamp, b: Timestamp): number {
+  if (a.time && b.time) {
+    const haveZones = ZONE.test(a.time) && ZONE.test(b.time);
+    const instant = (time: string) => Date.parse(haveZones ? time : `${time.replace(ZONE, "")}Z`);
+    return instant(a.time) - instant(b.time);
+  }
+  const instant = ({ clock }: Timestamp) => (clock ? Date.parse(`2000-${clock.replace(" ", "T")}Z`) : Number.NaN);
+  const difference = instant(a) - instant(b);
+  return difference - YEAR_MS * Math.round(difference / YEAR_MS);
+}
+
+/** Negative if `a` is earlier; 0 or NaN if their times do not tell. */
+export function compareTimes(a: Timestamp, b: Timestamp, inOneFile: boolean): number {
+  const difference = elapsed(a, b);
+  // A kernel log covers months, and may name no year. Its own order is then the better guide.
+  if (inOneFile && !(a.time && b.time) && Math.abs(difference) > 31 * DAY_MS) return 0;
+  // Date.parse stops at milliseconds.
+  const fraction = ({ clock = "" }: Timestamp) => Number(`0.${clock.split(".")[1] ?? ""}`);
+  return difference === 0 ? fraction(a) - fraction(b) : difference;
 }

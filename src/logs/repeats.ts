@@ -1,0 +1,65 @@
+/**
+ * A log may be little but one error, from every thread of every rank, so repeats are counted without being read.
+ * Lines of one shape differ only in their numbers. Any of those may be an error code, so a line is a repeat only if
+ * each of its numbers has already been read in that place, with one and the same result.
+ */
+const MAX_SHAPES = 1 << 16;
+const MAX_OUTCOMES = 256;
+/** A number that has had this many values with one result is a time, an address or a thread, and no code. */
+const MAX_VALUES = 256;
+const IS_HEX_DIGIT = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[0-9a-f]/.test(String.fromCharCode(byte))));
+const FNV_PRIME = 0x01000193;
+
+type Token = string | number;
+/** What reading gave, and for each place in the line the numbers that it was given for. */
+type Outcome<Result> = { results: Result[]; values: Set<Token>[] };
+
+export class Repeats<Result> {
+  readonly #shapes = new Map<Token, { lines: number; outcomes: Outcome<Result>[] }>();
+
+  /** Calls `read` for a shape's first `limit` lines and for any that is no repeat. Otherwise calls `count`. */
+  handle(
+    { shape: key, numbers }: { shape: Token; numbers: Token[] },
+    limit: number,
+    read: (isNewShape: boolean) => Result[],
+    count: (result: Result) => void,
+  ): Result[] {
+    if (this.#shapes.size === MAX_SHAPES) this.#shapes.clear();
+    const shape = this.#shapes.get(key) ?? { lines: 0, outcomes: [] };
+    if (shape.lines++ === 0) this.#shapes.set(key, shape);
+    if (shape.lines <= limit) return read(shape.lines === 1);
+    const known = shape.outcomes.find(({ values }) =>
+      numbers.every((number, at) => values[at]?.size === MAX_VALUES || values[at]?.has(number)),
+    );
+    known?.results.forEach(count);
+    if (known) return known.results;
+    const results = read(false);
+    const same = shape.outcomes.find(
+      (old) => old.results.length === results.length && old.results.every((result, at) => result === results[at]),
+    );
+    const values = same?.values ?? [];
+    if (!same && shape.outcomes.length < MAX_OUTCOMES) shape.outcomes.push({ results, values });
+    for (const [at, number] of numbers.entries()) {
+      values[at] ??= new Set();
+      if (values[at].size < MAX_VALUES) values[at].add(number);
+    }
+    return results;
+  }
+}
+
+/** Hashes of a line that has not been decoded: one of all but its hex digits, and one of each run of those. */
+export function hashLine(bytes: Buffer, start: number, end: number): { shape: number; numbers: number[] } {
+  const numbers: number[] = [];
+  let [shape, run] = [0, 0];
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at] ?? 0;
+    if (IS_HEX_DIGIT[byte] === 1) run = Math.imul(run ^ byte, FNV_PRIME);
+    else {
+      shape = Math.imul(shape ^ byte, FNV_PRIME);
+      if (run !== 0) numbers.push(run);
+      run = 0;
+    }
+  }
+  numbers.push(run);
+  return { shape, numbers };
+}
