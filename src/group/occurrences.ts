@@ -6,7 +6,6 @@ import { type Entry, entriesAt } from "../inputs/walk.js";
 import type { Occurrence } from "../model/group.js";
 import { Manifest } from "../model/manifest.js";
 import type { Finding } from "../model/report.js";
-import { readRawManifest } from "../scene/open.js";
 import { InputError, inputProblem } from "../util/errors.js";
 import { plural } from "../util/units.js";
 
@@ -27,7 +26,7 @@ export async function survey(paths: string[], onProgress?: OnProgress): Promise<
   for (const path of new Set(paths)) {
     for (const entry of await entriesAt(path, onProgress)) {
       try {
-        const recorded = entry.kind === "scene" ? verdictOf(entry.folder) : undefined;
+        const recorded = entry.kind === "scene" ? verdictOf(entry.manifest, entry.folder) : undefined;
         inputs.push(...(recorded ? [[recorded]] : await explainEach(entry, problems)));
       } catch (error) {
         problems.push(inputProblem(error));
@@ -66,8 +65,8 @@ export function occurrenceOf(finding: Finding, path = finding.scene, fallbackTim
   return { signature, category, vendor, summary, kernel: kernel?.name, time, process, path };
 }
 
-function verdictOf(folder: string): Occurrence | undefined {
-  const parsed = v.safeParse(ManifestSummary, readRawManifest(folder), { abortEarly: true });
+function verdictOf(manifest: unknown, folder: string): Occurrence | undefined {
+  const parsed = v.safeParse(ManifestSummary, manifest, { abortEarly: true });
   if (!parsed.success || !parsed.output.verdict) return undefined;
   const { verdict, vendor, created, process } = parsed.output;
   const { signature, category, summary, kernel } = verdict;

@@ -12,7 +12,7 @@ import { InputError, inputProblem } from "../util/errors.js";
 import { buckets } from "../util/lists.js";
 import { plural } from "../util/units.js";
 import { loadReaders, loadScanner } from "./loaded.js";
-import { inputFile, isLog, noInputs, type OpenedInputs, unpack } from "./unpack.js";
+import { inputFile, isLog, noInputs, type OpenedInputs, Unpacker } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
 /** Files of these roles may quote an error message or look like an archive, so they are neither scanned nor unpacked. */
@@ -53,7 +53,7 @@ export async function readInputs(paths: string[], onProgress?: OnProgress): Prom
     problems.push(`${namesOf(alike)} ${what}`);
   }
   if (scenes.length + bundles.length + usable.length === 0 && problems.length > 0) {
-    throw new InputError(problems.slice(0, 5).join("; "));
+    throw new InputError([...new Set(problems)].slice(0, 5).join("; "));
   }
   if (empty.length > 0 && usable.length === 0) notes.push(`${namesOf(empty)} empty.`);
   const sets: InputSet[] = [];
@@ -97,7 +97,7 @@ export async function openEntry(entry: Entry, problems: string[]): Promise<Opene
   try {
     if (entry.kind === "scene") return { ...noInputs(), scenes: [openScene(entry.folder)] };
     if (entry.kind === "bundle") return { ...noInputs(), bundles: [entry] };
-    if (entry.kind === "file") return await unpack(entry.source, await recogniser());
+    if (entry.kind === "file") return await new Unpacker(entry.source, await recogniser(), problems).open();
     problems.push(entry.problem);
   } catch (error) {
     problems.push(inputProblem(error));

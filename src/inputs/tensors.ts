@@ -5,7 +5,7 @@ import type { ByteSource } from "../formats/bytes.js";
 import { readTensorFile } from "../formats/tensor/files.js";
 import type { StoredTensor, TensorFile } from "../formats/tensor/tensor.js";
 import type { InputFile } from "../platform/reader.js";
-import { openScene, type Scene } from "../scene/open.js";
+import type { Scene } from "../scene/open.js";
 import { InputError, inputProblem } from "../util/errors.js";
 import { classifyFiles, type InputSet, type OnProgress, openEntry, scanFiles, scanScene } from "./read.js";
 import type { OpenedInputs } from "./unpack.js";
@@ -78,7 +78,7 @@ async function addFile(source: ByteSource, root: string, found: FoundTensors): P
 async function scenesOfBundles(bundles: OpenedInputs["bundles"], problems: string[]): Promise<Scene[]> {
   const scenes: Scene[] = [];
   for (const { path, bundle } of bundles) {
-    if (bundle.share === "data") scenes.push(openScene(await bundle.sceneFolder()));
+    if (bundle.share === "data") scenes.push(await bundle.scene());
     else problems.push(`${path} is a bundle of the level ${bundle.share}, and only \`--share data\` keeps tensors`);
   }
   return scenes;

@@ -1,6 +1,6 @@
 /** Opens gzip, zip and tar, one inside another, down to the scenes and files that they hold. */
 import { posix } from "node:path";
-import type { Archive, ArchiveEntry } from "../formats/archive/archive.js";
+import type { Archive } from "../formats/archive/archive.js";
 import { gunzip, isGzip } from "../formats/archive/gzip.js";
 import { Inflater } from "../formats/archive/inflater.js";
 import { isTar, openTar } from "../formats/archive/tar.js";
@@ -10,12 +10,14 @@ import { isText } from "../formats/text/encoding.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
 import type { InputFile } from "../platform/reader.js";
 import { type Bundle, bundleInArchive } from "../scene/bundle.js";
-import { manifestIn, type OpenedFile, type Scene } from "../scene/open.js";
-import { InputError } from "../util/errors.js";
+import { openArchivedScene, rawManifest, type Scene } from "../scene/open.js";
+import { InputError, inputProblem } from "../util/errors.js";
 
 /** Layers of packing. A .tar.gz of .log.gz files has three. */
 const MAX_NESTING = 6;
 const HEAD_BYTES = 4096;
+/** What a capture keeps in a scene without listing it. */
+const PRIVATE_FILES = [".seal", ".reserve", `.${MANIFEST_NAME}`];
 
 export interface OpenedInputs {
   scenes: Scene[];
@@ -38,22 +40,21 @@ export function isLog({ head, source }: InputFile): boolean {
   return isText(startsWithHole ? source.read(source.size - HEAD_BYTES, HEAD_BYTES) : head);
 }
 
-/** `isWanted` keeps a zip whole when it is a format of its own. */
-export async function unpack(source: ByteSource, isWanted: (file: InputFile) => boolean): Promise<OpenedInputs> {
-  const unpacker = new Unpacker(new Inflater(source), isWanted);
-  await unpacker.open(source, 0);
-  return unpacker.opened;
-}
-
-class Unpacker {
+export class Unpacker {
   readonly opened = noInputs();
+  readonly inflater: Inflater;
 
   constructor(
-    readonly inflater: Inflater,
+    readonly input: ByteSource,
+    /** Keeps a zip whole when it is a format of its own. */
     readonly isWanted: (file: InputFile) => boolean,
-  ) {}
+    /** Gains each member that cannot be read. The others are read all the same. */
+    readonly problems: string[],
+  ) {
+    this.inflater = new Inflater(input);
+  }
 
-  async open(source: ByteSource, depth: number): Promise<void> {
+  async open(source = this.input, depth = 0): Promise<OpenedInputs> {
     const file = inputFile(source);
     const { head } = file;
     if (!isGzip(head) && (!(isZip(head) || isTar(head)) || this.isWanted(file))) {
@@ -67,6 +68,7 @@ class Unpacker {
     } else {
       await this.#openArchive(isZip(head) ? openZip(source, this.inflater) : openTar(source), source.name, depth);
     }
+    return this.opened;
   }
 
   async #openArchive(archive: Archive, name: string, depth: number): Promise<void> {
@@ -75,40 +77,32 @@ class Unpacker {
       this.opened.bundles.push({ path: name, bundle });
       return;
     }
-    const { entries, notes } = archive;
-    this.opened.notes.push(...notes);
-    const byPath = new Map(entries.map((entry) => [entry.path, entry]));
-    const inScenes = new Set<ArchiveEntry>();
-    for (const entry of entries.filter(({ path }) => posix.basename(path) === MANIFEST_NAME)) {
-      this.opened.scenes.push(await archivedScene(entry, byPath, name, inScenes));
+    this.opened.notes.push(...archive.notes);
+    const entries = new Map(archive.entries.map((entry) => [entry.path, entry]));
+    const taken = new Set<string>();
+    const refused: string[] = [];
+    for (const entry of archive.entries.filter(({ path }) => posix.basename(path) === MANIFEST_NAME)) {
+      const root = posix.dirname(entry.path);
+      taken.add(entry.path);
+      try {
+        const scene = await openArchivedScene(name, entries, root);
+        this.opened.scenes.push(scene);
+        for (const { path } of scene.manifest.files) taken.add(posix.join(root, posix.resolve("/", path)));
+        for (const path of PRIVATE_FILES) taken.add(posix.join(root, path));
+      } catch (error) {
+        this.problems.push(inputProblem(error));
+        // A scene of a newer format is no folder of logs.
+        if (await entry.open().then(rawManifest, () => undefined))
+          refused.push(entry.path.slice(0, -MANIFEST_NAME.length));
+      }
     }
-    for (const entry of entries) {
-      if (!inScenes.has(entry) && !entry.path.startsWith("__MACOSX/")) await this.open(await entry.open(), depth + 1);
+    for (const entry of archive.entries) {
+      if (taken.has(entry.path) || ["__MACOSX/", ...refused].some((root) => entry.path.startsWith(root))) continue;
+      try {
+        await this.open(await entry.open(), depth + 1);
+      } catch (error) {
+        this.problems.push(inputProblem(error));
+      }
     }
   }
-}
-
-/** Its files have no place on disk, so their `location` only names them. They are added to `taken`. */
-async function archivedScene(
-  manifestEntry: ArchiveEntry,
-  entries: Map<string, ArchiveEntry>,
-  archive: string,
-  taken: Set<ArchiveEntry>,
-): Promise<Scene> {
-  taken.add(manifestEntry);
-  const source = await manifestEntry.open();
-  const manifest = manifestIn(source);
-  const root = posix.dirname(manifestEntry.path);
-  const files: OpenedFile[] = [];
-  const notes = [...manifest.notes];
-  for (const file of manifest.files) {
-    const entry = entries.get(posix.join(root, file.path));
-    if (entry) {
-      taken.add(entry);
-      const content = await entry.open();
-      const renamed = { name: file.path, size: content.size, read: content.read.bind(content) };
-      files.push({ ...file, location: content.name, source: renamed });
-    } else notes.push(`${file.path} is listed in the scene but is not there.`);
-  }
-  return { folder: posix.join(archive, root), manifest, files, notes };
 }

@@ -1,10 +1,11 @@
-/** From the paths that a user gives to the scenes and files in them. Nothing is read but folders and pipes. */
+/** From the paths that a user gives to the scenes and files in them. Only folders, manifests and pipes are read. */
 import { createReadStream, type Dirent, existsSync, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type ByteSource, fileSource, memorySource } from "../formats/bytes.js";
 import { BUNDLE_PATHS } from "../model/bundle.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
 import { type Bundle, bundleInFolder } from "../scene/bundle.js";
+import { rawManifest } from "../scene/open.js";
 import { InputError, inputProblem, messageOf } from "../util/errors.js";
 import { savedStream } from "./stream.js";
 
@@ -12,7 +13,8 @@ const STDIN_NAME = "stdin";
 const SKIPPED_FOLDERS = new Set([".git", "node_modules", "__pycache__"]);
 
 export type Entry =
-  | { kind: "scene"; folder: string }
+  /** Without `manifest`, the folder's scene.json is damaged or not ours, and opening it says which. */
+  | { kind: "scene"; folder: string; manifest?: object }
   | { kind: "bundle"; path: string; bundle: Bundle }
   /** A pipe has no `path`. */
   | { kind: "file"; source: ByteSource; path?: string }
@@ -45,8 +47,9 @@ function statOf(path: string): Stats {
 /** `followed` holds the folders that links have led to, so that a loop of links ends. */
 function* walk(folder: string, followed: Set<string>): Generator<Entry> {
   if (existsSync(`${folder}/${MANIFEST_NAME}`)) {
-    yield { kind: "scene", folder };
-    return;
+    const manifest = rawManifest(folder);
+    yield { kind: "scene", folder, manifest };
+    if (manifest) return;
   }
   let children: Dirent[];
   try {
@@ -72,7 +75,7 @@ function* walk(folder: string, followed: Set<string>): Generator<Entry> {
 function* childEntries(folder: string, child: Dirent, followed: Set<string>): Generator<Entry> {
   const path = join(folder, child.name);
   const target = child.isSymbolicLink() ? statOf(path) : child;
-  if (target.isFile()) yield { kind: "file", source: fileSource(path), path };
+  if (target.isFile() && child.name !== MANIFEST_NAME) yield { kind: "file", source: fileSource(path), path };
   if (!target.isDirectory() || SKIPPED_FOLDERS.has(child.name)) return;
   if (child.isSymbolicLink()) {
     const real = realpathSync(path);

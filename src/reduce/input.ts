@@ -49,7 +49,7 @@ async function recorded(path: string, trust: boolean): Promise<Invocation> {
       `${path} is not a scene or a crash script; to reduce a source, give its command after \`--\`, or use --test`,
     );
   }
-  const scene = isFolder ? openScene(findScene(folder)) : enclosingScene(path);
+  const scene = isFolder ? findScene(folder) : enclosingScene(path);
   const invocation = readScript(scene && isFolder ? scriptOf(scene) : path);
   if (scene && !trust && !isOwnScene(scene)) {
     throw new InputError(

@@ -7,7 +7,7 @@ import { type FaultSketch, REPLAY_SCHEMA, type Replay } from "../model/replay.js
 import type { Finding } from "../model/report.js";
 import { sceneFolderOf } from "../scene/bundle.js";
 import { findScene } from "../scene/find.js";
-import { openScene, type Scene } from "../scene/open.js";
+import type { Scene } from "../scene/open.js";
 import { isOwnScene } from "../scene/trust.js";
 import { InputError } from "../util/errors.js";
 import { plural } from "../util/units.js";
@@ -33,7 +33,7 @@ const MAX_OUTPUT_BYTES = 16 << 10;
 const LAUNCH_FAILED = 719;
 
 async function openReplayable(path: string, trust: boolean): Promise<Scene> {
-  const scene = openScene(findScene(await sceneFolderOf(path, "data")));
+  const scene = findScene(await sceneFolderOf(path, "data"));
   if (scene.manifest.vendor !== "nvidia") {
     throw new InputError(`${path} is not a scene of an NVIDIA kernel, and only those can be replayed`);
   }

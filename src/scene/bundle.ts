@@ -2,7 +2,7 @@
 import { closeSync, lstatSync, mkdirSync, openSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as v from "valibot";
-import type { Archive, ArchiveEntry } from "../formats/archive/archive.js";
+import type { Archive } from "../formats/archive/archive.js";
 import { isZip, openZip } from "../formats/archive/zip.js";
 import { type ByteSource, chunksOf, fileSource, headOf } from "../formats/bytes.js";
 import { readJson } from "../formats/json.js";
@@ -13,23 +13,27 @@ import { MANIFEST_NAME } from "../model/manifest.js";
 import { Report } from "../model/report.js";
 import { InputError } from "../util/errors.js";
 import { parseOrRefuse } from "../util/parse.js";
+import { openArchivedScene, openScene, type Scene } from "./open.js";
 
 export interface Bundle {
   share: ShareLevel;
   /** Redacted to that level. */
   report: Report;
-  /** The folder of its scene, unpacked if need be to a private folder that is removed at exit. */
+  scene(): Promise<Scene>;
+  /** For a command that needs the files on disk. A zip's are unpacked to a private folder that is removed at exit. */
   sceneFolder(): Promise<string>;
 }
 
 /** The bundle in an open zip, or `undefined` if it is some other archive. */
 export async function bundleInArchive(archive: Archive, name: string): Promise<Bundle | undefined> {
-  const find = (path: string): ArchiveEntry | undefined => archive.entries.find((entry) => entry.path === path);
-  const share = shareOf(await find(BUNDLE_PATHS.index)?.open());
+  const entries = new Map(archive.entries.map((entry) => [entry.path, entry]));
+  const open = async (path: string) => entries.get(path)?.open();
+  const share = shareOf(await open(BUNDLE_PATHS.index).catch(() => undefined));
   if (!share) return undefined;
   if (archive.links.length > 0) throw new InputError(`${name} is refused: its entry ${archive.links[0]} is a link`);
-  const report = parseReport(await find(BUNDLE_PATHS.report)?.open(), name);
-  return { share, report, sceneFolder: () => unpackScene(archive, name) };
+  const report = parseReport(await open(BUNDLE_PATHS.report), name);
+  const scene = () => openArchivedScene(name, entries, BUNDLE_PATHS.scene);
+  return { share, report, scene, sceneFolder: () => unpackScene(archive, name) };
 }
 
 /** The bundle that was unpacked to this folder, or `undefined` if it is some other folder. */
@@ -43,7 +47,8 @@ export function bundleInFolder(folder: string): Bundle | undefined {
     if (!entry(BUNDLE_PATHS.scene)?.isDirectory()) throw noScene(folder);
     return join(folder, BUNDLE_PATHS.scene);
   };
-  return { share, report: parseReport(find(BUNDLE_PATHS.report), folder), sceneFolder };
+  const report = parseReport(find(BUNDLE_PATHS.report), folder);
+  return { share, report, scene: () => sceneFolder().then(openScene), sceneFolder };
 }
 
 async function openBundle(path: string): Promise<Bundle | undefined> {

@@ -1,12 +1,15 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { symlinkSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
 import { ZipFile } from "yazl";
+import { bundle } from "../../src/bundle/bundle.js";
 import { explain } from "../../src/explain/explain.js";
+import { group } from "../../src/group/group.js";
+import { findScene } from "../../src/scene/find.js";
 import { sceneOf } from "../explain/support.js";
 import { assertLine, ILLEGAL, timeoutLine } from "../logs/support.js";
 import { BIN, faultscene, folderOf, scratch } from "../support/cli.js";
@@ -79,6 +82,85 @@ describe("what explain opens", () => {
     const { findings, notes } = await explain([folder]);
     expect(findings).toMatchObject(ONE_FAULT);
     expect(notes.join("\n")).toMatch(/scene.json is not JSON.*dangling: no such.*weights is binary/s);
+  });
+});
+
+describe("somebody else's scene.json", () => {
+  it.each([['{"objects": []}'], ["[1]"], ["null"], ["// a comment\n{}"], [""]])("hides nothing: %j", async (text) => {
+    const files = { ...JOB, "scene.json": text, "deep/scene.json": text };
+    const folder = folderOf(files);
+    for (const report of [
+      await explain([folder]),
+      await explainOne(tarOf(folder)),
+      await explainOne(await zipOf(files)),
+    ]) {
+      expect(report.findings).toMatchObject(ONE_FAULT);
+      expect(report.notes).toEqual(Array(2).fill(expect.stringMatching(/^Skipped: .*scene.json is not/)));
+    }
+  });
+
+  it("does not stop group, bundle, or the search for the one scene below it", async () => {
+    const folder = folderOf({ "scene.json": "{}", "job.log": ILLEGAL });
+    expect((await group([folder])).groups).toMatchObject([{ category: "memory-fault" }]);
+    expect((await bundle(folder)).notes).toEqual([expect.stringContaining("only the report")]);
+    const scene = sceneOf(folder, ILLEGAL);
+    expect(findScene(folder).folder).toBe(scene.folder);
+  });
+});
+
+describe("a member that cannot be read", () => {
+  /** Spoils the first bytes of a member's deflate stream. */
+  const spoilt = (zip: Buffer, name: string) => {
+    const start = zip.indexOf(name) + name.length + zip.readUInt16LE(zip.indexOf(name) - 2);
+    return zip.fill(0xff, start, start + 4);
+  };
+
+  it.each(["a.log", "bundle.json", "x/scene.json"])("costs a zip only that member: %s", async (name) => {
+    const { findings, notes } = await explainOne(spoilt(await zipOf({ [name]: "step 1\n".repeat(99), ...JOB }), name));
+    expect(findings).toMatchObject(ONE_FAULT);
+    expect(notes).toEqual([expect.stringContaining(name)]);
+  });
+
+  it("costs a tar only that member", async () => {
+    const cut = { "a.gz": gzipSync("step 1").subarray(0, 10), "b.zip": (await zipOf(JOB)).subarray(0, 90) };
+    const { findings, notes } = await explainOne(tarOf(folderOf({ ...cut, ...JOB })));
+    expect(findings).toMatchObject(ONE_FAULT);
+    expect(notes.toSorted()).toEqual([expect.stringContaining("a.gz"), expect.stringContaining("b.zip")]);
+  });
+
+  it("costs a zipped scene only that file", async () => {
+    const scene = sceneOf(scratch(), ILLEGAL, { process: { host: "node7" } });
+    scene.write({ path: "extra.log", role: "log", share: "data" }, "step 1\n".repeat(99));
+    const names = ["extra.log", "scene.json", "output.log"];
+    const zip = await zipOf(Object.fromEntries(names.map((name) => [name, readFileSync(join(scene.folder, name))])));
+    expect(await explainOne(spoilt(zip, "extra.log"))).toMatchObject({
+      findings: [{ process: { host: "node7" } }],
+      notes: [expect.stringMatching(/^extra.log was not read: /)],
+    });
+  });
+
+  it("is an error when there is no other", async () => {
+    await expect(explainOne(spoilt(await zipOf({ "a.log": ILLEGAL }), "a.log"))).rejects.toThrow(/a\.log/);
+  });
+});
+
+describe("a scene in an archive", () => {
+  it("has the notes that it has in a folder", async () => {
+    const folder = scratch();
+    const scene = sceneOf(folder, ILLEGAL, { complete: false, notes: ["No core."] });
+    scene.reserveRoom();
+    const listed = ["gone.log", "../outside.log"].map((path) => ({ path, role: "log", share: "data" as const }));
+    scene.update({ files: [...scene.manifest.files, ...listed] });
+    writeFileSync(join(folder, "outside.log"), "step 1");
+    const { notes } = await explain([folder]);
+    expect(notes.join(" ")).toMatch(/No core.*is partial.*gone.log is listed.*outside.log leads outside/);
+    expect((await explainOne(tarOf(folder))).notes).toEqual(notes);
+  });
+
+  it("is refused if its format is newer, as in a folder", async () => {
+    const folder = folderOf({ "k/scene.json": '{"faultsceneFormat": 9}', "k/output.log": ILLEGAL });
+    await expect(explain([folder])).rejects.toThrow(/upgrade/);
+    await expect(explainOne(tarOf(folder))).rejects.toThrow(/upgrade/);
   });
 });
 
