@@ -1,9 +1,9 @@
 /** Interprets a generated kernel with the launch of scripts/sass/launch.cu. */
 import type { Cubin } from "../../../../src/vendors/nvidia/isa/cubin.js";
-import { Launch } from "../../../../src/vendors/nvidia/isa/emulator/launch.js";
-import { Machine, type Watcher } from "../../../../src/vendors/nvidia/isa/emulator/machine.js";
+import { Emulator, type Watcher } from "../../../../src/vendors/nvidia/isa/emulator/emulator.js";
+import { EmulatedLaunch } from "../../../../src/vendors/nvidia/isa/emulator/launch.js";
 import { Program } from "../../../../src/vendors/nvidia/isa/emulator/program.js";
-import type { Touch } from "../../../../src/vendors/nvidia/isa/emulator/touch.js";
+import type { MemoryAccess } from "../../../../src/vendors/nvidia/isa/emulator/touch.js";
 import { lanesOf } from "../../../../src/vendors/nvidia/isa/emulator/value.js";
 import { loadKernel } from "./cubins.js";
 
@@ -23,7 +23,7 @@ export function parseResults(bytes: Buffer) {
 export function interpret(cubin: Cubin, seed: number, input: Buffer, watcher: Watcher = {}): (bigint | undefined)[] {
   const kernel = loadKernel(cubin, `k${seed}`);
   const scalars = Buffer.from(BigInt64Array.of(INPUT, OUTPUT, 1234567n, -0x123456789abn).buffer);
-  const launch = new Launch(new Program(kernel.sm, kernel.codeAt), {
+  const launch = new EmulatedLaunch(new Program(kernel.sm, kernel.codeAt), {
     ...kernel,
     grid: [1, 2, 1],
     blockDim: [16, 4, 1],
@@ -34,11 +34,11 @@ export function interpret(cubin: Cubin, seed: number, input: Buffer, watcher: Wa
     },
   });
   const results = new Array(BUFFER_BYTES / 8).fill(undefined);
-  const touched = (touch: Touch) => {
-    if (touch.use.kind !== "write") return false;
-    const data = touch.step.instruction.inputs.map((operand) => touch.warp.operand(operand));
-    for (const lane of lanesOf(touch.enabled & touch.known & ~touch.doubtful)) {
-      const at = Number(touch.exactAddress(lane) - OUTPUT);
+  const onAccess = (access: MemoryAccess) => {
+    if (access.use.kind !== "write") return false;
+    const data = access.step.instruction.inputs.map((operand) => access.warp.operand(operand));
+    for (const lane of lanesOf(access.enabled & access.known & ~access.doubtful)) {
+      const at = Number(access.exactAddress(lane) - OUTPUT);
       const words = data.map((value) => value.at(lane));
       if (at < 0 || at >= BUFFER_BYTES || words.includes(undefined)) continue;
       results[at / 8] = (BigInt(words[1]! >>> 0) << 32n) | BigInt(words[0]! >>> 0);
@@ -46,8 +46,8 @@ export function interpret(cubin: Cubin, seed: number, input: Buffer, watcher: Wa
     return false;
   };
   for (const y of [0, 1]) {
-    const options = { entry: Number(kernel.entry), isLate: () => false, watcher: { ...watcher, touched } };
-    new Machine(launch).run({ ...options, block: [0, y, 0] });
+    const options = { entry: Number(kernel.entry), isLate: () => false, watcher: { ...watcher, onAccess } };
+    new Emulator(launch).run({ ...options, block: [0, y, 0] });
   }
   return results;
 }

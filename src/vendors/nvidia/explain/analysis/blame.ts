@@ -1,56 +1,56 @@
 /** Finds the loaded element that made an address bad. */
 import { sole } from "../../../../util/lists.js";
-import { ancestorsOf, keyOf, operandsOf, originalOf } from "../../isa/emulator/history.js";
-import { type Cell, TAINT } from "../../isa/emulator/value.js";
+import { ancestorsOf, keyOf, operandsOf, originalOf } from "../../isa/emulator/provenance.js";
+import { type LaneValue, TAINT } from "../../isa/emulator/value.js";
 import { shiftWith } from "../../isa/emulator/what-if.js";
+import { type AddressExpression, isInValidRange } from "./address-expression.js";
 import { elementOf } from "./element.js";
 import { otherHalf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
-import { isInRoom, type Trail } from "./trail.js";
 
 /** Each costs an evaluation of the whole formula. */
 const MAX_LEAVES = 24;
 
 export interface Culprit {
   /** The loaded word. */
-  load: Cell;
+  load: LaneValue;
   element: LoadedElement;
   /** The leaf of the formula that it is, or that was computed from it. */
-  leaf: Cell;
+  leaf: LaneValue;
 }
 
-const isLoad = ({ value }: Cell): boolean => value.origin.kind === "loaded";
-const isFloat = ({ value: { origin } }: Cell): boolean =>
+const isLoad = ({ value }: LaneValue): boolean => value.origin.kind === "loaded";
+const isFloat = ({ value: { origin } }: LaneValue): boolean =>
   origin.kind === "computed" && origin.step.instruction.name === "F2I";
 
 /** By `keyOf`, the words that float instructions took in, each with the bytes of its float. */
-function floatInputs(sources: Cell[]): Map<number, number> {
+function floatInputs(sources: LaneValue[]): Map<number, number> {
   return new Map(
-    sources.flatMap((cell) => {
-      const { origin } = cell.value;
+    sources.flatMap((laneValue) => {
+      const { origin } = laneValue.value;
       if (origin.kind !== "computed") return [];
       const { name, unit, modifiers } = origin.step.instruction;
       if (!/float|double/.test(unit) || /^(I2F|HADD2)/.test(name)) return [];
       const bytes = unit === "double" && modifiers.at(-1) !== "F32" ? 8 : 4;
-      return operandsOf(cell).map((operand): [number, number] => [keyOf(originalOf(operand)), bytes]);
+      return operandsOf(laneValue).map((operand): [number, number] => [keyOf(originalOf(operand)), bytes]);
     }),
   );
 }
 
 /** The elements that some words were made from. Two halves that are both there count as one element of 64 bits. */
 export function elementsAmong(
-  { given }: Pick<Trail, "given">,
-  sources: Cell[],
-  isWide?: (low: Cell) => boolean,
+  { context }: Pick<AddressExpression, "context">,
+  sources: LaneValue[],
+  isWide?: (low: LaneValue) => boolean,
 ): Omit<Culprit, "leaf">[] {
   const keys = new Set(sources.map(keyOf));
   const floats = floatInputs(sources);
   const found = new Map<bigint, Omit<Culprit, "leaf">>();
   for (const load of sources.filter(isLoad).slice(-MAX_LEAVES)) {
-    const high = otherHalf(given, load, "high");
+    const high = otherHalf(context, load, "high");
     const floatBytes = floats.get(keyOf(load));
     const wide = floatBytes ? floatBytes === 8 : isWide?.(load) || (high && keys.has(keyOf(high)));
-    const element = elementOf(given, load, { wide, float: floatBytes !== undefined });
+    const element = elementOf(context, load, { wide, float: floatBytes !== undefined });
     const isHalf = [...found.values()].some(
       (other) => other.element.bytes === 8 && other.element.address + 4n === element?.address,
     );
@@ -61,17 +61,17 @@ export function elementsAmong(
 
 /** An element, with the leaves of the formula that it is or that were made from it by a division, a mask or a conversion. */
 interface Contributor extends Omit<Culprit, "leaf"> {
-  leaves: Cell[];
+  leaves: LaneValue[];
   /** Those that owe their size to it alone. */
-  own: Cell[];
+  own: LaneValue[];
 }
 
-function contributorsOf(trail: Trail): Contributor[] {
-  const { formula, indices } = trail;
+function contributorsOf(expression: AddressExpression): Contributor[] {
+  const { formula, indices } = expression;
   const byAddress = new Map<bigint, Contributor>();
   for (const leaf of indices.filter(({ value }) => value.taint & TAINT.loads).slice(0, MAX_LEAVES)) {
     const sources = ancestorsOf([leaf]);
-    const elements = elementsAmong(trail, sources, (low) => formula.highOf(low) !== undefined);
+    const elements = elementsAmong(expression, sources, (low) => formula.highOf(low) !== undefined);
     for (const found of elements) {
       const contributor = byAddress.get(found.element.address) ?? { ...found, leaves: [], own: [] };
       byAddress.set(found.element.address, contributor);
@@ -87,9 +87,9 @@ function contributorsOf(trail: Trail): Contributor[] {
 const magnitude = (share: bigint): bigint => (share < 0n ? -share : share);
 
 /** The elements whose own share of the address is bad, whatever the rest of it is. */
-export function culpritsBy(trail: Trail, isBad: (share: bigint) => boolean): Culprit[] {
-  const { formula } = trail;
-  return contributorsOf(trail).flatMap(({ load, element, leaves, own }) => {
+export function culpritsBy(expression: AddressExpression, isBad: (share: bigint) => boolean): Culprit[] {
+  const { formula } = expression;
+  return contributorsOf(expression).flatMap(({ load, element, leaves, own }) => {
     // A remainder is the element less a multiple of its quotient, so only all its leaves together count.
     if (!isBad(formula.shareOf(...leaves))) return [];
     const shares = own.map((leaf) => ({ leaf, share: formula.shareOf(leaf) })).filter(({ share }) => isBad(share));
@@ -107,15 +107,15 @@ function halved({ float, value, bytes }: LoadedElement): number[] {
 }
 
 /** The same, by trying the address with each element zero. It serves where the address is no sum of products. */
-export function culpritsByTrial(trail: Trail, isBad: (share: bigint) => boolean): Culprit[] {
-  const { touch, lane } = trail.formula;
-  const sources = ancestorsOf(touch.parts.map((value) => ({ value, lane })));
-  return elementsAmong(trail, sources).flatMap(({ load, element }) => {
-    if (load.value === trail.pointer?.low.value || !(element.float || /^-?\d+$/.test(element.value))) return [];
-    const high = element.bytes === 8 ? otherHalf(trail.given, load, "high") : undefined;
+export function culpritsByTrial(expression: AddressExpression, isBad: (share: bigint) => boolean): Culprit[] {
+  const { access, lane } = expression.formula;
+  const sources = ancestorsOf(access.parts.map((value) => ({ value, lane })));
+  return elementsAmong(expression, sources).flatMap(({ load, element }) => {
+    if (load.value === expression.pointer?.low.value || !(element.float || /^-?\d+$/.test(element.value))) return [];
+    const high = element.bytes === 8 ? otherHalf(expression.context, load, "high") : undefined;
     const shiftAt = ([low = 0, upper = 0]: number[]): bigint =>
       shiftWith(
-        touch,
+        access,
         lane,
         high
           ? [
@@ -132,22 +132,22 @@ export function culpritsByTrial(trail: Trail, isBad: (share: bigint) => boolean)
 }
 
 /** Of several factors, the one that is too large even if the others are 1. */
-function badAlone(trail: Trail, culprits: Culprit[]): Culprit[] {
+function badAlone(expression: AddressExpression, culprits: Culprit[]): Culprit[] {
   return culprits.filter(({ leaf }) => {
     const ones = culprits.map((other): [number, bigint] => [keyOf(other.leaf), 1n]);
-    const totalAt = (value: bigint): bigint => trail.formula.totalWith(new Map([...ones, [keyOf(leaf), value]]));
-    return !isInRoom(trail, totalAt(trail.formula.valueOf(leaf)) - totalAt(0n));
+    const totalAt = (value: bigint): bigint => expression.formula.totalWith(new Map([...ones, [keyOf(leaf), value]]));
+    return !isInValidRange(expression, totalAt(expression.formula.valueOf(leaf)) - totalAt(0n));
   });
 }
 
 /** Failing that, the index is the one that differs from thread to thread; a stride is loaded from one place. */
-export function onlyCulprit(trail: Trail, culprits: Culprit[]): Culprit | undefined {
-  const alone = culprits.length > 1 ? badAlone(trail, culprits) : culprits;
+export function onlyCulprit(expression: AddressExpression, culprits: Culprit[]): Culprit | undefined {
+  const alone = culprits.length > 1 ? badAlone(expression, culprits) : culprits;
   if (alone.length === 1) return alone[0];
   const varies = ({ load: { value, lane } }: Culprit): boolean => {
-    const parts = value.origin.kind === "loaded" ? value.origin.touch.parts : [];
-    return ancestorsOf(parts.map((part) => ({ value: part, lane }))).some((cell) =>
-      /special|loaded/.test(cell.value.origin.kind),
+    const parts = value.origin.kind === "loaded" ? value.origin.access.parts : [];
+    return ancestorsOf(parts.map((part) => ({ value: part, lane }))).some((laneValue) =>
+      /special|loaded/.test(laneValue.value.origin.kind),
     );
   };
   return sole(culprits.filter(varies));

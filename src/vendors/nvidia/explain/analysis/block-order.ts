@@ -9,7 +9,7 @@ export function blockIndex([width, height]: Dim3, block: number): Dim3 {
 }
 
 /** An element that may be the bad one, and where the load that could reach it first reads in each block. */
-export interface Lead {
+export interface Outlier {
   address: number;
   /** Of the load. */
   pc: number;
@@ -17,7 +17,7 @@ export interface Lead {
 }
 
 /** Blocks mostly read in order along each axis, so bisection finds the last one that starts at or before an address. */
-function blockReading(grid: Dim3, { address, firstRead }: Lead): number {
+function blockReading(grid: Dim3, { address, firstRead }: Outlier): number {
   const strides = [1, grid[0], grid[0] * grid[1]];
   const axes = grid.map((size, axis) => {
     const stride = strides[axis] ?? 1;
@@ -44,17 +44,18 @@ function blockReading(grid: Dim3, { address, firstRead }: Lead): number {
 }
 
 /** Where a loop that strides by the whole grid would have been in its first round. */
-function inFirstRound(grid: Dim3, lead: Lead): Lead[] {
-  const [blocks, start, last] = [blockCount(grid), lead.firstRead(0), lead.firstRead(blockCount(grid) - 1)];
+function inFirstIteration(grid: Dim3, outlier: Outlier): Outlier[] {
+  const [blocks, start, last] = [blockCount(grid), outlier.firstRead(0), outlier.firstRead(blockCount(grid) - 1)];
   if (start === undefined || last === undefined || last <= start) return [];
   const span = ((last - start) / (blocks - 1)) * blocks;
-  return lead.address - start < span ? [] : [{ ...lead, address: start + ((lead.address - start) % span) }];
+  return outlier.address - start < span ? [] : [{ ...outlier, address: start + ((outlier.address - start) % span) }];
 }
 
 /** The blocks that read suspicious elements; the ends of the grid, where overruns are; then all, coarse to fine. */
-export function* blockOrder(grid: Dim3, leads: Lead[]): Generator<number> {
+export function* blockOrder(grid: Dim3, outliers: Outlier[]): Generator<number> {
   const blocks = blockCount(grid);
-  for (const lead of leads) for (const aim of [...inFirstRound(grid, lead), lead]) yield blockReading(grid, aim);
+  for (const outlier of outliers)
+    for (const aim of [...inFirstIteration(grid, outlier), outlier]) yield blockReading(grid, aim);
   yield* [blocks - 1, 0];
   for (let stride = 2 ** Math.floor(Math.log2(blocks)); stride >= 1; stride /= 2) {
     for (let block = stride; block < blocks; block += 2 * stride) yield block;

@@ -1,22 +1,22 @@
 /** What the branches on the way to an access were decided by. */
 import { sole } from "../../../../util/lists.js";
-import { ancestorsOf, keyOf, operandsOf, wordOf } from "../../isa/emulator/history.js";
-import { type Cell, hasLane } from "../../isa/emulator/value.js";
+import { ancestorsOf, keyOf, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
+import { hasLane, type LaneValue } from "../../isa/emulator/value.js";
 import type { Decision } from "../../isa/emulator/warp.js";
+import type { AddressExpression } from "./address-expression.js";
 import { type Culprit, elementsAmong } from "./blame.js";
-import type { Trail } from "./trail.js";
 
 const MAX_DECISIONS = 64;
 
 /** The operands of the comparisons behind a predicate. */
-function comparedIn(cell: Cell): Cell[] {
-  const { origin } = cell.value;
+function comparedIn(laneValue: LaneValue): LaneValue[] {
+  const { origin } = laneValue.value;
   const isLogic = origin.kind === "computed" && /SETP$|^PLOP3$/.test(origin.step.instruction.name);
-  return isLogic ? origin.inputs.map((value) => ({ value, lane: cell.lane })) : operandsOf(cell);
+  return isLogic ? origin.inputs.map((value) => ({ value, lane: laneValue.lane })) : operandsOf(laneValue);
 }
 
 /** All that decided a condition in a lane. */
-export function decidersOf(conditions: Decision["conditions"], lane: number): Cell[] {
+export function decidersOf(conditions: Decision["conditions"], lane: number): LaneValue[] {
   return ancestorsOf(
     conditions.map(({ value }) => ({ value, lane })),
     comparedIn,
@@ -35,17 +35,19 @@ function repeatedDecisions(newest: Decision | undefined, lane: number): Decision
 }
 
 /** What each loop around the access tested in its last two rounds, apart from the words of the address itself. */
-function loopTests({ formula: { touch, lane, sources } }: Trail): Cell[][][] {
+function loopTests({ formula: { access, lane, sources } }: AddressExpression): LaneValue[][][] {
   const inAddress = new Set(sources.map(keyOf));
-  return repeatedDecisions(touch.decisions, lane).map((decisions) =>
-    decisions.map(({ conditions }) => decidersOf(conditions, lane).filter((cell) => !inAddress.has(keyOf(cell)))),
+  return repeatedDecisions(access.decisions, lane).map((decisions) =>
+    decisions.map(({ conditions }) =>
+      decidersOf(conditions, lane).filter((laneValue) => !inAddress.has(keyOf(laneValue))),
+    ),
   );
 }
 
 /** The element that kept a loop going, tested round after round. */
-export function loopBound(trail: Trail): Omit<Culprit, "leaf"> | undefined {
-  for (const rounds of loopTests(trail)) {
-    const [later = [], earlier = []] = rounds.map((tested) => elementsAmong(trail, tested));
+export function loopBound(expression: AddressExpression): Omit<Culprit, "leaf"> | undefined {
+  for (const iterations of loopTests(expression)) {
+    const [later = [], earlier = []] = iterations.map((tested) => elementsAmong(expression, tested));
     const steady = later.filter(({ element }) => earlier.some((other) => other.element.address === element.address));
     // A flag is tested round after round too.
     const bounds = steady.filter(({ element }) => Math.abs(Number(element.value)) > 1);
@@ -55,7 +57,7 @@ export function loopBound(trail: Trail): Omit<Culprit, "leaf"> | undefined {
 }
 
 /** Whether the innermost loop was kept going by data, or by something unknown. */
-export function loopsOnData(trail: Trail): boolean {
-  const [tested = []] = loopTests(trail)[0] ?? [];
-  return tested.some((cell) => cell.value.origin.kind === "loaded" || wordOf(cell) === undefined);
+export function loopsOnData(expression: AddressExpression): boolean {
+  const [tested = []] = loopTests(expression)[0] ?? [];
+  return tested.some((laneValue) => laneValue.value.origin.kind === "loaded" || wordOf(laneValue) === undefined);
 }

@@ -1,19 +1,19 @@
 /** From a fault's raw facts to its access, thread and cause. docs/causes.md tells how each is proven. */
 import { InputError } from "../../../../util/errors.js";
 import { isDecodable } from "../../isa/decode/decode.js";
-import { learn, refresh } from "../../isa/emulator/history.js";
 import type { Step } from "../../isa/emulator/program.js";
+import { learn, refresh } from "../../isa/emulator/provenance.js";
 import { lanesOf, TAINT } from "../../isa/emulator/value.js";
 import { formatInstruction } from "../../isa/format.js";
 import type { MemoryUse } from "../../isa/instruction.js";
-import { Case, OutOfTime } from "./case.js";
 import { causeOf } from "./cause.js";
 import { failedCheck } from "./check.js";
+import { Context, OutOfTime } from "./context.js";
 import { placeOf } from "./place.js";
 import { type Pointer, pointerOf } from "./pointer.js";
 import { isTakenForNull } from "./pointer-cause.js";
 import { type Reason, reasonFrom } from "./reason.js";
-import { type Located, locateResident, warpIndex } from "./resident.js";
+import { type LocatedFault, locateResident, warpIndex } from "./resident.js";
 import { searchGrid } from "./search.js";
 import type { Diagnosis, FaultSite, WarpState } from "./site.js";
 import { CHANGED, mayHaveChanged } from "./stale.js";
@@ -31,10 +31,10 @@ function conclusionOf(
 }
 
 /** The pointer of the faulting lane, or failing that the one that all lanes share. */
-function faultingPointer(given: Case, { touch, lanes, telling }: Located): Pointer | undefined {
-  if (!touch) return undefined;
-  const pointers = (lanes.length > 0 ? lanes.slice(0, 1) : lanesOf(touch.lanes)).map((lane) =>
-    pointerOf(given, touch, lane),
+function faultingPointer(context: Context, { access, lanes, earlierAccess }: LocatedFault): Pointer | undefined {
+  if (!access) return undefined;
+  const pointers = (lanes.length > 0 ? lanes.slice(0, 1) : lanesOf(access.lanes)).map((lane) =>
+    pointerOf(context, access, lane),
   );
   const [first] = pointers;
   const shared = pointers.every(
@@ -42,16 +42,21 @@ function faultingPointer(given: Case, { touch, lanes, telling }: Located): Point
   )
     ? first
     : undefined;
-  return shared ?? (telling?.touch.step === touch.step ? pointerOf(given, telling.touch, telling.lane) : undefined);
+  return (
+    shared ??
+    (earlierAccess?.access.step === access.step
+      ? pointerOf(context, earlierAccess.access, earlierAccess.lane)
+      : undefined)
+  );
 }
 
 /** Completes the address of a lane that followed a null pointer, whose low word the failed load has overwritten. */
-function completeNull(given: Case, { touch, lanes: [lane] }: Located): string[] {
-  const pointer = touch && lane !== undefined ? pointerOf(given, touch, lane) : undefined;
-  if (!touch || lane === undefined || !pointer || !isTakenForNull(pointer)) return [];
+function completeNull(context: Context, { access, lanes: [lane] }: LocatedFault): string[] {
+  const pointer = access && lane !== undefined ? pointerOf(context, access, lane) : undefined;
+  if (!access || lane === undefined || !pointer || !isTakenForNull(pointer)) return [];
   learn(pointer.low, 0);
   refresh(
-    touch.parts.map((value) => ({ value, lane })),
+    access.parts.map((value) => ({ value, lane })),
     100,
   );
   return [
@@ -69,24 +74,25 @@ function inTime<Result>(work: () => Result, notes: string[]): Result | undefined
   }
 }
 
-function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
-  const { warp } = given.site;
-  const located = warp ? locateResident(given, warp) : searchGrid(given);
-  const notes = [...completeNull(given, located), ...(located.note ? [located.note] : [])];
-  const { touch, lanes, telling, widespread } = located;
-  const pointer = faultingPointer(given, located);
+function diagnoseAccess(context: Context, use: MemoryUse): Diagnosis {
+  const { warp } = context.site;
+  const located = warp ? locateResident(context, warp) : searchGrid(context);
+  const notes = [...completeNull(context, located), ...(located.note ? [located.note] : [])];
+  const { access, lanes, earlierAccess, widespread } = located;
+  const pointer = faultingPointer(context, located);
   const [lane] = lanes;
-  const access = telling ?? (touch && lane !== undefined ? { touch, lane } : undefined);
-  const reason = access && inTime(() => causeOf(given, access), notes);
-  const reader = !located.witnessed && access?.touch.warp;
-  const isStale = reader && reason?.element && mayHaveChanged(given, reader.block.index, reader.index, reason.element);
+  const laneAccess = earlierAccess ?? (access && lane !== undefined ? { access, lane } : undefined);
+  const reason = laneAccess && inTime(() => causeOf(context, laneAccess), notes);
+  const reader = !located.isInRegisters && laneAccess?.access.warp;
+  const isStale =
+    reader && reason?.element && mayHaveChanged(context, reader.block.index, reader.index, reason.element);
   const doubt = located.doubt ?? (isStale ? CHANGED : undefined);
 
   // With no registers to say otherwise, a doubt about the cause is one about the thread and the address too.
-  const isPlaced = touch && lane !== undefined && (!doubt || telling);
-  const place = placeOf(given, use, touch, isPlaced ? lane : undefined, pointer);
+  const isPlaced = access && lane !== undefined && (!doubt || earlierAccess);
+  const place = placeOf(context, use, access, isPlaced ? lane : undefined, pointer);
   // The last bit of a reciprocal cannot decide whether an address is wild, but it can move it.
-  if (touch && touch.taint & TAINT.approximate && !located.witnessed) {
+  if (access && access.taint & TAINT.approximate && !located.isInRegisters) {
     place.access = { ...place.access, address: undefined, offset: undefined };
     if (reason) reason.cause.chain = undefined;
   }
@@ -94,8 +100,8 @@ function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
     ...place,
     block: isPlaced ? located.block : undefined,
     thread:
-      isPlaced && lanes.length === 1 && !widespread && !touch.step.instruction.uniform
-        ? touch.warp.threadOf(lane)
+      isPlaced && lanes.length === 1 && !widespread && !access.step.instruction.uniform
+        ? access.warp.threadOf(lane)
         : undefined,
     faultingLanes: isPlaced ? lanes : undefined,
     ranClean: located.ranClean,
@@ -105,26 +111,26 @@ function diagnoseAccess(given: Case, use: MemoryUse): Diagnosis {
 }
 
 /** An asynchronous copy may fault where it reads or where it writes. */
-function diagnoseEitherEnd(given: Case, step: Step, source: MemoryUse): Diagnosis {
-  const { outOfRange, fault } = given.site;
-  if (!source.copyTo || (!outOfRange && fault !== "misaligned")) return diagnoseAccess(given, source);
+function diagnoseEitherEnd(context: Context, step: Step, source: MemoryUse): Diagnosis {
+  const { outOfRange, fault } = context.site;
+  if (!source.copyTo || (!outOfRange && fault !== "misaligned")) return diagnoseAccess(context, source);
   const destination: MemoryUse = { kind: "write", bytes: source.bytes, address: source.copyTo };
   for (const memory of outOfRange ? [destination, source] : [source, destination]) {
     step.instruction = { ...step.instruction, memory };
-    const diagnosis = diagnoseAccess(given, memory);
+    const diagnosis = diagnoseAccess(context, memory);
     if (diagnosis.faultingLanes) return diagnosis;
   }
   return { access: { bytes: source.bytes }, suspects: [], advice: [], notes: [] };
 }
 
-function diagnoseStop(given: Case, warp: WarpState): Diagnosis {
-  const stopped = warp.lanes.filter(({ active, pc }) => active && pc === given.site.pc);
-  const thread = given.site.fault === "trap" && stopped.length === 1 ? stopped[0]?.thread : undefined;
+function diagnoseStop(context: Context, warp: WarpState): Diagnosis {
+  const stopped = warp.lanes.filter(({ active, pc }) => active && pc === context.site.pc);
+  const thread = context.site.fault === "trap" && stopped.length === 1 ? stopped[0]?.thread : undefined;
   const notes: string[] = [];
-  const check = inTime(() => failedCheck(given, warp), notes);
+  const check = inTime(() => failedCheck(context, warp), notes);
   if (!check) return { thread, suspects: [], advice: [], notes };
   const { element, relation, bound, boundArgument } = check;
-  const name = given.site.parameters[boundArgument ?? -1];
+  const name = context.site.parameters[boundArgument ?? -1];
   const limit = name?.name && name.bytes <= 8 ? `\`${name.name}\` (${bound})` : bound;
   const text = `${element.label} is ${element.value}${relation ? `, and must be ${relation} ${limit}` : ""}`;
   const isIndex = relation !== "==" && relation !== "!=" && !element.float;
@@ -134,20 +140,20 @@ function diagnoseStop(given: Case, warp: WarpState): Diagnosis {
     "Find what wrote that element, or check the values before the launch.",
     element,
   );
-  const doubt = mayHaveChanged(given, warp.block, warpIndex(given, warp), element) ? CHANGED : undefined;
+  const doubt = mayHaveChanged(context, warp.block, warpIndex(context, warp), element) ? CHANGED : undefined;
   return { thread, check: doubt ? undefined : check, ...conclusionOf(reason, doubt), notes: [] };
 }
 
-function diagnoseFault(given: Case): Diagnosis {
-  const { fault, warp } = given.site;
+function diagnoseFault(context: Context): Diagnosis {
+  const { fault, warp } = context.site;
   const nothing = { suspects: [], advice: [], notes: [] };
-  if (fault === "assert" || fault === "trap") return warp ? diagnoseStop(given, warp) : nothing;
-  const step = given.program.at(given.pc);
+  if (fault === "assert" || fault === "trap") return warp ? diagnoseStop(context, warp) : nothing;
+  const step = context.program.at(context.pc);
   const instruction = step?.instruction;
   // A wild generic address can be reported as an illegal instruction (seen on sm_90).
   if (!step || !instruction?.memory || (fault === "other" && instruction.memory.address.space !== "generic"))
     return nothing;
-  const diagnosis = diagnoseEitherEnd(given, step, instruction.memory);
+  const diagnosis = diagnoseEitherEnd(context, step, instruction.memory);
   return fault === "other" && !diagnosis.cause
     ? nothing
     : { instruction: formatInstruction(instruction), ...diagnosis };
@@ -159,7 +165,7 @@ export function diagnose(site: FaultSite, budgetMs = BUDGET_MS): Diagnosis {
   if (!isDecodable(site.sm))
     return withNote(`The machine code of sm_${site.sm} cannot be decoded, so the access is not known.`);
   try {
-    return diagnoseFault(new Case(site, budgetMs));
+    return diagnoseFault(new Context(site, budgetMs));
   } catch (error) {
     if (error instanceof InputError) return withNote(`The faulting access could not be worked out: ${error.message}`);
     throw error;

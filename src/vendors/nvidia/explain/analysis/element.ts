@@ -3,9 +3,9 @@ import { type Dtype, decodeExact, findDtype, formatValue } from "../../../../for
 import { rowMajorStrides } from "../../../../formats/tensor/tensor.js";
 import type { BufferInfo } from "../../../../model/tensor.js";
 import { hex } from "../../../../util/units.js";
-import { wordOf } from "../../isa/emulator/history.js";
-import type { Cell } from "../../isa/emulator/value.js";
-import type { Case } from "./case.js";
+import { wordOf } from "../../isa/emulator/provenance.js";
+import type { LaneValue } from "../../isa/emulator/value.js";
+import type { Context } from "./context.js";
 import { Formula } from "./formula.js";
 import { otherHalf, type Pointer, pointerOf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
@@ -27,7 +27,7 @@ const SCALAR_TYPES: Record<string, string> = {
 };
 
 /** What a pointer argument is declared to point to. */
-function pointeeOf({ site }: Case, pointer: Pointer | undefined): string | undefined {
+function pointeeOf({ site }: Context, pointer: Pointer | undefined): string | undefined {
   const type = site.parameters[pointer?.argument ?? -1]?.type;
   return type?.includes("*")
     ? type
@@ -38,20 +38,20 @@ function pointeeOf({ site }: Case, pointer: Pointer | undefined): string | undef
 }
 
 /** The type of the elements that a pointer points to, where the tensor or the declaration gives it. */
-export function dtypeAt(given: Case, pointer: Pointer | undefined): Dtype | undefined {
-  const pointee = pointeeOf(given, pointer) ?? "";
+export function dtypeAt(context: Context, pointer: Pointer | undefined): Dtype | undefined {
+  const pointee = pointeeOf(context, pointer) ?? "";
   const declared = Object.entries(SCALAR_TYPES).find(([spellings]) => new RegExp(`^(${spellings})$`).test(pointee));
   return findDtype(pointer?.region?.buffer.dtype ?? declared?.[1]);
 }
 
-export function nameOf({ site }: Case, { argument, region }: Pointer): string | undefined {
+export function nameOf({ site }: Context, { argument, region }: Pointer): string | undefined {
   const parameter = site.parameters[argument ?? -1];
   return (parameter?.bytes === 8 ? parameter.name : undefined) ?? region?.buffer.name;
 }
 
 /** "`table`", "argument 0" or "the buffer at 0x…". */
-export function labelOf(given: Case, pointer: Pointer): string {
-  const [name, parameter] = [nameOf(given, pointer), given.site.parameters[pointer.argument ?? -1]];
+export function labelOf(context: Context, pointer: Pointer): string {
+  const [name, parameter] = [nameOf(context, pointer), context.site.parameters[pointer.argument ?? -1]];
   if (name !== undefined) return `\`${name}\``;
   if (!parameter) return pointer.value === undefined ? "a buffer" : `the buffer at ${hex(pointer.value)}`;
   const argument = parameter.name ? `\`${parameter.name}\`` : `argument ${pointer.argument}`;
@@ -77,9 +77,9 @@ const greatestCommonDivisor = (a: bigint, b: bigint): bigint =>
   b === 0n ? (a < 0n ? -a : a) : greatestCommonDivisor(b, a % b);
 
 /** The size of the structs in an array, as the step by which its indices move the address. */
-function structBytes(given: Case, { value: { origin }, lane }: Cell): number | undefined {
+function structBytes(context: Context, { value: { origin }, lane }: LaneValue): number | undefined {
   if (origin.kind !== "loaded") return undefined;
-  const formula = new Formula(given, origin.touch, lane);
+  const formula = new Formula(context, origin.access, lane);
   const indices = formula.leaves.filter(
     ({ value }) => value.origin.kind !== "literal" && value.origin.kind !== "constant",
   );
@@ -89,14 +89,14 @@ function structBytes(given: Case, { value: { origin }, lane }: Cell): number | u
 
 /** The element's bytes, from the registers; or from memory where the kernel loaded only a part of it. */
 function elementValue(
-  { site }: Case,
-  low: Cell,
-  high: Cell | undefined,
+  { site }: Context,
+  low: LaneValue,
+  high: LaneValue | undefined,
   address: bigint,
   dtype: Dtype,
   isWhole: boolean,
 ): string | undefined {
-  const words = [low, ...(dtype.bytes > 4 ? [high] : [])].map((cell) => cell && wordOf(cell));
+  const words = [low, ...(dtype.bytes > 4 ? [high] : [])].map((laneValue) => laneValue && wordOf(laneValue));
   const inRegisters =
     isWhole && !words.includes(undefined) ? Buffer.from(Int32Array.from(words, (word) => word ?? 0).buffer) : undefined;
   const bytes = inRegisters ?? site.read?.(address, dtype.bytes);
@@ -116,36 +116,36 @@ function dtypeOfUse(bytes: number, modifiers: string[], { wide, float }: Usage):
 }
 
 /** Undefined unless the word is one whole element, at a known place in a known buffer. */
-export function elementOf(given: Case, cell: Cell, usage: Usage): LoadedElement | undefined {
-  const { origin } = cell.value;
-  if (origin.kind !== "loaded" || wordOf(cell) === undefined || !((origin.touch.known >>> cell.lane) & 1))
+export function elementOf(context: Context, laneValue: LaneValue, usage: Usage): LoadedElement | undefined {
+  const { origin } = laneValue.value;
+  if (origin.kind !== "loaded" || wordOf(laneValue) === undefined || !((origin.access.known >>> laneValue.lane) & 1))
     return undefined;
-  const { touch, word } = origin;
-  const loadedBytes = touch.use.bytes ?? 4;
-  const pointer = pointerOf(given, touch, cell.lane);
-  const typed = dtypeAt(given, pointer);
+  const { access, word } = origin;
+  const loadedBytes = access.use.bytes ?? 4;
+  const pointer = pointerOf(context, access, laneValue.lane);
+  const typed = dtypeAt(context, pointer);
   // Bytes are how untyped memory is passed, so they say nothing of a wider load.
   const dtype =
     typed && (typed.bytes > 1 || loadedBytes === 1)
       ? typed
-      : dtypeOfUse(loadedBytes, touch.step.instruction.modifiers, usage);
+      : dtypeOfUse(loadedBytes, access.step.instruction.modifiers, usage);
   if (pointer?.value === undefined || !dtype || dtype.bytes < Math.min(loadedBytes, 4)) return undefined;
 
-  const at = touch.exactAddress(cell.lane) + BigInt(4 * word);
+  const at = access.exactAddress(laneValue.lane) + BigInt(4 * word);
   const tensor = pointer.region?.buffer.dtype === dtype.name ? pointer.region : undefined;
   const offset = Number(at - (tensor?.start ?? pointer.value));
   const address = at - BigInt(offset % dtype.bytes);
-  const value = elementValue(given, cell, otherHalf(given, cell, "high"), address, dtype, address === at);
-  const isStruct = !typed && /^(?!void$|char$)[^*]+$/.test(pointeeOf(given, pointer) ?? "");
-  const stride = isStruct ? structBytes(given, cell) : dtype.bytes;
+  const value = elementValue(context, laneValue, otherHalf(context, laneValue, "high"), address, dtype, address === at);
+  const isStruct = !typed && /^(?!void$|char$)[^*]+$/.test(pointeeOf(context, pointer) ?? "");
+  const stride = isStruct ? structBytes(context, laneValue) : dtype.bytes;
   if (value === undefined || offset < 0 || !stride) return undefined;
 
   const position = Math.floor(offset / stride);
   const index = (tensor && indexIn(tensor.buffer, position)) ?? [position];
-  const name = nameOf(given, pointer);
+  const name = nameOf(context, pointer);
   const whole =
     name === undefined
-      ? `element ${index.length === 1 ? index : `[${index.join(", ")}]`} of ${labelOf(given, pointer)}`
+      ? `element ${index.length === 1 ? index : `[${index.join(", ")}]`} of ${labelOf(context, pointer)}`
       : `\`${name}[${index.join(", ")}]\``;
   const label = stride > dtype.bytes ? `the field at byte ${offset % stride} of ${whole}` : whole;
   return {

@@ -2,23 +2,23 @@
  * An address as sums and products of what the kernel started with, in integers that never wrap. The low word holds the
  * whole formula, since the high word only carries it on.
  */
-import { ancestorsOf, type Computed, keyOf, originalOf, wordOf } from "../../isa/emulator/history.js";
-import type { Touch } from "../../isa/emulator/touch.js";
-import type { Cell } from "../../isa/emulator/value.js";
-import { type Case, OutOfTime } from "./case.js";
+import { ancestorsOf, type Computed, keyOf, originalOf, wordOf } from "../../isa/emulator/provenance.js";
+import type { MemoryAccess } from "../../isa/emulator/touch.js";
+import type { LaneValue } from "../../isa/emulator/value.js";
+import { type Context, OutOfTime } from "./context.js";
 import { joined, otherHalf, parameterOf } from "./pointer.js";
 
 /** `scale` times the factors. */
 export interface Term {
   scale: bigint;
-  factors: Cell[];
+  factors: LaneValue[];
 }
 
 /** Values to use for some cells in place of their own, by `keyOf`. */
 export type Overrides = Map<number, bigint>;
 
 /** A formula of this size is evaluated whatever the time. */
-const QUICK_CELLS = 500;
+const QUICK_VALUES = 500;
 
 /** The truth tables of `a | b`, `a ^ b` and `a | b | c`, which add where no bits meet. */
 const ADDING_TABLES = [0xfc, 0x3c, 0xfe];
@@ -28,10 +28,11 @@ const AND_TABLE = 0xc0;
 /** One that rounds down to a multiple of a power of two. */
 const isRoundingMask = (mask: number): boolean => mask < 0 && mask >= -(2 ** 24) && (-mask & ~mask) === 0;
 
-function termsOfInstruction({ step, inputs, output }: Computed, cell: Cell): Term[] | undefined {
+function termsOfInstruction({ step, inputs, output }: Computed, laneValue: LaneValue): Term[] | undefined {
   const { name, modifiers, inputs: operands } = step.instruction;
-  const word = (at: number): number => inputs[at]?.at(cell.lane) ?? Number.NaN;
-  const factor = (at: number): Cell[] => (inputs[at] ? [originalOf({ value: inputs[at], lane: cell.lane })] : []);
+  const word = (at: number): number => inputs[at]?.at(laneValue.lane) ?? Number.NaN;
+  const factor = (at: number): LaneValue[] =>
+    inputs[at] ? [originalOf({ value: inputs[at], lane: laneValue.lane })] : [];
   const term = (at: number, scale = 1n): Term => ({
     scale: operands[at]?.negate ? -scale : scale,
     factors: factor(at),
@@ -43,7 +44,7 @@ function termsOfInstruction({ step, inputs, output }: Computed, cell: Cell): Ter
     const addends = word(3) === 0xfe ? [0, 1, 2] : [0, 1];
     const adds =
       ADDING_TABLES.includes(word(3)) &&
-      addends.reduce((sum, at) => sum + (word(at) >>> 0), 0) === (wordOf(cell) ?? -1) >>> 0;
+      addends.reduce((sum, at) => sum + (word(at) >>> 0), 0) === (wordOf(laneValue) ?? -1) >>> 0;
     return adds ? addends.map((at) => term(at)) : undefined;
   }
   if (output !== 0 || modifiers.includes("X") || modifiers.includes("HI")) return undefined;
@@ -56,21 +57,21 @@ function termsOfInstruction({ step, inputs, output }: Computed, cell: Cell): Ter
 }
 
 /** Undefined for a leaf: a word that is not a sum or a product of known words. */
-export function termsOf(cell: Cell): Term[] | undefined {
-  const { origin } = cell.value;
-  const terms = origin.kind === "computed" ? termsOfInstruction(origin, cell) : undefined;
+export function termsOf(laneValue: LaneValue): Term[] | undefined {
+  const { origin } = laneValue.value;
+  const terms = origin.kind === "computed" ? termsOfInstruction(origin, laneValue) : undefined;
   const isKnown = terms?.every(({ factors }) => factors.every((factor) => wordOf(factor) !== undefined));
   return isKnown ? terms : undefined;
 }
 
-const factorsOf = (cell: Cell): Cell[] => termsOf(cell)?.flatMap(({ factors }) => factors) ?? [];
+const factorsOf = (laneValue: LaneValue): LaneValue[] => termsOf(laneValue)?.flatMap(({ factors }) => factors) ?? [];
 
 export class Formula {
   /** Oldest first. */
-  readonly cells: Cell[];
-  readonly leaves: Cell[];
+  readonly laneValues: LaneValue[];
+  readonly leaves: LaneValue[];
   /** All that the low word was made from, through divisions and masks too. */
-  readonly sources: Cell[];
+  readonly sources: LaneValue[];
   readonly values: Map<number, bigint>;
   /** The address if nothing had wrapped. */
   readonly total: bigint;
@@ -80,45 +81,51 @@ export class Formula {
   private readonly highOnly: Set<number>;
 
   constructor(
-    private readonly given: Case,
-    readonly touch: Touch,
+    private readonly context: Context,
+    readonly access: MemoryAccess,
     readonly lane: number,
   ) {
-    const cellsAt = (word: 0 | 1): Cell[] =>
-      [touch.base[word], touch.uniform[word]].flatMap((value) => (value ? [originalOf({ value, lane })] : []));
-    const lows = cellsAt(0);
-    this.sum = lows.map((cell, at) => ({ scale: BigInt(at === 0 ? touch.operand.scale : 1), factors: [cell] }));
-    this.sum.push({ scale: BigInt(touch.operand.offset), factors: [] });
-    this.cells = ancestorsOf(lows, factorsOf);
-    for (const cell of this.cells) this.terms.set(keyOf(cell), termsOf(cell));
-    this.leaves = this.cells.filter((cell) => !this.terms.get(keyOf(cell)));
+    const laneValuesAt = (word: 0 | 1): LaneValue[] =>
+      [access.base[word], access.uniform[word]].flatMap((value) => (value ? [originalOf({ value, lane })] : []));
+    const lows = laneValuesAt(0);
+    this.sum = lows.map((laneValue, at) => ({
+      scale: BigInt(at === 0 ? access.operand.scale : 1),
+      factors: [laneValue],
+    }));
+    this.sum.push({ scale: BigInt(access.operand.offset), factors: [] });
+    this.laneValues = ancestorsOf(lows, factorsOf);
+    for (const laneValue of this.laneValues) this.terms.set(keyOf(laneValue), termsOf(laneValue));
+    this.leaves = this.laneValues.filter((laneValue) => !this.terms.get(keyOf(laneValue)));
     this.sources = ancestorsOf(lows);
-    this.highOnly = new Set(ancestorsOf(cellsAt(1)).map(keyOf));
-    for (const cell of this.sources) this.highOnly.delete(keyOf(cell));
+    this.highOnly = new Set(ancestorsOf(laneValuesAt(1)).map(keyOf));
+    for (const laneValue of this.sources) this.highOnly.delete(keyOf(laneValue));
     this.values = this.evaluate(new Map());
     this.total = sumOf(this.sum, this.values);
   }
 
   /** The high word that makes a leaf a 64-bit number. */
-  highOf(leaf: Cell): Cell | undefined {
-    const high = otherHalf(this.given, leaf, "high");
-    const isScalar = /^(\*|[iu]64$|(unsigned )?long)/.test(parameterOf(this.given, leaf)?.type ?? "");
+  highOf(leaf: LaneValue): LaneValue | undefined {
+    const high = otherHalf(this.context, leaf, "high");
+    const isScalar = /^(\*|[iu]64$|(unsigned )?long)/.test(parameterOf(this.context, leaf)?.type ?? "");
     return high && (isScalar || this.highOnly.has(keyOf(high))) ? high : undefined;
   }
 
-  private leafValue(leaf: Cell): bigint {
+  private leafValue(leaf: LaneValue): bigint {
     const high = this.highOf(leaf);
     const wide = high && joined(leaf, high);
     return wide === undefined ? BigInt(wordOf(leaf) ?? 0) : BigInt.asIntN(64, wide);
   }
 
   private evaluate(overrides: Overrides): Map<number, bigint> {
-    if (this.cells.length > QUICK_CELLS && this.given.deadline(1)()) throw new OutOfTime();
+    if (this.laneValues.length > QUICK_VALUES && this.context.deadline(1)()) throw new OutOfTime();
     const values = new Map<number, bigint>();
-    for (const cell of this.cells) {
-      const [key, terms] = [keyOf(cell), this.terms.get(keyOf(cell))];
+    for (const laneValue of this.laneValues) {
+      const [key, terms] = [keyOf(laneValue), this.terms.get(keyOf(laneValue))];
       // A hash multiplies on and on; past this size only "too large" matters.
-      values.set(key, overrides.get(key) ?? (terms ? BigInt.asIntN(192, sumOf(terms, values)) : this.leafValue(cell)));
+      values.set(
+        key,
+        overrides.get(key) ?? (terms ? BigInt.asIntN(192, sumOf(terms, values)) : this.leafValue(laneValue)),
+      );
     }
     return values;
   }
@@ -127,24 +134,24 @@ export class Formula {
     return sumOf(this.sum, this.evaluate(overrides));
   }
 
-  valueOf(cell: Cell): bigint {
-    return this.values.get(keyOf(cell)) ?? 0n;
+  valueOf(laneValue: LaneValue): bigint {
+    return this.values.get(keyOf(laneValue)) ?? 0n;
   }
 
   /** How many bytes some leaves move the address by. */
-  shareOf(...leaves: Cell[]): bigint {
+  shareOf(...leaves: LaneValue[]): bigint {
     return this.total - this.totalWith(new Map(leaves.map((leaf) => [keyOf(leaf), 0n])));
   }
 
   /** How many bytes the address moves when a leaf grows by one. */
-  stepOf(leaf: Cell): bigint {
+  stepOf(leaf: LaneValue): bigint {
     return this.totalWith(new Map([[keyOf(leaf), this.valueOf(leaf) + 1n]])) - this.total;
   }
 
   /** The sums and products that a cell goes into, oldest first. */
-  usersOf(cell: Cell): Cell[] {
-    const reached = new Set([keyOf(cell)]);
-    return this.cells.filter((user) => {
+  usersOf(laneValue: LaneValue): LaneValue[] {
+    const reached = new Set([keyOf(laneValue)]);
+    return this.laneValues.filter((user) => {
       const uses = this.terms
         .get(keyOf(user))
         ?.some(({ factors }) => factors.some((factor) => reached.has(keyOf(factor))));

@@ -1,6 +1,6 @@
 /** Finds the 32-bit sum or product that wrapped on the way to an address. */
-import { keyOf, wordOf } from "../../isa/emulator/history.js";
-import type { Cell } from "../../isa/emulator/value.js";
+import { keyOf, wordOf } from "../../isa/emulator/provenance.js";
+import type { LaneValue } from "../../isa/emulator/value.js";
 import { type Formula, termsOf } from "./formula.js";
 
 const MAX_TRIES = 12;
@@ -11,38 +11,41 @@ export type Fit =
   /** The formula gives the address as it stands, or once a negative number is read as unsigned. */
   | { kind: "exact" }
   /** `cell` is the first result that did not fit, and `kept` what the register held. */
-  | { kind: "wrapped"; cell: Cell; kept: bigint }
+  | { kind: "wrapped"; laneValue: LaneValue; kept: bigint }
   | { kind: "unexplained" };
 
 /** A wrap is proven when putting a register's own value in place of the true one gives the address exactly. */
 export function fitOf(formula: Formula, addresses: Set<number>): Fit {
-  const { touch, lane } = formula;
-  const gives = (total: bigint): boolean => BigInt.asUintN(touch.isWide ? 64 : 32, total) === touch.exactAddress(lane);
+  const { access, lane } = formula;
+  const gives = (total: bigint): boolean =>
+    BigInt.asUintN(access.isWide ? 64 : 32, total) === access.exactAddress(lane);
   if (gives(formula.total)) return { kind: "exact" };
 
-  const offsets = formula.cells.filter((cell) => !addresses.has(keyOf(cell)) && cell.value.origin.kind !== "literal");
-  const tooLarge = offsets.filter((cell) => !fits(formula.valueOf(cell)));
-  const held = (cell: Cell, signed: boolean): bigint =>
-    BigInt(signed ? (wordOf(cell) ?? 0) : (wordOf(cell) ?? 0) >>> 0);
-  const explains = (cells: Cell[], signed: boolean): boolean =>
-    gives(formula.totalWith(new Map(cells.map((cell) => [keyOf(cell), held(cell, signed)]))));
+  const offsets = formula.laneValues.filter(
+    (laneValue) => !addresses.has(keyOf(laneValue)) && laneValue.value.origin.kind !== "literal",
+  );
+  const tooLarge = offsets.filter((laneValue) => !fits(formula.valueOf(laneValue)));
+  const held = (laneValue: LaneValue, signed: boolean): bigint =>
+    BigInt(signed ? (wordOf(laneValue) ?? 0) : (wordOf(laneValue) ?? 0) >>> 0);
+  const explains = (laneValues: LaneValue[], signed: boolean): boolean =>
+    gives(formula.totalWith(new Map(laneValues.map((laneValue) => [keyOf(laneValue), held(laneValue, signed)]))));
 
   const tried = [...tooLarge.slice(0, MAX_TRIES), ...tooLarge.slice(MAX_TRIES).slice(-MAX_TRIES)];
-  const firstWraps = tooLarge.filter((cell) =>
-    termsOf(cell)?.every(({ factors }) => factors.every((factor) => fits(formula.valueOf(factor)))),
+  const firstWraps = tooLarge.filter((laneValue) =>
+    termsOf(laneValue)?.every(({ factors }) => factors.every((factor) => fits(formula.valueOf(factor)))),
   );
-  for (const cells of [...tried.map((cell) => [cell]), firstWraps.filter(isNarrow)]) {
-    const signed = [true, false].find((asSigned) => explains(cells, asSigned));
-    const [cell] = cells;
-    if (signed === undefined || !cell) continue;
+  for (const laneValues of [...tried.map((laneValue) => [laneValue]), firstWraps.filter(isNarrow)]) {
+    const signed = [true, false].find((asSigned) => explains(laneValues, asSigned));
+    const [laneValue] = laneValues;
+    if (signed === undefined || !laneValue) continue;
     // In a loop the sum that is used wrapped some rounds earlier.
-    const first = firstWraps.find((wrap) => signed && formula.usersOf(wrap).includes(cell)) ?? cell;
-    return { kind: "wrapped", cell: first, kept: held(first, signed) };
+    const first = firstWraps.find((wrap) => signed && formula.usersOf(wrap).includes(laneValue)) ?? laneValue;
+    return { kind: "wrapped", laneValue: first, kept: held(first, signed) };
   }
-  const negative = offsets.filter((cell) => formula.valueOf(cell) < 0n).slice(-MAX_TRIES);
-  return negative.some((cell) => explains([cell], false)) ? { kind: "exact" } : { kind: "unexplained" };
+  const negative = offsets.filter((laneValue) => formula.valueOf(laneValue) < 0n).slice(-MAX_TRIES);
+  return negative.some((laneValue) => explains([laneValue], false)) ? { kind: "exact" } : { kind: "unexplained" };
 }
 
-function isNarrow({ value: { origin } }: Cell): boolean {
+function isNarrow({ value: { origin } }: LaneValue): boolean {
   return origin.kind === "computed" && !origin.step.instruction.modifiers.includes("WIDE");
 }

@@ -2,13 +2,13 @@
 import type { Access } from "../../../../model/kernel.js";
 import { formatBytes, hex, plural } from "../../../../util/units.js";
 import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
-import type { Touch } from "../../isa/emulator/touch.js";
+import type { MemoryAccess } from "../../isa/emulator/touch.js";
 import { hasLane } from "../../isa/emulator/value.js";
 import type { MemoryUse } from "../../isa/instruction.js";
-import { type Case, isUsable } from "./case.js";
+import { type Context, isUsable } from "./context.js";
 import { labelOf } from "./element.js";
 import { isNoAddress, isPooled, type Pointer } from "./pointer.js";
-import { WILD_DISTANCE } from "./verdict.js";
+import { WILD_DISTANCE } from "./validity.js";
 
 const VERBS = { read: "read", write: "wrote", atomic: "atomically updated" };
 const STATES = {
@@ -23,17 +23,17 @@ export interface Place {
   phrase: string;
 }
 
-const startOf = (given: Case, pointer: Pointer): bigint | undefined =>
-  pointer.region && !isPooled(given, pointer) ? pointer.region.start : pointer.value;
+const startOf = (context: Context, pointer: Pointer): bigint | undefined =>
+  pointer.region && !isPooled(context, pointer) ? pointer.region.start : pointer.value;
 
-function fromPointer(given: Case, pointer: Pointer, address: bigint): string | undefined {
+function fromPointer(context: Context, pointer: Pointer, address: bigint): string | undefined {
   const { region, value } = pointer;
-  const label = labelOf(given, pointer);
+  const label = labelOf(context, pointer);
   if (value === 0n) return `through a null pointer, at ${hex(address)}`;
   if (value === undefined) return undefined;
   if (!region && isNoAddress(value)) return `through a bad pointer, at ${hex(address)}`;
-  const offset = BigInt.asIntN(64, address - (startOf(given, pointer) ?? value));
-  if (given.site.fault === "misaligned") return `at a misaligned address, ${plural(offset, "byte")} into ${label}`;
+  const offset = BigInt.asIntN(64, address - (startOf(context, pointer) ?? value));
+  if (context.site.fault === "misaligned") return `at a misaligned address, ${plural(offset, "byte")} into ${label}`;
   if (region && !isUsable(region)) return `of ${label}, ${STATES[region.buffer.state ?? "unreadable"]}`;
   if (offset < 0n) return `${formatBytes(-offset)} before ${region ? "the start of " : ""}${label}`;
   if (!region)
@@ -45,16 +45,17 @@ function fromPointer(given: Case, pointer: Pointer, address: bigint): string | u
 }
 
 function whereText(
-  given: Case,
+  context: Context,
   space: Access["space"],
   address: bigint | undefined,
   pointer: Pointer | undefined,
 ): string {
-  const { fault, sharedBytes } = given.site;
-  const relative = pointer && address !== undefined ? fromPointer(given, pointer, address) : undefined;
+  const { fault, sharedBytes } = context.site;
+  const relative = pointer && address !== undefined ? fromPointer(context, pointer, address) : undefined;
   if (relative) return relative;
   const kind = space === "global" || space === "generic" ? "" : `${space} `;
-  const at = address === undefined ? (pointer ? ` derived from ${labelOf(given, pointer)}` : "") : `, ${hex(address)}`;
+  const at =
+    address === undefined ? (pointer ? ` derived from ${labelOf(context, pointer)}` : "") : `, ${hex(address)}`;
   if (fault === "misaligned") return `at a misaligned ${kind}address${at}`;
   const excess =
     space === "shared" && sharedBytes && address !== undefined && address < WINDOW_BYTES
@@ -67,16 +68,16 @@ function whereText(
 
 /** With no `lane`, only what the instruction itself says. */
 export function placeOf(
-  given: Case,
+  context: Context,
   use: MemoryUse,
-  touch: Touch | undefined,
+  executed: MemoryAccess | undefined,
   lane: number | undefined,
   pointer: Pointer | undefined,
 ): Place {
-  const isKnown = touch && lane !== undefined && hasLane(touch.known, lane);
-  const address = isKnown ? touch.exactAddress(lane) : undefined;
-  const space = isKnown ? touch.spaceOf(touch.address(lane)) : pointer ? "global" : use.address.space;
-  const start = pointer && startOf(given, pointer);
+  const isKnown = executed && lane !== undefined && hasLane(executed.known, lane);
+  const address = isKnown ? executed.exactAddress(lane) : undefined;
+  const space = isKnown ? executed.spaceOf(executed.address(lane)) : pointer ? "global" : use.address.space;
+  const start = pointer && startOf(context, pointer);
   const hasOffset = address !== undefined && start !== undefined && pointer?.argument !== undefined;
   const access: Access = {
     kind: use.kind,
@@ -87,5 +88,5 @@ export function placeOf(
     offset: hasOffset ? String(BigInt.asIntN(64, address - start)) : undefined,
   };
   const size = use.bytes ? `${plural(use.bytes, "byte")} ` : "";
-  return { access, phrase: `${VERBS[use.kind]} ${size}${whereText(given, space, address, pointer)}` };
+  return { access, phrase: `${VERBS[use.kind]} ${size}${whereText(context, space, address, pointer)}` };
 }

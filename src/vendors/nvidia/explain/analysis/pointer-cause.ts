@@ -1,7 +1,7 @@
 /** Causes in which the pointer is at fault, whatever the index. */
 import { hex } from "../../../../util/units.js";
-import { wordOf } from "../../isa/emulator/history.js";
-import type { Case } from "./case.js";
+import { wordOf } from "../../isa/emulator/provenance.js";
+import type { Context } from "./context.js";
 import { elementOf, labelOf } from "./element.js";
 import { isNoAddress, type Pointer } from "./pointer.js";
 import { type Reason, reasonFrom } from "./reason.js";
@@ -26,10 +26,10 @@ const STATES = {
   },
 };
 
-function subjectOf(given: Case, pointer: Pointer, element: LoadedElement | undefined): string {
-  if (!pointer.load) return labelOf(given, pointer).replace("the buffer", "the pointer");
-  const { touch } = pointer.load;
-  const line = given.lineAt(touch.step.pc);
+function subjectOf(context: Context, pointer: Pointer, element: LoadedElement | undefined): string {
+  if (!pointer.load) return labelOf(context, pointer).replace("the buffer", "the pointer");
+  const { access } = pointer.load;
+  const line = context.lineAt(access.step.pc);
   return element?.label ?? `a pointer that the kernel loaded${line ? ` on line ${line}` : ""}`;
 }
 
@@ -37,9 +37,9 @@ function subjectOf(given: Case, pointer: Pointer, element: LoadedElement | undef
 export const isTakenForNull = (pointer: Pointer | undefined): boolean =>
   pointer?.load !== undefined && pointer.value === undefined && wordOf(pointer.high) === 0;
 
-export function pointerCause(given: Case, pointer: Pointer): Reason | undefined {
-  const element = pointer.load && elementOf(given, pointer.low, { wide: true });
-  const subject = subjectOf(given, pointer, element);
+export function pointerCause(context: Context, pointer: Pointer): Reason | undefined {
+  const element = pointer.load && elementOf(context, pointer.low, { wide: true });
+  const subject = subjectOf(context, pointer, element);
   const state = pointer.region?.buffer.state;
   if (pointer.value === 0n || isTakenForNull(pointer)) {
     const advice = pointer.load

@@ -1,16 +1,16 @@
 /** Finds the pointer that an address was derived from. */
 import { wordsIn } from "../../../../execution/launches.js";
 import type { Region } from "../../../../execution/record.js";
-import { ancestorsOf, type Loaded, operandsOf, wordOf } from "../../isa/emulator/history.js";
 import { ADDRESS_BANK } from "../../isa/emulator/launch.js";
-import type { Touch } from "../../isa/emulator/touch.js";
-import type { Cell } from "../../isa/emulator/value.js";
-import type { Case } from "./case.js";
+import { ancestorsOf, type Loaded, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
+import type { MemoryAccess } from "../../isa/emulator/touch.js";
+import type { LaneValue } from "../../isa/emulator/value.js";
+import type { Context } from "./context.js";
 import type { Parameter } from "./site.js";
 
 export interface Pointer {
-  low: Cell;
-  high: Cell;
+  low: LaneValue;
+  high: LaneValue;
   /** Absent when a failed load has overwritten a half of it. */
   value?: bigint;
   /** The argument that is it, or the struct that holds it. */
@@ -24,8 +24,8 @@ export interface Pointer {
 
 /** The argument whose bytes a word of constant memory is. */
 export function parameterOf(
-  { site }: Case,
-  { value: { origin } }: Cell,
+  { site }: Context,
+  { value: { origin } }: LaneValue,
 ): (Parameter & { argument: number; within: number }) | undefined {
   if (origin.kind !== "constant" || origin.bank !== 0 || site.parameterBase === undefined) return undefined;
   const at = origin.offset - site.parameterBase;
@@ -36,39 +36,39 @@ export function parameterOf(
 
 /** The other half of a word that may be part of a 64-bit argument or load. */
 export function otherHalf(
-  { launch }: Case,
-  { value: { origin }, lane }: Cell,
+  { launch }: Context,
+  { value: { origin }, lane }: LaneValue,
   wanted: "low" | "high",
-): Cell | undefined {
+): LaneValue | undefined {
   const position = origin.kind === "constant" ? origin.offset / 4 : origin.kind === "loaded" ? origin.word : undefined;
   if (position === undefined || position % 2 !== (wanted === "low" ? 1 : 0)) return undefined;
   const value =
     origin.kind === "loaded"
-      ? origin.touch.loaded[position ^ 1]
+      ? origin.access.loaded[position ^ 1]
       : origin.kind === "constant" && launch.constant(origin.bank, 4 * (position ^ 1));
   return value ? { value, lane } : undefined;
 }
 
-export function joined(low: Cell, high: Cell): bigint | undefined {
+export function joined(low: LaneValue, high: LaneValue): bigint | undefined {
   const [bottom, top] = [wordOf(low), wordOf(high)];
   return bottom === undefined || top === undefined ? undefined : (BigInt(top >>> 0) << 32n) | BigInt(bottom >>> 0);
 }
 
 /** The operands that an instruction adds, unscaled, to a high word. A pointer can be only one of these. */
-function addendsOf(cell: Cell): Cell[] {
-  const { origin } = cell.value;
+function addendsOf(laneValue: LaneValue): LaneValue[] {
+  const { origin } = laneValue.value;
   if (origin.kind !== "computed") return [];
   const { name, modifiers, inputs } = origin.step.instruction;
-  const at = (...positions: number[]): Cell[] =>
+  const at = (...positions: number[]): LaneValue[] =>
     positions.flatMap((position) => {
       const value = origin.inputs[position];
-      return value && !inputs[position]?.negate ? [{ value, lane: cell.lane }] : [];
+      return value && !inputs[position]?.negate ? [{ value, lane: laneValue.lane }] : [];
     });
   if (name === "LEA") return at(1);
   if (name === "IMAD" && (modifiers.includes("WIDE") || modifiers.includes("HI"))) return at(3);
-  if (name === "IMAD") return origin.inputs[1]?.at(cell.lane) === 1 ? at(0, 2) : at(2);
+  if (name === "IMAD") return origin.inputs[1]?.at(laneValue.lane) === 1 ? at(0, 2) : at(2);
   if (name === "IADD3" && !modifiers.includes("64")) return at(0, 1, 2);
-  return /^(IADD3?|VIADD|LOP3)$/.test(name) ? operandsOf(cell) : [];
+  return /^(IADD3?|VIADD|LOP3)$/.test(name) ? operandsOf(laneValue) : [];
 }
 
 /** How sure it is that a 64-bit addend is the pointer and not the offset; 0 rules it out. */
@@ -85,25 +85,25 @@ function likelihood(pointer: Pointer, parameter: Parameter | undefined): number 
 export const isNoAddress = (value: bigint): boolean => value < 2n ** 32n || value >= 2n ** 57n;
 
 /** The arguments, and the words of struct arguments, that point into an allocation past its start. */
-export function pointersInto({ site }: Case, region: Region): bigint[] {
+export function pointersInto({ site }: Context, region: Region): bigint[] {
   const words = region.bounds === "allocation" ? wordsIn(site.parameterBytes) : [];
   return words.filter((word) => word > region.start && word - region.start < region.bytes);
 }
 
 /** Whether a pointer's allocation is a pool that holds other buffers too, so that only its end bounds this one. */
-export function isPooled(given: Case, { region, value }: Pointer): boolean {
-  return region?.bounds === "allocation" && (value !== region.start || pointersInto(given, region).length > 0);
+export function isPooled(context: Context, { region, value }: Pointer): boolean {
+  return region?.bounds === "allocation" && (value !== region.start || pointersInto(context, region).length > 0);
 }
 
-export function pointerOf(given: Case, touch: Touch, lane: number): Pointer | undefined {
-  const highs = [touch.base[1], touch.uniform[1]].flatMap((value) => (value ? [{ value, lane }] : []));
+export function pointerOf(context: Context, access: MemoryAccess, lane: number): Pointer | undefined {
+  const highs = [access.base[1], access.uniform[1]].flatMap((value) => (value ? [{ value, lane }] : []));
   const addends = ancestorsOf(highs, addendsOf);
   const candidates = addends.flatMap((high) => {
-    const [low, parameter, { origin }] = [otherHalf(given, high, "low"), parameterOf(given, high), high.value];
+    const [low, parameter, { origin }] = [otherHalf(context, high, "low"), parameterOf(context, high), high.value];
     const isOtherConstant = origin.kind === "constant" && origin.bank !== ADDRESS_BANK && (parameter?.bytes ?? 0) < 8;
     if (!low || isOtherConstant) return [];
     const value = joined(low, high);
-    const region = value === undefined ? undefined : given.regionAt(value);
+    const region = value === undefined ? undefined : context.regionAt(value);
     const pointer = {
       low,
       high,

@@ -1,7 +1,7 @@
 /** Holds a re-executed warp against the registers in the core. */
 
-import { learn, originalOf, refresh } from "../../isa/emulator/history.js";
-import type { Touch } from "../../isa/emulator/touch.js";
+import { learn, originalOf, refresh } from "../../isa/emulator/provenance.js";
+import type { MemoryAccess } from "../../isa/emulator/touch.js";
 import { hasLane, lanesOf, maskOf, TAINT, type Value } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
 import { FILES, isFixedSlot } from "../../isa/instruction.js";
@@ -48,12 +48,12 @@ export function agrees(
   stop: Stop,
   lanes: number,
   relevant: number,
-  fault?: Touch,
+  fault?: MemoryAccess,
 ): boolean {
   const states = lanesAt(stop, lanes);
   const isInFlight = (value: Value, lane: number): boolean => {
     const { origin } = originalOf({ value, lane }).value;
-    return fault !== undefined && origin.kind === "loaded" && origin.touch.serial >= fault.serial;
+    return fault !== undefined && origin.kind === "loaded" && origin.access.serial >= fault.serial;
   };
   return registers.every((value, slot) => {
     if (!value || slot >= FILES.P || (value.taint & ~(relevant & TAINT.loads)) !== 0) return true;
@@ -83,4 +83,7 @@ export function learnFromCore(warp: Warp, stop: Stop, lanes: number, wanted: Val
 }
 
 /** What must be known of an access. */
-export const valuesOf = (touch: Touch): Value[] => [...touch.parts, ...touch.conditions.map(({ value }) => value)];
+export const valuesOf = (access: MemoryAccess): Value[] => [
+  ...access.parts,
+  ...access.conditions.map(({ value }) => value),
+];

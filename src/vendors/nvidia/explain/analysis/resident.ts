@@ -1,116 +1,122 @@
 /** Finds the faulting access of a warp that the core still holds. */
 import type { Dim3 } from "../../../../model/common.js";
 import { STACK_POINTER } from "../../dump/threads.js";
-import type { Touch } from "../../isa/emulator/touch.js";
+import type { MemoryAccess } from "../../isa/emulator/touch.js";
 import { hasLane, lanesOf, TAINT, WARP_SIZE } from "../../isa/emulator/value.js";
-import { type Attempt, attempts } from "./attempts.js";
-import { aftermathOf, fromRegisters, type Sighting } from "./backward.js";
-import type { Case } from "./case.js";
-import { type Replay, replayWarp, type Subject } from "./forward.js";
+import type { Context } from "./context.js";
+import { type Emulation, emulateWarp, type TargetWarp } from "./from-entry.js";
+import { fromRegisters, pathToStop, type RecoveredAccess } from "./from-registers.js";
 import { agrees, stopsOf } from "./registers.js";
 import type { WarpState } from "./site.js";
-import { boundsVerdict, faultingLanes } from "./verdict.js";
+import { type Strategy, tryStrategies } from "./strategies.js";
+import { boundsValidity, faultingLanes } from "./validity.js";
 
 /** One lane's part in one access. */
 export interface LaneAccess {
-  touch: Touch;
+  access: MemoryAccess;
   lane: number;
 }
 
-export interface Located {
+export interface LocatedFault {
   block?: Dim3;
   /** The access that faulted, and its lanes that did. With no lanes, only the instruction is known. */
-  touch?: Touch;
+  access?: MemoryAccess;
   lanes: number[];
   /** Other warps or blocks fault too, so no one thread is the faulting one. */
   widespread?: boolean;
   /** The access that shows the cause, where that is an earlier one. */
-  telling?: LaneAccess;
+  earlierAccess?: LaneAccess;
   /** The core's registers hold the address, so it does not rest on memory that may have changed. */
-  witnessed: boolean;
+  isInRegisters: boolean;
   /** Why the cause can be no more than a suspect. */
   doubt?: string;
   note?: string;
   ranClean?: boolean;
 }
 
-export function warpIndex({ site }: Case, { lanes }: WarpState): number {
+export function warpIndex({ site }: Context, { lanes }: WarpState): number {
   const [x = 0, y = 0, z = 0] = lanes[0]?.thread ?? [];
   const [width = 1, height = 1] = site.blockDim ?? [];
   return Math.floor((x + width * (y + height * z)) / WARP_SIZE);
 }
 
 /** How far the core's stack lies from ours, if the faulting address depends on that. */
-function stackOffset({ stop }: Subject, { first, stackPointer }: Replay): number {
+function stackOffset({ stop }: TargetWarp, { first, stackPointer }: Emulation): number {
   const state = stop.state.lanes.find(({ lane }) => hasLane(stop.lanes & (stackPointer?.known ?? 0), lane));
   if (!state || !stackPointer || !first || first.spaceOf(first.address(state.lane)) !== "local") return 0;
   return (state.registers[STACK_POINTER] ?? 0) - stackPointer.word(state.lane);
 }
 
-function bestReplay(given: Case, subject: Subject, entry: number): Replay | undefined {
-  const replays: Replay[] = [];
-  const run = (attempt: Attempt): Replay => {
-    const replay = replayWarp(given, subject, entry, attempt);
-    const offset = stackOffset(subject, replay);
-    if (offset === 0) return replay;
-    given.launch.moveStack(offset);
-    return replayWarp(given, subject, entry, attempt);
+function bestEmulation(context: Context, target: TargetWarp, entry: number): Emulation | undefined {
+  const emulations: Emulation[] = [];
+  const run = (strategy: Strategy): Emulation => {
+    const emulation = emulateWarp(context, target, entry, strategy);
+    const offset = stackOffset(target, emulation);
+    if (offset === 0) return emulation;
+    context.launch.moveStack(offset);
+    return emulateWarp(context, target, entry, strategy);
   };
-  for (const replay of attempts(given, run)) {
-    if (replay.confirmed ? !replay.improvable : replay.departures.size > 0) return replay;
-    replays.push(replay);
+  for (const emulation of tryStrategies(context, run)) {
+    if (emulation.confirmed ? !emulation.improvable : emulation.firstOutside.size > 0) return emulation;
+    emulations.push(emulation);
   }
-  return replays.findLast(({ confirmed }) => confirmed) ?? replays.find(({ first }) => first) ?? replays[0];
+  return emulations.findLast(({ confirmed }) => confirmed) ?? emulations.find(({ first }) => first) ?? emulations[0];
 }
 
-function departureOf(given: Case, { departures }: Replay, lanes: number[]): LaneAccess | undefined {
-  const accesses = [...departures].map(([lane, touch]) => ({ touch, lane }));
+function firstOutsideOf(context: Context, { firstOutside }: Emulation, lanes: number[]): LaneAccess | undefined {
+  const accesses = [...firstOutside].map(([lane, access]) => ({ access, lane }));
   const wanted = accesses.filter(({ lane }) => lanes.length === 0 || lanes.includes(lane));
-  return wanted.find(({ touch, lane }) => /faults|stray/.test(boundsVerdict(given, touch, lane)));
+  return wanted.find(({ access, lane }) => /faults|stray/.test(boundsValidity(context, access, lane)));
 }
 
 /** The re-execution never had the core's registers: it ran out of time, lost its way, or read other data than the GPU. */
-function unconfirmed(given: Case, { stop }: Subject, replay: Replay, seen: Sighting | undefined): Located {
-  const lanes = seen ? faultingLanes(given, seen.touch, seen) : [];
-  const telling = given.site.fault === "address" ? departureOf(given, replay, lanes) : undefined;
-  const isConsistent = !replay.finished && agrees(replay.seed, stop, stop.lanes, telling?.touch.taint ?? 0);
+function unconfirmed(
+  context: Context,
+  { stop }: TargetWarp,
+  emulation: Emulation,
+  recovered: RecoveredAccess | undefined,
+): LocatedFault {
+  const lanes = recovered ? faultingLanes(context, recovered.access, recovered) : [];
+  const earlierAccess = context.site.fault === "address" ? firstOutsideOf(context, emulation, lanes) : undefined;
+  const isConsistent =
+    !emulation.finished && agrees(emulation.unchanged, stop, stop.lanes, earlierAccess?.access.taint ?? 0);
   const doubt =
-    telling && !isConsistent ? "the registers in the core differ from those of the re-execution" : undefined;
-  return { touch: seen?.touch ?? replay.first, lanes, telling, witnessed: !telling, doubt };
+    earlierAccess && !isConsistent ? "the registers in the core differ from those of the re-execution" : undefined;
+  return { access: recovered?.access ?? emulation.first, lanes, earlierAccess, isInRegisters: !earlierAccess, doubt };
 }
 
-export function locateResident(given: Case, state: WarpState): Located {
+export function locateResident(context: Context, state: WarpState): LocatedFault {
   const stops = stopsOf(state);
-  const flow = given.machine().flowAt(given.pc);
-  const after = flow && aftermathOf(given, flow, stops);
-  const stop = after?.stop ?? stops[0];
-  if (!flow || !stop) return { block: state.block, lanes: [], witnessed: false };
+  const flow = context.emulator().flowAt(context.pc);
+  const path = flow && pathToStop(context, flow, stops);
+  const stop = path?.stop ?? stops[0];
+  if (!flow || !stop) return { block: state.block, lanes: [], isInRegisters: false };
 
-  const index = warpIndex(given, state);
-  const seen = after && fromRegisters(given, flow, after, index);
-  const subject = {
-    machine: given.machine(given.pc, stop.pc),
+  const index = warpIndex(context, state);
+  const recovered = path && fromRegisters(context, flow, path, index);
+  const target = {
+    emulator: context.emulator(context.pc, stop.pc),
     flow,
     stop,
-    straight: after?.straight ?? false,
+    straight: path?.straight ?? false,
     index,
-    seen,
+    recovered,
   };
-  const replay = given.entry === undefined ? undefined : bestReplay(given, subject, given.entry);
-  const { confirmed } = replay ?? {};
-  const lanes = confirmed ? faultingLanes(given, confirmed.touch, confirmed) : [];
-  const isSeen = (lane: number): boolean => hasLane((seen?.touch.known ?? 0) & (seen?.sure ?? 0), lane);
-  if (confirmed && (lanes.length > 0 || !seen || lanesOf(seen.touch.known).length === 0)) {
+  const emulation = context.entry === undefined ? undefined : bestEmulation(context, target, context.entry);
+  const { confirmed } = emulation ?? {};
+  const lanes = confirmed ? faultingLanes(context, confirmed.access, confirmed) : [];
+  const isRecovered = (lane: number): boolean => hasLane((recovered?.access.known ?? 0) & (recovered?.sure ?? 0), lane);
+  if (confirmed && (lanes.length > 0 || !recovered || lanesOf(recovered.access.known).length === 0)) {
     return {
       block: state.block,
-      touch: confirmed.touch,
+      access: confirmed.access,
       lanes,
-      witnessed: lanes.every(isSeen) || !replay?.independent,
+      isInRegisters: lanes.every(isRecovered) || !emulation?.independent,
     };
   }
 
-  const seed = replay && agrees(replay.seed, stop, stop.lanes, TAINT.loads) ? replay.seed : [];
-  const seeded = after && fromRegisters(given, flow, after, index, seed);
-  const blank: Replay = { independent: false, departures: new Map(), seed, finished: false };
-  return { block: state.block, ...unconfirmed(given, subject, replay ?? blank, seeded) };
+  const unchanged = emulation && agrees(emulation.unchanged, stop, stop.lanes, TAINT.loads) ? emulation.unchanged : [];
+  const completed = path && fromRegisters(context, flow, path, index, unchanged);
+  const blank: Emulation = { independent: false, firstOutside: new Map(), unchanged, finished: false };
+  return { block: state.block, ...unconfirmed(context, target, emulation ?? blank, completed) };
 }

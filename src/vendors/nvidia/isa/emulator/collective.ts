@@ -1,7 +1,7 @@
 /** Instructions whose result depends on other lanes. Each gives its outputs for the `lanes` that run it together. */
 import { INSTRUCTION_BYTES } from "../instruction.js";
 import type { Step } from "./program.js";
-import { type Cell, firstLane, gather, hasLane, lanesOf, maskOf, OPAQUE, TAINT, Value } from "./value.js";
+import { firstLane, gather, hasLane, type LaneValue, lanesOf, maskOf, OPAQUE, TAINT, Value } from "./value.js";
 import type { Warp } from "./warp.js";
 
 type Collective = (inputs: Value[], lanes: number, step: Step, warp: Warp) => (Value | undefined)[];
@@ -13,7 +13,7 @@ const shuffle: Collective = ([value, index, limits], lanes, { instruction }) => 
   if (!value || !index || !limits) return [];
   const mode = instruction.modifiers[0];
   const inRange = Value.unknown(OPAQUE, taintOf([index, limits]));
-  const cells: (Cell | undefined)[] = [];
+  const laneValues: (LaneValue | undefined)[] = [];
   for (const lane of lanesOf(lanes & index.known & limits.known)) {
     const [distance, segment] = [index.word(lane) & 31, (limits.word(lane) >> 8) & 31];
     const edge = (lane & segment) | (limits.word(lane) & 31 & ~segment);
@@ -23,9 +23,9 @@ const shuffle: Collective = ([value, index, limits], lanes, { instruction }) => 
     const isValid = mode === "UP" ? wanted >= edge : wanted <= edge;
     const source = isValid ? wanted : lane;
     inRange.learn(lane, Number(isValid));
-    if (hasLane(lanes, source)) cells[lane] = { value, lane: source };
+    if (hasLane(lanes, source)) laneValues[lane] = { value, lane: source };
   }
-  const shuffled = gather(cells);
+  const shuffled = gather(laneValues);
   shuffled.taint |= inRange.taint;
   return [inRange, shuffled];
 };
@@ -77,7 +77,7 @@ const reduce: Collective = ([value], lanes, { instruction: { modifiers } }, warp
 const toUniform: Collective = ([value], lanes) => {
   if (!value || value.uniform) return [undefined, value];
   const lane = firstLane(lanes);
-  const origin = { kind: "moved", from: new Array<Cell>(32).fill({ value, lane }) } as const;
+  const origin = { kind: "moved", from: new Array<LaneValue>(32).fill({ value, lane }) } as const;
   return [
     undefined,
     hasLane(value.known, lane) ? Value.of(value.word(lane), origin, value.taint) : Value.unknown(origin, value.taint),

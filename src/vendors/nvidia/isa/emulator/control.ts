@@ -1,6 +1,6 @@
 /** Executes branches, calls, convergence and barriers. Each moves a path's lanes on, to one new path or several. */
 import { INSTRUCTION_BYTES, isPredicateSlot } from "../instruction.js";
-import { CALL_CLOBBERS, type Detour } from "./flow.js";
+import { type BranchBody, CALL_CLOBBERS } from "./control-flow.js";
 import { ADDRESS_BANK } from "./launch.js";
 import { type Step, targetOf } from "./program.js";
 import { firstLane, lanesOf, Value } from "./value.js";
@@ -9,7 +9,7 @@ import type { Path, Warp } from "./warp.js";
 const nextPc = (step: Step): number => step.pc + INSTRUCTION_BYTES;
 
 export function giveUp(warp: Warp, lanes: number): Path[] {
-  warp.guessed = true;
+  warp.skippedCode = true;
   warp.abandoned = true;
   warp.block.followsShared = false;
   warp.end(lanes);
@@ -21,9 +21,9 @@ function forget(warp: Warp, slots: Iterable<number>, lanes: number): void {
 }
 
 /** Moves lanes past the code between a branch and its join, making unknown all that this code may write. */
-export function skip(warp: Warp, lanes: number, { join, effects, leaves }: Detour): Path[] {
+export function skip(warp: Warp, lanes: number, { join, effects, leaves }: BranchBody): Path[] {
   if (join === undefined || effects.unbounded) return giveUp(warp, lanes);
-  warp.guessed = true;
+  warp.skippedCode = true;
   forget(warp, effects.slots, lanes);
   if (effects.shared) warp.block.shared.forget();
   if (effects.barrier) warp.block.followsShared = false;
@@ -59,9 +59,9 @@ function arriveAtBarrier(warp: Warp, step: Step, lanes: number): Path[] {
   const { modifiers, inputs } = step.instruction;
   const { block } = warp;
   if (modifiers.includes("PARTIAL")) block.followsShared = false;
-  const given = inputs[0] && warp.operand(inputs[0]);
-  for (const lane of given ? lanesOf(lanes) : []) {
-    const word = given?.at(lane);
+  const predicate = inputs[0] && warp.operand(inputs[0]);
+  for (const lane of predicate ? lanesOf(lanes) : []) {
+    const word = predicate?.at(lane);
     block.votes.push(word === undefined ? undefined : word !== step.inverted);
   }
   return [{ pc: nextPc(step), lanes, waits: modifiers[0] === "ARV" ? undefined : { block: true } }];
@@ -105,7 +105,7 @@ export function executeControl(
   warp: Warp,
   step: Step,
   lanes: number,
-  detourAt: (step: Step) => Detour | undefined,
+  bodyAt: (step: Step) => BranchBody | undefined,
 ): Path[] {
   const { name, guard, inputs, modifiers } = step.instruction;
   const predicates = name === "BAR" ? [guard] : [guard, ...inputs];
@@ -122,12 +122,12 @@ export function executeControl(
 
   const unsure = lanes & ~taken & ~refused;
   const isUniform = modifiers[0] === "U";
-  const detour = unsure === 0 ? undefined : detourAt(step);
-  if (detour && (detour.effects.collective || isUniform)) return skip(warp, lanes, detour);
+  const body = unsure === 0 ? undefined : bodyAt(step);
+  if (body && (body.effects.collective || isUniform)) return skip(warp, lanes, body);
   // A uniform branch is taken by all lanes or by none.
   if (isUniform && taken !== 0 && refused !== 0) [taken, refused] = modifiers.includes("ANY") ? [lanes, 0] : [0, lanes];
   return [
-    ...(detour ? skip(warp, unsure, detour) : []),
+    ...(body ? skip(warp, unsure, body) : []),
     ...(refused === 0 ? [] : [{ pc: nextPc(step), lanes: refused }]),
     ...(taken === 0 ? [] : take(warp, step, taken)),
   ];

@@ -1,21 +1,21 @@
 /** Executes one instruction that does not jump. */
 import { isFixedSlot } from "../instruction.js";
-import { access } from "./access.js";
 import { COLLECTIVES } from "./collective.js";
+import { executeAccess } from "./load-store.js";
 import { evaluate } from "./operation.js";
 import type { Step } from "./program.js";
-import { Touch } from "./touch.js";
+import { MemoryAccess } from "./touch.js";
 import { LITERAL, TAINT, Value } from "./value.js";
 import { assuming, type Warp } from "./warp.js";
 
 /** Gives the access, if the instruction is one. */
-export function execute(warp: Warp, step: Step, reached: number): Touch | undefined {
+export function execute(warp: Warp, step: Step, reached: number): MemoryAccess | undefined {
   const { guard, memory, unit, name, outputs, clobbersShared } = step.instruction;
   const condition = warp.condition(guard);
   const lanes = reached & ~condition.value.lanesWhere(!condition.wanted);
   const conditions = memory?.enable ? [condition, warp.condition(memory.enable)] : [condition];
-  const touch = memory && new Touch(warp, step, memory, reached, conditions);
-  if (lanes === 0) return touch;
+  const access = memory && new MemoryAccess(warp, step, memory, reached, conditions);
+  if (lanes === 0) return access;
 
   // A 16-bit value is put in a register by a permute that keeps the other half, even if nothing was ever there.
   const operands = step.instruction.inputs.map((input) =>
@@ -24,7 +24,7 @@ export function execute(warp: Warp, step: Step, reached: number): Touch | undefi
   const unsure = lanes & ~condition.value.known;
   const inputs = unsure === 0 ? operands : operands.map((value) => assuming(condition, value));
   let results: (Value | undefined)[] = [];
-  if (touch) results = access(touch, inputs);
+  if (access) results = executeAccess(access, inputs);
   else if (step.operation) results = evaluate(step, inputs, lanes);
   else if (unit === "collective" && unsure === 0) results = COLLECTIVES[name]?.(inputs, lanes, step, warp) ?? [];
   if (clobbersShared) {
@@ -41,5 +41,5 @@ export function execute(warp: Warp, step: Step, reached: number): Touch | undefi
     if (unsure === 0) warp.write(slot, value, lanes);
     else warp.writeIf(condition, step, slot, value, lanes);
   }
-  return touch;
+  return access;
 }

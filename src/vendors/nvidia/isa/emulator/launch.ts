@@ -44,7 +44,7 @@ const COMPILER_BANK = 2;
 export const ADDRESS_BANK = 4;
 const STAND_IN_WINDOWS = { shared: 0xffn << 48n, local: 0xfen << 48n };
 
-export class Launch {
+export class EmulatedLaunch {
   readonly memory: DeviceMemory;
   readonly windows: { shared: number; local: number };
   private readonly constants = new Map<number, Value>();

@@ -1,5 +1,5 @@
 /** The memories that a re-executed kernel sees. */
-import { type Cell, OPAQUE, Value } from "./value.js";
+import { type LaneValue, OPAQUE, Value } from "./value.js";
 
 const PAGE_BYTES = 4096;
 const MAX_CACHED_PAGES = 4096;
@@ -39,7 +39,7 @@ export class DeviceMemory {
 /** Shared or local memory. A whole word keeps its origin; a part of one keeps only its value. */
 export class ChipMemory {
   /** By word: the cell stored there, or its four bytes. */
-  private readonly words = new Map<number, Cell | (number | undefined)[]>();
+  private readonly words = new Map<number, LaneValue | (number | undefined)[]>();
   private partTaint = 0;
 
   get isEmpty(): boolean {
@@ -50,18 +50,18 @@ export class ChipMemory {
     this.words.clear();
   }
 
-  store(address: number, bytes: number, cell: Cell | undefined): void {
+  store(address: number, bytes: number, laneValue: LaneValue | undefined): void {
     const at = address >>> 2;
-    if (bytes >= 4) return void (cell ? this.words.set(at, cell) : this.words.delete(at));
+    if (bytes >= 4) return void (laneValue ? this.words.set(at, laneValue) : this.words.delete(at));
     const parts = this.bytesAt(at);
-    for (let byte = 0; byte < bytes; byte++) parts[(address & 3) + byte] = byteOf(cell, byte);
-    this.partTaint |= cell?.value.taint ?? 0;
+    for (let byte = 0; byte < bytes; byte++) parts[(address & 3) + byte] = byteOf(laneValue, byte);
+    this.partTaint |= laneValue?.value.taint ?? 0;
     this.words.set(at, parts);
   }
 
-  load(address: number, bytes: number, signed: boolean): Cell | undefined {
+  load(address: number, bytes: number, signed: boolean): LaneValue | undefined {
     const stored = this.words.get(address >>> 2);
-    if (!stored || (bytes >= 4 && !Array.isArray(stored))) return stored as Cell | undefined;
+    if (!stored || (bytes >= 4 && !Array.isArray(stored))) return stored as LaneValue | undefined;
     const parts = this.bytesAt(address >>> 2).slice(address & 3, (address & 3) + bytes);
     if (parts.includes(undefined)) return undefined;
     const word = parts.reduceRight<number>((sum, part) => (sum << 8) | (part ?? 0), 0);
@@ -75,8 +75,8 @@ export class ChipMemory {
   }
 }
 
-function byteOf(cell: Cell | undefined, byte: number): number | undefined {
-  const word = cell?.value.at(cell.lane);
+function byteOf(laneValue: LaneValue | undefined, byte: number): number | undefined {
+  const word = laneValue?.value.at(laneValue.lane);
   return word === undefined ? undefined : (word >> (8 * byte)) & 0xff;
 }
 

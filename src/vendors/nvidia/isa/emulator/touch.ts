@@ -8,7 +8,7 @@ const WORD = 2 ** 32;
 
 let executed = 0;
 
-export class Touch {
+export class MemoryAccess {
   readonly serial = ++executed;
   /** The address's registers: a low word, and a high one if there is one. */
   readonly base: Value[];
@@ -32,12 +32,12 @@ export class Touch {
     this.uniform = operand.uniform.map(read);
     this.decisions = warp.decisions;
     this.doubtful = warp.doubtful;
-    if (!warp.firstTouches.has(step) && this.lanes !== 0) warp.firstTouches.set(step, this);
+    if (!warp.firstAccesses.has(step) && this.lanes !== 0) warp.firstAccesses.set(step, this);
   }
 
   /** The warp's first execution of the same instruction. */
-  get first(): Touch {
-    return this.warp.firstTouches.get(this.step) ?? this;
+  get first(): MemoryAccess {
+    return this.warp.firstAccesses.get(this.step) ?? this;
   }
 
   /** The lanes that may have touched memory. */

@@ -1,6 +1,6 @@
 /** What a register holds across a warp. A lane's word may be unknown, and every word knows where it came from. */
 import type { Step } from "./program.js";
-import type { Touch } from "./touch.js";
+import type { MemoryAccess } from "./touch.js";
 
 export const WARP_SIZE = 32;
 export const ALL_LANES = -1;
@@ -17,7 +17,7 @@ export const TAINT = {
 } as const;
 
 /** One lane's word. */
-export interface Cell {
+export interface LaneValue {
   value: Value;
   lane: number;
 }
@@ -28,11 +28,11 @@ export type Origin =
   | { kind: "constant"; bank: number; offset: number }
   | { kind: "special"; name: string }
   | { kind: "computed"; step: Step; inputs: Value[]; output: number }
-  | { kind: "loaded"; touch: Touch; word: number }
+  | { kind: "loaded"; access: MemoryAccess; word: number }
   /** A write to some lanes only. */
   | { kind: "merged"; lanes: number; fresh: Value; stale: Value }
   /** Through a shuffle, or through shared or local memory. */
-  | { kind: "moved"; from: (Cell | undefined)[] };
+  | { kind: "moved"; from: (LaneValue | undefined)[] };
 
 export const LITERAL: Origin = { kind: "literal" };
 export const OPAQUE: Origin = { kind: "opaque" };
@@ -113,12 +113,12 @@ export function merge(lanes: number, fresh: Value, stale: Value): Value {
   return new Value(words, known, origin, fresh.taint | stale.taint);
 }
 
-export function gather(from: (Cell | undefined)[]): Value {
+export function gather(from: (LaneValue | undefined)[]): Value {
   const gathered = Value.unknown({ kind: "moved", from });
-  from.forEach((cell, lane) => {
-    if (!cell) return;
-    gathered.taint |= cell.value.taint;
-    if (hasLane(cell.value.known, cell.lane)) gathered.learn(lane, cell.value.word(cell.lane));
+  from.forEach((laneValue, lane) => {
+    if (!laneValue) return;
+    gathered.taint |= laneValue.value.taint;
+    if (hasLane(laneValue.value.known, laneValue.lane)) gathered.learn(lane, laneValue.value.word(laneValue.lane));
   });
   return gathered;
 }

@@ -13,11 +13,11 @@ import {
   URZ,
 } from "../instruction.js";
 import { SELECT } from "./integer.js";
-import type { Launch } from "./launch.js";
+import type { EmulatedLaunch } from "./launch.js";
 import { ChipMemory } from "./memory.js";
 import { evaluate } from "./operation.js";
 import type { Step } from "./program.js";
-import type { Touch } from "./touch.js";
+import type { MemoryAccess } from "./touch.js";
 import { ALL_LANES, merge, Value, WARP_SIZE } from "./value.js";
 
 /** A predicate, and the state in which it lets an instruction run. */
@@ -53,12 +53,12 @@ export class Block {
    */
   followsOwnCopies = false;
   /** Rounds of a loop were left out. */
-  hurried = false;
+  skippedLoops = false;
   /** A sample of the device addresses that were written: one for each store instruction and warp. */
   readonly written = new Set<number>();
 
   constructor(
-    readonly launch: Launch,
+    readonly launch: EmulatedLaunch,
     readonly index: Dim3,
     /** Whether every write to shared memory is seen, and in an order that the GPU could have had. */
     public followsShared: boolean,
@@ -76,15 +76,15 @@ export class Warp {
   /** Lanes that may really have gone another way, at a branch that could not be decided. */
   doubtful = 0;
   /** Some code was stepped round or could not be followed. */
-  guessed = false;
+  skippedCode = false;
   /** Some lanes could not be followed any further. */
   abandoned = false;
   /** How often it went on at a branch where it may have left. With no limit, a loop would never end. */
-  readonly blindRounds = new Map<Step, number>();
+  readonly undecidedExits = new Map<Step, number>();
   decisions: Decision | undefined;
   readonly barriers: number[] = [];
   /** Of each memory instruction, the first execution in which a lane took part. */
-  readonly firstTouches = new Map<Step, Touch>();
+  readonly firstAccesses = new Map<Step, MemoryAccess>();
   private readonly locals: ChipMemory[] = [];
   private readonly specials = new Map<number, Value>();
 

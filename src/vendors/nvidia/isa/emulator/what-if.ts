@@ -1,54 +1,57 @@
 /** Works an address out again from its history, as if some words had been others. Branches and loads stay as they were. */
-import { copiedFrom, keyOf, wordOf } from "./history.js";
+
 import { evaluateLane } from "./operation.js";
-import type { Touch } from "./touch.js";
-import { type Cell, Value } from "./value.js";
+import { copiedFrom, keyOf, wordOf } from "./provenance.js";
+import type { MemoryAccess } from "./touch.js";
+import { type LaneValue, Value } from "./value.js";
 
-const MAX_CELLS = 3000;
+const MAX_VALUES = 3000;
 
-function inputsOf(cell: Cell): Cell[] {
-  const { value, lane } = cell;
+function inputsOf(laneValue: LaneValue): LaneValue[] {
+  const { value, lane } = laneValue;
   if (value.origin.kind === "computed") return value.origin.inputs.map((input) => ({ value: input, lane }));
-  const earlier = copiedFrom(cell);
+  const earlier = copiedFrom(laneValue);
   return earlier ? [earlier] : [];
 }
 
 /** Oldest first. Undefined if it is too long. */
-function historyOf(parts: Cell[]): Cell[] | undefined {
-  const history = new Map(parts.map((cell) => [keyOf(cell), cell]));
-  for (const cell of history.values()) {
-    if (history.size > MAX_CELLS) return undefined;
-    for (const input of inputsOf(cell)) if (input.value.taint !== 0) history.set(keyOf(input), input);
+function historyOf(parts: LaneValue[]): LaneValue[] | undefined {
+  const history = new Map(parts.map((laneValue) => [keyOf(laneValue), laneValue]));
+  for (const laneValue of history.values()) {
+    if (history.size > MAX_VALUES) return undefined;
+    for (const input of inputsOf(laneValue)) if (input.value.taint !== 0) history.set(keyOf(input), input);
   }
   return [...history.values()].sort((a, b) => a.value.serial - b.value.serial);
 }
 
 /** The new value of each cell that the changes reach. */
-function recompute(history: Cell[], changes: [Cell, number][]): Map<number, Value> {
-  const changed = new Map(changes.map(([cell, word]) => [keyOf(cell), Value.of(word)]));
-  for (const cell of history) {
-    const [inputs, { origin }] = [inputsOf(cell), cell.value];
+function recompute(history: LaneValue[], changes: [LaneValue, number][]): Map<number, Value> {
+  const changed = new Map(changes.map(([laneValue, word]) => [keyOf(laneValue), Value.of(word)]));
+  for (const laneValue of history) {
+    const [inputs, { origin }] = [inputsOf(laneValue), laneValue.value];
     if (!inputs.some((input) => changed.has(keyOf(input)))) continue;
     const values = inputs.map((input) => changed.get(keyOf(input)) ?? input.value);
     const word =
-      origin.kind === "computed" ? evaluateLane(origin.step, values, cell.lane)?.[origin.output] : values[0]?.at(0);
-    changed.set(keyOf(cell), word === undefined ? Value.unknown() : Value.of(word));
+      origin.kind === "computed"
+        ? evaluateLane(origin.step, values, laneValue.lane)?.[origin.output]
+        : values[0]?.at(0);
+    changed.set(keyOf(laneValue), word === undefined ? Value.unknown() : Value.of(word));
   }
   return changed;
 }
 
 /** How far the address would move. Undefined if it would be unknown, or its history is too long. */
-export function shiftWith(touch: Touch, lane: number, changes: [Cell, number][]): bigint | undefined {
-  const parts = touch.parts.map((value) => ({ value, lane }));
+export function shiftWith(access: MemoryAccess, lane: number, changes: [LaneValue, number][]): bigint | undefined {
+  const parts = access.parts.map((value) => ({ value, lane }));
   const history = historyOf(parts);
   if (!history) return undefined;
   const changed = recompute(history, changes);
   let shift = 0n;
-  for (const [at, cell] of parts.entries()) {
-    const [before, after] = [wordOf(cell), (changed.get(keyOf(cell)) ?? cell.value).at(lane)];
+  for (const [at, laneValue] of parts.entries()) {
+    const [before, after] = [wordOf(laneValue), (changed.get(keyOf(laneValue)) ?? laneValue.value).at(lane)];
     if (before === undefined || after === undefined) return undefined;
-    const isHigh = (at < touch.base.length ? at : at - touch.base.length) === 1;
+    const isHigh = (at < access.base.length ? at : at - access.base.length) === 1;
     shift += BigInt((after >>> 0) - (before >>> 0)) << (isHigh ? 32n : 0n);
   }
-  return BigInt.asIntN(touch.isWide ? 64 : 32, shift);
+  return BigInt.asIntN(access.isWide ? 64 : 32, shift);
 }

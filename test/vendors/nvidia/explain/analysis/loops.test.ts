@@ -13,12 +13,12 @@ describeWith({ nvcc: tool("nvcc") }, "leaping over the rounds of a loop", ({ nvc
   test.each([90, 120])("changes no result that stays known, on sm_%i", (sm) => {
     const cubin = openCubin(compile(nvcc, fixture("sass", "loops.cu"), sm, folder));
     for (let kernel = 0; kernel < KERNELS; kernel++) {
-      let leaps = 0;
-      const mayLeap = () => ++leaps * Number.POSITIVE_INFINITY;
-      const [exact, hurried] = [interpret(cubin, kernel, input), interpret(cubin, kernel, input, { mayLeap })];
+      let skips = 0;
+      const skipLimit = () => ++skips * Number.POSITIVE_INFINITY;
+      const [exact, skipping] = [interpret(cubin, kernel, input), interpret(cubin, kernel, input, { skipLimit })];
       expect(exact, `k${kernel}`).not.toContain(undefined);
-      if (kernel < EVEN_KERNELS) expect(leaps, `k${kernel}`).toBeGreaterThan(0);
-      const filled = kernel < EVEN_KERNELS ? hurried : hurried.map((result, thread) => result ?? exact[thread]);
+      if (kernel < EVEN_KERNELS) expect(skips, `k${kernel}`).toBeGreaterThan(0);
+      const filled = kernel < EVEN_KERNELS ? skipping : skipping.map((result, thread) => result ?? exact[thread]);
       expect(filled, `k${kernel}`).toEqual(exact);
     }
   });

@@ -1,10 +1,10 @@
-import type { Case } from "./case.js";
+import type { Context } from "./context.js";
 
 const MAX_SCANNED_BYTES = 64 << 20;
 const CHUNK_BYTES = 1 << 20;
 
 /** The addresses of the greatest and the least integer in the buffer that holds `address`. A bad index is mostly one of them. */
-export function extremesNear({ site }: Case, address: number, width: 4 | 8): number[] {
+export function extremesNear({ site }: Context, address: number, width: 4 | 8): number[] {
   const region = site.regionAt?.(BigInt(address));
   if (!region) return [];
   const start = Number(region.start);

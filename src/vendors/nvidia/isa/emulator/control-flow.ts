@@ -16,7 +16,7 @@ export interface Effects {
 }
 
 /** The way round a branch that cannot be decided. */
-export interface Detour {
+export interface BranchBody {
   /** Where all the ways meet again; undefined if they never do. */
   join: number | undefined;
   between: Set<number>;
@@ -39,10 +39,10 @@ export function isConditional({ instruction: { guard, inputs, modifiers } }: Ste
   return !isAlways || modifiers.includes("DIV") || modifiers.includes("CONV");
 }
 
-export class Flow {
+export class ControlFlow {
   private readonly steps: Step[] = [];
   private readonly predecessors = new Map<number, number[]>();
-  private readonly detours = new Map<number, Detour>();
+  private readonly bodies = new Map<number, BranchBody>();
   private readonly leadsToGoal: Set<number>;
   private readonly hasJumpTable: boolean;
   private readonly goal: number | undefined;
@@ -183,25 +183,24 @@ export class Flow {
     return effects;
   }
 
-  detour(branch: number): Detour {
-    const detour = this.detours.get(branch) ?? this.towardGoal(branch, this.sweep(branch));
-    this.detours.set(branch, detour);
-    return detour;
+  bodyOf(branch: number): BranchBody {
+    const body = this.bodies.get(branch) ?? this.towardGoal(branch, this.sweep(branch));
+    this.bodies.set(branch, body);
+    return body;
   }
 
   /** The fault is never stepped round where one side of the branch leads to it: lanes go that way, in doubt. */
-  private towardGoal(branch: number, detour: Detour): Detour {
+  private towardGoal(branch: number, body: BranchBody): BranchBody {
     const { goal = -1 } = this;
     const sides = this.successors(branch, false);
-    if (!detour.between.has(goal) || sides.some((side) => side <= branch)) return detour;
-    const onward = (pc: number): number[] =>
-      pc === branch || !detour.between.has(pc) ? [] : this.successors(pc, false);
+    if (!body.between.has(goal) || sides.some((side) => side <= branch)) return body;
+    const onward = (pc: number): number[] => (pc === branch || !body.between.has(pc) ? [] : this.successors(pc, false));
     const [side, rival] = sides.filter((start) => this.closure([start], onward).has(goal));
-    return side === undefined || rival ? detour : { ...detour, join: side, effects: this.effectsOf([]), leaves: true };
+    return side === undefined || rival ? body : { ...body, join: side, effects: this.effectsOf([]), leaves: true };
   }
 
   /** Follows every way from the branch, lowest address first, until only one is left. */
-  private sweep(branch: number): Detour {
+  private sweep(branch: number): BranchBody {
     const [between, open] = [new Set<number>(), new Set<number>()];
     const prunes = this.goal !== undefined && this.leadsToGoal.has(branch);
     let [leaves, returns] = [false, false];

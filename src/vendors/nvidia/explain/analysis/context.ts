@@ -1,7 +1,7 @@
 /** What the parts of one diagnosis share. */
 import type { Region } from "../../../../execution/record.js";
-import { Launch } from "../../isa/emulator/launch.js";
-import { Machine } from "../../isa/emulator/machine.js";
+import { Emulator } from "../../isa/emulator/emulator.js";
+import { EmulatedLaunch } from "../../isa/emulator/launch.js";
 import { Program } from "../../isa/emulator/program.js";
 import type { FaultSite } from "./site.js";
 
@@ -13,9 +13,9 @@ export const RUNNING_SHARE = 0.85;
 
 export class OutOfTime extends Error {}
 
-export class Case {
+export class Context {
   readonly program: Program;
-  readonly launch: Launch;
+  readonly launch: EmulatedLaunch;
   readonly pc: number;
   private readonly started = { wall: performance.now(), cpu: process.cpuUsage() };
   private readonly live: { start: number; end: number }[] = [];
@@ -25,12 +25,12 @@ export class Case {
     private readonly budgetMs: number,
   ) {
     this.program = new Program(site.sm, site.codeAt);
-    this.launch = new Launch(this.program, site);
+    this.launch = new EmulatedLaunch(this.program, site);
     this.pc = Number(site.pc);
   }
 
-  machine(...goals: number[]): Machine {
-    return new Machine(this.launch, goals);
+  emulator(...goals: number[]): Emulator {
+    return new Emulator(this.launch, goals);
   }
 
   /** Tells when this share of the budget is spent. Waiting for a core counts for less, so a busy machine finds the same. */
@@ -60,8 +60,8 @@ export class Case {
   }
 
   /** The memory around an address, if the kernel could use it. Quick enough to ask of every access. */
-  liveSpanAt(address: number): { start: number; end: number } | undefined {
-    for (const span of this.live) if (address >= span.start && address < span.end) return span;
+  liveRangeAt(address: number): { start: number; end: number } | undefined {
+    for (const range of this.live) if (address >= range.start && address < range.end) return range;
     const region = this.regionAt(BigInt(address));
     if (!region || !isUsable(region)) return undefined;
     this.live.unshift({ start: Number(region.start), end: Number(region.start) + region.bytes });

@@ -1,8 +1,8 @@
 /** Walks from a word back to what it was made from. */
 import { hasPairs, isPredicateSlot } from "../instruction.js";
-import { loadedWord } from "./access.js";
+import { loadedWord } from "./load-store.js";
 import { evaluateLane } from "./operation.js";
-import { type Cell, hasLane, type Origin, Value } from "./value.js";
+import { hasLane, type LaneValue, type Origin, Value } from "./value.js";
 
 const ZERO = Value.of(0);
 const MAX_ANCESTORS = 200_000;
@@ -10,14 +10,14 @@ const MAX_ANCESTORS = 200_000;
 export type Computed = Extract<Origin, { kind: "computed" }>;
 export type Loaded = Extract<Origin, { kind: "loaded" }>;
 
-export const keyOf = ({ value, lane }: Cell): number => value.serial * 32 + (value.uniform ? 0 : lane);
-export const wordOf = ({ value, lane }: Cell): number | undefined => value.at(lane);
+export const keyOf = ({ value, lane }: LaneValue): number => value.serial * 32 + (value.uniform ? 0 : lane);
+export const wordOf = ({ value, lane }: LaneValue): number | undefined => value.at(lane);
 
 const isLiteral = (value: Value | undefined, word: number): boolean =>
   value?.origin.kind === "literal" && value.word(0) === word;
 
 /** The input that an instruction passed on unchanged in this lane. */
-function passedOn({ step, inputs, output }: Computed, { value, lane }: Cell): Value | undefined {
+function passedOn({ step, inputs, output }: Computed, { value, lane }: LaneValue): Value | undefined {
   const { name, modifiers, inputs: operands } = step.instruction;
   const [a, b] = output === 1 && name === "MOV" ? inputs.slice(1) : inputs.slice(output === 1 ? 3 : 0);
   const c = inputs[2];
@@ -48,19 +48,19 @@ function passedOn({ step, inputs, output }: Computed, { value, lane }: Cell): Va
 }
 
 /** The word that this one is a mere copy of. */
-export function copiedFrom(cell: Cell): Cell | undefined {
-  const { value, lane } = cell;
+export function copiedFrom(laneValue: LaneValue): LaneValue | undefined {
+  const { value, lane } = laneValue;
   const { origin } = value;
   if (origin.kind === "moved") return origin.from[lane];
   if (origin.kind === "merged") return { value: hasLane(origin.lanes, lane) ? origin.fresh : origin.stale, lane };
-  const input = origin.kind === "computed" ? passedOn(origin, cell) : undefined;
+  const input = origin.kind === "computed" ? passedOn(origin, laneValue) : undefined;
   return input && { value: input, lane };
 }
 
 /** Where a word was first made, before any copies. */
-export function originalOf(cell: Cell): Cell {
-  let original = cell;
-  for (let earlier = copiedFrom(cell); earlier; earlier = copiedFrom(earlier)) original = earlier;
+export function originalOf(laneValue: LaneValue): LaneValue {
+  let original = laneValue;
+  for (let earlier = copiedFrom(laneValue); earlier; earlier = copiedFrom(earlier)) original = earlier;
   return original;
 }
 
@@ -70,7 +70,7 @@ export function isPredicateInput({ step }: Computed, at: number): boolean {
 }
 
 /** The words that an original was computed from. Carries and conditions are not among them, nor is a load's address. */
-export function operandsOf({ value: { origin }, lane }: Cell): Cell[] {
+export function operandsOf({ value: { origin }, lane }: LaneValue): LaneValue[] {
   if (origin.kind !== "computed") return [];
   const { instruction } = origin.step;
   const isOtherHalf = (at: number): boolean =>
@@ -83,15 +83,17 @@ export function operandsOf({ value: { origin }, lane }: Cell): Cell[] {
 }
 
 /** The same, and for a loaded word, its address. */
-export function sourcesOf(cell: Cell): Cell[] {
-  const { origin } = cell.value;
-  return origin.kind === "loaded" ? origin.touch.parts.map((value) => ({ value, lane: cell.lane })) : operandsOf(cell);
+export function sourcesOf(laneValue: LaneValue): LaneValue[] {
+  const { origin } = laneValue.value;
+  return origin.kind === "loaded"
+    ? origin.access.parts.map((value) => ({ value, lane: laneValue.lane }))
+    : operandsOf(laneValue);
 }
 
 /** The originals that `cells` come from, oldest first. */
-export function ancestorsOf(cells: Cell[], parentsOf = operandsOf): Cell[] {
-  const found = new Map<number, Cell>();
-  const pending = [...cells];
+export function ancestorsOf(laneValues: LaneValue[], parentsOf = operandsOf): LaneValue[] {
+  const found = new Map<number, LaneValue>();
+  const pending = [...laneValues];
   for (let next = pending.pop(); next && found.size < MAX_ANCESTORS; next = pending.pop()) {
     const original = originalOf(next);
     if (found.has(keyOf(original))) continue;
@@ -102,7 +104,7 @@ export function ancestorsOf(cells: Cell[], parentsOf = operandsOf): Cell[] {
 }
 
 /** The one unknown term of a sum, and what it must be for the sum to be `word`. */
-function missingTerm({ value: { origin }, lane }: Cell, word: number): [Cell, number] | undefined {
+function missingTerm({ value: { origin }, lane }: LaneValue, word: number): [LaneValue, number] | undefined {
   if (origin.kind !== "computed" || origin.output !== 0) return undefined;
   const { step, inputs } = origin;
   const at = inputs.findIndex((input) => !hasLane(input.known, lane));
@@ -114,9 +116,9 @@ function missingTerm({ value: { origin }, lane }: Cell, word: number): [Cell, nu
 }
 
 /** Fills in a word that the core holds, in its copies, in its original, and in a term that it gives away. */
-export function learn(cell: Cell, word: number): void {
-  for (let next: [Cell, number] | undefined = [cell, word]; next && wordOf(next[0]) === undefined; ) {
-    const [current, known]: [Cell, number] = next;
+export function learn(laneValue: LaneValue, word: number): void {
+  for (let next: [LaneValue, number] | undefined = [laneValue, word]; next && wordOf(next[0]) === undefined; ) {
+    const [current, known]: [LaneValue, number] = next;
     current.value.learn(current.lane, known);
     const earlier = copiedFrom(current);
     next = earlier ? [earlier, known] : missingTerm(current, known);
@@ -124,36 +126,36 @@ export function learn(cell: Cell, word: number): void {
 }
 
 /** Every word that working this one out again would read. */
-function dependenciesOf(cell: Cell): Cell[] {
-  const { value, lane } = cell;
+function dependenciesOf(laneValue: LaneValue): LaneValue[] {
+  const { value, lane } = laneValue;
   const { origin } = value;
   if (origin.kind === "computed") return origin.inputs.map((input) => ({ value: input, lane }));
-  if (origin.kind === "loaded") return origin.touch.parts.map((part) => ({ value: part, lane }));
-  const earlier = copiedFrom(cell);
+  if (origin.kind === "loaded") return origin.access.parts.map((part) => ({ value: part, lane }));
+  const earlier = copiedFrom(laneValue);
   return earlier ? [earlier] : [];
 }
 
-function workOut(cell: Cell): number | undefined {
-  const { value, lane } = cell;
+function workOut(laneValue: LaneValue): number | undefined {
+  const { value, lane } = laneValue;
   const { origin } = value;
   if (origin.kind === "computed") return evaluateLane(origin.step, origin.inputs, lane)?.[origin.output];
   if (origin.kind === "loaded") {
-    return hasLane(origin.touch.known, lane) ? loadedWord(origin.touch, origin.word, lane) : undefined;
+    return hasLane(origin.access.known, lane) ? loadedWord(origin.access, origin.word, lane) : undefined;
   }
-  const earlier = copiedFrom(cell);
+  const earlier = copiedFrom(laneValue);
   return earlier && wordOf(earlier);
 }
 
 /** After words were learnt: works out those behind `cells` that now can be. It looks at the nearest `limit` of them. */
-export function refresh(cells: Cell[], limit: number): void {
-  const found = new Map(cells.map((cell) => [keyOf(cell), cell]));
-  for (const cell of found.values()) {
+export function refresh(laneValues: LaneValue[], limit: number): void {
+  const found = new Map(laneValues.map((laneValue) => [keyOf(laneValue), laneValue]));
+  for (const laneValue of found.values()) {
     if (found.size > limit) break;
-    for (const earlier of dependenciesOf(cell)) if (!earlier.value.uniform) found.set(keyOf(earlier), earlier);
+    for (const earlier of dependenciesOf(laneValue)) if (!earlier.value.uniform) found.set(keyOf(earlier), earlier);
   }
-  const unknown = [...found.values()].filter((cell) => wordOf(cell) === undefined);
-  for (const cell of unknown.sort((a, b) => a.value.serial - b.value.serial)) {
-    const word = workOut(cell);
-    if (word !== undefined) cell.value.learn(cell.lane, word);
+  const unknown = [...found.values()].filter((laneValue) => wordOf(laneValue) === undefined);
+  for (const laneValue of unknown.sort((a, b) => a.value.serial - b.value.serial)) {
+    const word = workOut(laneValue);
+    if (word !== undefined) laneValue.value.learn(laneValue.lane, word);
   }
 }

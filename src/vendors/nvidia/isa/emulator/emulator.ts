@@ -2,30 +2,30 @@
 import type { Dim3 } from "../../../../model/common.js";
 import { INSTRUCTION_BYTES } from "../instruction.js";
 import { executeControl, giveUp, skip } from "./control.js";
+import { type BranchBody, ControlFlow } from "./control-flow.js";
 import { execute } from "./execute.js";
-import { type Detour, Flow } from "./flow.js";
-import type { Launch } from "./launch.js";
-import { type Leap, Loops } from "./loops.js";
+import type { EmulatedLaunch } from "./launch.js";
+import { type LoopSkip, Loops } from "./loops.js";
 import { type Routine, type Step, targetOf } from "./program.js";
-import type { Touch } from "./touch.js";
+import type { MemoryAccess } from "./touch.js";
 import { ALL_LANES, WARP_SIZE } from "./value.js";
 import { Block, type Path, Warp } from "./warp.js";
 
 /** Every value keeps its history, so this bounds memory as well as time. */
 const MAX_STEPS_PER_BLOCK = 250_000;
-const PATIENT_ROUNDS = 40;
-const MAX_BLIND_ROUNDS = { withMemory: 256, without: 12 };
+const LONG_LOOP_ITERATIONS = 40;
+const MAX_UNDECIDED_EXITS = { withMemory: 256, without: 12 };
 const STEPS_PER_CLOCK_CHECK = 256;
 
 /** A callback that returns true ends the run. */
 export interface Watcher {
   /** Before lanes run the instruction at one of the machine's goals. */
   atGoal?(warp: Warp, path: Path): boolean;
-  touched?(touch: Touch): boolean;
+  onAccess?(access: MemoryAccess): boolean;
   /** Before a branch that cannot be decided is stepped round. */
-  skipping?(warp: Warp, detour: Detour): void;
+  skipping?(warp: Warp, body: BranchBody): void;
   /** The most rounds of a loop that may be left out. With this, long loops that hold no goal are also stepped round. */
-  mayLeap?(leap: Leap): number;
+  skipLimit?(loopSkip: LoopSkip): number;
 }
 
 export interface RunOptions {
@@ -39,19 +39,19 @@ export interface RunOptions {
 
 export type Outcome = "finished" | "stopped" | "out-of-budget";
 
-export class Machine {
-  private readonly flows = new Map<Routine, Flow>();
+export class Emulator {
+  private readonly flows = new Map<Routine, ControlFlow>();
 
   constructor(
-    readonly launch: Launch,
+    readonly launch: EmulatedLaunch,
     /** Where the warp of interest is known to have got to. */
     readonly goals: number[] = [],
   ) {}
 
-  flowAt(pc: number): Flow | undefined {
+  flowAt(pc: number): ControlFlow | undefined {
     const routine = this.launch.program.routineAt(pc);
     if (!routine) return undefined;
-    const flow = this.flows.get(routine) ?? new Flow(routine, this.goals);
+    const flow = this.flows.get(routine) ?? new ControlFlow(routine, this.goals);
     this.flows.set(routine, flow);
     return flow;
   }
@@ -77,12 +77,12 @@ class Run {
   private readonly loops = new Map<Warp, Loops>();
 
   constructor(
-    private readonly machine: Machine,
+    private readonly emulator: Emulator,
     private readonly options: RunOptions,
   ) {}
 
   block(block: Block, warps: Warp[]): Outcome {
-    const limit = this.options.watcher.mayLeap?.bind(this.options.watcher);
+    const limit = this.options.watcher.skipLimit?.bind(this.options.watcher);
     if (limit) for (const warp of warps) this.loops.set(warp, new Loops(warp, limit));
     if (this.options.isLate()) return "out-of-budget";
     while (warps.some(({ paths }) => paths.length > 0)) {
@@ -101,7 +101,7 @@ class Run {
     const waiting = warps.flatMap(({ paths }) => paths);
     const { votes } = block;
     const count = votes.filter(Boolean).length;
-    const barrier = waiting[0] && this.machine.launch.program.at(waiting[0].pc - INSTRUCTION_BYTES);
+    const barrier = waiting[0] && this.emulator.launch.program.at(waiting[0].pc - INSTRUCTION_BYTES);
     const holds = barrier?.instruction.modifiers.includes("AND") ? count === votes.length : count > 0;
     const isKnown = block.followsShared && !votes.includes(undefined) && warps.every(({ doubtful }) => doubtful === 0);
     if (votes.length > 0) block.reduction = isKnown ? { count, holds } : undefined;
@@ -112,7 +112,7 @@ class Run {
   /** Runs a path up to its next jump, or to where other lanes of the warp stand. */
   private path(warp: Warp, path: Path): Outcome | undefined {
     const { watcher, isLate } = this.options;
-    const { launch, goals } = this.machine;
+    const { launch, goals } = this.emulator;
     const loops = this.loops.get(warp);
     const replace = (paths: Path[]): undefined => void warp.paths.splice(warp.paths.indexOf(path), 1, ...paths);
     do {
@@ -123,38 +123,40 @@ class Run {
       if (!step || step.instruction.unit === "unknown") return replace(giveUp(warp, path.lanes));
       const executed = loops?.note(step, path.lanes);
       if (step.instruction.unit === "control") return replace(this.control(warp, step, path.lanes));
-      const touch = execute(warp, step, path.lanes);
-      if (executed) executed.touch = touch;
+      const access = execute(warp, step, path.lanes);
+      if (executed) executed.access = access;
       path.pc += INSTRUCTION_BYTES;
-      if (touch && watcher.touched?.(touch)) return "stopped";
+      if (access && watcher.onAccess?.(access)) return "stopped";
     } while (warp.paths.length === 1 || !warp.paths.some((other) => other !== path && other.pc === path.pc));
     return undefined;
   }
 
   private control(warp: Warp, step: Step, lanes: number): Path[] {
-    const paths = executeControl(warp, step, lanes, (at) => this.detour(warp, at));
+    const paths = executeControl(warp, step, lanes, (at) => this.bodyOf(warp, at));
     const loops = this.loops.get(warp);
     if (!loops || step.instruction.name !== "BRA" || targetOf(step) > step.pc) return paths;
     const again = paths.find(({ pc }) => pc === targetOf(step));
-    loops.cameRound(step, again?.lanes ?? 0);
-    const detour = loops.roundsAt(step.pc) > PATIENT_ROUNDS && this.machine.flowAt(step.pc)?.detour(step.pc);
-    if (!again || !detour || detour.join === undefined || detour.effects.unbounded) return paths;
-    if (this.machine.goals.some((goal) => detour.between.has(goal))) return paths;
-    loops.skipped(detour);
-    warp.block.hurried = true;
-    return [...paths.filter((path) => path !== again), ...skip(warp, again.lanes, detour)];
+    loops.iterated(step, again?.lanes ?? 0);
+    const body = loops.iterationsAt(step.pc) > LONG_LOOP_ITERATIONS && this.emulator.flowAt(step.pc)?.bodyOf(step.pc);
+    if (!again || !body || body.join === undefined || body.effects.unbounded) return paths;
+    if (this.emulator.goals.some((goal) => body.between.has(goal))) return paths;
+    loops.skipped(body);
+    warp.block.skippedLoops = true;
+    return [...paths.filter((path) => path !== again), ...skip(warp, again.lanes, body)];
   }
 
-  private detour(warp: Warp, step: Step): Detour | undefined {
-    const detour = this.machine.flowAt(step.pc)?.detour(step.pc);
-    if (!detour) return undefined;
-    const blindRounds = (warp.blindRounds.get(step) ?? 0) + Number(detour.leaves);
-    warp.blindRounds.set(step, blindRounds);
-    const limit = this.machine.launch.memory.hasAnswered ? MAX_BLIND_ROUNDS.withMemory : MAX_BLIND_ROUNDS.without;
-    if (blindRounds > limit) return { ...detour, join: undefined };
-    this.options.watcher.skipping?.(warp, detour);
-    this.loops.get(warp)?.skipped(detour);
-    return detour;
+  private bodyOf(warp: Warp, step: Step): BranchBody | undefined {
+    const body = this.emulator.flowAt(step.pc)?.bodyOf(step.pc);
+    if (!body) return undefined;
+    const undecidedExits = (warp.undecidedExits.get(step) ?? 0) + Number(body.leaves);
+    warp.undecidedExits.set(step, undecidedExits);
+    const limit = this.emulator.launch.memory.hasAnswered
+      ? MAX_UNDECIDED_EXITS.withMemory
+      : MAX_UNDECIDED_EXITS.without;
+    if (undecidedExits > limit) return { ...body, join: undefined };
+    this.options.watcher.skipping?.(warp, body);
+    this.loops.get(warp)?.skipped(body);
+    return body;
   }
 }
 

@@ -1,21 +1,21 @@
 /** Works the faulting access out from the core's registers, with only the straight run of code around it. */
 
+import { type ControlFlow, isConditional } from "../../isa/emulator/control-flow.js";
 import { execute } from "../../isa/emulator/execute.js";
-import { type Flow, isConditional } from "../../isa/emulator/flow.js";
-import type { Touch } from "../../isa/emulator/touch.js";
+import type { MemoryAccess } from "../../isa/emulator/touch.js";
 import { Value } from "../../isa/emulator/value.js";
 import { Block, Warp } from "../../isa/emulator/warp.js";
 import { INSTRUCTION_BYTES } from "../../isa/instruction.js";
-import type { Case } from "./case.js";
+import type { Context } from "./context.js";
 import { learnFromCore, type Stop, valuesOf } from "./registers.js";
-import type { Witnesses } from "./verdict.js";
+import type { Participation } from "./validity.js";
 
-export interface Sighting extends Witnesses {
-  touch: Touch;
+export interface RecoveredAccess extends Participation {
+  access: MemoryAccess;
 }
 
 /** How the lanes at a stop got there from the faulting instruction. */
-export interface Aftermath {
+export interface PathToStop {
   stop: Stop;
   /** The instructions that may have run since. */
   since: number[];
@@ -23,55 +23,55 @@ export interface Aftermath {
   straight: boolean;
 }
 
-const span = (from: number, to: number): number[] =>
+const pcsBetween = (from: number, to: number): number[] =>
   Array.from({ length: (to - from) / INSTRUCTION_BYTES }, (_, at) => from + at * INSTRUCTION_BYTES);
 
-export function aftermathOf({ pc }: Case, flow: Flow, stops: Stop[]): Aftermath | undefined {
+export function pathToStop({ pc }: Context, flow: ControlFlow, stops: Stop[]): PathToStop | undefined {
   for (const stop of stops) {
     if (stop.pc === pc) return { stop, since: [], straight: true };
     const since = flow.between(pc, stop.pc);
     if (!since) continue;
     const straight = stop.pc > pc && flow.straightStart(stop.pc) <= pc;
-    return { stop, since: straight ? span(pc + INSTRUCTION_BYTES, stop.pc) : since, straight };
+    return { stop, since: straight ? pcsBetween(pc + INSTRUCTION_BYTES, stop.pc) : since, straight };
   }
   return undefined;
 }
 
 /** A load holds the warp where its result is needed. After anything else, a loop may have come round again. */
-export function holdsTheWarp({ step, use }: Touch, flow: Flow): boolean {
+export function stallsTheWarp({ step, use }: MemoryAccess, flow: ControlFlow): boolean {
   return (use.kind === "read" && !use.copyTo) || !flow.isInLoop(step.pc);
 }
 
 /** `seed` holds registers that are known not to have changed since an earlier point. */
 export function fromRegisters(
-  given: Case,
-  flow: Flow,
-  after: Aftermath,
+  context: Context,
+  flow: ControlFlow,
+  path: PathToStop,
   index: number,
-  seed: (Value | undefined)[] = [],
-): Sighting | undefined {
-  const { stop, since, straight } = after;
-  const warp = new Warp(new Block(given.launch, stop.state.block, false), index, stop.lanes);
-  for (const [slot, value] of seed.entries()) warp.registers[slot] ??= value;
-  const run = (pc: number): Touch | undefined => {
-    const step = given.program.at(pc);
+  unchanged: (Value | undefined)[] = [],
+): RecoveredAccess | undefined {
+  const { stop, since, straight } = path;
+  const warp = new Warp(new Block(context.launch, stop.state.block, false), index, stop.lanes);
+  for (const [slot, value] of unchanged.entries()) warp.registers[slot] ??= value;
+  const run = (pc: number): MemoryAccess | undefined => {
+    const step = context.program.at(pc);
     return step && step.instruction.unit !== "control" ? execute(warp, step, stop.lanes) : undefined;
   };
-  for (const pc of span(flow.straightStart(given.pc), given.pc)) run(pc);
-  const touch = run(given.pc);
+  for (const pc of pcsBetween(flow.straightStart(context.pc), context.pc)) run(pc);
+  const access = run(context.pc);
   const effects = flow.effectsOf(since);
-  if (!touch || effects.unbounded) return undefined;
-  if (stop.pc === given.pc)
-    for (const { slot } of touch.step.instruction.outputs) warp.write(slot, Value.unknown(), stop.lanes);
+  if (!access || effects.unbounded) return undefined;
+  if (stop.pc === context.pc)
+    for (const { slot } of access.step.instruction.outputs) warp.write(slot, Value.unknown(), stop.lanes);
   if (straight) for (const pc of since) run(pc);
   else for (const slot of effects.slots) warp.write(slot, Value.unknown(), stop.lanes);
-  learnFromCore(warp, stop, stop.lanes, valuesOf(touch));
+  learnFromCore(warp, stop, stop.lanes, valuesOf(access));
 
   const mayLeave = since.some((pc) => {
-    const step = given.program.at(pc);
+    const step = context.program.at(pc);
     return step && /^(BRA|EXIT)$/.test(step.instruction.name) && isConditional(step);
   });
   const isAllHere = stop.state.lanes.every(({ pc }) => Number(pc) === stop.pc) && stop.lanes === -1;
-  const isSure = straight || flow.dominates(given.pc, stop.pc);
-  return { touch, sure: isSure ? stop.lanes : 0, complete: holdsTheWarp(touch, flow) && (!mayLeave || isAllHere) };
+  const isSure = straight || flow.dominates(context.pc, stop.pc);
+  return { access, sure: isSure ? stop.lanes : 0, complete: stallsTheWarp(access, flow) && (!mayLeave || isAllHere) };
 }

@@ -1,0 +1,59 @@
+/** How far a loop may leap without passing the round in which something goes wrong. */
+import { Evolution, iterationsBefore, slopeOf } from "../../isa/emulator/induction.js";
+import type { LoopSkip } from "../../isa/emulator/loops.js";
+import { hasLane, lanesOf } from "../../isa/emulator/value.js";
+import type { Outlier } from "./block-order.js";
+import type { Context } from "./context.js";
+import { coreWord, type Stop } from "./registers.js";
+import { PAGE_BYTES } from "./validity.js";
+
+const least = (iterations: number[]): number => iterations.reduce((a, b) => Math.min(a, b), Number.POSITIVE_INFINITY);
+
+/** Until an address that moves evenly comes to one of its marks. */
+function iterationsToMarks(
+  { access, before }: LoopSkip["accesses"][number],
+  marksOf: (address: number) => number[],
+): number {
+  return least(
+    lanesOf(access.lanes & access.known & before.known).flatMap((lane) => {
+      const address = access.address(lane);
+      return marksOf(address).map((mark) => iterationsBefore(mark - address, address - before.address(lane)));
+    }),
+  );
+}
+
+/** Until the faulting instruction leaves its buffer, or outside of one, its page. */
+export function iterationsToEdge(context: Context, { accesses }: LoopSkip): number {
+  const edgesOf = (address: number): number[] => {
+    const page = address - (address % PAGE_BYTES);
+    const { start, end } = context.liveRangeAt(address) ?? { start: page, end: page + PAGE_BYTES };
+    return [start - 1, end];
+  };
+  const own = accesses.filter(
+    ({ access, evolution }) => access.step.pc === context.pc && evolution === Evolution.linear,
+  );
+  return least(own.map((pair) => (pair.access.isWide ? iterationsToMarks(pair, edgesOf) : 0)));
+}
+
+/** Until a counter has the value that it has in the core. */
+export function iterationsToCore(stop: Stop, { warp, lanes, evolutions, before }: LoopSkip): number {
+  const state = stop.state.lanes.find(({ lane }) => hasLane(lanes & stop.lanes, lane));
+  const counters = [...evolutions].filter(([, evolution]) => evolution === Evolution.linear);
+  return least(
+    counters.flatMap(([slot]) => {
+      const [now, earlier, word] = [warp.read(slot), before[slot], state && coreWord(stop, state, slot)];
+      if (!state || !earlier || word === undefined) return [];
+      const [distance, slope] = [(word - now.word(state.lane)) | 0, slopeOf(now, earlier, state.lane)];
+      return distance % slope === 0 ? iterationsBefore(distance, slope) : [];
+    }),
+  );
+}
+
+/** Where the faulting address comes from data: until the loads of that data come to a suspicious element. */
+export function iterationsToOutliers(context: Context, { accesses }: LoopSkip, outliers: Outlier[]): number {
+  if (!accesses.some(({ access, evolution }) => access.step.pc === context.pc && evolution === Evolution.irregular))
+    return Number.POSITIVE_INFINITY;
+  const loads = accesses.filter(({ access }) => outliers.some(({ pc }) => pc === access.step.pc));
+  if (loads.length === 0 || loads.some(({ evolution }) => evolution !== Evolution.linear)) return 0;
+  return least(loads.map((load) => iterationsToMarks(load, () => outliers.map(({ address }) => address))));
+}
