@@ -3,8 +3,8 @@ import type { Cubin } from "../../../../src/vendors/nvidia/isa/cubin.js";
 import { Emulator, type Watcher } from "../../../../src/vendors/nvidia/isa/emulator/emulator.js";
 import { EmulatedLaunch } from "../../../../src/vendors/nvidia/isa/emulator/launch.js";
 import { Program } from "../../../../src/vendors/nvidia/isa/emulator/program.js";
-import type { MemoryAccess } from "../../../../src/vendors/nvidia/isa/emulator/touch.js";
-import { lanesOf } from "../../../../src/vendors/nvidia/isa/emulator/value.js";
+import { lanesOf, type MemoryAccess } from "../../../../src/vendors/nvidia/isa/emulator/value.js";
+import type { Warp } from "../../../../src/vendors/nvidia/isa/emulator/warp.js";
 import { loadKernel } from "./cubins.js";
 
 const [INPUT, OUTPUT] = [0x7f00_ffff_fe00n, 0x7f20_0000_0000n];
@@ -34,9 +34,9 @@ export function interpret(cubin: Cubin, seed: number, input: Buffer, watcher: Wa
     },
   });
   const results = new Array(BUFFER_BYTES / 8).fill(undefined);
-  const onAccess = (access: MemoryAccess) => {
+  const onAccess = (access: MemoryAccess, warp: Warp) => {
     if (access.use.kind !== "write") return false;
-    const data = access.step.instruction.inputs.map((operand) => access.warp.operand(operand));
+    const data = access.step.instruction.inputs.map((operand) => warp.operand(operand));
     for (const lane of lanesOf(access.enabled & access.known & ~access.doubtful)) {
       const at = Number(access.exactAddress(lane) - OUTPUT);
       const words = data.map((value) => value.at(lane));

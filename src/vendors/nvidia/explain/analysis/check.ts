@@ -1,8 +1,8 @@
 /** For an assert or a trap: the element and the bound that sent a thread there. */
 
+import { evaluateLane } from "../../isa/emulator/evaluate.js";
 import { floatOf } from "../../isa/emulator/float.js";
 import type { LoopSkip } from "../../isa/emulator/loops.js";
-import { evaluateLane } from "../../isa/emulator/operation.js";
 import {
   ancestorsOf,
   type Computed,
@@ -12,8 +12,8 @@ import {
   originalOf,
   wordOf,
 } from "../../isa/emulator/provenance.js";
-import { firstLane, hasLane, type LaneValue, TAINT, Value } from "../../isa/emulator/value.js";
-import type { Condition, Path, Warp } from "../../isa/emulator/warp.js";
+import { type Condition, firstLane, hasLane, type LaneValue, TAINT, Value } from "../../isa/emulator/value.js";
+import type { Path, Warp } from "../../isa/emulator/warp.js";
 import { hasPairs, INSTRUCTION_BYTES } from "../../isa/instruction.js";
 import { elementsAmong } from "./blame.js";
 import { type Context, RUNNING_SHARE } from "./context.js";

@@ -1,8 +1,7 @@
 /** What the branches on the way to an access were decided by. */
 import { sole } from "../../../../util/lists.js";
 import { ancestorsOf, keyOf, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
-import { hasLane, type LaneValue } from "../../isa/emulator/value.js";
-import type { Decision } from "../../isa/emulator/warp.js";
+import { type Decision, hasLane, type LaneValue } from "../../isa/emulator/value.js";
 import type { AddressExpression } from "./address-expression.js";
 import { type Culprit, elementsAmong } from "./blame.js";
 

@@ -1,7 +1,7 @@
 /** From a fault's raw facts to its access, thread and cause. docs/causes.md tells how each is proven. */
 import { InputError } from "../../../../util/errors.js";
 import { isDecodable } from "../../isa/decode/decode.js";
-import type { Step } from "../../isa/emulator/program.js";
+import type { Step } from "../../isa/emulator/operation.js";
 import { learn, refresh } from "../../isa/emulator/provenance.js";
 import { lanesOf, TAINT } from "../../isa/emulator/value.js";
 import { formatInstruction } from "../../isa/format.js";

@@ -3,8 +3,7 @@
  * whole formula, since the high word only carries it on.
  */
 import { ancestorsOf, type Computed, keyOf, originalOf, wordOf } from "../../isa/emulator/provenance.js";
-import type { MemoryAccess } from "../../isa/emulator/touch.js";
-import type { LaneValue } from "../../isa/emulator/value.js";
+import type { LaneValue, MemoryAccess } from "../../isa/emulator/value.js";
 import { type Context, OutOfTime } from "./context.js";
 import { joined, otherHalf, parameterOf } from "./pointer.js";
 

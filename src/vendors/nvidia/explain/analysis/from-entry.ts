@@ -3,8 +3,7 @@ import { STACK_POINTER } from "../../dump/threads.js";
 import type { ControlFlow } from "../../isa/emulator/control-flow.js";
 import type { Emulator, Watcher } from "../../isa/emulator/emulator.js";
 import { ancestorsOf, sourcesOf } from "../../isa/emulator/provenance.js";
-import type { MemoryAccess } from "../../isa/emulator/touch.js";
-import { firstLane, lanesOf, type Value } from "../../isa/emulator/value.js";
+import { firstLane, lanesOf, type MemoryAccess, type Value } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
 import { type Context, RUNNING_SHARE } from "./context.js";
 import { type RecoveredAccess, stallsTheWarp } from "./from-registers.js";
@@ -70,10 +69,9 @@ class WarpTracker implements Watcher {
         : Number.POSITIVE_INFINITY;
   }
 
-  onAccess(access: MemoryAccess): boolean {
-    if (access.step.pc !== this.context.pc || access.warp.index !== this.target.index || access.lanes === 0)
-      return false;
-    if (!this.emulation.first) this.begin(access);
+  onAccess(access: MemoryAccess, warp: Warp): boolean {
+    if (access.step.pc !== this.context.pc || warp.index !== this.target.index || access.lanes === 0) return false;
+    if (!this.emulation.first) this.begin(access, warp);
     for (const lane of lanesOf(access.enabled & access.known & ~access.doubtful)) {
       const address = access.address(lane);
       const isAway = address < this.buffer.start || address >= this.buffer.end;
@@ -84,10 +82,10 @@ class WarpTracker implements Watcher {
     return false;
   }
 
-  private begin(access: MemoryAccess): void {
+  private begin(access: MemoryAccess, warp: Warp): void {
     this.emulation.first = access;
-    this.emulation.stackPointer = access.warp.registers[STACK_POINTER];
-    this.keepUnchanged(access.warp);
+    this.emulation.stackPointer = warp.registers[STACK_POINTER];
+    this.keepUnchanged(warp);
     const region = pointerOf(this.context, access, lanesOf(access.lanes)[0] ?? 0)?.region;
     if (region) this.buffer = { start: Number(region.start), end: Number(region.start) + region.bytes };
   }

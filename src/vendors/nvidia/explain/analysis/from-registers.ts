@@ -2,8 +2,7 @@
 
 import { type ControlFlow, isConditional } from "../../isa/emulator/control-flow.js";
 import { execute } from "../../isa/emulator/execute.js";
-import type { MemoryAccess } from "../../isa/emulator/touch.js";
-import { Value } from "../../isa/emulator/value.js";
+import { type MemoryAccess, Value } from "../../isa/emulator/value.js";
 import { Block, Warp } from "../../isa/emulator/warp.js";
 import { INSTRUCTION_BYTES } from "../../isa/instruction.js";
 import type { Context } from "./context.js";

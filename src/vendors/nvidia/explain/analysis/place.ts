@@ -2,8 +2,7 @@
 import type { Access } from "../../../../model/kernel.js";
 import { formatBytes, hex, plural } from "../../../../util/units.js";
 import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
-import type { MemoryAccess } from "../../isa/emulator/touch.js";
-import { hasLane } from "../../isa/emulator/value.js";
+import { hasLane, type MemoryAccess } from "../../isa/emulator/value.js";
 import type { MemoryUse } from "../../isa/instruction.js";
 import { type Context, isUsable } from "./context.js";
 import { labelOf } from "./element.js";

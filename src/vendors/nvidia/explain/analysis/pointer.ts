@@ -3,8 +3,7 @@ import { wordsIn } from "../../../../execution/launches.js";
 import type { Region } from "../../../../execution/record.js";
 import { ADDRESS_BANK } from "../../isa/emulator/launch.js";
 import { ancestorsOf, type Loaded, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
-import type { MemoryAccess } from "../../isa/emulator/touch.js";
-import type { LaneValue } from "../../isa/emulator/value.js";
+import type { LaneValue, MemoryAccess } from "../../isa/emulator/value.js";
 import type { Context } from "./context.js";
 import type { Parameter } from "./site.js";
 

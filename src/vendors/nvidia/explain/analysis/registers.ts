@@ -1,8 +1,7 @@
 /** Holds a re-executed warp against the registers in the core. */
 
 import { learn, originalOf, refresh } from "../../isa/emulator/provenance.js";
-import type { MemoryAccess } from "../../isa/emulator/touch.js";
-import { hasLane, lanesOf, maskOf, TAINT, type Value } from "../../isa/emulator/value.js";
+import { hasLane, lanesOf, type MemoryAccess, maskOf, TAINT, type Value } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
 import { FILES, isFixedSlot } from "../../isa/instruction.js";
 import type { LaneState, WarpState } from "./site.js";

@@ -1,8 +1,7 @@
 /** Finds the faulting access of a warp that the core still holds. */
 import type { Dim3 } from "../../../../model/common.js";
 import { STACK_POINTER } from "../../dump/threads.js";
-import type { MemoryAccess } from "../../isa/emulator/touch.js";
-import { hasLane, lanesOf, TAINT, WARP_SIZE } from "../../isa/emulator/value.js";
+import { hasLane, lanesOf, type MemoryAccess, TAINT, WARP_SIZE } from "../../isa/emulator/value.js";
 import type { Context } from "./context.js";
 import { type Emulation, emulateWarp, type TargetWarp } from "./from-entry.js";
 import { fromRegisters, pathToStop, type RecoveredAccess } from "./from-registers.js";

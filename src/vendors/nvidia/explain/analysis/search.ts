@@ -4,8 +4,8 @@ import { plural } from "../../../../util/units.js";
 import type { Emulator } from "../../isa/emulator/emulator.js";
 import type { LoopSkip } from "../../isa/emulator/loops.js";
 import { ancestorsOf, sourcesOf } from "../../isa/emulator/provenance.js";
-import type { MemoryAccess } from "../../isa/emulator/touch.js";
-import { firstLane, hasLane, lanesOf } from "../../isa/emulator/value.js";
+import { firstLane, hasLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
+import type { Warp } from "../../isa/emulator/warp.js";
 import { blockCount, blockIndex, blockOrder, type Outlier } from "./block-order.js";
 import { type Context, RUNNING_SHARE } from "./context.js";
 import { dtypeAt } from "./element.js";
@@ -84,13 +84,12 @@ class Search {
   private watch(block: number, see: (access: MemoryAccess) => boolean, only?: number): boolean {
     const { context, entry, isLate } = this;
     let [isLost, isAllKnown] = [false, true];
-    const onAccess = (access: MemoryAccess): boolean => {
+    const onAccess = (access: MemoryAccess, warp: Warp): boolean => {
       if (access.step.pc !== context.pc || access.lanes === 0) return false;
       this.sample ??= access;
       this.knowsAddresses ||= (access.lanes & access.known) !== 0;
       isAllKnown &&= (access.lanes & ~access.known) === 0;
-      isLost ||=
-        access.warp.block.skippedLoops && (access.lanes & ~(access.known & access.enabled & ~access.doubtful)) !== 0;
+      isLost ||= warp.block.skippedLoops && (access.lanes & ~(access.known & access.enabled & ~access.doubtful)) !== 0;
       return see(access);
     };
     const skipLimit = (loopSkip: LoopSkip): number =>

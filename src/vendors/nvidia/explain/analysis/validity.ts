@@ -1,8 +1,7 @@
 /** Decides which lanes of an access faulted. No core says so: it has to follow from their addresses. */
 import type { Region } from "../../../../execution/record.js";
 import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
-import type { MemoryAccess } from "../../isa/emulator/touch.js";
-import { hasLane, lanesOf } from "../../isa/emulator/value.js";
+import { hasLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import { type Context, isUsable } from "./context.js";
 import { pointerOf } from "./pointer.js";
 

@@ -1,6 +1,6 @@
 /** Instructions whose result depends on other lanes. Each gives its outputs for the `lanes` that run it together. */
 import { INSTRUCTION_BYTES } from "../instruction.js";
-import type { Step } from "./program.js";
+import type { Step } from "./operation.js";
 import { firstLane, gather, hasLane, type LaneValue, lanesOf, maskOf, OPAQUE, TAINT, Value } from "./value.js";
 import type { Warp } from "./warp.js";
 

@@ -1,6 +1,7 @@
 /** A routine's control-flow graph: what may run between two points, for when the way taken is not known. */
 import { FILES, INSTRUCTION_BYTES, isFixedSlot, SLOT_COUNT } from "../instruction.js";
-import { type Routine, type Step, targetOf } from "./program.js";
+import type { Step } from "./operation.js";
+import { type Routine, targetOf } from "./program.js";
 
 /** What some instructions may change. */
 export interface Effects {

@@ -2,7 +2,8 @@
 import { INSTRUCTION_BYTES, isPredicateSlot } from "../instruction.js";
 import { type BranchBody, CALL_CLOBBERS } from "./control-flow.js";
 import { ADDRESS_BANK } from "./launch.js";
-import { type Step, targetOf } from "./program.js";
+import type { Step } from "./operation.js";
+import { targetOf } from "./program.js";
 import { firstLane, lanesOf, Value } from "./value.js";
 import type { Path, Warp } from "./warp.js";
 

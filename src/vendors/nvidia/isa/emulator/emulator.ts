@@ -6,9 +6,9 @@ import { type BranchBody, ControlFlow } from "./control-flow.js";
 import { execute } from "./execute.js";
 import type { EmulatedLaunch } from "./launch.js";
 import { type LoopSkip, Loops } from "./loops.js";
-import { type Routine, type Step, targetOf } from "./program.js";
-import type { MemoryAccess } from "./touch.js";
-import { ALL_LANES, WARP_SIZE } from "./value.js";
+import type { Step } from "./operation.js";
+import { type Routine, targetOf } from "./program.js";
+import { ALL_LANES, type MemoryAccess, WARP_SIZE } from "./value.js";
 import { Block, type Path, Warp } from "./warp.js";
 
 /** Every value keeps its history, so this bounds memory as well as time. */
@@ -21,7 +21,7 @@ const STEPS_PER_CLOCK_CHECK = 256;
 export interface Watcher {
   /** Before lanes run the instruction at one of the machine's goals. */
   atGoal?(warp: Warp, path: Path): boolean;
-  onAccess?(access: MemoryAccess): boolean;
+  onAccess?(access: MemoryAccess, warp: Warp): boolean;
   /** Before a branch that cannot be decided is stepped round. */
   skipping?(warp: Warp, body: BranchBody): void;
   /** The most rounds of a loop that may be left out. With this, long loops that hold no goal are also stepped round. */
@@ -126,7 +126,7 @@ class Run {
       const access = execute(warp, step, path.lanes);
       if (executed) executed.access = access;
       path.pc += INSTRUCTION_BYTES;
-      if (access && watcher.onAccess?.(access)) return "stopped";
+      if (access && watcher.onAccess?.(access, warp)) return "stopped";
     } while (warp.paths.length === 1 || !warp.paths.some((other) => other !== path && other.pc === path.pc));
     return undefined;
   }

@@ -1,11 +1,10 @@
 /** Executes one instruction that does not jump. */
 import { isFixedSlot } from "../instruction.js";
 import { COLLECTIVES } from "./collective.js";
+import { evaluate } from "./evaluate.js";
 import { executeAccess } from "./load-store.js";
-import { evaluate } from "./operation.js";
-import type { Step } from "./program.js";
-import { MemoryAccess } from "./touch.js";
-import { LITERAL, TAINT, Value } from "./value.js";
+import type { Step } from "./operation.js";
+import { LITERAL, type MemoryAccess, TAINT, Value } from "./value.js";
 import { assuming, type Warp } from "./warp.js";
 
 /** Gives the access, if the instruction is one. */
@@ -14,7 +13,7 @@ export function execute(warp: Warp, step: Step, reached: number): MemoryAccess |
   const condition = warp.condition(guard);
   const lanes = reached & ~condition.value.lanesWhere(!condition.wanted);
   const conditions = memory?.enable ? [condition, warp.condition(memory.enable)] : [condition];
-  const access = memory && new MemoryAccess(warp, step, memory, reached, conditions);
+  const access = memory && warp.access(step, memory, reached, conditions);
   if (lanes === 0) return access;
 
   // A 16-bit value is put in a register by a permute that keeps the other half, even if nothing was ever there.
@@ -24,7 +23,7 @@ export function execute(warp: Warp, step: Step, reached: number): MemoryAccess |
   const unsure = lanes & ~condition.value.known;
   const inputs = unsure === 0 ? operands : operands.map((value) => assuming(condition, value));
   let results: (Value | undefined)[] = [];
-  if (access) results = executeAccess(access, inputs);
+  if (access) results = executeAccess(warp, access, inputs);
   else if (step.operation) results = evaluate(step, inputs, lanes);
   else if (unit === "collective" && unsure === 0) results = COLLECTIVES[name]?.(inputs, lanes, step, warp) ?? [];
   if (clobbersShared) {

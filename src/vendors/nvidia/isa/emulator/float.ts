@@ -1,7 +1,7 @@
 /** What the single-precision instructions compute, bit for bit but for the reciprocal. */
 import type { Instruction } from "../instruction.js";
 import { comparison, ignoresOtherSide, isSet, type Operation, single, type Words } from "./operation.js";
-import { TAINT, type Value } from "./value.js";
+import { TAINT } from "./value.js";
 
 const scratch = new DataView(new ArrayBuffer(4));
 const CANONICAL_NAN = 0x7fffffff;
@@ -122,18 +122,13 @@ function minMax(instruction: Instruction): Operation {
 }
 
 /** An integer division starts from its divisor rounded up, and then corrects whatever the reciprocal got wrong. */
-function startsDivision(divisor: Value | undefined): boolean {
-  let source = divisor?.origin;
-  while (source?.kind === "merged") source = source.fresh.origin;
-  const instruction = source?.kind === "computed" ? source.step.instruction : undefined;
-  return instruction?.name === "I2F" && instruction.modifiers.includes("RP");
-}
+const startsDivision = (source?: Instruction): boolean => source?.name === "I2F" && source.modifiers.includes("RP");
 
 function reciprocal(instruction: Instruction): Operation {
   const a = inputWord(instruction, 0);
   return {
     ...single((x) => flushed(wordOf(1 / floatOf(flushed(a(x)))))),
-    taint: (inputs) => (startsDivision(inputs[0]) ? TAINT.dividing : TAINT.approximate),
+    taint: (source) => (startsDivision(source) ? TAINT.dividing : TAINT.approximate),
   };
 }
 

@@ -1,8 +1,7 @@
 /** Proves from two rounds of a loop how each register goes on changing, and for how many rounds that holds. */
 import { type Instruction, isFixedSlot, isPredicateSlot, type Operand } from "../instruction.js";
-import type { Step } from "./program.js";
-import type { MemoryAccess } from "./touch.js";
-import { lanesOf, type Value } from "./value.js";
+import type { Step } from "./operation.js";
+import { lanesOf, type MemoryAccess, type Value } from "./value.js";
 
 /** The same in every round; changed by the same amount in every round; or neither. */
 export const Evolution = { invariant: 0, linear: 1, irregular: 2 } as const;

@@ -1,8 +1,8 @@
 /** Executes loads, stores, atomics and asynchronous copies. */
 import { WINDOW_BYTES } from "./launch.js";
 import { type ChipMemory, extended } from "./memory.js";
-import { MemoryAccess } from "./touch.js";
-import { gather, hasLane, type LaneValue, lanesOf, merge, OPAQUE, Value } from "./value.js";
+import { gather, hasLane, type LaneValue, lanesOf, type MemoryAccess, merge, OPAQUE, Value } from "./value.js";
+import type { Warp } from "./warp.js";
 
 const LOAD_TAINT_BITS = 28;
 
@@ -19,13 +19,13 @@ export function loadedWord(access: MemoryAccess, word: number, lane: number): nu
   return raw === undefined || wordBytes(access) === 4 ? raw : extended(raw, wordBytes(access), isSigned(access));
 }
 
-function loadFromDevice(access: MemoryAccess, word: number, lanes: number[]): Value {
+function loadFromDevice(warp: Warp, access: MemoryAccess, word: number, lanes: number[]): Value {
   const value = Value.unknown(
     { kind: "loaded", access, word },
     access.taint | (1 << ((access.step.pc / 16) % LOAD_TAINT_BITS)),
   );
   access.loaded[word] = value;
-  if (!access.warp.block.launch.facts.read) return value;
+  if (!warp.block.launch.facts.read) return value;
   for (const lane of lanes) {
     const loaded = loadedWord(access, word, lane);
     if (loaded !== undefined) value.learn(lane, loaded);
@@ -33,26 +33,26 @@ function loadFromDevice(access: MemoryAccess, word: number, lanes: number[]): Va
   return value;
 }
 
-function chipMemory(access: MemoryAccess, lane: number): ChipMemory | undefined {
+function chipMemory(warp: Warp, access: MemoryAccess, lane: number): ChipMemory | undefined {
   const space = access.spaceOf(access.address(lane));
-  return space === "shared" ? access.warp.block.shared : space === "local" ? access.warp.local(lane) : undefined;
+  return space === "shared" ? warp.block.shared : space === "local" ? warp.local(lane) : undefined;
 }
 
 const chipAddress = (access: MemoryAccess, lane: number): number => access.address(lane) % WINDOW_BYTES;
 
-function loadFromChip(access: MemoryAccess, word: number, lanes: number[]): Value {
-  const { shared, seesShared } = access.warp.block;
+function loadFromChip(warp: Warp, access: MemoryAccess, word: number, lanes: number[]): Value {
+  const { shared, seesShared } = warp.block;
   const laneValues: (LaneValue | undefined)[] = [];
   for (const lane of lanes) {
-    const memory = chipMemory(access, lane);
+    const memory = chipMemory(warp, access, lane);
     if (memory === shared && !seesShared) continue;
     laneValues[lane] = memory?.load(chipAddress(access, lane) + 4 * word, wordBytes(access), isSigned(access));
   }
   return gather(laneValues);
 }
 
-function loadConstant(access: MemoryAccess, word: number, lanes: number[]): Value {
-  const { launch } = access.warp.block;
+function loadConstant(warp: Warp, access: MemoryAccess, word: number, lanes: number[]): Value {
+  const { launch } = warp.block;
   const constantOf = (lane: number): Value => {
     const offset = access.address(lane) + 4 * word;
     const whole = launch.constant(access.operand.bank ?? 0, (offset & ~3) % WINDOW_BYTES);
@@ -67,24 +67,24 @@ function loadConstant(access: MemoryAccess, word: number, lanes: number[]): Valu
   return gather(laneValues);
 }
 
-function load(access: MemoryAccess, word: number): Value {
+function load(warp: Warp, access: MemoryAccess, word: number): Value {
   const { space } = access.operand;
-  if (space === "shared" && !access.warp.block.seesShared) return Value.unknown();
+  if (space === "shared" && !warp.block.seesShared) return Value.unknown();
   const lanes = lanesOf(access.lanes & access.known);
-  if (space === "constant") return loadConstant(access, word, lanes);
-  if (space === "global") return loadFromDevice(access, word, lanes);
-  if (space !== "generic") return loadFromChip(access, word, lanes);
-  const onChip = lanes.reduce((mask, lane) => (chipMemory(access, lane) ? mask | (1 << lane) : mask), 0);
-  const device = loadFromDevice(access, word, lanes);
-  return onChip === 0 ? device : merge(onChip, loadFromChip(access, word, lanesOf(onChip)), device);
+  if (space === "constant") return loadConstant(warp, access, word, lanes);
+  if (space === "global") return loadFromDevice(warp, access, word, lanes);
+  if (space !== "generic") return loadFromChip(warp, access, word, lanes);
+  const onChip = lanes.reduce((mask, lane) => (chipMemory(warp, access, lane) ? mask | (1 << lane) : mask), 0);
+  const device = loadFromDevice(warp, access, word, lanes);
+  return onChip === 0 ? device : merge(onChip, loadFromChip(warp, access, word, lanesOf(onChip)), device);
 }
 
-function storeLane(access: MemoryAccess, lane: number, data: Value[], isKept: boolean): void {
-  const memory = chipMemory(access, lane);
+function storeLane(warp: Warp, access: MemoryAccess, lane: number, data: Value[], isKept: boolean): void {
+  const memory = chipMemory(warp, access, lane);
   if (!memory) return;
   const certain = isKept ? access.enabled & ~access.doubtful : 0;
   // A lane's own memory matters only if it came this way.
-  const sure = memory === access.warp.block.shared ? certain : access.enabled;
+  const sure = memory === warp.block.shared ? certain : access.enabled;
   const isSure = hasLane(sure, lane) && access.step.instruction.name !== "STSM";
   for (let word = 0; word < wordCount(access); word++) {
     const value = isSure ? data[word] : undefined;
@@ -92,52 +92,52 @@ function storeLane(access: MemoryAccess, lane: number, data: Value[], isKept: bo
   }
 }
 
-function storeAnywhere({ warp, operand: { space } }: MemoryAccess, lane: number): void {
+function storeAnywhere(warp: Warp, { operand: { space } }: MemoryAccess, lane: number): void {
   if (space !== "local") warp.block.shared.forget();
   if (space !== "shared") warp.local(lane).forget();
 }
 
 /** Without `data`, what is written is not known. */
-function store(access: MemoryAccess, data: Value[]): void {
-  const { block } = access.warp;
+function store(warp: Warp, access: MemoryAccess, data: Value[]): void {
+  const { block } = warp;
   const { space } = access.operand;
-  if (space === "global" || space === "generic") noteDeviceWrite(access);
+  if (space === "global" || space === "generic") noteDeviceWrite(warp, access);
   const isKept = block.followsShared || access.use.copyTo !== undefined;
   if (space === "global" || (space === "shared" && !block.seesShared && !(isKept && data.length > 0))) return;
   for (const lane of lanesOf(access.lanes)) {
-    if (hasLane(access.known, lane)) storeLane(access, lane, data, isKept);
-    else storeAnywhere(access, lane);
+    if (hasLane(access.known, lane)) storeLane(warp, access, lane, data, isKept);
+    else storeAnywhere(warp, access, lane);
   }
 }
 
-function noteDeviceWrite(access: MemoryAccess): void {
+function noteDeviceWrite(warp: Warp, access: MemoryAccess): void {
   if (access.first !== access) return;
   const [lane] = lanesOf(access.lanes & access.known);
-  if (lane !== undefined) access.warp.block.written.add(access.address(lane));
+  if (lane !== undefined) warp.block.written.add(access.address(lane));
 }
 
-function copyToShared(access: MemoryAccess): void {
-  const { warp, step, use, reached, conditions, enabled } = access;
+function copyToShared(warp: Warp, access: MemoryAccess): void {
+  const { step, use, reached, conditions, enabled } = access;
   const isFollowed = warp.block.followsShared || (warp.block.followsOwnCopies && wordCount(access) <= 2);
   if (!use.copyTo || !(isFollowed || warp.block.seesShared)) return;
   // A lane that is not enabled writes zeros, and ZFILL pads a part of the bytes.
   const isPlain = isFollowed && !step.instruction.modifiers.includes("ZFILL");
   const filling = merge(access.lanes, Value.unknown(), warp.block.launch.literal(0));
   const data = Array.from({ length: isPlain ? wordCount(access) : 0 }, (_, word) =>
-    merge(enabled, load(access, word), filling),
+    merge(enabled, load(warp, access, word), filling),
   );
-  store(new MemoryAccess(warp, step, use, reached, conditions.slice(0, 1), use.copyTo), data);
+  store(warp, warp.access(step, use, reached, conditions.slice(0, 1), use.copyTo), data);
 }
 
 /** Does the access, and gives the values of the instruction's outputs. An atomic's depend on timing, so are unknown. */
-export function executeAccess(access: MemoryAccess, inputs: Value[]): Value[] {
+export function executeAccess(warp: Warp, access: MemoryAccess, inputs: Value[]): Value[] {
   const { use, step } = access;
   const { outputs, name } = step.instruction;
-  if (use.copyTo) copyToShared(access);
-  else if (use.kind !== "read") store(access, use.kind === "write" ? inputs : []);
+  if (use.copyTo) copyToShared(warp, access);
+  else if (use.kind !== "read") store(warp, access, use.kind === "write" ? inputs : []);
   if (use.kind !== "read" || name === "LDSM") return outputs.map(() => Value.unknown());
   const { enabled } = access;
   return outputs.map((_, word) =>
-    use.enable ? merge(enabled, load(access, word), Value.unknown()) : load(access, word),
+    use.enable ? merge(enabled, load(warp, access, word), Value.unknown()) : load(warp, access, word),
   );
 }

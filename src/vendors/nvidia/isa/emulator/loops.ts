@@ -1,10 +1,10 @@
 /** Gets a warp through long loops, by leaping over rounds in which only counters and pointers move on. */
 import { madeUpInstruction } from "../instruction.js";
 import type { BranchBody } from "./control-flow.js";
+import { evaluate } from "./evaluate.js";
 import { Evolution, type Executed, type Induction, type Iteration, inductionOf, slopeOf } from "./induction.js";
 import { INTEGER_OPERATIONS } from "./integer.js";
-import { evaluate } from "./operation.js";
-import type { Step } from "./program.js";
+import type { Step } from "./operation.js";
 import { ALL_LANES, lanesOf, type Origin, Value } from "./value.js";
 import type { Warp } from "./warp.js";
 

@@ -4,22 +4,13 @@ import { INSTRUCTION_BYTES, type Instruction } from "../instruction.js";
 import { DOUBLE_OPERATIONS } from "./double.js";
 import { FLOAT_OPERATIONS } from "./float.js";
 import { INTEGER_OPERATIONS } from "./integer.js";
-import { invertedInputs, type Operation } from "./operation.js";
+import { invertedInputs, type Step } from "./operation.js";
 
 const OPERATIONS: Partial<Record<Instruction["unit"], typeof INTEGER_OPERATIONS>> = {
   integer: INTEGER_OPERATIONS,
   float: FLOAT_OPERATIONS,
   double: DOUBLE_OPERATIONS,
 };
-
-/** An instruction at its address. Code addresses have under 53 bits, so they are plain numbers. */
-export interface Step {
-  pc: number;
-  instruction: Instruction;
-  operation: Operation | undefined;
-  /** See `invertedInputs`. */
-  inverted: number;
-}
 
 /** One function's code, with the subroutines that the compiler placed in it. */
 export class Routine {

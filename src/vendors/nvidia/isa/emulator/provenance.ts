@@ -1,7 +1,7 @@
 /** Walks from a word back to what it was made from. */
 import { hasPairs, isPredicateSlot } from "../instruction.js";
+import { evaluateLane } from "./evaluate.js";
 import { loadedWord } from "./load-store.js";
-import { evaluateLane } from "./operation.js";
 import { hasLane, type LaneValue, type Origin, Value } from "./value.js";
 
 const ZERO = Value.of(0);

@@ -1,9 +1,11 @@
 /** What a register holds across a warp. A lane's word may be unknown, and every word knows where it came from. */
-import type { Step } from "./program.js";
-import type { MemoryAccess } from "./touch.js";
+import type { Dim3 } from "../../../../model/common.js";
+import type { AddressOperand, Instruction, MemoryUse, Space } from "../instruction.js";
+import type { Step } from "./operation.js";
 
 export const WARP_SIZE = 32;
 export const ALL_LANES = -1;
+const WORD = 2 ** 32;
 
 /** Bits of `Value.taint`. The lower ones each stand for some of the loads from device memory. */
 export const TAINT = {
@@ -78,6 +80,13 @@ export class Value {
     return new Value(ZEROS, 0, origin, taint);
   }
 
+  /** The arithmetic instruction that wrote it last, if one did. */
+  get source(): Instruction | undefined {
+    const { origin } = this;
+    if (origin.kind === "merged") return origin.fresh.source;
+    return origin.kind === "computed" ? origin.step.instruction : undefined;
+  }
+
   /** Meaningless in a lane that is not known. */
   word(lane: number): number {
     return this.words[lane] as number;
@@ -121,4 +130,114 @@ export function gather(from: (LaneValue | undefined)[]): Value {
     if (hasLane(laneValue.value.known, laneValue.lane)) gathered.learn(lane, laneValue.value.word(laneValue.lane));
   });
   return gathered;
+}
+
+/** A predicate, and the state in which it lets an instruction run. */
+export interface Condition {
+  value: Value;
+  wanted: boolean;
+}
+
+/** A conditional branch or exit that some lanes came to, and those before it. */
+export interface Decision {
+  step: Step;
+  lanes: number;
+  conditions: Condition[];
+  previous: Decision | undefined;
+}
+
+interface AddressSpaces {
+  spaceOf(address: number): Exclude<Space, "generic">;
+  memory: { load(address: number, bytes: number): number | undefined };
+}
+
+/** What an access keeps of the `Warp` that made it. */
+interface AccessingWarp {
+  index: number;
+  block: { index: Dim3; launch: AddressSpaces };
+  decisions: Decision | undefined;
+  doubtful: number;
+  firstAccesses: Map<Step, MemoryAccess>;
+  threadOf(lane: number): Dim3;
+}
+
+/** One execution of a memory instruction by a warp. */
+export class MemoryAccess {
+  readonly serial = ++created;
+  readonly decisions: Decision | undefined;
+  readonly doubtful: number;
+  /** What it read from device memory, by word. */
+  readonly loaded: Value[] = [];
+
+  constructor(
+    readonly warp: AccessingWarp,
+    readonly step: Step,
+    readonly use: MemoryUse,
+    /** The lanes that reached it, whether or not their conditions held. */
+    readonly reached: number,
+    readonly conditions: Condition[],
+    readonly operand: AddressOperand,
+    /** The address's registers: a low word, and a high one if there is one. */
+    readonly base: Value[],
+    readonly uniform: Value[],
+  ) {
+    this.decisions = warp.decisions;
+    this.doubtful = warp.doubtful;
+  }
+
+  /** The warp's first execution of the same instruction. */
+  get first(): MemoryAccess {
+    return this.warp.firstAccesses.get(this.step) ?? this;
+  }
+
+  /** The lanes that may have touched memory. */
+  get lanes(): number {
+    return this.conditions.reduce((lanes, { value, wanted }) => lanes & ~value.lanesWhere(!wanted), this.reached);
+  }
+
+  /** The lanes that did, if they came this way. */
+  get enabled(): number {
+    return this.conditions.reduce((lanes, { value, wanted }) => lanes & value.lanesWhere(wanted), this.reached);
+  }
+
+  get parts(): Value[] {
+    return [...this.base, ...this.uniform];
+  }
+
+  /** The lanes whose address is known. */
+  get known(): number {
+    return this.parts.reduce((lanes, part) => lanes & part.known, ALL_LANES);
+  }
+
+  get taint(): number {
+    return this.parts.reduce((taint, part) => taint | part.taint, 0);
+  }
+
+  private low(lane: number): number {
+    const { scale, offset } = this.operand;
+    return ((this.base[0]?.word(lane) ?? 0) >>> 0) * scale + ((this.uniform[0]?.word(lane) ?? 0) >>> 0) + offset;
+  }
+
+  private high(lane: number): number {
+    return (this.base[1]?.word(lane) ?? 0) + (this.uniform[1]?.word(lane) ?? 0) + Math.floor(this.low(lane) / WORD);
+  }
+
+  get isWide(): boolean {
+    return this.base.length > 1 || this.uniform.length > 1;
+  }
+
+  /** Exact below 2^53, where all memory lies. */
+  address(lane: number): number {
+    return (this.low(lane) >>> 0) + (this.isWide ? (this.high(lane) >>> 0) * WORD : 0);
+  }
+
+  exactAddress(lane: number): bigint {
+    return BigInt(this.low(lane) >>> 0) + (this.isWide ? BigInt(this.high(lane) >>> 0) << 32n : 0n);
+  }
+
+  /** The space that an address lies in, which for a generic one the windows decide. */
+  spaceOf(address: number): Exclude<Space, "generic"> {
+    const { space } = this.operand;
+    return space === "generic" ? this.warp.block.launch.spaceOf(address) : space;
+  }
 }

@@ -3,6 +3,7 @@ import type { Dim3 } from "../../../../model/common.js";
 import {
   isFixedSlot,
   isUniformSlot,
+  type MemoryUse,
   madeUpInstruction,
   type Operand,
   PT,
@@ -12,27 +13,12 @@ import {
   UPT,
   URZ,
 } from "../instruction.js";
+import { evaluate } from "./evaluate.js";
 import { SELECT } from "./integer.js";
 import type { EmulatedLaunch } from "./launch.js";
 import { ChipMemory } from "./memory.js";
-import { evaluate } from "./operation.js";
-import type { Step } from "./program.js";
-import type { MemoryAccess } from "./touch.js";
-import { ALL_LANES, merge, Value, WARP_SIZE } from "./value.js";
-
-/** A predicate, and the state in which it lets an instruction run. */
-export interface Condition {
-  value: Value;
-  wanted: boolean;
-}
-
-/** A conditional branch or exit that some lanes came to, and those before it. */
-export interface Decision {
-  step: Step;
-  lanes: number;
-  conditions: Condition[];
-  previous: Decision | undefined;
-}
+import type { Step } from "./operation.js";
+import { ALL_LANES, type Condition, type Decision, MemoryAccess, merge, Value, WARP_SIZE } from "./value.js";
 
 /** Lanes that run together. */
 export interface Path {
@@ -143,6 +129,15 @@ export class Warp {
     const select: Step = { pc: step.pc, instruction: GUARDED_WRITE, operation: SELECT, inverted: wanted ? 0 : 0b100 };
     const [selected] = evaluate(select, [value, this.read(slot), guard], ALL_LANES);
     this.write(slot, selected ?? Value.unknown(), lanes);
+  }
+
+  /** Reads the address of a memory instruction. `operand` is the other end, for a copy. */
+  access(step: Step, use: MemoryUse, reached: number, conditions: Condition[], operand = use.address): MemoryAccess {
+    const read = ({ slot }: Register): Value => assuming(conditions[0], this.read(slot));
+    const [base, uniform] = [operand.base.map(read), operand.uniform.map(read)];
+    const access = new MemoryAccess(this, step, use, reached, conditions, operand, base, uniform);
+    if (!this.firstAccesses.has(step) && access.lanes !== 0) this.firstAccesses.set(step, access);
+    return access;
   }
 
   end(lanes: number): void {

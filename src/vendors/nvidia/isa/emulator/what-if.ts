@@ -1,9 +1,8 @@
 /** Works an address out again from its history, as if some words had been others. Branches and loads stay as they were. */
 
-import { evaluateLane } from "./operation.js";
+import { evaluateLane } from "./evaluate.js";
 import { copiedFrom, keyOf, wordOf } from "./provenance.js";
-import type { MemoryAccess } from "./touch.js";
-import { type LaneValue, Value } from "./value.js";
+import { type LaneValue, type MemoryAccess, Value } from "./value.js";
 
 const MAX_VALUES = 3000;
 
