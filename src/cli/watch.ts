@@ -1,8 +1,10 @@
 /** The terminal's side of `run`: prints each scene as it is saved, and ends as the program did. */
 import { closeSync } from "node:fs";
 import { isatty } from "node:tty";
+import { resultLine } from "../inputs/result-line.js";
 import type { Exit } from "../model/manifest.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
+import { paint } from "../render/terminal/style.js";
 import { type RunOptions, type RunResult, run } from "../run/run.js";
 import type { SavedScene } from "../run/scenes.js";
 import { messageOf } from "../util/errors.js";
@@ -20,7 +22,8 @@ function scenePrinter(): (scene: SavedScene) => void {
     if (finding) shown.add(finding.signature);
     const style = styleOf(process.stderr);
     const footer = renderSceneFooter({ folder: asTyped(folder), bytes, finding }, style);
-    process.stderr.write(`\n${renderTerminal(report, style)}\n${footer}`);
+    const result = paint(resultLine(finding, asTyped(folder)), "dim", style);
+    process.stderr.write(`\n${renderTerminal(report, style)}\n${footer}${result && `\n${result}\n`}`);
   };
 }
 

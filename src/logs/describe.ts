@@ -2,6 +2,7 @@
 import { newFinding, signatureOf } from "../model/finding.js";
 import type { Evidence, Finding } from "../model/report.js";
 import { baseName } from "../util/paths.js";
+import type { LogObservation } from "./observation.js";
 import { processFrom } from "./process.js";
 import type { LogLine, LogMatch, LogRule } from "./rule.js";
 
@@ -22,12 +23,13 @@ export function shapeOf(text: string): { shape: string; numbers: string[] } {
   return { shape: bare.replace(NUMBER, "#"), numbers: bare.match(NUMBER) ?? [] };
 }
 
-export type Described = Pick<LogRule, "role" | "rankState"> & { finding: Finding };
+type Described = Pick<LogObservation, "finding" | "role" | "rankState" | "precedence">;
 
 export function describeMatch(rule: LogRule, match: LogMatch): Described | undefined {
   const description = rule.describe ? rule.describe(match) : {};
   if (!description) return undefined;
-  const { role = rule.role, rankState = rule.rankState, process: described = {}, ...fields } = definedIn(description);
+  const { role = rule.role, rankState = rule.rankState, precedence, ...rest } = definedIn(description);
+  const { process: described = {}, ...fields } = rest;
   const { groups, line, file } = match;
   const fill = (template: string) =>
     template.replace(/\{(\w+)\}/g, (all, name) => (name in groups ? (groups[name] ?? "") : all));
@@ -46,7 +48,7 @@ export function describeMatch(rule: LogRule, match: LogMatch): Described | undef
     ...(Object.keys(process).length > 0 && { process }),
   });
   finding.signature ||= defaultSignature(rule, finding);
-  return { finding, role, rankState };
+  return { finding, role, rankState, precedence: precedence ?? rule.precedence ?? 0 };
 }
 
 function defaultSignature(rule: LogRule, { category, kernel, stack, summary }: Finding): string {

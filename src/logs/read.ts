@@ -102,13 +102,12 @@ class Tally {
     const after = around("after", rule.context?.after ?? 0);
     const described = describeMatch(rule, { file, line, groups, before, after });
     if (!described) return undefined;
-    const { finding, role, rankState } = described;
+    const { finding, role } = described;
     // A detail belongs to the finding nearest to it, so two alike are still two.
     const key = role === "detail" ? `${rule.id} ${line.number}` : `${role} ${finding.signature}`;
-    const { id, precedence = 0, followsAnyExit, isIndirect } = rule;
+    const { id, followsAnyExit, isIndirect } = rule;
     const place = { file, line: line.number, stamp: { time: line.time, clock: line.clock } };
-    const kind = { role, precedence, rule: id, rankState, followsAnyExit, isIndirect };
-    const fresh = { finding, ...kind, ...place, count: 0, reporters: new Map() };
+    const fresh = { ...described, rule: id, followsAnyExit, isIndirect, ...place, count: 0, reporters: new Map() };
     const observation = this.observations.get(key) ?? this.#keep(rule, key, fresh);
     // Logs that were joined end to end are not in time order.
     if (compareTimes(line, observation.stamp, true) < 0) Object.assign(observation, { finding, ...place });

@@ -43,7 +43,7 @@ export interface LogMatch {
 export type RuleRole = "cause" | "symptom" | "aftermath" | "warning" | "noise" | "ordinary" | "detail";
 
 /** Fields that replace the rule's own. `process` adds to what the line's prefix said. */
-export type Description = Partial<Finding> & Partial<Pick<LogRule, "role" | "rankState">>;
+export type Description = Partial<Finding> & Partial<Pick<LogRule, "role" | "rankState" | "precedence">>;
 
 export interface LogRule {
   /** "nvidia/xid-79". */

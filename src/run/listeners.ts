@@ -11,6 +11,7 @@ import * as v from "valibot";
 import { DEVICE_FAULTS } from "../correlate/observations.js";
 import { findingsInLog } from "../explain/explain.js";
 import { memorySource } from "../formats/bytes.js";
+import { resultLine } from "../inputs/result-line.js";
 import type { Finding } from "../model/report.js";
 import type { Run } from "../platform/capture.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
@@ -52,7 +53,10 @@ function fullAnswer({ scene, saved: { folder, bytes, report } }: Entry): Answer 
   const [finding] = report.findings;
   const style = { colour: false };
   const text = `${renderTerminal(report, style)}\n${renderSceneFooter({ folder, bytes, finding }, style)}`;
-  return { text: text + rerunAdvice(scene), scene: folder, summary: finding?.summary ?? "a scene was saved" };
+  // A test's report ends up in a log, and a notebook's does not.
+  const result = scene.manifest.test ? resultLine(finding, folder) : "";
+  const summary = finding?.summary ?? "a scene was saved";
+  return { text: text + rerunAdvice(scene) + (result && `\n${result}\n`), scene: folder, summary };
 }
 
 function pointerTo({ scene, saved }: Entry, opening: string): Answer {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { tryReadText } from "../../src/host/files.js";
 import { readManifest } from "../../src/scene/open.js";
-import { explainJson, ROOT } from "../support/cli.js";
+import { explainJson, faultscene, ROOT } from "../support/cli.js";
 import { standInEnv } from "../support/driver.js";
 import { describeWith } from "../support/needs.js";
 import { CRASHES, FAILS, FAULT_LINE, NEEDS, Sandbox } from "./support.js";
@@ -34,6 +34,10 @@ describeWith(NEEDS, "the scenes of a run", () => {
     const { stdout } = await place.run("rm read_pages.cu; faultscene explain faultscene/*");
     expect(stdout).toContain("page_table[37]");
     expect(stderr).toContain(stdout);
+    const { findings } = JSON.parse(faultscene(["explain", "--json", "-"], { input: stderr }).stdout);
+    expect(findings).toMatchObject([
+      { kernel: { name: "read_pages" }, evidence: [{ text: expect.stringMatching(/^faultscene.1 /) }] },
+    ]);
   });
 
   test("a fault that only the output shows gets a scene, after the program's own words", async () => {
