@@ -1,12 +1,12 @@
 import { firstCauses } from "../correlate/first-cause.js";
-import { inScene, type Observation, readerObservation } from "../correlate/observations.js";
+import { inScene, readerObservation } from "../correlate/observations.js";
 import type { ByteSource } from "../formats/bytes.js";
 import { loadScanner } from "../inputs/loaded.js";
 import { type InputSet, type OnProgress, readInputs } from "../inputs/read.js";
 import { readLog } from "../logs/read.js";
 import type { Table } from "../model/common.js";
 import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
-import { checkList, InputError, inputProblem } from "../util/errors.js";
+import { checkList, InputError, PartError } from "../util/errors.js";
 import { addSources } from "./sources.js";
 
 export interface ExplainOptions {
@@ -30,59 +30,67 @@ export async function explain(paths: string[], options: ExplainOptions = {}): Pr
 
 /** What the log rules find in a program's output. */
 export async function findingsInLog(log: ByteSource): Promise<Finding[]> {
-  return firstCauses(readLog(log, await loadScanner()).observations).findings;
+  const { observations, failures } = readLog(log, await loadScanner());
+  const { findings } = firstCauses(observations);
+  if (findings.length === 0 && failures[0]) throw failures[0];
+  return findings;
 }
 
 /** The second half of `explain`, for a caller that has read the inputs itself. */
 export async function explainSets(sets: InputSet[], options: ExplainOptions = {}): Promise<Report> {
-  const results: SetResult[] = [];
+  const all: Results = { observations: [], notes: [], tables: [], refusals: [], failures: [], wasRead: false };
   for (const set of sets.toSorted(byAge)) {
     options.onProgress?.(`explaining ${set.scene?.folder ?? "the files"}`);
-    results.push(await runReaders(set));
+    await runReaders(set, all);
   }
-  const { findings, notes } = firstCauses(results.flatMap((result) => result.observations));
-  const [refusal] = results.flatMap((result) => result.refusals);
-  if (refusal && findings.length === 0 && !results.some(({ wasRead }) => wasRead)) throw new InputError(refusal);
-  for (const set of sets) notes.push(...(await addContext(findings, set, options.localSources ?? true)));
-  return reportOf(
-    findings,
-    [...results.flatMap((result) => [...result.refusals, ...result.notes]), ...notes],
-    results.flatMap((result) => result.tables),
-  );
+  const { findings, notes } = firstCauses(all.observations);
+  // "No fault found" would be a wrong answer when the part that might have found one has failed.
+  if (findings.length === 0 && all.failures[0]) throw all.failures[0];
+  if (findings.length === 0 && all.refusals[0] && !all.wasRead) throw new InputError(all.refusals[0]);
+  for (const set of sets) {
+    await addContext(findings, set, options.localSources ?? true).then(
+      (added) => notes.push(...added),
+      (error) => all.failures.push(new PartError("the reading of sources and buffers", error)),
+    );
+  }
+  const failures = all.failures.map(({ message }) => `This report may be incomplete: ${message}`);
+  return reportOf(findings, [...failures, ...all.notes, ...notes], all.tables);
 }
 
 function reportOf(findings: Finding[], notes: string[], tables: Table[]): Report {
   return { schema: REPORT_SCHEMA, findings, notes: [...new Set(notes)], ...(tables.length > 0 && { tables }) };
 }
 
-/** All that the rules and the readers make of one set of inputs. */
-interface SetResult {
-  observations: Observation[];
-  notes: string[];
+/** What the rules and the readers have made of the inputs so far. */
+interface Results extends Pick<InputSet, "observations" | "notes" | "failures"> {
   tables: Table[];
-  /** Why a reader could read nothing. */
+  /** Why a reader could read nothing. These are among the notes too. */
   refusals: string[];
   wasRead: boolean;
 }
 
-async function runReaders({ scene, readers, logs, observations: seen, notes }: InputSet): Promise<SetResult> {
-  const wasRead = scene !== undefined || logs.length > 0;
-  const result: SetResult = { observations: [...seen], notes: [...notes], tables: [], refusals: [], wasRead };
-  for (const { reader, inputs } of readers) {
+async function runReaders(set: InputSet, all: Results): Promise<void> {
+  const { scene } = set;
+  let observations = [...set.observations];
+  const [notes, refusals]: [string[], string[]] = [[...set.notes], []];
+  all.failures.push(...set.failures);
+  all.wasRead ||= scene !== undefined || set.logs.length > 0;
+  for (const { reader, inputs } of set.readers) {
     try {
-      const { findings, notes, tables = [], ignores } = await reader.explain(inputs);
-      result.observations = result.observations.filter(({ rule, finding }) => !rule || !ignores?.(finding));
-      result.observations.push(...findings.map((finding) => readerObservation(finding, seen)));
-      result.notes.push(...notes);
-      result.tables.push(...tables);
-      result.wasRead ||= inputs.files.length > 0;
+      const { findings, notes: added, tables = [], ignores } = await reader.explain(inputs);
+      observations = observations.filter(({ rule, finding }) => !rule || !ignores?.(finding));
+      observations.push(...findings.map((finding) => readerObservation(finding, set.observations)));
+      notes.push(...added);
+      all.tables.push(...tables);
+      all.wasRead ||= inputs.files.length > 0;
     } catch (error) {
-      result.refusals.push(inputProblem(error));
+      if (error instanceof InputError) refusals.push(error.message);
+      else all.failures.push(new PartError(reader.name, error));
     }
   }
-  return scene
-    ? { ...result, observations: result.observations.map((observation) => inScene(observation, scene)) }
-    : result;
+  all.refusals.push(...refusals);
+  all.notes.push(...refusals, ...notes);
+  for (const observation of observations) all.observations.push(scene ? inScene(observation, scene) : observation);
 }
 
 /** Scenes oldest first, then loose files. */

@@ -6,7 +6,7 @@ import { type Entry, entriesAt } from "../inputs/walk.js";
 import type { Occurrence } from "../model/group.js";
 import { Manifest } from "../model/manifest.js";
 import type { Finding } from "../model/report.js";
-import { InputError, inputProblem } from "../util/errors.js";
+import { InputError, inputProblem, PartError } from "../util/errors.js";
 import { plural } from "../util/units.js";
 
 const MAX_PROBLEMS = 10;
@@ -29,7 +29,7 @@ export async function survey(paths: string[], onProgress?: OnProgress): Promise<
         const recorded = entry.kind === "scene" ? verdictOf(entry.manifest, entry.folder) : undefined;
         inputs.push(...(recorded ? [[recorded]] : await explainEach(entry, problems)));
       } catch (error) {
-        problems.push(inputProblem(error));
+        problems.push(error instanceof PartError ? error.message : inputProblem(error));
       }
       onProgress?.(`read ${inputs.length} scenes and logs`);
     }

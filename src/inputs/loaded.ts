@@ -1,15 +1,19 @@
 /** The platforms' readers and rules, loaded once and only when they are needed. */
 import { Scanner } from "../logs/scan.js";
+import type { Platform } from "../platform/platform.js";
 import type { Reader } from "../platform/reader.js";
 import { oldReportRule } from "./old-report.js";
 import { platforms } from "./platforms.js";
 import { resultLineRule } from "./result-line.js";
 
-let readers: Promise<Reader[]> | undefined;
+export type NamedReader = Reader & { name: string };
+
+let readers: Promise<NamedReader[]> | undefined;
 let scanner: Promise<Scanner> | undefined;
 
-export function loadReaders(): Promise<Reader[]> {
-  readers ??= Promise.all(platforms.flatMap((platform) => platform.reader?.() ?? []));
+export function loadReaders(): Promise<NamedReader[]> {
+  const load = ({ name, reader }: Platform) => reader?.().then((one) => ({ ...one, name: `the ${name} reader` })) ?? [];
+  readers ??= Promise.all(platforms.flatMap(load));
   return readers;
 }
 

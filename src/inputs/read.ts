@@ -5,13 +5,13 @@ import { type Observation, withRank } from "../correlate/observations.js";
 import { packerOf } from "../formats/archive/archive.js";
 import { ranksInPaths } from "../frameworks/distributed/identity.js";
 import { readLog } from "../logs/read.js";
-import type { InputFile, Reader, ReaderInputs } from "../platform/reader.js";
+import type { InputFile, ReaderInputs } from "../platform/reader.js";
 import type { Bundle } from "../scene/bundle.js";
 import { openScene, type Scene } from "../scene/open.js";
-import { InputError, inputProblem } from "../util/errors.js";
+import { InputError, inputProblem, PartError } from "../util/errors.js";
 import { buckets } from "../util/lists.js";
 import { plural } from "../util/units.js";
-import { loadReaders, loadScanner } from "./loaded.js";
+import { loadReaders, loadScanner, type NamedReader } from "./loaded.js";
 import { inputFile, isLog, noInputs, type OpenedInputs, Unpacker } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
@@ -23,13 +23,14 @@ export type OnProgress = (text: string) => void;
 /** One scene, or loose files that are explained together. */
 export interface InputSet {
   scene?: Scene;
-  readers: { reader: Reader; inputs: ReaderInputs }[];
+  readers: { reader: NamedReader; inputs: ReaderInputs }[];
   logs: InputFile[];
   /** What the log rules saw. */
   observations: Observation[];
   /** When the oldest loose file was written. */
   recorded?: Date;
   notes: string[];
+  failures: Error[];
 }
 
 export interface Inputs {
@@ -105,16 +106,28 @@ export async function openEntry(entry: Entry, problems: string[]): Promise<Opene
   return noInputs();
 }
 
-async function recogniser(): Promise<(file: InputFile) => boolean> {
+function recognises(reader: NamedReader, file: InputFile, failures: Error[]): boolean {
+  try {
+    return reader.recognises(file);
+  } catch (error) {
+    failures.push(new PartError(`${reader.name}, on ${file.name},`, error));
+    return false;
+  }
+}
+
+async function recogniser(): Promise<(file: InputFile, failures?: Error[]) => boolean> {
   const readers = await loadReaders();
-  return (file) => readers.some((reader) => reader.recognises(file));
+  return (file, failures = []) => readers.some((reader) => recognises(reader, file, failures));
 }
 
 export async function classifyFiles(files: InputFile[]): Promise<Record<"usable" | "binary" | "empty", InputFile[]>> {
   const isRecognised = await recogniser();
   const sorted = { usable: [] as InputFile[], binary: [] as InputFile[], empty: [] as InputFile[] };
   for (const file of files) {
-    sorted[file.source.size === 0 ? "empty" : isLog(file) || isRecognised(file) ? "usable" : "binary"].push(file);
+    // `scanFiles` reports a reader's failure, so it must get the file.
+    const failures: Error[] = [];
+    const isUsable = isLog(file) || isRecognised(file, failures) || failures.length > 0;
+    sorted[file.source.size === 0 ? "empty" : isUsable ? "usable" : "binary"].push(file);
   }
   return sorted;
 }
@@ -139,10 +152,9 @@ export async function scanScene(scene: Scene, onProgress?: OnProgress): Promise<
 }
 
 export async function scanFiles(files: InputFile[], scene?: Scene, onProgress?: OnProgress): Promise<InputSet> {
-  const shares = (await loadReaders()).map((reader) => ({
-    reader,
-    files: files.filter((file) => reader.recognises(file)),
-  }));
+  const failures: Error[] = [];
+  const filesOf = (reader: NamedReader) => files.filter((file) => recognises(reader, file, failures));
+  const shares = (await loadReaders()).map((reader) => ({ reader, files: filesOf(reader) }));
   const recognised = new Set(shares.flatMap((share) => share.files));
   const unscanned = new Set(scene?.files.filter(({ role }) => NEVER_LOGS.has(role)).map(({ path }) => path));
   const logs = files.filter((file) => !recognised.has(file) && !unscanned.has(file.name) && isLog(file));
@@ -159,5 +171,6 @@ export async function scanFiles(files: InputFile[], scene?: Scene, onProgress?: 
     logs,
     observations,
     notes: readings.flatMap((reading) => reading.notes),
+    failures: [...failures, ...readings.flatMap((reading) => reading.failures)],
   };
 }

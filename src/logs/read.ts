@@ -1,6 +1,7 @@
 /** Runs the rules over one log, and folds the lines that repeat. */
 import type { ByteSource } from "../formats/bytes.js";
 import type { Process } from "../model/common.js";
+import { InputError, PartError } from "../util/errors.js";
 import { describeMatch, shapeOf } from "./describe.js";
 import { mergeFindings } from "./merge.js";
 import type { LogObservation } from "./observation.js";
@@ -8,7 +9,7 @@ import { processFrom, processKey } from "./process.js";
 import { isOnlyMentioned, wasSurvived } from "./quote.js";
 import { Repeats } from "./repeats.js";
 import type { LogLine, LogRule, RuleRole } from "./rule.js";
-import type { Candidate, Scanner } from "./scan.js";
+import type { Candidate, ScanListener, Scanner } from "./scan.js";
 import { compareTimes } from "./time.js";
 
 /** When several rules match a line, the one whose role comes first here takes it. */
@@ -32,22 +33,25 @@ export interface LogReading {
   /** In file order. */
   observations: LogObservation[];
   notes: string[];
+  /** What ended the scan early, and the first error of each rule that threw. */
+  failures: Error[];
 }
 
 export function readLog(source: ByteSource, scanner: Scanner, onProgress?: (text: string) => void): LogReading {
   const tally = new Tally(source.name);
-  scanner.scan(source, {
-    onCandidate: (candidate) => tally.add(candidate),
-    exhausted: tally.exhausted,
-    onNote: (text) => tally.notes.add(text),
-    onProgress,
-  });
-  return { observations: [...tally.observations.values()], notes: [...tally.notes] };
+  const { observations, notes, failures } = tally;
+  try {
+    scanner.scan(source, tally, onProgress);
+  } catch (error) {
+    failures.set("", error instanceof InputError ? error : new PartError(`the scan of ${source.name}`, error));
+  }
+  return { observations: [...observations.values()], notes: [...notes], failures: [...failures.values()] };
 }
 
-class Tally {
+class Tally implements ScanListener {
   readonly observations = new Map<string, LogObservation>();
   readonly notes = new Set<string>();
+  readonly failures = new Map<string, Error>();
   readonly exhausted = new Set<LogRule>();
   readonly #repeats = new Repeats<LogObservation>();
   /** How many new wordings of each rule's errors turned out to be nothing new. */
@@ -56,7 +60,7 @@ class Tally {
 
   constructor(readonly file: string) {}
 
-  add(candidate: Candidate): LogObservation | undefined {
+  onCandidate(candidate: Candidate): LogObservation | undefined {
     const { text } = candidate.line;
     const isStated = (word: string) => text.includes(word) && !isOnlyMentioned(text, text.indexOf(word));
     const rules = candidate.rules.filter(({ triggers }) => triggers.some(isStated));
@@ -83,9 +87,15 @@ class Tally {
     const { before = 0, after = 0 } = rule.context ?? {};
     const limit = Math.min(MAX_DESCRIBED_REPEATS, MAX_DESCRIBED_CONTEXT / (before + after));
     const read = (isNewShape: boolean) => {
-      const observation = this.#describe(rule, candidate, groups, isNewShape);
-      if (isNewShape && observation?.count !== 1) this.#wordings.set(rule, wordings + 1);
-      return observation ? [observation] : [];
+      try {
+        const observation = this.#describe(rule, candidate, groups, isNewShape);
+        if (isNewShape && observation?.count !== 1) this.#wordings.set(rule, wordings + 1);
+        if (observation) return [observation];
+      } catch (error) {
+        const part = `the log rule ${rule.id}, at ${this.file}:${line.number},`;
+        if (!this.failures.has(rule.id)) this.failures.set(rule.id, new PartError(part, error));
+      }
+      return [];
     };
     const count = (seen: LogObservation) => countReport(seen, { ...line.process, ...processFrom(groups) }, line.time);
     return this.#repeats.handle({ shape: `${rule.id} ${shape}`, numbers }, limit, read, count)[0];

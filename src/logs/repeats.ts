@@ -3,6 +3,8 @@
  * Lines of one shape differ only in their numbers. Any of those may be an error code, so a line is a repeat only if
  * each of its numbers has already been read in that place, with one and the same result.
  */
+import type { LineRange } from "./window.js";
+
 const MAX_SHAPES = 1 << 16;
 const MAX_OUTCOMES = 256;
 /** A number that has had this many values with one result is a time, an address or a thread, and no code. */
@@ -48,7 +50,7 @@ export class Repeats<Result> {
 }
 
 /** Hashes of a line that has not been decoded: one of all but its hex digits, and one of each run of those. */
-export function hashLine(bytes: Buffer, start: number, end: number): { shape: number; numbers: number[] } {
+export function hashLine(bytes: Buffer, { start, end }: LineRange): { shape: number; numbers: number[] } {
   const numbers: number[] = [];
   let [shape, run] = [0, 0];
   for (let at = start; at < end; at++) {

@@ -29,8 +29,7 @@ export interface ScanListener {
   onCandidate(candidate: Candidate): Counter | undefined;
   /** Rules that have reached their limit of observations, and get no more lines. */
   exhausted?: ReadonlySet<LogRule>;
-  onNote(text: string): void;
-  onProgress?(text: string): void;
+  notes?: Set<string>;
 }
 
 export class Scanner {
@@ -46,7 +45,7 @@ export class Scanner {
     this.#index = new TriggerIndex(this.#triggers);
   }
 
-  scan(source: ByteSource, listener: ScanListener): void {
+  scan(source: ByteSource, listener: ScanListener, onProgress?: (text: string) => void): void {
     const index = source.size < LARGE_LOG_BYTES ? this.#index : new TriggerIndex(this.#triggers, sampleOf(source));
     const repeats = new Repeats<Counter>();
     let number = 1;
@@ -55,16 +54,12 @@ export class Scanner {
       const window = new LogWindow(hits.length > 0 ? Buffer.concat([previous, bytes, next]) : NOTHING);
       for (const { range, triggered } of window.rangesOf(hits, previous.length, number)) {
         const read = () => this.#visit(window, range, triggered, listener);
-        repeats.handle(
-          hashLine(window.bytes, range.start, range.end),
-          MAX_DECODED_REPEATS,
-          read,
-          (seen) => seen.count++,
-        );
+        repeats.handle(hashLine(window.bytes, range), MAX_DECODED_REPEATS, read, (seen) => seen.count++);
       }
-      if (next.length > 0 && !bytes.includes(LF) && !bytes.includes(CR)) listener.onNote(longLineNote(source, number));
+      const isLongLine = next.length > 0 && !bytes.includes(LF) && !bytes.includes(CR);
+      if (isLongLine) listener.notes?.add(longLineNote(source, number));
       if (next.length > 0) number += countFeeds(bytes);
-      listener.onProgress?.(`reading ${source.name}: ${Math.floor((100 * sourceOffset) / source.size)}%`);
+      onProgress?.(`reading ${source.name}: ${Math.floor((100 * sourceOffset) / source.size)}%`);
     }
   }
 

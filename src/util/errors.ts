@@ -3,6 +3,13 @@ export class InputError extends Error {
   override name = "InputError";
 }
 
+/** A bug of ours in one reader or rule. The others go on. */
+export class PartError extends Error {
+  constructor(part: string, cause: unknown) {
+    super(`${part} failed: ${messageOf(cause)}`, { cause });
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -18,6 +18,8 @@ const onlyFile = (folder: string) => join(folder, readdirSync(folder)[0]);
 export const TARGETS = {
   async explain(folder: string) {
     const report = await library.explain([folder], { localSources: false });
+    const failure = report.notes.find((note) => note.startsWith("This report may be incomplete"));
+    if (failure) throw new Error(failure);
     // A report that its own schema refuses would make a bundle that cannot be opened.
     v.parse(Report, JSON.parse(JSON.stringify(report)));
     library.renderTerminal(report);

@@ -53,7 +53,7 @@ describe("counting repeats", () => {
         reads++;
         return [code];
       };
-      return repeats.handle(hashLine(bytes, 0, bytes.length), 2, read, () => {});
+      return repeats.handle(hashLine(bytes, { start: 0, end: bytes.length, number: 1 }), 2, read, () => {});
     });
     return { results, reads };
   }

@@ -21,7 +21,6 @@ function absencesIn(log: ByteSource): { absence: Absence; lines: LogLine[] }[] {
   const found: ReturnType<typeof absencesIn> = [];
   const { before = 0, after = 0 } = missingNameRule.context ?? {};
   new Scanner([missingNameRule]).scan(log, {
-    onNote() {},
     onCandidate({ line, around }) {
       if (found.length === MAX_ABSENCES || !missingNameRule.pattern.test(line.text)) return;
       const account = absenceAt({

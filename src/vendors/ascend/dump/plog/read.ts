@@ -29,7 +29,6 @@ export function faultsInLogs(sources: ByteSource[]): Fault[] {
       onCandidate({ line, around }) {
         for (const message of messagesAt(line, () => around("after", MAX_WRAPPED_LINES))) log.add(message);
       },
-      onNote() {}, // The log rules have already said it.
     });
     return log;
   });
