@@ -9,8 +9,12 @@ static atomic_uint generation, last_id;
 
 static bool names_a_collective(const char *symbol) {
   static const char *const WORDS[] = {
-      "nccl",      "nvshmem",    "mscclpp",       "deep_ep",        "cross_device", "allreduce",  "all_reduce",
-      "allgather", "all_gather", "reducescatter", "reduce_scatter", "alltoall",     "all_to_all", "symmetric_memory",
+      "nccl",       "rccl",          "hccl",
+      "hcom_",      "msccl",         "nvshmem",
+      "deep_ep",    "cross_device",  "symmetric_memory",
+      "allreduce",  "all_reduce",    "allgather",
+      "all_gather", "reducescatter", "reduce_scatter",
+      "alltoall",   "all_to_all",
   };
   for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
     if (strcasestr(symbol, WORDS[i])) return true;

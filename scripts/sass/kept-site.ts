@@ -1,10 +1,12 @@
 /** A fault's site as a small file: the kernel's code, the warp and the buffers, without the rest of its scene. */
+
 import { readFileSync, writeFileSync } from "node:fs";
 import { deserialize, serialize } from "node:v8";
 import { brotliCompressSync, brotliDecompressSync, constants } from "node:zlib";
+import type { PlacedBytes } from "../../src/execution/kernel-code.js";
 import type { Region } from "../../src/execution/record.js";
 import { diagnose } from "../../src/vendors/nvidia/explain/analysis/diagnose.js";
-import type { FaultSite, Span } from "../../src/vendors/nvidia/explain/analysis/site.js";
+import type { FaultSite } from "../../src/vendors/nvidia/explain/analysis/site.js";
 import { INSTRUCTION_BYTES } from "../../src/vendors/nvidia/isa/instruction.js";
 
 const MAX_KEPT_BYTES = 4 << 20;
@@ -14,25 +16,25 @@ interface KeptSite {
   /** What the program printed before it failed. */
   truth: string;
   facts: Omit<FaultSite, "codeAt" | "lineAt" | "constantBank" | "regionAt" | "read">;
-  code: Span[];
+  code: PlacedBytes[];
   lines: Map<bigint, number | undefined>;
   banks: Map<number, Buffer | undefined>;
   /** Smallest first, since a tensor lies within an allocation. */
   regions: Region[];
-  memory: Span[];
+  memory: PlacedBytes[];
 }
 
 const covers = (start: bigint, bytes: number, address: bigint): boolean => address >= start && address - start < bytes;
 
 /** The code and the regions that the arguments point to, or that a diagnosis asks for. */
-function reachedFrom(site: FaultSite): { code: Span[]; regions: Region[] } {
-  const [code, regions] = [new Set<Span>(), new Map<string, Region>()];
+function reachedFrom(site: FaultSite): { code: PlacedBytes[]; regions: Region[] } {
+  const [code, regions] = [new Set<PlacedBytes>(), new Map<string, Region>()];
   const regionAt = (address: bigint): Region | undefined => {
     const region = site.regionAt?.(address);
     if (region) regions.set(`${region.start} ${region.bytes}`, region);
     return region;
   };
-  const codeAt = (address: bigint): Span | undefined => {
+  const codeAt = (address: bigint): PlacedBytes | undefined => {
     const span = site.codeAt(address);
     if (span) code.add(span);
     return span;

@@ -1,9 +1,11 @@
 /** Puts what readers found and what log rules saw in one form, so that they can be ordered and merged. */
+
 import { mergeFacts } from "../logs/merge.js";
-import { isCollectiveKernel, type LogObservation } from "../logs/observation.js";
+import type { LogObservation } from "../logs/observation.js";
 import { areDifferent, processKey } from "../logs/process.js";
 import { compareTimes, timeIn } from "../logs/time.js";
 import type { Process } from "../model/common.js";
+import { isCollectiveKernel } from "../model/kernel.js";
 import type { Category, Finding } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
 

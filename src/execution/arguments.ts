@@ -4,7 +4,7 @@ import { covers } from "../util/address-range.js";
 import { hex } from "../util/units.js";
 import { pointerWords } from "./pointers.js";
 import type { Region } from "./record.js";
-import { argumentBytes, type KernelRun } from "./resolved-launch.js";
+import { argumentBytes, type ResolvedLaunch } from "./resolved-launch.js";
 import { isPointerType, pointeeType, scalarType } from "./types.js";
 
 const POINTER_BYTES = 8;
@@ -28,12 +28,12 @@ function valueText(bytes: Buffer, type: string | undefined): string | undefined 
 }
 
 /** The words of a struct that point into known memory. */
-function pointersIn(run: KernelRun, bytes: Buffer, start: number): Argument["pointers"] {
+function pointersIn(launch: ResolvedLaunch, bytes: Buffer, start: number): Argument["pointers"] {
   const pointers: Argument["pointers"] = [];
   const first = (POINTER_BYTES - (start % POINTER_BYTES)) % POINTER_BYTES;
   for (let offset = first; offset + POINTER_BYTES <= bytes.length; offset += POINTER_BYTES) {
     const address = bytes.readBigUInt64LE(offset);
-    const buffer = address > 0n ? run.regionAt?.(address)?.buffer : undefined;
+    const buffer = address > 0n ? launch.regionAt?.(address)?.buffer : undefined;
     // A struct's unused fields and padding often hold stale addresses of the host.
     if (buffer && buffer.state !== "host") pointers.push({ offset, value: hex(address), buffer: { ...buffer } });
   }
@@ -44,7 +44,12 @@ function pointersIn(run: KernelRun, bytes: Buffer, start: number): Argument["poi
  * Memory of no known dtype has the one that the kernel declares for it, if it is all that argument's. An allocation
  * may be a framework's pool, and a pointer to bytes says nothing of what they hold.
  */
-function declaredDtype(run: KernelRun, region: Region, address: bigint, type: string | undefined): string | undefined {
+function declaredDtype(
+  launch: ResolvedLaunch,
+  region: Region,
+  address: bigint,
+  type: string | undefined,
+): string | undefined {
   const dtype = pointeeType(type);
   if (!dtype || dtype.bytes === 1 || region.buffer.state !== undefined || region.bytes % dtype.bytes !== 0) {
     return undefined;
@@ -53,28 +58,28 @@ function declaredDtype(run: KernelRun, region: Region, address: bigint, type: st
   if (region.bounds === "block" && /^(?:int16|uint)/.test(dtype.name)) return undefined;
   if (region.bounds === "allocation" && address !== region.start) return undefined;
   const isRival = (other: { type?: string }, index: number) =>
-    [...pointerWords(argumentBytes(run, index) ?? Buffer.alloc(0))].some(
+    [...pointerWords(argumentBytes(launch, index) ?? Buffer.alloc(0))].some(
       ([, pointer]) =>
         covers(region, pointer) &&
         (pointeeType(other.type) !== dtype || (region.bounds === "allocation" && pointer !== address)),
     );
-  return run.parameters.some(isRival) ? undefined : dtype.name;
+  return launch.parameters.some(isRival) ? undefined : dtype.name;
 }
 
-function bufferAt(run: KernelRun, address: bigint, type: string | undefined): Argument["buffer"] {
-  const region = run.regionAt?.(address);
-  return region && { ...region.buffer, dtype: region.buffer.dtype ?? declaredDtype(run, region, address, type) };
+function bufferAt(launch: ResolvedLaunch, address: bigint, type: string | undefined): Argument["buffer"] {
+  const region = launch.regionAt?.(address);
+  return region && { ...region.buffer, dtype: region.buffer.dtype ?? declaredDtype(launch, region, address, type) };
 }
 
-export function describeArguments(run: KernelRun): Argument[] | undefined {
-  const declared = run.parameters.slice(0, run.parameters.length - run.hidden);
+export function describeArguments(launch: ResolvedLaunch): Argument[] | undefined {
+  const declared = launch.parameters.slice(0, launch.parameters.length - launch.hidden);
   if (declared.length === 0) return undefined;
   return declared.map(({ name, type, offset }, index) => {
-    const bytes = argumentBytes(run, index);
+    const bytes = argumentBytes(launch, index);
     if (!bytes) return { name, type };
-    if (bytes.length > POINTER_BYTES) return { name, type, pointers: pointersIn(run, bytes, offset) };
+    if (bytes.length > POINTER_BYTES) return { name, type, pointers: pointersIn(launch, bytes, offset) };
     const mayPoint = bytes.length === POINTER_BYTES && scalarType(type)?.float === undefined;
-    const buffer = mayPoint ? bufferAt(run, bytes.readBigUInt64LE(), type) : undefined;
+    const buffer = mayPoint ? bufferAt(launch, bytes.readBigUInt64LE(), type) : undefined;
     return { name, type, value: valueText(bytes, type), buffer };
   });
 }

@@ -1,22 +1,24 @@
 import type { Finding } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
 import { InputError } from "../util/errors.js";
-import type { Core } from "../vendors/nvidia/dump/core.js";
-import type { Recording } from "./record.js";
+import type { ExecutionRecord } from "./record.js";
+import type { FrameworkSignature } from "./signature.js";
 
-/** All that there is of one fault. Any part may be missing. */
-export interface Evidence {
-  core?: Core;
+/** All that there is to explain one fault from. Any part may be missing. */
+export interface FaultInputs {
+  /** A full core holds device memory. */
+  core?: Pick<ExecutionRecord, "read">;
   scene?: Scene;
-  recording?: Recording;
+  record?: ExecutionRecord;
   /** What the log rules found beside it. */
   logFindings: Finding[];
-  /** Gathers what is missing, and how to get it. */
+  frameworks: FrameworkSignature[];
+  /** Collects what is missing, and how to get it. */
   notes: string[];
 }
 
 /** Runs a step that the rest can do without. Damage that it meets becomes a note. */
-export function attempt<Result>({ notes }: Pick<Evidence, "notes">, step: () => Result): Result | undefined {
+export function attempt<Result>({ notes }: Pick<FaultInputs, "notes">, step: () => Result): Result | undefined {
   try {
     return step();
   } catch (error) {

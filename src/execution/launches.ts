@@ -1,8 +1,8 @@
-/** Turns the probe's ring into launches, with each graph opened into its kernels. */
+/** Turns the probe's ring buffer into launches, with each graph expanded into its kernels. */
 
 import type { Dim3, Frame } from "../model/common.js";
 import { withoutRewrittenFrames } from "./compiled-frames.js";
-import type { KernelRecord, ProbeState, RingEntry } from "./probe-file.js";
+import type { KernelRecord, ProbeRecord, RingEntry } from "./probe-file.js";
 
 /** Stands for kernels that ran but that the probe could not see, so that no other is taken for the only one. */
 export const UNKNOWN_KERNEL = "(unknown kernel)";
@@ -22,7 +22,7 @@ export interface Launch {
   /** Python frames, innermost first. For a kernel in a graph, those of its capture. */
   stack: Frame[];
   inGraph: boolean;
-  /** A later synchronize succeeded. See `mayHaveFaulted`. */
+  /** A later synchronize succeeded. */
   finished: boolean;
   /** Nothing that was enqueued after it on its stream is known to have finished. */
   lastFinished?: boolean;
@@ -45,7 +45,7 @@ function stackOf(record: KernelRecord, frames: Frame[]): Frame[] {
   return withoutRewrittenFrames(lost < 0 ? stack : stack.slice(0, lost));
 }
 
-function launchOf(state: ProbeState, entry: RingEntry, record: KernelRecord): Launch {
+function launchOf(state: ProbeRecord, entry: RingEntry, record: KernelRecord): Launch {
   const kernel = record.kernel === undefined ? undefined : state.kernels[record.kernel];
   const inGraph = entry.graph !== undefined;
   return {
@@ -68,7 +68,7 @@ function launchOf(state: ProbeState, entry: RingEntry, record: KernelRecord): La
   };
 }
 
-function kernelsOf(state: ProbeState, entry: RingEntry): KernelRecord[] {
+function kernelsOf(state: ProbeRecord, entry: RingEntry): KernelRecord[] {
   if (entry.graph === undefined) return [entry];
   const graph = state.graphs[entry.graph];
   return [...(graph?.kernels ?? []), ...(graph?.complete ? [] : [UNSEEN])];
@@ -89,7 +89,7 @@ function withoutRepeatedGraphs(entries: RingEntry[], lastFinished: Set<RingEntry
   );
 }
 
-export function launchesOf(state: ProbeState): Launch[] {
+export function launchesOf(state: ProbeRecord): Launch[] {
   const finished = state.launches.filter((entry) => entry.finished);
   const lastFinished = new Set(new Map(finished.map((entry) => [`${entry.context} ${entry.stream}`, entry])).values());
   return withoutRepeatedGraphs(state.launches, lastFinished).flatMap((entry) =>
@@ -98,25 +98,4 @@ export function launchesOf(state: ProbeState): Launch[] {
       lastFinished: lastFinished.has(entry),
     })),
   );
-}
-
-/**
- * With cores armed, a kernel whose last store faults still finishes, and a wait for it succeeds. No kernel runs after
- * it. So when the core shows the kernel gone, the last finished launch of each stream is in doubt too.
- */
-export function mayHaveFaulted({ finished, lastFinished = false }: Launch, kernelIsGone: boolean): boolean {
-  return !finished || (kernelIsGone && lastFinished);
-}
-
-/** True too where either side is unknown. The padding between arguments is whatever the launcher's memory held. */
-export function hasArguments({ parameters, layout = [] }: Launch, seen: Buffer | undefined, slots = layout): boolean {
-  if (!parameters || !seen) return true;
-  return slots.every(({ offset, bytes }) =>
-    parameters.subarray(offset, offset + bytes).equals(seen.subarray(offset, offset + bytes)),
-  );
-}
-
-/** Every aligned 64-bit word: any of them may be a pointer, also inside a struct. */
-export function wordsIn(bytes: Buffer | undefined): bigint[] {
-  return bytes ? Array.from({ length: bytes.length >> 3 }, (_, at) => bytes.readBigUInt64LE(8 * at)) : [];
 }

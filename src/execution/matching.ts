@@ -1,14 +1,31 @@
-/** Matches a kernel to the launches that the probe noted. */
+/** Matches what a dump or a log says of a kernel to the recorded launches. */
 import { isDeepStrictEqual } from "node:util";
-import { functionName } from "../formats/demangle.js";
+import { bareName, functionName } from "../formats/demangle.js";
+import type { Dim3 } from "../model/common.js";
 import { userFrame } from "../model/frames.js";
 import type { RecentLaunch } from "../model/kernel.js";
 import { groupBy } from "../util/lists.js";
-import { type Grid, isOneBlock } from "../vendors/nvidia/dump/device.js";
-import type { ParameterSlot } from "../vendors/nvidia/isa/attributes.js";
-import { hasArguments, type Launch, mayHaveFaulted, UNKNOWN_KERNEL } from "./launches.js";
+import { type Launch, UNKNOWN_KERNEL } from "./launches.js";
 
 const SHOWN = { before: 8, after: 3 };
+
+/** A launch as a dump shows it while its kernel still runs. */
+export interface RunningGrid {
+  size?: Dim3;
+  blockDim?: Dim3;
+  parameters?: Buffer;
+}
+
+/** What a dump or a log says of the launch that faulted. What it leaves out rules out none. */
+export interface LaunchClues {
+  /** Mangled. */
+  symbol?: string;
+  /** For a log, which has no symbol: the kernel's `bareName`. */
+  name?: string;
+  running?: RunningGrid;
+  /** Where the arguments lie, if the kernel's code tells. */
+  layout?: Launch["layout"];
+}
 
 /** The value that every item gives, if they all give the same. */
 export function agreed<Item, Value>(items: readonly Item[], value: (item: Item) => Value): Value | undefined {
@@ -22,21 +39,36 @@ export function agreedSymbol(launches: Launch[]): string | undefined {
   return symbol === UNKNOWN_KERNEL ? undefined : symbol;
 }
 
-/** The launches that nothing in the core rules out, oldest first. */
-export function matchingLaunches(
-  launches: Launch[],
-  symbol: string,
-  grid: Grid | undefined,
-  slots: ParameterSlot[],
-): Launch[] {
-  const fits = (known: unknown, noted: unknown) => known === undefined || isDeepStrictEqual(known, noted);
+export function isOneBlock(size: Dim3 | undefined): boolean {
+  return size?.every((length) => length === 1) ?? false;
+}
+
+function fitsGrid(launch: Launch, { size, blockDim, parameters }: RunningGrid, layout = launch.layout ?? []): boolean {
+  const fits = (seen: unknown, recorded: unknown) => !seen || !recorded || isDeepStrictEqual(seen, recorded);
+  return (
+    // A core gives a cooperative launch one block, whatever it had.
+    (fits(size, launch.grid) || (launch.cooperative && isOneBlock(size))) &&
+    fits(blockDim, launch.blockDim) &&
+    // The padding between arguments is whatever the launcher's memory held.
+    layout.every(({ offset, bytes }) =>
+      fits(parameters?.subarray(offset, offset + bytes), launch.parameters?.subarray(offset, offset + bytes)),
+    )
+  );
+}
+
+/**
+ * The launches that may have faulted, oldest first. With cores armed, a kernel whose last store faults still finishes,
+ * and a wait for it succeeds; no kernel runs after it. So if the kernel may have exited, the last finished launch of
+ * each stream counts too.
+ */
+export function matchLaunches(launches: Launch[], clues: LaunchClues, mayHaveExited = !clues.running): Launch[] {
+  const { symbol, name, running, layout } = clues;
   return launches.filter(
     (launch) =>
-      mayHaveFaulted(launch, !grid) &&
-      launch.symbol === symbol &&
-      (fits(grid?.size, launch.grid) || (launch.cooperative && isOneBlock(grid?.size))) &&
-      fits(grid?.blockDim, launch.blockDim) &&
-      hasArguments(launch, grid?.parameters, slots),
+      (!launch.finished || (mayHaveExited && launch.lastFinished)) &&
+      (symbol === undefined || launch.symbol === symbol) &&
+      (name === undefined || bareName(functionName(launch.symbol)) === name) &&
+      (!running || fitsGrid(launch, running, layout)),
   );
 }
 

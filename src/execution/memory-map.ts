@@ -1,15 +1,17 @@
 /** Who owned each address at a launch: a tensor, an allocator's block, a driver's allocation, or the host. */
+
 import type { ByteSource } from "../formats/bytes.js";
+import { wordsIn } from "../formats/bytes.js";
 import type { BufferInfo } from "../model/tensor.js";
-import { covers, endOf, type Span } from "../util/address-range.js";
+import { type AddressRange, covers, endOf } from "../util/address-range.js";
 import { hex } from "../util/units.js";
-import { type Launch, wordsIn } from "./launches.js";
-import type { Allocation, ProbeState } from "./probe-file.js";
+import type { Launch } from "./launches.js";
+import type { Allocation, ProbeRecord } from "./probe-file.js";
 import type { PythonInventory } from "./python-file.js";
-import { type Owner, spanOf, TorchMemory } from "./tensor-owners.js";
+import { type Owner, rangeOf, TorchMemory } from "./tensor-owners.js";
 
 /** The memory that an address lay in at a launch. */
-export interface Region extends Span {
+export interface Region extends AddressRange {
   /**
    * Whose bounds these are. A `tensor` is proven to have owned the memory at the launch. A `block` is what a
    * framework's allocator gave out. An `allocation` is the driver's, and may hold many tensors.
@@ -21,7 +23,7 @@ export interface Region extends Span {
   saved?: ByteSource;
 }
 
-export interface Mapping extends Span {
+export interface Mapping extends AddressRange {
   allocation: Allocation;
   allocated: bigint;
   freed?: bigint;
@@ -33,12 +35,12 @@ const LOWEST_HOST_ADDRESS = 1n << 32n;
 const THREAD_HEAP_ALIGNMENT = 64n << 20n;
 
 /** The driver's threads start heaps while they dump, often just where a freed allocation was. */
-function isHeapHeader(address: bigint, host: Span, freed: Span): boolean {
+function isHeapHeader(address: bigint, host: AddressRange, freed: AddressRange): boolean {
   // A mapping of the program's own would fill the gap, or lie at its top.
   return address === host.start && address % THREAD_HEAP_ALIGNMENT === 0n && endOf(host) < endOf(freed);
 }
 
-function regionOf({ start, bytes }: Span, bounds: Region["bounds"], buffer: BufferInfo): Region {
+function regionOf({ start, bytes }: AddressRange, bounds: Region["bounds"], buffer: BufferInfo): Region {
   return { start, bytes, bounds, buffer: { address: hex(start), bytes, ...buffer } };
 }
 
@@ -50,32 +52,32 @@ function ownedRegion(owner: Owner, state: BufferInfo["state"]): Region {
 export class MemoryMap {
   /** By address. */
   readonly #mappings: Mapping[];
-  readonly #host: Span[];
+  readonly #host: AddressRange[];
   readonly #torch: TorchMemory;
 
-  constructor(state: ProbeState, python: PythonInventory) {
+  constructor(state: ProbeRecord, python: PythonInventory) {
     this.#mappings = state.allocations
       .map((allocation) => ({
-        ...spanOf(allocation),
+        ...rangeOf(allocation),
         allocation,
         allocated: BigInt(allocation.allocated),
         freed: allocation.freed === undefined ? undefined : BigInt(allocation.freed),
       }))
       .sort((a, b) => Number(a.start - b.start));
-    this.#host = state.hostMemory.map(spanOf).filter(({ start }) => start >= LOWEST_HOST_ADDRESS);
+    this.#host = state.hostMemory.map(rangeOf).filter(({ start }) => start >= LOWEST_HOST_ADDRESS);
     this.#torch = new TorchMemory(python);
   }
 
   /** The allocations that a span lies in, if they were there at the launch and still are. */
-  survivingIn(span: Span, launch: Launch): Mapping[] {
-    return this.#liveAt(launch).filter((live) => !live.freed && live.start < endOf(span) && endOf(live) > span.start);
+  survivingIn(range: AddressRange, launch: Launch): Mapping[] {
+    return this.#liveAt(launch).filter((live) => !live.freed && live.start < endOf(range) && endOf(live) > range.start);
   }
 
   regionAt(address: bigint, launch: Launch): Region | undefined {
     const history = this.#mappings.filter((mapping) => covers(mapping, address) && mapping.allocated <= launch.time);
     const latest = history.sort((a, b) => Number(b.allocated - a.allocated))[0];
     if (latest && isLive(latest, launch)) return this.#liveRegion(latest, address, launch);
-    const host = this.#host.find((span) => covers(span, address));
+    const host = this.#host.find((range) => covers(range, address));
     if (!latest) return host && regionOf(host, "allocation", { state: "host", address: undefined, bytes: undefined });
     // Memory that the driver gave back may have become the host's since.
     if (host && !isHeapHeader(address, host, latest)) return undefined;
@@ -97,14 +99,14 @@ export class MemoryMap {
   }
 
   /** Chunks that touch are one stretch of memory to a kernel. */
-  #chunksAround(chunk: Mapping, launch: Launch): Span {
-    let run: Span = { start: 0n, bytes: 0 };
+  #chunksAround(chunk: Mapping, launch: Launch): AddressRange {
+    let range: AddressRange = { start: 0n, bytes: 0 };
     for (const next of this.#liveAt(launch).filter(({ allocation }) => allocation.kind === "mapped")) {
-      if (next.start === endOf(run)) run.bytes += next.bytes;
-      else if (covers(run, chunk.start)) break;
-      else run = { start: next.start, bytes: next.bytes };
+      if (next.start === endOf(range)) range.bytes += next.bytes;
+      else if (covers(range, chunk.start)) break;
+      else range = { start: next.start, bytes: next.bytes };
     }
-    return run;
+    return range;
   }
 }
 

@@ -43,7 +43,7 @@ export const Allocation = v.object({
 });
 export type Allocation = v.InferOutput<typeof Allocation>;
 
-export const ProbeState = v.object({
+export const ProbeRecord = v.object({
   trigger: v.picklist(["core", "hang", "error"]),
   errorCode: v.optional(Count),
   dumpBegan: v.optional(v.boolean()),
@@ -63,9 +63,9 @@ export const ProbeState = v.object({
   /** The process's ordinary memory. */
   hostMemory: v.array(Range),
 });
-export type ProbeState = v.InferOutput<typeof ProbeState>;
+export type ProbeRecord = v.InferOutput<typeof ProbeRecord>;
 
 /** Whether the driver began a core, even one that it did not finish. Not every scene has the field. */
-export function dumpBeganIn({ dumpBegan, trigger }: ProbeState): boolean {
+export function dumpBeganIn({ dumpBegan, trigger }: ProbeRecord): boolean {
   return dumpBegan ?? trigger === "core";
 }

@@ -3,10 +3,10 @@ import * as v from "valibot";
 import { type ByteSource, sliceSource } from "../formats/bytes.js";
 import { readJson } from "../formats/json.js";
 import { filesWithRole, type Scene } from "../scene/open.js";
-import { covers, type Span } from "../util/address-range.js";
+import { type AddressRange, covers } from "../util/address-range.js";
 import { type Launch, launchesOf } from "./launches.js";
 import { MemoryMap, type Region } from "./memory-map.js";
-import { dumpBeganIn, ProbeState } from "./probe-file.js";
+import { dumpBeganIn, ProbeRecord } from "./probe-file.js";
 import { PythonInventory } from "./python-file.js";
 import { type DeclaredParameter, declaredParameters, elementTypeAt } from "./triton-signature.js";
 
@@ -16,13 +16,13 @@ export const PROBE_ROLE = "probe";
 export const PYTHON_ROLE = "python";
 const MAX_JSON_BYTES = 128 << 20;
 
-export interface SavedSpan extends Span {
+export interface SavedRange extends AddressRange {
   source: ByteSource;
 }
 
-export interface Recording {
+export interface ExecutionRecord {
   /** Why the probe held the process. `error` means that a driver call failed and no core was taken. */
-  trigger: ProbeState["trigger"];
+  trigger: ProbeRecord["trigger"];
   /** The `CUresult` that the program got, if it got one before the capture. */
   errorCode?: number;
   /** The driver began a core, though the scene may have none that can be read. */
@@ -30,7 +30,7 @@ export interface Recording {
   /** The newest launches, oldest first. A graph launch stands here as its kernels. */
   launches: Launch[];
   /** All that was rescued. Of a region too large for the budget, that is a window at each of the kernel's pointers. */
-  saved: SavedSpan[];
+  saved: SavedRange[];
   /** Undefined for an address in nothing known: wild, or one of the module's own variables. */
   regionAt(address: bigint, launch: Launch): Region | undefined;
   /** Rescued device memory, as the fault left it; undefined unless all of it was saved. */
@@ -54,15 +54,15 @@ function readPart<Schema extends v.GenericSchema>(
 }
 
 /** The saved bytes from `address` on, at most `bytes` of them. */
-function savedFrom(saved: SavedSpan[], address: bigint, bytes: number): ByteSource | undefined {
-  const rest = ({ start, bytes }: Span): number => bytes - Number(address - start);
-  const [span] = saved.filter((piece) => covers(piece, address)).sort((a, b) => rest(b) - rest(a));
-  return span && sliceSource(span.source, Number(address - span.start), Math.min(bytes, rest(span)));
+function savedFrom(saved: SavedRange[], address: bigint, bytes: number): ByteSource | undefined {
+  const rest = ({ start, bytes }: AddressRange): number => bytes - Number(address - start);
+  const [range] = saved.filter((piece) => covers(piece, address)).sort((a, b) => rest(b) - rest(a));
+  return range && sliceSource(range.source, Number(address - range.start), Math.min(bytes, rest(range)));
 }
 
 /** Undefined for a scene that the probe had no part in. */
-export function openRecording(scene: Scene): Recording | undefined {
-  const state = readPart(scene, PROBE_ROLE, ProbeState);
+export function openRecord(scene: Scene): ExecutionRecord | undefined {
+  const state = readPart(scene, PROBE_ROLE, ProbeRecord);
   if (!state) return undefined;
   const python = readPart(scene, PYTHON_ROLE, PythonInventory) ?? {};
   const memory = new MemoryMap(state, python);

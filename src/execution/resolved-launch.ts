@@ -1,43 +1,43 @@
-/** One run of one kernel, as the core and the noted launches tell it together. */
+/** The launch that faulted, as a dump, the kernel's code and the execution record tell it together. */
 
 import { functionName } from "../formats/demangle.js";
 import type { ElfSymbol } from "../formats/elf/symbols.js";
 import type { Dim3 } from "../model/common.js";
 import type { Finding } from "../model/report.js";
 import { covers } from "../util/address-range.js";
+import { sole } from "../util/lists.js";
 import { hex } from "../util/units.js";
-import type { Grid } from "../vendors/nvidia/dump/device.js";
-import type { LoadedKernel } from "../vendors/nvidia/dump/fault.js";
-import { provenGridSize } from "../vendors/nvidia/explain/grid-size.js";
-import { attempt, type Evidence } from "./fault-inputs.js";
-import { agreed, alikeLaunches, matchingLaunches } from "./matching.js";
-import { type Signature, signatureFrom } from "./parameters.js";
+import { attempt, type FaultInputs } from "./fault-inputs.js";
+import type { KernelCode } from "./kernel-code.js";
+import { agreed, alikeLaunches, matchLaunches, type RunningGrid } from "./matching.js";
 import { couldBePointer } from "./pointers.js";
 import type { Launch, Region } from "./record.js";
+import { type Signature, signatureFrom } from "./signature.js";
 
 const SMALL_BUFFER_BYTES = 4096;
 
 /** What is known before the launches are looked at. */
-export interface KernelClues {
+export interface FaultedKernel<Code extends KernelCode = KernelCode> {
+  /** Mangled. */
   symbol: string;
-  loaded?: LoadedKernel;
-  grid?: Grid;
+  code?: Code;
+  running?: RunningGrid;
 }
 
-export interface KernelRun extends Signature {
-  clues: KernelClues;
-  /** Those that it may be, oldest first. The fields below hold only what all of them agree on. */
-  launches: Launch[];
+export interface ResolvedLaunch<Code extends KernelCode = KernelCode> extends FaultedKernel<Code>, Signature {
+  /** The kernel's symbol in `code`. */
+  entry?: ElfSymbol;
+  /** The recorded launches that it may be, oldest first. The fields below hold only what all of them agree on. */
+  candidates: Launch[];
   grid?: Dim3;
   blockDim?: Dim3;
-  parameterBase?: number;
   parameterBytes?: Buffer;
   regionAt?(address: bigint): Region | undefined;
   read(address: bigint, bytes: number): Buffer | undefined;
 }
 
-function agreedRegion({ recording }: Evidence, launches: Launch[], address: bigint): Region | undefined {
-  const regions = launches.map((launch) => recording?.regionAt(address, launch));
+function agreedRegion({ record }: FaultInputs, launches: Launch[], address: bigint): Region | undefined {
+  const regions = launches.map((launch) => record?.regionAt(address, launch));
   return agreed(regions, (region) => region?.buffer) && regions[0];
 }
 
@@ -45,8 +45,8 @@ function variableRegion({ name, value: start, size: bytes }: ElfSymbol): Region 
   return { start, bytes, bounds: "allocation", buffer: { address: hex(start), bytes, name: functionName(name) } };
 }
 
-/** Re-execution reads a small buffer word by word, so the last one that was read is kept. */
-function memoryReader({ recording, core }: Evidence): KernelRun["read"] {
+/** The emulator reads a small buffer word by word, so the last one that was read is cached. */
+function memoryReader({ record, core }: FaultInputs): ResolvedLaunch["read"] {
   let kept: { start: bigint; content: Buffer } | undefined;
   const inKept = (address: bigint, bytes: number) => {
     const offset = kept ? Number(address - kept.start) : -1;
@@ -56,55 +56,56 @@ function memoryReader({ recording, core }: Evidence): KernelRun["read"] {
   };
   return (address, bytes) => {
     if (!inKept(address, bytes)) {
-      const small = recording?.saved.find((span) => span.bytes <= SMALL_BUFFER_BYTES && covers(span, address));
+      const small = record?.saved.find((span) => span.bytes <= SMALL_BUFFER_BYTES && covers(span, address));
       if (small) kept = { start: small.start, content: small.source.read(0, small.bytes) };
     }
-    return inKept(address, bytes) ?? recording?.read(address, bytes) ?? core?.read(address, bytes);
+    return inKept(address, bytes) ?? record?.read(address, bytes) ?? core?.read(address, bytes);
   };
 }
 
 /** `among` narrows the launches that it may be. */
-export function kernelRun(evidence: Evidence, clues: KernelClues, among?: Launch[]): KernelRun {
-  const { recording } = evidence;
-  const { symbol, loaded, grid } = clues;
-  const attributes = attempt(evidence, () => loaded?.module.cubin.attributes(symbol));
-  const launches = matchingLaunches(among ?? recording?.launches ?? [], symbol, grid, attributes?.parameters ?? []);
-  const slots = attributes?.parameters ?? agreed(launches, (launch) => launch.layout) ?? [];
-  const declared = agreed(launches, (launch) => recording?.declaredParameters(launch));
-  const variables =
-    (launches.length > 0 && attempt(evidence, () => loaded?.module.cubin.variables.map(variableRegion))) || [];
-  const variableAt = (address: bigint) =>
-    variables.find((variable) => couldBePointer(variable.start) && covers(variable, address));
+export function resolveLaunch<Code extends KernelCode>(
+  inputs: FaultInputs,
+  { symbol, code, running }: FaultedKernel<Code>,
+  among = inputs.record?.launches ?? [],
+): ResolvedLaunch<Code> {
+  const { record, frameworks, scene } = inputs;
+  const entry = attempt(inputs, () => code?.kernels.find(({ name }) => name === symbol));
+  const layout = attempt(inputs, () => code?.layoutOf(symbol));
+  const candidates = matchLaunches(among, { symbol, running, layout: layout?.parameters });
+  const isRecorded = candidates.length > 0;
+  const compiled = {
+    symbol,
+    ...(layout ?? { parameters: agreed(candidates, (each) => each.layout) ?? [] }),
+    definition: entry && attempt(inputs, () => code?.framesAt(entry.value).at(-1)),
+    declared: agreed(candidates, (each) => record?.declaredParameters(each)),
+  };
+  const variables = (isRecorded && attempt(inputs, () => code?.variables.map(variableRegion))) || [];
+  const variableAt = (address: bigint) => variables.find((each) => couldBePointer(each.start) && covers(each, address));
   return {
-    ...signatureFrom(evidence, { symbol, loaded, attributes, slots, declared }),
-    clues,
-    launches,
-    grid:
-      launches.length > 0
-        ? agreed(launches, (launch) => launch.grid)
-        : attempt(evidence, () => provenGridSize(grid, loaded)),
-    blockDim: grid?.blockDim ?? agreed(launches, (launch) => launch.blockDim),
-    parameterBase: attributes?.parameterBase,
-    parameterBytes: grid?.parameters ?? (alikeLaunches(launches).length === 1 ? launches[0]?.parameters : undefined),
-    regionAt:
-      launches.length > 0 ? (address) => variableAt(address) ?? agreedRegion(evidence, launches, address) : undefined,
-    read: memoryReader(evidence),
+    ...(attempt(inputs, () => signatureFrom(compiled, frameworks, scene)) ?? signatureFrom(compiled, frameworks)),
+    ...{ symbol, code, running, entry, candidates },
+    grid: isRecorded ? agreed(candidates, (each) => each.grid) : running?.size,
+    blockDim: running?.blockDim ?? agreed(candidates, (each) => each.blockDim),
+    parameterBytes: running?.parameters ?? sole(alikeLaunches(candidates))?.[0]?.parameters,
+    regionAt: isRecorded ? (address) => variableAt(address) ?? agreedRegion(inputs, candidates, address) : undefined,
+    read: memoryReader(inputs),
   };
 }
 
-export interface Conclusion {
+export interface KernelFinding<Code extends KernelCode = KernelCode> {
   finding: Finding;
   /** Absent when the kernel is not known. */
-  run?: KernelRun;
-  /** When `run` stands for several launches that differ, the first that meets the fault. */
-  likeliest?: KernelRun;
+  launch?: ResolvedLaunch<Code>;
+  /** When `launch` stands for several launches that differ, the first that meets the fault. */
+  likeliest?: ResolvedLaunch<Code>;
 }
 
 /** One argument's bytes, if they are known. */
-export function argumentBytes(run: KernelRun, index: number): Buffer | undefined {
-  const parameter = run.parameters[index];
+export function argumentBytes(launch: ResolvedLaunch, index: number): Buffer | undefined {
+  const parameter = launch.parameters[index];
   if (!parameter) return undefined;
   const slice = (all: Buffer | undefined) => all?.subarray(parameter.offset, parameter.offset + parameter.bytes);
-  const bytes = slice(run.parameterBytes) ?? agreed(run.launches, (launch) => slice(launch.parameters));
+  const bytes = slice(launch.parameterBytes) ?? agreed(launch.candidates, (each) => slice(each.parameters));
   return bytes?.length === parameter.bytes ? bytes : undefined;
 }

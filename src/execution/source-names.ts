@@ -2,10 +2,10 @@
 
 import { posix } from "node:path";
 import { readAll } from "../formats/bytes.js";
-import { splitArguments } from "../formats/demangle.js";
+import { bareName, splitArguments } from "../formats/demangle.js";
 import type { Frame } from "../model/common.js";
 import { filesWithRole, type Scene } from "../scene/open.js";
-import type { Parameter } from "../vendors/nvidia/explain/analysis/site.js";
+import type { Parameter } from "./kernel-code.js";
 import { isPointerType, scalarType } from "./types.js";
 
 const MAX_SOURCE_BYTES = 2 << 20;
@@ -70,7 +70,7 @@ function fits(compiled: Parameter, { type }: Pick<Parameter, "type">): boolean {
 
 /** The compiled parameters with what the source adds, if the definition there agrees with them. */
 export function parametersInSource(scene: Scene, definition: Frame, compiled: Parameter[]): Parameter[] | undefined {
-  const name = /(\w+)(?:<|$)/.exec(definition.function ?? "")?.[1];
+  const name = bareName(definition.function);
   const list = name && (listAtLine(scene, name, definition) ?? onlyList(scene, name));
   if (!list || list.includes("...")) return undefined;
   const written = splitArguments(list).map((each) => declared(each.split("=")[0]?.trim() ?? ""));

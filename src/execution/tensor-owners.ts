@@ -3,10 +3,10 @@
  * have been freed and given to a tensor that the kernel never saw.
  */
 
-import { covers, type Span } from "../util/address-range.js";
+import { type AddressRange, covers } from "../util/address-range.js";
 import type { LiveTensor, PythonInventory, Range } from "./python-file.js";
 
-export interface Owner extends Span {
+export interface Owner extends AddressRange {
   /** Absent where only the allocator's block is proven. */
   tensor?: LiveTensor;
 }
@@ -20,7 +20,7 @@ export interface LaunchTimes {
 /** The trace has whole microseconds, from a clock that is only calibrated against ours. */
 const CLOCK_DOUBT_NS = 2000n;
 
-export function spanOf({ address, bytes }: Range): Span {
+export function rangeOf({ address, bytes }: Range): AddressRange {
   return { start: BigInt(address), bytes };
 }
 
@@ -29,17 +29,17 @@ function extentOf({ shape, strides, elementBytes }: LiveTensor): number {
 }
 
 export class TorchMemory {
-  readonly #blocks: Span[];
-  readonly #graphPools: Span[];
-  readonly #events: (Span & { time: bigint; freed: boolean })[];
+  readonly #blocks: AddressRange[];
+  readonly #graphPools: AddressRange[];
+  readonly #events: (AddressRange & { time: bigint; freed: boolean })[];
   readonly #tensors: Required<Owner>[];
   readonly #tracedSince?: bigint;
 
   constructor({ allocator, tensors = [] }: PythonInventory) {
-    this.#blocks = allocator?.blocks.map(spanOf) ?? [];
-    this.#graphPools = allocator?.graphPools.map(spanOf) ?? [];
+    this.#blocks = allocator?.blocks.map(rangeOf) ?? [];
+    this.#graphPools = allocator?.graphPools.map(rangeOf) ?? [];
     this.#events =
-      allocator?.events.map((event) => ({ ...spanOf(event), time: BigInt(event.time), freed: event.freed })) ?? [];
+      allocator?.events.map((event) => ({ ...rangeOf(event), time: BigInt(event.time), freed: event.freed })) ?? [];
     this.#tensors = tensors.map((tensor) => ({ start: BigInt(tensor.address), bytes: extentOf(tensor), tensor }));
     this.#tracedSince = allocator?.tracedSince === undefined ? undefined : BigInt(allocator.tracedSince);
   }
@@ -54,7 +54,7 @@ export class TorchMemory {
     return (found.stillHeld && this.#tensorIn(found.block, address, pointers)) || found.block;
   }
 
-  #blockAt(address: bigint, time: bigint): { block: Span; stillHeld: boolean } | undefined {
+  #blockAt(address: bigint, time: bigint): { block: AddressRange; stillHeld: boolean } | undefined {
     if (this.#tracedSince === undefined || this.#tracedSince > time) return undefined;
     const events = this.#events.filter((event) => covers(event, address));
     const near = events.filter((event) => event.time > time - CLOCK_DOUBT_NS && event.time < time + CLOCK_DOUBT_NS);
@@ -70,7 +70,7 @@ export class TorchMemory {
    * A view may have been made after the launch. So a tensor stands only if it fills the block, or if it starts
    * inside the block exactly where the kernel was pointed.
    */
-  #tensorIn(block: Span, address: bigint, pointers: bigint[]): Owner | undefined {
+  #tensorIn(block: AddressRange, address: bigint, pointers: bigint[]): Owner | undefined {
     const candidates = this.#tensors.filter((owner) => covers(owner, address) && covers(block, owner.start));
     const pointedAt = candidates.filter(({ start }) => start !== block.start && pointers.includes(start));
     const filling = candidates.filter(({ start, bytes }) => start === block.start && bytes === block.bytes);

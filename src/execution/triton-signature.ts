@@ -1,43 +1,25 @@
 /** Matches a launch with the signature that Triton compiled its kernel from. */
 
-import { covers, type Span } from "../util/address-range.js";
+import { type AddressRange, covers } from "../util/address-range.js";
 import type { Launch } from "./launches.js";
 import type { PythonInventory } from "./python-file.js";
+import { pointeeType } from "./types.js";
 
-/** A kernel's parameter as its framework declared it, in the order of the cubin's parameters. */
+/** A kernel's parameter as its framework declared it, in the order of the compiled parameters. */
 export interface DeclaredParameter {
   name: string;
   /** Triton's spelling: "*bf16", "i32". */
   type: string;
 }
 
-const DTYPES: Record<string, string> = {
-  i1: "bool",
-  u1: "bool",
-  bf16: "bfloat16",
-  fp8e4nv: "float8_e4m3fn",
-  fp8e5: "float8_e5m2",
-  ...Object.fromEntries([16, 32, 64].map((bits) => [`fp${bits}`, `float${bits}`])),
-  ...Object.fromEntries(
-    [8, 16, 32, 64].flatMap((bits) => [
-      [`i${bits}`, `int${bits}`],
-      [`u${bits}`, `uint${bits}`],
-    ]),
-  ),
-};
+/** The sizes of what Triton may append: pointers to its scratch and profiling memory. */
+const HIDDEN_POINTERS = [8, 8];
 
-/** Triton appends pointers to its scratch and profiling memory. */
-const MOST_HIDDEN_PARAMETERS = 2;
-
-function fits(parameters: DeclaredParameter[], layout: Launch["layout"] = []): boolean {
-  const hidden = layout.length - parameters.length;
+export function fitsLayout(parameters: DeclaredParameter[], layout: Launch["layout"] = []): boolean {
   const bytesOf = (type: string): number =>
     type.startsWith("*") ? 8 : Math.ceil(Number(/^(?:[iu]|fp|bf)(\d+)/.exec(type)?.[1]) / 8);
-  return (
-    hidden >= 0 &&
-    hidden <= MOST_HIDDEN_PARAMETERS &&
-    parameters.every(({ type }, at) => bytesOf(type) === layout[at]?.bytes)
-  );
+  const sizes = [...parameters.map(({ type }) => bytesOf(type)), ...HIDDEN_POINTERS];
+  return layout.length >= parameters.length && layout.every(({ bytes }, at) => bytes === sizes[at]);
 }
 
 /** By the function's handle; failing that by name, if every kernel of that name that fits has the same signature. */
@@ -46,7 +28,7 @@ export function declaredParameters(
   { tritonKernels = [] }: PythonInventory,
 ): DeclaredParameter[] | undefined {
   const fitting = tritonKernels.filter(
-    ({ symbol, parameters }) => symbol === launch.symbol && fits(parameters, launch.layout),
+    ({ symbol, parameters }) => symbol === launch.symbol && fitsLayout(parameters, launch.layout),
   );
   const exact = fitting.find(({ handle }) => handle === launch.handle);
   const agree = new Set(fitting.map(({ parameters }) => JSON.stringify(parameters))).size === 1;
@@ -54,7 +36,7 @@ export function declaredParameters(
 }
 
 /** The dtype as which the kernel takes a block whose tensor is gone. */
-export function elementTypeAt(block: Span, launch: Launch, python: PythonInventory): string | undefined {
+export function elementTypeAt(block: AddressRange, launch: Launch, python: PythonInventory): string | undefined {
   const { parameters, layout = [] } = launch;
   const types = (declaredParameters(launch, python) ?? []).flatMap(({ type }, at) => {
     const offset = layout[at]?.offset ?? Number.NaN;
@@ -63,7 +45,7 @@ export function elementTypeAt(block: Span, launch: Launch, python: PythonInvento
       parameters &&
       offset + 8 <= parameters.length &&
       covers(block, parameters.readBigUInt64LE(offset));
-    return pointsIn ? [DTYPES[type.replace(/^\*k?/, "")]] : [];
+    return pointsIn ? [pointeeType(type)?.name] : [];
   });
   return new Set(types).size === 1 ? types[0] : undefined;
 }

@@ -127,3 +127,8 @@ export function* chunksOf(source: ByteSource, chunkBytes = 1 << 20): Generator<B
     yield source.read(offset, Math.min(chunkBytes, source.size - offset));
   }
 }
+
+/** Every aligned, little-endian 64-bit word. */
+export function wordsIn(bytes: Buffer | undefined): bigint[] {
+  return bytes ? Array.from({ length: bytes.length >> 3 }, (_, at) => bytes.readBigUInt64LE(8 * at)) : [];
+}

@@ -93,3 +93,8 @@ export function declarationOf(symbol: string): Declaration {
 export function functionName(symbol: string): string {
   return declarationOf(symbol).name;
 }
+
+/** Without namespaces and template arguments, which logs and symbols spell differently. */
+export function bareName(name = ""): string | undefined {
+  return /(\w+)(?:<|$)/.exec(name)?.[1];
+}

@@ -1,12 +1,11 @@
 /** The line that ends each report of `run`. It may be all that is left once a pod or a scratch disk has gone. */
 import * as v from "valibot";
-import { isCollectiveKernel } from "../logs/observation.js";
 import type { Description, LogRule } from "../logs/rule.js";
 import { type Frame, Process, Vendor } from "../model/common.js";
 import { factsOf } from "../model/facts.js";
 import { signatureOf } from "../model/finding.js";
 import { splitAtUser, userFrame } from "../model/frames.js";
-import { briefKernelName } from "../model/kernel.js";
+import { briefKernelName, isCollectiveKernel } from "../model/kernel.js";
 import { Category, type Finding } from "../model/report.js";
 import { baseName } from "../util/paths.js";
 import { shellQuote } from "../util/shell.js";

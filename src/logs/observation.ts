@@ -17,7 +17,3 @@ export interface LogObservation extends Pick<LogRule, "role" | "rankState" | "fo
   /** Each process that reported it, by `processKey`, in the order in which they were read. */
   reporters: Map<string, { process: Process; time?: string }>;
 }
-
-export function isCollectiveKernel(name = ""): boolean {
-  return /^(?:[nrh]ccl|msccl)/i.test(name);
-}

@@ -83,3 +83,13 @@ export function briefKernelName(name: string): string {
   }
   return brief;
 }
+
+/** Words in the names of kernels that wait for other GPUs. A test holds the list in probe/cuda/kernels.c equal. */
+export const COLLECTIVE_WORDS = `nccl rccl hccl hcom_ msccl nvshmem deep_ep cross_device symmetric_memory allreduce
+  all_reduce allgather all_gather reducescatter reduce_scatter alltoall all_to_all`.split(/\s+/);
+const COLLECTIVE = new RegExp(COLLECTIVE_WORDS.join("|"), "i");
+
+/** By its name or symbol. `torch.compile` names an ordinary kernel after the collective that it prepares data for. */
+export function isCollectiveKernel(name = ""): boolean {
+  return COLLECTIVE.test(name) && !/^triton_[a-z]{3}_fused/.test(name);
+}

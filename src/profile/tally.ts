@@ -1,4 +1,5 @@
 /** Adds up activities as a reader finds them, and keeps of each only the few numbers that its timeline needs. */
+import { isCollectiveKernel } from "../model/kernel.js";
 
 import type { ActivityKind, DeviceTime, Profile } from "../model/profile.js";
 import { sumOf } from "../util/lists.js";
@@ -94,5 +95,5 @@ export class Tally {
 }
 
 export function kindOfKernel(name: string): ActivityKind {
-  return /^(?:void )?(?:[nr]ccl(?:Dev)?Kernel|hcom_)/.test(name) ? "communication" : "kernel";
+  return isCollectiveKernel(name) ? "communication" : "kernel";
 }

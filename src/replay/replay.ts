@@ -11,7 +11,7 @@ import type { Scene } from "../scene/open.js";
 import { isOwnScene } from "../scene/trust.js";
 import { InputError } from "../util/errors.js";
 import { plural } from "../util/units.js";
-import { investigate } from "../vendors/nvidia/explain/findings.js";
+import { explainFault } from "../vendors/nvidia/explain/findings.js";
 import { categoryOfError } from "../vendors/nvidia/explain/launch-finding.js";
 import type { Plan } from "../vendors/nvidia/replay/plan.js";
 import { type Changes, prepareReplay } from "../vendors/nvidia/replay/prepare.js";
@@ -53,7 +53,7 @@ async function faultOf(
   { outcome, output, core }: ChildResult,
   timeoutSeconds: number,
 ): Promise<{ sketch?: FaultSketch; signature?: string }> {
-  const dumped = core && investigate(core, undefined, []).finding;
+  const dumped = core && explainFault(core, undefined, []).finding;
   if (dumped) return { sketch: sketchOf(dumped), signature: dumped.signature };
   const [logged] = await findingsInLog(output);
   if (logged) return { sketch: sketchOf(logged) };

@@ -1,14 +1,14 @@
 /** A stretch of device memory. */
-export interface Span {
+export interface AddressRange {
   start: bigint;
   bytes: number;
 }
 
 /** The first address past it. */
-export function endOf({ start, bytes }: Span): bigint {
+export function endOf({ start, bytes }: AddressRange): bigint {
   return start + BigInt(bytes);
 }
 
-export function covers(span: Span, address: bigint): boolean {
-  return address >= span.start && address < endOf(span);
+export function covers(range: AddressRange, address: bigint): boolean {
+  return address >= range.start && address < endOf(range);
 }

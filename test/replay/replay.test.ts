@@ -6,7 +6,7 @@ import { renderReplay } from "../../src/render/terminal/replay.js";
 import { replay } from "../../src/replay/replay.js";
 import { sealScene } from "../../src/scene/trust.js";
 import { faultscene, fixture, scratch } from "../support/cli.js";
-import { launch, packed, recording, region, sceneWith } from "../support/execution.js";
+import { launch, packed, record, region, sceneWith } from "../support/execution.js";
 import { describeWith, tool } from "../support/needs.js";
 import { coreBytes, sectionHeaders } from "../vendors/nvidia/support.js";
 
@@ -29,7 +29,7 @@ function misalignedScene({ core = coreWithPlainImage(), input = region(IN, new F
   const starts = Int32Array.from({ length: 512 }, (_, at) => 4 * at + Number(at === 300));
   const regions = [input, region(STARTS, starts), region(OUT, new Float32Array(512))];
   const sumRows = launch("_Z7sumRowsPKfPKiPf", { grid: [4, 1, 1], blockDim: [128, 1, 1], ...packed(IN, STARTS, OUT) });
-  return sceneWith(recording([sumRows], regions), { core, regions });
+  return sceneWith(record([sumRows], regions), { core, regions });
 }
 
 function ptx(...kernels: string[]): string {

@@ -1,7 +1,7 @@
 /** A recording made up for a test, where a real scene cannot show the case. */
 
 import { vi } from "vitest";
-import { type Launch, openRecording, type Recording, type Region } from "../../src/execution/record.js";
+import { type ExecutionRecord, type Launch, openRecord, type Region } from "../../src/execution/record.js";
 import { memorySource } from "../../src/formats/bytes.js";
 import { openScene } from "../../src/scene/open.js";
 import { SceneWriter } from "../../src/scene/writer.js";
@@ -32,7 +32,11 @@ export function region(start: bigint, content: ArrayBufferView | number, buffer:
   };
 }
 
-export function recording(launches: Launch[], regions: Region[] = [], fields: Partial<Recording> = {}): Recording {
+export function record(
+  launches: Launch[],
+  regions: Region[] = [],
+  fields: Partial<ExecutionRecord> = {},
+): ExecutionRecord {
   const regionAt = (address: bigint) => regions.find(({ start, bytes }) => address >= start && address - start < bytes);
   return {
     trigger: "core",
@@ -68,7 +72,7 @@ export function packed(...values: (bigint | number | Buffer)[]): Pick<Launch, "p
 
 /** Writes a scene that holds these, and has `openRecording` give `made` for it. The test file must mock that module. */
 export function sceneWith(
-  made: Recording,
+  made: ExecutionRecord,
   { core, regions = [], source }: { core?: Buffer; regions?: Region[]; source?: string },
 ) {
   const writer = new SceneWriter(scratch(), {
@@ -83,6 +87,6 @@ export function sceneWith(
     writer.write({ path: hex(start), role: "buffer", share: "data", address: hex(start) }, saved.read(0, saved.size));
   }
   writer.update({ complete: true });
-  vi.mocked(openRecording).mockReturnValue(made);
+  vi.mocked(openRecord).mockReturnValue(made);
   return openScene(writer.folder);
 }

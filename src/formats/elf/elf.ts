@@ -60,6 +60,8 @@ export interface Segment {
   alignment: number;
 }
 
+/** The flag of a section of code. */
+export const EXECUTABLE = 4;
 const MAGIC = 0x464c457f;
 const EXTENDED_INDEX = 0xffff;
 const SECTIONS_PER_READ = 4096;

@@ -55,6 +55,18 @@ export function indexAt(shape: readonly number[], position: number): number[] {
   return rowMajorStrides(shape).map((stride, axis) => Math.floor(position / stride) % (shape[axis] ?? 1));
 }
 
+/** The index of the element that lies `offset` elements into the storage, if the strides put one there. */
+export function indexAtOffset({ shape, strides }: Partial<StoredTensor>, offset: number): number[] | undefined {
+  if (!shape) return undefined;
+  const index = shape.map(() => 0);
+  let rest = offset;
+  for (const [axis, stride] of [...stridesOf({ shape, strides }).entries()].sort((a, b) => b[1] - a[1])) {
+    index[axis] = stride > 0 ? Math.min(Math.floor(rest / stride), (shape[axis] ?? 1) - 1) : 0;
+    rest -= index[axis] * stride;
+  }
+  return rest === 0 && index.every((along) => along >= 0) ? index : undefined;
+}
+
 /** The same elements in `shape`, if the tensor is flat or the two shapes differ only by axes of size 1. */
 export function reshaped(tensor: StoredTensor, shape: number[]): StoredTensor | undefined {
   if (elementCount(tensor.shape) !== elementCount(shape)) return undefined;

@@ -1,9 +1,9 @@
 /** Says what a failed assert in one of PyTorch's own kernels means: which element, its value and the valid range. */
 
-import type { Evidence } from "../../execution/fault-inputs.js";
+import type { FaultInputs } from "../../execution/fault-inputs.js";
 import type { Region } from "../../execution/record.js";
-import type { KernelRun } from "../../execution/resolved-launch.js";
-import { rowMajorStrides } from "../../formats/tensor/tensor.js";
+import type { ResolvedLaunch } from "../../execution/resolved-launch.js";
+import { indexAtOffset } from "../../formats/tensor/tensor.js";
 import type { Dim3 } from "../../model/common.js";
 import type { Cause } from "../../model/kernel.js";
 import { ArgumentReader, type Check, UnexpectedLayout } from "./check.js";
@@ -20,18 +20,9 @@ export interface AssertMeaning {
 
 /** The index in the program's own tensor, or with no shape known, the count of elements from the kernel's pointer. */
 function indexInOwner({ view }: Check, address: bigint, owner: Region | undefined): { index: number[]; name?: string } {
-  const { shape, strides = rowMajorStrides(shape ?? []), dtype, name } = owner?.buffer ?? {};
-  if (owner && shape && dtype === view.dtype.name) {
-    let left = Number(address - owner.start) / view.dtype.bytes;
-    const index = shape.map(() => 0);
-    for (const [axis, stride] of [...strides.entries()].sort((a, b) => b[1] - a[1])) {
-      const at = stride > 0 ? Math.min(Math.floor(left / stride), (shape[axis] ?? 1) - 1) : 0;
-      index[axis] = at;
-      left -= at * stride;
-    }
-    if (left === 0) return { index, name };
-  }
-  return { index: [Number(address - view.address) / view.dtype.bytes] };
+  const offsetFrom = (start: bigint) => Number(address - start) / view.dtype.bytes;
+  const index = owner?.buffer.dtype === view.dtype.name && indexAtOffset(owner.buffer, offsetFrom(owner.start));
+  return index ? { index, name: owner.buffer.name } : { index: [offsetFrom(view.address)] };
 }
 
 function subjectOf({ valid }: Check): { noun: string; phrase: string; kind: string } {
@@ -49,8 +40,8 @@ function rangeText({ valid }: Check): string {
   return `with ${below} ${of}, the valid range is ${from} to ${below - 1}${ignored === undefined ? "" : `, or the ignore_index ${ignored}`}`;
 }
 
-function elementCause(run: KernelRun, check: Check, { address, value, count }: BadElement): Cause {
-  const { index, name } = indexInOwner(check, address, check.owner ?? run.regionAt?.(address));
+function elementCause(launch: ResolvedLaunch, check: Check, { address, value, count }: BadElement): Cause {
+  const { index, name } = indexInOwner(check, address, check.owner ?? launch.regionAt?.(address));
   const { noun, kind } = subjectOf(check);
   const label = name ? `\`${name}[${index.join(", ")}]\`` : `element [${index.join(", ")}] of the ${noun}`;
   const others = count > 1 ? ` (one of ${count} that are not valid)` : "";
@@ -61,13 +52,13 @@ function elementCause(run: KernelRun, check: Check, { address, value, count }: B
   };
 }
 
-function meaningOf(run: KernelRun, checks: Check[], advice: string): AssertMeaning | undefined {
+function meaningOf(launch: ResolvedLaunch, checks: Check[], advice: string): AssertMeaning | undefined {
   for (const check of checks) {
-    const element = findBadElement(run.read, check);
+    const element = findBadElement(launch.read, check);
     if (element) {
       return {
         phrase: `failed an assert: ${subjectOf(check).phrase}`,
-        cause: elementCause(run, check, element),
+        cause: elementCause(launch, check, element),
         advice: [advice],
       };
     }
@@ -80,22 +71,29 @@ function meaningOf(run: KernelRun, checks: Check[], advice: string): AssertMeani
   return { phrase: `failed an assert: ${phrase}`, cause: { kind, text }, advice: [advice] };
 }
 
-function messageMeaning(evidence: Evidence, run: KernelRun, message: string): AssertMeaning {
+function messageMeaning(inputs: FaultInputs, launch: ResolvedLaunch, message: string): AssertMeaning {
   const sampling = /^probability tensor contains|^invalid multinomial distribution/.test(message);
-  const check = message.startsWith("probability") ? probabilityCheck(evidence, run) : undefined;
+  const check = message.startsWith("probability") ? probabilityCheck(inputs, launch) : undefined;
   const phrase = `failed an assert: \`${message.replaceAll("`", "")}\``;
   return (
-    (check && meaningOf(run, [check], PROBABILITY_ADVICE)) ?? { phrase, advice: sampling ? [PROBABILITY_ADVICE] : [] }
+    (check && meaningOf(launch, [check], PROBABILITY_ADVICE)) ?? {
+      phrase,
+      advice: sampling ? [PROBABILITY_ADVICE] : [],
+    }
   );
 }
 
 /** Undefined for a kernel that is not known, or when no element can be shown to be bad. */
-export function explainAssert(evidence: Evidence, run: KernelRun, block: Dim3 | undefined): AssertMeaning | undefined {
-  const message = assertMessage(run);
-  if (message) return messageMeaning(evidence, run, message);
-  const kernel = knownKernel(run.clues.symbol, run.parameters.length);
+export function explainAssert(
+  inputs: FaultInputs,
+  launch: ResolvedLaunch,
+  block: Dim3 | undefined,
+): AssertMeaning | undefined {
+  const message = assertMessage(launch);
+  if (message) return messageMeaning(inputs, launch, message);
+  const kernel = knownKernel(launch.symbol, launch.parameters.length);
   try {
-    return kernel && meaningOf(run, kernel.checks(new ArgumentReader(run, block)), kernel.advice);
+    return kernel && meaningOf(launch, kernel.checks(new ArgumentReader(launch, block)), kernel.advice);
   } catch (error) {
     if (error instanceof UnexpectedLayout) return undefined;
     throw error;

@@ -1,7 +1,7 @@
 /** What a kernel demands of a tensor, and how to find that tensor among its arguments. */
 
 import type { Region } from "../../execution/record.js";
-import { argumentBytes, type KernelRun } from "../../execution/resolved-launch.js";
+import { argumentBytes, type ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { pointeeType, scalarType } from "../../execution/types.js";
 import { functionName, splitArguments } from "../../formats/demangle.js";
 import type { Dtype } from "../../formats/tensor/dtype.js";
@@ -54,16 +54,16 @@ function known<Value>(value: Value | undefined): Value {
 /** Reads a known kernel's arguments by name. Throws `UnexpectedLayout` where they make no sense. */
 export class ArgumentReader {
   constructor(
-    private readonly run: KernelRun,
+    private readonly launch: ResolvedLaunch,
     readonly block: Dim3 | undefined,
   ) {}
 
   get kernel(): string {
-    return functionName(this.run.clues.symbol);
+    return functionName(this.launch.symbol);
   }
 
   get blocks(): number {
-    return known(this.run.grid)[0];
+    return known(this.launch.grid)[0];
   }
 
   integer(name: string): number {
@@ -110,15 +110,15 @@ export class ArgumentReader {
   }
 
   #index(name: string): number {
-    return this.run.parameters.findIndex((parameter) => parameter.name === name);
+    return this.launch.parameters.findIndex((parameter) => parameter.name === name);
   }
 
   #type(name: string): string {
-    return known(this.run.parameters[this.#index(name)]?.type);
+    return known(this.launch.parameters[this.#index(name)]?.type);
   }
 
   #bytes(name: string): Buffer {
-    return known(argumentBytes(this.run, this.#index(name)));
+    return known(argumentBytes(this.launch, this.#index(name)));
   }
 
   #slice(name: string, offset: number, size: number): Buffer {

@@ -2,6 +2,7 @@
  * What PyTorch's asserting kernels take, and what they check, from their sources under aten/src/ATen/native/cuda.
  * A kernel is known by its name and its number of parameters, so one whose parameters have changed is left alone.
  */
+import type { CompiledKernel, Signature } from "../../execution/signature.js";
 
 import { scalarType } from "../../execution/types.js";
 import { functionName, splitArguments } from "../../formats/demangle.js";
@@ -177,6 +178,11 @@ export function knownKernel(symbol: string, parameterCount: number): KnownKernel
   return name === undefined
     ? undefined
     : KERNELS.find((kernel) => kernel.parameters.length === parameterCount && kernel.name.test(name));
+}
+
+export function pytorchSignature({ symbol, parameters }: CompiledKernel): Partial<Signature> | undefined {
+  const names = knownKernel(symbol, parameters.length)?.parameters;
+  return names && { parameters: parameters.map((slot, at) => ({ ...slot, name: names[at] })) };
 }
 
 /** An assert in a lambda prints no kernel's name. Each of these files runs all its asserting lambdas in one kernel. */

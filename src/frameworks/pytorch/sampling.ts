@@ -1,8 +1,8 @@
 /** `multinomial` reduces its probabilities to their extremes, compares those, and asserts in a kernel of its own. */
 import { isDeepStrictEqual } from "node:util";
-import type { Evidence } from "../../execution/fault-inputs.js";
+import type { FaultInputs } from "../../execution/fault-inputs.js";
 import { pointerWords } from "../../execution/pointers.js";
-import { argumentBytes, type KernelRun } from "../../execution/resolved-launch.js";
+import { argumentBytes, type ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { scalarType } from "../../execution/types.js";
 import { rowMajorStrides } from "../../formats/tensor/tensor.js";
 import type { Check } from "./check.js";
@@ -12,18 +12,18 @@ const LAUNCHES_SEARCHED = 12;
 const EXTREMES = /^reduce_kernel<\d+, \d+, at::native::ReduceOp<([\w:]+), .*(?:MinMaxOps|MaxNanFunctor|MinNanFunctor)/;
 
 /** The text that `_assert_async` was given: it travels as an argument. */
-export function assertMessage(run: KernelRun): string | undefined {
-  if (!nativeName(run.clues.symbol)?.startsWith("_assert_async_cuda_kernel")) return undefined;
-  const bytes = argumentBytes(run, 1);
+export function assertMessage(launch: ResolvedLaunch): string | undefined {
+  if (!nativeName(launch.symbol)?.startsWith("_assert_async_cuda_kernel")) return undefined;
+  const bytes = argumentBytes(launch, 1);
   return bytes?.toString("utf8", 0, Math.max(bytes.indexOf(0), 0)) || undefined;
 }
 
 /** The input of the reduction that the same call launched just before. */
-export function probabilityCheck({ recording }: Evidence, run: KernelRun): Check | undefined {
-  const [failed] = run.launches;
-  if (!recording || !failed || run.launches.length > 1) return undefined;
-  const at = recording.launches.indexOf(failed);
-  const reduction = recording.launches
+export function probabilityCheck({ record }: FaultInputs, launch: ResolvedLaunch): Check | undefined {
+  const [failed] = launch.candidates;
+  if (!record || !failed || launch.candidates.length > 1) return undefined;
+  const at = record.launches.indexOf(failed);
+  const reduction = record.launches
     .slice(Math.max(0, at - LAUNCHES_SEARCHED), at)
     .filter(({ stream, stack }) => stream === failed.stream && isDeepStrictEqual(stack, failed.stack))
     .findLast(({ symbol }) => EXTREMES.test(nativeName(symbol) ?? ""));
@@ -31,7 +31,7 @@ export function probabilityCheck({ recording }: Evidence, run: KernelRun): Check
   if (!reduction?.parameters || !dtype) return undefined;
   // In a `ReduceOp` the source comes before the destinations and the workspace.
   for (const [, address] of pointerWords(reduction.parameters)) {
-    const region = recording.regionAt(address, reduction);
+    const region = record.regionAt(address, reduction);
     if (!region || region.buffer.state === "host") continue;
     const { shape, strides } = region.buffer;
     const whole = address === region.start && shape;

@@ -1,6 +1,6 @@
 /** Looks through a tensor's saved bytes for the elements that break a check. */
 
-import type { KernelRun } from "../../execution/resolved-launch.js";
+import type { ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { memorySource } from "../../formats/bytes.js";
 import { decodeExact, decodeValues, formatValue } from "../../formats/tensor/dtype.js";
 import { elementChunks } from "../../formats/tensor/elements.js";
@@ -31,7 +31,7 @@ function withoutBroadcasts(view: View): View {
 }
 
 /** The element at the check's `position` if that is bad, and otherwise the first. */
-export function findBadElement(read: KernelRun["read"], check: Check): BadElement | undefined {
+export function findBadElement(read: ResolvedLaunch["read"], check: Check): BadElement | undefined {
   const { address, dtype, shape, strides } = withoutBroadcasts(check.view);
   const offsetOf = (index: number[]) => elementOffset(index, strides);
   const total = elementCount(shape);

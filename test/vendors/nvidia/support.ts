@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { memorySource } from "../../../src/formats/bytes.js";
-import { investigate } from "../../../src/vendors/nvidia/explain/findings.js";
+import { explainFault } from "../../../src/vendors/nvidia/explain/findings.js";
 import { fixture } from "../../support/cli.js";
 
 export const coreBytes = (name: string) => gunzipSync(readFileSync(fixture("cores", `${name}.gz`)));
 
-export const explainBytes = (bytes: Buffer) => investigate(memorySource(bytes, "core"), undefined, []);
+export const explainBytes = (bytes: Buffer) => explainFault(memorySource(bytes, "core"), undefined, []);
 
 /** Each section header of a core, read without the product's parser. `kind` is as in cudacoredump.h. */
 export function sectionHeaders(core: Buffer) {

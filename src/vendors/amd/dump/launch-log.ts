@@ -19,7 +19,7 @@ const API_CALL = /hipLaunchKernel \( \S+ \{(\d{1,10}),(\d{1,10}),(\d{1,10})\}, \
 const ARGUMENT =
   /\b[Aa]rg(?<index>\d{1,3}): (?<declared>[^=]*)= (?:ptr:(?<pointer>0x[0-9a-f]{1,16})(?: obj:\[(?<start>0x[0-9a-f]{1,16})-(?<end>0x[0-9a-f]{1,16})\])?|val:(?<value>-?\w+))/;
 
-export interface Launch {
+export interface LoggedLaunch {
   kernel: Kernel;
   arguments: Argument[];
 }
@@ -28,7 +28,7 @@ export interface Launch {
 interface HostThread {
   shape?: Partial<Kernel>;
   arguments: Argument[];
-  last?: Launch;
+  last?: LoggedLaunch;
 }
 
 function argumentIn(groups: Record<string, string | undefined>): Argument {
@@ -49,8 +49,8 @@ function shapeOfCall(text: string): Partial<Kernel> | undefined {
 }
 
 /** The last launches before line `until`, oldest first. Each thread logs a launch's arguments, then its name. */
-export function readLaunches(lines: Iterable<LogLine>, until: number, process: Finding["process"]): Launch[] {
-  const launches: Launch[] = [];
+export function readLaunches(lines: Iterable<LogLine>, until: number, process: Finding["process"]): LoggedLaunch[] {
+  const launches: LoggedLaunch[] = [];
   const threads = new Map<string | undefined, HostThread>();
   for (const line of lines) {
     const { text, number } = line;
@@ -79,7 +79,7 @@ export function readLaunches(lines: Iterable<LogLine>, until: number, process: F
 }
 
 /** The allocation that ends nearest below the page. The runtime logs allocations, which a framework's tensors share. */
-function overrunOf({ kernel, arguments: all }: Launch, page: bigint | undefined): string[] {
+function overrunOf({ kernel, arguments: all }: LoggedLaunch, page: bigint | undefined): string[] {
   const gaps = all.flatMap(({ buffer, name }, index) => {
     if (!page || !buffer?.address || !buffer.bytes) return [];
     const gap = page - (BigInt(buffer.address) + BigInt(buffer.bytes));
@@ -96,30 +96,30 @@ function overrunOf({ kernel, arguments: all }: Launch, page: bigint | undefined)
 }
 
 /** The last launch is the faulting one only where each launch was waited for, or other evidence names the kernel. */
-export function addLaunches(finding: Finding, launches: Launch[], serialised: boolean): Finding {
+export function addLaunches(finding: Finding, launches: LoggedLaunch[], serialised: boolean): Finding {
   const last = launches.at(-1);
   if (!last) return finding;
   const named = launches.filter(({ kernel }) => kernel.name === finding.kernel?.name);
   const isLast = serialised && (!finding.kernel || named.includes(last));
-  const culprit = isLast ? last : sole(named);
+  const faulted = isLast ? last : sole(named);
   const guess = `It may be \`${last.kernel.name}\`, the last kernel launched. AMD_SERIALIZE_KERNEL=3 would make that certain.`;
-  const unnamed = !culprit && !finding.kernel;
+  const unnamed = !faulted && !finding.kernel;
   return {
     ...finding,
-    ...(culprit && { kernel: { ...culprit.kernel, ...finding.kernel } }),
-    ...(culprit?.arguments.length && {
-      arguments: culprit.arguments.map((each, at) => ({ ...each, ...finding.arguments?.[at] })),
+    ...(faulted && { kernel: { ...faulted.kernel, ...finding.kernel } }),
+    ...(faulted?.arguments.length && {
+      arguments: faulted.arguments.map((each, at) => ({ ...each, ...finding.arguments?.[at] })),
     }),
-    ...(culprit &&
+    ...(faulted &&
       !finding.kernel && {
         basis: "launches",
-        summary: finding.summary.replace("a kernel ", `\`${culprit.kernel.name}\` `),
-        signature: signatureOf(finding.signature, culprit.kernel.name),
+        summary: finding.summary.replace("a kernel ", `\`${faulted.kernel.name}\` `),
+        signature: signatureOf(finding.signature, faulted.kernel.name),
       }),
     launches: launches.map((launch) => {
       const { name, grid, blockDim } = launch.kernel;
-      return { kernel: name, ...(grid && { grid, blockDim }), ...(launch === culprit && { faulted: true }) };
+      return { kernel: name, ...(grid && { grid, blockDim }), ...(launch === faulted && { faulted: true }) };
     }),
-    suspects: [...finding.suspects, ...(unnamed ? [guess] : []), ...overrunOf(culprit ?? last, pageOf(finding))],
+    suspects: [...finding.suspects, ...(unnamed ? [guess] : []), ...overrunOf(faulted ?? last, pageOf(finding))],
   };
 }

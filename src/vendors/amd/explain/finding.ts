@@ -20,7 +20,7 @@ import { tablesOf } from "./tables.js";
 /** Device-library routines, which are never the kernel. */
 const NOT_A_KERNEL = /^(?:__assert|__ockl|__ocml|abort)/;
 
-export interface WaveEvidence {
+export interface WaveInputs {
   file: string;
   stops: Stop[];
   codeObjects: CodeObject[];
@@ -63,12 +63,12 @@ function summaryOf(subject: string, verb: string, found: FaultingAccess | undefi
 }
 
 /** The first wave whose access is proven, or else the first. */
-function chooseWave({ stops, logged, precise }: WaveEvidence): { wave: Wave; found?: FaultingAccess } | undefined {
-  const accounts = stops.map(({ wave }) => {
+function chooseWave({ stops, logged, precise }: WaveInputs): { wave: Wave; found?: FaultingAccess } | undefined {
+  const candidates = stops.map(({ wave }) => {
     const touchedMemory = meaningOf(wave.reasons)?.category === "memory-fault";
     return { wave, found: touchedMemory ? faultingAccess(wave, pageOf(logged), precise) : undefined };
   });
-  return accounts.find(({ found }) => found?.lanes) ?? accounts[0];
+  return candidates.find(({ found }) => found?.lanes) ?? candidates[0];
 }
 
 function locate(wave: Wave, at: Instruction | undefined, loaded: ReturnType<typeof codeObjectOf>): Frame {
@@ -79,7 +79,7 @@ function locate(wave: Wave, at: Instruction | undefined, loaded: ReturnType<type
   return { ...(name && { function: name }), ...(file && line && { file, line }), ...(line && source && { source }) };
 }
 
-export function explainWaves(evidence: WaveEvidence): Finding | undefined {
+export function explainWaves(evidence: WaveInputs): Finding | undefined {
   const { file, stops, codeObjects, logged } = evidence;
   const chosen = chooseWave(evidence);
   const meaning = meaningOf(chosen?.wave.reasons);
@@ -89,8 +89,8 @@ export function explainWaves(evidence: WaveEvidence): Finding | undefined {
   const info =
     loaded && (wave.entry ? loaded.object.kernelNamed(wave.entry) : loaded.object.kernelAt(wave.pc - loaded.bias));
   const kernel = kernelOf(wave, info, loaded !== undefined);
-  const culprit = found?.instruction ?? wave.code.find(({ address }) => address === wave.pc);
-  const frame = locate(wave, culprit, loaded);
+  const instruction = found?.instruction ?? wave.code.find(({ address }) => address === wave.pc);
+  const frame = locate(wave, instruction, loaded);
   // A wave runs on past a bad access, so its PC is the place only for other faults.
   const exact = found !== undefined || meaning.category !== "memory-fault";
   const asserted = logged?.category === "device-assert" && meaning.category === "trap" ? logged : undefined;
@@ -113,7 +113,7 @@ export function explainWaves(evidence: WaveEvidence): Finding | undefined {
       activeLanes: activeLanes(wave),
       faultingLanes: found?.lanes,
       pc: hex(found?.instruction.address ?? wave.pc),
-      instruction: exact ? culprit?.text : undefined,
+      instruction: exact ? instruction?.text : undefined,
     },
     facts: [
       ...factsOf({

@@ -1,5 +1,5 @@
 /** The `*.core` of the detail level: an ELF file of sections alone, one for each piece of memory or set of registers. */
-import { type ByteSource, headOf, holds } from "../../../formats/bytes.js";
+import { type ByteSource, headOf, holds, wordsIn } from "../../../formats/bytes.js";
 import { Elf, type Section, stringAt } from "../../../formats/elf/elf.js";
 import { isShape } from "../../../formats/tensor/tensor.js";
 import { InputError } from "../../../util/errors.js";
@@ -57,8 +57,7 @@ export interface CoreDump {
 }
 
 export function wordsOf(source: ByteSource, most = MAX_ROWS): bigint[] {
-  const bytes = headOf(source, 8 * most);
-  return Array.from({ length: bytes.length >> 3 }, (_, at) => bytes.readBigUInt64LE(8 * at));
+  return wordsIn(headOf(source, 8 * most));
 }
 
 class CoreFile {

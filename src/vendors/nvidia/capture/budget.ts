@@ -1,15 +1,15 @@
 /** Chooses which bytes of a kernel's buffers fit the scene. */
 
-import { endOf, type Span } from "../../../util/address-range.js";
+import { type AddressRange, endOf } from "../../../util/address-range.js";
 import { sumOf } from "../../../util/lists.js";
 
-export interface Wanted extends Span {
+export interface Wanted extends AddressRange {
   /** Where the kernel points into it. */
   pointers: bigint[];
 }
 
 export interface Choice {
-  pieces: Span[];
+  pieces: AddressRange[];
   /** Those that are not saved whole. */
   cut: Wanted[];
 }
@@ -20,7 +20,7 @@ const LARGEST_WINDOW = 16 << 20;
 const WINDOW_STEP = 256;
 
 /** A window at each pointer, ending where the next begins. */
-function windowsOf(buffer: Wanted, bytes: number): Span[] {
+function windowsOf(buffer: Wanted, bytes: number): AddressRange[] {
   const starts = [...new Set(buffer.pointers)].sort((a, b) => Number(a - b));
   const end = endOf(buffer);
   return starts.map((start, at) => ({ start, bytes: Math.min(bytes, Number((starts[at + 1] ?? end) - start)) }));

@@ -1,20 +1,22 @@
 /** Saves the buffers of the faulted kernel, within the scene's budget. */
+
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { hasArguments, type Launch, mayHaveFaulted, wordsIn } from "../../../execution/launches.js";
+import type { Launch } from "../../../execution/launches.js";
+import { type LaunchClues, matchLaunches } from "../../../execution/matching.js";
 import type { MemoryMap } from "../../../execution/memory-map.js";
+import { wordsIn } from "../../../formats/bytes.js";
 import type { SceneWriter } from "../../../scene/writer.js";
-import { covers, endOf, type Span } from "../../../util/address-range.js";
+import { type AddressRange, covers, endOf } from "../../../util/address-range.js";
 import { messageOf } from "../../../util/errors.js";
 import { sumOf } from "../../../util/lists.js";
 import { formatBytes, hex, plural } from "../../../util/units.js";
-import type { FaultedKernel } from "../dump/faulted.js";
 import { choose, type Wanted } from "./budget.js";
 import { FREED_SINCE, type Rescuer } from "./rescuer.js";
 
 /** When the warp has exited, several launches of its kernel may be the one. */
 const MOST_CANDIDATES = 8;
-/** Of further ones, only what may be indices is saved. */
+/** For candidates past those, only small buffers are saved: they may be indices. */
 const LATER = { launches: 256, largestBuffer: 1 << 20 };
 /** An assert may check what the launches just before it computed, as in torch.multinomial. */
 const EARLIER = { launches: 12, largestBuffer: 16 << 20 };
@@ -25,15 +27,9 @@ const RESERVED_BYTES = 64 << 10;
 /** However large the core, buffers may take this much of the budget: the indices are what explains a fault. */
 const LEAST_SHARE = 1 / 8;
 
-function candidatesFor(kernel: FaultedKernel, launches: Launch[]): Launch[] {
-  return launches
-    .filter(
-      (launch) =>
-        mayHaveFaulted(launch, !kernel.grid) &&
-        launch.symbol === kernel.symbol &&
-        hasArguments(launch, kernel.parameters),
-    )
-    .map((launch) => ({ ...launch, parameters: launch.parameters ?? kernel.parameters }));
+function candidatesFor(kernel: LaunchClues, launches: Launch[]): Launch[] {
+  const matches = kernel.symbol ? matchLaunches(launches, kernel) : [];
+  return matches.map((launch) => ({ ...launch, parameters: launch.parameters ?? kernel.running?.parameters }));
 }
 
 function launchesBefore({ time, stream }: Launch, launches: Launch[]): Launch[] {
@@ -41,7 +37,7 @@ function launchesBefore({ time, stream }: Launch, launches: Launch[]): Launch[] 
 }
 
 export class BufferRescue {
-  readonly #saved: Span[] = [];
+  readonly #saved: AddressRange[] = [];
   /** Counts of buffers, by why they were lost. */
   readonly #lost = new Map<string, number>();
 
@@ -52,7 +48,7 @@ export class BufferRescue {
     private readonly budget: number,
   ) {}
 
-  async save(kernels: FaultedKernel[], launches: Launch[], asserted: boolean): Promise<void> {
+  async save(kernels: LaunchClues[], launches: Launch[], asserted: boolean): Promise<void> {
     const candidates = kernels.flatMap((kernel) => candidatesFor(kernel, launches));
     const [first] = candidates;
     if (!first) return this.scene.note("No buffers were saved: the probe did not see this kernel's launch.");
@@ -60,7 +56,7 @@ export class BufferRescue {
       const tables = await this.#saveAll(this.#wanted(wordsIn(launch.parameters), launch), launch);
       await this.#saveAll(this.#wanted(tables.flatMap(wordsIn), launch), launch);
     }
-    // Of several launches, that may be an innocent one's buffer.
+    // With several candidates, a freed buffer may belong to one that did not fault.
     if (candidates.length > 1) this.#lost.delete(FREED_SINCE);
     for (const [why, count] of this.#lost) this.scene.note(`${plural(count, "buffer")} could not be saved: ${why}.`);
     await this.#saveSmall(candidates.slice(MOST_CANDIDATES, LATER.launches), LATER.largestBuffer);
@@ -85,8 +81,8 @@ export class BufferRescue {
     for (const word of new Set(words)) {
       const region = word > 0xffffffffn && found.length < MOST_BUFFERS ? this.memory.regionAt(word, launch) : undefined;
       if (!region || region.buffer.state === "freed" || region.buffer.state === "host") continue;
-      const isSaved = (span: Span): boolean =>
-        span.start === word || (covers(span, region.start) && covers(span, endOf(region) - 1n));
+      const isSaved = (range: AddressRange): boolean =>
+        range.start === word || (covers(range, region.start) && covers(range, endOf(region) - 1n));
       if (this.#saved.some(isSaved)) continue;
       const known = found.find(({ start, bytes }) => start === region.start && bytes === region.bytes);
       if (known) known.pointers.push(word);
@@ -112,18 +108,18 @@ export class BufferRescue {
     return tables;
   }
 
-  async #saveOne(span: Span, launch: Launch): Promise<string | undefined> {
+  async #saveOne(range: AddressRange, launch: Launch): Promise<string | undefined> {
     const draft = join(this.scene.folder, ".buffer");
     const file = {
-      path: `buffers/${hex(span.start)}-${span.bytes}.bin`,
+      path: `buffers/${hex(range.start)}-${range.bytes}.bin`,
       role: "buffer",
       share: "data",
-      address: hex(span.start),
+      address: hex(range.start),
     } as const;
     try {
-      await this.rescuer.copy(span, this.memory.survivingIn(span, launch), draft);
+      await this.rescuer.copy(range, this.memory.survivingIn(range, launch), draft);
       if (!this.scene.move(file, draft)) return undefined;
-      this.#saved.push(span);
+      this.#saved.push(range);
       return join(this.scene.folder, file.path);
     } catch (error) {
       this.#lost.set(messageOf(error), (this.#lost.get(messageOf(error)) ?? 0) + 1);

@@ -1,9 +1,11 @@
 /** Turns one faulted process, or one core, into a scene. */
+
 import { join } from "node:path";
 import * as v from "valibot";
 import { launchesOf } from "../../../execution/launches.js";
+import type { LaunchClues } from "../../../execution/matching.js";
 import { MemoryMap } from "../../../execution/memory-map.js";
-import { ProbeState } from "../../../execution/probe-file.js";
+import { ProbeRecord } from "../../../execution/probe-file.js";
 import type { PythonInventory } from "../../../execution/python-file.js";
 import { PROBE_ROLE, PYTHON_ROLE } from "../../../execution/record.js";
 import { fileSource, readAll } from "../../../formats/bytes.js";
@@ -13,18 +15,18 @@ import type { Run } from "../../../platform/capture.js";
 import { variablesIn } from "../../../scene/variables.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import { formatBytes } from "../../../util/units.js";
-import { type FaultedKernel, faultedKernels } from "../dump/faulted.js";
+import { faultedKernels } from "../dump/faulted.js";
 import { BufferRescue } from "./buffers.js";
 import { faultedDevice, likeliestDevice } from "./faulted-device.js";
-import type { Greeting, HeldProcess } from "./held.js";
+import type { HeldProcess, HeldRecord } from "./held.js";
 import { takePythonInventory } from "./python.js";
 import { Rescuer } from "./rescuer.js";
-import type { Turns } from "./semaphore.js";
+import type { Semaphore } from "./semaphore.js";
 import { whyNoCore } from "./why.js";
 
 const FINISHED_LAUNCHES_KEPT = 64;
 
-function kernelsIn(core: string | undefined): FaultedKernel[] {
+function kernelsIn(core: string | undefined): LaunchClues[] {
   try {
     return core ? faultedKernels(fileSource(core)) : [];
   } catch {
@@ -35,7 +37,7 @@ function kernelsIn(core: string | undefined): FaultedKernel[] {
 function startScene(
   run: Run,
   core: string | undefined,
-  kernels: FaultedKernel[],
+  kernels: LaunchClues[],
   process: Process,
   env?: NodeJS.ProcessEnv,
 ): SceneWriter {
@@ -59,10 +61,10 @@ export async function saveCore(run: Run, core: string, process: Process, why: st
 }
 
 /** Leaves out the process's own details, and launches that finished long before. */
-function stateOf(greeting: Greeting): ProbeState {
-  const firstOpen = greeting.launches.findIndex(({ finished }) => !finished);
-  const from = (firstOpen < 0 ? greeting.launches.length : firstOpen) - FINISHED_LAUNCHES_KEPT;
-  return v.parse(ProbeState, { ...greeting, launches: greeting.launches.slice(Math.max(0, from)) });
+function stateOf(record: HeldRecord): ProbeRecord {
+  const firstOpen = record.launches.findIndex(({ finished }) => !finished);
+  const from = (firstOpen < 0 ? record.launches.length : firstOpen) - FINISHED_LAUNCHES_KEPT;
+  return v.parse(ProbeRecord, { ...record, launches: record.launches.slice(Math.max(0, from)) });
 }
 
 function savePython(run: Run, scene: SceneWriter, taken: PythonInventory): PythonInventory {
@@ -77,19 +79,19 @@ function savePython(run: Run, scene: SceneWriter, taken: PythonInventory): Pytho
   return inventory;
 }
 
-async function gather(run: Run, held: HeldProcess, greeting: Greeting): Promise<SceneWriter> {
-  const { pid, core } = greeting;
-  const env = variablesIn(greeting.environment);
+async function captureScene(run: Run, held: HeldProcess, record: HeldRecord): Promise<SceneWriter> {
+  const { pid, core } = record;
+  const env = variablesIn(record.environment);
   const rescuer =
     core && run.settings.buffers
-      ? new Rescuer(held, join(run.workFolder, `rescue.${pid}`), likeliestDevice(greeting), env)
+      ? new Rescuer(held, join(run.workFolder, `rescue.${pid}`), likeliestDevice(record), env)
       : undefined;
   try {
-    const listing = greeting.python ? takePythonInventory(held, join(run.workFolder, `python.${pid}`)) : undefined;
+    const listing = record.python ? takePythonInventory(held, join(run.workFolder, `python.${pid}`)) : undefined;
     await new Promise(setImmediate); // lets that request out before the core is read
     const kernels = kernelsIn(core);
-    const scene = startScene(run, core, kernels, { pid, ...faultedDevice(greeting, kernels) }, env);
-    const state = stateOf(greeting);
+    const scene = startScene(run, core, kernels, { pid, ...faultedDevice(record, kernels) }, env);
+    const state = stateOf(record);
     scene.write({ path: "probe.json", role: PROBE_ROLE, share: "data" }, JSON.stringify(state));
     const listed = await listing;
     const python = listed ? savePython(run, scene, listed.inventory) : {};
@@ -110,13 +112,13 @@ async function gather(run: Run, held: HeldProcess, greeting: Greeting): Promise<
   }
 }
 
-export async function saveHeldProcess(run: Run, held: HeldProcess, turns: Turns): Promise<void> {
+export async function saveHeldProcess(run: Run, held: HeldProcess, semaphore: Semaphore): Promise<void> {
   try {
-    const greeting = await held.greeting();
-    await turns.take(async () => {
-      const scene = await gather(run, held, greeting);
+    const record = await held.record();
+    await semaphore.run(async () => {
+      const scene = await captureScene(run, held, record);
       // A program that lives on may show the report itself, so it waits for that too.
-      if (greeting.core) held.release();
+      if (record.core) held.release();
       await run.finishScene(scene);
     });
   } finally {

@@ -2,13 +2,13 @@
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import * as v from "valibot";
-import { ProbeState } from "../../../execution/probe-file.js";
+import { ProbeRecord } from "../../../execution/probe-file.js";
 import { Count } from "../../../model/common.js";
 import { within } from "./deadline.js";
 
 /** The probe's first message. The fields beyond its state never reach a scene whole. */
-const Greeting = v.object({
-  ...ProbeState.entries,
+const HeldRecord = v.object({
+  ...ProbeRecord.entries,
   pid: Count,
   core: v.optional(v.string()),
   environment: v.array(v.string()),
@@ -16,7 +16,7 @@ const Greeting = v.object({
   devices: v.array(v.string()),
   python: v.boolean(),
 });
-export type Greeting = v.InferOutput<typeof Greeting>;
+export type HeldRecord = v.InferOutput<typeof HeldRecord>;
 
 export interface ProbeAnswer {
   done?: boolean;
@@ -38,8 +38,8 @@ export class HeldProcess {
     this.#lines = createInterface({ input: socket.on("error", () => socket.destroy()) })[Symbol.asyncIterator]();
   }
 
-  async greeting(): Promise<Greeting> {
-    return v.parse(Greeting, await this.#inTurn(() => this.#receive()));
+  async record(): Promise<HeldRecord> {
+    return v.parse(HeldRecord, await this.#inTurn(() => this.#receive()));
   }
 
   /** Once one answer is missed every later request fails, since the answers would be out of step. */

@@ -3,7 +3,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { appendFileSync, readFileSync, rmSync } from "node:fs";
 import type { Mapping } from "../../../execution/memory-map.js";
 import { selfCommand } from "../../../host/installation.js";
-import { endOf, type Span } from "../../../util/address-range.js";
+import { type AddressRange, endOf } from "../../../util/address-range.js";
 import { hex } from "../../../util/units.js";
 import { within } from "./deadline.js";
 import type { HeldProcess } from "./held.js";
@@ -38,9 +38,9 @@ export class Rescuer {
   }
 
   /** Writes `span`, which `mappings` hold in order, to `path`. */
-  async copy(span: Span, mappings: Mapping[], path: string): Promise<void> {
-    let next = span.start;
-    const end = endOf(span);
+  async copy(range: AddressRange, mappings: Mapping[], path: string): Promise<void> {
+    let next = range.start;
+    const end = endOf(range);
     for (const mapping of mappings) {
       if (mapping.start > next) break;
       const offset = Number(next - mapping.start);

@@ -1,7 +1,7 @@
 import { setImmediate as nextLoop } from "node:timers/promises";
 
 /** Lets a few tasks run at once, and the rest in the order in which they came. */
-export class Turns {
+export class Semaphore {
   readonly #waiting: (() => void)[] = [];
 
   constructor(
@@ -10,7 +10,7 @@ export class Turns {
     private readonly arrivals: () => number,
   ) {}
 
-  async take(task: () => Promise<void>): Promise<void> {
+  async run(task: () => Promise<void>): Promise<void> {
     if (this.free > 0) this.free--;
     else await new Promise<void>((start) => this.#waiting.push(start));
     try {

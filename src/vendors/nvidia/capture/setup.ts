@@ -8,7 +8,7 @@ import type { Category } from "../../../model/report.js";
 import type { CaptureSetup, Run } from "../../../platform/capture.js";
 import { messageOf } from "../../../util/errors.js";
 import { Cores } from "./cores.js";
-import { Turns } from "./semaphore.js";
+import { Semaphore } from "./semaphore.js";
 import { whyNoCore, whyNoProbe } from "./why.js";
 
 /** Each starts a process with a context of its own. Many more would leave no time to keep the others waiting. */
@@ -29,12 +29,12 @@ export function hasNvidiaDriver(env: Readonly<NodeJS.ProcessEnv>): boolean {
 
 /** Each process that the probe holds connects once. */
 async function listen(run: Run, socketPath: string, captures: Promise<void>[]): Promise<Server> {
-  const turns = new Turns(CAPTURES_AT_ONCE, () => captures.length);
+  const semaphore = new Semaphore(CAPTURES_AT_ONCE, () => captures.length);
   const server = createServer((socket) => {
     socket.on("error", () => {});
     const capture = async (): Promise<void> => {
       const [{ HeldProcess }, { saveHeldProcess }] = await Promise.all([import("./held.js"), import("./fault.js")]);
-      await saveHeldProcess(run, new HeldProcess(socket), turns);
+      await saveHeldProcess(run, new HeldProcess(socket), semaphore);
     };
     captures.push(capture().catch((error: unknown) => run.tell(`saving a scene failed: ${messageOf(error)}`)));
   });

@@ -1,4 +1,4 @@
-import type { ByteSource } from "../../../formats/bytes.js";
+import { isOneBlock, type RunningGrid } from "../../../execution/matching.js";
 import type { Dim3 } from "../../../model/common.js";
 import { InputError } from "../../../util/errors.js";
 import { Cubin } from "../isa/cubin.js";
@@ -8,28 +8,20 @@ import { type Block, type Multiprocessor, multiprocessor } from "./threads.js";
 
 const MAX_PARAMETER_BYTES = 1 << 16;
 
-export interface Grid {
+export interface Grid extends RunningGrid {
   id?: bigint;
   entry?: bigint;
   moduleHandle?: bigint;
-  size?: Dim3;
-  blockDim?: Dim3;
   cluster?: Dim3;
-  parameters?: Buffer;
 }
 
 export interface Module {
   handle?: bigint;
   /** With load addresses applied. */
   cubin: Cubin;
-  /** As it was built, which alone can be loaded again. */
-  plainImage?: ByteSource;
+
   /** Where its context shows shared and local memory among generic addresses. */
   windows?: { shared: bigint; local: bigint };
-}
-
-export function isOneBlock(size: Dim3 | undefined): boolean {
-  return size?.every((length) => length === 1) ?? false;
 }
 
 function grid(row: Row): Grid {
@@ -52,8 +44,7 @@ function module(row: Row, context: Row): Module | [] {
   try {
     return {
       handle: row.u64(ModuleRow.handle),
-      cubin: new Cubin(image.contents),
-      plainImage: row.memories(Kind.plainImage)[0]?.contents,
+      cubin: new Cubin(image.contents, row.memories(Kind.plainImage)[0]?.contents),
       windows: shared && local ? { shared, local } : undefined,
     };
   } catch (error) {

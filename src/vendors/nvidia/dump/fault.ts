@@ -1,9 +1,10 @@
 /** Finds the warp that a core was taken for. */
-import type { ElfSymbol } from "../../../formats/elf/symbols.js";
+
 import type { Dim3 } from "../../../model/common.js";
 import { sole } from "../../../util/lists.js";
+import type { Cubin } from "../isa/cubin.js";
 import type { Core } from "./core.js";
-import type { Device, Grid, Module } from "./device.js";
+import type { Device, Grid } from "./device.js";
 import { ASSERT_CODE } from "./exceptions.js";
 import type { Block, Lane, Multiprocessor, Warp } from "./threads.js";
 
@@ -25,8 +26,9 @@ export interface Fault {
 }
 
 export interface LoadedKernel {
-  module: Module;
-  symbol: ElfSymbol;
+  symbol: string;
+  entry: bigint;
+  code: Cubin;
 }
 
 const DEFAULT_INSTRUCTION_BYTES = 16;
@@ -73,7 +75,7 @@ function compareIndexes(a: Dim3 = [0, 0, 0], b: Dim3 = [0, 0, 0]): number {
   return a[2] - b[2] || a[1] - b[1] || a[0] - b[0];
 }
 
-/** The best witness first: an exception before a trap, a known PC, a warp that is still there, the lowest thread. */
+/** The best-documented first: an exception before a trap, a known PC, a warp that is still there, the lowest thread. */
 function compareFaults(a: Fault, b: Fault): number {
   const lacks = (fault: Fault) =>
     (fault.code === undefined ? 4 : 0) + (fault.pc === undefined ? 2 : 0) + (fault.resident ? 0 : 1);
@@ -85,7 +87,7 @@ function compareFaults(a: Fault, b: Fault): number {
   );
 }
 
-/** Every warp that faulted, the best witness first. Empty for a core that was asked for. */
+/** Every warp that faulted, the best-documented first. Empty for a core that was asked for. */
 export function findFaults(core: Core): Fault[] {
   const search = (wanted: (warp: Warp) => boolean) =>
     core.devices.flatMap((device) => device.multiprocessors.flatMap((each) => faultsOn(device, each, wanted)));
@@ -96,15 +98,15 @@ export function findFaults(core: Core): Fault[] {
 
 export function kernelAt(device: Device, address: bigint | undefined): LoadedKernel | undefined {
   if (address === undefined) return undefined;
-  const module = device.moduleAt(address);
-  const symbol = module?.cubin.kernelAt(address);
-  return module && symbol && { module, symbol };
+  const code = device.moduleAt(address)?.cubin;
+  const kernel = code?.kernelAt(address);
+  return code && kernel && { symbol: kernel.name, entry: kernel.value, code };
 }
 
 /** The grid that faulted. Without its warp, that is known only when one running grid can be it. */
 export function gridOf({ device, resident, pc, code }: Fault): Grid | undefined {
   if (resident) return device.grids.find(({ id }) => id === resident.block.gridId);
-  const entry = kernelAt(device, pc)?.symbol.value;
+  const entry = kernelAt(device, pc)?.entry;
   // A warp that failed an assert never exits, so its grid is still running.
   const grids = device.grids.filter((grid) => code === ASSERT_CODE || (entry !== undefined && grid.entry === entry));
   return sole(grids);

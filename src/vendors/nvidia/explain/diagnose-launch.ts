@@ -1,13 +1,14 @@
 /** Hands a fault to the diagnosis, and uses its answer to tell launches apart. */
 
-import { attempt, type Evidence } from "../../../execution/fault-inputs.js";
-import { mayHaveFaulted } from "../../../execution/launches.js";
-import { agreed, agreedSymbol, alikeLaunches } from "../../../execution/matching.js";
+import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
+import { agreed, agreedSymbol, alikeLaunches, matchLaunches } from "../../../execution/matching.js";
 import type { Launch } from "../../../execution/record.js";
-import { type KernelRun, kernelRun } from "../../../execution/resolved-launch.js";
+import { type ResolvedLaunch, resolveLaunch } from "../../../execution/resolved-launch.js";
 import { type Fault, gridOf, kernelOf } from "../dump/fault.js";
+import type { Cubin } from "../isa/cubin.js";
 import { BUDGET_MS, diagnose } from "./analysis/diagnose.js";
 import type { Diagnosis } from "./analysis/site.js";
+import { resolveInCore } from "./core-facts.js";
 import { faultKind, faultSite } from "./site.js";
 import { withStackOverflow } from "./stack-overflow.js";
 
@@ -15,22 +16,21 @@ const LEAST_BUDGET_MS = 100;
 /** Enough to see what the diagnoses of launches that all fault have in common. */
 const MOST_FAULTING_RIVALS = 8;
 
-export interface Verdict {
-  run?: KernelRun;
+export interface LaunchDiagnosis {
+  launch?: ResolvedLaunch<Cubin>;
   diagnosis: Diagnosis;
-  /** When `run` stands for several launches that differ, the first that meets the fault. */
-  likeliest?: KernelRun;
+  /** When `launch` stands for several launches that differ, the first that meets the fault. */
+  likeliest?: ResolvedLaunch<Cubin>;
 }
 
-type Judge = (run: KernelRun | undefined) => Verdict;
+type Diagnoser = (launch: ResolvedLaunch<Cubin> | undefined) => LaunchDiagnosis;
 
 /** The kernel that faulted. Where the core cannot name it, the launches may. */
-function faultedRun(evidence: Evidence, fault: Fault): KernelRun | undefined {
-  const loaded = attempt(evidence, () => kernelOf(fault));
-  const grid = attempt(evidence, () => gridOf(fault));
-  const suspects = evidence.recording?.launches.filter((launch) => mayHaveFaulted(launch, !grid)) ?? [];
-  const symbol = loaded?.symbol.name || agreedSymbol(suspects);
-  return symbol === undefined ? undefined : kernelRun(evidence, { symbol, loaded, grid });
+function faultedLaunch(inputs: FaultInputs, fault: Fault): ResolvedLaunch<Cubin> | undefined {
+  const kernel = attempt(inputs, () => kernelOf(fault));
+  const running = attempt(inputs, () => gridOf(fault));
+  const symbol = kernel?.symbol || agreedSymbol(matchLaunches(inputs.record?.launches ?? [], {}, !running));
+  return symbol === undefined ? undefined : resolveInCore(inputs, { symbol, code: kernel?.code, running });
 }
 
 function commonDiagnosis(all: Diagnosis[]): Diagnosis {
@@ -66,69 +66,74 @@ function demoted({ instruction, access, cause, suspects }: Diagnosis): Diagnosis
  * With no grid in the core, re-execution tells which of several launches meet the fault. The first of those need not
  * be the one: it may have run clean, on indices that a copy has changed since.
  */
-function amongRivals(
-  evidence: Evidence,
-  run: KernelRun,
-  verdictOf: Judge,
+export function amongRivals(
+  inputs: FaultInputs,
+  launch: ResolvedLaunch<Cubin>,
+  diagnoseOne: Diagnoser,
   timeLeft: () => number,
-): Verdict | undefined {
-  const rivals = run.clues.grid ? [] : alikeLaunches(run.launches);
+): LaunchDiagnosis | undefined {
+  const rivals = launch.running ? [] : alikeLaunches(launch.candidates);
   if (rivals.length < 2) return undefined;
-  const faulting: Verdict[] = [];
+  const faulting: LaunchDiagnosis[] = [];
   const cleared = new Set<Launch>();
   // An earlier launch that could not be followed may have faulted first.
   let isInDoubt = false;
   for (const launches of rivals) {
     if (faulting.length === MOST_FAULTING_RIVALS || timeLeft() <= 0) break;
-    const verdict = verdictOf(kernelRun(evidence, run.clues, launches));
-    if (verdict.diagnosis.faultingLanes || verdict.diagnosis.suspects.length > 0) faulting.push(verdict);
-    else if (verdict.diagnosis.ranClean) for (const launch of launches) cleared.add(launch);
+    const diagnosed = diagnoseOne(resolveLaunch(inputs, launch, launches));
+    if (diagnosed.diagnosis.faultingLanes || diagnosed.diagnosis.suspects.length > 0) faulting.push(diagnosed);
+    else if (diagnosed.diagnosis.ranClean) for (const each of launches) cleared.add(each);
     else if (faulting.length === 0) isInDoubt = true;
   }
   const [first] = faulting;
-  const left = run.launches.filter((launch) => !cleared.has(launch));
+  const left = launch.candidates.filter((each) => !cleared.has(each));
   if (!first && timeLeft() <= 0) {
-    evidence.notes.push(
-      `${run.launches.length} launches of this kernel were unfinished, too many to re-execute in time. With CUDA_LAUNCH_BLOCKING=1 there is only one.`,
+    inputs.notes.push(
+      `${launch.candidates.length} launches of this kernel were unfinished, too many to re-execute in time. With CUDA_LAUNCH_BLOCKING=1 there is only one.`,
     );
   }
-  if (!first || left.length === first.run?.launches.length) return first;
-  const diagnosis = commonDiagnosis(faulting.map((verdict) => verdict.diagnosis));
+  if (!first || left.length === first.launch?.candidates.length) return first;
+  const diagnosis = commonDiagnosis(faulting.map((diagnosed) => diagnosed.diagnosis));
   // One re-execution cannot show what the launches that were not looked at share with it.
   if (faulting.length === 1) diagnosis.access &&= { ...diagnosis.access, address: undefined, offset: undefined };
   return {
-    run: kernelRun(evidence, run.clues, left),
+    launch: resolveLaunch(inputs, launch, left),
     diagnosis: isInDoubt ? demoted(diagnosis) : diagnosis,
-    likeliest: first.run,
+    likeliest: first.launch,
   };
 }
 
 /** An address is not illegal at a launch that had live memory there. */
-function withoutInnocentLaunches(evidence: Evidence, fault: Fault, verdict: Verdict, verdictOf: Judge): Verdict {
-  const { run, diagnosis } = verdict;
+function withoutInnocentLaunches(
+  inputs: FaultInputs,
+  fault: Fault,
+  diagnosed: LaunchDiagnosis,
+  diagnoseOne: Diagnoser,
+): LaunchDiagnosis {
+  const { launch, diagnosis } = diagnosed;
   const address = diagnosis.access?.space === "global" ? diagnosis.access.address : undefined;
-  if (!run || verdict.likeliest || address === undefined || faultKind(fault) !== "address") return verdict;
-  const left = run.launches.filter((launch) => {
-    const region = evidence.recording?.regionAt(BigInt(address), launch);
+  if (!launch || diagnosed.likeliest || address === undefined || faultKind(fault) !== "address") return diagnosed;
+  const left = launch.candidates.filter((each) => {
+    const region = inputs.record?.regionAt(BigInt(address), each);
     return !region || region.buffer.state !== undefined;
   });
-  if (left.length === 0 || left.length === run.launches.length) return verdict;
-  return verdictOf(kernelRun(evidence, run.clues, left));
+  if (left.length === 0 || left.length === launch.candidates.length) return diagnosed;
+  return diagnoseOne(resolveLaunch(inputs, launch, left));
 }
 
-export function judge(evidence: Evidence, fault: Fault): Verdict {
+export function diagnoseLaunch(inputs: FaultInputs, fault: Fault): LaunchDiagnosis {
   const started = process.cpuUsage();
   // In time on the processor, so that a busy machine gives the same report.
   const timeLeft = () => BUDGET_MS - process.cpuUsage(started).user / 1000;
-  const verdictOf: Judge = (run) => {
-    const site = attempt(evidence, () => faultSite(fault, run));
+  const diagnoseOne: Diagnoser = (launch) => {
+    const site = attempt(inputs, () => faultSite(fault, launch));
     const budget = Math.max(timeLeft(), LEAST_BUDGET_MS);
     return {
-      run,
+      launch,
       diagnosis: site ? withStackOverflow(fault, diagnose(site, budget)) : { suspects: [], advice: [], notes: [] },
     };
   };
-  const run = faultedRun(evidence, fault);
-  const verdict = (run && amongRivals(evidence, run, verdictOf, timeLeft)) ?? verdictOf(run);
-  return withoutInnocentLaunches(evidence, fault, verdict, verdictOf);
+  const launch = faultedLaunch(inputs, fault);
+  const diagnosed = (launch && amongRivals(inputs, launch, diagnoseOne, timeLeft)) ?? diagnoseOne(launch);
+  return withoutInnocentLaunches(inputs, fault, diagnosed, diagnoseOne);
 }

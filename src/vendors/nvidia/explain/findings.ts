@@ -1,7 +1,8 @@
-import { attempt, type Evidence } from "../../../execution/fault-inputs.js";
-import { openRecording } from "../../../execution/record.js";
-import type { Conclusion } from "../../../execution/resolved-launch.js";
+import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
+import { openRecord } from "../../../execution/record.js";
+import type { KernelFinding } from "../../../execution/resolved-launch.js";
 import type { ByteSource } from "../../../formats/bytes.js";
+import { FRAMEWORK_SIGNATURES } from "../../../frameworks/signatures.js";
 import type { Finding } from "../../../model/report.js";
 import type { Explanation, ReaderInputs } from "../../../platform/reader.js";
 import type { Scene } from "../../../scene/open.js";
@@ -9,6 +10,8 @@ import { InputError } from "../../../util/errors.js";
 import { formatBytes } from "../../../util/units.js";
 import { Core } from "../dump/core.js";
 import { findFaults } from "../dump/fault.js";
+import type { Cubin } from "../isa/cubin.js";
+import type { CoreInputs } from "./core-facts.js";
 import { faultFinding } from "./fault-finding.js";
 import { hangFinding } from "./hang-finding.js";
 import { launchFinding } from "./launch-finding.js";
@@ -31,12 +34,13 @@ function damageNotes(core: Core): string[] {
   ];
 }
 
-function coreFinding(evidence: Evidence, core: Core): Conclusion | undefined {
+function coreFinding(inputs: CoreInputs): KernelFinding<Cubin> | undefined {
+  const { core } = inputs;
   const [fault, ...others] = findFaults(core);
-  if (fault) return faultFinding(evidence, [fault, ...others]);
+  if (fault) return faultFinding(inputs, [fault, ...others]);
   // In a core that has lost a part, the lack of a fault does not show that there was none.
-  const hang = core.whole || evidence.recording?.trigger === "hang" ? hangFinding(evidence, core) : undefined;
-  if (!hang && core.whole) evidence.notes.push(`${core.source.name} holds no fault and no running kernel.`);
+  const hang = core.whole || inputs.record?.trigger === "hang" ? hangFinding(inputs) : undefined;
+  if (!hang && core.whole) inputs.notes.push(`${core.source.name} holds no fault and no running kernel.`);
   return hang;
 }
 
@@ -45,37 +49,35 @@ function withoutUnknowns(finding: Finding): Finding {
   return JSON.parse(JSON.stringify(finding));
 }
 
-export interface Investigation extends Partial<Conclusion> {
+export interface FaultExplanation extends Partial<KernelFinding<Cubin>> {
   notes: string[];
   /** Whether the core had any table left to read. */
   readable: boolean;
 }
 
 /** One core, with the scene that it is in; or a scene that has no core. */
-export function investigate(
+export function explainFault(
   source: ByteSource | undefined,
   scene: Scene | undefined,
   logFindings: Finding[],
-): Investigation {
-  const evidence: Evidence = { scene, logFindings, notes: [] };
-  const recording = scene && attempt(evidence, () => openRecording(scene));
-  const core = source && attempt(evidence, () => new Core(source));
-  Object.assign(evidence, { core, recording });
-  const conclusion =
-    (core && attempt(evidence, () => coreFinding(evidence, core))) ??
-    (recording && attempt(evidence, () => launchFinding(evidence, recording)));
+): FaultExplanation {
+  const inputs: FaultInputs = { scene, logFindings, frameworks: FRAMEWORK_SIGNATURES, notes: [] };
+  const record = scene && attempt(inputs, () => openRecord(scene));
+  const core = source && attempt(inputs, () => new Core(source));
+  Object.assign(inputs, { core, record });
+  const found =
+    (core && attempt(inputs, () => coreFinding({ ...inputs, core }))) ??
+    (record && attempt(inputs, () => launchFinding(inputs, record)));
   return {
-    finding: conclusion && withoutUnknowns(conclusion.finding),
-    run: conclusion?.run,
-    likeliest: conclusion?.likeliest,
+    ...(found && { ...found, finding: withoutUnknowns(found.finding) }),
     readable: core !== undefined && core.devices.length > 0,
-    notes: [...(core ? damageNotes(core) : []), ...evidence.notes],
+    notes: [...(core ? damageNotes(core) : []), ...inputs.notes],
   };
 }
 
 export function explainCores({ files, scene, logFindings }: ReaderInputs): Explanation {
   const sources = files.length > 0 ? files.map((file) => file.source) : [undefined];
-  const parts = sources.map((source) => investigate(source, scene, logFindings));
+  const parts = sources.map((source) => explainFault(source, scene, logFindings));
   const notes = parts.flatMap((part) => part.notes);
   if (!scene && !parts.some((part) => part.readable)) throw new InputError(notes.join(" "));
   return { findings: parts.flatMap((part) => part.finding ?? []), notes };

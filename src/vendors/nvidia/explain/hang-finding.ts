@@ -1,52 +1,54 @@
 /** The finding of a core that was asked for while kernels ran. */
 
-import { coreFields, framesAt, kernelFields, launchSuspects, nameInText } from "../../../execution/describe.js";
-import { attempt, type Evidence } from "../../../execution/fault-inputs.js";
-import { type Conclusion, kernelRun } from "../../../execution/resolved-launch.js";
+import { launchSuspects, nameInText } from "../../../execution/describe.js";
+import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
+import type { KernelFinding } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
 import type { Dim3, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
+import { isCollectiveKernel } from "../../../model/kernel.js";
 import { sole, sumOf } from "../../../util/lists.js";
 import { plural } from "../../../util/units.js";
-import type { Core } from "../dump/core.js";
 import type { Device, Grid } from "../dump/device.js";
 import { instructionBefore, kernelAt, type LoadedKernel } from "../dump/fault.js";
+import type { Cubin } from "../isa/cubin.js";
+import { type CoreInputs, coreFields, framesAt, resolveInCore } from "./core-facts.js";
 import { lineInformationAdvice } from "./line-advice.js";
-import { blockText, type Crowd, crowdsOf, crowdTable } from "./waiting.js";
+import { blockText, type WarpGroup, warpGroupsOf, warpGroupTable } from "./waiting.js";
 
 const MAX_OTHERS_NAMED = 4;
 
 interface Running {
   device: Device;
   grid: Grid;
-  loaded?: LoadedKernel;
+  kernel?: LoadedKernel;
 }
 
-const isCollective = ({ loaded }: Running) => /nccl/i.test(loaded?.symbol.name ?? "");
+const isCollective = ({ kernel }: Running) => isCollectiveKernel(kernel?.symbol);
 
 /** Oldest first, but collectives last: they rightly wait for any other kernel that is stuck. */
-function runningGrids(evidence: Evidence, core: Core): Running[] {
-  return core.devices
+function runningGrids(inputs: CoreInputs): Running[] {
+  return inputs.core.devices
     .flatMap((device) =>
-      device.grids.map((grid) => ({ device, grid, loaded: attempt(evidence, () => kernelAt(device, grid.entry)) })),
+      device.grids.map((grid) => ({ device, grid, kernel: attempt(inputs, () => kernelAt(device, grid.entry)) })),
     )
     .sort((a, b) => Number(isCollective(a)) - Number(isCollective(b)) || Number((a.grid.id ?? 0n) - (b.grid.id ?? 0n)));
 }
 
-function blocksIn(crowds: Crowd[]): Dim3[] {
-  return [...new Map(crowds.flatMap(({ blocks }) => [...blocks])).values()];
+function blocksIn(groups: WarpGroup[]): Dim3[] {
+  return [...new Map(groups.flatMap(({ blocks }) => [...blocks])).values()];
 }
 
 /** The block that the rest wait for: the only one with a warp that is not at a barrier, or the only one left. */
-function awaitedBlock(crowds: Crowd[]): Dim3 | undefined {
-  const running = crowds.filter(({ atBarrier }) => !atBarrier);
-  const blocks = blocksIn(running.length > 0 ? running : crowds);
+function awaitedBlock(groups: WarpGroup[]): Dim3 | undefined {
+  const running = groups.filter(({ atBarrier }) => !atBarrier);
+  const blocks = blocksIn(running.length > 0 ? running : groups);
   return sole(blocks);
 }
 
 /** Among many blocks that all run, one that is alone in its place is likely the one that they wait for. */
-function oddBlockSuspects(crowds: Crowd[]): string[] {
-  const running = crowds.filter(({ atBarrier }) => !atBarrier);
+function oddBlockSuspects(groups: WarpGroup[]): string[] {
+  const running = groups.filter(({ atBarrier }) => !atBarrier);
   const common = running.filter(({ blocks }) => blocks.size > 1);
   const odd = blocksIn(running).filter((block) => !common.some(({ blocks }) => blocks.has(block.join())));
   const [block] = odd;
@@ -54,8 +56,8 @@ function oddBlockSuspects(crowds: Crowd[]): string[] {
   return [`Block ${blockText(block)} runs where no other does, so the others may be waiting for it.`];
 }
 
-function stateText(crowds: Crowd[], block: Dim3 | undefined): string {
-  const count = (atBarrier: boolean) => sumOf(crowds, (crowd) => (crowd.atBarrier === atBarrier ? crowd.warps : 0));
+function stateText(groups: WarpGroup[], block: Dim3 | undefined): string {
+  const count = (atBarrier: boolean) => sumOf(groups, (group) => (group.atBarrier === atBarrier ? group.warps : 0));
   const [running, waiting] = [count(false), count(true)];
   const where = block ? ` of block ${blockText(block)}` : "";
   if (running === 0) return waiting === 0 ? "" : `: all ${plural(waiting, "warp")}${where} at barriers`;
@@ -75,48 +77,46 @@ function commonFrames(stack: Frame[], other: Frame[]): Frame[] {
 }
 
 /** Where the warps are that the rest wait for. Those in a loop are each at an instruction of their own. */
-function stackOf(evidence: Evidence, device: Device, crowds: Crowd[]): Frame[] {
-  const awaited = crowds.filter(({ atBarrier }) => atBarrier === crowds[0]?.atBarrier);
+function stackOf(inputs: FaultInputs, device: Device, groups: WarpGroup[]): Frame[] {
+  const awaited = groups.filter(({ atBarrier }) => atBarrier === groups[0]?.atBarrier);
   const [first = [], ...others] = awaited
-    .flatMap(({ witnesses }) => [...witnesses])
+    .flatMap(({ lanesByPc }) => [...lanesByPc])
     .map(([pc, lane]) => [pc, ...lane.returnAddresses().map((address) => instructionBefore(device, address))])
-    .map((addresses) => addresses.flatMap((pc) => framesAt(evidence, device, pc)));
+    .map((addresses) => addresses.flatMap((pc) => framesAt(inputs, device, pc)));
   return others.reduce(commonFrames, first);
 }
 
-function adviceFor(running: Running, crowds: Crowd[]): string[] {
+function adviceFor(running: Running, groups: WarpGroup[]): string[] {
   if (isCollective(running)) return ["A collective waits for its peers. Look for the rank that never entered it."];
-  if (crowds.length === 0) return [];
-  return crowds.some(({ atBarrier }) => !atBarrier)
+  if (groups.length === 0) return [];
+  return groups.some(({ atBarrier }) => !atBarrier)
     ? ["Check what ends the loop that the running warps are in, and whether anything can still make it true."]
     : ["Check that every thread of a block reaches the same barriers, in the same order."];
 }
 
-export function hangFinding(evidence: Evidence, core: Core): Conclusion | undefined {
-  const [running, ...others] = runningGrids(evidence, core);
+export function hangFinding(inputs: CoreInputs): KernelFinding<Cubin> | undefined {
+  const [running, ...others] = runningGrids(inputs);
   if (!running) return undefined;
-  const { device, grid, loaded } = running;
-  const run = loaded && kernelRun(evidence, { symbol: loaded.symbol.name, loaded, grid });
-  const found = attempt(evidence, () => crowdsOf(evidence, device, grid));
-  const crowds = (core.whole && found) || [];
-  const block = awaitedBlock(crowds);
-  const stack = stackOf(evidence, device, crowds);
-  const verb =
-    evidence.recording?.trigger === "hang" ? "did not finish" : "was still running when the core was asked for";
-  const alsoRunning = others.slice(0, MAX_OTHERS_NAMED).map((other) => nameInText(other.loaded?.symbol.name));
+  const { device, grid, kernel } = running;
+  const launch = kernel && resolveInCore(inputs, { ...kernel, running: grid });
+  const found = attempt(inputs, () => warpGroupsOf(inputs, device, grid));
+  const groups = (inputs.core.whole && found) || [];
+  const block = awaitedBlock(groups);
+  const stack = stackOf(inputs, device, groups);
+  const verb = inputs.record?.trigger === "hang" ? "did not finish" : "was still running when the core was asked for";
+  const alsoRunning = others.slice(0, MAX_OTHERS_NAMED).map((other) => nameInText(other.kernel?.symbol));
   const finding = newFinding({
     category: "hang",
     vendor: "nvidia",
-    summary: `${nameInText(run?.clues.symbol)} ${verb}${stateText(crowds, block)}`,
-    signature: signatureOf("nvidia", "hang", run && functionName(run.clues.symbol)),
-    ...coreFields(evidence, device),
-    ...kernelFields(evidence, run, device),
+    summary: `${nameInText(launch?.symbol)} ${verb}${stateText(groups, block)}`,
+    signature: signatureOf("nvidia", "hang", launch && functionName(launch.symbol)),
+    ...coreFields(inputs, device, launch),
     block,
     stack: stack.length > 0 ? stack : undefined,
     facts: others.length > 0 ? [{ label: "also running", value: alsoRunning.join(", "), share: "symbols" }] : undefined,
-    tables: crowds.length > 0 ? [crowdTable(crowds)] : undefined,
-    suspects: [...(block ? [] : oddBlockSuspects(crowds)), ...launchSuspects(run)],
-    advice: [...adviceFor(running, crowds), ...(stack[0]?.file ? [] : lineInformationAdvice(evidence, run, stack))],
+    tables: groups.length > 0 ? [warpGroupTable(groups)] : undefined,
+    suspects: [...(block ? [] : oddBlockSuspects(groups)), ...launchSuspects(launch)],
+    advice: [...adviceFor(running, groups), ...(stack[0]?.file ? [] : lineInformationAdvice(inputs, launch, stack))],
   });
-  return { finding, run };
+  return { finding, launch };
 }

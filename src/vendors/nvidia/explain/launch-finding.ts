@@ -1,18 +1,19 @@
 /** The finding of a scene with no core: the fault is one of the launches that nothing has cleared. */
 
-import { bareName, kernelFields, launchSuspects, nameInText, placeText } from "../../../execution/describe.js";
-import { attempt, type Evidence } from "../../../execution/fault-inputs.js";
-import { mayHaveFaulted, UNKNOWN_KERNEL } from "../../../execution/launches.js";
-import { agreedSymbol } from "../../../execution/matching.js";
-import type { Launch, Recording } from "../../../execution/record.js";
-import { type Conclusion, kernelRun } from "../../../execution/resolved-launch.js";
-import { functionName } from "../../../formats/demangle.js";
+import { kernelFields, launchSuspects, nameInText, placeText } from "../../../execution/describe.js";
+import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
+import { UNKNOWN_KERNEL } from "../../../execution/launches.js";
+import { agreedSymbol, matchLaunches } from "../../../execution/matching.js";
+import type { ExecutionRecord, Launch } from "../../../execution/record.js";
+import { type KernelFinding, resolveLaunch } from "../../../execution/resolved-launch.js";
+import { bareName, functionName } from "../../../formats/demangle.js";
 import { explainAssert } from "../../../frameworks/pytorch/asserts.js";
 import { kernelOfLambdaIn } from "../../../frameworks/pytorch/kernels.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
 import type { Category, Finding } from "../../../model/report.js";
 import { plural } from "../../../util/units.js";
+import type { Cubin } from "../isa/cubin.js";
 import { CUDA_ERRORS } from "../log-rules/error-table.js";
 
 const MAX_SUSPECTS = 5;
@@ -39,14 +40,14 @@ export function categoryOfError(status: number | undefined): Category | undefine
 
 /** The log may name the kernel, or only a function that it called: then no launch has that name. */
 function candidatesOf(
-  { launches, dumpBegan }: Recording,
+  { launches, dumpBegan }: ExecutionRecord,
   category: Category | undefined,
   logged: Finding | undefined,
 ): { launches: Launch[]; complete: boolean } {
   const mayBeLastStore = dumpBegan && (category === "memory-fault" || category === "misaligned-address");
-  const open = launches.filter((launch) => mayHaveFaulted(launch, mayBeLastStore));
+  const open = matchLaunches(launches, {}, mayBeLastStore);
   const name = logged?.kernel ? bareName(logged.kernel.name) : kernelOfLambdaIn(logged?.stack?.[0]?.file ?? "");
-  const named = name ? open.filter((launch) => bareName(functionName(launch.symbol)) === name) : [];
+  const named = name ? matchLaunches(open, { name }) : [];
   const complete = launches.length < SHORT_HISTORY || launches.some(({ finished }) => finished);
   return named.length > 0 ? { launches: named, complete: true } : { launches: open, complete };
 }
@@ -67,50 +68,48 @@ function kernelSuspects(launches: Launch[]): string[] {
 }
 
 /** A dump that stalled, or an error that several faults give, still says that some kernel failed. */
-function unexplainedNotes({ launches }: Recording): string[] {
-  const suspects = kernelSuspects(launches.filter((launch) => mayHaveFaulted(launch, true)));
+function unexplainedNotes({ launches }: ExecutionRecord): string[] {
+  const suspects = kernelSuspects(matchLaunches(launches, {}));
   return suspects.length > 0 ? [["A kernel faulted, and the driver did not say how.", ...suspects].join(" ")] : [];
 }
 
 function someKernelOf(launches: Launch[], complete: boolean): string {
   if (launches.length === 1) return "a kernel";
-  const countable = complete && launches.every((launch) => launch.symbol !== UNKNOWN_KERNEL);
+  const countable = complete && launches.every((each) => each.symbol !== UNKNOWN_KERNEL);
   const kernels = launches.some(({ finished }) => finished) ? "kernels" : "unfinished kernels";
   return `one of ${countable ? "" : "at least "}${launches.length} ${kernels}`;
 }
 
-export function launchFinding(evidence: Evidence, recording: Recording): Conclusion | undefined {
-  const logged = evidence.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
-  const category = recording.trigger === "hang" ? "hang" : (categoryOfError(recording.errorCode) ?? logged?.category);
-  const { launches, complete } = candidatesOf(recording, category, logged);
+export function launchFinding(inputs: FaultInputs, record: ExecutionRecord): KernelFinding<Cubin> | undefined {
+  const logged = inputs.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
+  const category = record.trigger === "hang" ? "hang" : (categoryOfError(record.errorCode) ?? logged?.category);
+  const { launches, complete } = candidatesOf(record, category, logged);
   if (!category || launches.length === 0) {
-    if (recording.trigger === "error") evidence.notes.push(...unexplainedNotes(recording));
+    if (record.trigger === "error") inputs.notes.push(...unexplainedNotes(record));
     return undefined;
   }
   const symbol = complete ? agreedSymbol(launches) : undefined;
   if (symbol === undefined && launches.some(({ finished }) => finished)) {
-    evidence.notes.push(
-      "The last kernel that was waited for is a suspect too: with cores on, a wait can hide a fault.",
-    );
+    inputs.notes.push("The last kernel that was waited for is a suspect too: with cores on, a wait can hide a fault.");
   }
-  const run = symbol === undefined ? undefined : kernelRun(evidence, { symbol }, launches);
-  const subject = run ? nameInText(symbol) : someKernelOf(launches, complete);
+  const launch = symbol === undefined ? undefined : resolveLaunch<Cubin>(inputs, { symbol }, launches);
+  const subject = launch ? nameInText(symbol) : someKernelOf(launches, complete);
   const meaning =
-    category === "device-assert" && run
-      ? attempt(evidence, () => explainAssert(evidence, run, logged?.block))
+    category === "device-assert" && launch
+      ? attempt(inputs, () => explainAssert(inputs, launch, logged?.block))
       : undefined;
   // With no kernel to tell them apart, all asserts would be taken for one bug.
-  const printed = !run && category === "device-assert" && logged?.category === category ? logged : undefined;
+  const printed = !launch && category === "device-assert" && logged?.category === category ? logged : undefined;
   const finding = newFinding({
     category,
     vendor: "nvidia",
     summary: `${subject} ${meaning?.phrase ?? PHRASES[category]}`,
     signature: printed?.signature ?? signatureOf("nvidia", category, symbol && functionName(symbol)),
     basis: "launches",
-    ...kernelFields(evidence, run),
+    ...kernelFields(inputs, launch),
     cause: meaning?.cause,
-    suspects: run ? launchSuspects(run) : kernelSuspects(launches),
-    advice: run ? meaning?.advice : [`To tell which, run it again ${recording.dumpBegan ? WITHOUT_DUMP : WITH_DUMP}.`],
+    suspects: launch ? launchSuspects(launch) : kernelSuspects(launches),
+    advice: launch ? meaning?.advice : [`To tell which, run it again ${record.dumpBegan ? WITHOUT_DUMP : WITH_DUMP}.`],
   });
-  return { finding, run };
+  return { finding, launch };
 }

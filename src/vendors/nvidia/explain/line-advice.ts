@@ -1,7 +1,7 @@
 /** How to get the source line, in the terms of whatever built the kernel. */
 
-import type { Evidence } from "../../../execution/fault-inputs.js";
-import type { KernelRun } from "../../../execution/resolved-launch.js";
+import type { FaultInputs } from "../../../execution/fault-inputs.js";
+import type { ResolvedLaunch } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
 import type { Frame } from "../../../model/common.js";
 import { sole } from "../../../util/lists.js";
@@ -16,21 +16,25 @@ const BY_PACKAGE: Record<string, string> = {
 };
 
 /** The package whose code launched the kernel or, if the script called a compiled one, the only such that it loaded. */
-function launchingPackage({ scene }: Evidence, { launches }: KernelRun): string | undefined {
-  const file = launches[0]?.stack[0]?.file ?? "";
+function launchingPackage({ scene }: FaultInputs, { candidates }: ResolvedLaunch): string | undefined {
+  const file = candidates[0]?.stack[0]?.file ?? "";
   const loaded = scene?.manifest.environment
     .map(({ label }) => label)
     .filter((label) => /^(?:torch|jax|cupy)$/.test(label));
   return /-packages\/(?:numba_cuda\/)?(\w+)\//.exec(file)?.[1] ?? sole(loaded ?? []);
 }
 
-export function lineInformationAdvice(evidence: Evidence, run: KernelRun | undefined, stack: Frame[]): string[] {
-  if (!run || stack.length === 0 || stack.some((frame) => frame.line !== undefined)) return [];
-  if (run.language === "triton") return ["For the source line, run with TRITON_DISABLE_LINE_INFO=0."];
-  if (LIBRARY_KERNEL.test(functionName(run.clues.symbol))) {
+export function lineInformationAdvice(
+  inputs: FaultInputs,
+  launch: ResolvedLaunch | undefined,
+  stack: Frame[],
+): string[] {
+  if (!launch || stack.length === 0 || stack.some((frame) => frame.line !== undefined)) return [];
+  if (launch.language === "triton") return ["For the source line, run with TRITON_DISABLE_LINE_INFO=0."];
+  if (LIBRARY_KERNEL.test(functionName(launch.symbol))) {
     return ["This library ships its kernels without line information. Look first at what was passed to it."];
   }
-  const launcher = launchingPackage(evidence, run);
+  const launcher = launchingPackage(inputs, launch);
   const advice = Object.entries(BY_PACKAGE).find(([name]) => name === launcher)?.[1];
   return [
     advice ??

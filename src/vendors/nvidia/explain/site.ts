@@ -1,10 +1,10 @@
 /** A fault as the diagnosis takes it. */
 
-import type { KernelRun } from "../../../execution/resolved-launch.js";
+import type { ResolvedLaunch } from "../../../execution/resolved-launch.js";
 import { ASSERT_CODE, exceptionOf } from "../dump/exceptions.js";
 import type { Fault } from "../dump/fault.js";
-import { linkedCode } from "../isa/link.js";
-import type { FaultSite, Span, WarpState } from "./analysis/site.js";
+import type { Cubin } from "../isa/cubin.js";
+import type { FaultSite, WarpState } from "./analysis/site.js";
 
 const OUT_OF_RANGE_CODE = 5;
 
@@ -31,47 +31,39 @@ function warpState({ resident }: Fault): WarpState | undefined {
   };
 }
 
-function codeReader({ device }: Fault): FaultSite["codeAt"] {
-  const spans: Span[] = [];
-  return (address) => {
-    const known = spans.find(({ start, bytes }) => address >= start && address - start < bytes.length);
-    if (known) return known;
-    const cubin = device.moduleAt(address)?.cubin;
-    const section = cubin?.codeSectionAt(address);
-    if (!cubin || !section) return undefined;
-    spans.push({ start: section.address, bytes: linkedCode(cubin.elf, section, cubin.symbols) });
-    return spans.at(-1);
+/** The part of a site that needs no core: the launch and its code. */
+export function launchSite(code: Cubin, launch: ResolvedLaunch | undefined): Omit<FaultSite, "fault" | "pc"> {
+  const { symbol, entry, language, grid, blockDim, parameters = [], parameterBytes, regionAt, read } = launch ?? {};
+  return {
+    ...{ language, grid, blockDim, parameters, parameterBytes, regionAt, read },
+    sm: code.sm,
+    entry: entry?.value,
+    codeAt: (address) => code.codeAt(address),
+    lineAt: (address) => code.framesAt(address)[0]?.line,
+    parameterBase: entry && code.attributes(entry.name)?.parameterBase,
+    constantBank: (bank) =>
+      code.sectionBytes(`.nv.constant${bank}.${symbol}`) ?? code.sectionBytes(`.nv.constant${bank}`),
   };
 }
 
 /** Undefined when the core does not say which instruction faulted. */
-export function faultSite(fault: Fault, run: KernelRun | undefined): FaultSite | undefined {
+export function faultSite(fault: Fault, launch: ResolvedLaunch<Cubin> | undefined): FaultSite | undefined {
   const { device, pc, resident } = fault;
   const module = pc === undefined ? undefined : device.moduleAt(pc);
   if (pc === undefined || !module) return undefined;
-  const { cubin } = run?.clues.loaded?.module ?? module;
+  const cubin = launch?.code ?? module.cubin;
   const kind = faultKind(fault);
-  const warp = warpState(fault);
   return {
+    ...launchSite(cubin, launch),
     sm: device.sm ?? cubin.sm,
     fault: kind,
     outOfRange: fault.code === OUT_OF_RANGE_CODE,
     pc: resident && (kind === "assert" || kind === "trap") ? resident.stopped[0].pc : pc,
-    entry: run?.clues.loaded?.symbol.value,
-    codeAt: codeReader(fault),
+    // A kernel may call into another module.
+    codeAt: (address) => device.moduleAt(address)?.cubin.codeAt(address),
     lineAt: (address) => device.moduleAt(address)?.cubin.framesAt(address)[0]?.line,
-    language: run?.language,
-    grid: run?.grid,
-    blockDim: run?.blockDim,
-    parameterBase: run?.parameterBase,
-    parameters: run?.parameters ?? [],
-    parameterBytes: run?.parameterBytes,
-    constantBank: (bank) =>
-      cubin.sectionBytes(`.nv.constant${bank}.${run?.clues.symbol}`) ?? cubin.sectionBytes(`.nv.constant${bank}`),
     sharedBytes: resident?.warp.sharedBytes || resident?.block.shared()?.length,
     windows: module.windows,
-    warp,
-    regionAt: run?.regionAt,
-    read: run?.read,
+    warp: warpState(fault),
   };
 }

@@ -1,20 +1,10 @@
 /** A kernel's `.nv.info` section: how it takes its arguments, and how it must be launched. */
+import type { Parameter, ParameterLayout } from "../../../execution/kernel-code.js";
 import { Cursor } from "../../../formats/elf/cursor.js";
-import type { Dim3 } from "../../../model/common.js";
 
-export interface ParameterSlot {
-  /** Within the argument bytes. */
-  offset: number;
-  bytes: number;
-  /** The compiler marked it as a pointer to global memory, as Triton does and nvcc does not. */
-  globalPointer?: boolean;
-}
-
-export interface KernelAttributes {
+export interface KernelAttributes extends ParameterLayout {
   /** Where the arguments start in constant bank 0. */
   parameterBase?: number;
-  parameters: ParameterSlot[];
-  requiredBlockDim?: Dim3;
 }
 
 const WITH_PAYLOAD = 4;
@@ -28,7 +18,7 @@ function* records(bytes: Buffer): Generator<[attribute: number, payload: Buffer]
   }
 }
 
-function parameterSlot(attribute: number, payload: Buffer): ParameterSlot {
+function parameterSlot(attribute: number, payload: Buffer): Parameter {
   const [offset, word] = [payload.readUInt16LE(6), payload.readUInt32LE(8)];
   if (attribute === Attribute.largeParameter) return { offset, bytes: word & 0xffff };
   return { offset, bytes: word >>> 18, globalPointer: ((word >> 8) & 15) === GLOBAL_SPACE };
@@ -36,7 +26,7 @@ function parameterSlot(attribute: number, payload: Buffer): ParameterSlot {
 
 export function readAttributes(bytes: Buffer): KernelAttributes {
   const attributes: KernelAttributes = { parameters: [] };
-  const slots = new Map<number, ParameterSlot>();
+  const slots = new Map<number, Parameter>();
   for (const [attribute, payload] of records(bytes)) {
     if (attribute === Attribute.parameterBank && payload.length >= 8) {
       attributes.parameterBase = payload.readUInt16LE(4);

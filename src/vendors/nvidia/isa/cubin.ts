@@ -1,14 +1,16 @@
 /** A module of GPU code: as it was built, or as a core holds it, with load addresses applied. */
+
+import type { KernelCode, PlacedBytes } from "../../../execution/kernel-code.js";
 import { type ByteSource, holds } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { DebugFunctions } from "../../../formats/dwarf/functions.js";
 import { LineTable } from "../../../formats/dwarf/lines.js";
-import { Elf, type ElfHeader, ElfType, Machine, type Section } from "../../../formats/elf/elf.js";
+import { Elf, type ElfHeader, ElfType, EXECUTABLE, Machine, type Section } from "../../../formats/elf/elf.js";
 import { type ElfSymbol, functionAt, readSymbols, SymbolType } from "../../../formats/elf/symbols.js";
 import type { Frame } from "../../../model/common.js";
 import { type KernelAttributes, readAttributes } from "./attributes.js";
+import { linkedCode, withCodePlaced } from "./link.js";
 
-const EXECUTABLE = 4;
 const KERNEL_ENTRY = 0x10;
 const VARIABLE_SECTIONS = [".nv.global", ".nv.global.init", ".nv.constant3"];
 const COMPILER_DATA = /^(?:_?\$|__unnamed|__cudart|_ZTV|assert(?:Message|File|Func)|printfFormat)/;
@@ -26,15 +28,25 @@ function displayName(symbol: string): string {
   return name.replace(FILE_NAMESPACE, "");
 }
 
-export class Cubin {
+export class Cubin implements KernelCode {
   readonly elf: Elf;
   #loadedCode: Section[] | undefined;
+  readonly #linked = new Map<Section, PlacedBytes | undefined>();
   #symbols: ElfSymbol[] | undefined;
   #lines: LineTable | undefined;
   #functions: DebugFunctions | undefined;
 
-  constructor(source: ByteSource) {
+  constructor(
+    source: ByteSource,
+    readonly image?: ByteSource,
+    private readonly isPlain = false,
+  ) {
     this.elf = new Elf(source);
+  }
+
+  /** A cubin as it was built. Its code takes its offset in the file as its address, and its variables have none. */
+  static plain(image: ByteSource): Cubin {
+    return new Cubin(withCodePlaced(image), image, true);
   }
 
   /** 90 for sm_90. */
@@ -70,6 +82,15 @@ export class Cubin {
     return this.#loadedCode.find((section) => address >= section.address && address - section.address < section.size);
   }
 
+  codeAt(pc: bigint): PlacedBytes | undefined {
+    const section = this.codeSectionAt(pc);
+    if (section && !this.#linked.has(section)) {
+      const bytes = linkedCode(this.elf, section, this.symbols, this.isPlain);
+      this.#linked.set(section, bytes && { start: section.address, bytes });
+    }
+    return section && this.#linked.get(section);
+  }
+
   /** The kernel whose section holds an address. A function that was compiled apart lies in no kernel. */
   kernelAt(address: bigint): ElfSymbol | undefined {
     return functionAt(this.#inSectionAt(address, this.kernels), address);
@@ -85,12 +106,13 @@ export class Cubin {
     return bytes && readAttributes(bytes);
   }
 
-  /** Only a build with `-G` has them. */
-  parameterNames(kernel: string): (string | undefined)[] | undefined {
-    return this.#debugFunctions().parameterNames(kernel);
+  /** Only a build with `-G` has the parameters' names. */
+  layoutOf(kernel: string): KernelAttributes | undefined {
+    const [layout, names] = [this.attributes(kernel), this.#debugFunctions().parameterNames(kernel)];
+    if (!layout || names?.length !== layout.parameters.length) return layout;
+    return { ...layout, parameters: layout.parameters.map((slot, at) => ({ ...slot, name: names[at] })) };
   }
 
-  /** The function at an address, after those inlined into it there. */
   framesAt(address: bigint): Frame[] {
     const outermost = functionAt(this.#inSectionAt(address, this.symbols), address)?.name;
     const places = this.#placesAt(address);
@@ -107,7 +129,7 @@ export class Cubin {
 
   /** `-lineinfo` keeps inlined calls in the line table, and `-G` in `.debug_info`. */
   #placesAt(address: bigint): { inlinedFunction?: string; file?: string; line?: number }[] {
-    this.#lines ??= new LineTable(this.elf, { relocate: false });
+    this.#lines ??= new LineTable(this.elf, { relocate: this.isPlain });
     const table = this.#lines;
     const lines = table.linesAt(address);
     if (lines.length !== 1) return lines;
@@ -117,7 +139,7 @@ export class Cubin {
   }
 
   #debugFunctions(): DebugFunctions {
-    this.#functions ??= new DebugFunctions(this.elf, { relocate: false });
+    this.#functions ??= new DebugFunctions(this.elf, { relocate: this.isPlain });
     return this.#functions;
   }
 

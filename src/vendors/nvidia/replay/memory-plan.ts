@@ -2,7 +2,7 @@
 
 import { pointerWords } from "../../../execution/pointers.js";
 import type { Region } from "../../../execution/record.js";
-import { argumentBytes, type KernelRun } from "../../../execution/resolved-launch.js";
+import { argumentBytes, type ResolvedLaunch } from "../../../execution/resolved-launch.js";
 import { headOf } from "../../../formats/bytes.js";
 import type { Finding } from "../../../model/report.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
@@ -23,21 +23,21 @@ function wasMapped({ buffer: { state }, saved }: Region): boolean {
 }
 
 /** The regions that the arguments lead to, directly or through saved pointers, each with a label for notes. */
-function reachableRegions(run: KernelRun): Map<Region, string> {
+function reachableRegions(launch: ResolvedLaunch): Map<Region, string> {
   const found = new Map<Region, string>();
   let lookups = 0;
   const follow = (bytes: Buffer | undefined, label: (region: Region) => string) => {
     for (const [, address] of bytes ? pointerWords(bytes) : []) {
       if (lookups++ > MAX_LOOKUPS) return;
-      const region = run.regionAt?.(address);
+      const region = launch.regionAt?.(address);
       if (region && ![...found.keys()].some(({ start, bytes }) => start === region.start && bytes === region.bytes)) {
         found.set(region, label(region));
       }
     }
   };
   const named = (name: string | undefined, otherwise: string) => (name ? `\`${name}\`` : otherwise);
-  for (const [at, { name, bytes }] of run.parameters.entries()) {
-    follow(argumentBytes(run, at), ({ buffer }) =>
+  for (const [at, { name, bytes }] of launch.parameters.entries()) {
+    follow(argumentBytes(launch, at), ({ buffer }) =>
       named((bytes === 8 && name) || buffer.name, `a buffer of argument ${at}`),
     );
   }
@@ -66,8 +66,8 @@ function gapNote(region: Region, label: string, saved: number): string | [] {
   return `${label} (${formatBytes(region.bytes)}) ${part} mapped and filled with zeros.`;
 }
 
-export function planMemory(scene: Scene, run: KernelRun, finding: Finding) {
-  const regions = reachableRegions(run);
+export function planMemory(scene: Scene, launch: ResolvedLaunch, finding: Finding) {
+  const regions = reachableRegions(launch);
   // Structs and buffers hold many addresses of the host, in padding and unused fields, that the kernel never follows.
   const isFollowed = (region: Region) =>
     finding.cause?.kind === "host-pointer" && contains(spanOf(region), BigInt(finding.access?.address ?? region.start));

@@ -1,6 +1,6 @@
 /** The code that a replay loads: the core's own cubin, or the user's fixed build. */
 
-import type { KernelRun } from "../../../execution/resolved-launch.js";
+import type { ResolvedLaunch } from "../../../execution/resolved-launch.js";
 import { type ByteSource, fileSource, headOf, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { elfHeader } from "../../../formats/elf/elf.js";
@@ -22,10 +22,9 @@ function wholeImage(source: ByteSource): Buffer {
   return readAll(source);
 }
 
-export function recordedModule({ clues: { symbol, loaded } }: KernelRun): ModulePlan {
-  const image = loaded?.module.plainImage;
-  if (image) return { image: wholeImage(image), symbol };
-  const why = loaded ? "its core was taken with skip_nonrelocated_elf_images" : "it has no core";
+export function recordedModule({ symbol, code }: ResolvedLaunch): ModulePlan {
+  if (code?.image) return { image: wholeImage(code.image), symbol };
+  const why = code ? "its core was taken with skip_nonrelocated_elf_images" : "it has no core";
   throw new InputError(`this scene has no code to replay, since ${why}: give a build of the kernel with --kernel`);
 }
 
@@ -35,7 +34,7 @@ function ptxText(bytes: Buffer): string {
 }
 
 /** A fix may change the mangled name, so a kernel of the same plain name, or the file's only one, will do. */
-export function replacementModule(path: string, { clues: { symbol } }: KernelRun): ModulePlan {
+export function replacementModule(path: string, { symbol }: ResolvedLaunch): ModulePlan {
   const source = fileSource(path);
   const binary = isCubin(elfHeader(headOf(source, 64)));
   const image = binary ? wholeImage(source) : Buffer.from(ptxText(wholeImage(source)));
@@ -60,11 +59,11 @@ export function replacementModule(path: string, { clues: { symbol } }: KernelRun
 }
 
 /** A program may have changed its module's variables since they were built. */
-export function planVariables(run: KernelRun): { variables: Plan["variables"]; notes: string[] } {
+export function planVariables(launch: ResolvedLaunch): { variables: Plan["variables"]; notes: string[] } {
   const variables: Plan["variables"] = [];
   const lost: string[] = [];
-  for (const { name, value, size } of run.clues.loaded?.module.cubin.variables ?? []) {
-    const content = run.read(value, size)?.toString("hex");
+  for (const { name, value, size } of launch.code?.variables ?? []) {
+    const content = launch.read(value, size)?.toString("hex");
     if (content) variables.push({ symbol: name, content });
     else lost.push(`\`${functionName(name)}\``);
   }

@@ -16,7 +16,12 @@ function greeting(fields) {
 }
 
 test.each([
-  ["the core shows the unfinished kernel running", { trigger: "core" }, [{ symbol: "sum", grid: [1, 1, 1] }], 1],
+  [
+    "the core shows the unfinished kernel running",
+    { trigger: "core" },
+    [{ symbol: "sum", running: { size: [1, 1, 1] } }],
+    1,
+  ],
   ["the core shows a last store of the finished kernel", { trigger: "core" }, [{ symbol: "fill" }], 0],
   ["the core cannot be read", { trigger: "core" }, [], undefined],
   ["the dump stalled", { trigger: "error", dumpBegan: true }, [], undefined],

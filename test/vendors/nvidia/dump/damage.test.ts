@@ -5,7 +5,7 @@ import * as v from "valibot";
 import { describe, expect, test } from "vitest";
 import { memorySource } from "../../../../src/formats/bytes.js";
 import { Finding } from "../../../../src/model/report.js";
-import { investigate } from "../../../../src/vendors/nvidia/explain/findings.js";
+import { explainFault } from "../../../../src/vendors/nvidia/explain/findings.js";
 import { faultscene, scratch } from "../../../support/cli.js";
 import { coreBytes, explainBytes, sectionHeaders } from "../support.js";
 
@@ -27,7 +27,7 @@ function explainSafely(bytes: Buffer) {
       return part;
     },
   };
-  const { finding, notes } = investigate(counting, undefined, []);
+  const { finding, notes } = explainFault(counting, undefined, []);
   if (finding) v.parse(Finding, finding);
   else expect(notes).not.toEqual([]);
   expect(read).toBeLessThanOrEqual(20 * bytes.length);

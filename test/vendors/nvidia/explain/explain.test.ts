@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { fileSource, memorySource } from "../../../../src/formats/bytes.js";
 import { faultedKernels } from "../../../../src/vendors/nvidia/dump/faulted.js";
-import { investigate } from "../../../../src/vendors/nvidia/explain/findings.js";
+import { explainFault } from "../../../../src/vendors/nvidia/explain/findings.js";
 import { explainJson, fixture, ROOT, scratch } from "../../../support/cli.js";
 import { describeWith, shared } from "../../../support/needs.js";
 import { coreBytes, explainBytes, sectionHeaders, withRowSizes, withRows } from "../support.js";
@@ -105,9 +105,9 @@ describe("a core alone", () => {
     expect(notes.join()).toContain("`checkLabels` raised exception 99");
   });
 
-  test("tells the recorder which kernel faulted", () => {
+  test("tells the capture which kernel faulted", () => {
     expect(faultedKernels(memorySource(coreBytes("trap"), "core"))).toMatchObject([
-      { symbol: "_Z6stopAti", device: 0, grid: [8, 1, 1], blockDim: [64, 1, 1], parameters: Buffer.of(6, 0, 0, 0) },
+      { symbol: "_Z6stopAti", running: { size: [8, 1, 1], blockDim: [64, 1, 1], parameters: Buffer.of(6, 0, 0, 0) } },
     ]);
   });
 });
@@ -146,7 +146,7 @@ test("a core of 10 GiB costs no more reading than a small one", () => {
       return file.read(offset, length);
     },
   };
-  expect(investigate(counting, undefined, []).finding).toEqual(findingOf("misaligned"));
+  expect(explainFault(counting, undefined, []).finding).toEqual(findingOf("misaligned"));
   expect(read).toBeLessThan(core.length);
 });
 

@@ -1,15 +1,15 @@
 import { describe, expect, test, vi } from "vitest";
 import { UNKNOWN_KERNEL } from "../../../../src/execution/launches.js";
 import { newFinding } from "../../../../src/model/finding.js";
-import { investigate } from "../../../../src/vendors/nvidia/explain/findings.js";
-import { launch, packed, recording, region, sceneWith } from "../../../support/execution.js";
+import { explainFault } from "../../../../src/vendors/nvidia/explain/findings.js";
+import { launch, packed, record, region, sceneWith } from "../../../support/execution.js";
 import { coreBytes } from "../support.js";
 
 vi.mock("../../../../src/execution/record.js");
 
 function explain(made, { logFindings = [], ...contents } = {}) {
   const scene = sceneWith(made, contents);
-  return investigate(scene.files.find(({ role }) => role === "core")?.source, scene, logFindings);
+  return explainFault(scene.files.find(({ role }) => role === "core")?.source, scene, logFindings);
 }
 const from = (line: number) => ({ stack: [{ function: "main", file: "train.py", line }] });
 
@@ -27,7 +27,7 @@ describe("a core's kernel and the noted launches", () => {
       checkLabels(from(4)),
       launch("other", from(5)),
     ];
-    const { finding } = explain(recording(launches, [region(LABELS, 1024, { name: "labels" })]), { core });
+    const { finding } = explain(record(launches, [region(LABELS, 1024, { name: "labels" })]), { core });
     expect(finding.process).toMatchObject({ pid: 7, stack: [{ line: 4 }] });
     expect(finding.launches.map(({ faulted }) => faulted)).toEqual([undefined, undefined, undefined, true, undefined]);
     expect(finding.arguments[0].buffer).toMatchObject({ name: "labels", bytes: 1024 });
@@ -37,14 +37,14 @@ describe("a core's kernel and the noted launches", () => {
     const launches = [checkLabels(from(4)), checkLabels(from(9))];
     const regionAt = (address, { stack }) =>
       address === LABELS ? region(LABELS, 1024, { name: `at${stack[0].line}` }) : undefined;
-    const { finding } = explain(recording(launches, [], { regionAt }), { core });
+    const { finding } = explain(record(launches, [], { regionAt }), { core });
     expect([finding.process.stack, finding.arguments[0].buffer]).toEqual([undefined, undefined]);
     expect(finding.launches.some(({ faulted }) => faulted)).toBe(false);
     expect(finding.suspects.join()).toContain("`train.py:4` or `train.py:9`");
   });
 
   test("say so when none matches", () => {
-    const { finding, notes } = explain(recording([launch("other", from(1))]), { core });
+    const { finding, notes } = explain(record([launch("other", from(1))]), { core });
     expect(finding.process.stack).toBeUndefined();
     expect(notes.join()).toContain("No noted launch matches");
   });
@@ -53,7 +53,7 @@ describe("a core's kernel and the noted launches", () => {
     const [keys, slots] = [0x7fe62a000000n, 0x7fe783e00000n];
     const fields = packed(packed(keys, 4096, 655360).parameters, slots, Buffer.of(0xf7, 0xff));
     const append = launch("_ZN2kv6appendILi12EEEvNS_5CacheEPKis", { grid: [4, 3, 1], blockDim: [16, 8, 1], ...fields });
-    const { finding } = explain(recording([append], [region(keys, 5 * 2 ** 30)]), {
+    const { finding } = explain(record([append], [region(keys, 5 * 2 ** 30)]), {
       core: coreBytes("int32-overflow"),
     });
     expect(finding.kernel).toMatchObject({ grid: [4, 3, 1], blockDim: [16, 8, 1] });
@@ -74,7 +74,7 @@ describe("a core's kernel and the noted launches", () => {
     ["__global__ void checkLabels(ARGUMENTS) {", [undefined, undefined]],
     ["__global__ void checkLabels(const int* labels,\n#if A\nint a\n#else\nint b\n#endif\n) {", [undefined, undefined]],
   ])("take names from the scene's source only if it agrees: %j", (definition, names) => {
-    const { finding } = explain(recording([checkLabels({})]), { core, source: "\n".repeat(113) + definition });
+    const { finding } = explain(record([checkLabels({})]), { core, source: "\n".repeat(113) + definition });
     expect(finding.arguments.map(({ name }) => name)).toEqual(names);
   });
 });
@@ -90,7 +90,7 @@ describe("a scene with no core", () => {
       { name: "scale", type: "fp32" },
     ];
     const launches = [launch("earlier", { finished: true }), readPages(from(8))];
-    const { finding } = explain(recording(launches, [], { ...failed, declaredParameters: () => declared }));
+    const { finding } = explain(record(launches, [], { ...failed, declaredParameters: () => declared }));
     expect(finding).toMatchObject({
       category: "memory-fault",
       basis: "launches",
@@ -104,7 +104,7 @@ describe("a scene with no core", () => {
   });
 
   test("lists suspects when several kernels were unfinished", () => {
-    const { finding } = explain(recording([readPages(from(8)), launch("_Z4reluPf", from(9))], [], failed));
+    const { finding } = explain(record([readPages(from(8)), launch("_Z4reluPf", from(9))], [], failed));
     expect(finding.kernel).toBeUndefined();
     expect(finding.suspects).toEqual([
       "It may be `read_pages`, launched from `train.py:8`.",
@@ -114,7 +114,7 @@ describe("a scene with no core", () => {
 
   describe("whose dump began, after a wait that succeeded", () => {
     const launches = [launch("fill", { ...from(7), finished: true, lastFinished: true }), readPages(from(8))];
-    const explained = (fields) => explain(recording(launches, [], { ...failed, dumpBegan: true, ...fields }));
+    const explained = (fields) => explain(record(launches, [], { ...failed, dumpBegan: true, ...fields }));
 
     test("does not blame the next kernel for what may be a last store", () => {
       const { finding, notes } = explained({});
@@ -129,7 +129,7 @@ describe("a scene with no core", () => {
   });
 
   test("names no kernel when the only unfinished one is one that the probe could not see", () => {
-    const { finding } = explain(recording([launch(UNKNOWN_KERNEL, from(8))], [], failed));
+    const { finding } = explain(record([launch(UNKNOWN_KERNEL, from(8))], [], failed));
     expect([finding.kernel, finding.summary]).toEqual([undefined, "a kernel used an illegal address"]);
     expect(finding.suspects).toEqual(["It may be a kernel that the probe could not see, launched from `train.py:8`."]);
   });
@@ -142,7 +142,7 @@ describe("a scene with no core", () => {
     "gives an allocation the dtype that %s declares, if it is pointed at its start (+%d)",
     (symbol, offset, dtypes) => {
       const [first, second] = [0x7f0000000000n, 0x7f0000200000n];
-      const made = recording(
+      const made = record(
         [launch(symbol, packed(first + offset, second))],
         [region(first, 256), region(second, 256)],
         failed,
@@ -153,7 +153,7 @@ describe("a scene with no core", () => {
 
   test("gives no dtype to a pool that several arguments point into", () => {
     const pool = 0x7f0000000000n;
-    const made = recording([launch("_Z1kPfS_", packed(pool, pool + 512n))], [region(pool, 1 << 20)], failed);
+    const made = record([launch("_Z1kPfS_", packed(pool, pool + 512n))], [region(pool, 1 << 20)], failed);
     expect(explain(made).finding.arguments.map(({ buffer }) => buffer.dtype)).toEqual([undefined, undefined]);
   });
 
@@ -170,7 +170,7 @@ describe("a scene with no core", () => {
       [undefined, undefined],
     ],
   ])("takes names and types from a kernel in a script's string, if only one fits: %j", (code, names, types) => {
-    const made = recording([launch("look_up", packed(0x7f0000000000n, 5n))], [], failed);
+    const made = record([launch("look_up", packed(0x7f0000000000n, 5n))], [], failed);
     const { finding } = explain(made, { source: `import cupy\nCODE = """\n${code}"""\n` });
     expect([finding.arguments.map(({ name }) => name), finding.arguments.map(({ type }) => type)]).toEqual([
       names,
@@ -186,7 +186,7 @@ describe("a scene with no core", () => {
       signature: "",
       kernel: { name: "relu" },
     });
-    const made = recording([readPages(from(8)), launch("_Z4reluPf", from(9))], [], {
+    const made = record([readPages(from(8)), launch("_Z4reluPf", from(9))], [], {
       trigger: "error",
       errorCode: 710,
     });
@@ -206,7 +206,7 @@ describe("a scene with no core", () => {
         signature: "printed",
         stack: [{ file, line: 111 }],
       };
-      const made = recording(launches, [], { trigger: "error", errorCode: 719 });
+      const made = record(launches, [], { trigger: "error", errorCode: 719 });
       return explain(made, { logFindings: [newFinding({ summary: "", ...logged })] }).finding;
     }
 
@@ -223,6 +223,6 @@ describe("a scene with no core", () => {
   });
 
   test("gives nothing for an error that no running kernel raises", () => {
-    expect(explain(recording([readPages({})], [], { trigger: "error", errorCode: 2 })).finding).toBeUndefined();
+    expect(explain(record([readPages({})], [], { trigger: "error", errorCode: 2 })).finding).toBeUndefined();
   });
 });

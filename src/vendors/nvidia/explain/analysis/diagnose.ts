@@ -1,5 +1,7 @@
 /** From a fault's raw facts to its access, thread and cause. docs/causes.md tells how each is proven. */
+
 import { InputError } from "../../../../util/errors.js";
+import { sole } from "../../../../util/lists.js";
 import { isDecodable } from "../../isa/decode/decode.js";
 import type { Step } from "../../isa/emulator/operation.js";
 import { learn, refresh } from "../../isa/emulator/provenance.js";
@@ -125,7 +127,7 @@ function diagnoseEitherEnd(context: Context, step: Step, source: MemoryUse): Dia
 
 function diagnoseStop(context: Context, warp: WarpState): Diagnosis {
   const stopped = warp.lanes.filter(({ active, pc }) => active && pc === context.site.pc);
-  const thread = context.site.fault === "trap" && stopped.length === 1 ? stopped[0]?.thread : undefined;
+  const thread = context.site.fault === "trap" ? sole(stopped)?.thread : undefined;
   const notes: string[] = [];
   const check = inTime(() => failedCheck(context, warp), notes);
   if (!check) return { thread, suspects: [], advice: [], notes };

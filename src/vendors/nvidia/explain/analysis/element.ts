@@ -1,7 +1,8 @@
 /** Names the element of a buffer that a loaded word is. */
+
+import { pointeeName, scalarType } from "../../../../execution/types.js";
 import { type Dtype, decodeExact, findDtype, formatValue } from "../../../../formats/tensor/dtype.js";
-import { rowMajorStrides } from "../../../../formats/tensor/tensor.js";
-import type { BufferInfo } from "../../../../model/tensor.js";
+import { indexAtOffset } from "../../../../formats/tensor/tensor.js";
 import { hex } from "../../../../util/units.js";
 import { wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue } from "../../isa/emulator/value.js";
@@ -10,38 +11,15 @@ import { Formula } from "./formula.js";
 import { otherHalf, type Pointer, pointerOf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
 
-/** The dtypes that C++'s and Triton's scalar types stand for. */
-const SCALAR_TYPES: Record<string, string> = {
-  "signed char|i8": "int8",
-  "unsigned char|u8": "uint8",
-  "short|i16": "int16",
-  "unsigned short|u16": "uint16",
-  "int|i32": "int32",
-  "unsigned( int)?|u32": "uint32",
-  "long( long)?|i64": "int64",
-  "unsigned long( long)?|u64": "uint64",
-  "float|fp32": "float32",
-  "double|fp64": "float64",
-  "__half|fp16": "float16",
-  "__nv_bfloat16|bf16": "bfloat16",
-};
-
-/** What a pointer argument is declared to point to. */
 function pointeeOf({ site }: Context, pointer: Pointer | undefined): string | undefined {
-  const type = site.parameters[pointer?.argument ?? -1]?.type;
-  return type?.includes("*")
-    ? type
-        .replace("*", "")
-        .replace(/\b(const|volatile|restrict|__restrict(__)?)\b/g, "")
-        .trim()
-    : undefined;
+  return pointeeName(site.parameters[pointer?.argument ?? -1]?.type);
 }
 
 /** The type of the elements that a pointer points to, where the tensor or the declaration gives it. */
 export function dtypeAt(context: Context, pointer: Pointer | undefined): Dtype | undefined {
-  const pointee = pointeeOf(context, pointer) ?? "";
-  const declared = Object.entries(SCALAR_TYPES).find(([spellings]) => new RegExp(`^(${spellings})$`).test(pointee));
-  return findDtype(pointer?.region?.buffer.dtype ?? declared?.[1]);
+  const pointee = pointeeOf(context, pointer);
+  // A plain `char*` is how untyped memory is passed.
+  return findDtype(pointer?.region?.buffer.dtype) ?? (pointee === "char" ? undefined : scalarType(pointee));
 }
 
 export function nameOf({ site }: Context, { argument, region }: Pointer): string | undefined {
@@ -57,20 +35,6 @@ export function labelOf(context: Context, pointer: Pointer): string {
   const argument = parameter.name ? `\`${parameter.name}\`` : `argument ${pointer.argument}`;
   if (parameter.bytes === 8) return argument;
   return pointer.field ? `the buffer at byte ${pointer.field} of ${argument}` : `the buffer in ${argument}`;
-}
-
-/** The index of the element at a storage position, if the strides give it one. */
-function indexIn({ shape, strides }: BufferInfo, position: number): number[] | undefined {
-  if (!shape) return undefined;
-  const axes = (strides ?? rowMajorStrides(shape)).map((stride, axis) => ({ stride, axis }));
-  const index = shape.map(() => 0);
-  let rest = position;
-  for (const { stride, axis } of axes.sort((a, b) => b.stride - a.stride)) {
-    const along = stride > 0 ? Math.min(Math.floor(rest / stride), (shape[axis] ?? 1) - 1) : 0;
-    index[axis] = along;
-    rest -= along * stride;
-  }
-  return rest === 0 && index.every((along) => along >= 0) ? index : undefined;
 }
 
 const greatestCommonDivisor = (a: bigint, b: bigint): bigint =>
@@ -141,7 +105,7 @@ export function elementOf(context: Context, laneValue: LaneValue, usage: Usage):
   if (value === undefined || offset < 0 || !stride) return undefined;
 
   const position = Math.floor(offset / stride);
-  const index = (tensor && indexIn(tensor.buffer, position)) ?? [position];
+  const index = (tensor && indexAtOffset(tensor.buffer, position)) ?? [position];
   const name = nameOf(context, pointer);
   const whole =
     name === undefined

@@ -1,11 +1,12 @@
 /** Finds the pointer that an address was derived from. */
-import { wordsIn } from "../../../../execution/launches.js";
+
+import type { Parameter } from "../../../../execution/kernel-code.js";
 import type { Region } from "../../../../execution/record.js";
+import { wordsIn } from "../../../../formats/bytes.js";
 import { ADDRESS_BANK } from "../../isa/emulator/launch.js";
 import { ancestorsOf, type Loaded, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue, MemoryAccess } from "../../isa/emulator/value.js";
 import type { Context } from "./context.js";
-import type { Parameter } from "./site.js";
 
 export interface Pointer {
   low: LaneValue;

@@ -1,14 +1,9 @@
 /** What the diagnosis takes and gives: plain facts of one fault, wherever they were read from. */
+import type { Parameter, PlacedBytes } from "../../../../execution/kernel-code.js";
 
 import type { Region } from "../../../../execution/record.js";
 import type { Dim3 } from "../../../../model/common.js";
 import type { Access, Cause } from "../../../../model/kernel.js";
-
-/** Bytes that start at an address. */
-export interface Span {
-  start: bigint;
-  bytes: Buffer;
-}
 
 export interface LaneState {
   lane: number;
@@ -30,15 +25,6 @@ export interface WarpState {
   uniformPredicates: ArrayLike<number>;
 }
 
-export interface Parameter {
-  /** Within the argument bytes. */
-  offset: number;
-  bytes: number;
-  name?: string;
-  /** As declared, in C++'s or Triton's spelling: "const float*", "*bf16", "int". */
-  type?: string;
-}
-
 export interface FaultSite {
   /** 90 for sm_90. */
   sm: number;
@@ -51,7 +37,7 @@ export interface FaultSite {
   /** The kernel's first instruction. */
   entry?: bigint;
   /** The code of the loaded function that covers an address. */
-  codeAt(address: bigint): Span | undefined;
+  codeAt(address: bigint): PlacedBytes | undefined;
   lineAt?(pc: bigint): number | undefined;
   language?: "triton";
 

@@ -2,12 +2,12 @@ import { expect, test } from "vitest";
 import { diagnose } from "../../../../../src/vendors/nvidia/explain/analysis/diagnose.js";
 import { Program } from "../../../../../src/vendors/nvidia/isa/emulator/program.js";
 import { fixture, scratch } from "../../../../support/cli.js";
-import { packed, recording, region } from "../../../../support/execution.js";
+import { packed, record, region } from "../../../../support/execution.js";
 import { describeWith, tool } from "../../../../support/needs.js";
 import { compile, ENTRY, loadKernel, openCubin } from "../../isa/cubins.js";
 
 const [INPUT, OUTPUT] = [0x7f00_0000_0000n, 0x7f20_0000_0000n];
-const { regionAt, read } = recording([], [region(INPUT, Int32Array.of(-1, 0, 5, 0, 1_000_003)), region(OUTPUT, 4096)]);
+const { regionAt, read } = record([], [region(INPUT, Int32Array.of(-1, 0, 5, 0, 1_000_003)), region(OUTPUT, 4096)]);
 
 describeWith({ nvcc: tool("nvcc") }, "an innocent element is not blamed", ({ nvcc }) => {
   const cubin = openCubin(compile(nvcc, fixture("sass", "blame.cu"), 90, scratch()));
