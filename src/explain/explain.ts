@@ -20,7 +20,7 @@ export interface ExplainOptions {
 export async function explain(paths: string[], options: ExplainOptions = {}): Promise<Report> {
   checkList(paths, "the paths");
   const { sets, bundles, notes } = await readInputs(paths, options.onProgress);
-  const reports = [await explainSets(sets, options), ...bundles.map(({ report }) => report)];
+  const reports = [await explainSets(sets, options), ...bundles.map(({ bundle }) => bundle.report)];
   return reportOf(
     reports.flatMap((report) => report.findings),
     [...reports.flatMap((report) => report.notes), ...notes],

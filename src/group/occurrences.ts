@@ -1,5 +1,4 @@
 /** The faults in many scenes and logs, each input taken alone. A scene with a verdict costs only its manifest. */
-import { statSync } from "node:fs";
 import * as v from "valibot";
 import type { OnProgress } from "../inputs/read.js";
 import { type Entry, entriesAt } from "../inputs/walk.js";
@@ -80,7 +79,7 @@ async function explainEach(entry: Entry, problems: string[]): Promise<Occurrence
   const { scenes, bundles, files } = await openEntry(entry, problems);
   const { usable, binary } = await classifyFiles(files);
   problems.push(...binary.map(({ name }) => `${name} is binary data of no known kind`));
-  const written = entry.kind === "file" && entry.path ? statSync(entry.path).mtime.toISOString() : undefined;
+  const written = entry.kind === "file" ? entry.written?.toISOString() : undefined;
   const lists = bundles.map(({ path, bundle }) =>
     bundle.report.findings.slice(0, 1).map((first) => occurrenceOf(first, path)),
   );

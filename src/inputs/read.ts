@@ -1,18 +1,16 @@
 /** Opens paths, runs the log rules, and gives each reader its files. Content decides a file's kind, never its name. */
-import { statSync } from "node:fs";
 import { firstCauses } from "../correlate/first-cause.js";
 import { type Observation, withRank } from "../correlate/observations.js";
 import { packerOf } from "../formats/archive/archive.js";
 import { ranksInPaths } from "../frameworks/distributed/identity.js";
 import { readLog } from "../logs/read.js";
 import type { InputFile, ReaderInputs } from "../platform/reader.js";
-import type { Bundle } from "../scene/bundle.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { InputError, inputProblem, PartError } from "../util/errors.js";
 import { buckets } from "../util/lists.js";
 import { plural } from "../util/units.js";
 import { loadReaders, loadScanner, type NamedReader } from "./loaded.js";
-import { inputFile, isLog, noInputs, type OpenedInputs, Unpacker } from "./unpack.js";
+import { inputFile, isLog, noInputs, type OpenedInputs, unpack } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
 /** Files of these roles may quote an error message or look like an archive, so they are neither scanned nor unpacked. */
@@ -37,7 +35,7 @@ export interface Inputs {
   /** Each scene, then all loose files. */
   sets: InputSet[];
   /** They carry their own reports, and are not read again. */
-  bundles: Bundle[];
+  bundles: OpenedInputs["bundles"];
   /** What was skipped, and why. */
   notes: string[];
 }
@@ -45,7 +43,21 @@ export interface Inputs {
 /** Throws `InputError` if a path is not there, or if something could not be read and nothing else could. */
 export async function readInputs(paths: string[], onProgress?: OnProgress): Promise<Inputs> {
   const problems: string[] = [];
-  const { scenes, bundles, files, notes, recorded } = await openAll(paths, problems, onProgress);
+  const opened = noInputs();
+  const { scenes, bundles, files, notes } = opened;
+  let recorded: Date | undefined;
+  let count = 0;
+  for (const path of new Set(paths)) {
+    const earlier = count;
+    for (const entry of await entriesAt(path, onProgress)) {
+      onProgress?.(`opening ${path}: ${plural(count, "file")}`);
+      count++;
+      await openEntry(entry, problems, opened);
+      const written = entry.kind === "file" ? entry.written : undefined;
+      if (written && (!recorded || written < recorded)) recorded = written;
+    }
+    if (count === earlier) notes.push(`${path} is an empty folder.`);
+  }
   const { usable, binary, empty } = await classifyFiles(files);
   for (const [packer, alike] of buckets(binary, ({ head }) => packerOf(head) ?? "")) {
     const what = packer
@@ -60,50 +72,20 @@ export async function readInputs(paths: string[], onProgress?: OnProgress): Prom
   const sets: InputSet[] = [];
   for (const scene of scenes) sets.push(await scanScene(scene, onProgress));
   if (usable.length > 0) sets.push({ ...(await scanFiles(usable, undefined, onProgress)), recorded });
-  return {
-    sets,
-    bundles: bundles.map(({ bundle }) => bundle),
-    notes: [...problems.map((problem) => `Skipped: ${problem}.`), ...notes],
-  };
+  return { sets, bundles, notes: [...problems.map((problem) => `Skipped: ${problem}.`), ...notes] };
 }
 
-async function openAll(
-  paths: string[],
-  problems: string[],
-  onProgress?: OnProgress,
-): Promise<OpenedInputs & { recorded?: Date }> {
-  const parts: OpenedInputs[] = [];
-  let recorded: Date | undefined;
-  for (const path of new Set(paths)) {
-    const earlier = parts.length;
-    for (const entry of await entriesAt(path, onProgress)) {
-      onProgress?.(`opening ${path}: ${plural(parts.length, "file")}`);
-      parts.push(await openEntry(entry, problems));
-      const written = entry.kind === "file" && entry.path ? statSync(entry.path).mtime : undefined;
-      if (written && (!recorded || written < recorded)) recorded = written;
-    }
-    if (parts.length === earlier) parts.push({ ...noInputs(), notes: [`${path} is an empty folder.`] });
-  }
-  return {
-    scenes: parts.flatMap(({ scenes }) => scenes),
-    bundles: parts.flatMap(({ bundles }) => bundles),
-    files: parts.flatMap(({ files }) => files),
-    notes: parts.flatMap(({ notes }) => notes),
-    recorded,
-  };
-}
-
-/** What cannot be opened is added to `problems`. */
-export async function openEntry(entry: Entry, problems: string[]): Promise<OpenedInputs> {
+/** Adds what the entry holds to `opened`, and what cannot be opened to `problems`. */
+export async function openEntry(entry: Entry, problems: string[], opened = noInputs()): Promise<OpenedInputs> {
   try {
-    if (entry.kind === "scene") return { ...noInputs(), scenes: [openScene(entry.folder)] };
-    if (entry.kind === "bundle") return { ...noInputs(), bundles: [entry] };
-    if (entry.kind === "file") return await new Unpacker(entry.source, await recogniser(), problems).open();
-    problems.push(entry.problem);
+    if (entry.kind === "scene") opened.scenes.push(openScene(entry.folder));
+    else if (entry.kind === "bundle") opened.bundles.push(entry);
+    else if (entry.kind === "file") await unpack(entry.source, await recogniser(), opened, problems);
+    else problems.push(entry.problem);
   } catch (error) {
     problems.push(inputProblem(error));
   }
-  return noInputs();
+  return opened;
 }
 
 function recognises(reader: NamedReader, file: InputFile, failures: Error[]): boolean {
@@ -137,18 +119,13 @@ function namesOf([first, ...rest]: InputFile[]): string {
 }
 
 export async function scanScene(scene: Scene, onProgress?: OnProgress): Promise<InputSet> {
-  const files: InputFile[] = [];
-  const problems: string[] = [];
+  const opened = noInputs();
   for (const { role, source } of scene.files) {
-    if (NEVER_LOGS.has(role)) files.push(inputFile(source));
-    else {
-      const opened = await openEntry({ kind: "file", source }, problems);
-      files.push(...opened.files);
-      problems.push(...opened.notes);
-    }
+    if (NEVER_LOGS.has(role)) opened.files.push(inputFile(source));
+    else await openEntry({ kind: "file", source }, opened.notes, opened);
   }
-  const set = await scanFiles(files, scene, onProgress);
-  return { ...set, notes: [...scene.notes, ...problems, ...set.notes] };
+  const set = await scanFiles(opened.files, scene, onProgress);
+  return { ...set, notes: [...scene.notes, ...opened.notes, ...set.notes] };
 }
 
 export async function scanFiles(files: InputFile[], scene?: Scene, onProgress?: OnProgress): Promise<InputSet> {

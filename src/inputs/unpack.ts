@@ -17,7 +17,7 @@ import { InputError, inputProblem } from "../util/errors.js";
 const MAX_NESTING = 6;
 const HEAD_BYTES = 4096;
 /** What a capture keeps in a scene without listing it. */
-const PRIVATE_FILES = [".seal", ".reserve", `.${MANIFEST_NAME}`];
+const OWN_FILES = [MANIFEST_NAME, ".seal", ".reserve", `.${MANIFEST_NAME}`];
 
 export interface OpenedInputs {
   scenes: Scene[];
@@ -40,69 +40,50 @@ export function isLog({ head, source }: InputFile): boolean {
   return isText(startsWithHole ? source.read(source.size - HEAD_BYTES, HEAD_BYTES) : head);
 }
 
-export class Unpacker {
-  readonly opened = noInputs();
-  readonly inflater: Inflater;
+/** Adds to `opened`, and to `problems` each member that cannot be read. `isWanted` keeps a zip that is a format whole. */
+export async function unpack(
+  input: ByteSource,
+  isWanted: (file: InputFile) => boolean,
+  opened: OpenedInputs,
+  problems: string[],
+): Promise<void> {
+  const inflater = new Inflater(input);
+  const skip = (error: unknown) => void problems.push(inputProblem(error));
 
-  constructor(
-    readonly input: ByteSource,
-    /** Keeps a zip whole when it is a format of its own. */
-    readonly isWanted: (file: InputFile) => boolean,
-    /** Gains each member that cannot be read. The others are read all the same. */
-    readonly problems: string[],
-  ) {
-    this.inflater = new Inflater(input);
-  }
-
-  async open(source = this.input, depth = 0): Promise<OpenedInputs> {
+  async function open(source: ByteSource, depth: number): Promise<void> {
     const file = inputFile(source);
-    const { head } = file;
-    if (!isGzip(head) && (!(isZip(head) || isTar(head)) || this.isWanted(file))) {
-      this.opened.files.push(file);
-    } else if (depth === MAX_NESTING) {
-      throw new InputError(`${source.name} is refused: archives are nested more than ${MAX_NESTING} deep`);
+    const { head, name } = file;
+    if (!isGzip(head) && (!(isZip(head) || isTar(head)) || isWanted(file))) opened.files.push(file);
+    else if (depth === MAX_NESTING) {
+      throw new InputError(`${name} is refused: archives are nested more than ${MAX_NESTING} deep`);
     } else if (isGzip(head)) {
-      const inner = await gunzip(source, this.inflater);
-      this.opened.notes.push(...inner.notes);
-      await this.open(inner.source, depth + 1);
-    } else {
-      await this.#openArchive(isZip(head) ? openZip(source, this.inflater) : openTar(source), source.name, depth);
-    }
-    return this.opened;
+      const inner = await gunzip(source, inflater);
+      opened.notes.push(...inner.notes);
+      await open(inner.source, depth + 1);
+    } else await openArchive(isZip(head) ? openZip(source, inflater) : openTar(source), name, depth);
   }
 
-  async #openArchive(archive: Archive, name: string, depth: number): Promise<void> {
+  async function openArchive(archive: Archive, name: string, depth: number): Promise<void> {
     const bundle = await bundleInArchive(archive, name);
-    if (bundle) {
-      this.opened.bundles.push({ path: name, bundle });
-      return;
-    }
-    this.opened.notes.push(...archive.notes);
+    if (bundle) return void opened.bundles.push({ path: name, bundle });
+    opened.notes.push(...archive.notes);
     const entries = new Map(archive.entries.map((entry) => [entry.path, entry]));
-    const taken = new Set<string>();
-    const refused: string[] = [];
+    const [taken, skippedFolders] = [new Set<string>(), ["__MACOSX/"]];
     for (const entry of archive.entries.filter(({ path }) => posix.basename(path) === MANIFEST_NAME)) {
-      const root = posix.dirname(entry.path);
-      taken.add(entry.path);
-      try {
-        const scene = await openArchivedScene(name, entries, root);
-        this.opened.scenes.push(scene);
-        for (const { path } of scene.manifest.files) taken.add(posix.join(root, posix.resolve("/", path)));
-        for (const path of PRIVATE_FILES) taken.add(posix.join(root, path));
-      } catch (error) {
-        this.problems.push(inputProblem(error));
-        // A scene of a newer format is no folder of logs.
-        if (await entry.open().then(rawManifest, () => undefined))
-          refused.push(entry.path.slice(0, -MANIFEST_NAME.length));
-      }
+      const root = entry.path.slice(0, -MANIFEST_NAME.length);
+      const scene = await openArchivedScene(name, entries, posix.dirname(entry.path)).catch(skip);
+      if (scene) opened.scenes.push(scene);
+      // A scene of a newer format is no folder of logs.
+      else if (await entry.open().then(rawManifest, () => undefined)) skippedFolders.push(root);
+      const listed = scene?.manifest.files.map(({ path }) => posix.normalize(path)) ?? [];
+      for (const path of [...OWN_FILES, ...listed]) taken.add(root + path);
     }
     for (const entry of archive.entries) {
-      if (taken.has(entry.path) || ["__MACOSX/", ...refused].some((root) => entry.path.startsWith(root))) continue;
-      try {
-        await this.open(await entry.open(), depth + 1);
-      } catch (error) {
-        this.problems.push(inputProblem(error));
-      }
+      if (taken.has(entry.path) || skippedFolders.some((folder) => entry.path.startsWith(folder))) continue;
+      const source = await entry.open().catch(skip);
+      if (source) await open(source, depth + 1).catch(skip);
     }
   }
+
+  await open(input, 0);
 }

@@ -16,8 +16,8 @@ export type Entry =
   /** Without `manifest`, the folder's scene.json is damaged or not ours, and opening it says which. */
   | { kind: "scene"; folder: string; manifest?: object }
   | { kind: "bundle"; path: string; bundle: Bundle }
-  /** A pipe has no `path`. */
-  | { kind: "file"; source: ByteSource; path?: string }
+  /** A pipe has no time of writing. */
+  | { kind: "file"; source: ByteSource; written?: Date }
   /** Something in a folder that could not be opened. */
   | { kind: "unreadable"; problem: string };
 
@@ -32,7 +32,7 @@ export async function entriesAt(path: string, onProgress?: (text: string) => voi
   if (stats.isFIFO()) return piped(createReadStream(path), path);
   if (path === "/dev/null") return [{ kind: "file", source: memorySource(Buffer.alloc(0), path) }];
   if (basename(path) === MANIFEST_NAME) return [{ kind: "scene", folder: dirname(path) }];
-  return [{ kind: "file", source: fileSource(path), path }];
+  return [{ kind: "file", source: fileSource(path), written: stats.mtime }];
 }
 
 function statOf(path: string): Stats {
@@ -75,7 +75,8 @@ function* walk(folder: string, followed: Set<string>): Generator<Entry> {
 function* childEntries(folder: string, child: Dirent, followed: Set<string>): Generator<Entry> {
   const path = join(folder, child.name);
   const target = child.isSymbolicLink() ? statOf(path) : child;
-  if (target.isFile() && child.name !== MANIFEST_NAME) yield { kind: "file", source: fileSource(path), path };
+  if (target.isFile() && child.name !== MANIFEST_NAME)
+    yield { kind: "file", source: fileSource(path), written: statOf(path).mtime };
   if (!target.isDirectory() || SKIPPED_FOLDERS.has(child.name)) return;
   if (child.isSymbolicLink()) {
     const real = realpathSync(path);
