@@ -11,13 +11,15 @@ export type Kind =
   | "fixed"
   /** A version or a vendor's term. Its words are public wherever they appear. */
   | "public"
+  /** The same, where four numbers with dots are no network address. */
+  | "version"
   /** A sentence, which may repeat any other field. */
   | "prose"
   /** A sentence of ours, whose plain words are never the user's. */
   | "advice"
   /** Lines of a log, which may also be code. */
   | "quote"
-  /** Prose about a tensor's contents, in which any number may be one of them. */
+  /** A cause that came with no data, in which any number may be a tensor's. */
   | "reasoning"
   /** Chosen by the user. Where it is withheld, prose gets an alias for it. */
   | "name"
@@ -38,7 +40,7 @@ export class Field {
     /** Absent when no level holds it. */
     readonly needs: ShareLevel | undefined,
     readonly kind: Kind,
-    /** Stands in for it where the schema requires a value. */
+    /** Stands in for it at a level that holds the cause around it. */
     readonly placeholder?: string,
   ) {}
 
@@ -65,7 +67,7 @@ export interface Fields {
   [name: string]: Class;
 }
 
-const VERDICT = new Field("category and error text", "minimal", "fixed");
+const OUTCOME = new Field("category and error text", "minimal", "fixed");
 const HARDWARE = new Field(DECLARED_PARTS.minimal, "minimal", "public");
 const NAME = new Field("kernel, function and argument names", "symbols", "name");
 const STACK = new Field("stacks and file names", "symbols", "fixed");
@@ -78,11 +80,12 @@ const VALUE = new Field("tensor values and statistics", "data", "value");
 const INVOCATION = new Field("the command line and environment variables", "data", "verbatim");
 const IDENTITY = new Field("host names, job ids and device ids", undefined, "identity");
 const FOLDER = new Field("the folders of the run", undefined, "fixed");
-const PROSE = VERDICT.as("prose");
+const PROSE = OUTCOME.as("prose");
 
-const FACT = new Declared({ label: HARDWARE, value: HARDWARE, share: VERDICT });
-const TABLE = new Declared({ title: PROSE, columns: HARDWARE, rows: HARDWARE, share: VERDICT, key: VERDICT });
-const EVIDENCE = { file: STACK.as("path"), line: STACK, text: VERDICT.as("quote"), repeats: VERDICT };
+const FACT = new Declared({ id: OUTCOME, label: HARDWARE, value: HARDWARE, share: OUTCOME });
+const ENVIRONMENT = new Declared({ ...FACT.fields, value: HARDWARE.as("version") });
+const TABLE = new Declared({ title: PROSE, columns: HARDWARE, rows: HARDWARE, share: OUTCOME, key: OUTCOME });
+const EVIDENCE = { file: STACK.as("path"), line: STACK, text: OUTCOME.as("quote"), repeats: OUTCOME };
 
 const FRAME = {
   function: NAME,
@@ -97,7 +100,7 @@ const FRAME = {
 const PROCESS = {
   host: IDENTITY,
   pid: LAUNCH,
-  rank: VERDICT,
+  rank: OUTCOME,
   job: IDENTITY,
   device: HARDWARE,
   deviceName: HARDWARE,
@@ -131,14 +134,47 @@ const BUFFER = {
   },
 };
 
+const each = (names: string, its: Class): Fields => Object.fromEntries(names.split(" ").map((name) => [name, its]));
+
+const ELEMENT_VALUE = VALUE.as("value", "<value>");
+const NAMED = { name: NAME, ...each("argument address field", CAUSE) };
+const SCALAR = { ...NAMED, ...each("builtin constant", CAUSE.as("verbatim")), value: ELEMENT_VALUE };
+const TERMS = { negative: CAUSE, factors: SCALAR };
+
+/** An operand has one class, whatever the kind of its cause. */
+const CAUSES = {
+  ...each("kind certainty doubt input boundsLoop guard access alignment line page block ranks count", CAUSE),
+  ...each("bytes needed available gap strides singleBuffered", CAUSE),
+  ...each("constant bounds space dtype", CAUSE.as("verbatim")),
+  ...each("value wrapped", ELEMENT_VALUE),
+  ...each("invalidCount nan inf", VALUE.as("fixed", "<value>")),
+  ...each("buffer buffers other", NAMED),
+  ...each("pointer scalars", SCALAR),
+  ...each("extent indexed", { ...NAMED, ...each("shared shape rows rowBytes elements bytes atMost", CAUSE) }),
+  ...each("place places", STACK.as("path")),
+  kernel: NAME.as("kernel"),
+  text: CAUSE.as("prose"),
+  terms: TERMS,
+  element: { ...NAMED, ...each("index member role", CAUSE), value: ELEMENT_VALUE },
+  test: { relation: CAUSE, bound: SCALAR },
+  range: {
+    count: CAUSE,
+    ...each("of ignored", CAUSE.as("verbatim")),
+    ...each("first last", VALUE.as("fixed", "<value>")),
+  },
+  reached: { unit: CAUSE, value: ELEMENT_VALUE },
+  lanes: each("access active outside masked", CAUSE),
+  chain: { step: CAUSE, terms: TERMS, value: VALUE, line: CAUSE },
+};
+
 const FINDING = {
-  category: VERDICT,
-  vendor: VERDICT,
+  category: OUTCOME,
+  vendor: OUTCOME,
   summary: PROSE,
   // A hash of names would confirm a guess at them.
   signature: NAME.as("verbatim"),
-  basis: VERDICT,
-  time: VERDICT,
+  basis: OUTCOME,
+  time: OUTCOME,
   scene: FOLDER,
   process: PROCESS,
   kernel: {
@@ -154,7 +190,7 @@ const FINDING = {
   block: LAUNCH,
   thread: LAUNCH,
   stack: FRAME,
-  access: { kind: VERDICT, bytes: VERDICT, space: VERDICT, address: LAUNCH, argument: LAUNCH, offset: LAUNCH },
+  access: { kind: OUTCOME, bytes: OUTCOME, space: OUTCOME, address: LAUNCH, argument: LAUNCH, offset: LAUNCH },
   arguments: {
     name: NAME,
     type: NAME.as("verbatim"),
@@ -162,45 +198,47 @@ const FINDING = {
     buffer: BUFFER,
     pointers: { offset: LAUNCH, value: LAUNCH, buffer: BUFFER },
   },
+  causes: CAUSES,
+  // This and `suspects` are selected only where there are no `causes` to word them from.
   cause: {
     kind: CAUSE,
     text: CAUSE.as("reasoning"),
-    element: { argument: CAUSE, index: CAUSE, value: VALUE.as("value", "<value>") },
+    element: { argument: CAUSE, index: CAUSE, value: ELEMENT_VALUE },
     chain: { text: CAUSE.as("reasoning"), value: VALUE, line: CAUSE },
   },
-  compiler: { name: HARDWARE, version: HARDWARE, pass: HARDWARE, function: NAME, operation: HARDWARE },
+  compiler: { name: HARDWARE, version: HARDWARE.as("version"), pass: HARDWARE, function: NAME, operation: HARDWARE },
   warp: { size: LAUNCH, activeLanes: LAUNCH, faultingLanes: LAUNCH, pc: STACK, instruction: INSTRUCTION },
   launches: { kernel: NAME.as("kernel"), grid: LAUNCH, blockDim: LAUNCH, from: FRAME, faulted: LAUNCH },
-  ranks: { rank: VERDICT, host: IDENTITY, time: VERDICT, state: VERDICT, text: PROSE },
+  ranks: { rank: OUTCOME, host: IDENTITY, time: OUTCOME, state: OUTCOME, text: PROSE },
   facts: FACT,
   tables: TABLE,
-  environment: FACT,
+  environment: ENVIRONMENT,
   evidence: EVIDENCE,
   suspects: CAUSE.as("reasoning"),
-  advice: VERDICT.as("advice"),
-  consequences: { category: VERDICT, summary: PROSE, ranks: VERDICT, count: VERDICT, evidence: EVIDENCE },
+  advice: OUTCOME.as("advice"),
+  consequences: { category: OUTCOME, summary: PROSE, ranks: OUTCOME, count: OUTCOME, evidence: EVIDENCE },
 };
 
-export const REPORT_CLASSES: Fields = { schema: VERDICT, findings: FINDING, notes: PROSE, tables: TABLE };
+export const REPORT_CLASSES: Fields = { schema: OUTCOME, findings: FINDING, notes: PROSE, tables: TABLE };
 
 export const MANIFEST_CLASSES: Fields = {
-  faultsceneFormat: VERDICT,
+  faultsceneFormat: OUTCOME,
   recorder: HARDWARE,
-  created: VERDICT,
-  complete: VERDICT,
-  vendor: VERDICT,
-  level: VERDICT,
+  created: OUTCOME,
+  complete: OUTCOME,
+  vendor: OUTCOME,
+  level: OUTCOME,
   command: INVOCATION,
   cwd: FOLDER,
   process: PROCESS,
   test: NAME,
-  exit: { code: VERDICT, signal: VERDICT },
+  exit: { code: OUTCOME, signal: OUTCOME },
   variables: INVOCATION,
-  environment: FACT,
+  environment: ENVIRONMENT,
   // Only the files that go in are listed, under the names that they get.
-  files: { path: VERDICT, role: VERDICT, share: VERDICT, address: LAUNCH, origin: STACK.as("path") },
+  files: { path: OUTCOME, role: OUTCOME, share: OUTCOME, address: LAUNCH, origin: STACK.as("path") },
   notes: PROSE,
-  verdict: { category: VERDICT, signature: FINDING.signature, summary: PROSE, kernel: NAME },
+  verdict: { category: OUTCOME, signature: FINDING.signature, summary: PROSE, kernel: NAME },
 };
 
 /** A file needs the level of its role, or the one that its manifest states if that is higher. */

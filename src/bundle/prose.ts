@@ -11,8 +11,11 @@ const QUOTED = /(?<![\p{L}\d])(?:`([^`\n]+?)(?:`|'(?=[ .,]|$))|'([^'\n]+)'|"([^"
 const COMMAND_LINE =
   /(Program arguments: |Repro command: |Command '\[|cmd_list: |Executing: |# (?:Driver args|Original command): ).*/g;
 const NUMBER = /(?<![\w.])-?(?:0x[\da-f]+|\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?)(?!\w)/gi;
-const ELEMENT_VALUE = new RegExp(`(\\]\`? (?:is|was|=|holds) )${NUMBER.source}`, "gi");
-const UNIT_AFTER = /^(?:[ -](?:bits?|bytes?|[KMGTPE]iB|rows?|elements?|threads?|blocks?)\b|%|\^)/;
+/** As TensorFlow and kernels' own messages print one: "indices[3] = 9999". */
+const ELEMENT_VALUE = new RegExp(`(\\] (?:is|was|=|holds) )${NUMBER.source}`, "gi");
+/** A count of bytes is no such size: an offset in bytes gives its index away. */
+const NAME_OR_SIZE = /`[^`\n]+`|\d[\d.]*[ -](?:bits?|[KMGTPE]iB|rows?|elements?)\b/;
+const UNSAFE_NUMBER = new RegExp(`(${NAME_OR_SIZE.source})|${NUMBER.source}|-?\\b(?:nan|inf|infinity)\\b`, "gi");
 const FRACTION = /(?<![\w.])-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+)(?![\w%]|\.\d| [KMGT]i?B)/g;
 const MIN_VALUE_LENGTH = 4;
 const PLACEHOLDERS = new Set(["path", "host", "user", "token", "address", "id", "value", "source", "withheld"]);
@@ -31,6 +34,8 @@ export interface Knowledge {
   invocation: string[];
   /** The report compares results, so any fraction in it may be one. */
   comparesResults: boolean;
+  /** It is of a kernel's fault, whose cause may quote a tensor. */
+  readsTensors: boolean;
 }
 
 export class ProseFilter {
@@ -81,13 +86,10 @@ export class ProseFilter {
     return ours ? result.replace(BACKTICKED, withoutPrivate) : withoutPrivate(result);
   }
 
-  /** Keeps only the numbers that released fields hold, or that have a unit: the rest may follow from a tensor's. */
+  /** For a cause that an older release saved as text alone. Any number but a size may be a tensor's, or follow from one. */
   reasoning(text: string): string {
-    const { values, released, comparesResults } = this.known;
-    if (values.size === 0 && !comparesResults) return this.sentence(text);
-    const keep = (number: string, at: number): string =>
-      released.has(number) || UNIT_AFTER.test(text.slice(at + number.length)) ? number : "<value>";
-    return this.sentence(text.replace(NUMBER, keep));
+    if (this.level === "data" || !this.known.readsTensors) return this.sentence(text);
+    return this.sentence(text.replace(UNSAFE_NUMBER, (_, kept?: string) => kept ?? "<value>"));
   }
 
   /** A version, a register or a vendor's term, which loses only what is known to be the user's. */

@@ -1,4 +1,5 @@
-/** Redacts a report, and its scene's manifest, to a level: first by field, then inside the text that is left. */
+/** Redacts a report, and its scene's manifest, to a level: by field, then inside the text that is left. Causes are worded last. */
+import { fatalCause } from "../compilers/crash/cause.js";
 import { allows, type Withheld } from "../model/bundle.js";
 import { checkChoice } from "../model/choices.js";
 import { ShareLevel } from "../model/common.js";
@@ -6,26 +7,26 @@ import { signatureOf } from "../model/finding.js";
 import type { Manifest } from "../model/manifest.js";
 import type { Finding, Report } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
+import { worded } from "../wording/causes.js";
 import { type Field, MANIFEST_CLASSES, REPORT_CLASSES } from "./classes.js";
 import { OwnCode } from "./own-code.js";
 import { BACKTICKED, type Knowledge, ProseFilter } from "./prose.js";
 import { KnownSecrets, Scrubber } from "./scrubber.js";
-import { type Sighted, select } from "./select.js";
+import { type Leaf, select } from "./select.js";
 import { Vocabulary, wordsOf } from "./vocabulary.js";
 
-const ADDRESS_LABEL = /addr|host|\bip\b|server|url|endpoint|master|proxy|peer|node/i;
-/** These are of the compiler's own source, and are what its maintainers need. */
-const PLACE_IN_COMPILER = /internal compiler error in \w+, at [\w./-]+|assertion `[^`]+` failed at [\w.-]+/g;
-const TEXT_THAT_MAY_REPEAT = ["prose", "advice", "quote", "reasoning", "public"];
+const KERNEL_FAULTS = ["memory-fault", "misaligned-address", "illegal-instruction", "device-assert", "trap"];
+const TEXT_THAT_MAY_REPEAT = ["prose", "advice", "quote", "reasoning", "public", "version"];
 
 export class Redactor {
   readonly scrubber: Scrubber;
+  readonly #secrets: KnownSecrets;
   readonly #filter: ProseFilter;
-  readonly #sighted: Sighted[] = [];
+  readonly #leaves: Leaf[] = [];
 
   static async of(report: Report, scenes: Scene[], level: ShareLevel): Promise<Redactor> {
     checkChoice("share", level, ShareLevel.options);
-    return new Redactor(report, scenes, level, await Vocabulary.load());
+    return new Redactor({ ...report, findings: report.findings.map(unworded) }, scenes, level, await Vocabulary.load());
   }
 
   private constructor(
@@ -34,17 +35,18 @@ export class Redactor {
     readonly level: ShareLevel,
     vocabulary: Vocabulary,
   ) {
-    const note = (sighted: Sighted): unknown => this.#sighted.push(sighted);
+    const note = (leaf: Leaf): unknown => this.#leaves.push(leaf);
     select(original, REPORT_CLASSES, level, note);
     for (const { manifest } of scenes) select({ ...manifest, files: [] }, MANIFEST_CLASSES, level, note);
-    this.scrubber = new Scrubber(secretsOf(this.#sighted, original, scenes));
-    this.#filter = new ProseFilter(level, knowledgeOf(this.#sighted, original, scenes, vocabulary));
+    this.#secrets = secretsOf(this.#leaves, original, scenes);
+    this.scrubber = new Scrubber(this.#secrets);
+    this.#filter = new ProseFilter(level, knowledgeOf(this.#leaves, original, scenes, vocabulary));
   }
 
   /** The parts of the report that this level holds, and those that it does not. */
   parts(): { included: string[]; withheld: Withheld[] } {
     const fields = (released: boolean): Field[] => {
-      const seen = this.#sighted.filter((sighted) => sighted.released === released);
+      const seen = this.#leaves.filter((leaf) => leaf.released === released);
       return [...new Map(seen.map(({ field }) => [field.part, field])).values()];
     };
     return {
@@ -54,12 +56,12 @@ export class Redactor {
   }
 
   report(): Report {
-    const report = select(this.original, REPORT_CLASSES, this.level, (sighted) => this.#rewrite(sighted)) as Report;
+    const report = select(this.original, REPORT_CLASSES, this.level, (leaf) => this.#rewrite(leaf)) as Report;
     const higher = this.parts().withheld.filter(({ needs }) => needs);
     const left = higher.length > 0 ? ` Withheld: ${higher.map(({ what }) => what).join("; ")}.` : "";
     return {
       ...report,
-      findings: report.findings.map(completed),
+      findings: report.findings.map(completed).map(worded),
       notes: [...new Set([...report.notes, `Shared at level ${this.level}, with private strings removed.${left}`])],
     };
   }
@@ -74,15 +76,14 @@ export class Redactor {
     });
     const variables = Object.entries(manifest.variables).filter(([name]) => !this.scrubber.hidesValueOf(name));
     const safe = { ...manifest, command: words, variables: Object.fromEntries(variables) };
-    const copy = select(safe, MANIFEST_CLASSES, this.level, (sighted) => this.#rewrite(sighted)) as Manifest;
+    const copy = select(safe, MANIFEST_CLASSES, this.level, (leaf) => this.#rewrite(leaf)) as Manifest;
     return { ...{ command: [], variables: {}, process: {}, environment: [] }, ...copy };
   }
 
-  #rewrite({ field, value, released, within }: Sighted): unknown {
+  #rewrite({ field, value, released }: Leaf): unknown {
     if (!released || typeof value !== "string" || field.kind === "fixed") return value;
-    // Four numbers with dots are a version, unless the label says otherwise.
-    const isVersion = /^[\d.]+$/.test(value) && !ADDRESS_LABEL.test(String(within?.label));
-    if (field.kind === "public") return this.#filter.term(isVersion ? value : this.scrubber.text(value));
+    if (field.kind === "version" && /^[\d.]+$/.test(value) && !this.#secrets.texts.has(value)) return value;
+    if (field.kind === "public" || field.kind === "version") return this.#filter.term(this.scrubber.text(value));
     if (field.kind === "quote") return this.#filter.quote(value, (line) => this.scrubber.text(line));
     const text = field.kind === "path" ? this.scrubber.path(value) : this.scrubber.text(value);
     if (field.kind === "advice") return this.#filter.sentence(text, { ours: true });
@@ -91,24 +92,23 @@ export class Redactor {
   }
 }
 
+/** Drops the sentences that can be made again from what the level leaves of `causes`. */
+function unworded(finding: Finding): Finding {
+  return finding.causes?.length ? { ...finding, cause: undefined, suspects: [] } : finding;
+}
+
 /** Puts back what every finding must have. A withheld signature is made anew from what is left. */
 function completed(finding: Finding): Finding {
-  const {
-    category,
-    vendor,
-    summary,
-    signature,
-    suspects = [],
-  } = finding as Partial<Finding> & Omit<Finding, "signature">;
+  const { category, vendor, summary, signature, suspects = [] } = finding;
   const shape = summary.replace(/0x[\da-f]+|[\d.]+/g, "");
   return { ...finding, signature: signature ?? signatureOf(category, vendor, shape), suspects };
 }
 
-function textsOf(sighted: Sighted[], matches: (sighted: Sighted) => boolean): string[] {
-  return sighted.filter(matches).map(({ value }) => String(value));
+function textsOf(leaves: Leaf[], matches: (leaf: Leaf) => boolean): string[] {
+  return leaves.filter(matches).map(({ value }) => String(value));
 }
 
-function secretsOf(sighted: Sighted[], report: Report, scenes: Scene[]): KnownSecrets {
+function secretsOf(leaves: Leaf[], report: Report, scenes: Scene[]): KnownSecrets {
   const known = new KnownSecrets();
   known.learnThisMachine();
   const manifests = scenes.map((scene) => scene.manifest);
@@ -116,7 +116,7 @@ function secretsOf(sighted: Sighted[], report: Report, scenes: Scene[]): KnownSe
     ...manifests.map(({ process }) => process.host),
     ...report.findings.flatMap(({ process, ranks = [] }) => [process?.host, ...ranks.map(({ host }) => host)]),
   ]);
-  for (const text of textsOf(sighted, ({ field }) => field.kind === "identity")) {
+  for (const text of textsOf(leaves, ({ field }) => field.kind === "identity")) {
     known.add(hosts.has(text) ? "host" : "id", text);
   }
   for (const { variables, cwd, command, files } of manifests) {
@@ -124,26 +124,26 @@ function secretsOf(sighted: Sighted[], report: Report, scenes: Scene[]): KnownSe
     known.add("path", cwd);
     known.learn([command.join(" "), ...files.map(({ origin }) => origin)].join("\n"));
   }
-  known.learn(textsOf(sighted, ({ value }) => typeof value === "string").join("\n"));
+  for (const { environment = [] } of [...manifests, ...report.findings]) {
+    known.learnVariables(Object.fromEntries(environment.map(({ label, value }) => [label, value])));
+  }
+  known.learn(textsOf(leaves, ({ value }) => typeof value === "string").join("\n"));
   return known;
 }
 
-function knowledgeOf(sighted: Sighted[], report: Report, scenes: Scene[], vocabulary: Vocabulary): Knowledge {
+function knowledgeOf(leaves: Leaf[], report: Report, scenes: Scene[], vocabulary: Vocabulary): Knowledge {
   const withheld = (...kinds: Field["kind"][]): string[] =>
-    textsOf(sighted, ({ field, released }) => !released && kinds.includes(field.kind));
-  const released = textsOf(sighted, ({ field, released }) => released && !TEXT_THAT_MAY_REPEAT.includes(field.kind));
-  const terms = textsOf(sighted, ({ field, released }) => released && field.kind === "public");
+    textsOf(leaves, ({ field, released }) => !released && kinds.includes(field.kind));
+  const released = textsOf(leaves, ({ field, released }) => released && !TEXT_THAT_MAY_REPEAT.includes(field.kind));
+  const terms = textsOf(leaves, ({ field, released }) => released && ["public", "version"].includes(field.kind));
   vocabulary.add(terms.join("\n").replace(BACKTICKED, ""));
-  const crashes = report.findings.filter(({ category }) => category === "compiler-crash");
-  vocabulary.add(crashes.flatMap(({ summary }) => summary.match(PLACE_IN_COMPILER) ?? []).join("\n"));
+  vocabulary.add(report.findings.flatMap(placesInCompiler).join("\n"));
   // A sentence may quote a name that no field has, and that a log line then has bare.
-  const quoted = textsOf(sighted, ({ field }) => field.kind === "prose").flatMap(
-    (text) => text.match(BACKTICKED) ?? [],
-  );
+  const quoted = textsOf(leaves, ({ field }) => field.kind === "prose").flatMap((text) => text.match(BACKTICKED) ?? []);
   const ownWords = wordsOf(quoted.join(" ")).filter((word) => !vocabulary.has(word));
   const listings = textsOf(
-    sighted,
-    ({ field, released, within }) => !released && !!within && !allows("symbols", field.needs ?? "data"),
+    leaves,
+    ({ field, released, isListed }) => !released && isListed && !allows("symbols", field.needs ?? "data"),
   );
   return {
     vocabulary,
@@ -154,7 +154,16 @@ function knowledgeOf(sighted: Sighted[], report: Report, scenes: Scene[], vocabu
     values: new Set(withheld("value")),
     invocation: scenes.flatMap(({ manifest }) => [...manifest.command, ...Object.values(manifest.variables)]),
     comparesResults: report.findings.some(({ category }) => category === "accuracy"),
+    readsTensors: report.findings.some(({ category }) => KERNEL_FAULTS.includes(category)),
   };
+}
+
+/** What a compiler that crashed said of its own source, which its maintainers need. */
+function placesInCompiler({ category, evidence }: Finding): string[] {
+  return (category === "compiler-crash" ? evidence : []).flatMap((line) => {
+    const { kind, text = "", site } = fatalCause(line.text) ?? {};
+    return kind === "assertion" ? `${text} ${site}` : (/^in \w+, at [\w./-]+/.exec(text) ?? []);
+  });
 }
 
 function stemOf(path: string): string {

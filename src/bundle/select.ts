@@ -3,16 +3,17 @@ import { allows } from "../model/bundle.js";
 import { ShareLevel } from "../model/common.js";
 import { type Class, DECLARED_PARTS, Declared, Field, type Fields } from "./classes.js";
 
-export interface Sighted {
+/** One plain value of a report or a manifest. */
+export interface Leaf {
   field: Field;
   value: unknown;
   released: boolean;
-  /** The fact or table that it is part of. */
-  within?: { label?: unknown };
+  /** It is part of a fact or a table. */
+  isListed: boolean;
 }
 
 /** Sees every value, released or not. What it returns for a released one goes into the copy. */
-export type Visitor = (sighted: Sighted) => unknown;
+export type Visitor = (leaf: Leaf) => unknown;
 
 const isRecord = (value: unknown): value is Record<string, unknown> => typeof value === "object" && value !== null;
 
@@ -24,7 +25,7 @@ class Selection {
   constructor(
     readonly level: ShareLevel,
     readonly visit: Visitor,
-    readonly declared?: { share?: ShareLevel; label?: unknown },
+    readonly declared?: { share?: ShareLevel },
   ) {}
 
   /** `undefined` when nothing of it is released. */
@@ -34,7 +35,7 @@ class Selection {
     if (!isRecord(value)) return undefined;
     if (its instanceof Declared) {
       const share = ShareLevel.options.find((level) => level === value.share);
-      return new Selection(this.level, this.visit, { share, label: value.label }).of(value, its.fields);
+      return new Selection(this.level, this.visit, { share }).of(value, its.fields);
     }
     const unclassified = (name: string): Field => new Field(`the unclassified field ${name}`, undefined, "fixed");
     return this.#object(value, (name) => (Object.hasOwn(its, name) && its[name]) || unclassified(name));
@@ -45,19 +46,16 @@ class Selection {
     const share = this.declared?.share;
     const field = this.declared && own.needs ? new Field(DECLARED_PARTS[share ?? "data"], share, own.kind) : own;
     const released = field.needs !== undefined && allows(this.level, field.needs);
-    const result = this.visit({ field, value, released, within: this.declared });
-    return released ? result : undefined;
+    const result = this.visit({ field, value, released, isListed: this.declared !== undefined });
+    if (released) return result;
+    return allows(this.level, "symbols") ? field.placeholder : undefined;
   }
 
   #object(value: Record<string, unknown>, classOf: (name: string) => Class): unknown {
     const entries = Object.entries(value).map(([name, item]) => [name, this.of(item, classOf(name))] as const);
     const isEmpty = (item: unknown): boolean => item === undefined || (Array.isArray(item) && item.length === 0);
     if (entries.every(([, item]) => isEmpty(item))) return undefined;
-    const filled = entries.map(([name, item]) => {
-      const its = classOf(name);
-      return [name, item ?? (its instanceof Field ? its.placeholder : undefined)];
-    });
-    return Object.fromEntries(filled.filter(([, item]) => item !== undefined));
+    return Object.fromEntries(entries.filter(([, item]) => item !== undefined));
   }
 
   #list(items: unknown[], its: Class): unknown {

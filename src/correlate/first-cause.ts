@@ -1,7 +1,9 @@
 /** Orders observations by causality, then by time, and puts each consequence under its cause. */
+
 import { mergeFindings, withProcessOf } from "../logs/merge.js";
 import { areDifferent, processKey } from "../logs/process.js";
 import type { RuleRole } from "../logs/rule.js";
+import { withCauses } from "../model/finding.js";
 import type { Finding } from "../model/report.js";
 import {
   explains,
@@ -153,9 +155,9 @@ function addDetail(detail: Observation, incidents: Incident[]): void {
   const { time: _, evidence, ...added } = detail.finding;
   // A detail's own line is worth quoting only beside the fault, not when it is a banner from the start of the run.
   const merged = mergeFindings(lead.finding, { ...added, evidence: added.environment ? [] : evidence });
-  const union = (key: "advice" | "suspects") => [...new Set([...lead.finding[key], ...added[key]])];
+  const advice = [...new Set([...lead.finding.advice, ...added.advice])];
   const changed = JSON.stringify({ ...merged, evidence: lead.finding.evidence }) !== JSON.stringify(lead.finding);
-  lead.finding = { ...(changed ? merged : lead.finding), advice: union("advice"), suspects: union("suspects") };
+  lead.finding = withCauses({ ...(changed ? merged : lead.finding), advice }, added.causes);
 }
 
 /** A logged error in a scene whose dump shows another fault: the program went on past it. */

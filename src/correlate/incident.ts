@@ -1,9 +1,11 @@
 /** A first cause with all that followed it, and the finding that reports them. */
+
 import { mergeFacts } from "../logs/merge.js";
+import { type Cause, suspected } from "../model/cause.js";
 import { factsOf } from "../model/facts.js";
+import { withCauses } from "../model/finding.js";
 import type { RankEvent } from "../model/job.js";
 import type { Consequence, Finding } from "../model/report.js";
-import { describeRanks } from "../util/ranks.js";
 import { inTimeOrder, type Observation, ranksOf } from "./observations.js";
 
 const MAX_CONSEQUENCES = 12;
@@ -28,9 +30,8 @@ export function findingOf(incident: Incident): Finding {
   }
   const devices = new Set([...lead.reporters.values()].flatMap(({ process }) => process.deviceId ?? []));
   if (devices.size > 1) finding.facts = mergeFacts(finding.facts ?? [], factsOf({ devices: [...devices].join(", ") }));
-  finding.suspects = [...new Set([...finding.suspects, ...suspectsOf(incident, ranks)])];
   finding.consequences = [...finding.consequences, ...consequencesOf(incident)];
-  return finding;
+  return withCauses(finding, suspectsOf(incident, ranks));
 }
 
 export function withRepeats({ finding, count, rule }: Observation): Finding {
@@ -83,13 +84,10 @@ function stateOf(observation: Observation, lead: Observation): RankEvent["state"
   return ownFault ? "faulted" : "failed";
 }
 
-function suspectsOf({ lead, earlier }: Incident, ranks: RankEvent[]): string[] {
+function suspectsOf({ lead, earlier }: Incident, ranks: RankEvent[]): Cause[] {
   if (earlier) {
-    const who =
-      earlier.finding.process?.rank === undefined ? "another process" : `rank ${earlier.finding.process.rank}`;
-    return [
-      `The others may have been waiting for ${who}: ${earlier.finding.summary} (${earlier.file}:${earlier.line})`,
-    ];
+    const [{ summary: text, process }, place] = [earlier.finding, `${earlier.file}:${earlier.line}`];
+    return suspected({ kind: "earlier-error", ranks: process?.rank === undefined ? [] : [process.rank], text, place });
   }
   const waiting = new Set(ranks.filter(({ state }) => state === "waiting").map(({ rank }) => rank ?? 0));
   if (lead.role !== "aftermath" || lead.finding.ranks || waiting.size === 0) return [];
@@ -97,7 +95,5 @@ function suspectsOf({ lead, earlier }: Incident, ranks: RankEvent[]): string[] {
   // With most ranks missing, this is one host's log or an excerpt, so a missing rank proves nothing.
   if (highest >= 2 * waiting.size) return [];
   const silent = Array.from({ length: highest + 1 }, (_, rank) => rank).filter((rank) => !waiting.has(rank));
-  return silent.length > 0
-    ? [`The others may have been waiting for ${describeRanks(silent)}, of which no timeout is logged.`]
-    : [];
+  return suspected(silent.length > 0 && { kind: "rank-without-timeout", ranks: silent });
 }

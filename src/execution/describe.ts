@@ -1,6 +1,8 @@
 /** The fields that every finding of a kernel has, whatever went wrong in it. */
+
 import { basename } from "node:path";
 import { functionName } from "../formats/demangle.js";
+import { type Cause, suspected } from "../model/cause.js";
 import type { Frame, Process } from "../model/common.js";
 import { userFrame } from "../model/frames.js";
 import { briefKernelName } from "../model/kernel.js";
@@ -11,13 +13,13 @@ import { attempt, type FaultInputs } from "./fault-inputs.js";
 import { agreed, launchesAround } from "./matching.js";
 import type { ResolvedLaunch } from "./resolved-launch.js";
 
-const MAX_PLACES = 4;
-
 /** A kernel's name for a sentence. Template arguments can run to pages, and `kernel.name` keeps them. */
-export function nameInText(symbol: string | undefined): string {
-  if (symbol === undefined) return "a kernel";
-  return `\`${briefKernelName(functionName(symbol).replaceAll("(anonymous namespace)::", ""))}\``;
+export function briefName(symbol: string): string {
+  return briefKernelName(functionName(symbol).replaceAll("(anonymous namespace)::", ""));
 }
+
+export const nameInText = (symbol: string | undefined): string =>
+  symbol === undefined ? "a kernel" : `\`${briefName(symbol)}\``;
 
 export function placeText({ file, line }: Frame): string | undefined {
   return file && line ? `${basename(file)}:${line}` : undefined;
@@ -46,22 +48,17 @@ export function kernelFields(
   };
 }
 
-function likeliestSuspect({ candidates }: ResolvedLaunch, likeliest: ResolvedLaunch): string {
-  const place = placeText(userFrame(likeliest.candidates[0]?.stack ?? []) ?? {});
-  return (
-    `${candidates.length} launches with different arguments may have met this fault, so only what they share is shown. ` +
-    `It was probably the first${place ? `, from \`${place}\`` : ""}, which \`faultscene replay\` runs.`
-  );
-}
-
 /** Says so when the launches that match differ in their arguments, or were made from different lines. */
-export function launchSuspects(launch: ResolvedLaunch | undefined, likeliest?: ResolvedLaunch): string[] {
-  if (launch && likeliest) return [likeliestSuspect(launch, likeliest)];
+export function launchSuspects(launch: ResolvedLaunch | undefined, likeliest?: ResolvedLaunch): Cause[] {
+  const count = launch?.candidates.length ?? 0;
+  if (launch && likeliest) {
+    return suspected({
+      kind: "first-launch",
+      count,
+      place: placeText(userFrame(likeliest.candidates[0]?.stack) ?? {}),
+    });
+  }
   if (!launch || agreed(launch.candidates, (each) => each.stack)) return [];
-  const places = [...new Set(launch.candidates.flatMap((launch) => placeText(userFrame(launch.stack) ?? {}) ?? []))];
-  if (places.length === 0) return [];
-  const shown = places.slice(0, MAX_PLACES).map((place) => `\`${place}\``);
-  return [
-    `${launch.candidates.length} unfinished launches match. It was one from ${shown.join(" or ")}${places.length > MAX_PLACES ? ", or from elsewhere" : ""}.`,
-  ];
+  const places = [...new Set(launch.candidates.flatMap(({ stack }) => placeText(userFrame(stack) ?? {}) ?? []))];
+  return suspected(places.length > 0 && { kind: "launch-sites", count, places });
 }

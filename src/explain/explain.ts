@@ -4,9 +4,11 @@ import type { ByteSource } from "../formats/bytes.js";
 import { loadScanner } from "../inputs/loaded.js";
 import { type InputSet, type OnProgress, readInputs } from "../inputs/read.js";
 import { readLog } from "../logs/read.js";
+import { RECORDING_ADVICE } from "../model/advice.js";
 import type { Table } from "../model/common.js";
 import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
 import { checkList, InputError, PartError } from "../util/errors.js";
+import { worded } from "../wording/causes.js";
 import { addSources } from "./sources.js";
 
 export interface ExplainOptions {
@@ -33,7 +35,7 @@ export async function findingsInLog(log: ByteSource): Promise<Finding[]> {
   const { observations, failures } = readLog(log, await loadScanner());
   const { findings } = firstCauses(observations);
   if (findings.length === 0 && failures[0]) throw failures[0];
-  return findings;
+  return findings.map(worded);
 }
 
 /** The second half of `explain`, for a caller that has read the inputs itself. */
@@ -54,7 +56,7 @@ export async function explainSets(sets: InputSet[], options: ExplainOptions = {}
     );
   }
   const failures = all.failures.map(({ message }) => `This report may be incomplete: ${message}`);
-  return reportOf(findings, [...failures, ...all.notes, ...notes], all.tables);
+  return reportOf(findings.map(worded), [...failures, ...all.notes, ...notes], all.tables);
 }
 
 function reportOf(findings: Finding[], notes: string[], tables: Table[]): Report {
@@ -104,7 +106,7 @@ async function addContext(all: Finding[], { scene, recorded }: InputSet, localSo
   for (const finding of findings) {
     // A log rule's advice to record a scene is of no use to someone who has the dump.
     if (scene && finding.basis !== "log") {
-      finding.advice = finding.advice.filter((text) => !text.includes("`faultscene run -- "));
+      finding.advice = finding.advice.filter((text) => !Object.values(RECORDING_ADVICE).includes(text));
     }
     if (scene && finding.arguments) (await import("../execution/saved-buffers.js")).addSummaries(finding, scene);
   }

@@ -1,5 +1,7 @@
 /** Merges two findings of one fault. */
+import { isProven } from "../model/cause.js";
 import type { Fact } from "../model/common.js";
+import { withCauses } from "../model/finding.js";
 import type { Finding } from "../model/report.js";
 import { uniqueBy } from "../util/lists.js";
 import { areDifferent } from "./process.js";
@@ -8,7 +10,7 @@ const MAX_EVIDENCE = 12;
 
 /** `kept` wins where both have a field; `other` only fills what is missing. */
 export function mergeFindings(kept: Finding, other: Finding): Finding {
-  const { block, thread, process: _, ...rest } = other;
+  const { block, thread, causes, process: _, ...rest } = other;
   const merged: Finding = {
     ...withProcessOf(kept, other),
     ...Object.fromEntries(Object.entries(rest).filter(([key]) => kept[key as keyof Finding] === undefined)),
@@ -28,7 +30,7 @@ export function mergeFindings(kept: Finding, other: Finding): Finding {
   if (kept.environment && other.environment) merged.environment = mergeFacts(kept.environment, other.environment);
   if (kept.kernel && other.kernel?.name === kept.kernel.name) merged.kernel = { ...other.kernel, ...kept.kernel };
   if (kept.compiler && other.compiler) merged.compiler = { ...other.compiler, ...kept.compiler };
-  return merged;
+  return withCauses(merged, causes?.filter(isProven));
 }
 
 export function withProcessOf(kept: Finding, { process }: Finding): Finding {

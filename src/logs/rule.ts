@@ -1,7 +1,9 @@
 /** Log rules are data. A platform lists them; the engine finds their lines, orders them and folds repeats. */
+
 import type { Process, Vendor } from "../model/common.js";
+import type { OptionalFields } from "../model/finding.js";
 import type { RankEvent } from "../model/job.js";
-import type { Category, Finding } from "../model/report.js";
+import type { Category } from "../model/report.js";
 
 export interface Timestamp {
   /** ISO 8601, where the line gave a whole date. */
@@ -43,7 +45,7 @@ export interface LogMatch {
 export type RuleRole = "cause" | "symptom" | "aftermath" | "warning" | "noise" | "ordinary" | "detail";
 
 /** Fields that replace the rule's own. `process` adds to what the line's prefix said. */
-export type Description = Partial<Finding> & Partial<Pick<LogRule, "role" | "rankState" | "precedence">>;
+export type Description = OptionalFields & Partial<Pick<LogRule, "role" | "rankState" | "precedence">>;
 
 export interface LogRule {
   /** "nvidia/xid-79". */

@@ -1,5 +1,5 @@
 /** What `api` says of CUDA's names. */
-import type { Cause } from "./kernel.js";
+import type { CauseText } from "./cause.js";
 
 /** `library` is CUDA-X: cuBLAS, cuFFT and the rest. `device` is what only kernels call. */
 export type ApiKind = "runtime" | "driver" | "library" | "device";
@@ -42,7 +42,7 @@ export interface ApiEntry {
   constant?: true;
   installed?: InstalledCopy;
   /** Why a build on this machine would not find it, where that is proven. */
-  cause?: Cause;
+  cause?: CauseText;
   /** A draft, in Markdown, for SCALE's issue tracker. */
   report?: string;
   wrapper?: WrapperDraft;

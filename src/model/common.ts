@@ -48,6 +48,9 @@ export type Process = v.InferOutput<typeof Process>;
 
 /** A labelled value with no field of its own, such as an error register or a driver version. */
 export const Fact = v.object({
+  /** Marks the few that code looks up, so that a label is free to change. */
+  id: v.optional(v.string()),
+  /** In an `environment`, the name of a package or a setting, which scenes store and so never changes. */
   label: v.string(),
   value: v.string(),
   /** The lowest level at which a bundle may hold it. */

@@ -1,6 +1,8 @@
-/** What a finding says of the kernel, its faulting access and the cause. */
+/** What a finding says of the kernel and its faulting access. */
+
 import * as v from "valibot";
 import { Address, Count, Dim3, Frame } from "./common.js";
+import { AccessKind } from "./operands.js";
 import { BufferInfo } from "./tensor.js";
 
 export const Kernel = v.object({
@@ -19,7 +21,7 @@ export const Kernel = v.object({
 export type Kernel = v.InferOutput<typeof Kernel>;
 
 export const Access = v.object({
-  kind: v.optional(v.picklist(["read", "write", "atomic"])),
+  kind: v.optional(AccessKind),
   bytes: v.optional(Count),
   space: v.optional(v.picklist(["global", "shared", "local", "constant", "generic"])),
   address: v.optional(Address),
@@ -39,16 +41,6 @@ export const Argument = v.object({
   pointers: v.optional(v.array(v.object({ offset: Count, value: Address, buffer: v.optional(BufferInfo) }))),
 });
 export type Argument = v.InferOutput<typeof Argument>;
-
-export const Cause = v.object({
-  /** An open set: "bad-index", "int32-overflow", "null-pointer", "use-after-free", "missing-bounds-check"… */
-  kind: v.string(),
-  text: v.string(),
-  element: v.optional(v.object({ argument: v.optional(Count), index: v.array(Count), value: v.string() })),
-  /** The steps from the bad element to the address, in order. */
-  chain: v.optional(v.array(v.object({ text: v.string(), value: v.optional(v.string()), line: v.optional(Count) }))),
-});
-export type Cause = v.InferOutput<typeof Cause>;
 
 /** The faulting warp or wave. */
 export const Warp = v.object({

@@ -1,9 +1,11 @@
 /** The report that `explain --json` prints. A field is present only when the evidence proves it. */
+
 import * as v from "valibot";
+import { Cause, CauseText } from "./cause.js";
 import { Count, Dim3, Fact, Frame, Process, Table, Vendor } from "./common.js";
 import { CompilerInfo } from "./compiler.js";
 import { RankEvent } from "./job.js";
-import { Access, Argument, Cause, Kernel, RecentLaunch, Warp } from "./kernel.js";
+import { Access, Argument, Kernel, RecentLaunch, Warp } from "./kernel.js";
 
 export const REPORT_SCHEMA = 1;
 
@@ -65,7 +67,10 @@ export const Finding = v.object({
   stack: v.optional(v.array(Frame)),
   access: v.optional(Access),
   arguments: v.optional(v.array(Argument)),
-  cause: v.optional(Cause),
+  /** At most one that is proven, then the suspects. A later release's unknown kind leaves only the text. */
+  causes: v.fallback(v.optional(v.array(Cause)), undefined),
+  /** Worded from `causes` at the end of `explain`, as `suspects` is. No reader or rule sets or reads either. */
+  cause: v.optional(CauseText),
   compiler: v.optional(CompilerInfo),
   warp: v.optional(Warp),
   /** Oldest first. */
@@ -77,7 +82,6 @@ export const Finding = v.object({
   /** Versions, hardware and settings. */
   environment: v.optional(v.array(Fact)),
   evidence: v.array(Evidence),
-  /** Guesses, worded as guesses. */
   suspects: v.array(v.string()),
   advice: v.array(v.string()),
   consequences: v.array(Consequence),

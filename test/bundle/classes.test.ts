@@ -10,12 +10,14 @@ import { badPage, bare, reportOf } from "../render/samples.js";
 interface Schema {
   wrapped?: Schema;
   item?: Schema;
+  options?: Schema[];
   entries?: Record<string, Schema>;
 }
 
 function fieldsOfSchema(schema: Schema, path: string): string[] {
   const inner = schema.wrapped ?? schema.item;
   if (inner) return fieldsOfSchema(inner, path);
+  if (schema.options?.[0].entries) return schema.options.flatMap((option) => fieldsOfSchema(option, path));
   if (!schema.entries) return [path];
   return Object.entries(schema.entries).flatMap(([name, entry]) => fieldsOfSchema(entry, `${path}.${name}`));
 }

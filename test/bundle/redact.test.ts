@@ -53,13 +53,11 @@ describe("at every level", () => {
   });
 
   test("a version of four numbers stays, and an address does not", async () => {
-    const environment = ["nvidia-curand", "MASTER_ADDR"].map((label) => ({
-      label,
-      value: "10.3.5.147",
-      share: "minimal" as const,
-    }));
-    const facts = (await shared(bare({ environment }), "minimal")).environment;
-    expect(facts?.map(({ value }) => value)).toEqual(["10.3.5.147", "<address>"]);
+    const fact = (label: string, value: string) => ({ label, value, share: "minimal" as const });
+    const environment = [fact("nvidia-curand", "10.3.5.147"), fact("MASTER_ADDR", "192.0.2.7")];
+    const finding = await shared(bare({ environment, facts: [fact("from", "192.0.2.8")] }), "minimal");
+    const values = [...finding.environment!, ...finding.facts!].map(({ value }) => value);
+    expect(values).toEqual(["10.3.5.147", "<host>", "<address>"]);
   });
 
   test("folders with spaces go whole", async () => {
@@ -78,7 +76,7 @@ describe("free text", () => {
       text: "`page_table[37]` is <value>; `cache` has 16 rows",
       element: { value: "<value>" },
     });
-    expect(suspects).toEqual(["<value> times 1024 is <value>, which wrapped to <value> in 32 bits"]);
+    expect(suspects).toEqual(["<value> times <value> is <value>, which wrapped to <value> in 32 bits"]);
     expect(evidence[0].text).toBe("bad page <value>");
     expect((await shared(finding, "data")).cause).toEqual(finding.cause);
   });
@@ -115,7 +113,8 @@ describe("free text", () => {
   test("loses a plain name that the summary quotes, and keeps a compiler's own names", async () => {
     expect(await quoted("for process kestrel", "minimal", { summary: "in `kestrel`" })).toBe("for process name1");
     const summary = "gcc crashed: internal compiler error in force_constant_size, at gimplify.cc:740";
-    expect((await shared(bare({ category: "compiler-crash", summary }), "minimal")).summary).toBe(summary);
+    const evidence = [{ text: "k.c:3:1: internal compiler error: in force_constant_size, at gimplify.cc:740" }];
+    expect((await shared(bare({ category: "compiler-crash", summary, evidence }), "minimal")).summary).toBe(summary);
   });
 
   test("loses a name of any length", async () => {

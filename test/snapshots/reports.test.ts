@@ -1,13 +1,14 @@
 /** The whole report of every recorded input. After an intended change, run this with `-u` and read the diff. */
+
 import { readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { readSite } from "../../scripts/sass/kept-site.js";
 import { explain, type Report, redactReport, renderTerminal } from "../../src/index.js";
-import { diagnose } from "../../src/vendors/nvidia/explain/analysis/diagnose.js";
 import { fixture, ROOT } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
 import { ascendScene, unpacked } from "../support/scenes.js";
+import { diagnoseInWords } from "../vendors/nvidia/explain/analysis/truth.js";
 
 const filesIn = (folder: string, pattern: RegExp) =>
   readdirSync(fixture(folder), { recursive: true, encoding: "utf8" })
@@ -56,7 +57,7 @@ test.each(INPUTS)("%s", async (name, pathOf) => {
 test("the diagnosis of each recorded fault", async () => {
   const diagnoses = filesIn("causes/sites", /\.br$/).map((name) => [
     basename(name, ".br"),
-    diagnose(readSite(fixture(name)).site, 60_000),
+    diagnoseInWords(readSite(fixture(name)).site, 60_000),
   ]);
   await expect(json(Object.fromEntries(diagnoses))).toMatchFileSnapshot(join("reports", "diagnoses.json"));
 });

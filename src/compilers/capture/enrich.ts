@@ -1,14 +1,16 @@
 /** The finding of a scene: what the compiler printed, with what only the recorder could know. */
+
 import * as v from "valibot";
 import { readText } from "../../formats/text/lines.js";
 import { mergeFacts } from "../../logs/merge.js";
-import { factsOf } from "../../model/facts.js";
+import { factsOf, factWithId } from "../../model/facts.js";
 import type { Finding } from "../../model/report.js";
 import type { Explanation, ReaderInputs } from "../../platform/reader.js";
 import type { Scene } from "../../scene/open.js";
+import { RECORD_IT, reducingAdvice } from "../log-rules/crashes.js";
 import { describeShortage, OUT_OF_RESOURCES } from "../log-rules/limits.js";
 import { vendorOfTarget } from "../log-rules/toolchain.js";
-import { FIT_ADVICE, whatWouldFit } from "../triton/tiling.js";
+import { overflowAdvice } from "../triton/tiling.js";
 import { findingIn } from "./capture.js";
 import { CompileRecord, PATHS } from "./record.js";
 
@@ -23,25 +25,18 @@ export function isAccountOf({ evidence, compiler }: Finding, { shortage, place, 
 function withWhatWouldFit(finding: Finding, { shortage, settings = {}, kernel }: CompileRecord): Finding {
   if (shortage)
     return { ...finding, ...describeShortage(shortage.resource, { ...shortage, settings }, `\`${kernel}\``) };
-  const [, required, available] = /requires (\d+) bits while (\d+) bits/.exec(finding.evidence[0]?.text ?? "") ?? [];
-  const fits = whatWouldFit({
-    required: Number(required),
-    available: Number(available),
-    settings: { ...settings, num_stages: 0 },
-  });
-  return fits.length > 0
-    ? { ...finding, advice: [...fits, ...finding.advice.filter((text) => !FIT_ADVICE.test(text))] }
-    : finding;
+  const [cause] = finding.causes ?? [];
+  if (cause?.kind !== "on-chip-memory") return finding;
+  const overflow = { required: cause.needed, available: cause.available, settings: { ...settings, num_stages: 0 } };
+  return { ...finding, advice: overflowAdvice(overflow, cause.singleBuffered) };
 }
 
 function enriched(found: Finding, record: CompileRecord, scene: Scene): Finding {
   const { version, sources, kernel, stack, settings = {}, stage, pass, place, target = "", lineFromDef } = record;
   const finding = withWhatWouldFit(found, record);
   const paths = scene.files.map(({ path }) => path);
-  const saved = {
-    "IR before the pass": paths.find((path) => path.startsWith("compiler/before-")),
-    reproducer: paths.find((path) => path === PATHS.script),
-  };
+  const left = found.facts?.find(({ id }) => id === "reproducer")?.value.split(" ") ?? [];
+  const before = paths.find((path) => path.startsWith("compiler/before-"));
   const name =
     !finding.compiler || finding.compiler.name === "LLVM" ? (kernel ? "Triton" : "LLVM") : finding.compiler.name;
   const isOwnVersion = kernel ? name.startsWith("Triton") : true;
@@ -59,7 +54,11 @@ function enriched(found: Finding, record: CompileRecord, scene: Scene): Finding 
       },
       "code",
     ),
-    ...factsOf({ building: sources?.join(" "), ...saved }, "symbols"),
+    ...factsOf({ building: sources?.join(" "), "IR before the pass": before }, "symbols"),
+    ...factWithId(
+      "reproducer",
+      paths.find((path) => path === PATHS.script),
+    ),
   ];
   return {
     ...finding,
@@ -74,9 +73,9 @@ function enriched(found: Finding, record: CompileRecord, scene: Scene): Finding 
     // The second run's own reproducer went with its folder, and `place` has the line.
     facts: mergeFacts(
       known,
-      finding.facts?.filter(({ label }) => label !== "reproducer" && !(place && label.startsWith("line "))) ?? [],
+      finding.facts?.filter(({ id }) => id !== "reproducer" && !(place && id === "source-line")) ?? [],
     ),
-    advice: finding.advice.filter((text) => !text.includes("`faultscene reduce")),
+    advice: finding.advice.filter((text) => text !== RECORD_IT && text !== reducingAdvice(left)),
   };
 }
 

@@ -1,14 +1,16 @@
 /** Triton-Ascend's `MLIRCompilationError`, and what bishengir-compile prints inside it. */
+
 import { evidenceOf } from "../../logs/describe.js";
 import { groupsIn, isSourceCode } from "../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../logs/rule.js";
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
+import { decided } from "../../model/cause.js";
 import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { formatBytes } from "../../util/units.js";
 import { isDiagnostic, operationIn, placesIn, wordsOf } from "../triton/diagnostics.js";
 import { launchSite } from "../triton/launch-site.js";
-import { settingsIn, whatWouldFit } from "../triton/tiling.js";
+import { overflowAdvice, settingsIn } from "../triton/tiling.js";
 import { RECORD_IT } from "./crashes.js";
 import { shapeOfDiagnostic, shortened } from "./pipelines.js";
 import { targetIn } from "./toolchain.js";
@@ -41,23 +43,12 @@ function overflow(body: LogLine[], earlier: LogLine[]): Description | undefined 
   if (!space) return undefined;
   const [required, available] = [Number(bits.required), Number(bits.available)];
   const settings = settingsIn(earlier.map(({ text }) => text).join("\n"));
-  const triedSingle = body.some(({ text }) => text.includes("compilation still failed"));
+  const singleBuffered = body.some(({ text }) => text.includes("compilation still failed"));
   return {
     summary: `the kernel needs ${formatBytes(required / 8)} of the ${BUFFERS[space] ?? `${space} buffer`}, which has ${formatBytes(available / 8)}`,
-    cause: {
-      kind: "on-chip-memory",
-      text: `${space} overflow: ${required} bits are required, and ${available} are available`,
-    },
+    causes: [decided({ kind: "on-chip-memory", space, needed: required, available, singleBuffered })],
     signature: `overflow ${space}`,
-    advice: [
-      ...whatWouldFit({ required, available, settings }),
-      ...(triedSingle
-        ? []
-        : [
-            "`multibuffer=False` in the launch stops the compiler from keeping two copies of each tile, at some cost in speed.",
-          ]),
-      "To keep the grid as it is, loop over sub-blocks inside the kernel.",
-    ],
+    advice: overflowAdvice({ required, available, settings }, singleBuffered),
   };
 }
 
@@ -116,7 +107,7 @@ function describe(match: LogMatch): Description | undefined {
   return {
     ...site,
     ...failure,
-    signature: signatureOf("triton-ascend", failure.signature, failure.cause && site.kernel?.name),
+    signature: signatureOf("triton-ascend", failure.signature, failure.causes && site.kernel?.name),
     compiler: { name: "Triton-Ascend", ...(stage && { pass: stage }), ...(operation && { operation }) },
     ...(stack.length > 0 && { stack }),
     facts: [

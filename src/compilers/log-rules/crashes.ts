@@ -1,10 +1,13 @@
 /** A crash of clang, GCC, nvcc's stages or any tool built on LLVM. */
+
 import { functionName } from "../../formats/demangle.js";
 import { evidenceOf } from "../../logs/describe.js";
 import { isSourceCode } from "../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../logs/rule.js";
+import { RECORDING_ADVICE } from "../../model/advice.js";
+import { hint } from "../../model/cause.js";
 import type { Frame, Table } from "../../model/common.js";
-import { factsOf } from "../../model/facts.js";
+import { factsOf, factWithId } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { frameName } from "../crash/backtrace.js";
 import { unselectable } from "../crash/cause.js";
@@ -38,8 +41,7 @@ const WORTH_QUOTING =
 
 export const REPORT_IT =
   "This is a bug in the compiler, even if the code is wrong too. Try a newer release, and report it if it stays.";
-export const RECORD_IT =
-  "`faultscene run -- COMMAND` saves a reproducer, and `faultscene reduce` shrinks it to a few lines with none of your names.";
+export const RECORD_IT = RECORDING_ADVICE.compiler;
 
 function whatHappened(crash: Crash, text: string): string {
   const { cause } = crash;
@@ -85,8 +87,14 @@ export function scriptsIn(text: string): string[] {
   return filesLeft(text).filter((path) => path.endsWith(".sh"));
 }
 
+export function reducingAdvice(files: string[]): string {
+  const script = files.find((path) => path.endsWith(".sh"));
+  return script
+    ? `\`faultscene reduce --out small ${script}\` shrinks it to a few lines with none of your names.`
+    : RECORD_IT;
+}
+
 function adviceFor({ cause, pass }: Crash, text: string): string[] {
-  const [script] = scriptsIn(text);
   const optimises = pass !== undefined && /during (?:GIMPLE|IPA) pass|\d\.\s+Optimizer/.test(text);
   return [
     unselectable(cause?.text ?? "")
@@ -96,9 +104,7 @@ function adviceFor({ cause, pass }: Crash, text: string): string[] {
     ...(/not reproducible/.test(text)
       ? ["It did not recur when GCC tried again, which points to the machine's memory or CPU."]
       : []),
-    script
-      ? `\`faultscene reduce --out small ${script}\` shrinks it to a few lines with none of your names.`
-      : RECORD_IT,
+    reducingAdvice(filesLeft(text)),
   ];
 }
 
@@ -108,7 +114,7 @@ function outOfMemory(name: string, text: string): Description {
     category: "out-of-memory",
     summary: isCertain ? `${name} ran out of the host's memory` : `${name} was killed (signal 9), and did not crash`,
     signature: signatureOf("compiler-memory", name),
-    suspects: isCertain ? [] : ["The machine probably ran out of memory; `dmesg` would show the kill."],
+    causes: isCertain ? [] : hint("The machine probably ran out of memory; `dmesg` would show the kill."),
     advice: [
       "Build with fewer jobs (`make -j`, MAX_JOBS for PyTorch extensions, nvcc's --threads), or for fewer chips at once.",
     ],
@@ -131,7 +137,8 @@ function describeAccount({ first, lines }: Account, file: string): Description |
     evidence: [first, ...quoted.filter((line) => line !== first)].map((line) => evidenceOf(file, line)),
     facts: [
       ...factsOf({ target: targetIn(text) }),
-      ...factsOf({ building: subjectIn(text), reproducer: filesLeft(text).join(" ") }, "symbols"),
+      ...factsOf({ building: subjectIn(text) }, "symbols"),
+      ...factWithId("reproducer", filesLeft(text).join(" ")),
     ],
   };
   if (KILLED.test(text) || EXHAUSTED.test(text)) return { ...common, compiler, ...outOfMemory(name, text) };

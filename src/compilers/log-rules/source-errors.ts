@@ -3,7 +3,7 @@
 import { quote } from "../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../logs/rule.js";
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
-import { factsOf } from "../../model/facts.js";
+import { factsOf, factWithId } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { ordinaryError, shapeOfCause } from "../crash/cause.js";
 import { launchSite } from "../triton/launch-site.js";
@@ -32,7 +32,7 @@ function frontEndError(match: LogMatch): Description | undefined {
     summary: `Triton cannot compile ${what ? `\`${what}\`` : "a kernel"}${reason ? `: ${reason}` : ""}`,
     signature: signatureOf("triton-front-end", what, shapeOfCause({ kind: "error", text: reason ?? "" })),
     compiler: { name: "Triton", ...(name && { function: name }) },
-    facts: factsOf({ [`line ${match.groups.line} from its def`]: source[caret - 1]?.trim() }, "code"),
+    facts: factWithId("source-line", source[caret - 1]?.trim(), "code", `line ${match.groups.line} from its def`),
     evidence: quote(match, hasReason ? said : undefined),
   };
 }

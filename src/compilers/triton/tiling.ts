@@ -32,8 +32,6 @@ function smallerBlocks(blocks: [string, number][], factor: number): [string, num
   return blocks.flatMap(([name, size]) => (sizes.get(name) === size ? [] : [[name, sizes.get(name) ?? size]]));
 }
 
-export const FIT_ADVICE = / should fit\b/;
-
 /** It assumes that the memory needed is in proportion to the tile, so it says "should". */
 export function whatWouldFit({ required, available, settings }: Shortage): string[] {
   if (!(available > 0 && required > available)) return [];
@@ -50,4 +48,12 @@ export function whatWouldFit({ required, available, settings }: Shortage): strin
       ? [`If a loop's loads are what fills it, num_stages=${stages} (now ${settings.num_stages}) should fit too.`]
       : []),
   ];
+}
+
+/** For an overflow of one of Ascend's on-chip buffers. */
+export function overflowAdvice(shortage: Shortage, isSingleBuffered = false): string[] {
+  const single =
+    "`multibuffer=False` in the launch stops the compiler from keeping two copies of each tile, at some cost in speed.";
+  const loop = "To keep the grid as it is, loop over sub-blocks inside the kernel.";
+  return [...whatWouldFit(shortage), ...(isSingleBuffered ? [] : [single]), loop];
 }

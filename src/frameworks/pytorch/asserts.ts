@@ -4,12 +4,13 @@ import type { FaultInputs } from "../../execution/fault-inputs.js";
 import type { Region } from "../../execution/record.js";
 import type { ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { indexAtOffset } from "../../formats/tensor/tensor.js";
+import { type Cause, decided } from "../../model/cause.js";
 import type { Dim3 } from "../../model/common.js";
-import type { Cause } from "../../model/kernel.js";
+import type { Element } from "../../model/operands.js";
 import { ArgumentReader, type Check, UnexpectedLayout } from "./check.js";
 import { knownKernel, PROBABILITY_ADVICE } from "./kernels.js";
 import { assertMessage, probabilityCheck } from "./sampling.js";
-import { type BadElement, findBadElement } from "./search.js";
+import { findBadElement } from "./search.js";
 
 export interface AssertMeaning {
   /** Follows the kernel's name in the summary. */
@@ -25,50 +26,36 @@ function indexInOwner({ view }: Check, address: bigint, owner: Region | undefine
   return index ? { index, name: owner.buffer.name } : { index: [offsetFrom(view.address)] };
 }
 
-function subjectOf({ valid }: Check): { noun: string; phrase: string; kind: string } {
-  if (typeof valid === "string") {
-    return { noun: "probabilities", phrase: "a probability is not valid", kind: "bad-value" };
-  }
-  if (valid.of === "classes") return { noun: "labels", phrase: "a label is out of range", kind: "bad-index" };
-  return { noun: "indices", phrase: "an index is out of range", kind: "bad-index" };
-}
+const PHRASES = {
+  probabilities: "failed an assert: a probability is not valid",
+  labels: "failed an assert: a label is out of range",
+  indices: "failed an assert: an index is out of range",
+};
 
-function rangeText({ valid }: Check): string {
-  if (typeof valid === "string") return "a probability must be finite and not negative";
-  const { from, below, of, ignored } = valid;
-  if (below === 0) return `there are no ${of} to choose from`;
-  return `with ${below} ${of}, the valid range is ${from} to ${below - 1}${ignored === undefined ? "" : `, or the ignore_index ${ignored}`}`;
-}
-
-function elementCause(launch: ResolvedLaunch, check: Check, { address, value, count }: BadElement): Cause {
-  const { index, name } = indexInOwner(check, address, check.owner ?? launch.regionAt?.(address));
-  const { noun, kind } = subjectOf(check);
-  const label = name ? `\`${name}[${index.join(", ")}]\`` : `element [${index.join(", ")}] of the ${noun}`;
-  const others = count > 1 ? ` (one of ${count} that are not valid)` : "";
-  return {
-    kind,
-    text: `${label} is ${value}${others}; ${rangeText(check)}`,
-    element: { argument: check.view.argument, index, value },
+function meaningFrom({ valid }: Check, element: Element, advice: string, count = 1): AssertMeaning {
+  const role = typeof valid === "string" ? "probabilities" : valid.of === "classes" ? "labels" : "indices";
+  const range = typeof valid !== "string" && {
+    count: Math.max(valid.below, 0),
+    of: valid.of,
+    first: valid.from ? String(valid.from) : undefined,
+    last: String(valid.below - 1),
+    ignored: valid.ignored?.toString(),
   };
+  const operands = { element: { ...element, role } as const, ...(count > 1 && { invalidCount: String(count) }) };
+  const cause = decided(range ? { kind: "bad-index", ...operands, range } : { kind: "bad-value", ...operands });
+  return { phrase: PHRASES[role], cause, advice: [advice] };
 }
 
 function meaningOf(launch: ResolvedLaunch, checks: Check[], advice: string): AssertMeaning | undefined {
   for (const check of checks) {
-    const element = findBadElement(launch.read, check);
-    if (element) {
-      return {
-        phrase: `failed an assert: ${subjectOf(check).phrase}`,
-        cause: elementCause(launch, check, element),
-        advice: [advice],
-      };
-    }
+    const found = findBadElement(launch.read, check);
+    if (!found) continue;
+    const place = indexInOwner(check, found.address, check.owner ?? launch.regionAt?.(found.address));
+    return meaningFrom(check, { ...place, argument: check.view.argument, value: found.value }, advice, found.count);
   }
   // With no saved bytes the value is lost, but the block may still tell which element it was.
   const check = checks.find(({ position }) => position !== undefined);
-  if (!check) return undefined;
-  const { noun, phrase, kind } = subjectOf(check);
-  const text = `element [${check.position}] of the ${noun} is not valid; ${rangeText(check)}`;
-  return { phrase: `failed an assert: ${phrase}`, cause: { kind, text }, advice: [advice] };
+  return check?.position === undefined ? undefined : meaningFrom(check, { index: [check.position] }, advice);
 }
 
 function messageMeaning(inputs: FaultInputs, launch: ResolvedLaunch, message: string): AssertMeaning {

@@ -1,6 +1,7 @@
 /** Holds a launch's outputs on the device against the interpreter's. */
 
 import { findDtype } from "../../formats/tensor/dtype.js";
+import { type Cause, suspected } from "../../model/cause.js";
 import type { Fact } from "../../model/common.js";
 import { figureLines, type TensorComparison } from "../../model/comparison.js";
 import { type FindingFields, signatureOf } from "../../model/finding.js";
@@ -40,22 +41,17 @@ function disagreements(launch: Launch, extraDtypes?: string[]): TensorComparison
   );
 }
 
-function suspectsOf(launch: Launch, output: TensorComparison): string[] {
+function suspectsOf(launch: Launch, output: TensorComparison): Cause[] {
   const { tf32, atomics } = launch.interpreter ?? {};
   // bfloat16's rounding is the nearest bound that covers TF32's.
   const isSmall = () => !disagreements(launch, ["bfloat16"]).some((other) => other.name === output.name);
-  if (tf32 && vendorOf(launch) === "nvidia" && isSmall()) {
-    return [
-      'TF32 may be the cause: a float32 `tl.dot` keeps only 10 bits of each input unless its input precision is "ieee", and the errors are of that size.',
-    ];
-  }
-  return [
-    atomics && "The kernel uses atomics, whose order differs on the device, so the result may depend on that order.",
-    programCount(launch) > 1 &&
-      "Programs may race: the interpreter runs them one after another, so one that reads or writes what another writes is right only there.",
-    "Threads may race inside a program: a load of what the same program has stored needs `tl.debug_barrier()` between the two.",
-    "A masked load without `other=` may be used: it gives 0 in the interpreter, and anything on the device.",
-  ].filter((text) => typeof text === "string");
+  if (tf32 && vendorOf(launch) === "nvidia" && isSmall()) return suspected({ kind: "tf32" });
+  return suspected(
+    !!atomics && { kind: "atomic-order" },
+    programCount(launch) > 1 && { kind: "program-race" },
+    { kind: "thread-race" },
+    { kind: "masked-load" },
+  );
 }
 
 export function describeDisagreement(launch: Launch): Omit<FindingFields, "vendor"> | undefined {
@@ -72,7 +68,7 @@ export function describeDisagreement(launch: Launch): Omit<FindingFields, "vendo
     summary: `\`${launch.kernel}\` gives another \`${output.name}\` on the device than in the interpreter: ${mismatched} of ${plural(compared, "element")} differ`,
     signature: signatureOf("triton-accuracy", launch.kernel, output.name),
     facts,
-    suspects: suspectsOf(launch, output),
+    causes: suspectsOf(launch, output),
     advice: [
       "In the scene, `faultscene compare triton/device.safetensors triton/interpreter.safetensors --html errors.html` draws where they differ.",
     ],

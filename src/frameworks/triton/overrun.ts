@@ -1,8 +1,8 @@
-/** Words an out-of-bounds access that the interpreter caught. */
+/** The finding of an out-of-bounds access that the interpreter caught. */
 import { findDtype } from "../../formats/tensor/dtype.js";
 import { elementCount } from "../../formats/tensor/tensor.js";
+import { type Cause, decided, suspected } from "../../model/cause.js";
 import { type FindingFields, signatureOf } from "../../model/finding.js";
-import type { Cause } from "../../model/kernel.js";
 import type { BufferInfo } from "../../model/tensor.js";
 import { formatBytes, plural } from "../../util/units.js";
 import type { Launch, Overrun } from "./launch.js";
@@ -23,17 +23,18 @@ function describePlace(name: string, buffer: BufferInfo, offset: number, overrun
 }
 
 /** Only where no loaded index can have had a part, and the same access also has lanes in bounds. */
-function causeOf(launch: Launch, overrun: Overrun, buffer: BufferInfo | undefined): Cause | undefined {
-  const { lanesInside, lanesOutside, kind, masked, argument } = overrun;
-  if (overrun.betweenElements) return undefined;
-  if (!buffer?.shape || lanesInside === 0 || launch.interpreter?.indexSources.length) return undefined;
-  const lanes = `${lanesOutside} of the ${OPERATIONS[kind]}'s ${lanesInside + lanesOutside} active lanes`;
-  const mask = masked ? "its mask lets too many through" : "no mask turns any off";
-  const size = plural(elementCount(buffer.shape), "element");
-  return {
-    kind: "missing-bounds-check",
-    text: `\`${argument}\` has ${size}; ${lanes} ${lanesOutside === 1 ? "falls" : "fall"} outside it, and ${mask}`,
-  };
+function causeOf(launch: Launch, overrun: Overrun, buffer: BufferInfo | undefined): Cause[] {
+  const { lanesInside, lanesOutside: outside, kind: access, masked, argument: name, betweenElements } = overrun;
+  if (betweenElements || !buffer?.shape || lanesInside === 0 || launch.interpreter?.indexSources.length) return [];
+  const lanes = { access, active: lanesInside + outside, outside, masked };
+  return [
+    decided({
+      kind: "missing-bounds-check",
+      guard: "mask",
+      extent: { name, elements: elementCount(buffer.shape) },
+      lanes,
+    }),
+  ];
 }
 
 export function describeOverrun(launch: Launch, overrun: Overrun): Omit<FindingFields, "vendor"> {
@@ -41,7 +42,12 @@ export function describeOverrun(launch: Launch, overrun: Overrun): Omit<FindingF
   const argument = name === undefined ? -1 : launch.arguments.findIndex((other) => other.name === name);
   const buffer = launch.arguments[argument]?.buffer;
   const place = name && buffer ? describePlace(name, buffer, Number(offset), overrun) : "far outside all its tensors";
-  const sources = (launch.interpreter?.indexSources ?? []).map((source) => `\`${source}\``);
+  const buffers = (launch.interpreter?.indexSources ?? []).map((source) => ({ name: source }));
+  const suspects = suspected(
+    !!overrun.betweenElements && { kind: "not-contiguous", buffer: { name }, strides: buffer?.strides },
+    buffers.length > 0 && { kind: "loaded-index", buffers },
+    !!overrun.inStorage && { kind: "inside-storage", buffer: { name } },
+  );
   return {
     category: "memory-fault",
     summary: `\`${launch.kernel}\` ${VERBS[kind]} ${place}`,
@@ -49,15 +55,8 @@ export function describeOverrun(launch: Launch, overrun: Overrun): Omit<FindingF
     block: overrun.program,
     stack,
     access: { kind, bytes, space: "global", ...(buffer && { argument, offset }) },
-    cause: causeOf(launch, overrun, buffer),
+    causes: [...causeOf(launch, overrun, buffer), ...suspects],
     facts: [{ label: "found by", value: "bounds checks in Triton's interpreter", share: "minimal" }],
-    suspects: [
-      ...(overrun.betweenElements
-        ? [`The kernel may take \`${name}\` for contiguous, but its strides are (${buffer?.strides?.join(", ")}).`]
-        : []),
-      ...(sources.length > 0 ? [`The offset may come from an index in ${sources.join(" or ")}.`] : []),
-      ...(overrun.inStorage ? [`\`${name}\` is a view, and the access stays in its storage, so it may be meant.`] : []),
-    ],
     advice: [
       `Check the offsets and the mask of this ${OPERATIONS[kind]}, and the shapes and strides that the launch passes.`,
       "A device may not fault on such an access: it then reads or damages whatever lies next to the tensor.",

@@ -53,14 +53,13 @@ export const ISSUE_FORMS: Record<Project, IssueForm> = {
 /** The project that a finding points to. A package that is merely installed does not count. */
 export function projectOf(finding: Finding | undefined): Project {
   if (!finding) return "generic";
-  const { vendor, kernel, compiler, environment, advice: _, ...rest } = finding;
-  const told = JSON.stringify([kernel, compiler, rest]);
-  if (
-    vendor !== "ascend" &&
-    /\bSCALE\b|(?:RED)?SCALE_[A-Z]|redscale|amdhsa-scale/.test(told + JSON.stringify(environment))
-  ) {
-    return "scale";
-  }
+  const { vendor, kernel, compiler, environment, cause, causes = [], facts = [], consequences } = finding;
+  // What the program and its tools said, and none of our own sentences.
+  const quoted = [finding, ...consequences].map(({ evidence }) => evidence);
+  const frames = [finding.stack, finding.process, finding.launches];
+  const told = JSON.stringify([kernel, compiler, quoted, frames, finding.arguments, facts.map(({ value }) => value)]);
+  const isScale = /\bSCALE\b|(?:RED)?SCALE_[A-Z]|redscale|amdhsa-scale/.test(told + JSON.stringify(environment));
+  if ((isScale && vendor !== "ascend") || [cause, ...causes].some((each) => each?.kind === "api-gap")) return "scale";
   if (vendor === "ascend" && /triton|bishengir/i.test(told)) return "triton-ascend";
   if (compiler) return /clang|llvm|mlir|^(?:llc|opt|lld|hipcc)/i.test(compiler.name) ? "llvm" : "generic";
   return kernel?.language !== "triton" && /\b(?:py)?torch\b|\bc10::|\bat::native|\baten\b/i.test(told)

@@ -60,7 +60,7 @@ export function renderSceneFooter({ folder, bytes, finding }: SavedScene, style:
     finding.kernel?.blockDim !== undefined &&
     !finding.compiler;
   const hasReproducer =
-    finding?.compiler && finding.basis === "dump" && finding.facts?.some(({ label }) => label === "reproducer");
+    finding?.compiler && finding.basis === "dump" && finding.facts?.some(({ id }) => id === "reproducer");
   const next = [
     ...(hasLaunch ? [["run this kernel alone", `replay ${scene}`]] : []),
     ...(hasReproducer ? [["shrink the reproducer", `reduce ${scene} --out reduced`]] : []),

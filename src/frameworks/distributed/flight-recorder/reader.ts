@@ -1,5 +1,6 @@
 /** Names the rank that never arrived, from the flight-recorder dumps of a job. */
 
+import { decided, isProven, suspected } from "../../../model/cause.js";
 import { factsOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
@@ -10,7 +11,6 @@ import { InputError, inputProblem } from "../../../util/errors.js";
 import { sole } from "../../../util/lists.js";
 import { baseName } from "../../../util/paths.js";
 import { describeRanks } from "../../../util/ranks.js";
-import { plural } from "../../../util/units.js";
 import { type Collective, type Dump, isDump, readDump } from "./dump.js";
 import { describeCall, type Standstill, standstills } from "./standstill.js";
 
@@ -71,7 +71,7 @@ function findingsOf(standstill: Standstill, dumps: Map<number, Dump>): Finding[]
     basis: "dump",
     signature: signatureOf(
       "flight-recorder",
-      verdict.cause?.kind,
+      verdict.causes?.find(isProven)?.kind,
       call.name,
       place?.file && baseName(place.file),
       place?.line,
@@ -95,20 +95,14 @@ function verdictOf(
   if (mismatched) {
     return {
       summary: `ranks made different calls where the first made ${what}`,
-      cause: {
-        kind: "collective-mismatch",
-        text: "every rank must call the same collectives, in the same order, with the same shapes",
-      },
+      causes: [decided({ kind: "collective-mismatch" })],
       advice: ["Look for a branch or a shape that depends on the rank's own data."],
     };
   }
   if (absent.length > 0) {
     return {
       summary: `${describeRanks(absent)} never arrived at ${what}`,
-      cause: {
-        kind: "absent-rank",
-        text: `${plural(calls.size, "rank")} entered the collective, and it cannot end without ${describeRanks(absent)}`,
-      },
+      causes: [decided({ kind: "absent-rank", count: calls.size, ranks: absent })],
       advice: [
         `Find what ${describeRanks(absent)} did after its last collective: a crash, a slow step, the end of its data, or another branch.`,
       ],
@@ -117,15 +111,13 @@ function verdictOf(
   if (silent.length > 0) {
     return {
       summary: `${what} never finished, and ${describeRanks(silent)} left no dump`,
-      suspects: [
-        `The others may have been waiting for ${describeRanks(silent)}: a process that has died writes no dump.`,
-      ],
+      causes: suspected({ kind: "rank-without-dump", ranks: silent }),
       advice: ["Gather the dumps and logs of every host, and explain them together."],
     };
   }
   return {
     summary: `every rank entered ${what}, and it never finished`,
-    suspects: ["A link may have failed, or an earlier kernel on one rank may never have ended."],
+    causes: suspected({ kind: "failed-link" }),
     advice: ["Look for Xid and network errors in each host's kernel log: `sudo dmesg | faultscene explain -`."],
   };
 }

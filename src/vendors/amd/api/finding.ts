@@ -1,4 +1,5 @@
 /** The finding for CUDA names that a compiler, linker or loader could not find. */
+import { decided, suspected } from "../../../model/cause.js";
 import type { Fact, Table } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
@@ -81,14 +82,16 @@ export function describeAbsence(absence: Absence) {
     names.length > MAX_NAMED ? `${name} and ${names.length - 1} more` : names.map((each) => each.name).join(", ");
   const mayBeGap = cause ? cause.kind === "api-gap" : toolchain === "scale";
   const facts = absenceFacts(absence);
+  const suspects = suspectsOf(absence).map(
+    (text, at) => ({ kind: mayBeGap && at === 0 ? "api-gap" : "hint", text }) as const,
+  );
   return {
     vendor: toolchain ? "amd" : "nvidia",
     summary: `${FAILURES[stage]} ${named} (${library.name})`,
     signature: signatureOf("missing-api", stage, name),
-    ...(cause && { cause }),
     ...(facts.length > 0 && { facts }),
     ...(mayBeGap && { tables: draftTables(absence) }),
-    suspects: cause ? [] : suspectsOf(absence),
+    causes: cause ? [decided(cause)] : suspected(...suspects),
     advice: adviceFor(absence, cause?.kind),
   } satisfies Partial<Finding>;
 }

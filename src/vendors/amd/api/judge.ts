@@ -1,9 +1,11 @@
 /** Tells a real gap from a forgotten library or header, and from a version mismatch. */
 import type { InstalledCopy } from "../../../model/api.js";
-import type { Cause } from "../../../model/kernel.js";
+import type { Cause } from "../../../model/cause.js";
 import { compareReleases } from "../../../util/versions.js";
 import type { CudaName } from "./catalog.js";
 import { releaseName } from "./describe.js";
+
+type Stated = Pick<Extract<Cause, { text: string; place?: never }>, "kind" | "text">;
 
 export type Stage = "compile" | "link" | "load";
 
@@ -29,7 +31,7 @@ export interface Absence {
 const STAPLE =
   /^(?:cuda(?:Malloc|Free|Memcpy|Memset|DeviceSynchronize|GetLastError|GetErrorString|SetDevice|GetDeviceCount|Error_t|Stream_t|Success)|__cuda(?:RegisterFatBinary|RegisterFunction)|cu(?:Init|DeviceGet|GetErrorString|GetErrorName|ModuleLoadData|ModuleGetFunction|LaunchKernel)|CUresult|(?:cublas|cusparse|cusolverDn|cudnn)(?:Create|Destroy|Handle_t)(?:_v2)?|cublasSgemm_v2|cufft(?:Destroy|Handle)|curandCreateGenerator|nvrtcCreateProgram|ncclGetUniqueId|nvmlInit(?:_v2)?)$/;
 
-function fromInstalled({ stage, names, toolchain, installed = {}, command }: Absence): Cause | undefined {
+function fromInstalled({ stage, names, toolchain, installed = {}, command }: Absence): Stated | undefined {
   const [{ library }] = names;
   const checked = names.flatMap((found) => {
     const copy = installed[found.name];
@@ -65,7 +67,7 @@ function lifeOf(found: CudaName): string | undefined {
   return added || removed ? `was ${events.filter(Boolean).join(" and ")}` : undefined;
 }
 
-function fromVersions({ names, cudaVersion, wantedFrom, libraryNotFound }: Absence): Cause | undefined {
+function fromVersions({ names, cudaVersion, wantedFrom, libraryNotFound }: Absence): Stated | undefined {
   if (wantedFrom && !libraryNotFound) {
     const text = `the ${wantedFrom} that was found is of another release than the one that its caller was built with`;
     return { kind: "version-mismatch", text };
@@ -83,7 +85,7 @@ function fromVersions({ names, cudaVersion, wantedFrom, libraryNotFound }: Absen
   );
 }
 
-function fromNames({ stage, names, toolchain, libraryNotFound }: Absence): Cause | undefined {
+function fromNames({ stage, names, toolchain, libraryNotFound }: Absence): Stated | undefined {
   const [{ name, library }] = names;
   if (toolchain === "hip") return { kind: "not-ported", text: `\`${name}\` is CUDA's name, and this is a HIP build` };
   if (libraryNotFound) return { kind: "missing-library", text: `the linker could not find lib${library.link}` };
@@ -98,7 +100,7 @@ function fromNames({ stage, names, toolchain, libraryNotFound }: Absence): Cause
   return gap ? { kind: "api-gap", text: `SCALE's own API list gives \`${gap.name}\` as missing` } : undefined;
 }
 
-export function causeOf(absence: Absence): Cause | undefined {
+export function causeOf(absence: Absence): Stated | undefined {
   return fromInstalled(absence) ?? fromVersions(absence) ?? fromNames(absence);
 }
 

@@ -1,11 +1,12 @@
 /** HIP's own trace (`AMD_LOG_LEVEL=3` or 4): the launches before a fault, with their buffers. */
+
 import { areDifferent } from "../../../logs/process.js";
 import type { LogLine } from "../../../logs/rule.js";
+import { type Claim, suspected } from "../../../model/cause.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Argument, Kernel } from "../../../model/kernel.js";
 import type { Finding } from "../../../model/report.js";
 import { sole } from "../../../util/lists.js";
-import { formatBytes } from "../../../util/units.js";
 import { pageOf } from "../explain/finding.js";
 import { kernelNamed, PAGE_BYTES } from "../log-rules/memory-faults.js";
 import { launchShapeIn } from "../log-rules/queues.js";
@@ -79,20 +80,17 @@ export function readLaunches(lines: Iterable<LogLine>, until: number, process: F
 }
 
 /** The allocation that ends nearest below the page. The runtime logs allocations, which a framework's tensors share. */
-function overrunOf({ kernel, arguments: all }: LoggedLaunch, page: bigint | undefined): string[] {
+function overrunOf({ kernel, arguments: all }: LoggedLaunch, page: bigint | undefined): Claim | undefined {
   const gaps = all.flatMap(({ buffer, name }, index) => {
     if (!page || !buffer?.address || !buffer.bytes) return [];
     const gap = page - (BigInt(buffer.address) + BigInt(buffer.bytes));
     return gap > -PAGE_BYTES && gap < NEARBY_BYTES
-      ? [{ gap, bytes: buffer.bytes, label: name ? `\`${name}\`` : `argument ${index}` }]
+      ? [{ gap: Number(gap), bytes: buffer.bytes, buffer: { name, argument: index } }]
       : [];
   });
-  const [nearest] = gaps.sort((a, b) => Number(a.gap - b.gap));
-  if (!nearest) return [];
-  const distance = nearest.gap < PAGE_BYTES ? "right after" : `${formatBytes(nearest.gap)} past the end of`;
-  return [
-    `\`${kernel.name}\` may have overrun ${nearest.label}: the page is ${distance} its allocation of ${formatBytes(nearest.bytes)}.`,
-  ];
+  const [nearest] = gaps.sort((a, b) => a.gap - b.gap);
+  if (!nearest) return undefined;
+  return { kind: "overrun", ...nearest, gap: nearest.gap < PAGE_BYTES ? 0 : nearest.gap, kernel: kernel.name };
 }
 
 /** The last launch is the faulting one only where each launch was waited for, or other evidence names the kernel. */
@@ -102,8 +100,10 @@ export function addLaunches(finding: Finding, launches: LoggedLaunch[], serialis
   const named = launches.filter(({ kernel }) => kernel.name === finding.kernel?.name);
   const isLast = serialised && (!finding.kernel || named.includes(last));
   const faulted = isLast ? last : sole(named);
-  const guess = `It may be \`${last.kernel.name}\`, the last kernel launched. AMD_SERIALIZE_KERNEL=3 would make that certain.`;
-  const unnamed = !faulted && !finding.kernel;
+  const suspects = suspected(
+    !faulted && !finding.kernel && { kind: "last-kernel", kernel: last.kernel.name },
+    overrunOf(faulted ?? last, pageOf(finding)),
+  );
   return {
     ...finding,
     ...(faulted && { kernel: { ...faulted.kernel, ...finding.kernel } }),
@@ -120,6 +120,6 @@ export function addLaunches(finding: Finding, launches: LoggedLaunch[], serialis
       const { name, grid, blockDim } = launch.kernel;
       return { kernel: name, ...(grid && { grid, blockDim }), ...(launch === faulted && { faulted: true }) };
     }),
-    suspects: [...finding.suspects, ...(unnamed ? [guess] : []), ...overrunOf(faulted ?? last, pageOf(finding))],
+    causes: [...(finding.causes ?? []), ...suspects],
   };
 }

@@ -1,6 +1,8 @@
 /** A wave dump as a finding, with what its code object adds. */
+
 import { parseDeclaration } from "../../../formats/demangle.js";
 import { evidenceOf } from "../../../logs/describe.js";
+import { suspected } from "../../../model/cause.js";
 import type { Frame } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
@@ -12,7 +14,6 @@ import { meaningOf } from "../dump/stop-reasons.js";
 import type { Instruction, Stop, Wave } from "../dump/waves.js";
 import type { CodeObject, KernelInfo } from "../isa/code-object.js";
 import * as say from "../log-rules/advice.js";
-import { PAGE_FACT } from "../log-rules/memory-faults.js";
 import { activeLanes, type FaultingAccess, faultingAccess } from "./access.js";
 import { argumentsOf } from "./arguments.js";
 import { tablesOf } from "./tables.js";
@@ -31,7 +32,7 @@ export interface WaveInputs {
 }
 
 export function pageOf(finding: Finding | undefined): bigint | undefined {
-  const value = finding?.facts?.find(({ label }) => label === PAGE_FACT)?.value;
+  const value = finding?.facts?.find(({ id }) => id === "page")?.value;
   return value === undefined ? undefined : BigInt(value);
 }
 
@@ -124,9 +125,7 @@ export function explainWaves(evidence: WaveInputs): Finding | undefined {
     ],
     tables: tablesOf(wave, stops),
     evidence: [evidenceOf(file, wave.header)],
-    suspects: stoppedAt
-      ? [`The bad access is probably at or shortly before \`${stoppedAt}\`: a wave runs on until it needs the result.`]
-      : [],
+    causes: suspected(!!stoppedAt && { kind: "wave-ran-on", place: stoppedAt }),
     advice: adviceFor(meaning.category, exact, frame, logged),
   });
 }

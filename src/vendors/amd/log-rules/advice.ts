@@ -1,6 +1,6 @@
 /** Advice that several of AMD's rules give. */
-export const RECORD_A_SCENE =
-  "Run it again as `faultscene run -- COMMAND`, with ROCm's debug agent installed and kernels built with `-g`, to get the kernel and the line.";
+import { RECORDING_ADVICE } from "../../../model/advice.js";
+export const RECORD_A_SCENE = RECORDING_ADVICE.amd;
 
 export const REPORTED_LATE =
   "Kernels run asynchronously, so the traceback shows the next call that checked for errors, unless AMD_SERIALIZE_KERNEL=3 was set.";

@@ -53,7 +53,7 @@ function describeFaultRecord(match: LogMatch): Description | undefined {
   return {
     ...fault,
     ...(ofDriver && {
-      cause: undefined,
+      causes: undefined,
       advice: ["The address space is the driver's own (vmid 0), so suspect the driver or firmware: update both."],
     }),
     // A reset leaves stray accesses behind.

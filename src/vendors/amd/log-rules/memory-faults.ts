@@ -1,16 +1,16 @@
 /** The runtime's messages for a page fault. They name a page, never the byte, and seldom the kernel. */
+
 import { declarationOf, parseDeclaration } from "../../../formats/demangle.js";
 import { quote } from "../../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
-import { factsOf } from "../../../model/facts.js";
+import { type Cause, decided, suspected } from "../../../model/cause.js";
+import { factsOf, factWithId } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Kernel } from "../../../model/kernel.js";
-import { formatBytes, hex } from "../../../util/units.js";
+import { hex } from "../../../util/units.js";
 import * as say from "./advice.js";
 
 export const PAGE_BYTES = 4096n;
-/** The label of the fact by which readers learn the faulting page. */
-export const PAGE_FACT = "page";
 
 const MAP_ROW = /^(0x[0-9a-f]+), (0x[0-9a-f]+), (VRAM|System)/;
 const NEARBY_BYTES = 64n << 20n;
@@ -23,7 +23,7 @@ export function kernelNamed(text: string): Kernel {
     : { name: parseDeclaration(symbol).name };
 }
 
-function pastAllocation(page: bigint, lines: LogLine[]): string[] {
+function pastAllocation(page: bigint, lines: LogLine[]): Cause[] {
   const below = lines.flatMap(({ text }) => {
     const [, start, size, place] = MAP_ROW.exec(text) ?? [];
     return start && size && BigInt(start) <= page
@@ -32,10 +32,12 @@ function pastAllocation(page: bigint, lines: LogLine[]): string[] {
   });
   const nearest = below.at(-1);
   if (!nearest || page < nearest.end || page - nearest.end > NEARBY_BYTES) return [];
-  const distance = page === nearest.end ? "right after" : `${formatBytes(page - nearest.end)} past the end of`;
-  return [
-    `It may be an overrun: the page is ${distance} the ${formatBytes(nearest.size)} of ${nearest.place} memory at ${nearest.start}.`,
+  const [buffer, bytes, gap] = [
+    { address: hex(BigInt(nearest.start)) },
+    Number(nearest.size),
+    Number(page - nearest.end),
   ];
+  return suspected({ kind: "overrun", buffer, bytes, gap, space: nearest.place });
 }
 
 /** What every account of a page fault has in common. `reason` is in the runtime's words. */
@@ -57,10 +59,8 @@ export function describePageFault(address: string | undefined, reason = ""): Des
     summary: `a kernel ${wrote ? "wrote to" : "touched"} ${where}`,
     signature: signatureOf("amd", "page-fault", String(page === 0n)),
     ...(wrote && { access: { kind: "write" } }),
-    ...(page === 0n && {
-      cause: { kind: "null-pointer", text: "the address is in the first 4 KiB, as when a pointer is null" },
-    }),
-    facts: [...factsOf({ [PAGE_FACT]: page === undefined ? undefined : hex(page) }, "symbols"), ...factsOf({ reason })],
+    ...(page === 0n && { causes: [decided({ kind: "null-pointer", page: hex(page) })] }),
+    facts: [...factWithId("page", page === undefined ? undefined : hex(page)), ...factsOf({ reason })],
   };
 }
 
@@ -71,7 +71,10 @@ function describeRuntimeFault(match: LogMatch): Description {
   return {
     ...fault,
     ...(named && { kernel: named, signature: signatureOf("amd", "page-fault", named.name) }),
-    suspects: address?.startsWith("0x") ? pastAllocation(BigInt(address), match.after) : [],
+    causes: [
+      ...(fault.causes ?? []),
+      ...(address?.startsWith("0x") ? pastAllocation(BigInt(address), match.after) : []),
+    ],
   };
 }
 

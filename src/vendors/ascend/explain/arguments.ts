@@ -2,13 +2,12 @@
 import { chunksOf } from "../../../formats/bytes.js";
 import { findDtype } from "../../../formats/tensor/dtype.js";
 import type { StoredTensor } from "../../../formats/tensor/tensor.js";
-import type { Table } from "../../../model/common.js";
+import type { Claim } from "../../../model/cause.js";
 import type { Argument } from "../../../model/kernel.js";
 import type { BufferInfo, TensorSummary } from "../../../model/tensor.js";
 import { summarise } from "../../../tensors/summary.js";
-import { formatBytes, hex } from "../../../util/units.js";
+import { hex } from "../../../util/units.js";
 import type { Operand } from "../dump/fault.js";
-import { table } from "./facts.js";
 import { bytesNeeded, namesOf, storedTensor } from "./operands.js";
 
 /** For all the tensors of one launch. Past it, a summary covers only a tensor's start, and says so. */
@@ -86,32 +85,15 @@ function overlaps({ operand: a }: LaunchArgument, { operand: b }: LaunchArgument
   return a.address < b.address + BigInt(b.bytes) && b.address < a.address + BigInt(a.bytes);
 }
 
-/** What is wrong with an argument's address or size, as words that follow its name. */
-export function addressProblem(argument: LaunchArgument, all: LaunchArgument[]): string | undefined {
+/** What is wrong with an argument's address or size. */
+export function addressProblem(argument: LaunchArgument, all: LaunchArgument[]): Claim | undefined {
   const { address, bytes = 0, role, unreadable } = argument.operand;
-  if (address === 0n && bytes > 0) return `is a null pointer, but has ${formatBytes(bytes)}`;
-  if (unreadable) return `${address ? `at ${hex(address)} ` : ""}could not be read from the device`;
+  const buffer = { name: argument.name, argument: argument.position };
+  if (address === 0n && bytes > 0) return { kind: "null-pointer", pointer: buffer, bytes };
+  if (unreadable)
+    return { kind: "invalid-pointer", pointer: { ...buffer, address: address ? hex(address) : undefined } };
   const needed = bytesNeeded(argument.operand) ?? 0;
-  if (needed > bytes && bytes > 0) return `has ${formatBytes(bytes)}, and its shape needs ${formatBytes(needed)}`;
+  if (needed > bytes && bytes > 0) return { kind: "short-buffer", buffer, bytes, needed };
   const other = role === "output" && all.find((candidate) => overlaps(argument, candidate));
-  return other ? `overlaps \`${other.name}\`` : undefined;
-}
-
-function passedAs({ word, operand: { address } }: LaunchArgument): string {
-  if (word === undefined) return "";
-  // Lists, and small tensors from the host, are passed through a copy inside the argument block.
-  return word === address ? "passed at its start" : "passed at another address";
-}
-
-export function addressTable(all: LaunchArgument[]): Table[] {
-  const rows = all.flatMap((argument) => {
-    const { name, word, operand } = argument;
-    const { address, bytes } = operand;
-    if (address === undefined) return [];
-    const end = bytes === undefined ? "" : hex(address + BigInt(bytes));
-    const check = addressProblem(argument, all) ?? passedAs(argument);
-    return [[name, word === undefined ? "" : hex(word), hex(address), end, String(bytes ?? ""), check]];
-  });
-  const columns = ["tensor", "argument", "start", "end", "bytes", "check"];
-  return table("Arguments against their tensors", columns, rows);
+  return other ? { kind: "overlap", buffer, other: { name: other.name } } : undefined;
 }

@@ -1,13 +1,15 @@
 /** From plogs, dumps, cores and kernel files to findings. */
+
 import { areDifferent } from "../../../logs/process.js";
+import { suspected } from "../../../model/cause.js";
 import type { Finding } from "../../../model/report.js";
 import type { Explanation, ReaderInputs } from "../../../platform/reader.js";
 import { baseName } from "../../../util/paths.js";
 import { plural } from "../../../util/units.js";
 import { RECORD } from "../dump/errors/runtime-codes.js";
-import { addressTable, findingArguments, isAllZero, type LaunchArgument, launchArguments } from "./arguments.js";
+import { findingArguments, isAllZero, type LaunchArgument, launchArguments } from "./arguments.js";
 import { coreTables, faultingFrame } from "./code.js";
-import { coresTable, fact, tilingTable, untypedTable, wordsTable } from "./facts.js";
+import { addressTable, coresTable, fact, resultText, tilingTable, untypedTable, wordsTable } from "./facts.js";
 import { findingOf } from "./finding.js";
 import { type Incident, incidentOperands, isHealthyDump, readIncidents } from "./incidents.js";
 import { argumentWords } from "./operands.js";
@@ -23,16 +25,13 @@ function fullFinding(incident: Incident, launched: LaunchArgument[]): Finding {
   const files = [...objects.map(({ source }) => source.name), info?.file].flatMap((path) =>
     path && path !== dump?.path ? baseName(path) : [],
   );
-  const uncleared = info?.needsClearing
-    ? ["The kernel adds to its output, which the framework may not have zeroed first."]
-    : [];
   return {
     ...finding,
     basis: dump ? "dump" : "log",
     stack: finding.stack ?? (frame && [frame]),
     arguments: launched.length > 0 ? findingArguments(launched, argumentWords(fault)) : undefined,
     facts: [...(finding.facts ?? []), ...fact("kernel files", files.join(", "))],
-    suspects: [...finding.suspects, ...uncleared],
+    causes: [...(finding.causes ?? []), ...suspected(!!info?.needsClearing && { kind: "uncleared-output" })],
     tables: [
       ...coresTable(fault),
       ...addressTable(launched),
@@ -66,9 +65,9 @@ function gapsOf(incident: Incident, launched: LaunchArgument[], finding: Finding
 }
 
 /** A second fault is easily lost below the first. */
-function mentionOthers([first, ...rest]: Finding[]): void {
-  const others = rest.slice(0, MAX_OTHER_FAULTS).map(({ summary, process, facts }) => {
-    const result = facts?.find(({ label }) => label === "result")?.value;
+function mentionOthers([first, ...rest]: Finding[], results: Map<Finding, string>): void {
+  const others = rest.slice(0, MAX_OTHER_FAULTS).map((finding) => {
+    const [{ summary, process }, result] = [finding, results.get(finding)];
     return [summary, process?.device !== undefined && `on NPU ${process.device}`, result].filter(Boolean).join(", ");
   });
   first?.facts?.push(...fact("later faults", others.join("\n")));
@@ -91,6 +90,7 @@ export function explainFaults(inputs: ReaderInputs): Explanation {
     );
   }
   const firsts = new Map<string, Finding>();
+  const results = new Map<Finding, string>();
   const repeats: Finding[] = [];
   for (const incident of failed) {
     const brief = findingOf(incident.fault);
@@ -101,10 +101,11 @@ export function explainFaults(inputs: ReaderInputs): Explanation {
       const finding = fullFinding(incident, launched);
       if (inputs.scene) finding.advice = finding.advice.filter((text) => text !== RECORD);
       firsts.set(brief.signature, finding);
+      results.set(finding, resultText(incident.fault));
       notes.push(...gapsOf(incident, launched, finding));
     }
   }
-  mentionOthers([...firsts.values()]);
+  mentionOthers([...firsts.values()], results);
   // The log rule sees only the lines near an error, so where it differs on a kernel, it has missed something.
   const symbols = new Set(failed.map(({ fault }) => fault.kernel));
   const isPartial = ({ kernel, signature }: Finding) =>

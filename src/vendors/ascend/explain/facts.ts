@@ -10,7 +10,7 @@ import { type CoreError, errorsOf, infoDetails, rebuiltPc } from "../dump/errors
 import { UNIT_NAMES } from "../dump/errors/meaning.js";
 import { CORE_TASK_CODES, RUNTIME_CODES } from "../dump/errors/runtime-codes.js";
 import { type Fault, leadCore } from "../dump/fault.js";
-import type { LaunchArgument } from "./arguments.js";
+import { addressProblem, type LaunchArgument } from "./arguments.js";
 
 const MAX_TILING_BYTES = 4096;
 const MAX_UNTYPED = 32;
@@ -47,7 +47,7 @@ function pcText(core: CoreError): string {
     : "";
 }
 
-function resultText({ taskCode, hostCode }: Fault): string {
+export function resultText({ taskCode, hostCode }: Fault): string {
   const ofTask = CORE_TASK_CODES.get(taskCode ?? 0);
   const codes = [...new Set([ofTask, hostCode])].flatMap((code) =>
     code ? `${code} (${RUNTIME_CODES.get(code)?.words})` : [],
@@ -132,4 +132,28 @@ export function untypedTable(all: LaunchArgument[]): Table[] {
     rows,
     "data",
   );
+}
+
+function checkOf(argument: LaunchArgument, all: LaunchArgument[]): string {
+  const [{ word, operand }, problem] = [argument, addressProblem(argument, all)];
+  if (problem?.kind === "overlap") return `overlaps \`${problem.other.name}\``;
+  if (problem?.kind === "short-buffer") return "is smaller than its shape needs";
+  if (problem) return problem.kind === "null-pointer" ? "is a null pointer" : "could not be read from the device";
+  if (word === undefined) return "";
+  // Lists, and small tensors from the host, are passed through a copy inside the argument block.
+  return word === operand.address ? "passed at its start" : "passed at another address";
+}
+
+export function addressTable(all: LaunchArgument[]): Table[] {
+  const rows = all.flatMap((argument) => {
+    const { name, word, operand } = argument;
+    const { address, bytes } = operand;
+    if (address === undefined) return [];
+    const end = bytes === undefined ? "" : hex(address + BigInt(bytes));
+    return [
+      [name, word === undefined ? "" : hex(word), hex(address), end, String(bytes ?? ""), checkOf(argument, all)],
+    ];
+  });
+  const columns = ["tensor", "argument", "start", "end", "bytes", "check"];
+  return table("Arguments against their tensors", columns, rows);
 }

@@ -6,7 +6,7 @@ import { baseName } from "../../../util/paths.js";
 import { RECORD } from "../dump/errors/runtime-codes.js";
 import { type Fault, leadCore } from "../dump/fault.js";
 import type { LaunchArgument } from "./arguments.js";
-import { diagnose } from "./cause.js";
+import { causesOf } from "./cause.js";
 import { fact, faultFacts } from "./facts.js";
 import { kernelOf } from "./kernel-name.js";
 import { verdictOf } from "./verdict.js";
@@ -35,7 +35,7 @@ export function findingOf(fault: Fault, launched: LaunchArgument[] = []): Findin
     block: core?.block === undefined ? undefined : [core.block, 0, 0],
     stack: assertionFrame(fault),
     access,
-    ...diagnose(fault, kernel?.name ?? "", trouble, launched),
+    causes: causesOf(fault, kernel?.name ?? "", trouble, launched),
     facts: faultFacts(fault),
     environment: fault.cannVersion ? fact("CANN", fault.cannVersion, "minimal") : undefined,
     evidence,

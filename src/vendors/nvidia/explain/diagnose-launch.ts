@@ -4,6 +4,7 @@ import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
 import { agreed, agreedSymbol, alikeLaunches, matchLaunches } from "../../../execution/matching.js";
 import type { Launch } from "../../../execution/record.js";
 import { type ResolvedLaunch, resolveLaunch } from "../../../execution/resolved-launch.js";
+import { decided, isProven } from "../../../model/cause.js";
 import { type Fault, gridOf, kernelOf } from "../dump/fault.js";
 import type { Cubin } from "../isa/cubin.js";
 import { BUDGET_MS, diagnose } from "./analysis/diagnose.js";
@@ -44,19 +45,17 @@ function commonDiagnosis(all: Diagnosis[]): Diagnosis {
     faultingLanes: agreed(all, (each) => each.faultingLanes),
     phrase: agreed(all, (each) => each.phrase),
     cause: agreed(all, (each) => each.cause) ?? cause,
-    suspects: agreed(all, (each) => each.suspects) ?? [],
     advice: agreed(all, (each) => each.advice) ?? [],
     notes: agreed(all, (each) => each.notes) ?? [],
   };
 }
 
 /** Keeps what the instruction itself says, and makes the cause a suspect. */
-function demoted({ instruction, access, cause, suspects }: Diagnosis): Diagnosis {
-  const doubt = "an earlier launch of the kernel could not be re-executed, and may have faulted first";
+function demoted({ instruction, access, cause }: Diagnosis): Diagnosis {
   return {
     instruction,
     access: access && { kind: access.kind, bytes: access.bytes, space: access.space },
-    suspects: cause ? [`Possibly because ${cause.text} (${doubt}).`] : suspects,
+    cause: cause && isProven(cause) ? decided(cause, "earlier-launch") : cause,
     advice: [],
     notes: [],
   };
@@ -81,7 +80,8 @@ export function amongRivals(
   for (const launches of rivals) {
     if (faulting.length === MOST_FAULTING_RIVALS || timeLeft() <= 0) break;
     const diagnosed = diagnoseOne(resolveLaunch(inputs, launch, launches));
-    if (diagnosed.diagnosis.faultingLanes || diagnosed.diagnosis.suspects.length > 0) faulting.push(diagnosed);
+    const { faultingLanes, cause } = diagnosed.diagnosis;
+    if (faultingLanes || (cause && !isProven(cause))) faulting.push(diagnosed);
     else if (diagnosed.diagnosis.ranClean) for (const each of launches) cleared.add(each);
     else if (faulting.length === 0) isInDoubt = true;
   }
@@ -130,7 +130,7 @@ export function diagnoseLaunch(inputs: FaultInputs, fault: Fault): LaunchDiagnos
     const budget = Math.max(timeLeft(), LEAST_BUDGET_MS);
     return {
       launch,
-      diagnosis: site ? withStackOverflow(fault, diagnose(site, budget)) : { suspects: [], advice: [], notes: [] },
+      diagnosis: site ? withStackOverflow(fault, diagnose(site, budget)) : { advice: [], notes: [] },
     };
   };
   const launch = faultedLaunch(inputs, fault);

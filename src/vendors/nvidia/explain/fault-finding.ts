@@ -9,6 +9,7 @@ import type { Launch } from "../../../execution/record.js";
 import type { KernelFinding } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
 import { explainAssert } from "../../../frameworks/pytorch/asserts.js";
+import { type Cause, isProven, suspected } from "../../../model/cause.js";
 import type { Fact, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import type { Warp } from "../../../model/kernel.js";
@@ -103,13 +104,15 @@ function gapNotes({ core, record }: CoreInputs, fault: Fault, { launch }: Launch
 }
 
 /** Where an imprecise exception left the warp: near the fault, but no proof of it. */
-function nearbySuspects(inputs: FaultInputs, { device, pc, resident }: Fault): string[] {
+function nearbySuspects(inputs: FaultInputs, { device, pc, resident }: Fault): Cause[] {
   const place = pc === undefined && resident && placeText(framesAt(inputs, device, resident.stopped[0].pc)[0] ?? {});
-  return place
-    ? [
-        `The GPU did not record the faulting instruction. It may be shortly before \`${place}\`, where the warp stopped.`,
-      ]
-    : [];
+  return suspected(!!place && { kind: "imprecise-pc", place });
+}
+
+/** What a framework's assert means comes first if it names the element, and otherwise gives way to a proof. */
+function causesOf(diagnosed: Cause | undefined, meant: Cause | undefined): Cause[] {
+  const all = meant?.element?.value !== undefined ? [meant] : isProven(diagnosed) ? [diagnosed] : [meant, diagnosed];
+  return all.filter((cause) => cause !== undefined);
 }
 
 /** `faults` has the best-documented fault first. */
@@ -148,15 +151,14 @@ export function faultFinding(inputs: CoreInputs, faults: [Fault, ...Fault[]]): K
     thread: diagnosis.thread ?? faulting?.thread,
     stack: shownStack.length > 0 ? shownStack : undefined,
     access: diagnosis.access,
-    cause: (meaning?.cause?.element && meaning.cause) ?? diagnosis.cause ?? meaning?.cause,
-    warp: warpOf(fault, diagnosis, faulting),
-    facts: exceptionFacts(faults, exception),
-    tables: resident && shown && attempt(inputs, () => threadTables(resident, shown)),
-    suspects: [
-      ...(meaning?.cause?.element ? [] : diagnosis.suspects),
+    causes: [
+      ...causesOf(diagnosis.cause, meaning?.cause),
       ...nearbySuspects(inputs, fault),
       ...launchSuspects(launch, likeliest),
     ],
+    warp: warpOf(fault, diagnosis, faulting),
+    facts: exceptionFacts(faults, exception),
+    tables: resident && shown && attempt(inputs, () => threadTables(resident, shown)),
     advice: [
       ...(meaning?.advice ?? diagnosis.advice),
       ...(exception.advice ? [exception.advice] : []),

@@ -4,6 +4,7 @@ import { launchSuspects, nameInText } from "../../../execution/describe.js";
 import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
 import type { KernelFinding } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
+import { type Cause, suspected } from "../../../model/cause.js";
 import type { Dim3, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { isCollectiveKernel } from "../../../model/kernel.js";
@@ -47,13 +48,12 @@ function awaitedBlock(groups: WarpGroup[]): Dim3 | undefined {
 }
 
 /** Among many blocks that all run, one that is alone in its place is likely the one that they wait for. */
-function oddBlockSuspects(groups: WarpGroup[]): string[] {
+function oddBlockSuspects(groups: WarpGroup[]): Cause[] {
   const running = groups.filter(({ atBarrier }) => !atBarrier);
   const common = running.filter(({ blocks }) => blocks.size > 1);
   const odd = blocksIn(running).filter((block) => !common.some(({ blocks }) => blocks.has(block.join())));
   const [block] = odd;
-  if (!block || odd.length > 1 || common.length === 0) return [];
-  return [`Block ${blockText(block)} runs where no other does, so the others may be waiting for it.`];
+  return suspected(block && odd.length === 1 && common.length > 0 && { kind: "awaited-block", block });
 }
 
 function stateText(groups: WarpGroup[], block: Dim3 | undefined): string {
@@ -115,7 +115,7 @@ export function hangFinding(inputs: CoreInputs): KernelFinding<Cubin> | undefine
     stack: stack.length > 0 ? stack : undefined,
     facts: others.length > 0 ? [{ label: "also running", value: alsoRunning.join(", "), share: "symbols" }] : undefined,
     tables: groups.length > 0 ? [warpGroupTable(groups)] : undefined,
-    suspects: [...(block ? [] : oddBlockSuspects(groups)), ...launchSuspects(launch)],
+    causes: [...(block ? [] : oddBlockSuspects(groups)), ...launchSuspects(launch)],
     advice: [...adviceFor(running, groups), ...(stack[0]?.file ? [] : lineInformationAdvice(inputs, launch, stack))],
   });
   return { finding, launch };

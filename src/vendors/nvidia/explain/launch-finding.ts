@@ -1,6 +1,6 @@
 /** The finding of a scene with no core: the fault is one of the launches that nothing has cleared. */
 
-import { kernelFields, launchSuspects, nameInText, placeText } from "../../../execution/describe.js";
+import { briefName, kernelFields, launchSuspects, nameInText, placeText } from "../../../execution/describe.js";
 import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
 import { UNKNOWN_KERNEL } from "../../../execution/launches.js";
 import { agreedSymbol, matchLaunches } from "../../../execution/matching.js";
@@ -9,9 +9,11 @@ import { type KernelFinding, resolveLaunch } from "../../../execution/resolved-l
 import { bareName, functionName } from "../../../formats/demangle.js";
 import { explainAssert } from "../../../frameworks/pytorch/asserts.js";
 import { kernelOfLambdaIn } from "../../../frameworks/pytorch/kernels.js";
+import { type Cause, suspected } from "../../../model/cause.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
 import type { Category, Finding } from "../../../model/report.js";
+import { uniqueBy } from "../../../util/lists.js";
 import { plural } from "../../../util/units.js";
 import type { Cubin } from "../isa/cubin.js";
 import { CUDA_ERRORS } from "../log-rules/error-table.js";
@@ -52,25 +54,30 @@ function candidatesOf(
   return named.length > 0 ? { launches: named, complete: true } : { launches: open, complete };
 }
 
-function kernelSuspects(launches: Launch[]): string[] {
-  const texts = launches.map((launch) => {
-    const place = placeText(userFrame(launch.stack) ?? {});
-    const kernel =
-      launch.symbol === UNKNOWN_KERNEL ? "a kernel that the probe could not see" : nameInText(launch.symbol);
-    return place ? `${kernel}, launched from \`${place}\`` : kernel;
-  });
-  const distinct = [...new Set(texts)];
-  const more = distinct.length - MAX_SUSPECTS;
-  return [
-    ...distinct.slice(0, MAX_SUSPECTS).map((text) => `It may be ${text}.`),
-    ...(more > 0 ? [`It may be any of ${plural(more, "later kernel")}.`] : []),
-  ];
+/** The first few kernels, each with the line that launched it, and how many more there are. */
+function kernelsOf(launches: Launch[]): { shown: { kernel?: string; place?: string }[]; more: number } {
+  const all = launches.map(({ symbol, stack }) => ({
+    kernel: symbol === UNKNOWN_KERNEL ? undefined : briefName(symbol),
+    place: placeText(userFrame(stack) ?? {}),
+  }));
+  const distinct = uniqueBy(all, (each) => JSON.stringify(each));
+  return { shown: distinct.slice(0, MAX_SUSPECTS), more: distinct.length - MAX_SUSPECTS };
+}
+
+function kernelSuspects(launches: Launch[]): Cause[] {
+  const { shown, more } = kernelsOf(launches);
+  const kernels = shown.map((each) => ({ kind: "unfinished-kernel" as const, ...each }));
+  return suspected(...kernels, more > 0 && { kind: "later-kernels", count: more });
 }
 
 /** A dump that stalled, or an error that several faults give, still says that some kernel failed. */
 function unexplainedNotes({ launches }: ExecutionRecord): string[] {
-  const suspects = kernelSuspects(matchLaunches(launches, {}));
-  return suspects.length > 0 ? [["A kernel faulted, and the driver did not say how.", ...suspects].join(" ")] : [];
+  const { shown, more } = kernelsOf(matchLaunches(launches, {}));
+  const guesses = shown.map(({ kernel, place }) => {
+    return ` It may be ${kernel ? `\`${kernel}\`` : "a kernel that the probe could not see"}${place ? `, launched from \`${place}\`` : ""}.`;
+  });
+  if (more > 0) guesses.push(` It may be any of ${plural(more, "later kernel")}.`);
+  return shown.length > 0 ? [`A kernel faulted, and the driver did not say how.${guesses.join("")}`] : [];
 }
 
 function someKernelOf(launches: Launch[], complete: boolean): string {
@@ -107,8 +114,10 @@ export function launchFinding(inputs: FaultInputs, record: ExecutionRecord): Ker
     signature: printed?.signature ?? signatureOf("nvidia", category, symbol && functionName(symbol)),
     basis: "launches",
     ...kernelFields(inputs, launch),
-    cause: meaning?.cause,
-    suspects: launch ? launchSuspects(launch) : kernelSuspects(launches),
+    causes: [
+      ...(meaning?.cause ? [meaning.cause] : []),
+      ...(launch ? launchSuspects(launch) : kernelSuspects(launches)),
+    ],
     advice: launch ? meaning?.advice : [`To tell which, run it again ${record.dumpBegan ? WITHOUT_DUMP : WITH_DUMP}.`],
   });
   return { finding, launch };

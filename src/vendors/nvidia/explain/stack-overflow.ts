@@ -1,3 +1,4 @@
+import { decided } from "../../../model/cause.js";
 import { sole } from "../../../util/lists.js";
 import { STACK_ADVICE } from "../dump/exceptions.js";
 import type { Fault } from "../dump/fault.js";
@@ -21,7 +22,7 @@ export function withStackOverflow(fault: Fault, diagnosis: Diagnosis): Diagnosis
     phrase: "overflowed its stack",
     thread: sole(lanes)?.thread,
     faultingLanes: lanes.length > 0 ? lanes.map(({ id }) => id) : undefined,
-    cause: { kind: "stack-overflow", text: "the function's frame lies past the end of the thread's stack" },
+    cause: decided({ kind: "stack-overflow" }),
     advice: [STACK_ADVICE],
   };
 }

@@ -1,6 +1,6 @@
 /** Advice that several of NVIDIA's rules give. */
-export const RECORD_A_SCENE =
-  "Run it again as `faultscene run -- COMMAND` to get the kernel, line, thread and tensor from the next fault.";
+import { RECORDING_ADVICE } from "../../../model/advice.js";
+export const RECORD_A_SCENE = RECORDING_ADVICE.nvidia;
 
 export const REPORTED_LATE =
   "Kernels run asynchronously, so the traceback shows the next call that checked for errors, not the one that launched the faulting kernel (unless CUDA_LAUNCH_BLOCKING=1 was set).";

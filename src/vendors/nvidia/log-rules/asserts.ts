@@ -1,7 +1,9 @@
 /** A failed `assert` in device code: one line for each thread, often thousands. */
+
 import { parseDeclaration } from "../../../formats/demangle.js";
 import { dim3From } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Claim, decided } from "../../../model/cause.js";
 import { signatureOf } from "../../../model/finding.js";
 import * as say from "./advice.js";
 
@@ -12,33 +14,13 @@ const THREAD = String.raw`block: \[(?<block>[\d, ]+)\], thread: \[(?<thread>[\d,
 const NAMELESS = /^(?:unknown|<module>|_call_with_frames_removed)$|operator ?\(\)|lambda/;
 
 /** What PyTorch's best-known assertions mean. */
-const MEANINGS: [RegExp, string, string][] = [
-  [
-    /(?:t|target) (?:>= 0 && \w+ )?< n_classes/,
-    "bad-index",
-    "a target label is negative, or not below the number of classes",
-  ],
-  [
-    /srcIndex < srcSelectDimSize|ind < ind_dim_size/,
-    "bad-index",
-    "an index is outside the table that it selects from, as with a token or position beyond an embedding's rows",
-  ],
-  [
-    /index out of (?:bounds|range)|dstIndex < dstAddDimSize|indexValue >= 0/,
-    "bad-index",
-    "an index tensor holds a value outside the dimension that it indexes",
-  ],
-  [
-    /input_val >= zero|\*?input >= 0\.? && \*?input <= 1/,
-    "bad-value",
-    "an input of binary cross-entropy is NaN, or outside 0 to 1",
-  ],
-  [/target_val >= zero/, "bad-value", "a target of binary cross-entropy is NaN, or outside 0 to 1"],
-  [
-    /probability tensor contains|!isnan\(val\)|val >= zero|sum > accZero/,
-    "bad-value",
-    "the probabilities to sample from hold NaN, infinity or a negative value",
-  ],
+const MEANINGS: [RegExp, Claim][] = [
+  [/(?:t|target) (?:>= 0 && \w+ )?< n_classes/, { kind: "bad-index", input: "label" }],
+  [/srcIndex < srcSelectDimSize|ind < ind_dim_size/, { kind: "bad-index", input: "row" }],
+  [/index out of (?:bounds|range)|dstIndex < dstAddDimSize|indexValue >= 0/, { kind: "bad-index", input: "index" }],
+  [/input_val >= zero|\*?input >= 0\.? && \*?input <= 1/, { kind: "bad-value", input: "bce-input" }],
+  [/target_val >= zero/, { kind: "bad-value", input: "bce-target" }],
+  [/probability tensor contains|!isnan\(val\)|val >= zero|sum > accZero/, { kind: "bad-value", input: "probability" }],
 ];
 
 export const assertRules: LogRule[] = [
@@ -109,7 +91,7 @@ function describeAssert({ groups }: LogMatch): Description | undefined {
   const declared = parseDeclaration(groups.function?.replace(/ \[with .*/, "") ?? "").name;
   const name = declared && !NAMELESS.test(groups.function?.replace(/[(<].*lambda.*/, "") ?? "") ? declared : undefined;
   const hasPlace = file !== "unknown" && !file.startsWith("<");
-  const [, kind, text] = MEANINGS.find(([pattern]) => pattern.test(condition)) ?? [];
+  const [, meaning] = MEANINGS.find(([pattern]) => pattern.test(condition)) ?? [];
   return {
     summary: `assertion \`${condition.replaceAll("`", "'")}\` failed in ${name ? `\`${name}\`` : "a kernel"}`,
     // Not by the file: its name is what ranks that print at once cut most often, and a generated one's changes.
@@ -118,6 +100,6 @@ function describeAssert({ groups }: LogMatch): Description | undefined {
     block: dim3From(groups.block),
     thread: dim3From(groups.thread),
     stack: hasPlace ? [{ ...(name && { function: name }), file, line: Number(line) }] : undefined,
-    cause: kind && text ? { kind, text } : undefined,
+    causes: meaning && [decided(meaning)],
   };
 }

@@ -1,7 +1,9 @@
 /** A CUDA error by its text or its name, in whatever words PyTorch, JAX, CuPy, llama.cpp or a macro wrapped it. */
+
 import { groupsIn, isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { noticedAt, raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { hint } from "../../../model/cause.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import { whereCaught } from "./caught.js";
@@ -107,7 +109,7 @@ function describeError(error: CudaError, match: LogMatch): Description | undefin
       ...(late ? noticedAt(before) : []),
     ],
     evidence: quote(match, ...whereCaught(match)),
-    suspects: error.suspect ? [error.suspect] : [],
+    causes: hint(error.suspect),
   };
 }
 

@@ -1,7 +1,9 @@
 /** Status codes of cuBLAS, cuDNN and their kin. Most only pass on an earlier failure, so they give way to any other. */
+
 import { isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { noticedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
+import { hint } from "../../../model/cause.js";
 import type { Category } from "../../../model/report.js";
 import * as say from "./advice.js";
 import { whereCaught } from "./caught.js";
@@ -137,6 +139,6 @@ function describeStatus(status: Status, match: LogMatch): Description | undefine
     advice,
     evidence,
     facts: noticedAt(before),
-    suspects: suspect ? [suspect] : [],
+    causes: hint(suspect),
   };
 }

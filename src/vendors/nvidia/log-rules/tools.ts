@@ -1,7 +1,9 @@
 /** What compute-sanitizer, cuda-gdb and the driver's core dump say of a fault. */
+
 import { demangle, parseDeclaration } from "../../../formats/demangle.js";
 import { dim3From, groupsIn, quote } from "../../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
+import { hint } from "../../../model/cause.js";
 import type { Frame } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
@@ -90,7 +92,7 @@ export const toolRules: LogRule[] = [
     ],
     source: `${GDB_MANUAL}, GPU core dump support`,
     describe: () => ({
-      suspects: ["Most often a bad address. An assert, a trap and a dump on request print the same line."],
+      causes: hint("Most often a bad address. An assert, a trap and a dump on request print the same line."),
     }),
   },
   {

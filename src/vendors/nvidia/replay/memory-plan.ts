@@ -4,6 +4,7 @@ import { pointerWords } from "../../../execution/pointers.js";
 import type { Region } from "../../../execution/record.js";
 import { argumentBytes, type ResolvedLaunch } from "../../../execution/resolved-launch.js";
 import { headOf } from "../../../formats/bytes.js";
+import { isProven } from "../../../model/cause.js";
 import type { Finding } from "../../../model/report.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
 import { formatBytes, hex } from "../../../util/units.js";
@@ -70,7 +71,8 @@ export function planMemory(scene: Scene, launch: ResolvedLaunch, finding: Findin
   const regions = reachableRegions(launch);
   // Structs and buffers hold many addresses of the host, in padding and unused fields, that the kernel never follows.
   const isFollowed = (region: Region) =>
-    finding.cause?.kind === "host-pointer" && contains(spanOf(region), BigInt(finding.access?.address ?? region.start));
+    finding.causes?.find(isProven)?.kind === "host-pointer" &&
+    contains(spanOf(region), BigInt(finding.access?.address ?? region.start));
   const isWorthNoting = ([region]: [Region, string]) => region.buffer.state !== "host" || isFollowed(region);
   const all = [...regions.keys()];
   const mapped = all.filter(wasMapped);

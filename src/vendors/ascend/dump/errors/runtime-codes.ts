@@ -1,4 +1,5 @@
 /** The codes that CANN's calls return, from `rt_error_codes.h`, `acl_base.h` and the operator library. */
+import { RECORDING_ADVICE } from "../../../../model/advice.js";
 import type { Category } from "../../../../model/report.js";
 
 export interface RuntimeCode {
@@ -12,8 +13,7 @@ export interface RuntimeCode {
   waiting?: boolean;
 }
 
-export const RECORD =
-  "Run it again under `faultscene run -- COMMAND`, which saves the failing kernel's error registers and inputs.";
+export const RECORD = RECORDING_ADVICE.ascend;
 export const READ_PLOGS =
   "The reason is in the process's plog: give its folder to `faultscene explain` (`~/ascend/log`, unless ASCEND_PROCESS_LOG_PATH or ASCEND_WORK_PATH is set).";
 export const CHECK_HEALTH =

@@ -1,9 +1,9 @@
 /** One lane's address, taken apart. */
-import { formatBytes, plural } from "../../../../util/units.js";
+import type { Extent } from "../../../../model/operands.js";
 import { keyOf, wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue } from "../../isa/emulator/value.js";
 import type { Context } from "./context.js";
-import { dtypeAt, labelOf } from "./element.js";
+import { dtypeAt, nameOf } from "./element.js";
 import { Formula } from "./formula.js";
 import { type Fit, fitOf } from "./overflow.js";
 import { isPooled, type Pointer, pointerOf } from "./pointer.js";
@@ -64,30 +64,27 @@ export const isTriton = ({ context }: AddressExpression): boolean => context.sit
 export const isInValidRange = ({ validRange }: AddressExpression, offset: bigint): boolean =>
   offset >= validRange.least && offset < validRange.limit;
 
-/** "`cache` has 16 rows". `step` is how many bytes one more of the index moves the address. */
-export function extentText(
+/** The buffer's size in the measure that suits an index, of which one more moves the address by `step` bytes. */
+export function extentOf(
   { context, pointer, space, validRange }: AddressExpression,
   step?: bigint,
-): string | undefined {
+): Extent | undefined {
   const { sharedBytes } = context.site;
-  if (space === "shared" && sharedBytes)
-    return `the block has ${formatBytes(Math.max(0, sharedBytes - context.sharedStart))} of shared memory`;
+  if (space === "shared" && sharedBytes) return { shared: true, bytes: Math.max(0, sharedBytes - context.sharedStart) };
   if (!pointer?.region) return undefined;
-  const [{ bytes, bounds, buffer }, label, dtype] = [
+  const [{ bytes, bounds, buffer }, name, dtype] = [
     pointer.region,
-    labelOf(context, pointer),
+    nameOf(context, pointer),
     dtypeAt(context, pointer),
   ];
   const [rows = 0, ...row] = buffer.shape ?? [];
   if (dtype && row.length > 0) {
     const rowBytes = (buffer.strides?.[0] ?? row.reduce((product, size) => product * size)) * dtype.bytes;
-    return Number(step) === rowBytes
-      ? `${label} has ${plural(rows, "row")}`
-      : `${label} has shape [${buffer.shape?.join(", ")}]`;
+    return Number(step) === rowBytes ? { ...name, rows } : { ...name, shape: buffer.shape };
   }
-  if (isPooled(context, pointer)) return `${label} has at most ${formatBytes(validRange.limit)}`;
-  if (bounds === "block") return `${label} has at most ${formatBytes(bytes)}`;
+  if (isPooled(context, pointer)) return { ...name, bytes: Number(validRange.limit), atMost: true };
+  if (bounds === "block") return { ...name, bytes, atMost: true };
   const hasRows = step !== undefined && step > BigInt(dtype?.bytes ?? 16) && bytes % Number(step) === 0;
-  if (hasRows) return `${label} has ${plural(bytes / Number(step), "row")} of ${formatBytes(step)}`;
-  return `${label} has ${dtype ? plural(Math.floor(bytes / dtype.bytes), "element") : formatBytes(bytes)}`;
+  if (hasRows) return { ...name, rows: bytes / Number(step), rowBytes: Number(step) };
+  return dtype ? { ...name, elements: Math.floor(bytes / dtype.bytes) } : { ...name, bytes };
 }

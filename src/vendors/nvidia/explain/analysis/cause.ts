@@ -1,24 +1,27 @@
 /** Says why an address is bad. */
+
+import { type Claim, type Doubt, decided } from "../../../../model/cause.js";
+import type { ChainStep } from "../../../../model/operands.js";
 import { plural } from "../../../../util/units.js";
 import { ancestorsOf, keyOf, wordOf } from "../../isa/emulator/provenance.js";
 import { hasLane, type LaneValue } from "../../isa/emulator/value.js";
 import {
   type AddressExpression,
   addressExpressionOf,
-  extentText,
+  extentOf,
   isInValidRange,
   isTriton,
 } from "./address-expression.js";
 import { type Culprit, culpritsBy, culpritsByTrial, onlyCulprit } from "./blame.js";
-import { type Chain, chainFrom, elementStep, expressionOf, lineOf } from "./chain.js";
+import { chainFrom, elementStep, expressionOf, lineOf } from "./chain.js";
 import type { Context } from "./context.js";
 import { loopBound } from "./decisions.js";
-import { labelOf } from "./element.js";
+import { nameOf } from "./element.js";
 import { overrunCause } from "./overrun.js";
 import { pointerOf, pointersInto } from "./pointer.js";
 import { pointerCause } from "./pointer-cause.js";
-import { type Reason, reasonFrom, sentences } from "./reason.js";
 import type { LaneAccess } from "./resident.js";
+import type { AdvisedCause } from "./site.js";
 import { alignmentOf, chipBounds, isInside } from "./validity.js";
 
 /** How many loads back an overrun is followed. */
@@ -31,19 +34,13 @@ function chainOf(
   expression: AddressExpression,
   { load, element, leaf }: Culprit,
   wrap?: { laneValue: LaneValue; kept: bigint },
-): Chain {
+): ChainStep[] {
   if (expression.fit.kind === "unexplained")
     return [elementStep(expression, load, element), ...chainFrom(expression, [])];
-  const derived =
+  const derived: ChainStep[] =
     keyOf(leaf) === keyOf(load)
       ? []
-      : [
-          {
-            text: "index made from it",
-            value: String(expression.formula.valueOf(leaf)),
-            line: lineOf(expression, leaf),
-          },
-        ];
+      : [{ step: "index", value: String(expression.formula.valueOf(leaf)), line: lineOf(expression, leaf) }];
   return [elementStep(expression, load, element), ...derived, ...chainFrom(expression, [leaf], wrap)];
 }
 
@@ -67,15 +64,23 @@ function isStrideTooLong(expression: AddressExpression, { leaf, load }: Culprit)
   return isUsedAsLoaded && exceedsRange(formula.stepOf(leaf)) && !exceedsRange(formula.valueOf(leaf));
 }
 
-function badIndex(expression: AddressExpression, culprit: Culprit): Reason {
-  const { label, value } = culprit.element;
-  const step = expression.fit.kind === "unexplained" ? undefined : expression.formula.stepOf(culprit.leaf);
-  const text = sentences(`${label} is ${value}`, extentText(expression, step));
-  const reason = reasonFrom("bad-index", text, CHECK_THE_SOURCE, culprit.element, chainOf(expression, culprit));
-  return { ...reason, unproven: liesInAnotherArgument(expression, culprit) || isStrideTooLong(expression, culprit) };
+function badIndex(expression: AddressExpression, culprit: Culprit, doubt?: Doubt): AdvisedCause {
+  const { element, leaf } = culprit;
+  const extent = extentOf(
+    expression,
+    expression.fit.kind === "unexplained" ? undefined : expression.formula.stepOf(leaf),
+  );
+  const claim: Claim = { kind: "bad-index", element: element.operand, extent, chain: chainOf(expression, culprit) };
+  if (liesInAnotherArgument(expression, culprit)) doubt ??= "pooled-buffer";
+  if (isStrideTooLong(expression, culprit)) doubt ??= "long-stride";
+  return { cause: decided(claim, doubt), advice: CHECK_THE_SOURCE, element };
 }
 
-function overflow(expression: AddressExpression, wrap: { laneValue: LaneValue; kept: bigint }): Reason {
+function overflow(
+  expression: AddressExpression,
+  wrap: { laneValue: LaneValue; kept: bigint },
+  doubt: Doubt | false,
+): AdvisedCause {
   const { formula } = expression;
   const feeding = new Set(ancestorsOf([wrap.laneValue]).map(keyOf));
   const fed = { ...expression, indices: expression.indices.filter((leaf) => feeding.has(keyOf(leaf))) };
@@ -84,49 +89,49 @@ function overflow(expression: AddressExpression, wrap: { laneValue: LaneValue; k
     culpritsBy(fed, (share) => share >= 2n ** 30n || share <= -(2n ** 30n)),
   );
   const line = lineOf(expression, wrap.laneValue);
-  const wrapped = `${expressionOf(expression, wrap.laneValue)} is ${formula.valueOf(wrap.laneValue)}, which wraps to ${wrap.kept} in 32 bits`;
-  const text = culprit ? `${culprit.element.label} is ${culprit.element.value}, and ${wrapped}` : wrapped;
   const cast = isTriton(expression) ? "`index.to(tl.int64) * stride`" : "`(int64_t)index * stride`";
   const advice = `Compute the offset${line ? ` on line ${line}` : ""} in 64 bits, by casting before the arithmetic: ${cast}.`;
-  const chain = culprit ? chainOf(expression, culprit, wrap) : chainFrom(expression, fed.indices, wrap);
-  return reasonFrom("int32-overflow", text, advice, culprit?.element, chain);
+  const claim: Claim = {
+    kind: "int32-overflow",
+    element: culprit?.element.operand,
+    terms: expressionOf(expression, wrap.laneValue),
+    value: String(formula.valueOf(wrap.laneValue)),
+    wrapped: String(wrap.kept),
+    chain: culprit ? chainOf(expression, culprit, wrap) : chainFrom(expression, fed.indices, wrap),
+  };
+  return { cause: decided(claim, doubt), advice, element: culprit?.element };
 }
 
-function misalignment(expression: AddressExpression): Reason | undefined {
+function misalignment(expression: AddressExpression): AdvisedCause | undefined {
   const { context, formula, pointer } = expression;
   const width = BigInt(alignmentOf(formula.access));
-  const { kind } = formula.access.use;
-  const needs = `${kind === "atomic" ? "an" : "a"} ${kind} of ${plural(width, "byte")} needs a multiple of ${width}`;
+  const name = pointer?.value === undefined ? undefined : nameOf(context, pointer);
+  const common = {
+    kind: "misaligned-offset",
+    access: formula.access.use.kind,
+    alignment: Number(width),
+    pointer: name,
+  } as const;
   const advice = `Keep the offset a multiple of ${plural(width, "byte")}, or use narrower accesses${isTriton(expression) ? "; check any `tl.multiple_of` hint" : ""}.`;
   if (pointer?.value !== undefined && pointer.value % width !== 0n) {
-    const text = `${labelOf(context, pointer)} starts ${plural(pointer.value % width, "byte")} past a boundary, and ${needs}`;
-    return reasonFrom(
-      "misaligned-offset",
-      text,
-      "Pass an aligned pointer: a slice or a view may not be one. Or use narrower accesses.",
-    );
+    return {
+      cause: decided({ ...common, bytes: Number(pointer.value % width) }),
+      advice: "Pass an aligned pointer: a slice or a view may not be one. Or use narrower accesses.",
+    };
   }
   const culprit = onlyCulprit(
     expression,
     culpritsBy(expression, (share) => share % width !== 0n),
   );
   const offset = formula.access.exactAddress(formula.lane) - (pointer?.value ?? 0n);
-  const where =
-    pointer?.value === undefined
-      ? `the address is ${offset % width} past a boundary`
-      : `the offset into ${labelOf(context, pointer)} is ${plural(offset, "byte")}`;
-  const text = `${culprit ? `${culprit.element.label} is ${culprit.element.value}, so ` : ""}${where}; ${needs}`;
-  return reasonFrom(
-    "misaligned-offset",
-    text,
-    advice,
-    culprit?.element,
-    culprit ? chainOf(expression, culprit) : chainFrom(expression, expression.indices),
-  );
+  const where = name ? { value: String(offset) } : { bytes: Number(offset % width) };
+  const chain = culprit ? chainOf(expression, culprit) : chainFrom(expression, expression.indices);
+  const element = culprit?.element;
+  return { cause: decided({ ...common, ...where, element: element?.operand, chain }), advice, element };
 }
 
 /** An index that was itself read from outside its buffer is garbage, and the earlier read is the bug. */
-function earlierOverrun({ context, formula }: AddressExpression, depth: number): Reason | undefined {
+function earlierOverrun({ context, formula }: AddressExpression, depth: number): AdvisedCause | undefined {
   const loads = formula.sources.flatMap(({ value: { origin }, lane }) =>
     origin.kind === "loaded" ? [{ access: origin.access, lane }] : [],
   );
@@ -139,18 +144,25 @@ function earlierOverrun({ context, formula }: AddressExpression, depth: number):
 }
 
 /** A loop's bound is at fault only if the loop began inside the buffer. */
-function runawayLoop(expression: AddressExpression): Reason | undefined {
+function runawayLoop(expression: AddressExpression): AdvisedCause | undefined {
   const { formula, pointer } = expression;
   const bound = loopBound(expression);
   if (!bound) return undefined;
   const { load, element } = bound;
-  const text = sentences(`${element.label} is ${element.value} and bounds the loop`, extentText(expression));
-  const chain = [elementStep(expression, load, element), ...chainFrom(expression, [])];
   const { first } = formula.access;
   const beganInside =
     hasLane(first.known, formula.lane) &&
     isInValidRange(expression, first.exactAddress(formula.lane) - (pointer?.value ?? 0n));
-  return { ...reasonFrom("bad-index", text, CHECK_THE_SOURCE, element, chain), unproven: !beganInside };
+  if (!beganInside) return undefined;
+  const chain = [elementStep(expression, load, element), ...chainFrom(expression, [])];
+  const cause = decided({
+    kind: "bad-index",
+    element: element.operand,
+    boundsLoop: true,
+    extent: extentOf(expression),
+    chain,
+  });
+  return { cause, advice: CHECK_THE_SOURCE, element };
 }
 
 /** Whether every word that went into the address is known, and known by its history. */
@@ -176,7 +188,7 @@ function outliersOf(expression: AddressExpression): Culprit[] {
   return culpritsByTrial(expression, (share) => isBad(share) && isInValidRange(expression, offset - share));
 }
 
-function indexCause(expression: AddressExpression): Reason | undefined {
+function indexCause(expression: AddressExpression): AdvisedCause | undefined {
   const { formula, pointer, fit, space } = expression;
   const hasBounds =
     space === "global"
@@ -184,23 +196,23 @@ function indexCause(expression: AddressExpression): Reason | undefined {
       : space === "shared" && expression.context.site.sharedBytes !== undefined;
   const offset = formula.total - (pointer?.value ?? 0n);
   if (fit.kind === "wrapped" && pointer && isInValidRange(expression, offset))
-    return { ...overflow(expression, fit), unproven: !hasBounds };
+    return overflow(expression, fit, !hasBounds && "unknown-size");
   const outliers = outliersOf(expression);
   const culprit = onlyCulprit(expression, outliers);
   if (culprit) return badIndex(expression, culprit);
-  if (outliers[0]) return { ...badIndex(expression, outliers[0]), unproven: true };
-  if (fit.kind === "wrapped" && pointer) return { ...overflow(expression, fit), unproven: !isTraced(expression) };
+  if (outliers[0]) return badIndex(expression, outliers[0], "rival-elements");
+  if (fit.kind === "wrapped" && pointer) return overflow(expression, fit, !isTraced(expression) && "partial-proof");
 
   const isExplained = hasBounds && isTraced(expression) && fit.kind === "exact";
   const runaway = isExplained ? runawayLoop(expression) : undefined;
-  if (runaway && !runaway.unproven) return runaway;
+  if (runaway) return runaway;
   // An element that is in range by itself may still be too large for the rest of the address.
   const [likely] = culpritsBy(expression, (share) => 2n * share * share > offset * offset);
-  if (likely) return { ...badIndex(expression, likely), unproven: true };
+  if (likely) return badIndex(expression, likely, "partial-proof");
   return isExplained ? overrunCause(expression) : undefined;
 }
 
-function boundsCause(expression: AddressExpression, depth: number): Reason | undefined {
+function boundsCause(expression: AddressExpression, depth: number): AdvisedCause | undefined {
   return (
     earlierOverrun(expression, depth) ??
     (expression.pointer && pointerCause(expression.context, expression.pointer)) ??
@@ -208,7 +220,7 @@ function boundsCause(expression: AddressExpression, depth: number): Reason | und
   );
 }
 
-export function causeOf(context: Context, laneAccess: LaneAccess): Reason | undefined {
+export function causeOf(context: Context, laneAccess: LaneAccess): AdvisedCause | undefined {
   const expression = addressExpressionOf(context, laneAccess);
   if (hasLane(laneAccess.access.known, laneAccess.lane))
     return context.site.fault === "misaligned" ? misalignment(expression) : boundsCause(expression, 0);

@@ -1,15 +1,15 @@
-/** Writes out the steps from an index to an address. */
-import type { Cause } from "../../../../model/kernel.js";
+/** Lists the steps from an index to an address. */
+
+import type { ChainStep, Scalar, Terms } from "../../../../model/operands.js";
 import { hex } from "../../../../util/units.js";
 import { keyOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue } from "../../isa/emulator/value.js";
 import type { AddressExpression } from "./address-expression.js";
-import { labelOf } from "./element.js";
-import { type Term, termsOf } from "./formula.js";
+import type { Context } from "./context.js";
+import { nameOf } from "./element.js";
+import { termsOf } from "./formula.js";
 import { parameterOf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
-
-export type Chain = NonNullable<Cause["chain"]>;
 
 const MAX_STEPS = 6;
 
@@ -21,48 +21,53 @@ export function lineOf({ context }: AddressExpression, laneValue: LaneValue): nu
   return pc === undefined ? undefined : context.lineAt(pc);
 }
 
-/** A leaf's name in the source, where it has one. */
-export function sourceName({ context }: AddressExpression, laneValue: LaneValue): string | undefined {
+/** A number, with its name in the source. Unless it is the code's or the launch's own, it may come from a tensor. */
+export function scalarOf(context: Context, laneValue: LaneValue, number: string): Scalar {
   const { origin } = laneValue.value;
   const parameter = parameterOf(context, laneValue);
-  if (parameter) return parameter.name && parameter.bytes <= 8 ? `\`${parameter.name}\`` : undefined;
-  const [, register, axis = ""] = origin.kind === "special" ? (origin.name.match(/^(TID|CTAID)\.(.)$/) ?? []) : [];
-  if (context.site.language === "triton")
-    return register === "CTAID" ? `program_id(${"XYZ".indexOf(axis)})` : undefined;
-  return register && `${register === "TID" ? "threadIdx" : "blockIdx"}.${axis.toLowerCase()}`;
+  if (parameter) return { name: parameter.bytes <= 8 ? parameter.name : undefined, constant: number };
+  if (origin.kind !== "special") return origin.kind === "literal" ? { constant: number } : { value: number };
+  const [, register, axis = ""] = origin.name.match(/^(TID|CTAID)\.(.)$/) ?? [];
+  const inTriton = register === "CTAID" ? `program_id(${"XYZ".indexOf(axis)})` : undefined;
+  const inCuda = register && `${register === "TID" ? "threadIdx" : "blockIdx"}.${axis.toLowerCase()}`;
+  return { builtin: context.site.language === "triton" ? inTriton : inCuda, constant: number };
 }
 
-function operandText(expression: AddressExpression, laneValue: LaneValue): string {
+function numberAt({ formula, addresses }: AddressExpression, laneValue: LaneValue): string {
+  const value = formula.valueOf(laneValue);
+  return addresses.has(keyOf(laneValue)) ? hex(BigInt.asUintN(64, value)) : String(value);
+}
+
+/** The sum of products that a cell is, less the terms that are always zero. */
+export function expressionOf(expression: AddressExpression, laneValue: LaneValue): Terms {
   const { context, formula, pointer } = expression;
-  if (pointer && keyOf(laneValue) === keyOf(pointer.low)) return labelOf(context, pointer);
-  const [name, value] = [sourceName(expression, laneValue), formula.valueOf(laneValue)];
-  return expression.addresses.has(keyOf(laneValue))
-    ? hex(BigInt.asUintN(64, value))
-    : name
-      ? `${name} (${value})`
-      : String(value);
-}
-
-/** "530000 × `stride` (4096) + 11". */
-export function expressionOf(expression: AddressExpression, laneValue: LaneValue): string {
   const isZero = (factor: LaneValue): boolean =>
-    factor.value.origin.kind === "literal" && expression.formula.valueOf(factor) === 0n;
-  const termText = ({ scale, factors }: Term): string => {
-    const size = scale < 0n ? -scale : scale;
-    return `${scale < 0n ? "-" : "+"} ${[...factors.map((factor) => operandText(expression, factor)), ...(size === 1n && factors.length > 0 ? [] : [size])].join(" × ")}`;
-  };
-  const terms = termsOf(laneValue)?.filter(({ scale, factors }) => scale !== 0n && !factors.some(isZero));
-  return (
-    terms?.map(termText).join(" ").replace(/^\+ /, "").replaceAll("+ -", "- ") ?? operandText(expression, laneValue)
-  );
+    factor.value.origin.kind === "literal" && formula.valueOf(factor) === 0n;
+  const operandOf = (factor: LaneValue): Scalar =>
+    pointer && keyOf(factor) === keyOf(pointer.low)
+      ? nameOf(context, pointer)
+      : scalarOf(context, factor, numberAt(expression, factor));
+  const terms = termsOf(laneValue) ?? [{ scale: 1n, factors: [laneValue] }];
+  return terms
+    .filter(({ scale, factors }) => scale !== 0n && !factors.some(isZero))
+    .map(({ scale, factors }) => {
+      const size = String(scale < 0n ? -scale : scale);
+      // A term with no factors is what a mask took off an index.
+      const scalars = factors.length === 0 ? [{ value: size }] : size === "1" ? [] : [{ constant: size }];
+      return { negative: scale < 0n || undefined, factors: [...factors.map(operandOf), ...scalars] };
+    });
 }
 
-export function elementStep(
-  expression: AddressExpression,
-  laneValue: LaneValue,
-  { label, value }: LoadedElement,
-): Chain[number] {
-  return { text: label, value, line: lineOf(expression, laneValue) };
+export function elementStep(expression: AddressExpression, laneValue: LaneValue, { value }: LoadedElement): ChainStep {
+  return { step: "element", value, line: lineOf(expression, laneValue) };
+}
+
+/** Whether a step is one bare number, and so says no more than its result. */
+function isTrivial({ terms: [term, ...others] = [], value }: ChainStep): boolean {
+  const [factor, ...more] = term && !term.negative && others.length === 0 ? term.factors : [];
+  return (
+    !!factor && more.length === 0 && !factor.name && !factor.builtin && (factor.value ?? factor.constant) === value
+  );
 }
 
 /** The arithmetic from `from` to the address, ending in the access. A long loop is cut to its first and last steps. */
@@ -70,35 +75,26 @@ export function chainFrom(
   expression: AddressExpression,
   from: LaneValue[],
   wrap?: { laneValue: LaneValue; kept: bigint },
-): Chain {
-  const { context, formula, addresses } = expression;
+): ChainStep[] {
+  const { context, formula } = expression;
   const used = new Set(from.flatMap((laneValue) => formula.usersOf(laneValue)));
   const before = formula.laneValues.filter(
     (laneValue) => used.has(laneValue) && (!wrap || laneValue.value.serial < wrap.laneValue.value.serial),
   );
   const shown =
     before.length > MAX_STEPS ? [...before.slice(0, MAX_STEPS / 2), ...before.slice(-MAX_STEPS / 2)] : before;
-  const steps = shown.map((laneValue) => {
-    const value = formula.valueOf(laneValue);
+  const steps = [...shown, ...(wrap ? [wrap.laneValue] : [])].map((laneValue): ChainStep => {
     return {
-      text: expressionOf(expression, laneValue),
-      value: addresses.has(keyOf(laneValue)) ? hex(BigInt.asUintN(64, value)) : String(value),
+      step: "arithmetic",
+      terms: expressionOf(expression, laneValue),
+      value: numberAt(expression, laneValue),
       line: lineOf(expression, laneValue),
     };
   });
-  if (wrap) {
-    const line = lineOf(expression, wrap.laneValue);
-    steps.push({
-      text: expressionOf(expression, wrap.laneValue),
-      value: String(formula.valueOf(wrap.laneValue)),
-      line,
-    });
-    steps.push({ text: "wrapped to 32 bits", value: String(wrap.kept), line });
-  }
+  if (wrap) steps.push({ step: "wrap", value: String(wrap.kept), line: lineOf(expression, wrap.laneValue) });
   const address = hex(formula.access.exactAddress(formula.lane));
-  const arithmetic = steps.filter(({ text, value }) => text !== value && value !== address);
   return [
-    ...arithmetic,
-    { text: `address of the ${formula.access.use.kind}`, value: address, line: context.lineAt(formula.access.step.pc) },
+    ...steps.filter((step) => !isTrivial(step) && step.value !== address),
+    { step: formula.access.use.kind, value: address, line: context.lineAt(formula.access.step.pc) },
   ];
 }

@@ -1,5 +1,6 @@
 /** For an assert or a trap: the element and the bound that sent a thread there. */
 
+import type { Test } from "../../../../model/operands.js";
 import { evaluateLane } from "../../isa/emulator/evaluate.js";
 import { floatOf } from "../../isa/emulator/float.js";
 import type { LoopSkip } from "../../isa/emulator/loops.js";
@@ -16,15 +17,23 @@ import { type Condition, firstLane, hasLane, type LaneValue, TAINT, Value } from
 import type { Path, Warp } from "../../isa/emulator/warp.js";
 import { hasPairs, INSTRUCTION_BYTES } from "../../isa/instruction.js";
 import { elementsAmong } from "./blame.js";
+import { scalarOf } from "./chain.js";
 import { type Context, RUNNING_SHARE } from "./context.js";
 import { elementOf } from "./element.js";
-import { joined, parameterOf } from "./pointer.js";
+import { joined } from "./pointer.js";
 import { agrees, learnFromCore, type Stop, stopsOf } from "./registers.js";
 import { warpIndex } from "./resident.js";
-import type { FailedCheck, WarpState } from "./site.js";
+import type { LoadedElement, WarpState } from "./site.js";
 import { iterationsToCore } from "./skip-limits.js";
 import { type Strategy, tryStrategies } from "./strategies.js";
 
+/** The element that sent a thread to an assert or a trap, and the test that it had to pass. */
+export interface FailedCheck {
+  element: LoadedElement;
+  test?: Test;
+}
+
+const NOT_NEGATIVE: Test = { relation: ">=", bound: { constant: "0" } };
 const MAX_COMPARISONS = 4000;
 
 const OPPOSITE = { "<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "==" } as const;
@@ -136,10 +145,10 @@ function checkOf(context: Context, laneValue: LaneValue): FailedCheck | undefine
   const [relation, bound] = [at === 0 ? needed : MIRRORED[needed], numberOf(other, float)];
   // Compilers test both ends of a range with one unsigned comparison.
   if (/U(32|64)/.test(modifiers.join()) && element.value.startsWith("-") && relation.startsWith("<"))
-    return { element, relation: ">=", bound: "0" };
+    return { element, test: NOT_NEGATIVE };
   if (bound === undefined) return { element };
-  if (!float && relation === ">" && bound === "-1") return { element, relation: ">=", bound: "0" };
-  return { element, relation, bound, boundArgument: parameterOf(context, other[0])?.argument };
+  if (!float && relation === ">" && bound === "-1") return { element, test: NOT_NEGATIVE };
+  return { element, test: { relation, bound: scalarOf(context, other[0], bound) } };
 }
 
 function lastConditions(warp: Warp, own: Condition, lane: number): Condition[] {
@@ -197,7 +206,7 @@ export function failedCheck(context: Context, state: WarpState): FailedCheck | u
   for (const { predicates } of tryStrategies(context, (strategy) => predicatesAt(context, pc, stop, strategy))) {
     const checks = comparisonsBehind(predicates).flatMap((laneValue) => checkOf(context, laneValue) ?? []);
     // A test for a special value, such as an index to ignore, only lets the thread on to the range test.
-    const check = checks.find(({ relation }) => relation && relation !== "==" && relation !== "!=") ?? checks[0];
+    const check = checks.find(({ test }) => test && test.relation !== "==" && test.relation !== "!=") ?? checks[0];
     if (check) return check;
   }
   return undefined;

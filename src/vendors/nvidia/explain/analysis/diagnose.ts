@@ -1,5 +1,5 @@
 /** From a fault's raw facts to its access, thread and cause. docs/causes.md tells how each is proven. */
-
+import { type Doubt, decided, isProven } from "../../../../model/cause.js";
 import { InputError } from "../../../../util/errors.js";
 import { sole } from "../../../../util/lists.js";
 import { isDecodable } from "../../isa/decode/decode.js";
@@ -14,22 +14,20 @@ import { Context, OutOfTime } from "./context.js";
 import { placeOf } from "./place.js";
 import { type Pointer, pointerOf } from "./pointer.js";
 import { isTakenForNull } from "./pointer-cause.js";
-import { type Reason, reasonFrom } from "./reason.js";
 import { type LocatedFault, locateResident, warpIndex } from "./resident.js";
 import { searchGrid } from "./search.js";
-import type { Diagnosis, FaultSite, WarpState } from "./site.js";
-import { CHANGED, mayHaveChanged } from "./stale.js";
+import type { AdvisedCause, Diagnosis, FaultSite, WarpState } from "./site.js";
+import { mayHaveChanged } from "./stale.js";
 
 export const BUDGET_MS = 950;
 
-/** A reason that is in doubt becomes a suspect. */
-function conclusionOf(
-  reason: Reason | undefined,
-  doubt: string | undefined,
-): Pick<Diagnosis, "cause" | "suspects" | "advice"> {
-  if (!reason) return { suspects: [], advice: [] };
-  if (!reason.unproven && !doubt) return { cause: reason.cause, suspects: [], advice: [reason.advice] };
-  return { suspects: [`Possibly because ${reason.cause.text}${doubt ? ` (${doubt})` : ""}.`], advice: [] };
+/** A cause that is in doubt gets no advice, which could mislead. */
+function causeAndAdvice(
+  found: AdvisedCause | undefined,
+  doubt: Doubt | undefined,
+): Pick<Diagnosis, "cause" | "advice"> {
+  const cause = found && doubt ? decided(found.cause, doubt) : found?.cause;
+  return { cause, advice: found && isProven(cause) ? [found.advice] : [] };
 }
 
 /** The pointer of the faulting lane, or failing that the one that all lanes share. */
@@ -84,11 +82,10 @@ function diagnoseAccess(context: Context, use: MemoryUse): Diagnosis {
   const pointer = faultingPointer(context, located);
   const [lane] = lanes;
   const laneAccess = earlierAccess ?? (access && lane !== undefined ? { access, lane } : undefined);
-  const reason = laneAccess && inTime(() => causeOf(context, laneAccess), notes);
+  const found = laneAccess && inTime(() => causeOf(context, laneAccess), notes);
   const reader = !located.isInRegisters && laneAccess?.access.warp;
-  const isStale =
-    reader && reason?.element && mayHaveChanged(context, reader.block.index, reader.index, reason.element);
-  const doubt = located.doubt ?? (isStale ? CHANGED : undefined);
+  const isStale = reader && found?.element && mayHaveChanged(context, reader.block.index, reader.index, found.element);
+  const doubt = located.doubt ?? (isStale ? "buffer-written" : undefined);
 
   // With no registers to say otherwise, a doubt about the cause is one about the thread and the address too.
   const isPlaced = access && lane !== undefined && (!doubt || earlierAccess);
@@ -96,7 +93,7 @@ function diagnoseAccess(context: Context, use: MemoryUse): Diagnosis {
   // The last bit of a reciprocal cannot decide whether an address is wild, but it can move it.
   if (access && access.taint & TAINT.approximate && !located.isInRegisters) {
     place.access = { ...place.access, address: undefined, offset: undefined };
-    if (reason) reason.cause.chain = undefined;
+    if (found) found.cause.chain = undefined;
   }
   return {
     ...place,
@@ -107,7 +104,7 @@ function diagnoseAccess(context: Context, use: MemoryUse): Diagnosis {
         : undefined,
     faultingLanes: isPlaced ? lanes : undefined,
     ranClean: located.ranClean,
-    ...conclusionOf(reason, doubt),
+    ...causeAndAdvice(found, doubt),
     notes: widespread ? [...notes, "Several warps make such an access. The address is that of one of them."] : notes,
   };
 }
@@ -122,7 +119,7 @@ function diagnoseEitherEnd(context: Context, step: Step, source: MemoryUse): Dia
     const diagnosis = diagnoseAccess(context, memory);
     if (diagnosis.faultingLanes) return diagnosis;
   }
-  return { access: { bytes: source.bytes }, suspects: [], advice: [], notes: [] };
+  return { access: { bytes: source.bytes }, advice: [], notes: [] };
 }
 
 function diagnoseStop(context: Context, warp: WarpState): Diagnosis {
@@ -130,25 +127,18 @@ function diagnoseStop(context: Context, warp: WarpState): Diagnosis {
   const thread = context.site.fault === "trap" ? sole(stopped)?.thread : undefined;
   const notes: string[] = [];
   const check = inTime(() => failedCheck(context, warp), notes);
-  if (!check) return { thread, suspects: [], advice: [], notes };
-  const { element, relation, bound, boundArgument } = check;
-  const name = context.site.parameters[boundArgument ?? -1];
-  const limit = name?.name && name.bytes <= 8 ? `\`${name.name}\` (${bound})` : bound;
-  const text = `${element.label} is ${element.value}${relation ? `, and must be ${relation} ${limit}` : ""}`;
-  const isIndex = relation !== "==" && relation !== "!=" && !element.float;
-  const reason = reasonFrom(
-    isIndex ? "bad-index" : "bad-value",
-    text,
-    "Find what wrote that element, or check the values before the launch.",
-    element,
-  );
-  const doubt = mayHaveChanged(context, warp.block, warpIndex(context, warp), element) ? CHANGED : undefined;
-  return { thread, check: doubt ? undefined : check, ...conclusionOf(reason, doubt), notes: [] };
+  if (!check) return { thread, advice: [], notes };
+  const { element, test } = check;
+  const isIndex = test?.relation !== "==" && test?.relation !== "!=" && !element.float;
+  const cause = decided({ kind: isIndex ? "bad-index" : "bad-value", element: element.operand, test });
+  const advice = "Find what wrote that element, or check the values before the launch.";
+  const doubt = mayHaveChanged(context, warp.block, warpIndex(context, warp), element) ? "buffer-written" : undefined;
+  return { thread, ...causeAndAdvice({ cause, advice }, doubt), notes: [] };
 }
 
 function diagnoseFault(context: Context): Diagnosis {
   const { fault, warp } = context.site;
-  const nothing = { suspects: [], advice: [], notes: [] };
+  const nothing = { advice: [], notes: [] };
   if (fault === "assert" || fault === "trap") return warp ? diagnoseStop(context, warp) : nothing;
   const step = context.program.at(context.pc);
   const instruction = step?.instruction;
@@ -156,14 +146,14 @@ function diagnoseFault(context: Context): Diagnosis {
   if (!step || !instruction?.memory || (fault === "other" && instruction.memory.address.space !== "generic"))
     return nothing;
   const diagnosis = diagnoseEitherEnd(context, step, instruction.memory);
-  return fault === "other" && !diagnosis.cause
+  return fault === "other" && !isProven(diagnosis.cause)
     ? nothing
     : { instruction: formatInstruction(instruction), ...diagnosis };
 }
 
 /** Leaves out what it cannot prove, and ends within `budgetMs` on any kernel. */
 export function diagnose(site: FaultSite, budgetMs = BUDGET_MS): Diagnosis {
-  const withNote = (note: string): Diagnosis => ({ suspects: [], advice: [], notes: [note] });
+  const withNote = (note: string): Diagnosis => ({ advice: [], notes: [note] });
   if (!isDecodable(site.sm))
     return withNote(`The machine code of sm_${site.sm} cannot be decoded, so the access is not known.`);
   try {

@@ -3,6 +3,7 @@
 import { pointeeName, scalarType } from "../../../../execution/types.js";
 import { type Dtype, decodeExact, findDtype, formatValue } from "../../../../formats/tensor/dtype.js";
 import { indexAtOffset } from "../../../../formats/tensor/tensor.js";
+import type { Name } from "../../../../model/operands.js";
 import { hex } from "../../../../util/units.js";
 import { wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue } from "../../isa/emulator/value.js";
@@ -22,19 +23,13 @@ export function dtypeAt(context: Context, pointer: Pointer | undefined): Dtype |
   return findDtype(pointer?.region?.buffer.dtype) ?? (pointee === "char" ? undefined : scalarType(pointee));
 }
 
-export function nameOf({ site }: Context, { argument, region }: Pointer): string | undefined {
+/** The best name that a pointer's buffer has. */
+export function nameOf({ site }: Context, { argument, region, field = 0, value }: Pointer): Name {
   const parameter = site.parameters[argument ?? -1];
-  return (parameter?.bytes === 8 ? parameter.name : undefined) ?? region?.buffer.name;
-}
-
-/** "`table`", "argument 0" or "the buffer at 0x…". */
-export function labelOf(context: Context, pointer: Pointer): string {
-  const [name, parameter] = [nameOf(context, pointer), context.site.parameters[pointer.argument ?? -1]];
-  if (name !== undefined) return `\`${name}\``;
-  if (!parameter) return pointer.value === undefined ? "a buffer" : `the buffer at ${hex(pointer.value)}`;
-  const argument = parameter.name ? `\`${parameter.name}\`` : `argument ${pointer.argument}`;
-  if (parameter.bytes === 8) return argument;
-  return pointer.field ? `the buffer at byte ${pointer.field} of ${argument}` : `the buffer in ${argument}`;
+  const name = (parameter?.bytes === 8 ? parameter.name : undefined) ?? region?.buffer.name;
+  if (name !== undefined || parameter?.bytes === 8) return { name, argument };
+  if (parameter) return { name: parameter.name, argument, field };
+  return { address: value === undefined ? undefined : hex(value) };
 }
 
 const greatestCommonDivisor = (a: bigint, b: bigint): bigint =>
@@ -106,19 +101,7 @@ export function elementOf(context: Context, laneValue: LaneValue, usage: Usage):
 
   const position = Math.floor(offset / stride);
   const index = (tensor && indexAtOffset(tensor.buffer, position)) ?? [position];
-  const name = nameOf(context, pointer);
-  const whole =
-    name === undefined
-      ? `element ${index.length === 1 ? index : `[${index.join(", ")}]`} of ${labelOf(context, pointer)}`
-      : `\`${name}[${index.join(", ")}]\``;
-  const label = stride > dtype.bytes ? `the field at byte ${offset % stride} of ${whole}` : whole;
-  return {
-    address,
-    bytes: dtype.bytes,
-    float: dtype.kind === "float",
-    argument: pointer.argument,
-    index,
-    value,
-    label,
-  };
+  const member = stride > dtype.bytes ? offset % stride : undefined;
+  const operand = { ...nameOf(context, pointer), index, member, value };
+  return { address, bytes: dtype.bytes, float: dtype.kind === "float", value, operand };
 }

@@ -1,15 +1,22 @@
 /** Causes in which no loaded element is at fault: the kernel's own indices leave the buffer. */
+
+import { type Claim, decided } from "../../../../model/cause.js";
+import type { Scalar } from "../../../../model/operands.js";
 import { keyOf, wordOf } from "../../isa/emulator/provenance.js";
 import { type LaneValue, TAINT } from "../../isa/emulator/value.js";
-import { type AddressExpression, extentText, isInValidRange, isTriton } from "./address-expression.js";
-import { chainFrom, sourceName } from "./chain.js";
+import { type AddressExpression, extentOf, isInValidRange, isTriton } from "./address-expression.js";
+import { chainFrom, scalarOf } from "./chain.js";
 import { decidersOf, loopsOnData } from "./decisions.js";
 import { dtypeAt } from "./element.js";
 import { isPooled, parameterOf } from "./pointer.js";
-import { type Reason, reasonFrom, sentences } from "./reason.js";
+import type { AdvisedCause } from "./site.js";
+
+function argumentAt({ context }: AddressExpression, laneValue: LaneValue, number: string): Scalar {
+  return { ...scalarOf(context, laneValue, number), argument: parameterOf(context, laneValue)?.argument };
+}
 
 /** The scalar arguments that the access's own conditions, and the latest branches before it, were tested against. */
-function testedArguments(expression: AddressExpression): string[] {
+function testedArguments(expression: AddressExpression): Scalar[] {
   const { access, lane } = expression.formula;
   const emulator = expression.context.emulator();
   const isInLoop = (pc: number): boolean => emulator.flowAt(pc)?.isInLoop(pc) ?? false;
@@ -24,39 +31,35 @@ function testedArguments(expression: AddressExpression): string[] {
   );
   return tested.flatMap((laneValue) => {
     const parameter = parameterOf(expression.context, laneValue);
-    const name = sourceName(expression, laneValue) ?? `argument ${parameter?.argument}`;
-    return parameter && parameter.bytes <= 8 ? [`${name} (${wordOf(laneValue)})`] : [];
+    return parameter && parameter.bytes <= 8 ? argumentAt(expression, laneValue, String(wordOf(laneValue))) : [];
   });
 }
 
-function missingCheck(expression: AddressExpression): Reason {
+function missingCheck(expression: AddressExpression, isSure: boolean): AdvisedCause {
   const { context, formula, pointer, validRange } = expression;
   const offset =
     formula.total - (pointer?.value ?? 0n) - (pointer && isPooled(context, pointer) ? 0n : validRange.least);
-  const size = BigInt(dtypeAt(context, pointer)?.bytes ?? 0);
-  const reached =
-    expression.space !== "global"
-      ? `byte ${formula.total - BigInt(context.sharedStart)}`
-      : size
-        ? `element ${offset / size}`
-        : `byte ${offset}`;
-  const [tested, check] = [testedArguments(expression), isTriton(expression) ? "mask" : "bounds check"];
-  const guard = tested.length > 0 ? `the test against ${tested.join(" and ")} lets it through` : `no ${check} stops it`;
+  const isGlobal = expression.space === "global";
+  const size = BigInt((isGlobal && dtypeAt(context, pointer)?.bytes) || 0);
+  const value = String(isGlobal ? offset / (size || 1n) : formula.total - BigInt(context.sharedStart));
+  const [tested, guard] = [testedArguments(expression), isTriton(expression) ? "mask" : "bounds check"] as const;
   const fix = isTriton(expression)
     ? "Give the load or store a mask: `mask=offsets < size`."
     : "Test the index first: `if (index < size)`.";
-  const advice = `${tested.length > 0 ? `Correct the ${check} or the size that it uses.` : fix} If the kernel is right, the buffer is too small for this launch.`;
-  return reasonFrom(
-    "missing-bounds-check",
-    sentences(`the index reaches ${reached} and ${guard}`, extentText(expression)),
-    advice,
-    undefined,
-    chainFrom(expression, expression.indices),
-  );
+  const advice = `${tested.length > 0 ? `Correct the ${guard} or the size that it uses.` : fix} If the kernel is right, the buffer is too small for this launch.`;
+  const claim: Claim = {
+    kind: "missing-bounds-check",
+    guard,
+    reached: { unit: size ? "element" : "byte", value },
+    scalars: tested,
+    extent: extentOf(expression),
+    chain: chainFrom(expression, expression.indices),
+  };
+  return { cause: decided(claim, !isSure && "partial-proof"), advice };
 }
 
 /** An argument that puts the address out of bounds for the very first thread. */
-function badArgument(expression: AddressExpression): Reason | undefined {
+function badArgument(expression: AddressExpression): AdvisedCause | undefined {
   const { context, formula, pointer, indices } = expression;
   const firstThread = indices
     .filter((leaf) => leaf.value.origin.kind !== "constant")
@@ -74,22 +77,16 @@ function badArgument(expression: AddressExpression): Reason | undefined {
   // A lone argument with a large step is a stride, and the buffer may as well be too short for it.
   const elementBytes = BigInt(dtypeAt(context, pointer)?.bytes ?? formula.access.use.bytes ?? 1);
   if (guilty.length === 1 && guilty.some((leaf) => formula.stepOf(leaf) > elementBytes)) return undefined;
-  const names = guilty.map(
-    (leaf) =>
-      `${sourceName(expression, leaf) ?? `argument ${parameterOf(context, leaf)?.argument}`} is ${formula.valueOf(leaf)}`,
-  );
-  if (names.length === 0) return undefined;
-  return reasonFrom(
-    "bad-index",
-    sentences(names.join(" and "), extentText(expression)),
-    "Check the values that the launch passes.",
-    undefined,
-    chainFrom(expression, guilty),
-  );
+  if (guilty.length === 0) return undefined;
+  const scalars = guilty.map((leaf) => argumentAt(expression, leaf, String(formula.valueOf(leaf))));
+  return {
+    cause: decided({ kind: "bad-index", scalars, extent: extentOf(expression), chain: chainFrom(expression, guilty) }),
+    advice: "Check the values that the launch passes.",
+  };
 }
 
 /** The value that a search starts from, left in place because nothing was found. */
-function sentinel(expression: AddressExpression): Reason | undefined {
+function sentinel(expression: AddressExpression): AdvisedCause | undefined {
   const { formula, pointer } = expression;
   const leaf = formula.leaves.find(
     (laneValue) =>
@@ -97,17 +94,18 @@ function sentinel(expression: AddressExpression): Reason | undefined {
   );
   if (!leaf || !isInValidRange(expression, formula.total - formula.shareOf(leaf) - (pointer?.value ?? 0n)))
     return undefined;
-  const text = sentences(`the index is the kernel's own constant ${wordOf(leaf)}`, extentText(expression));
-  const advice = "Look for a search that found nothing, as one for a maximum does among NaNs.";
-  return reasonFrom("bad-index", text, advice, undefined, chainFrom(expression, [leaf]));
+  const constant = String(wordOf(leaf));
+  return {
+    cause: decided({ kind: "bad-index", constant, extent: extentOf(expression), chain: chainFrom(expression, [leaf]) }),
+    advice: "Look for a search that found nothing, as one for a maximum does among NaNs.",
+  };
 }
 
-export function overrunCause(expression: AddressExpression): Reason {
+export function overrunCause(expression: AddressExpression): AdvisedCause {
   const { formula, pointer, indices } = expression;
   const fromMemory = indices.filter(({ value }) => value.taint & TAINT.loads);
   const needsData = isInValidRange(expression, formula.total - formula.shareOf(...fromMemory) - (pointer?.value ?? 0n));
   return (
-    sentinel(expression) ??
-    badArgument(expression) ?? { ...missingCheck(expression), unproven: needsData || loopsOnData(expression) }
+    sentinel(expression) ?? badArgument(expression) ?? missingCheck(expression, !needsData && !loopsOnData(expression))
   );
 }

@@ -1,11 +1,13 @@
 /** Says where an access went: the report's `access`, and the words for its summary. */
+
 import type { Access } from "../../../../model/kernel.js";
+import { describeName } from "../../../../model/operands.js";
 import { formatBytes, hex, plural } from "../../../../util/units.js";
 import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
 import { hasLane, type MemoryAccess } from "../../isa/emulator/value.js";
 import type { MemoryUse } from "../../isa/instruction.js";
 import { type Context, isUsable } from "./context.js";
-import { labelOf } from "./element.js";
+import { nameOf } from "./element.js";
 import { isNoAddress, isPooled, type Pointer } from "./pointer.js";
 import { WILD_DISTANCE } from "./validity.js";
 
@@ -27,7 +29,7 @@ const startOf = (context: Context, pointer: Pointer): bigint | undefined =>
 
 function fromPointer(context: Context, pointer: Pointer, address: bigint): string | undefined {
   const { region, value } = pointer;
-  const label = labelOf(context, pointer);
+  const label = describeName(nameOf(context, pointer));
   if (value === 0n) return `through a null pointer, at ${hex(address)}`;
   if (value === undefined) return undefined;
   if (!region && isNoAddress(value)) return `through a bad pointer, at ${hex(address)}`;
@@ -54,7 +56,11 @@ function whereText(
   if (relative) return relative;
   const kind = space === "global" || space === "generic" ? "" : `${space} `;
   const at =
-    address === undefined ? (pointer ? ` derived from ${labelOf(context, pointer)}` : "") : `, ${hex(address)}`;
+    address === undefined
+      ? pointer
+        ? ` derived from ${describeName(nameOf(context, pointer))}`
+        : ""
+      : `, ${hex(address)}`;
   if (fault === "misaligned") return `at a misaligned ${kind}address${at}`;
   const excess =
     space === "shared" && sharedBytes && address !== undefined && address < WINDOW_BYTES

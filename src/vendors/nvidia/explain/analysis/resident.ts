@@ -1,4 +1,5 @@
 /** Finds the faulting access of a warp that the core still holds. */
+import type { Doubt } from "../../../../model/cause.js";
 import type { Dim3 } from "../../../../model/common.js";
 import { STACK_POINTER } from "../../dump/threads.js";
 import { hasLane, lanesOf, type MemoryAccess, TAINT, WARP_SIZE } from "../../isa/emulator/value.js";
@@ -28,7 +29,7 @@ export interface LocatedFault {
   /** The core's registers hold the address, so it does not rest on memory that may have changed. */
   isInRegisters: boolean;
   /** Why the cause can be no more than a suspect. */
-  doubt?: string;
+  doubt?: Doubt;
   note?: string;
   ranClean?: boolean;
 }
@@ -79,8 +80,7 @@ function unconfirmed(
   const earlierAccess = context.site.fault === "address" ? firstOutsideOf(context, emulation, lanes) : undefined;
   const isConsistent =
     !emulation.finished && agrees(emulation.unchanged, stop, stop.lanes, earlierAccess?.access.taint ?? 0);
-  const doubt =
-    earlierAccess && !isConsistent ? "the registers in the core differ from those of the re-execution" : undefined;
+  const doubt = earlierAccess && !isConsistent ? "registers-differ" : undefined;
   return { access: recovered?.access ?? emulation.first, lanes, earlierAccess, isInRegisters: !earlierAccess, doubt };
 }
 

@@ -148,8 +148,8 @@ class Search {
 }
 
 function notFound({ tried, grid, sample, candidate, knowsAddresses, isThorough, isLate }: Search): LocatedFault {
-  const doubt = "the warp had exited, and a condition on the way to the access could not be worked out";
-  if (candidate) return { access: candidate.access, lanes: candidate.lanes, isInRegisters: false, doubt };
+  if (candidate)
+    return { access: candidate.access, lanes: candidate.lanes, isInRegisters: false, doubt: "unknown-condition" };
   const blocks = plural(blockCount(grid), "block");
   const searched = isLate() ? `${tried.size} of ${blocks} in the time allowed` : `all ${blocks}`;
   const reason =
@@ -187,6 +187,6 @@ export function searchGrid(context: Context): LocatedFault {
     lanes: hit.lanes,
     widespread: others.length > 0,
     isInRegisters: false,
-    doubt: site.sm !== CHECKED_SM ? "the warp had exited, so no registers confirm the re-execution" : undefined,
+    doubt: site.sm !== CHECKED_SM ? "no-registers" : undefined,
   };
 }

@@ -2,8 +2,10 @@
 import type { Parameter, PlacedBytes } from "../../../../execution/kernel-code.js";
 
 import type { Region } from "../../../../execution/record.js";
+import type { Cause } from "../../../../model/cause.js";
 import type { Dim3 } from "../../../../model/common.js";
-import type { Access, Cause } from "../../../../model/kernel.js";
+import type { Access } from "../../../../model/kernel.js";
+import type { Element } from "../../../../model/operands.js";
 
 export interface LaneState {
   lane: number;
@@ -67,25 +69,19 @@ export interface LoadedElement {
   address: bigint;
   bytes: number;
   float: boolean;
-  argument?: number;
-  /** By the tensor's shape where that is known, and flat otherwise. */
-  index: number[];
   value: string;
-  /** "`page_table[37]`", or "element 37 of argument 1". */
-  label: string;
+  /** The same, as an operand of a cause. */
+  operand: Element;
 }
 
-/** The comparison that sent a thread to an assert or a trap. */
-export interface FailedCheck {
-  element: LoadedElement;
-  /** What the element had to be: `relation` is "<" and `bound` "32000" for an index of 32001. */
-  relation?: "<" | "<=" | ">" | ">=" | "==" | "!=";
-  bound?: string;
-  /** The argument that the bound came from. */
-  boundArgument?: number;
+/** A cause, with its advice and the element that it blames. */
+export interface AdvisedCause {
+  cause: Cause;
+  advice: string;
+  element?: LoadedElement;
 }
 
-/** Every field is proven; guesses are in `suspects`. */
+/** Every field is proven, but for a cause that says it is doubtful. */
 export interface Diagnosis {
   /** The instruction at the error PC, in nvdisasm's spelling. */
   instruction?: string;
@@ -96,10 +92,8 @@ export interface Diagnosis {
   /** Follows the kernel's name in the summary: "read 4 bytes 29.8 TiB past the end of `table`". */
   phrase?: string;
   cause?: Cause;
-  check?: FailedCheck;
   /** Every block was re-executed, with every address at the faulting instruction known, and none faults. */
   ranClean?: boolean;
-  suspects: string[];
   advice: string[];
   /** What could not be worked out, and what it would take. */
   notes: string[];

@@ -5,8 +5,6 @@ import { pointersInto } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
 import { isInside } from "./validity.js";
 
-export const CHANGED = "the kernel also writes that buffer, so it may have held another value when it was read";
-
 /** Whether the warp that read an element, or the block's first, stores to its buffer. */
 export function mayHaveChanged(context: Context, block: Dim3, reader: number, { address }: LoadedElement): boolean {
   const [{ entry }, region] = [context, context.regionAt(address)];

@@ -1,11 +1,12 @@
 /** Faults recorded on sm_90, with the same kernels built for other GPUs in place of the recorded code. */
+
 import { expect, test } from "vitest";
 import { readSite } from "../../../../../scripts/sass/kept-site.js";
-import { diagnose } from "../../../../../src/vendors/nvidia/explain/analysis/diagnose.js";
 import { Program } from "../../../../../src/vendors/nvidia/isa/emulator/program.js";
 import { fixture, scratch } from "../../../../support/cli.js";
 import { describeWith, tool } from "../../../../support/needs.js";
 import { compile, ENTRY, loadKernel, openCubin } from "../../isa/cubins.js";
+import { diagnoseInWords } from "./truth.js";
 
 const AMPLE_MS = 60_000;
 
@@ -37,7 +38,7 @@ describeWith({ nvcc: tool("nvcc") }, "an exited warp on another architecture", (
       const routine = new Program(sm, rebuilt.codeAt).routineAt(Number(ENTRY))!;
       const pcs = Array.from({ length: (routine.end - routine.start) / 16 }, (_, at) => routine.start + 16 * at);
       const accesses = pcs.filter((pc) => routine.step(pc).instruction.memory?.address.space === "global");
-      const found = accesses.map((pc) => diagnose({ ...rebuilt, pc: BigInt(pc) }, AMPLE_MS));
+      const found = accesses.map((pc) => diagnoseInWords({ ...rebuilt, pc: BigInt(pc) }, AMPLE_MS));
       expect.soft(found.flatMap(({ suspects }) => suspects).join("\n"), name).toContain(text);
       expect(found.flatMap(({ cause, thread }) => cause ?? thread ?? [])).toEqual([]);
     }

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { diagnose } from "../../../../../src/vendors/nvidia/explain/analysis/diagnose.js";
 import { Program } from "../../../../../src/vendors/nvidia/isa/emulator/program.js";
 import { fixture, scratch } from "../../../../support/cli.js";
 import { packed, record, region } from "../../../../support/execution.js";
 import { describeWith, tool } from "../../../../support/needs.js";
 import { compile, ENTRY, loadKernel, openCubin } from "../../isa/cubins.js";
+import { diagnoseInWords } from "./truth.js";
 
 const [INPUT, OUTPUT] = [0x7f00_0000_0000n, 0x7f20_0000_0000n];
 const { regionAt, read } = record([], [region(INPUT, Int32Array.of(-1, 0, 5, 0, 1_000_003)), region(OUTPUT, 4096)]);
@@ -23,7 +23,7 @@ describeWith({ nvcc: tool("nvcc") }, "an innocent element is not blamed", ({ nvc
     let pc = ENTRY;
     while (program.at(Number(pc))!.instruction.name !== "STG") pc += 16n;
     const launch = { grid: [2, 1, 1], blockDim: [32, 1, 1], parameterBytes: packed(INPUT, OUTPUT, 2e9).parameters };
-    const { access, cause } = diagnose({ ...kernel, ...launch, fault: "address", pc, regionAt, read }, 60_000);
+    const { access, cause } = diagnoseInWords({ ...kernel, ...launch, fault: "address", pc, regionAt, read }, 60_000);
     expect(access.address).toBeDefined();
     expect([cause?.kind, cause?.element]).toEqual([kind, undefined]);
   });

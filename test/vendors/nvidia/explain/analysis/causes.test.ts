@@ -2,10 +2,9 @@ import { readdirSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readSite } from "../../../../../scripts/sass/kept-site.js";
-import { diagnose } from "../../../../../src/vendors/nvidia/explain/analysis/diagnose.js";
 import type { FaultSite } from "../../../../../src/vendors/nvidia/explain/analysis/site.js";
 import { fixture } from "../../../../support/cli.js";
-import { judge } from "./truth.js";
+import { diagnoseInWords, judge } from "./truth.js";
 
 /** No result here may depend on the machine's speed. */
 const AMPLE_MS = 60_000;
@@ -16,7 +15,7 @@ const UNKNOWABLE = { "constant-stride": ["block", "thread", "cause", "badElement
 const names = readdirSync(fixture("causes", "sites")).map((file) => file.replace(".br", ""));
 const open = (name: string) => readSite(fixture("causes", "sites", `${name}.br`));
 const diagnosed = (name: string, changes: Partial<FaultSite> = {}, budget = AMPLE_MS) =>
-  diagnose({ ...open(name).site, ...changes }, budget);
+  diagnoseInWords({ ...open(name).site, ...changes }, budget);
 const accesses = names.filter((name) => open(name).site.fault !== "assert");
 
 /** A site whose saved memory holds one word in place of another. */
@@ -34,7 +33,7 @@ function withWord(name: string, from: number, to: number): Partial<FaultSite> {
 describe("faults recorded on a GPU", () => {
   test.each(names)("%s has every fact right", (name) => {
     const { site, truth } = open(name);
-    const { facts, wrong, absent } = judge(truth, diagnose(site, AMPLE_MS));
+    const { facts, wrong, absent } = judge(truth, diagnoseInWords(site, AMPLE_MS));
     expect(facts.length).toBeGreaterThan(1);
     expect(wrong).toEqual([]);
     // An assert's block and thread come from the core's reader.
@@ -139,7 +138,7 @@ test("damaged code never throws", () => {
     const { site } = open(name);
     const { bytes } = site.codeAt(site.pc)!;
     for (const [at, bit] of flips) bytes[at % bytes.length] ^= 1 << bit;
-    expect(diagnose({ ...site, warp: hasExited ? undefined : site.warp }, 15).notes).toBeInstanceOf(Array);
+    expect(diagnoseInWords({ ...site, warp: hasExited ? undefined : site.warp }, 15).notes).toBeInstanceOf(Array);
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });

@@ -1,6 +1,17 @@
 /** Holds a diagnosis against the "truth {json}" line that a fault program prints. */
+
 import { isDeepStrictEqual } from "node:util";
-import type { Diagnosis } from "../../../../../src/vendors/nvidia/explain/analysis/site.js";
+import type { Finding } from "../../../../../src/model/report.js";
+import { diagnose } from "../../../../../src/vendors/nvidia/explain/analysis/diagnose.js";
+import { worded } from "../../../../../src/wording/causes.js";
+
+/** A diagnosis with its `cause` and `suspects` as a report has them. */
+export function diagnoseInWords(...input: Parameters<typeof diagnose>) {
+  const { cause, advice, notes, ...rest } = diagnose(...input);
+  const words = worded({ causes: cause && [cause], suspects: [] } as unknown as Finding);
+  return { ...rest, cause: words.cause, suspects: words.suspects, advice, notes };
+}
+type Diagnosis = ReturnType<typeof diagnoseInWords>;
 
 const FACTS: Record<string, (diagnosis: Diagnosis) => unknown> = {
   block: ({ block }) => block,
