@@ -5,7 +5,7 @@ import { openZip } from "../../src/formats/archive/zip.js";
 import { fileSource } from "../../src/formats/bytes.js";
 import { allows } from "../../src/model/bundle.js";
 import type { ShareLevel } from "../../src/model/common.js";
-import { faultscene, scratch } from "../support/cli.js";
+import { bareEnv, faultscene, scratch } from "../support/cli.js";
 
 /** The lowest level that may hold each mark. */
 const MARKS: Record<string, ShareLevel | "none"> = {
@@ -40,8 +40,7 @@ export function markedPlace() {
   const cwd = join(home, "markfolder");
   mkdirSync(cwd, { recursive: true });
   const env = {
-    PATH: process.env.PATH,
-    HOME: home,
+    ...bareEnv(home),
     HF_TOKEN: TOKEN,
     NCCL_DEBUG_SUBSYS: "markvalue",
     MASTER_ADDR: "markhost.example.com",

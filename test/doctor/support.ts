@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { doctor } from "../../src/doctor/doctor.js";
 import { scratch } from "../support/cli.js";
@@ -52,7 +53,7 @@ export function wheelhouse(packages: Package[]): string {
   return folder;
 }
 
-let emptyEnvironment: string | undefined;
+let emptyEnvironment = "";
 
 /** Checks a made-up machine: `files` are its root, with its programs in bin/. */
 export async function examine(
@@ -60,7 +61,7 @@ export async function examine(
   packages: Package[] = [],
   variables: Record<string, string> = {},
 ) {
-  if (!emptyEnvironment) {
+  if (!existsSync(emptyEnvironment)) {
     emptyEnvironment = scratch();
     execFileSync(PYTHON!, ["-m", "venv", "--without-pip", emptyEnvironment]);
   }

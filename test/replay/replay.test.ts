@@ -10,8 +10,6 @@ import { launch, packed, record, region, sceneWith } from "../support/execution.
 import { describeWith, tool } from "../support/needs.js";
 import { coreBytes, sectionHeaders } from "../vendors/nvidia/support.js";
 
-vi.mock("../../src/execution/record.js");
-
 const [IN, STARTS, OUT] = [0x7f8bf5e00000n, 0x7f8bf5e04000n, 0x7f8bf5e04800n];
 
 /** The recorded core has no plain cubins, so its first module, one of the driver's, is made to stand for the kernel's. */

@@ -3,7 +3,6 @@ import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { afterAll } from "vitest";
 import type { Report } from "../../src/model/report.js";
 import { writeTree } from "./files.js";
 
@@ -11,6 +10,9 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BIN = join(ROOT, "bin/faultscene");
 
 export const fixture = (...parts: string[]) => join(ROOT, "test/fixtures", ...parts);
+
+/** The least environment to run the command in, as a user with this home. */
+export const bareEnv = (HOME: string) => ({ PATH: process.env.PATH, XDG_CACHE_HOME: process.env.XDG_CACHE_HOME, HOME });
 
 /** Runs the built command. */
 export function faultscene(args: string[], options: SpawnSyncOptions = {}) {
@@ -24,9 +26,10 @@ export function explainJson(...paths: string[]): Report {
 }
 
 const scratchFolders: string[] = [];
-afterAll(() => {
+
+export function removeScratch(): void {
   for (const folder of scratchFolders.splice(0)) rmSync(folder, { recursive: true, force: true });
-});
+}
 
 /** A new folder that is removed after the test file. */
 export function scratch(): string {

@@ -2,7 +2,8 @@
 import { execFileSync } from "node:child_process";
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { ROOT, scratch } from "./cli.js";
+import { builtOnce } from "./cache.js";
+import { ROOT } from "./cli.js";
 
 const SOURCES = join(ROOT, "test/support/driver");
 /** The real scene whose core the stand-in writes. */
@@ -10,17 +11,14 @@ export const DEMO_SCENE = join(ROOT, "assets/demo/scene");
 /** A Python program that faults. Others can `from gpu import Gpu`. */
 export const FAULTING_PROGRAM = join(SOURCES, "gpu.py");
 
-let built: string | undefined;
-
 /** The folder that holds libcuda.so.1. */
 export function standInFolder(): string {
-  if (built) return built;
-  built = scratch();
-  const library = join(built, "libcuda.so.1");
-  const link = ["-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic-functions", "-ldl", "-lpthread"];
-  execFileSync("cc", ["-shared", "-fPIC", "-o", library, join(SOURCES, "libcuda.c"), ...link]);
-  copyFileSync(library, join(built, "libcudadebugger.so.1"));
-  return built;
+  const source = join(SOURCES, "libcuda.c");
+  const flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic-functions", "-ldl", "-lpthread"];
+  return builtOnce([readFileSync(source), ...flags], (folder) => {
+    execFileSync("cc", ["-o", join(folder, "libcuda.so.1"), source, ...flags]);
+    copyFileSync(join(folder, "libcuda.so.1"), join(folder, "libcudadebugger.so.1"));
+  });
 }
 
 /** The environment in which `run` and its program find the stand-in. */

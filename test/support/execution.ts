@@ -1,7 +1,8 @@
 /** A recording made up for a test, where a real scene cannot show the case. */
 
 import { vi } from "vitest";
-import { type ExecutionRecord, type Launch, openRecord, type Region } from "../../src/execution/record.js";
+import type { ExecutionRecord, Launch, Region } from "../../src/execution/record.js";
+import * as records from "../../src/execution/record.js";
 import { memorySource } from "../../src/formats/bytes.js";
 import { openScene } from "../../src/scene/open.js";
 import { SceneWriter } from "../../src/scene/writer.js";
@@ -70,7 +71,7 @@ export function packed(...values: (bigint | number | Buffer)[]): Pick<Launch, "p
   return { parameters: parameters.subarray(0, end), layout };
 }
 
-/** Writes a scene that holds these, and has `openRecording` give `made` for it. The test file must mock that module. */
+/** Writes a scene that holds these, and has `openRecord` give `made` for it. */
 export function sceneWith(
   made: ExecutionRecord,
   { core, regions = [], source }: { core?: Buffer; regions?: Region[]; source?: string },
@@ -87,6 +88,6 @@ export function sceneWith(
     writer.write({ path: hex(start), role: "buffer", share: "data", address: hex(start) }, saved.read(0, saved.size));
   }
   writer.update({ complete: true });
-  vi.mocked(openRecord).mockReturnValue(made);
+  vi.spyOn(records, "openRecord").mockReturnValue(made);
   return openScene(writer.folder);
 }

@@ -1,11 +1,9 @@
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { UNKNOWN_KERNEL } from "../../../../src/execution/launches.js";
 import { newFinding } from "../../../../src/model/finding.js";
 import { explainFault } from "../../../../src/vendors/nvidia/explain/findings.js";
 import { launch, packed, record, region, sceneWith } from "../../../support/execution.js";
 import { coreBytes } from "../support.js";
-
-vi.mock("../../../../src/execution/record.js");
 
 function explain(made, { logFindings = [], ...contents } = {}) {
   const scene = sceneWith(made, contents);

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { BIN, ROOT, scratch } from "../support/cli.js";
+import { BIN, bareEnv, ROOT, scratch } from "../support/cli.js";
 import { describeWith } from "../support/needs.js";
 import { BLOCKS, type Block, commandsOf } from "./pages.js";
 import { samplesIn } from "./samples.js";
@@ -48,7 +48,7 @@ for (const block of BLOCKS.filter(({ language }) => language === "sh" || languag
         for (const [name, path] of Object.entries(programs)) {
           writeFileSync(join(bin, name), `#!/bin/sh\nexec '${path}' "$@"\n`, { mode: 0o755 });
         }
-        const env = { PATH: [dirname(BIN), bin, process.env.PATH].join(":"), HOME: cwd };
+        const env = { ...bareEnv(cwd), PATH: [dirname(BIN), bin, process.env.PATH].join(":") };
         const { status, stderr } = spawnSync("bash", ["-exo", "pipefail", "-c", script], {
           cwd,
           env,

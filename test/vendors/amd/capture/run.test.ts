@@ -1,10 +1,10 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readManifest } from "../../../src/scene/open.js";
-import { explainJson, faultscene, scratch } from "../../support/cli.js";
-import { describeWith } from "../../support/needs.js";
-import { codeObjectFor, gpuCore, LLVM, RUNTIME_LINE, waveDump } from "./support.js";
+import { readManifest } from "../../../../src/scene/open.js";
+import { explainJson, faultscene, scratch } from "../../../support/cli.js";
+import { describeWith } from "../../../support/needs.js";
+import { codeObjectFor, gpuCore, LLVM, RUNTIME_LINE, waveDump } from "../support.js";
 
 /** A machine with just the files by which an install is recognised. The programs stand in for its runtime. */
 function machine(file: string, variable: string, suffix = "") {

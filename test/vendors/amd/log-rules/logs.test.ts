@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { explainJson, faultscene } from "../../support/cli.js";
-import { describeWith, shared } from "../../support/needs.js";
-import { findingsOf } from "./support.js";
+import { explainJson, faultscene } from "../../../support/cli.js";
+import { describeWith, shared } from "../../../support/needs.js";
+import { findingsOf } from "../support.js";
 
 const fault = (address: string, reason: string) =>
   `Memory access fault by GPU node-4 (Agent handle: 0x152e220) on address ${address}. Reason: ${reason}.`;

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { bytesOf, type DumpTensor, dumpBytes } from "../../support/ascend/dump-writer.js";
-import { INDICES, OUTPUT, TABLE, TILING, writeAscendFolder } from "../../support/ascend/gather.js";
-import { scratch } from "../../support/cli.js";
-import { writeFile } from "../../support/files.js";
-import { tensorsOf } from "./support.js";
+import { bytesOf, type DumpTensor, dumpBytes } from "../../../support/ascend/dump-writer.js";
+import { INDICES, OUTPUT, TABLE, TILING, writeAscendFolder } from "../../../support/ascend/gather.js";
+import { scratch } from "../../../support/cli.js";
+import { writeFile } from "../../../support/files.js";
+import { tensorsOf } from "../support.js";
 
 const counting = (length: number) => Int32Array.from({ length }, (_, at) => at + 1);
 

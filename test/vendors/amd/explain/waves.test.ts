@@ -2,10 +2,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
-import { explain } from "../../../src/explain/explain.js";
-import { scratch } from "../../support/cli.js";
-import { describeWith, shared } from "../../support/needs.js";
-import { BAD_LANE, codeObjectFor, LLVM, RUNTIME_LINE, waveDump } from "./support.js";
+import { explain } from "../../../../src/explain/explain.js";
+import { scratch } from "../../../support/cli.js";
+import { describeWith, shared } from "../../../support/needs.js";
+import { BAD_LANE, codeObjectFor, LLVM, RUNTIME_LINE, waveDump } from "../support.js";
 
 const folder = scratch();
 

@@ -1,13 +1,13 @@
 import { describe, expect, it } from "vitest";
-import { BITS_950 } from "../../../src/vendors/ascend/dump/errors/bits-950.js";
-import { CLASSIC_BITS } from "../../../src/vendors/ascend/dump/errors/classic-bits.js";
+import { BITS_950 } from "../../../../src/vendors/ascend/dump/errors/bits-950.js";
+import { CLASSIC_BITS } from "../../../../src/vendors/ascend/dump/errors/classic-bits.js";
 import {
   type CoreError,
   classicBits,
   errorsOf,
   infoDetails,
   rebuiltPc,
-} from "../../../src/vendors/ascend/dump/errors/decode.js";
+} from "../../../../src/vendors/ascend/dump/errors/decode.js";
 
 const core = (fields: Partial<CoreError>): CoreError => ({ family: "a2", bits: [], info: {}, ...fields });
 const numbers = (table: object) => Object.values(table).flatMap((bits) => Object.keys(bits).map(Number));

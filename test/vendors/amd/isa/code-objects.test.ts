@@ -1,14 +1,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { fileSource, memorySource } from "../../../src/formats/bytes.js";
-import { explainCore } from "../../../src/vendors/amd/dump/core.js";
-import { CodeObject } from "../../../src/vendors/amd/isa/code-object.js";
-import { unbundle } from "../../../src/vendors/amd/isa/offload-bundles.js";
-import { explainJson, faultscene, fixture, scratch } from "../../support/cli.js";
-import { survivesDamage } from "../../support/damage.js";
-import { describeWith } from "../../support/needs.js";
-import { codeObjectFor, compileHip, gpuCore, LLVM, output } from "./support.js";
+import { fileSource, memorySource } from "../../../../src/formats/bytes.js";
+import { explainCore } from "../../../../src/vendors/amd/dump/core.js";
+import { CodeObject } from "../../../../src/vendors/amd/isa/code-object.js";
+import { unbundle } from "../../../../src/vendors/amd/isa/offload-bundles.js";
+import { explainJson, faultscene, fixture, scratch } from "../../../support/cli.js";
+import { survivesDamage } from "../../../support/damage.js";
+import { describeWith } from "../../../support/needs.js";
+import { codeObjectFor, compileHip, gpuCore, LLVM, output } from "../support.js";
 
 describeWith(LLVM, "code objects built by clang", ({ clang, readobj, objdump }) => {
   test.each(["gfx900", "gfx906", "gfx908", "gfx90a", "gfx1030"])("%s agrees with llvm-readobj", (target) => {

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { explain } from "../../../src/explain/explain.js";
-import { renderTerminal } from "../../../src/render/terminal/report.js";
-import { describeWith, shared } from "../../support/needs.js";
-import { explainText } from "./support.js";
+import { explain } from "../../../../src/explain/explain.js";
+import { renderTerminal } from "../../../../src/render/terminal/report.js";
+import { describeWith, shared } from "../../../support/needs.js";
+import { explainText } from "../support.js";
 
 const STAMP = "[PID: 7] 2026-01-05-09:30:10.100.000";
 const PROCESS = "[ERROR] 2026-01-05-09:30:10 (PID:7, Device:3, RankID:5) ERR00100 PTA call acl api failed";

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { parseNpuSmi } from "../../../src/vendors/ascend/health/npu-smi.js";
-import { productOf } from "../../../src/vendors/ascend/products.js";
-import { describeWith, shared } from "../../support/needs.js";
-import { explainText } from "./support.js";
+import { parseNpuSmi } from "../../../../src/vendors/ascend/health/npu-smi.js";
+import { productOf } from "../../../../src/vendors/ascend/products.js";
+import { describeWith, shared } from "../../../support/needs.js";
+import { explainText } from "../support.js";
 
 const A3 = [
   "| npu-smi 25.2.0      Version: 25.2.0 |",

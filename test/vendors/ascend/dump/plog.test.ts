@@ -1,14 +1,14 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { explain } from "../../../src/explain/explain.js";
-import { memorySource } from "../../../src/formats/bytes.js";
-import { faultsInLogs } from "../../../src/vendors/ascend/dump/plog/read.js";
-import { findingOf } from "../../../src/vendors/ascend/explain/finding.js";
-import { shortName } from "../../../src/vendors/ascend/explain/kernel-name.js";
-import { asConsole, asPlog, faultMessages, KERNEL, type LoggedFault } from "../../support/ascend/plog-writer.js";
-import { scratch } from "../../support/cli.js";
-import { writeFile } from "../../support/files.js";
-import { explainText, factOf, tableOf } from "./support.js";
+import { explain } from "../../../../src/explain/explain.js";
+import { memorySource } from "../../../../src/formats/bytes.js";
+import { faultsInLogs } from "../../../../src/vendors/ascend/dump/plog/read.js";
+import { findingOf } from "../../../../src/vendors/ascend/explain/finding.js";
+import { shortName } from "../../../../src/vendors/ascend/explain/kernel-name.js";
+import { asConsole, asPlog, faultMessages, KERNEL, type LoggedFault } from "../../../support/ascend/plog-writer.js";
+import { scratch } from "../../../support/cli.js";
+import { writeFile } from "../../../support/files.js";
+import { explainText, factOf, tableOf } from "../support.js";
 
 const NO_BITS: LoggedFault = { words: ["0", "0", "0"], text: "timeout or trap error." };
 const ASSERTION =

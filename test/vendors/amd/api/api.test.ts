@@ -2,12 +2,12 @@ import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { classifyApi, scanApi } from "../../../src/api/api.js";
-import { catalog, lookUp } from "../../../src/vendors/amd/api/catalog.js";
-import { draftWrapper } from "../../../src/vendors/amd/api/wrapper.js";
-import { explainJson, faultscene, scratch } from "../../support/cli.js";
-import { describeWith, TOOLS, tool } from "../../support/needs.js";
-import { findingsOf, output } from "./support.js";
+import { classifyApi, scanApi } from "../../../../src/api/api.js";
+import { catalog, lookUp } from "../../../../src/vendors/amd/api/catalog.js";
+import { draftWrapper } from "../../../../src/vendors/amd/api/wrapper.js";
+import { explainJson, faultscene, scratch } from "../../../support/cli.js";
+import { describeWith, TOOLS, tool } from "../../../support/needs.js";
+import { findingsOf, output } from "../support.js";
 
 const bare = { env: {}, root: scratch() };
 const entryOf = (name: string) => classifyApi([name], bare).entries[0]!;

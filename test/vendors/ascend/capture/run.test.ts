@@ -1,11 +1,11 @@
 import { chmodSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { openScene } from "../../../src/scene/open.js";
-import { DUMP_NAMES, writeAscendFolder } from "../../support/ascend/gather.js";
-import { asPlog, faultMessages } from "../../support/ascend/plog-writer.js";
-import { explainJson, faultscene, fixture, scratch } from "../../support/cli.js";
-import { writeFile } from "../../support/files.js";
+import { openScene } from "../../../../src/scene/open.js";
+import { DUMP_NAMES, writeAscendFolder } from "../../../support/ascend/gather.js";
+import { asPlog, faultMessages } from "../../../support/ascend/plog-writer.js";
+import { bareEnv, explainJson, faultscene, fixture, scratch } from "../../../support/cli.js";
+import { writeFile } from "../../../support/files.js";
 
 const templates = scratch();
 for (const level of ["brief", "norm", "detail"] as const) writeAscendFolder(join(templates, level), level);
@@ -28,7 +28,7 @@ function run({ flags = [], env, chip = "910B3", driver = "25.2.0", behaviour = "
     ["run", "--out", "scenes", ...flags, "--", fixture("ascend/stand-in.sh"), templates, behaviour],
     {
       cwd: home,
-      env: { PATH: `${home}/bin:${process.env.PATH}`, HOME: home, ...env },
+      env: { ...bareEnv(home), PATH: `${home}/bin:${process.env.PATH}`, ...env },
     },
   );
   const folders = existsSync(join(home, "scenes")) ? readdirSync(join(home, "scenes")) : [];
