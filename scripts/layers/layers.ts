@@ -5,10 +5,10 @@ import { posix } from "node:path";
 const LAYERS: Record<string, string> = {
   util: "",
   model: "util",
-  "formats host wording": "model",
+  "formats wording": "model",
   render: "wording",
-  "logs tensors": "formats",
-  scene: "formats host",
+  "host logs tensors": "formats",
+  scene: "host",
   correlate: "logs scene",
   execution: "scene tensors",
   platform: "correlate execution",

@@ -25,6 +25,8 @@ const DEPENDENCY_FILES = [
   "koffi/src/koffi/index.cjs",
   "koffi/src/koffi/src/static.cjs",
   "gecko-profiler-demangle/index_bg.wasm",
+  "jschardet/package.json",
+  "jschardet/build/index.cjs",
 ];
 
 function filesUnder(folder: string): string[] {
@@ -98,6 +100,7 @@ export async function buildExecutable(runtime: Runtime, out: string, work: strin
   const licences = [
     readFileSync("dist/licences.txt", "utf8"),
     licenceOf("node_modules/koffi"),
+    licenceOf("node_modules/jschardet"),
     `==== Node.js ${process.version} ====\n\n${runtime.licence}`,
   ].join("\n");
   return { path, arch, glibcMinor: Math.max(...[runtime.path, ...files.values()].map(glibcNeededBy)), licences };

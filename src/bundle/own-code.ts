@@ -1,6 +1,8 @@
 /** The user's code, gathered so that it can be recognised where a log line or a sentence repeats it. */
+
 import { headOf } from "../formats/bytes.js";
-import { isText } from "../formats/text/encoding.js";
+import { isText } from "../formats/text/binary.js";
+import { decodeText } from "../formats/text/encoding.js";
 import { isLibraryFrame } from "../model/frames.js";
 import type { Report } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
@@ -65,6 +67,6 @@ function codeFiles(scenes: Scene[]): string[] {
     if ((role === "source" && origin && isLibraryFrame({ file: origin })) || !isText(headOf(source, 4096))) return [];
     const bytes = headOf(source, room);
     room -= bytes.length;
-    return bytes.toString();
+    return decodeText(bytes);
   });
 }

@@ -1,6 +1,8 @@
 /** Runs a compiler under a cap on time and memory. */
+
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { constants } from "node:os";
+import { decodeText } from "../formats/text/encoding.js";
 import { withoutColour } from "../formats/text/lines.js";
 import { killGroup } from "../host/kill.js";
 
@@ -74,7 +76,7 @@ export class Watch {
   end(status: number | undefined): Outcome {
     clearTimeout(this.#timer);
     this.launch.signal?.removeEventListener("abort", this.#stop);
-    const lines = withoutColour(Buffer.from(this.#output, "latin1").toString()).split(/\r?\n/);
+    const lines = withoutColour(decodeText(Buffer.from(this.#output, "latin1"))).split(/\r?\n/);
     return { ...(!this.#stopped && { status }), lines, seconds: (performance.now() - this.#started) / 1000 };
   }
 }

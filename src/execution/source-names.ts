@@ -3,6 +3,7 @@
 import { posix } from "node:path";
 import { readAll } from "../formats/bytes.js";
 import { bareName, splitArguments } from "../formats/demangle.js";
+import { decodeText } from "../formats/text/encoding.js";
 import type { Frame } from "../model/common.js";
 import { filesWithRole, type Scene } from "../scene/open.js";
 import type { Parameter } from "./kernel-code.js";
@@ -21,7 +22,7 @@ function savedTexts(scene: Scene, file?: string): string[] {
   return filesWithRole(scene, "source")
     .filter(({ origin }) => file === undefined || (origin && absolute(origin) === absolute(file)))
     .filter(({ source }) => source.size <= MAX_SOURCE_BYTES)
-    .map(({ source }) => readAll(source).toString("utf8"));
+    .map(({ source }) => decodeText(readAll(source)));
 }
 
 /** The text between the parentheses of the definition of `name` that starts in the first lines of `text`. */

@@ -1,8 +1,11 @@
 /** Puts source text beside a finding's frames: from the scene's own copies, or else from this machine's disk. */
+
 import { realpathSync, statSync } from "node:fs";
 import { hostname } from "node:os";
 import { posix, resolve } from "node:path";
 import { type ByteSource, fileSource, readAll } from "../formats/bytes.js";
+import { isText } from "../formats/text/binary.js";
+import { decodeText } from "../formats/text/encoding.js";
 import type { Frame } from "../model/common.js";
 import { userFrame } from "../model/frames.js";
 import type { Finding } from "../model/report.js";
@@ -68,12 +71,11 @@ function memoised<Value>(compute: (key: string) => Value): (key: string) => Valu
 function linesOf(source: ByteSource): string[] | undefined {
   if (source.size > MAX_SOURCE_BYTES) return undefined;
   const bytes = readAll(source);
-  return bytes.includes(0)
-    ? undefined
-    : new TextDecoder()
-        .decode(bytes)
+  return isText(bytes.subarray(0, 4096))
+    ? decodeText(bytes)
         .trimEnd()
-        .split(/\r\n?|\n/);
+        .split(/\r\n?|\n/)
+    : undefined;
 }
 
 function savedLines(file: string, scene: Scene | undefined): string[] | undefined {

@@ -53,6 +53,16 @@ function reading<T>(name: string, action: () => T): T {
   }
 }
 
+export function readExactly(descriptor: number, offset: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafeSlow(length);
+  for (let done = 0; done < length; ) {
+    const count = readSync(descriptor, bytes, done, Math.min(length - done, 1 << 30), offset + done);
+    if (count === 0) throw new Error("it shrank while it was being read");
+    done += count;
+  }
+  return bytes;
+}
+
 export function fileSource(path: string, name = path): ByteSource {
   const stats = reading(name, () => statSync(path));
   if (!stats.isFile()) throw new InputError(`${name} is not a regular file`);
@@ -61,21 +71,7 @@ export function fileSource(path: string, name = path): ByteSource {
     size: stats.size,
     read(offset, length) {
       checkRange(source, offset, length);
-      return reading(name, () => {
-        const bytes = Buffer.allocUnsafeSlow(length);
-        for (let done = 0; done < length; ) {
-          const count = readSync(
-            descriptorOf(source, path),
-            bytes,
-            done,
-            Math.min(length - done, 1 << 30),
-            offset + done,
-          );
-          if (count === 0) throw new Error("it shrank while it was being read");
-          done += count;
-        }
-        return bytes;
-      });
+      return reading(name, () => readExactly(descriptorOf(source, path), offset, length));
     },
   };
   return source;

@@ -1,6 +1,8 @@
 /** Looks at the machine's files. What is absent or unreadable is `undefined` or empty, never an exception. */
+
 import { accessSync, constants, readdirSync, readFileSync, statfsSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { decodeText } from "../formats/text/encoding.js";
 
 export interface Host {
   env: Readonly<NodeJS.ProcessEnv>;
@@ -16,7 +18,7 @@ export function tryReadText(...parts: string[]): string | undefined {
   try {
     const stats = statSync(join(...parts));
     if (!stats.isFile() || stats.size > MAX_TEXT_BYTES) return undefined;
-    return readFileSync(join(...parts), "utf8").replace(/^\ufeff/, "");
+    return decodeText(readFileSync(join(...parts)));
   } catch {
     return undefined;
   }

@@ -6,7 +6,7 @@ import { Inflater } from "../formats/archive/inflater.js";
 import { isTar, openTar } from "../formats/archive/tar.js";
 import { isZip, openZip } from "../formats/archive/zip.js";
 import { type ByteSource, headOf } from "../formats/bytes.js";
-import { isText } from "../formats/text/encoding.js";
+import { isText } from "../formats/text/binary.js";
 import { MANIFEST_NAME } from "../model/manifest.js";
 import type { InputFile } from "../platform/reader.js";
 import { type Bundle, bundleInArchive } from "../scene/bundle.js";
@@ -60,7 +60,7 @@ export async function unpack(
       const inner = await gunzip(source, inflater);
       opened.notes.push(...inner.notes);
       await open(inner.source, depth + 1);
-    } else await openArchive(isZip(head) ? openZip(source, inflater) : openTar(source), name, depth);
+    } else await openArchive(await (isZip(head) ? openZip(source, inflater) : openTar(source)), name, depth);
   }
 
   async function openArchive(archive: Archive, name: string, depth: number): Promise<void> {

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { findingsInLog } from "../explain/explain.js";
 import { headOf } from "../formats/bytes.js";
+import { decodeText } from "../formats/text/encoding.js";
 import { makeTemporary, removeTemporary } from "../host/temporary.js";
 import { type FaultSketch, REPLAY_SCHEMA, type Replay } from "../model/replay.js";
 import type { Finding } from "../model/report.js";
@@ -117,7 +118,7 @@ export async function replay(path: string, options: ReplayOptions = {}): Promise
         ...(options.kernel === undefined ? [] : [`code from ${basename(options.kernel)}`]),
       ],
       addresses: result.outcome.moved ? "moved" : "original",
-      output: headOf(result.output, MAX_OUTPUT_BYTES).toString().trimEnd() || undefined,
+      output: decodeText(headOf(result.output, MAX_OUTPUT_BYTES)).trimEnd() || undefined,
       notes: [...notes, ...addressNotes(result)],
     };
   } finally {

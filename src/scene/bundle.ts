@@ -55,7 +55,7 @@ async function openBundle(path: string): Promise<Bundle | undefined> {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (stats?.isDirectory()) return bundleInFolder(path);
   const source = stats?.isFile() ? fileSource(path) : undefined;
-  return source && isZip(headOf(source, 4)) ? bundleInArchive(openZip(source), path) : undefined;
+  return source && isZip(headOf(source, 4)) ? bundleInArchive(await openZip(source), path) : undefined;
 }
 
 /** For commands that need evidence: a bundle's scene if `path` is a bundle of at least that level, or else `path`. */

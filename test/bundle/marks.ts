@@ -51,7 +51,7 @@ export function markedPlace() {
 
 export async function filesIn(zip: string): Promise<Record<string, Buffer>> {
   const files: Record<string, Buffer> = {};
-  for (const entry of openZip(fileSource(zip)).entries) {
+  for (const entry of (await openZip(fileSource(zip))).entries) {
     const source = await entry.open();
     files[entry.path] = source.read(0, source.size);
   }

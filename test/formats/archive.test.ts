@@ -17,7 +17,8 @@ const source = (bytes: Buffer) => memorySource(bytes, "input");
 const all = (from: ByteSource) => from.read(0, from.size);
 const LINES = Buffer.from(Array.from({ length: 50_000 }, (_, at) => `line ${at}\n`).join(""));
 
-async function contents({ entries }: Archive) {
+async function contents(archive: Archive | Promise<Archive>) {
+  const { entries } = await archive;
   const pairs = entries.map(async (entry) => [entry.path, all(await entry.open()).toString()]);
   return Object.fromEntries(await Promise.all(pairs));
 }
@@ -86,26 +87,26 @@ describeWith({ python3: tool("python3") }, "archives that Python writes", ({ pyt
       bytesRead += length;
       return inner.read(offset, length);
     };
-    const entry = await openZip({ ...inner, read }).entries[0].open();
+    const entry = await (await openZip({ ...inner, read })).entries[0].open();
     expect(entry.read(entry.size - 2, 2).toString()).toBe("xx");
     expect(bytesRead).toBeLessThan(100_000);
   });
 
-  test.each(["../x", "a/../../x", "a\\\\..\\\\..\\\\x"])("the zip entry %s is refused", (name) => {
-    expect(() => openZip(source(zipOf(`z.writestr("${name}", "x")`)))).toThrow(/leads outside/);
+  test.each(["../x", "a/../../x", "a\\\\..\\\\..\\\\x"])("the zip entry %s is refused", async (name) => {
+    await expect(openZip(source(zipOf(`z.writestr("${name}", "x")`)))).rejects.toThrow(/leads outside/);
   });
 
-  test("a link in a zip is listed, not read", () => {
+  test("a link in a zip is listed, not read", async () => {
     const bytes = zipOf(`i = zipfile.ZipInfo("link"); i.external_attr = 0o120777 << 16; z.writestr(i, "target")`);
-    expect(openZip(source(bytes))).toMatchObject({ entries: [], links: ["link"] });
+    expect(await openZip(source(bytes))).toMatchObject({ entries: [], links: ["link"] });
   });
 
   test("zip bombs are refused: declared, understated and overlapping", async () => {
     const withSize = (size: string) =>
       source(zipOf(`z.writestr("a", bytes(1 << 20), 8); z.filelist[0].file_size = ${size}`));
-    expect(() => openZip(withSize("1 << 40"))).toThrow(/bomb/);
+    await expect(openZip(withSize("1 << 40"))).rejects.toThrow(/bomb/);
     await expect(contents(openZip(withSize("10")))).rejects.toThrow(/larger than it claims/);
-    expect(() => openZip(source(zipOf(`z.writestr("a", bytes(9999)); z.filelist *= 3`)))).toThrow(/overlap/);
+    await expect(openZip(source(zipOf(`z.writestr("a", bytes(9999)); z.filelist *= 3`)))).rejects.toThrow(/overlap/);
   });
 
   test("a wrong checksum is damage", async () => {
@@ -123,16 +124,48 @@ describeWith({ python3: tool("python3") }, "archives that Python writes", ({ pyt
     const name = `${"folder/".repeat(20)}é.log`;
     const bytes = tarOf(format, name);
     expect(isTar(bytes)).toBe(true);
-    const archive = openTar(source(bytes));
+    const archive = await openTar(source(bytes));
     expect(archive).toMatchObject({ links: ["link"], notes: [] });
     expect(await contents(archive)).toEqual({ [name]: "y".repeat(600), last: "y".repeat(600) });
     await survivesDamage(bytes.subarray(0, 4096), async (damaged) => contents(openTar(damaged)));
   });
 
   test("a cut tar gives what is there, and a climbing one is refused", async () => {
-    const archive = openTar(source(tarOf("GNU", "first").subarray(0, 1024 + 10)));
+    const archive = await openTar(source(tarOf("GNU", "first").subarray(0, 1024 + 10)));
     expect(await contents(archive)).toEqual({ first: "y".repeat(10) });
     expect(archive.notes).toEqual(["input/first is cut short: 10 of 600 bytes are there."]);
-    expect(() => openTar(source(tarOf("GNU", "../first")))).toThrow(/leads outside/);
+    await expect(openTar(source(tarOf("GNU", "../first")))).rejects.toThrow(/leads outside/);
+  });
+
+  test("a tar's large entries are not read until they are asked for", async () => {
+    const inner = source(
+      made(`with tarfile.open(path, "w") as t:
+      for name in "ab":
+        info = tarfile.TarInfo(name); info.size = 8 << 20; t.addfile(info, io.BytesIO(name.encode() * info.size))`),
+    );
+    let bytesRead = 0;
+    const read = (offset: number, length: number) => {
+      bytesRead += length;
+      return inner.read(offset, length);
+    };
+    const { entries, notes } = await openTar({ ...inner, read });
+    expect((await entries[1].open()).read(0, 2).toString()).toBe("bb");
+    expect(notes).toEqual([]);
+    expect(bytesRead).toBeLessThan(1 << 20);
+  });
+
+  test("a damaged tar header costs only the entries from there on, and what follows the end is ignored", async () => {
+    const bytes = tarOf("GNU", "first");
+    expect((await openTar(source(Buffer.concat([bytes, LINES])))).notes).toEqual([]);
+    const archive = await openTar(source(bytes.fill("?", 2048, 2060)));
+    expect(await contents(archive)).toEqual({ first: "y".repeat(600) });
+    expect(archive.notes).toEqual([expect.stringContaining("damaged at byte 2048")]);
+  });
+
+  test("a damaged member of a zip fails alone, when it is opened", async () => {
+    const bytes = zipOf(`z.writestr("a", "lost", 8); z.writestr("b", "kept", 8)`);
+    const { entries } = await openZip(source(bytes.fill(0, 0, 4)));
+    await expect(entries[0].open()).rejects.toThrow(/^input\/a is damaged/);
+    expect(all(await entries[1].open()).toString()).toBe("kept");
   });
 });

@@ -1,8 +1,9 @@
 import fc from "fast-check";
+import iconv from "iconv-lite";
 import { describe, expect, it } from "vitest";
+import { isText } from "../../src/formats/text/binary.js";
 import { textBlocks } from "../../src/formats/text/blocks.js";
-import { isText } from "../../src/formats/text/encoding.js";
-import { linesOf, readText } from "../../src/formats/text/lines.js";
+import { headText, linesOf, readText } from "../../src/formats/text/lines.js";
 import { TriggerIndex } from "../../src/logs/triggers.js";
 import { sourceOf } from "../logs/support.js";
 
@@ -29,6 +30,38 @@ describe("text as people save it", () => {
       { number: 2, text: "" },
       { number: 3, text: "second: é 漢" },
     ]);
+  });
+
+  const ASCII_LINES = "step 1: the loss is 0.25, and all is well\n".repeat(30_000);
+  const CHINESE = 'File "/home/张三/训练/模型.py", line 3\nRuntimeError: 显存不足\n';
+  const blocksOf = (content: Buffer) => Buffer.concat([...textBlocks(sourceOf(content))].map(({ bytes }) => bytes));
+
+  it.each([
+    ["GBK", CHINESE, "gbk"],
+    ["GBK that starts after a megabyte of ASCII", ASCII_LINES + CHINESE, "gbk"],
+    ["GBK in one name", `${ASCII_LINES.slice(0, 4200)}/home/张三/a.py\n`, "gbk"],
+    ["GBK with colour codes", `\x1b[1m${CHINESE}\x1b[0m`, "gbk"],
+    ["UTF-16 that is mostly Cyrillic", `\ufeffCUDA: ${"ошибка памяти\n".repeat(99)}`, "utf16be"],
+    ["UTF-16 of several blocks", `\ufeff${ASCII_LINES}上上${CHINESE}`, "utf16le"],
+    ["UTF-16 of a few letters", "\ufeff{}\n", "utf16le"],
+  ])("reads %s", (_, text, encoding) => {
+    const [content, expected] = [iconv.encode(text, encoding), text.replace(/\ufeff|\x1b\[\dm/g, "")];
+    expect(readText(sourceOf(content)) === expected).toBe(true);
+    expect(blocksOf(content).toString() === expected).toBe(true);
+  });
+
+  it.each([
+    ["half a character", Buffer.from("██").subarray(0, 5)],
+    ["a Latin-1 word", Buffer.from("café au lait", "latin1")],
+    ["a run of zeros", Buffer.alloc(500)],
+  ])("keeps the rest of UTF-8 that holds %s", (_, damage) => {
+    const content = Buffer.concat([Buffer.from(CHINESE), damage, Buffer.from(`\n${CHINESE}`)]);
+    expect(readText(sourceOf(content))).toBe(content.toString());
+    expect(blocksOf(content)).toEqual(content);
+  });
+
+  it("reads a head that ends inside a character", () => {
+    expect(headText(Buffer.from("模型: 显存").subarray(0, -1))).toBe("模型: ");
   });
 
   it("gives the parts of a progress bar one line number", () => {

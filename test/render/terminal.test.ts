@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { renderSceneFooter, renderTerminal } from "../../src/render/terminal/report.js";
+import { aligned, labelled } from "../../src/render/terminal/style.js";
 import { shellQuote } from "../../src/util/shell.js";
 import { badPage, bare, enormous, reportOf, withEveryText } from "./samples.js";
 
@@ -126,4 +127,13 @@ test("a quoted word comes back from the shell as it was", () => {
     encoding: "utf8",
   });
   expect(echoed.split("\0").slice(0, -1)).toEqual(words);
+});
+
+test("columns line up on the screen, whatever the width of their characters", () => {
+  const rows = ["模型", "e\u0301", "model"].map((label) => ({ label, text: "x" }));
+  const expected = ["  模型   x", "  e\u0301      x", "  model  x"];
+  expect(labelled(rows, PLAIN)).toEqual(expected);
+  expect(aligned(rows.map(Object.values), PLAIN)).toEqual(expected);
+  const wrapped = labelled([{ label: "a", text: "显存不足 ".repeat(6), prose: true }], { colour: false, width: 46 });
+  expect(wrapped).toEqual([`  a  ${"显存不足 ".repeat(4).trim()}`, "     显存不足 显存不足"]);
 });

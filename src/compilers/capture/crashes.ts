@@ -4,6 +4,7 @@ import { statSync } from "node:fs";
 import { totalmem } from "node:os";
 import { resolve } from "node:path";
 import { readAll } from "../../formats/bytes.js";
+import { decodeText } from "../../formats/text/encoding.js";
 import { findProgram, listFolder } from "../../host/files.js";
 import type { Run } from "../../platform/capture.js";
 import { variablesIn } from "../../scene/variables.js";
@@ -50,7 +51,7 @@ export class Crashes {
     if (isCompiler(command[0] ?? "")) return this.#take({ command, cwd }, env);
     const output = this.run.output();
     // The output may be an old log or someone else's, so only a script that this user has just written is run.
-    const scripts = scriptsIn(readAll(output).toString()).filter((path) => {
+    const scripts = scriptsIn(decodeText(readAll(output))).filter((path) => {
       const stats = statSync(path, { throwIfNoEntry: false });
       return stats && stats.uid === process.getuid?.() && stats.ctimeMs >= this.run.started.getTime();
     });

@@ -12,17 +12,16 @@ export async function gunzip(
   packed: ByteSource,
   inflater = new Inflater(packed),
 ): Promise<{ source: ByteSource; notes: string[] }> {
-  const seen = { packed: 0, unpacked: 0 };
+  let packedBytes = 0;
   function* counted(): Generator<Buffer> {
     for (const chunk of chunksOf(packed)) {
-      seen.packed += chunk.length;
+      packedBytes += chunk.length;
       yield chunk;
     }
   }
   // Gzip declares no size, so a large bomb is stopped by the ratio of the part that has been read.
-  const { source, damage } = await inflater.gunzip(counted(), packed.name, (bytes) => {
-    seen.unpacked += bytes;
-    checkRatio(packed.name, seen.packed, seen.unpacked);
+  const { source, damage } = await inflater.gunzip(counted(), packed.name, (bytes, total) => {
+    checkRatio(packed.name, packedBytes, total);
     inflater.spend(bytes);
   });
   if (damage === undefined) return { source, notes: [] };

@@ -1,16 +1,16 @@
-/** Inflates within a budget, to memory while the result is small and to a private temporary file after that. */
+/** Inflates within a budget. */
 import { Readable, Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { callbackify } from "node:util";
 import { createGunzip } from "node:zlib";
-import { InputError, messageOf } from "../../util/errors.js";
+import { InputError } from "../../util/errors.js";
 import { formatBytes } from "../../util/units.js";
-import { type ByteSource, memorySource, sliceSource } from "../bytes.js";
+import type { ByteSource } from "../bytes.js";
 import { Spool } from "./spool.js";
 
 /** An archive may unpack to this much, or to `MAX_RATIO` times its own size if that is more. */
 export const ALWAYS_ALLOWED_BYTES = 512 << 20;
 const MAX_RATIO = 100;
-const MEMORY_BYTES = 32 << 20;
 
 export function checkRatio(name: string, packedBytes: number, unpackedBytes: number): void {
   if (unpackedBytes <= Math.max(ALWAYS_ALLOWED_BYTES, packedBytes * MAX_RATIO)) return;
@@ -20,72 +20,41 @@ export function checkRatio(name: string, packedBytes: number, unpackedBytes: num
   );
 }
 
-export interface Inflated {
-  source: ByteSource;
-  /** What zlib said, if the stream was cut short or damaged. `source` then holds what came before. */
-  damage?: string;
-}
-
 /** One for each input. Archives inside it share it, so that nesting cannot multiply the limit. */
 export class Inflater {
-  readonly #input: ByteSource;
+  readonly #spool = new Spool();
   #spent = 0;
-  #memoryLeft = MEMORY_BYTES;
-  #spool?: Spool;
-  #queue: Promise<unknown> = Promise.resolve();
 
-  constructor(input: ByteSource) {
-    this.#input = input;
-  }
+  constructor(private readonly input: ByteSource) {}
 
   /** Counts unpacked bytes against the limit. */
   spend(bytes: number): void {
     this.#spent += bytes;
-    checkRatio(this.#input.name, this.#input.size, this.#spent);
+    checkRatio(this.input.name, this.input.size, this.#spent);
   }
 
-  /** `admit` hears the size of each piece first, and throws to stop. Calls take turns, since they share one file. */
-  gunzip(packed: Iterable<Buffer>, name: string, admit: (bytes: number) => void): Promise<Inflated> {
-    const result = this.#queue.then(() => this.#gunzip(packed, name, admit));
-    this.#queue = result.catch(() => undefined);
-    return result;
-  }
-
-  async #gunzip(packed: Iterable<Buffer>, name: string, admit: (bytes: number) => void): Promise<Inflated> {
-    const held: Buffer[] = [];
-    const start = this.#spool?.size ?? 0;
-    let size = 0;
-    const keep = (chunk: Buffer): void => {
-      admit(chunk.length);
-      size += chunk.length;
-      held.push(chunk);
-      if (size <= this.#memoryLeft) return;
-      this.#spool ??= new Spool();
-      for (const piece of held.splice(0)) this.#spool.append(piece);
-    };
-    const damage = await drain(packed, keep);
-    if (this.#spool && size > this.#memoryLeft) return { source: sliceSource(this.#spool, start, size, name), damage };
-    this.#memoryLeft -= size;
-    return { source: memorySource(Buffer.concat(held), name), damage };
-  }
-}
-
-async function drain(packed: Iterable<Buffer>, keep: (chunk: Buffer) => void): Promise<string | undefined> {
-  const sink = new Writable({
-    write(chunk: Buffer, _encoding, done) {
-      try {
-        keep(chunk);
-        done();
-      } catch (error) {
-        done(error as Error);
-      }
-    },
-  });
-  try {
-    await pipeline(Readable.from(packed, { highWaterMark: 1 }), createGunzip({ chunkSize: 1 << 18 }), sink);
-    return undefined;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code?.startsWith("Z_")) return messageOf(error);
-    throw error;
+  /**
+   * `admit` is told the size of each piece and of all so far, and throws to stop. `damage` is zlib's message for a
+   * stream that is cut short or damaged; `source` then holds what came before.
+   */
+  async gunzip(packed: Iterable<Buffer>, name: string, admit: (bytes: number, total: number) => void) {
+    let damage: string | undefined;
+    let total = 0;
+    const source = await this.#spool.save(name, (save) => {
+      // Iterating over the stream would drop what it has buffered when it fails.
+      const sink = new Writable({
+        write: callbackify(async (chunk: Buffer, _encoding: string) => {
+          total += chunk.length;
+          admit(chunk.length, total);
+          save(chunk);
+        }),
+      });
+      const input = Readable.from(packed, { highWaterMark: 1 });
+      return pipeline(input, createGunzip({ chunkSize: 1 << 18 }), sink).catch((error) => {
+        if (!error.code?.startsWith("Z_")) throw error;
+        damage = error.message;
+      });
+    });
+    return { source, damage };
   }
 }

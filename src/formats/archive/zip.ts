@@ -1,166 +1,78 @@
-/** Zip and zip64, from the central directory. The layouts are those of PKWARE's APPNOTE.TXT. */
-import { InputError } from "../../util/errors.js";
-import { type ByteSource, chunksOf, holds, sliceSource } from "../bytes.js";
-import { type Archive, type ArchiveEntry, checkEntryCount, entryPath } from "./archive.js";
+/** Zip and zip64. A stored entry stays a slice of the archive, since a `.pt` file may be larger than memory. */
+import type { Entry, ZipFile } from "yauzl";
+import { InputError, messageOf } from "../../util/errors.js";
+import { type ByteSource, chunksOf, sliceSource } from "../bytes.js";
+import { type Archive, checkEntryCount, entryPath } from "./archive.js";
 import { Inflater } from "./inflater.js";
 
-const LOCAL_HEADER = { magic: 0x04034b50, bytes: 30 };
-const CENTRAL_HEADER = { magic: 0x02014b50, bytes: 46 };
-const END = { magic: 0x06054b50, bytes: 22 };
-const END64_LOCATOR = { magic: 0x07064b50, bytes: 20 };
-const END64 = { magic: 0x06064b50, bytes: 56 };
-
-// Offsets of the fields that are read, by record.
-const Local = { nameBytes: 26, extraBytes: 28 };
-const Central = {
-  flags: 8,
-  method: 10,
-  crc: 16,
-  packedSize: 20,
-  size: 24,
-  nameBytes: 28,
-  extraBytes: 30,
-  commentBytes: 32,
-  mode: 40,
-  offset: 42,
-};
-const End = { directoryBytes: 12, directoryOffset: 16 };
-const End64 = { directoryBytes: 40, directoryOffset: 48 };
-const Locator = { end64: 8 };
-
-const IN_ZIP64_FIELD = 0xffffffff;
 const MAX_DIRECTORY_BYTES = 64 << 20;
 const STORED = 0;
-const DEFLATED = 8;
 const FILE_TYPE = { mask: 0o170000, link: 0o120000 };
 const GZIP_HEADER = Buffer.from([0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff]);
 
-interface Member {
-  name: string;
-  encrypted: boolean;
-  method: number;
-  crc: number;
-  size: number;
-  packedSize: number;
-  offset: number;
-  fileType: number;
-}
-
 export function isZip(head: Buffer): boolean {
-  return head.length >= 4 && [LOCAL_HEADER.magic, END.magic].includes(head.readUInt32LE(0));
+  return ["PK\x03\x04", "PK\x05\x06"].includes(head.toString("latin1", 0, 4));
 }
 
 /** Reads only the directory. The sizes that it declares are checked against the limit before anything is inflated. */
-export function openZip(zip: ByteSource, inflater = new Inflater(zip)): Archive {
+export function openZip(source: ByteSource, inflater = new Inflater(source)): Promise<Archive> {
+  return listEntries(source, inflater).catch((error) => refuse(`${source.name} is not a sound zip file`, error));
+}
+
+function refuse(what: string, error: unknown): never {
+  throw error instanceof InputError ? error : new InputError(`${what}: ${messageOf(error)}`);
+}
+
+async function listEntries(source: ByteSource, inflater: Inflater): Promise<Archive> {
+  const { fromRandomAccessReaderPromise, RandomAccessReader } = await import("yauzl");
+  class Reader extends RandomAccessReader {
+    override read(into: Buffer, at: number, length: number, position: number, done: (error: null) => void): void {
+      source.read(position, length).copy(into, at);
+      done(null);
+    }
+  }
+  // Most tools write names in UTF-8 without saying so, and yauzl would take those for code page 437.
+  const options = { autoClose: false, decodeStrings: false, validateEntrySizes: false };
+  const zip = await fromRandomAccessReaderPromise(new Reader(), source.size, options);
+  checkEntryCount(zip.entryCount, source);
   const archive: Archive = { entries: [], links: [], notes: [] };
-  let packedBytes = 0;
-  for (const member of members(zip)) {
-    const path = entryPath(member.name, zip);
-    packedBytes += member.packedSize;
-    if (packedBytes > zip.size) throw damaged(zip, "its entries overlap, as in a zip bomb");
-    if (member.method !== STORED) inflater.spend(member.size);
-    if (member.fileType === FILE_TYPE.link) archive.links.push(path);
-    else if (path && !/[\\/]$/.test(member.name)) archive.entries.push(lazyEntry(zip, member, path, inflater));
+  let [packedBytes, directoryBytes] = [0, 0];
+  for await (const entry of zip.eachEntry()) {
+    const name = entry.fileNameRaw.toString();
+    const path = entryPath(name, source);
+    packedBytes += entry.compressedSize;
+    directoryBytes += entry.fileNameLength + entry.extraFieldLength + entry.fileCommentLength;
+    if (packedBytes > source.size) throw new Error("its entries overlap, as in a zip bomb");
+    if (directoryBytes > MAX_DIRECTORY_BYTES) throw new Error("its directory is larger than 64 MiB");
+    const size = entry.compressionMethod === STORED ? entry.compressedSize : entry.uncompressedSize;
+    if (entry.compressionMethod !== STORED) inflater.spend(size);
+    const full = `${source.name}/${path}`;
+    const read = () => readEntry(zip, entry, source, full, inflater).catch((why) => refuse(`${full} is damaged`, why));
+    let opened: Promise<ByteSource> | undefined;
+    if (((entry.externalFileAttributes >>> 16) & FILE_TYPE.mask) === FILE_TYPE.link) archive.links.push(path);
+    else if (path && !/[\\/]$/.test(name)) archive.entries.push({ path, size, open: () => (opened ??= read()) });
   }
   return archive;
 }
 
-function damaged(zip: ByteSource, why: string): InputError {
-  return new InputError(`${zip.name} is not a sound zip file: ${why}`);
-}
-
-const uint64 = (bytes: Buffer, at: number): number => Number(bytes.readBigUInt64LE(at));
-
-function readRecord(zip: ByteSource, offset: number, kind: { magic: number; bytes: number }): Buffer | undefined {
-  const record = holds(zip, offset, kind.bytes) ? zip.read(offset, kind.bytes) : undefined;
-  return record?.readUInt32LE(0) === kind.magic ? record : undefined;
-}
-
-function findDirectory(zip: ByteSource): { offset: number; bytes: number } {
-  const tailStart = Math.max(0, zip.size - END.bytes - 0xffff);
-  const tail = zip.read(tailStart, zip.size - tailStart);
-  const at = tail.length < END.bytes ? -1 : tail.lastIndexOf("PK\x05\x06", tail.length - END.bytes, "latin1");
-  if (at < 0) throw damaged(zip, "its directory is missing, so it was probably cut short");
-  const locator = readRecord(zip, tailStart + at - END64_LOCATOR.bytes, END64_LOCATOR);
-  const end64 = locator && readRecord(zip, uint64(locator, Locator.end64), END64);
-  if (end64) return { offset: uint64(end64, End64.directoryOffset), bytes: uint64(end64, End64.directoryBytes) };
-  return { offset: tail.readUInt32LE(at + End.directoryOffset), bytes: tail.readUInt32LE(at + End.directoryBytes) };
-}
-
-function* members(zip: ByteSource): Generator<Member> {
-  const { offset, bytes } = findDirectory(zip);
-  if (bytes > MAX_DIRECTORY_BYTES) throw damaged(zip, "its directory is larger than 64 MiB");
-  const directory = sliceSource(zip, offset, bytes);
-  for (let at = 0, count = 1; at < bytes; count++) {
-    checkEntryCount(count, zip);
-    const header = readRecord(directory, at, CENTRAL_HEADER);
-    if (!header) throw damaged(zip, `its directory is damaged at entry ${count}`);
-    const [nameBytes, extraBytes] = [header.readUInt16LE(Central.nameBytes), header.readUInt16LE(Central.extraBytes)];
-    const rest = directory.read(at + CENTRAL_HEADER.bytes, nameBytes + extraBytes);
-    yield readMember(header, rest.toString("utf8", 0, nameBytes), rest.subarray(nameBytes));
-    at += CENTRAL_HEADER.bytes + rest.length + header.readUInt16LE(Central.commentBytes);
+async function readEntry(zip: ZipFile, entry: Entry, archive: ByteSource, name: string, inflater: Inflater) {
+  if (!entry.canDecodeFileData()) {
+    const how = entry.isEncrypted() ? "is encrypted" : `uses zip method ${entry.compressionMethod}, and not deflate`;
+    throw new InputError(`${name} ${how}: unpack the zip yourself`);
   }
-}
-
-function readMember(header: Buffer, name: string, extra: Buffer): Member {
-  const wide = zip64Values(extra);
-  // The zip64 field holds only the values that did not fit, in this order.
-  const [size = 0, packedSize = 0, offset = 0] = [Central.size, Central.packedSize, Central.offset]
-    .map((at) => header.readUInt32LE(at))
-    .map((value) => (value === IN_ZIP64_FIELD ? (wide.shift() ?? value) : value));
-  return {
-    name,
-    encrypted: (header.readUInt16LE(Central.flags) & 1) !== 0,
-    method: header.readUInt16LE(Central.method),
-    crc: header.readUInt32LE(Central.crc),
-    size,
-    packedSize,
-    offset,
-    fileType: header.readUInt16LE(Central.mode) & FILE_TYPE.mask,
-  };
-}
-
-function zip64Values(extra: Buffer): number[] {
-  for (let at = 0; at + 4 <= extra.length; at += 4 + extra.readUInt16LE(at + 2)) {
-    if (extra.readUInt16LE(at) !== 1) continue;
-    const field = extra.subarray(at + 4, at + 4 + extra.readUInt16LE(at + 2));
-    return Array.from({ length: field.length >> 3 }, (_, index) => uint64(field, index * 8));
-  }
-  return [];
-}
-
-function lazyEntry(zip: ByteSource, member: Member, path: string, inflater: Inflater): ArchiveEntry {
-  let opened: Promise<ByteSource> | undefined;
-  const size = member.method === STORED ? member.packedSize : member.size;
-  return { path, size, open: () => (opened ??= openMember(zip, member, `${zip.name}/${path}`, inflater)) };
-}
-
-async function openMember(zip: ByteSource, member: Member, name: string, inflater: Inflater): Promise<ByteSource> {
-  if (member.encrypted) throw new InputError(`${name} is encrypted: unpack the zip yourself`);
-  const header = readRecord(zip, member.offset, LOCAL_HEADER);
-  if (!header) throw damaged(zip, `${member.name} is not where its directory says`);
-  const variableBytes = header.readUInt16LE(Local.nameBytes) + header.readUInt16LE(Local.extraBytes);
-  const start = member.offset + LOCAL_HEADER.bytes + variableBytes;
-  const packed = sliceSource(zip, start, member.packedSize, name);
-  if (member.method === STORED) return packed;
-  if (member.method !== DEFLATED) {
-    throw new InputError(`${name} uses zip method ${member.method}, and only deflate is read: unpack the zip yourself`);
-  }
-  let room = member.size;
-  const { source, damage } = await inflater.gunzip(asGzip(packed, member), name, (bytes) => {
-    room -= bytes;
-    if (room < 0) throw damaged(zip, `${member.name} is larger than it claims, as in a zip bomb`);
+  const { fileDataStart } = await zip.readLocalFileHeaderPromise(entry, { minimal: true });
+  const packed = sliceSource(archive, fileDataStart, entry.compressedSize, name);
+  if (entry.compressionMethod === STORED) return packed;
+  const { source, damage } = await inflater.gunzip(asGzip(packed, entry), name, (_, total) => {
+    if (total > entry.uncompressedSize) throw new Error("it is larger than it claims, as in a zip bomb");
   });
-  if (damage !== undefined) throw damaged(zip, `${member.name} is damaged (${damage})`);
+  if (damage !== undefined) throw new Error(damage);
   return source;
 }
 
-/** Gzip frames the same deflate stream with the same checksum, so zlib does the checking. */
-function* asGzip(packed: ByteSource, { crc, size }: Member): Generator<Buffer> {
-  const trailer = Buffer.alloc(8);
-  trailer.writeUInt32LE(crc, 0);
-  trailer.writeUInt32LE(size % 2 ** 32, 4);
+/** yauzl checks no checksum. Gzip frames the same deflate stream with the same one, so zlib does it. */
+function* asGzip(packed: ByteSource, { crc32, uncompressedSize }: Entry): Generator<Buffer> {
   yield GZIP_HEADER;
   yield* chunksOf(packed);
-  yield trailer;
+  yield Buffer.from(Uint32Array.of(crc32, uncompressedSize).buffer);
 }

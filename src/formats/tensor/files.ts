@@ -12,9 +12,8 @@ import { isLegacyTorch, isTorchArchive, readLegacyTorch, readPlainPickle, readTo
 async function readNpz(archive: Archive): Promise<TensorFile> {
   const file: TensorFile = { tensors: [], notes: [...archive.notes] };
   for (const entry of archive.entries) {
-    const source = await entry.open();
     try {
-      file.tensors.push(readNpy(source, entry.path.replace(/\.npy$/, "")));
+      file.tensors.push(readNpy(await entry.open(), entry.path.replace(/\.npy$/, "")));
     } catch (error) {
       file.notes.push(`${inputProblem(error)}.`);
     }
@@ -38,7 +37,7 @@ export async function readTensorFile(source: ByteSource): Promise<TensorFile | u
   if (isLegacyTorch(head)) return readLegacyTorch(source);
   if (isWholePickle(source, head)) return readPlainPickle(source);
   if (!isZip(head)) return undefined;
-  const archive = openZip(source);
+  const archive = await openZip(source);
   if (isTorchArchive(archive)) return readTorchArchive(archive, source.name);
   return archive.entries.every(({ path }) => path.endsWith(".npy")) ? readNpz(archive) : undefined;
 }

@@ -1,6 +1,6 @@
 /** A text file as blocks of plain UTF-8, so that it can be searched without decoding or splitting its lines. */
-import { type ByteSource, headOf } from "../bytes.js";
-import { detectEncoding, type TextEncoding } from "./encoding.js";
+import type { ByteSource } from "../bytes.js";
+import { utf8Transcoder } from "./encoding.js";
 
 export const LF = 0x0a;
 export const CR = 0x0d;
@@ -16,35 +16,34 @@ export interface TextBlock {
 }
 
 export function* textBlocks(source: ByteSource, blockBytes = BLOCK_BYTES): Generator<TextBlock> {
-  const { encoding, start } = detectEncoding(headOf(source, 4096)) ?? { encoding: "utf-8", start: 0 };
+  const toUtf8 = utf8Transcoder();
   let returnsEndLines: boolean | undefined;
-  for (let offset = start; offset < source.size; ) {
+  let rest: Buffer = Buffer.alloc(0);
+  for (let offset = 0; offset < source.size; ) {
     const raw = source.read(offset, Math.min(blockBytes, source.size - offset));
-    const { bytes, used } = wholeLines(raw, encoding, offset + raw.length === source.size);
-    offset += used;
+    const isLast = offset + raw.length === source.size;
+    const piece = isLast ? raw : wholeLines(raw);
+    offset += piece.length;
+    // In UTF-16, the piece has ended in the middle of a character, and so of a line.
+    const text = rest.length > 0 ? Buffer.concat([rest, toUtf8(piece, isLast)]) : toUtf8(piece, isLast);
+    const bytes = isLast ? text : wholeLines(text);
+    rest = text.subarray(bytes.length);
     returnsEndLines ??= !bytes.includes(LF);
     const lines = returnsEndLines && !bytes.includes(LF) ? returnsToFeeds(bytes) : bytes;
     yield { bytes: withoutEscapes(lines), sourceOffset: offset };
   }
 }
 
-function wholeLines(raw: Buffer, encoding: TextEncoding, last: boolean): { bytes: Buffer; used: number } {
-  if (encoding === "utf-8") {
-    const used = last ? raw.length : raw.lastIndexOf(LF) + 1 || raw.lastIndexOf(CR) + 1 || raw.length;
-    return { bytes: raw.subarray(0, used), used };
-  }
-  const units = raw.subarray(0, raw.length & ~1);
-  const text = (encoding === "utf-16be" ? Buffer.from(units).swap16() : units).toString("utf16le");
-  const end = last ? text.length : text.lastIndexOf("\n") + 1 || text.lastIndexOf("\r") + 1 || text.length;
-  return { bytes: Buffer.from(text.slice(0, end)), used: last ? raw.length : end * 2 };
+function wholeLines(bytes: Buffer): Buffer {
+  return bytes.subarray(0, bytes.lastIndexOf(LF) + 1 || bytes.lastIndexOf(CR) + 1 || bytes.length);
 }
 
 function returnsToFeeds(bytes: Buffer): Buffer {
   return bytes.includes(CR) ? Buffer.from(bytes.toString("latin1").replaceAll("\r", "\n"), "latin1") : bytes;
 }
 
-/** Works on bytes: a regular expression would need the block decoded, which takes three times as long. */
-function withoutEscapes(original: Buffer): Buffer {
+/** Works on bytes: `stripVTControlCharacters` needs the block as a string, and takes three times as long (`logs` benchmark). */
+export function withoutEscapes(original: Buffer): Buffer {
   let code = original.indexOf(ESCAPE);
   if (code < 0) return original;
   const bytes = Buffer.from(original);

@@ -1,59 +1,38 @@
-export type TextEncoding = "utf-8" | "utf-16le" | "utf-16be";
+/** The one place where bytes that others wrote become text: jschardet names the encoding, and iconv-lite decodes it. */
+import { isUtf8 } from "node:buffer";
+import { createRequire } from "node:module";
+import iconv from "iconv-lite";
 
-const MARKS: [TextEncoding, Buffer][] = [
-  ["utf-8", Buffer.from([0xef, 0xbb, 0xbf])],
-  ["utf-16le", Buffer.from([0xff, 0xfe])],
-  ["utf-16be", Buffer.from([0xfe, 0xff])],
-];
-const ESCAPE = 0x1b;
-/** Random bytes have twice this share of control characters; a damaged log has a few. */
-const MAX_CONTROL_SHARE = 0.05;
+/** With a single-byte encoding in this list, UTF-8 that has one damaged character would be taken for it. */
+const DETECTION = {
+  includeEncodings: ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030"],
+  noMatchEncoding: "utf-8",
+  maxBytes: 16 << 10,
+};
+const BYTE_ORDER_MARK = "\xef\xbb\xbf";
 
-/** How a file with these first bytes is encoded, and where its text starts. Undefined for binary data. */
-export function detectEncoding(head: Buffer): { encoding: TextEncoding; start: number } | undefined {
-  for (const [encoding, mark] of MARKS) {
-    if (head.subarray(0, mark.length).equals(mark)) return { encoding, start: mark.length };
-  }
-  if (isUnmarkedUtf16(head, 0)) return { encoding: "utf-16le", start: 0 };
-  if (isUnmarkedUtf16(head, 1)) return { encoding: "utf-16be", start: 0 };
-  const written = withoutHoles(head);
-  if (written.length < head.length && !written.includes("\n")) return undefined;
-  return written.subarray(0, 16).includes(0) || hasManyControls(written) ? undefined : { encoding: "utf-8", start: 0 };
+function encodingOf(bytes: Buffer): string {
+  const { chardet }: typeof import("jschardet") = createRequire(import.meta.url)("jschardet");
+  // It is shown no ASCII lines, which would outvote a log's few others, and no colour codes, which it calls binary.
+  const lines = bytes.toString("latin1").replaceAll("\x1b", " ").split("\n");
+  const sample = Buffer.from(lines.filter((line) => !/^[\x01-\x7f]+$/.test(line)).join("\n"), "latin1");
+  return chardet.detect(sample, DETECTION).encoding ?? "utf-8";
 }
 
-function hasManyControls(bytes: Buffer): boolean {
-  let allowed = bytes.length * MAX_CONTROL_SHARE;
-  for (let at = 0; at < bytes.length && allowed >= 0; at++) {
-    if (isControl(bytes[at] ?? 0)) allowed--;
-  }
-  return allowed < 0;
+/** Turns the successive pieces of one file into UTF-8. */
+export function utf8Transcoder(): (piece: Buffer, isLast: boolean) => Buffer {
+  let encoding: string | undefined;
+  let decoder: iconv.DecoderStream | undefined;
+  return (piece, isLast) => {
+    // jschardet takes 0.1 s to load and 1 ms a file, which would double the `explain-core` and `group` benchmarks.
+    encoding ??= isUtf8(piece) && !piece.includes(0) ? undefined : encodingOf(piece);
+    if (!encoding || encoding === "utf-8")
+      return piece.subarray(piece.toString("latin1", 0, 3) === BYTE_ORDER_MARK ? 3 : 0);
+    decoder ??= iconv.getDecoder(encoding as iconv.Encoding);
+    return Buffer.from(decoder.write(piece) + ((isLast && decoder.end()) || ""));
+  };
 }
 
-/** A log that is cut back while a program holds it open, as logrotate and a second `>` do, gets a run of zeros. */
-function withoutHoles(bytes: Buffer): Buffer {
-  return bytes.includes(0) ? Buffer.from(bytes.toString("latin1").replace(/\0{64,}|\0{2,}$/g, ""), "latin1") : bytes;
-}
-
-/** Every reader asks this of every file. */
-const textHeads = new WeakMap<Buffer, boolean>();
-
-export function isText(head: Buffer): boolean {
-  const known = textHeads.get(head) ?? detectEncoding(head) !== undefined;
-  textHeads.set(head, known);
-  return known;
-}
-
-function isControl(byte: number): boolean {
-  return byte < 0x07 || (byte > 0x0d && byte < 0x20 && byte !== ESCAPE);
-}
-
-/** Mostly ASCII, with each character's low byte at `low`. The rest may be a progress bar's blocks. */
-function isUnmarkedUtf16(head: Buffer, low: 0 | 1): boolean {
-  let ascii = 0;
-  for (let at = 0; at + 1 < head.length; at += 2) {
-    if (head[at + 1 - low] !== 0) continue;
-    if (isControl(head[at + low] ?? 0)) return false;
-    ascii++;
-  }
-  return ascii >= 2 && ascii > head.length * 0.3;
+export function decodeText(bytes: Buffer): string {
+  return utf8Transcoder()(bytes, true).toString();
 }

@@ -1,9 +1,10 @@
-/** Text as people really save it: with a BOM, in UTF-16, with CRLF, colour codes and progress bars. */
+/** Text as people really save it: with a BOM, in UTF-16 or GBK, with CRLF, colour codes and progress bars. */
 import { InputError } from "../../util/errors.js";
 import { formatBytes } from "../../util/units.js";
 import { type ByteSource, memorySource, readAll } from "../bytes.js";
-import { textBlocks } from "./blocks.js";
-import { isText } from "./encoding.js";
+import { isText } from "./binary.js";
+import { textBlocks, withoutEscapes } from "./blocks.js";
+import { decodeText } from "./encoding.js";
 
 export const MAX_LINE_LENGTH = 16 << 10;
 
@@ -39,24 +40,21 @@ export function* linesOf(source: ByteSource, maxLength = MAX_LINE_LENGTH): Gener
   }
 }
 
-/** Controls other than a tab or a line feed, a byte order mark, and what is not UTF-8. */
-const NEEDS_CLEANING = /[\0-\x08\x0b-\x1f\ufeff\ufffd]/;
-
 /** A whole small text file, with `\n` line ends and no colour codes. */
 export function readText(source: ByteSource, maxBytes = 64 << 20): string {
   if (source.size > maxBytes) {
     throw new InputError(`${source.name} has ${formatBytes(source.size)}, and the limit is ${formatBytes(maxBytes)}`);
   }
   const bytes = readAll(source);
-  // Most files need nothing done, and `group` reads thousands.
-  const plain = bytes.toString();
-  if (!NEEDS_CLEANING.test(plain)) return plain;
   if (!isText(bytes.subarray(0, 4096))) throw new InputError(`${source.name} is binary data, not text`);
-  const [block] = textBlocks(memorySource(bytes, source.name), source.size);
-  return block?.bytes.toString().replace(/\r+\n?/g, "\n") ?? "";
+  const text = decodeText(bytes);
+  const plain = text.includes("\x1b") ? withoutEscapes(Buffer.from(text)).toString() : text;
+  return plain.replace(plain.includes("\n") ? /\r+\n?/g : /\r/g, "\n");
 }
 
 /** The start of a file as text, for telling its kind. Empty for binary data. */
 export function headText(head: Buffer): string {
-  return isText(head) ? readText(memorySource(head, "head")) : "";
+  // A character that the end cuts in two would make UTF-8 look like another encoding.
+  const whole = head.subarray(0, head.findLastIndex((byte) => byte < 0x80) + 1);
+  return isText(head) ? readText(memorySource(whole, "head")) : "";
 }

@@ -1,4 +1,5 @@
 /** Colour and columns for every terminal view. All text that passes through here is made harmless first. */
+import widthOf from "fast-string-width";
 import { clip, oneLine, printable } from "../../wording/safe-text.js";
 
 export interface TerminalStyle {
@@ -29,13 +30,13 @@ export interface Row {
   prose?: boolean;
 }
 
-/** Breaks at spaces, but never inside `backticks`, which hold commands to copy. */
+/** Breaks at spaces, but never inside `backticks`, which hold commands to copy. No library can be told that. */
 function wrap(text: string, width: number): string[] {
-  if (text.length <= width) return [text];
+  if (widthOf(text) <= width) return [text];
   const lines: string[] = [];
   for (const word of text.match(/(?:`[^`]*`|\S)+/g) ?? []) {
     const last = lines.at(-1);
-    if (last !== undefined && last.length + word.length < width) lines[lines.length - 1] = `${last} ${word}`;
+    if (last !== undefined && widthOf(last + word) < width) lines[lines.length - 1] = `${last} ${word}`;
     else lines.push(word);
   }
   return lines;
@@ -50,21 +51,22 @@ function linesOf(row: Row, indent: number, style: TerminalStyle): string[] {
 
 /** Labels in one column and their text in another. A label that is too long gets a line of its own. */
 export function labelled(rows: Row[], style: TerminalStyle, margin = "  "): string[] {
-  const fitting = rows.map((row) => oneLine(row.label).length).filter((length) => length <= MAX_LABEL_WIDTH);
+  const fitting = rows.map((row) => widthOf(oneLine(row.label))).filter((length) => length <= MAX_LABEL_WIDTH);
   const width = Math.max(0, ...fitting) + 2;
   const gutter = margin + " ".repeat(width);
   return rows.flatMap((row) => {
     const label = clip(oneLine(row.label), MAX_LINE_LENGTH);
     const head = margin + paint(label, "cyan", style);
     const [first = "", ...rest] = linesOf(row, gutter.length, style).map((line) => paint(line, row.tone, style));
-    const start = label.length < width - 1 ? [head + " ".repeat(width - label.length) + first] : [head, gutter + first];
+    const gap = width - widthOf(label);
+    const start = gap > 1 ? [head + " ".repeat(gap) + first] : [head, gutter + first];
     return [...start, ...rest.map((line) => gutter + line)].map((line) => line.trimEnd()).filter(Boolean);
   });
 }
 
 /** `fault: text`, with the text wrapped under itself. */
 export function headline(label: string, tone: Tone, text: string, style: TerminalStyle): string[] {
-  const indent = label.length + 2;
+  const indent = widthOf(label) + 2;
   return linesOf({ label, text, prose: true }, indent, style).map((line, at) => {
     const lead = at === 0 ? `${paint(`${label}:`, tone, style)} ` : " ".repeat(indent);
     return lead + paint(line, tone === "red" ? "bold" : undefined, style);
@@ -80,11 +82,11 @@ export function aligned(
   const cells = rows.map((row) => row.map((cell, at) => clipCell(cell, at === row.length - 1)));
   const widths: number[] = [];
   for (const row of cells) {
-    for (const [at, cell] of row.slice(0, -1).entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
+    for (const [at, cell] of row.slice(0, -1).entries()) widths[at] = Math.max(widths[at] ?? 0, widthOf(cell));
   }
   return cells.map((row, at) => {
     const padded = row.flatMap((cell, column) =>
-      widths[column] === 0 && !cell ? [] : cell.padEnd(widths[column] ?? 0),
+      widths[column] === 0 && !cell ? [] : cell + " ".repeat(Math.max(0, (widths[column] ?? 0) - widthOf(cell))),
     );
     return `  ${paint(padded.join("  ").trimEnd(), toneOf(at), style)}`;
   });

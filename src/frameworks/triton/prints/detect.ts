@@ -1,6 +1,5 @@
 import { type ByteSource, headOf } from "../../../formats/bytes.js";
 import { textBlocks } from "../../../formats/text/blocks.js";
-import { detectEncoding } from "../../../formats/text/encoding.js";
 
 /** What CUDA and HIP, the interpreter, and Ascend put in their prints. */
 const MARKS = [") idx (", ":  [", "Logical Block"];
@@ -25,9 +24,9 @@ export function hasPrints(log: ByteSource): boolean {
   return false;
 }
 
-/** Like `hasPrints`, but only samples a huge log: prints come by the thousand, and most logs have none. */
+/** Like `hasPrints`, but only samples a huge log: prints come by the thousand, and most logs have none. Not UTF-16. */
 export function seemsToHavePrints(log: ByteSource): boolean {
-  if (log.size <= WHOLE_SEARCH_BYTES || detectEncoding(headOf(log, 4096))?.encoding !== "utf-8") return hasPrints(log);
+  if (log.size <= WHOLE_SEARCH_BYTES || headOf(log, 4096).includes(0)) return hasPrints(log);
   const starts = Array.from({ length: WINDOWS }, (_, n) => Math.floor(((log.size - WINDOW_BYTES) * n) / (WINDOWS - 1)));
   return starts.some((start) => isMarked(log.read(start, WINDOW_BYTES)));
 }

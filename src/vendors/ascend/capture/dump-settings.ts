@@ -1,7 +1,7 @@
 /** Which of CANN's switches decide what is dumped after an AI Core error, and where. */
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import type { Level } from "../../../model/common.js";
+import { Level } from "../../../model/common.js";
 
 export const SCENE_OF_LEVEL: Record<Level, string> = {
   brief: "aic_err_brief_dump",
@@ -33,13 +33,13 @@ export interface DumpSettings {
 }
 
 function levelOfScene(scene: string | undefined): Level | undefined {
-  return (["brief", "norm", "detail"] as const).find((level) => SCENE_OF_LEVEL[level] === scene);
+  return Level.options.find((level) => SCENE_OF_LEVEL[level] === scene);
 }
 
 /** Returns `undefined` for text that is no such file, or one that asks for no exception dump. */
 export function parseAclDumpConfig(text: string, file: string): AclDumpConfig | undefined {
   try {
-    const { dump_scene: scene, dump_path: path } = JSON.parse(text.replace(/^\uFEFF/, "")).dump;
+    const { dump_scene: scene, dump_path: path } = JSON.parse(text).dump;
     const level = scene === "lite_exception" ? "brief" : levelOfScene(scene);
     return level && { file, level, path: typeof path === "string" ? path : undefined };
   } catch {

@@ -1,5 +1,7 @@
 /** Says why a scene lacks a core or the probe's evidence, and how to get them. */
+
 import { readAll } from "../../../formats/bytes.js";
+import { decodeText } from "../../../formats/text/encoding.js";
 import type { Run } from "../../../platform/capture.js";
 
 export function whyNoCore({ settings, output }: Run): string {
@@ -8,7 +10,7 @@ export function whyNoCore({ settings, output }: Run): string {
   if (settings.onFault === "raise") {
     return `${missing}: taking one ends the program. Run it again without --on-fault raise.`;
   }
-  const log = readAll(output()).toString();
+  const log = decodeText(readAll(output()));
   const refusal = /CUDA coredump is not supported with [^.\n]{1,200}/.exec(log)?.[0];
   if (refusal) return `${missing}: the driver said "${refusal}". Run it again without that tool.`;
   if (log.includes("Starting GPU coredump generation")) {

@@ -4,6 +4,7 @@ import type { ResolvedLaunch } from "../../../execution/resolved-launch.js";
 import { type ByteSource, fileSource, headOf, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { elfHeader } from "../../../formats/elf/elf.js";
+import { decodeText } from "../../../formats/text/encoding.js";
 import { InputError } from "../../../util/errors.js";
 import { firstFew } from "../../../util/words.js";
 import { Cubin, isCubin } from "../isa/cubin.js";
@@ -28,16 +29,11 @@ export function recordedModule({ symbol, code }: ResolvedLaunch): ModulePlan {
   throw new InputError(`this scene has no code to replay, since ${why}: give a build of the kernel with --kernel`);
 }
 
-function ptxText(bytes: Buffer): string {
-  const utf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
-  return new TextDecoder(utf16 ? "utf-16le" : "utf-8").decode(bytes);
-}
-
 /** A fix may change the mangled name, so a kernel of the same plain name, or the file's only one, will do. */
 export function replacementModule(path: string, { symbol }: ResolvedLaunch): ModulePlan {
   const source = fileSource(path);
   const binary = isCubin(elfHeader(headOf(source, 64)));
-  const image = binary ? wholeImage(source) : Buffer.from(ptxText(wholeImage(source)));
+  const image = binary ? wholeImage(source) : Buffer.from(decodeText(wholeImage(source)));
   if (!binary && !/^\s*\.version\s/m.test(image.toString())) {
     throw new InputError(`${path} is neither a cubin nor PTX: build it with nvcc -cubin or nvcc -ptx`);
   }
