@@ -3,12 +3,12 @@
 import type { ByteSource } from "../formats/bytes.js";
 import { wordsIn } from "../formats/bytes.js";
 import type { BufferInfo } from "../model/tensor.js";
-import { type AddressRange, covers, endOf } from "../util/address-range.js";
+import { type AddressRange, covers, endOf, rangeOf } from "../util/address-range.js";
 import { hex } from "../util/units.js";
 import type { Launch } from "./launches.js";
 import type { Allocation, ProbeRecord } from "./probe-file.js";
 import type { PythonInventory } from "./python-file.js";
-import { type Owner, rangeOf, TorchMemory } from "./tensor-owners.js";
+import { type Owner, TorchMemory } from "./tensor-owners.js";
 
 /** The memory that an address lay in at a launch. */
 export interface Region extends AddressRange {
@@ -19,7 +19,7 @@ export interface Region extends AddressRange {
   bounds: "tensor" | "block" | "allocation";
   /** Ready for a report, but for the summary. */
   buffer: BufferInfo;
-  /** The rescued bytes, from `start`; shorter than `bytes` when the budget cut them. */
+  /** The saved bytes, from `start`; shorter than `bytes` when the budget cut them. */
   saved?: ByteSource;
 }
 
@@ -68,7 +68,7 @@ export class MemoryMap {
     this.#torch = new TorchMemory(python);
   }
 
-  /** The allocations that a span lies in, if they were there at the launch and still are. */
+  /** The allocations that a range lies in, if they were there at the launch and still are. */
   survivingIn(range: AddressRange, launch: Launch): Mapping[] {
     return this.#liveAt(launch).filter((live) => !live.freed && live.start < endOf(range) && endOf(live) > range.start);
   }

@@ -1,13 +1,13 @@
-/** What a scene adds to a core: the launches, who owned which memory, and the rescued bytes. */
+/** What a process did, read back from its scene: the launches, who owned which memory, and the saved bytes. */
+
 import * as v from "valibot";
-import { type ByteSource, sliceSource } from "../formats/bytes.js";
 import { readJson } from "../formats/json.js";
 import { filesWithRole, type Scene } from "../scene/open.js";
-import { type AddressRange, covers } from "../util/address-range.js";
 import { type Launch, launchesOf } from "./launches.js";
 import { MemoryMap, type Region } from "./memory-map.js";
 import { dumpBeganIn, ProbeRecord } from "./probe-file.js";
 import { PythonInventory } from "./python-file.js";
+import { type SavedRange, savedFrom, savedRanges } from "./saved-bytes.js";
 import { type DeclaredParameter, declaredParameters, elementTypeAt } from "./triton-signature.js";
 
 export type { DeclaredParameter, Launch, Region };
@@ -16,24 +16,20 @@ export const PROBE_ROLE = "probe";
 export const PYTHON_ROLE = "python";
 const MAX_JSON_BYTES = 128 << 20;
 
-export interface SavedRange extends AddressRange {
-  source: ByteSource;
-}
-
 export interface ExecutionRecord {
   /** Why the probe held the process. `error` means that a driver call failed and no core was taken. */
   trigger: ProbeRecord["trigger"];
-  /** The `CUresult` that the program got, if it got one before the capture. */
+  /** The driver's error code that the program got, if it got one before the capture. */
   errorCode?: number;
   /** The driver began a core, though the scene may have none that can be read. */
   dumpBegan: boolean;
   /** The newest launches, oldest first. A graph launch stands here as its kernels. */
   launches: Launch[];
-  /** All that was rescued. Of a region too large for the budget, that is a window at each of the kernel's pointers. */
+  /** All the device memory that was saved. Of a region too large for the budget, that is a window at each of the kernel's pointers. */
   saved: SavedRange[];
   /** Undefined for an address in nothing known: wild, or one of the module's own variables. */
   regionAt(address: bigint, launch: Launch): Region | undefined;
-  /** Rescued device memory, as the fault left it; undefined unless all of it was saved. */
+  /** Saved device memory, as the fault left it; undefined unless all of it was saved. */
   read(address: bigint, bytes: number): Buffer | undefined;
   declaredParameters(launch: Launch): DeclaredParameter[] | undefined;
 }
@@ -53,22 +49,13 @@ function readPart<Schema extends v.GenericSchema>(
   }
 }
 
-/** The saved bytes from `address` on, at most `bytes` of them. */
-function savedFrom(saved: SavedRange[], address: bigint, bytes: number): ByteSource | undefined {
-  const rest = ({ start, bytes }: AddressRange): number => bytes - Number(address - start);
-  const [range] = saved.filter((piece) => covers(piece, address)).sort((a, b) => rest(b) - rest(a));
-  return range && sliceSource(range.source, Number(address - range.start), Math.min(bytes, rest(range)));
-}
-
 /** Undefined for a scene that the probe had no part in. */
 export function openRecord(scene: Scene): ExecutionRecord | undefined {
   const state = readPart(scene, PROBE_ROLE, ProbeRecord);
   if (!state) return undefined;
   const python = readPart(scene, PYTHON_ROLE, PythonInventory) ?? {};
   const memory = new MemoryMap(state, python);
-  const saved = filesWithRole(scene, "buffer").flatMap(({ address, source }) =>
-    address ? [{ start: BigInt(address), bytes: source.size, source }] : [],
-  );
+  const saved = savedRanges(scene);
   return {
     trigger: state.trigger,
     errorCode: state.errorCode,

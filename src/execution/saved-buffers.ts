@@ -1,12 +1,13 @@
-/** Finds the saved bytes of a finding's buffers in its scene, and sums them up. */
-import { sliceSource } from "../formats/bytes.js";
+/** Finds the saved bytes of a finding's buffers in its scene, and summarises them. */
+
 import { findDtype } from "../formats/tensor/dtype.js";
 import { isShape, type StoredTensor } from "../formats/tensor/tensor.js";
 import type { Finding } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
-import { filesWithRole, type Scene } from "../scene/open.js";
+import type { Scene } from "../scene/open.js";
 import { summarise } from "../tensors/summary.js";
 import { InputError } from "../util/errors.js";
+import { savedFrom, savedRanges } from "./saved-bytes.js";
 
 const BUDGET_MS = 300;
 
@@ -28,18 +29,8 @@ function namedBuffers(finding: Finding): { name: string; buffer: BufferInfo; val
   });
 }
 
-/** Of the files that hold the buffer's first byte, the one that holds the most of it. */
-function savedBytes(buffer: BufferInfo, scene: Scene) {
-  const candidates = filesWithRole(scene, "buffer").flatMap(({ address, source }) => {
-    if (address === undefined || buffer.address === undefined) return [];
-    const offset = Number(BigInt(buffer.address) - BigInt(address));
-    return offset >= 0 && offset < source.size ? sliceSource(source, offset, source.size - offset) : [];
-  });
-  return candidates.sort((a, b) => b.size - a.size)[0];
-}
-
 function savedTensor(name: string, buffer: BufferInfo, scene: Scene): StoredTensor | undefined {
-  const data = savedBytes(buffer, scene);
+  const data = buffer.address && savedFrom(savedRanges(scene), BigInt(buffer.address));
   if (!data) return undefined;
   const { shape, strides } = buffer;
   const { name: dtype, bytes } = findDtype(buffer.dtype) ?? { name: undefined, bytes: 1 };

@@ -2,9 +2,8 @@
  * Proves which tensor owned an address at a launch. The host runs ahead of the GPU, so by the fault that memory may
  * have been freed and given to a tensor that the kernel never saw.
  */
-
-import { type AddressRange, covers } from "../util/address-range.js";
-import type { LiveTensor, PythonInventory, Range } from "./python-file.js";
+import { type AddressRange, covers, rangeOf } from "../util/address-range.js";
+import type { LiveTensor, PythonInventory } from "./python-file.js";
 
 export interface Owner extends AddressRange {
   /** Absent where only the allocator's block is proven. */
@@ -19,10 +18,6 @@ export interface LaunchTimes {
 
 /** The trace has whole microseconds, from a clock that is only calibrated against ours. */
 const CLOCK_DOUBT_NS = 2000n;
-
-export function rangeOf({ address, bytes }: Range): AddressRange {
-  return { start: BigInt(address), bytes };
-}
 
 function extentOf({ shape, strides, elementBytes }: LiveTensor): number {
   return (shape.reduce((last, size, axis) => last + (size - 1) * (strides[axis] ?? 0), 0) + 1) * elementBytes;

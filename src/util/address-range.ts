@@ -12,3 +12,8 @@ export function endOf({ start, bytes }: AddressRange): bigint {
 export function covers(range: AddressRange, address: bigint): boolean {
   return address >= range.start && address < endOf(range);
 }
+
+/** From the form that JSON holds. */
+export function rangeOf({ address, bytes }: { address: string; bytes: number }): AddressRange {
+  return { start: BigInt(address), bytes };
+}

@@ -1,11 +1,14 @@
 /** Joins what the runtime printed with wave dumps, launch logs, code objects and cores. */
+
+import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
 import type { ByteSource } from "../../../formats/bytes.js";
 import { ElfType, elfHeader } from "../../../formats/elf/elf.js";
+import { FRAMEWORK_SIGNATURES } from "../../../frameworks/signatures.js";
 import { logLinesOf } from "../../../logs/prefix.js";
 import type { Table } from "../../../model/common.js";
 import type { Category, Finding } from "../../../model/report.js";
 import type { Explanation, InputFile, ReaderInputs } from "../../../platform/reader.js";
-import { InputError, inputProblem } from "../../../util/errors.js";
+import { InputError } from "../../../util/errors.js";
 import { explainLookup } from "../api/capture.js";
 import { isLookup } from "../api/lookup-file.js";
 import { PRECISE_FACT } from "../capture/arming.js";
@@ -31,16 +34,6 @@ function mentions(source: ByteSource, text: string): boolean {
   return false;
 }
 
-/** Damage to one file is a note, so that the others are still read. */
-function attempt<Result>(problems: string[], read: () => Result[]): Result[] {
-  try {
-    return read();
-  } catch (error) {
-    problems.push(inputProblem(error));
-    return [];
-  }
-}
-
 function codeObjectsIn({ head, source }: InputFile): CodeObject[] {
   const objects: CodeObject[] = [];
   for (const part of isAmdgpuElf(head) ? [source] : unbundle(fatBinaryOf(source) ?? source)) {
@@ -54,12 +47,12 @@ function codeObjectsIn({ head, source }: InputFile): CodeObject[] {
 }
 
 function kernelTable(objects: CodeObject[]): Table[] {
-  const rows = objects.flatMap(({ kernels, target = "" }) =>
-    kernels.map(({ name, parameters, sharedBytes, scratchBytes, vectorRegisters, scalarRegisters }) => [
+  const rows = objects.flatMap(({ metadata, target = "" }) =>
+    metadata.map(({ name, parameters, sharedBytes, scratchBytes, vectorRegisters, scalarRegisters }) => [
       name,
       target,
       ...[sharedBytes, scratchBytes, vectorRegisters, scalarRegisters].map(String),
-      parameters.map((each) => [each.type ?? `${each.size} bytes`, each.name].filter(Boolean).join(" ")).join(", "),
+      parameters.map((each) => [each.type ?? `${each.bytes} bytes`, each.name].filter(Boolean).join(" ")).join(", "),
     ]),
   );
   const columns = ["kernel", "target", "LDS", "scratch", "VGPRs", "SGPRs", "parameters"];
@@ -69,15 +62,22 @@ function kernelTable(objects: CodeObject[]): Table[] {
 }
 
 function fromWaves(
-  { logs, scene }: ReaderInputs,
+  logs: InputFile[],
+  inputs: FaultInputs,
   codeObjects: CodeObject[],
-  logged: Finding | undefined,
+  logged?: Finding,
 ): Finding | undefined {
-  const precise = scene?.manifest.environment.some(({ label }) => label === PRECISE_FACT) ?? false;
+  const precise = inputs.scene?.manifest.environment.some(({ label }) => label === PRECISE_FACT) ?? false;
   const dump = logs.find(({ source }) => mentions(source, "(stopped, reason: "));
-  return (
-    dump && explainWaves({ file: dump.name, stops: readStops(logLinesOf(dump.source)), codeObjects, logged, precise })
-  );
+  if (!dump) return undefined;
+  return explainWaves({
+    ...inputs,
+    file: dump.name,
+    stops: readStops(logLinesOf(dump.source)),
+    codeObjects,
+    logged,
+    precise,
+  });
 }
 
 function withLaunches({ logs, scene }: ReaderInputs, finding: Finding, logged: Finding | undefined): Finding {
@@ -104,9 +104,10 @@ function withCore(finding: Finding | undefined, core: Finding | undefined): Find
 export function explainAmd(inputs: ReaderInputs): Explanation {
   const { files, logs, logFindings, scene } = inputs;
   const problems: string[] = [];
+  const faultInputs = { scene, logFindings, frameworks: FRAMEWORK_SIGNATURES, notes: problems };
   const isCore = ({ head }: InputFile) => elfHeader(head)?.type === ElfType.core;
   const each = <Result>(chosen: InputFile[], read: (file: InputFile) => Result[]) =>
-    chosen.flatMap((file) => attempt(problems, () => read(file)));
+    chosen.flatMap((file) => attempt(faultInputs, () => read(file)) ?? []);
   const sources = logs.map(({ source }) => source);
   const missing = each(
     files.filter(({ head }) => isLookup(head)),
@@ -123,7 +124,7 @@ export function explainAmd(inputs: ReaderInputs): Explanation {
 
   const printed = logFindings.filter(({ vendor, category }) => vendor === "amd" && KERNEL_FAULTS.includes(category));
   const logged = printed.find(({ category }) => category === "device-assert") ?? printed[0];
-  const dumped = attempt(problems, () => [fromWaves(inputs, codeObjects, logged)])[0] ?? logged;
+  const dumped = attempt(faultInputs, () => fromWaves(logs, faultInputs, codeObjects, logged)) ?? logged;
   const fault = withCore(dumped && withLaunches(inputs, dumped, logged), cores.find(({ finding }) => finding)?.finding);
   const isNew = fault !== undefined && fault !== logged;
   return {

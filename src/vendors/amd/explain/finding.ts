@@ -1,6 +1,8 @@
 /** A wave dump as a finding, with what its code object adds. */
-
-import { parseDeclaration } from "../../../formats/demangle.js";
+import { describeArguments } from "../../../execution/arguments.js";
+import type { FaultInputs } from "../../../execution/fault-inputs.js";
+import { resolveLaunch } from "../../../execution/resolved-launch.js";
+import { functionName, parseDeclaration } from "../../../formats/demangle.js";
 import { evidenceOf } from "../../../logs/describe.js";
 import { suspected } from "../../../model/cause.js";
 import type { Frame } from "../../../model/common.js";
@@ -15,13 +17,12 @@ import type { Instruction, Stop, Wave } from "../dump/waves.js";
 import type { CodeObject, KernelInfo } from "../isa/code-object.js";
 import * as say from "../log-rules/advice.js";
 import { activeLanes, type FaultingAccess, faultingAccess } from "./access.js";
-import { argumentsOf } from "./arguments.js";
 import { tablesOf } from "./tables.js";
 
 /** Device-library routines, which are never the kernel. */
 const NOT_A_KERNEL = /^(?:__assert|__ockl|__ocml|abort)/;
 
-export interface WaveInputs {
+export interface WaveInputs extends FaultInputs {
   file: string;
   stops: Stop[];
   codeObjects: CodeObject[];
@@ -44,7 +45,7 @@ function codeObjectOf(wave: Wave, codeObjects: CodeObject[]): { object: CodeObje
   const name = wave.function && parseDeclaration(wave.function).name;
   const object = codeObjects.find((candidate) => {
     const holder = candidate.functionAt(wave.pc - bias);
-    return holder && (size ? candidate.size === Number(size) : name) && (!name || name === holder.name);
+    return holder && (size ? candidate.size === Number(size) : name) && (!name || name === functionName(holder.name));
   });
   return object && { object, bias };
 }
@@ -73,29 +74,31 @@ function chooseWave({ stops, logged, precise }: WaveInputs): { wave: Wave; found
 }
 
 function locate(wave: Wave, at: Instruction | undefined, loaded: ReturnType<typeof codeObjectOf>): Frame {
-  const offset = loaded && (at?.address ?? wave.pc) - loaded.bias;
-  const [inObject] = offset === undefined || at?.line ? [] : (loaded?.object.linesAt(offset) ?? []);
-  const { file, line, source } = { ...at, ...inObject };
-  const name = wave.function ? parseDeclaration(wave.function).name : loaded?.object.functionAt(offset ?? 0n)?.name;
+  const [inObject] = loaded?.object.framesAt((at?.address ?? wave.pc) - loaded.bias) ?? [];
+  const { file, line, source } = { ...at, ...(!at?.line && inObject) };
+  const name = wave.function ? parseDeclaration(wave.function).name : inObject?.function;
   return { ...(name && { function: name }), ...(file && line && { file, line }), ...(line && source && { source }) };
 }
 
-export function explainWaves(evidence: WaveInputs): Finding | undefined {
-  const { file, stops, codeObjects, logged } = evidence;
-  const chosen = chooseWave(evidence);
+export function explainWaves(inputs: WaveInputs): Finding | undefined {
+  const { file, stops, codeObjects, logged } = inputs;
+  const chosen = chooseWave(inputs);
   const meaning = meaningOf(chosen?.wave.reasons);
   if (!chosen || !meaning) return undefined;
   const { wave, found } = chosen;
   const loaded = codeObjectOf(wave, codeObjects);
-  const info =
-    loaded && (wave.entry ? loaded.object.kernelNamed(wave.entry) : loaded.object.kernelAt(wave.pc - loaded.bias));
+  const code = loaded?.object;
+  const holder = loaded && code?.functionAt(wave.pc - loaded.bias)?.name;
+  const info = wave.entry ? code?.kernelNamed(wave.entry) : code?.layoutOf(holder);
+  const running = { parameters: Buffer.from(Uint32Array.from(wave.argumentWords).buffer) };
+  const launch = info && resolveLaunch(inputs, { symbol: info.symbol, code, running });
   const kernel = kernelOf(wave, info, loaded !== undefined);
   const instruction = found?.instruction ?? wave.code.find(({ address }) => address === wave.pc);
   const frame = locate(wave, instruction, loaded);
   // A wave runs on past a bad access, so its PC is the place only for other faults.
   const exact = found !== undefined || meaning.category !== "memory-fault";
   const asserted = logged?.category === "device-assert" && meaning.category === "trap" ? logged : undefined;
-  const parameters = argumentsOf(info, wave);
+  const parameters = launch && describeArguments(launch);
   const stoppedAt = !exact && frame.line ? `${frame.file}:${frame.line}` : undefined;
   return newFinding({
     category: asserted?.category ?? meaning.category,
@@ -108,7 +111,7 @@ export function explainWaves(evidence: WaveInputs): Finding | undefined {
     ...(kernel && { kernel }),
     ...(exact && !asserted && Object.keys(frame).length > 0 && { stack: [frame] }),
     ...(found && { access: found.access }),
-    ...(parameters.length > 0 && { arguments: parameters }),
+    ...(parameters && { arguments: parameters }),
     warp: {
       size: wave.registers.get("v0")?.length === 32 ? 32 : 64,
       activeLanes: activeLanes(wave),

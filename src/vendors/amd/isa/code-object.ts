@@ -1,15 +1,17 @@
 /** AMDGPU code objects: their kernels, parameters and lines. */
+
 import { decode } from "@msgpack/msgpack";
 import * as v from "valibot";
+import type { KernelCode, Parameter, PlacedBytes } from "../../../execution/kernel-code.js";
 import { type ByteSource, headOf } from "../../../formats/bytes.js";
 import { declarationOf, functionName, parseDeclaration } from "../../../formats/demangle.js";
-import { LineTable, type SourceLine } from "../../../formats/dwarf/lines.js";
+import { LineTable } from "../../../formats/dwarf/lines.js";
 import { Elf } from "../../../formats/elf/elf.js";
 import { readNotes } from "../../../formats/elf/notes.js";
-import { type ElfSymbol, functionAt, readSymbols } from "../../../formats/elf/symbols.js";
-import { Count } from "../../../model/common.js";
+import { type ElfSymbol, functionAt, readSymbols, SymbolType } from "../../../formats/elf/symbols.js";
+import { Count, type Frame } from "../../../model/common.js";
 import { InputError } from "../../../util/errors.js";
-import { sole } from "../../../util/lists.js";
+import { sole, uniqueBy } from "../../../util/lists.js";
 
 const METADATA_NOTE = 32;
 const MAX_METADATA_BYTES = 64 << 20;
@@ -42,7 +44,7 @@ type Metadata = v.InferOutput<typeof Metadata>;
 export interface KernelInfo {
   name: string;
   symbol: string;
-  parameters: { name?: string; type?: string; offset: number; size: number; isPointer: boolean }[];
+  parameters: Parameter[];
   sharedBytes: number;
   scratchBytes: number;
   scalarRegisters: number;
@@ -73,8 +75,8 @@ function kernelInfo(kernel: Metadata["amdhsa.kernels"][number]): KernelInfo {
       // HIP's metadata has no types, but its symbols do.
       type: parameter[".type_name"] ?? (parameterTypes.length === own.length ? parameterTypes[at] : undefined),
       offset: parameter[".offset"],
-      size: parameter[".size"],
-      isPointer: parameter[".value_kind"] === "global_buffer",
+      bytes: parameter[".size"],
+      globalPointer: parameter[".value_kind"] === "global_buffer",
     })),
     sharedBytes: kernel[".group_segment_fixed_size"],
     scratchBytes: kernel[".private_segment_fixed_size"],
@@ -84,11 +86,11 @@ function kernelInfo(kernel: Metadata["amdhsa.kernels"][number]): KernelInfo {
 }
 
 /** Addresses are the ELF file's own: a PC less the address at which the object was loaded. */
-export class CodeObject {
+export class CodeObject implements KernelCode {
   readonly size: number;
   /** "gfx90a". */
   readonly target: string | undefined;
-  readonly kernels: KernelInfo[];
+  readonly metadata: KernelInfo[];
   readonly #elf: Elf;
   readonly #symbols: ElfSymbol[];
 
@@ -97,27 +99,44 @@ export class CodeObject {
     const metadata = readMetadata(this.#elf);
     this.size = source.size;
     this.target = /gfx[\w-]*\w/.exec(metadata["amdhsa.target"] ?? "")?.[0];
-    this.kernels = metadata["amdhsa.kernels"].map(kernelInfo);
-    this.#symbols = [...readSymbols(this.#elf), ...readSymbols(this.#elf, "dynamicSymbols")];
+    this.metadata = metadata["amdhsa.kernels"].map(kernelInfo);
+    this.#symbols = uniqueBy(
+      [...readSymbols(this.#elf), ...readSymbols(this.#elf, "dynamicSymbols")],
+      ({ name, value }) => `${name} ${value}`,
+    );
   }
 
-  functionAt(address: bigint): { name: string; symbol: string } | undefined {
-    const symbol = functionAt(this.#symbols, address)?.name;
-    return symbol ? { name: functionName(symbol), symbol } : undefined;
+  get kernels(): ElfSymbol[] {
+    const symbols = new Set(this.metadata.map(({ symbol }) => symbol));
+    return this.#symbols.filter(({ name }) => symbols.has(name));
   }
 
-  kernelAt(address: bigint): KernelInfo | undefined {
-    const holder = this.functionAt(address)?.symbol;
-    return this.kernels.find(({ symbol }) => symbol === holder);
+  /** Each kernel also has an object of its own, its descriptor. */
+  get variables(): ElfSymbol[] {
+    return this.#symbols.filter(({ name, type }) => type === SymbolType.object && !/\.kd$|^__hip_cuid/.test(name));
   }
 
-  /** `undefined` where overloads share the name. */
+  layoutOf(kernel: string | undefined): KernelInfo | undefined {
+    return this.metadata.find(({ symbol }) => symbol === kernel);
+  }
+
+  codeAt(pc: bigint): PlacedBytes | undefined {
+    const section = this.#elf.section(this.functionAt(pc)?.sectionIndex ?? -1);
+    return section && { start: section.address, bytes: this.#elf.bytes(section) };
+  }
+
+  /** Inlined calls are not read, so the frame has the outermost function and the innermost line. */
+  framesAt(pc: bigint): Frame[] {
+    const [symbol, [place]] = [this.functionAt(pc)?.name, new LineTable(this.#elf).linesAt(pc)];
+    return [{ function: symbol && functionName(symbol), ...(place && { file: place.file, line: place.line }) }];
+  }
+
+  functionAt(pc: bigint): ElfSymbol | undefined {
+    return functionAt(this.#symbols, pc);
+  }
+
+  /** Undefined where overloads share the name. */
   kernelNamed(declaration: string): KernelInfo | undefined {
-    const named = this.kernels.filter(({ name }) => name === parseDeclaration(declaration).name);
-    return sole(named);
-  }
-
-  linesAt(address: bigint): SourceLine[] {
-    return new LineTable(this.#elf).linesAt(address);
+    return sole(this.metadata.filter(({ name }) => name === parseDeclaration(declaration).name));
   }
 }

@@ -98,10 +98,10 @@ export class Gpu {
     return this.#driver.get("cuMemGetAllocationGranularity", this.#allocation, 0);
   }
 
-  /** At `wish` if the driver allows, and otherwise anywhere. */
-  reserve(wish: bigint, bytes: bigint, alignment: bigint): bigint {
+  /** At `wanted` if the driver allows, and otherwise anywhere. */
+  reserve(wanted: bigint, bytes: bigint, alignment: bigint): bigint {
     const address = new BigUint64Array(1);
-    if (this.#driver.call("cuMemAddressReserve", address, bytes, alignment, wish, 0) === 0) return address[0] ?? 0n;
+    if (this.#driver.call("cuMemAddressReserve", address, bytes, alignment, wanted, 0) === 0) return address[0] ?? 0n;
     return this.#driver.get("cuMemAddressReserve", bytes, alignment, 0, 0);
   }
 

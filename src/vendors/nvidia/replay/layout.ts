@@ -2,61 +2,48 @@
  * Lays out the replay's address space. Nearby buffers share one reservation and keep their distances, with nothing
  * mapped between them, so an address that led nowhere at the fault leads nowhere again, even when they all move.
  */
+
 import { couldBePointer } from "../../../execution/pointers.js";
+import { type AddressRange, covers, endOf, rangeOf } from "../../../util/address-range.js";
 import type { Plan } from "./plan.js";
 
-export interface Span {
-  start: bigint;
-  end: bigint;
+export interface Reservation extends AddressRange {
+  mapped: AddressRange[];
 }
 
-export interface Reservation extends Span {
-  mapped: Span[];
-}
-
-/** The driver takes a wish for an address only at a coarse boundary. */
+/** The driver grants a requested address only if it has this alignment. */
 export const RESERVATION_ALIGNMENT = 32n << 20n;
-/** An offset that wrapped at 32 bits, times the widest element, stays within this. */
+/** Buffers this close share a reservation: it is the reach of a 32-bit index into the widest elements. */
 const NEARBY = 64n << 30n;
 
-function rounded({ start, end }: Span, unit: bigint): Span {
-  return { start: (start / unit) * unit, end: ((end + unit - 1n) / unit) * unit };
+function rounded(range: AddressRange, unit: bigint): AddressRange {
+  const start = (range.start / unit) * unit;
+  return { start, bytes: Number(((endOf(range) + unit - 1n) / unit) * unit - start) };
 }
 
-/** Joins spans that are at most `gap` apart. */
-export function merged(spans: Span[], gap = 0n): Span[] {
-  const result: Span[] = [];
-  for (const { start, end } of spans.toSorted((a, b) => Number(a.start - b.start))) {
+/** Joins ranges that are at most `gap` apart. */
+export function merged(ranges: AddressRange[], gap = 0n): AddressRange[] {
+  const result: AddressRange[] = [];
+  for (const range of ranges.toSorted((a, b) => Number(a.start - b.start))) {
     const last = result.at(-1);
-    if (!last || start > last.end + gap) result.push({ start, end });
-    else if (end > last.end) last.end = end;
+    if (!last || range.start > endOf(last) + gap) result.push({ ...range });
+    else last.bytes = Math.max(last.bytes, Number(endOf(range) - last.start));
   }
   return result;
-}
-
-export function contains({ start, end }: Span, address: bigint): boolean {
-  return address >= start && address < end;
 }
 
 export function reservationsFor(
   { mapped, unmapped }: Pick<Plan, "mapped" | "unmapped">,
   pageBytes: bigint,
 ): Reservation[] {
-  const pages = merged(
-    mapped.map(({ address, bytes }) =>
-      rounded({ start: BigInt(address), end: BigInt(address) + BigInt(bytes) }, pageBytes),
-    ),
+  const pages = merged(mapped.map((range) => rounded(rangeOf(range), pageBytes)));
+  const holes = unmapped.map((address) => rangeOf({ address, bytes: 1 })).filter(({ start }) => couldBePointer(start));
+  // A margin keeps a pointer to the very end inside the reservation, and a small overrun unmapped.
+  const wanted = [...pages, ...holes].map(({ start, bytes }) =>
+    rounded({ start: start - 1n, bytes: bytes + 2 }, RESERVATION_ALIGNMENT),
   );
-  const holes = unmapped
-    .map(BigInt)
-    .filter(couldBePointer)
-    .map((start) => ({ start, end: start + 1n }));
-  // One unit more keeps a pointer to the very end inside, and an overrun by a little in nothing.
-  const wanted = [...pages, ...holes].map(({ start, end }) =>
-    rounded({ start: start - 1n, end: end + 1n }, RESERVATION_ALIGNMENT),
-  );
-  return merged(wanted, NEARBY).map((span) => ({
-    ...span,
-    mapped: pages.filter(({ start }) => contains(span, start)),
+  return merged(wanted, NEARBY).map((range) => ({
+    ...range,
+    mapped: pages.filter(({ start }) => covers(range, start)),
   }));
 }

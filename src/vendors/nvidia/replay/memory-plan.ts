@@ -7,15 +7,16 @@ import { headOf } from "../../../formats/bytes.js";
 import { isProven } from "../../../model/cause.js";
 import type { Finding } from "../../../model/report.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
+import { covers, endOf, rangeOf } from "../../../util/address-range.js";
+import { sumOf } from "../../../util/lists.js";
 import { formatBytes, hex } from "../../../util/units.js";
-import { contains, merged, type Span } from "./layout.js";
+import { merged } from "./layout.js";
 import type { Plan } from "./plan.js";
 
 /** Tables of pointers are small. */
 const SEARCHED_BYTES = 1 << 20;
 const MAX_LOOKUPS = 20_000;
 
-const spanOf = ({ start, bytes }: Region): Span => ({ start, end: start + BigInt(bytes) });
 const mayHoldPointers = ({ buffer: { dtype } }: Region) => dtype === undefined || /^u?int(?:8|64)$/.test(dtype);
 
 /** Memory that a caching allocator has freed is still mapped, and then it was saved. */
@@ -50,10 +51,9 @@ function reachableRegions(launch: ResolvedLaunch): Map<Region, string> {
 }
 
 function uploadedBytes(region: Region, uploads: Plan["uploads"]): number {
-  const { start, end } = spanOf(region);
-  const parts = uploads.map(({ address, bytes }) => ({ start: BigInt(address), end: BigInt(address) + BigInt(bytes) }));
+  const [start, end] = [region.start, endOf(region)];
   const clamp = (address: bigint) => (address < start ? start : address > end ? end : address);
-  return merged(parts).reduce((sum, part) => sum + Number(clamp(part.end) - clamp(part.start)), 0);
+  return sumOf(merged(uploads.map(rangeOf)), (part) => Number(clamp(endOf(part)) - clamp(part.start)));
 }
 
 function gapNote(region: Region, label: string, saved: number): string | [] {
@@ -72,16 +72,16 @@ export function planMemory(scene: Scene, launch: ResolvedLaunch, finding: Findin
   // Structs and buffers hold many addresses of the host, in padding and unused fields, that the kernel never follows.
   const isFollowed = (region: Region) =>
     finding.causes?.find(isProven)?.kind === "host-pointer" &&
-    contains(spanOf(region), BigInt(finding.access?.address ?? region.start));
+    covers(region, BigInt(finding.access?.address ?? region.start));
   const isWorthNoting = ([region]: [Region, string]) => region.buffer.state !== "host" || isFollowed(region);
   const all = [...regions.keys()];
   const mapped = all.filter(wasMapped);
   const uploads = filesWithRole(scene, "buffer").flatMap(({ address, location, source }) => {
-    const span = { start: BigInt(address ?? 0), end: BigInt(address ?? 0) + BigInt(source.size) };
-    const within = mapped.filter((region) => contains(span, region.start) || contains(spanOf(region), span.start));
+    const range = { start: BigInt(address ?? 0), bytes: source.size };
+    const within = mapped.filter((region) => covers(range, region.start) || covers(region, range.start));
     if (within.length === 0 || source.size === 0) return [];
     return {
-      address: hex(span.start),
+      address: hex(range.start),
       bytes: source.size,
       file: location,
       mayHoldPointers: within.every(mayHoldPointers),
@@ -93,7 +93,7 @@ export function planMemory(scene: Scene, launch: ResolvedLaunch, finding: Findin
       ...uploads.map(({ address, bytes }) => ({ address, bytes })),
     ],
     unmapped: [
-      ...all.filter((region) => !wasMapped(region)).flatMap((region) => Object.values(spanOf(region)).map(hex)),
+      ...all.filter((region) => !wasMapped(region)).flatMap((region) => [region.start, endOf(region)].map(hex)),
       ...(finding.access?.address && finding.access.space === "global" ? [finding.access.address] : []),
     ],
     uploads,

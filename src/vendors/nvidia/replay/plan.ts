@@ -1,10 +1,6 @@
 /** What the replay's child process is told to do, and what it answers. Both travel as JSON; addresses are in hex. */
+import type { Range } from "../../../execution/python-file.js";
 import type { Dim3 } from "../../../model/common.js";
-
-export interface Range {
-  address: string;
-  bytes: number;
-}
 
 export interface Plan {
   /** A cubin, or PTX. */

@@ -1,14 +1,16 @@
 /** The replay's child process. A fault ends its use of the GPU, and may end it, so it does nothing else. */
+
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pointerWords } from "../../../execution/pointers.js";
 import { chunksOf, fileSource, sliceSource } from "../../../formats/bytes.js";
 import { Elf } from "../../../formats/elf/elf.js";
 import { endWithStarter } from "../../../host/lifeline.js";
+import { type AddressRange, covers } from "../../../util/address-range.js";
 import { InputError } from "../../../util/errors.js";
 import { DriverError } from "../driver.js";
 import { Gpu, refusalOf } from "./gpu.js";
-import { contains, RESERVATION_ALIGNMENT, reservationsFor, type Span } from "./layout.js";
+import { RESERVATION_ALIGNMENT, reservationsFor } from "./layout.js";
 import type { Outcome, Plan } from "./plan.js";
 
 const POLL_MS = 2;
@@ -17,13 +19,13 @@ const UPLOAD_BYTES = 16 << 20;
 
 /** The old address space, rebuilt. */
 class Memory {
-  readonly #placed: (Span & { shift: bigint })[] = [];
+  readonly #placed: (AddressRange & { shift: bigint })[] = [];
 
   constructor(gpu: Gpu, plan: Plan) {
-    for (const { start, end, mapped } of reservationsFor(plan, gpu.pageBytes())) {
-      const shift = gpu.reserve(start, end - start, RESERVATION_ALIGNMENT) - start;
-      for (const span of mapped) gpu.mapZeros(span.start + shift, span.end - span.start);
-      this.#placed.push({ start, end, shift });
+    for (const { start, bytes, mapped } of reservationsFor(plan, gpu.pageBytes())) {
+      const shift = gpu.reserve(start, BigInt(bytes), RESERVATION_ALIGNMENT) - start;
+      for (const pages of mapped) gpu.mapZeros(pages.start + shift, BigInt(pages.bytes));
+      this.#placed.push({ start, bytes, shift });
     }
   }
 
@@ -32,7 +34,7 @@ class Memory {
   }
 
   now(address: bigint): bigint {
-    return address + (this.#placed.find((span) => contains(span, address))?.shift ?? 0n);
+    return address + (this.#placed.find((range) => covers(range, address))?.shift ?? 0n);
   }
 
   /** Rewrites the pointers in `bytes` to memory that has moved, and counts them. */

@@ -27,15 +27,15 @@ describeWith(LLVM, "code objects built by clang", ({ clang, readobj, objdump }) 
           vectorRegisters: Number(field("vgpr_count")),
           parameters: parameters.map(([, offset, size, kind]) => ({
             offset: Number(offset),
-            size: Number(size),
-            isPointer: kind === "global_buffer",
+            bytes: Number(size),
+            globalPointer: kind === "global_buffer",
           })),
         };
       });
     const object = new CodeObject(fileSource(path));
     expect(object.target).toBe(target);
-    expect(object.kernels).toMatchObject(expected);
-    expect(object.kernels.map(({ name, parameters }) => [name, ...parameters.map(({ type }) => type)])).toEqual([
+    expect(object.metadata).toMatchObject(expected);
+    expect(object.metadata.map(({ name, parameters }) => [name, ...parameters.map(({ type }) => type)])).toEqual([
       ["scatter", "float*", "int const*", "float", "int"],
       ["tiles::reverse<64>", "double*", "Pair"],
     ]);
@@ -51,14 +51,20 @@ describeWith(LLVM, "code objects built by clang", ({ clang, readobj, objdump }) 
       const line = /^; .*kernels\.hip:(\d+)/.exec(row)?.[1];
       if (!line) continue;
       const address = BigInt(`0x${/\/\/ ([0-9A-F]+):/.exec(rows[at + 1]!)![1]}`);
-      expect(object.linesAt(address)[0]).toMatchObject({
+      expect(object.framesAt(address)[0]).toMatchObject({
         file: expect.stringMatching(/kernels\.hip$/),
         line: Number(line),
       });
-      expect(object.kernelAt(address)?.symbol).toBe(symbol);
+      expect(object.functionAt(address)?.name).toBe(symbol);
+      const { start, bytes } = object.codeAt(address)!;
+      expect(bytes.readUInt32LE(Number(address - start))).toBe(
+        Number(`0x${/: ([0-9A-F]{8})/.exec(rows[at + 1]!)![1]}`),
+      );
       checked++;
     }
     expect(checked).toBeGreaterThan(8);
+    expect(object.kernels.map(({ name }) => name)).toEqual(object.metadata.map(({ symbol }) => symbol));
+    expect(object.variables).toMatchObject([{ name: "visits", size: 16 }]);
   });
 
   test("OpenCL parameters have their names", () => {
@@ -105,7 +111,7 @@ describeWith(LLVM, "code objects built by clang", ({ clang, readobj, objdump }) 
   test("damage gives an InputError at worst", async () => {
     await survivesDamage(readFileSync(codeObjectFor("gfx90a")), (damaged) => {
       const object = new CodeObject(damaged);
-      return [object.linesAt(0x1850n), object.kernelAt(0x1850n)];
+      return [object.framesAt(0x1850n), object.codeAt(0x1850n), object.kernels, object.variables];
     });
   });
 });

@@ -1,9 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { covers } from "../../../../src/util/address-range.js";
 import { InputError } from "../../../../src/util/errors.js";
 import { hex } from "../../../../src/util/units.js";
 import { parseEdit } from "../../../../src/vendors/nvidia/replay/edits.js";
-import { contains, reservationsFor } from "../../../../src/vendors/nvidia/replay/layout.js";
+import { reservationsFor } from "../../../../src/vendors/nvidia/replay/layout.js";
 
 const PAGE = 2n << 20n;
 
@@ -12,8 +13,8 @@ describe("the address space", () => {
     const plan = { mapped: [{ address: "0x7fe62a000000", bytes: 5 * 2 ** 30 }], unmapped: ["0x7fe52cca0016", "0x8"] };
     const reservations = reservationsFor(plan, PAGE);
     expect(reservations).toHaveLength(1);
-    expect(contains(reservations[0], 0x7fe52cca0016n)).toBe(true);
-    expect(reservations[0].mapped).toEqual([{ start: 0x7fe62a000000n, end: 0x7fe76a000000n }]);
+    expect(covers(reservations[0], 0x7fe52cca0016n)).toBe(true);
+    expect(reservations[0].mapped).toEqual([{ start: 0x7fe62a000000n, bytes: 5 * 2 ** 30 }]);
   });
 
   test("maps every buffer once, in whole pages, and no page without one", () => {
@@ -29,7 +30,7 @@ describe("the address space", () => {
           mapped.flatMap(({ address, bytes }) => pagesOf(BigInt(address), BigInt(address) + BigInt(bytes))),
         );
         const given = reservationsFor({ mapped, unmapped: [] }, PAGE).flatMap((each) =>
-          each.mapped.flatMap(({ start, end }) => pagesOf(start, end)),
+          each.mapped.flatMap(({ start, bytes }) => pagesOf(start, start + BigInt(bytes))),
         );
         expect(given.sort()).toEqual([...needed].sort());
       }),
