@@ -41,7 +41,7 @@ function reachedFrom(site: FaultSite): { code: PlacedBytes[]; regions: Region[] 
   };
   const parameters = site.parameterBytes ?? Buffer.alloc(0);
   for (let at = 0; at + 8 <= parameters.length; at += 8) regionAt(parameters.readBigUInt64LE(at));
-  diagnose({ ...site, regionAt, codeAt }, 10_000);
+  diagnose({ ...site, regionAt, codeAt });
   return { code: [...code], regions: [...regions.values()].sort((a, b) => a.bytes - b.bytes) };
 }
 

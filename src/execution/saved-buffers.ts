@@ -9,7 +9,7 @@ import { summarise } from "../tensors/summary.js";
 import { InputError } from "../util/errors.js";
 import { savedFrom, savedRanges } from "./saved-bytes.js";
 
-const BUDGET_MS = 300;
+const SUMMARISED_ELEMENTS = 2 ** 24;
 
 export interface SavedBuffer {
   buffer: BufferInfo;
@@ -49,14 +49,15 @@ export function savedBuffers(finding: Finding, scene: Scene): SavedBuffer[] {
 
 /** Gives a summary to each buffer of a known dtype that has none and whose bytes are in the scene. */
 export function addSummaries(finding: Finding, scene: Scene): void {
-  const deadline = performance.now() + BUDGET_MS;
-  // The small ones first: they are the index tensors, and they leave their share of the time to the large.
+  let left = SUMMARISED_ELEMENTS;
+  // The small ones first: they are the index tensors, and they leave their share to the large.
   const waiting = savedBuffers(finding, scene)
     .filter(({ buffer }) => !buffer.summary && findDtype(buffer.dtype))
     .sort((a, b) => a.tensor.data.size - b.tensor.data.size);
   for (const [done, { buffer, tensor }] of waiting.entries()) {
     try {
-      buffer.summary = summarise(tensor, (deadline - performance.now()) / (waiting.length - done));
+      buffer.summary = summarise(tensor, left / (waiting.length - done));
+      left -= buffer.summary.count;
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
     }

@@ -17,7 +17,7 @@ import { summarise } from "../tensors/summary.js";
 import { checkPath, InputError } from "../util/errors.js";
 import { formatBytes } from "../util/units.js";
 
-const SUMMARY_BUDGET_MS = 1000;
+const SUMMARISED_ELEMENTS = 2 ** 26;
 
 export interface ExportOptions {
   /** The folder to write to. No file in it is replaced. */
@@ -84,7 +84,7 @@ export async function exportTensors(path: string, options: ExportOptions): Promi
     writePieces(file, reported(pieces, file, options.onProgress));
     const { name, dtype, shape } = tensor;
     const fileDtype = format === "npy" && !dtypeOf(tensor).npy ? "float32" : dtype;
-    return { name, file, dtype, fileDtype, shape, summary: summarise(tensor, SUMMARY_BUDGET_MS / plans.length) };
+    return { name, file, dtype, fileDtype, shape, summary: summarise(tensor, SUMMARISED_ELEMENTS / plans.length) };
   });
   return { folder: options.out, tensors: exported, notes: [...notes, ...problems.map((text) => `Skipped: ${text}.`)] };
 }

@@ -8,7 +8,7 @@ import { plural } from "../util/units.js";
 import { histogramOf } from "./histogram.js";
 import { countOutliers, type Extreme, emptyTally, tallyChunk } from "./tally.js";
 
-/** Read whatever the budget, so that the same tensor gets the same words, and no stray index is missed. */
+/** Read whatever the limit, so that no stray index is missed. */
 const ALWAYS_READ = { integers: 1 << 22, floats: 1 << 20 };
 
 function describeRange(count: number, min: string, max: string, whole: boolean): string {
@@ -26,18 +26,18 @@ function describeOutliers(values: string[]): string[] {
   });
 }
 
-function describeCoverage(count: number, total: number, timedOut: boolean): string {
+function describeCoverage(count: number, total: number, isCut: boolean): string {
   if (count === total) return "";
   const percent = Math.floor((100 * count) / total);
-  if (timedOut) return percent > 0 ? ` (the first ${percent}%)` : " (the start, under 1% of the tensor)";
+  if (isCut) return percent > 0 ? ` (the first ${percent}%)` : " (the start, under 1% of the tensor)";
   return ` (only ${count} of ${plural(total, "element")} saved)`;
 }
 
 /**
- * `budgetMs` bounds the time, at the price of looking at only the first part; the text then says so. Complex numbers
- * are summed up by their real and imaginary parts together.
+ * It stops after about `maxElements`, and the text then says so. The limit is a count, not a time, so that every machine
+ * gives the same words. Complex numbers are summed up by their real and imaginary parts together.
  */
-export function summarise(tensor: StoredTensor, budgetMs = Number.POSITIVE_INFINITY): TensorSummary {
+export function summarise(tensor: StoredTensor, maxElements = Number.POSITIVE_INFINITY): TensorSummary {
   const dtype = dtypeOf(tensor);
   const total = elementCount(tensor.shape);
   const strides = stridesOf(tensor);
@@ -45,11 +45,10 @@ export function summarise(tensor: StoredTensor, budgetMs = Number.POSITIVE_INFIN
   const axes = strides.map((_, axis) => axis).sort((a, b) => (strides[b] ?? 0) - (strides[a] ?? 0));
   const stored = permuted(tensor, axes);
   const tally = emptyTally(dtype);
-  const deadline = performance.now() + budgetMs / 2; // the histogram takes the other half
-  let timedOut = false;
+  let isCut = false;
   for (const { bytes } of elementChunks(stored)) {
-    timedOut = tally.count >= ALWAYS_READ[dtype.float ? "floats" : "integers"] && performance.now() > deadline;
-    if (timedOut) break;
+    isCut = tally.count >= Math.max(maxElements, ALWAYS_READ[dtype.float ? "floats" : "integers"]);
+    if (isCut) break;
     tallyChunk(tally, bytes, dtype);
   }
   if (tally.count === 0) return { count: 0, text: total === 0 ? "empty" : "not saved" };
@@ -80,6 +79,6 @@ export function summarise(tensor: StoredTensor, budgetMs = Number.POSITIVE_INFIN
     ...(dtype.float && { nan, inf }),
     ...(outliers.length > 0 && { outliers }),
     ...(histogram && { histogram }),
-    text: phrases.join(", ") + describeCoverage(count, total, timedOut),
+    text: phrases.join(", ") + describeCoverage(count, total, isCut),
   };
 }

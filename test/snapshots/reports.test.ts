@@ -57,7 +57,7 @@ test.each(INPUTS)("%s", async (name, pathOf) => {
 test("the diagnosis of each recorded fault", async () => {
   const diagnoses = filesIn("causes/sites", /\.br$/).map((name) => [
     basename(name, ".br"),
-    diagnoseInWords(readSite(fixture(name)).site, 60_000),
+    diagnoseInWords(readSite(fixture(name)).site),
   ]);
   await expect(json(Object.fromEntries(diagnoses))).toMatchFileSnapshot(join("reports", "diagnoses.json"));
 });

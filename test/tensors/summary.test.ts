@@ -80,6 +80,7 @@ describe("summaries", () => {
   it("says when only a part was saved, or looked at", () => {
     expect(summarise(floats([2, 4], [1, 2, 3])).text).toBe("3 values in 1..3 (only 3 of 8 elements saved)");
     expect(summarise(floats([2 ** 21], new Float32Array(2 ** 21)), 0).text).toBe("1048576 values of 0 (the first 50%)");
+    expect(summarise(floats([2 ** 21], new Float32Array(2 ** 21)), 3 * 2 ** 19).text).toContain("(the first 75%)");
     expect(summarise(floats([2 ** 30], new Float32Array(2 ** 21)), 0).text).toContain("(the start, under 1% of");
   });
 

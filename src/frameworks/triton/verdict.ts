@@ -8,7 +8,7 @@ import { describeDisagreement } from "./accuracy.js";
 import { type Launch, programCount, vendorOf } from "./launch.js";
 import { describeOverrun } from "./overrun.js";
 
-const SUMMARY_BUDGET_MS = 50;
+const SUMMARISED_ELEMENTS = 2 ** 22;
 
 function summarisedArguments({ arguments: all, tensors }: Launch): Argument[] {
   return all.map((argument) => {
@@ -16,7 +16,7 @@ function summarisedArguments({ arguments: all, tensors }: Launch): Argument[] {
     const output = tensors.device.find(named);
     const tensor = output ?? tensors.inputs.find(named);
     if (!argument.buffer || !tensor) return argument;
-    const summary = summarise(tensor, SUMMARY_BUDGET_MS);
+    const summary = summarise(tensor, SUMMARISED_ELEMENTS);
     return { ...argument, buffer: { ...argument.buffer, ...(output && { role: "output" }), summary } };
   });
 }

@@ -11,7 +11,7 @@ import type { Operand } from "../dump/fault.js";
 import { bytesNeeded, namesOf, storedTensor } from "./operands.js";
 
 /** For all the tensors of one launch. Past it, a summary covers only a tensor's start, and says so. */
-const SUMMARY_BUDGET_MS = 60_000;
+const SUMMARISED_ELEMENTS = 2 ** 32;
 const MAX_PLAIN_WORDS = 64;
 
 export interface LaunchArgument {
@@ -34,11 +34,12 @@ export function launchArguments(operands: Operand[], words: bigint[]): LaunchArg
     lastSlot = slot;
     return { name, position, operand, word: words[slot], tensor: storedTensor(operand, name) };
   });
-  const deadline = performance.now() + SUMMARY_BUDGET_MS;
+  let left = SUMMARISED_ELEMENTS;
   // The small ones first: they hold the indices.
   for (const argument of all.toSorted((a, b) => (a.operand.bytes ?? 0) - (b.operand.bytes ?? 0))) {
     if (argument.tensor && findDtype(argument.operand.dtype) && argument.operand.role !== "tiling") {
-      argument.summary = summarise(argument.tensor, deadline - performance.now());
+      argument.summary = summarise(argument.tensor, left);
+      left -= argument.summary.count;
     }
   }
   return all;

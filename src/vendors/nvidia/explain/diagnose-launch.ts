@@ -7,13 +7,15 @@ import { type ResolvedLaunch, resolveLaunch } from "../../../execution/resolved-
 import { decided, isProven } from "../../../model/cause.js";
 import { type Fault, gridOf, kernelOf } from "../dump/fault.js";
 import type { Cubin } from "../isa/cubin.js";
-import { BUDGET_MS, diagnose } from "./analysis/diagnose.js";
+import { Budget } from "../isa/emulator/budget.js";
+import { diagnose } from "./analysis/diagnose.js";
 import type { Diagnosis } from "./analysis/site.js";
 import { resolveInCore } from "./core-facts.js";
 import { faultKind, faultSite } from "./site.js";
 import { withStackOverflow } from "./stack-overflow.js";
 
-const LEAST_BUDGET_MS = 100;
+const TIMED_OUT =
+  "The analysis ran out of time on this machine. An idle or faster one may find more: run `faultscene explain` there.";
 /** Enough to see what the diagnoses of launches that all fault have in common. */
 const MOST_FAULTING_RIVALS = 8;
 
@@ -69,7 +71,7 @@ export function amongRivals(
   inputs: FaultInputs,
   launch: ResolvedLaunch<Cubin>,
   diagnoseOne: Diagnoser,
-  timeLeft: () => number,
+  budget: Budget,
 ): LaunchDiagnosis | undefined {
   const rivals = launch.running ? [] : alikeLaunches(launch.candidates);
   if (rivals.length < 2) return undefined;
@@ -78,7 +80,7 @@ export function amongRivals(
   // An earlier launch that could not be followed may have faulted first.
   let isInDoubt = false;
   for (const launches of rivals) {
-    if (faulting.length === MOST_FAULTING_RIVALS || timeLeft() <= 0) break;
+    if (faulting.length === MOST_FAULTING_RIVALS || budget.isExhausted) break;
     const diagnosed = diagnoseOne(resolveLaunch(inputs, launch, launches));
     const { faultingLanes, cause } = diagnosed.diagnosis;
     if (faultingLanes || (cause && !isProven(cause))) faulting.push(diagnosed);
@@ -87,9 +89,9 @@ export function amongRivals(
   }
   const [first] = faulting;
   const left = launch.candidates.filter((each) => !cleared.has(each));
-  if (!first && timeLeft() <= 0) {
+  if (!first && budget.isExhausted) {
     inputs.notes.push(
-      `${launch.candidates.length} launches of this kernel were unfinished, too many to re-execute in time. With CUDA_LAUNCH_BLOCKING=1 there is only one.`,
+      `${launch.candidates.length} launches of this kernel were unfinished, too many to re-execute. With CUDA_LAUNCH_BLOCKING=1 there is only one.`,
     );
   }
   if (!first || left.length === first.launch?.candidates.length) return first;
@@ -122,18 +124,17 @@ function withoutInnocentLaunches(
 }
 
 export function diagnoseLaunch(inputs: FaultInputs, fault: Fault): LaunchDiagnosis {
-  const started = process.cpuUsage();
-  // In time on the processor, so that a busy machine gives the same report.
-  const timeLeft = () => BUDGET_MS - process.cpuUsage(started).user / 1000;
+  const budget = new Budget();
   const diagnoseOne: Diagnoser = (launch) => {
     const site = attempt(inputs, () => faultSite(fault, launch));
-    const budget = Math.max(timeLeft(), LEAST_BUDGET_MS);
     return {
       launch,
       diagnosis: site ? withStackOverflow(fault, diagnose(site, budget)) : { advice: [], notes: [] },
     };
   };
   const launch = faultedLaunch(inputs, fault);
-  const diagnosed = (launch && amongRivals(inputs, launch, diagnoseOne, timeLeft)) ?? diagnoseOne(launch);
-  return withoutInnocentLaunches(inputs, fault, diagnosed, diagnoseOne);
+  const diagnosed = (launch && amongRivals(inputs, launch, diagnoseOne, budget)) ?? diagnoseOne(launch);
+  const result = withoutInnocentLaunches(inputs, fault, diagnosed, diagnoseOne);
+  if (budget.timedOut) inputs.notes.push(TIMED_OUT);
+  return result;
 }

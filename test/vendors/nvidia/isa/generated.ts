@@ -1,5 +1,6 @@
 /** Interprets a generated kernel with the launch of scripts/sass/launch.cu. */
 import type { Cubin } from "../../../../src/vendors/nvidia/isa/cubin.js";
+import { Budget } from "../../../../src/vendors/nvidia/isa/emulator/budget.js";
 import { Emulator, type Watcher } from "../../../../src/vendors/nvidia/isa/emulator/emulator.js";
 import { EmulatedLaunch } from "../../../../src/vendors/nvidia/isa/emulator/launch.js";
 import { Program } from "../../../../src/vendors/nvidia/isa/emulator/program.js";
@@ -46,8 +47,8 @@ export function interpret(cubin: Cubin, seed: number, input: Buffer, watcher: Wa
     return false;
   };
   for (const y of [0, 1]) {
-    const options = { entry: Number(kernel.entry), isLate: () => false, watcher: { ...watcher, onAccess } };
-    new Emulator(launch).run({ ...options, block: [0, y, 0] });
+    const options = { entry: Number(kernel.entry), share: 1, watcher: { ...watcher, onAccess } };
+    new Emulator(launch, new Budget(Number.POSITIVE_INFINITY)).run({ ...options, block: [0, y, 0] });
   }
   return results;
 }

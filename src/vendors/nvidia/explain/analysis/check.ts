@@ -1,6 +1,7 @@
 /** For an assert or a trap: the element and the bound that sent a thread there. */
 
 import type { Test } from "../../../../model/operands.js";
+import { SHARE } from "../../isa/emulator/budget.js";
 import { evaluateLane } from "../../isa/emulator/evaluate.js";
 import { floatOf } from "../../isa/emulator/float.js";
 import type { LoopSkip } from "../../isa/emulator/loops.js";
@@ -18,7 +19,7 @@ import type { Path, Warp } from "../../isa/emulator/warp.js";
 import { hasPairs, INSTRUCTION_BYTES } from "../../isa/instruction.js";
 import { elementsAmong } from "./blame.js";
 import { scalarOf } from "./chain.js";
-import { type Context, RUNNING_SHARE } from "./context.js";
+import type { Context } from "./context.js";
 import { elementOf } from "./element.js";
 import { joined } from "./pointer.js";
 import { agrees, learnFromCore, type Stop, stopsOf } from "./registers.js";
@@ -192,8 +193,7 @@ function predicatesAt(context: Context, pc: number, stop: Stop, { alone, skipsLo
     atGoal,
     skipLimit: skipsLoops ? (loopSkip: LoopSkip) => iterationsToCore(stop, loopSkip) : undefined,
   };
-  const isLate = context.deadline(RUNNING_SHARE);
-  const { warps } = context.emulator(pc).run({ entry, block: stop.state.block, only, isLate, watcher });
+  const { warps } = context.emulator(pc).run({ entry, block: stop.state.block, only, share: SHARE.emulation, watcher });
   return { predicates, skippedLoops: warps[0]?.block.skippedLoops };
 }
 

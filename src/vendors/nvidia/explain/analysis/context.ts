@@ -1,46 +1,33 @@
 /** What the parts of one diagnosis share. */
 import type { Region } from "../../../../execution/record.js";
+import type { Budget } from "../../isa/emulator/budget.js";
 import { Emulator } from "../../isa/emulator/emulator.js";
 import { EmulatedLaunch } from "../../isa/emulator/launch.js";
 import { Program } from "../../isa/emulator/program.js";
 import type { FaultSite } from "./site.js";
 
-const MAX_STRETCH = 8;
 const REMEMBERED_REGIONS = 16;
 
-/** Of the budget, for re-executing. The rest is for taking the address apart. */
-export const RUNNING_SHARE = 0.85;
-
-export class OutOfTime extends Error {}
+export class OverBudget extends Error {}
 
 export class Context {
   readonly program: Program;
   readonly launch: EmulatedLaunch;
   readonly pc: number;
-  private readonly started = { wall: performance.now(), cpu: process.cpuUsage() };
   private readonly live: { start: number; end: number }[] = [];
 
   constructor(
     readonly site: FaultSite,
-    private readonly budgetMs: number,
+    readonly budget: Budget,
   ) {
+    budget.beginDiagnosis();
     this.program = new Program(site.sm, site.codeAt);
     this.launch = new EmulatedLaunch(this.program, site);
     this.pc = Number(site.pc);
   }
 
   emulator(...goals: number[]): Emulator {
-    return new Emulator(this.launch, goals);
-  }
-
-  /** Tells when this share of the budget is spent. Waiting for a core counts for less, so a busy machine finds the same. */
-  deadline(share: number): () => boolean {
-    return () => {
-      const [wall, limit] = [performance.now() - this.started.wall, share * this.budgetMs];
-      if (wall < limit) return false;
-      const { user, system } = process.cpuUsage(this.started.cpu);
-      return (user + system) / 1000 >= limit || wall >= MAX_STRETCH * limit;
-    };
+    return new Emulator(this.launch, this.budget, goals);
   }
 
   /** Undefined unless the kernel can be run from its start. */

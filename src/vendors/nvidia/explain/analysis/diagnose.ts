@@ -3,6 +3,7 @@ import { type Doubt, decided, isProven } from "../../../../model/cause.js";
 import { InputError } from "../../../../util/errors.js";
 import { sole } from "../../../../util/lists.js";
 import { isDecodable } from "../../isa/decode/decode.js";
+import { Budget } from "../../isa/emulator/budget.js";
 import type { Step } from "../../isa/emulator/operation.js";
 import { learn, refresh } from "../../isa/emulator/provenance.js";
 import { lanesOf, TAINT } from "../../isa/emulator/value.js";
@@ -10,7 +11,7 @@ import { formatInstruction } from "../../isa/format.js";
 import type { MemoryUse } from "../../isa/instruction.js";
 import { causeOf } from "./cause.js";
 import { failedCheck } from "./check.js";
-import { Context, OutOfTime } from "./context.js";
+import { Context, OverBudget } from "./context.js";
 import { placeOf } from "./place.js";
 import { type Pointer, pointerOf } from "./pointer.js";
 import { isTakenForNull } from "./pointer-cause.js";
@@ -18,8 +19,6 @@ import { type LocatedFault, locateResident, warpIndex } from "./resident.js";
 import { searchGrid } from "./search.js";
 import type { AdvisedCause, Diagnosis, FaultSite, WarpState } from "./site.js";
 import { mayHaveChanged } from "./stale.js";
-
-export const BUDGET_MS = 950;
 
 /** A cause that is in doubt gets no advice, which could mislead. */
 function causeAndAdvice(
@@ -64,12 +63,12 @@ function completeNull(context: Context, { access, lanes: [lane] }: LocatedFault)
   ];
 }
 
-function inTime<Result>(work: () => Result, notes: string[]): Result | undefined {
+function withinBudget<Result>(work: () => Result, notes: string[]): Result | undefined {
   try {
     return work();
   } catch (error) {
-    if (!(error instanceof OutOfTime)) throw error;
-    notes.push("The history of the address is too long to find its cause in the time allowed.");
+    if (!(error instanceof OverBudget)) throw error;
+    notes.push("The history of the address is too long to find its cause within the limit of steps.");
     return undefined;
   }
 }
@@ -82,7 +81,7 @@ function diagnoseAccess(context: Context, use: MemoryUse): Diagnosis {
   const pointer = faultingPointer(context, located);
   const [lane] = lanes;
   const laneAccess = earlierAccess ?? (access && lane !== undefined ? { access, lane } : undefined);
-  const found = laneAccess && inTime(() => causeOf(context, laneAccess), notes);
+  const found = laneAccess && withinBudget(() => causeOf(context, laneAccess), notes);
   const reader = !located.isInRegisters && laneAccess?.access.warp;
   const isStale = reader && found?.element && mayHaveChanged(context, reader.block.index, reader.index, found.element);
   const doubt = located.doubt ?? (isStale ? "buffer-written" : undefined);
@@ -126,7 +125,7 @@ function diagnoseStop(context: Context, warp: WarpState): Diagnosis {
   const stopped = warp.lanes.filter(({ active, pc }) => active && pc === context.site.pc);
   const thread = context.site.fault === "trap" ? sole(stopped)?.thread : undefined;
   const notes: string[] = [];
-  const check = inTime(() => failedCheck(context, warp), notes);
+  const check = withinBudget(() => failedCheck(context, warp), notes);
   if (!check) return { thread, advice: [], notes };
   const { element, test } = check;
   const isIndex = test?.relation !== "==" && test?.relation !== "!=" && !element.float;
@@ -151,13 +150,13 @@ function diagnoseFault(context: Context): Diagnosis {
     : { instruction: formatInstruction(instruction), ...diagnosis };
 }
 
-/** Leaves out what it cannot prove, and ends within `budgetMs` on any kernel. */
-export function diagnose(site: FaultSite, budgetMs = BUDGET_MS): Diagnosis {
+/** Leaves out what it cannot prove, and ends within `budget` on any kernel. */
+export function diagnose(site: FaultSite, budget = new Budget()): Diagnosis {
   const withNote = (note: string): Diagnosis => ({ advice: [], notes: [note] });
   if (!isDecodable(site.sm))
     return withNote(`The machine code of sm_${site.sm} cannot be decoded, so the access is not known.`);
   try {
-    return diagnoseFault(new Context(site, budgetMs));
+    return diagnoseFault(new Context(site, budget));
   } catch (error) {
     if (error instanceof InputError) return withNote(`The faulting access could not be worked out: ${error.message}`);
     throw error;

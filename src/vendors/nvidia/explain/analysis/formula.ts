@@ -2,9 +2,10 @@
  * An address as sums and products of what the kernel started with, in integers that never wrap. The low word holds the
  * whole formula, since the high word only carries it on.
  */
+import { COST } from "../../isa/emulator/budget.js";
 import { ancestorsOf, type Computed, keyOf, originalOf, wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue, MemoryAccess } from "../../isa/emulator/value.js";
-import { type Context, OutOfTime } from "./context.js";
+import { type Context, OverBudget } from "./context.js";
 import { joined, otherHalf, parameterOf } from "./pointer.js";
 
 /** `scale` times the factors. */
@@ -16,7 +17,7 @@ export interface Term {
 /** Values to use for some cells in place of their own, by `keyOf`. */
 export type Overrides = Map<number, bigint>;
 
-/** A formula of this size is evaluated whatever the time. */
+/** A formula of this size is evaluated even when the budget is spent. */
 const QUICK_VALUES = 500;
 
 /** The truth tables of `a | b`, `a ^ b` and `a | b | c`, which add where no bits meet. */
@@ -116,7 +117,8 @@ export class Formula {
   }
 
   private evaluate(overrides: Overrides): Map<number, bigint> {
-    if (this.laneValues.length > QUICK_VALUES && this.context.deadline(1)()) throw new OutOfTime();
+    if (this.laneValues.length > QUICK_VALUES && this.context.budget.isSpent()) throw new OverBudget();
+    this.context.budget.spend(COST.visitedNode * this.laneValues.length);
     const values = new Map<number, bigint>();
     for (const laneValue of this.laneValues) {
       const [key, terms] = [keyOf(laneValue), this.terms.get(keyOf(laneValue))];

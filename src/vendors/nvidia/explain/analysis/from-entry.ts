@@ -1,11 +1,13 @@
 /** Re-executes a warp that is still in the core, from the kernel's entry up to the registers that it has there. */
+
 import { STACK_POINTER } from "../../dump/threads.js";
+import { SHARE } from "../../isa/emulator/budget.js";
 import type { ControlFlow } from "../../isa/emulator/control-flow.js";
 import type { Emulator, Watcher } from "../../isa/emulator/emulator.js";
 import { ancestorsOf, sourcesOf } from "../../isa/emulator/provenance.js";
 import { firstLane, lanesOf, type MemoryAccess, type Value } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
-import { type Context, RUNNING_SHARE } from "./context.js";
+import type { Context } from "./context.js";
 import { type RecoveredAccess, stallsTheWarp } from "./from-registers.js";
 import { pointerOf } from "./pointer.js";
 import { agrees, learnFromCore, type Stop, valuesOf } from "./registers.js";
@@ -140,7 +142,7 @@ export function emulateWarp(
     entry,
     block: stop.state.block,
     only: alone ? index : undefined,
-    isLate: context.deadline(RUNNING_SHARE),
+    share: SHARE.emulation,
     watcher: tracker,
   });
   const warp = warps.find((candidate) => candidate.index === index);

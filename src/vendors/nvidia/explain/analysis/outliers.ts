@@ -1,10 +1,11 @@
+import { COST } from "../../isa/emulator/budget.js";
 import type { Context } from "./context.js";
 
 const MAX_SCANNED_BYTES = 64 << 20;
 const CHUNK_BYTES = 1 << 20;
 
 /** The addresses of the greatest and the least integer in the buffer that holds `address`. A bad index is mostly one of them. */
-export function extremesNear({ site }: Context, address: number, width: 4 | 8): number[] {
+export function extremesNear({ site, budget }: Context, address: number, width: 4 | 8): number[] {
   const region = site.regionAt?.(BigInt(address));
   if (!region) return [];
   const start = Number(region.start);
@@ -14,6 +15,7 @@ export function extremesNear({ site }: Context, address: number, width: 4 | 8): 
   for (let offset = 0; offset < size; offset += CHUNK_BYTES) {
     const bytes = site.read?.(BigInt(start + offset), Math.min(CHUNK_BYTES, size - offset));
     if (!bytes) break;
+    budget.spend(COST.scannedByte * bytes.length);
     const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     for (let at = 0; at + width <= bytes.length; at += width) {
       const top = words.getInt32(at + width - 4, true);

@@ -1,8 +1,8 @@
 /** Finds the pointer that an address was derived from. */
-
 import type { Parameter } from "../../../../execution/kernel-code.js";
 import type { Region } from "../../../../execution/record.js";
 import { wordsIn } from "../../../../formats/bytes.js";
+import { COST } from "../../isa/emulator/budget.js";
 import { ADDRESS_BANK } from "../../isa/emulator/launch.js";
 import { ancestorsOf, type Loaded, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue, MemoryAccess } from "../../isa/emulator/value.js";
@@ -98,6 +98,7 @@ export function isPooled(context: Context, { region, value }: Pointer): boolean 
 export function pointerOf(context: Context, access: MemoryAccess, lane: number): Pointer | undefined {
   const highs = [access.base[1], access.uniform[1]].flatMap((value) => (value ? [{ value, lane }] : []));
   const addends = ancestorsOf(highs, addendsOf);
+  context.budget.spend(COST.visitedNode * addends.length);
   const candidates = addends.flatMap((high) => {
     const [low, parameter, { origin }] = [otherHalf(context, high, "low"), parameterOf(context, high), high.value];
     const isOtherConstant = origin.kind === "constant" && origin.bank !== ADDRESS_BANK && (parameter?.bytes ?? 0) < 8;

@@ -1,13 +1,15 @@
 /** Finds the faulting thread by running blocks of the grid, for when its warp had exited before the core was taken. */
+
 import type { Dim3 } from "../../../../model/common.js";
 import { plural } from "../../../../util/units.js";
+import { SHARE } from "../../isa/emulator/budget.js";
 import type { Emulator } from "../../isa/emulator/emulator.js";
 import type { LoopSkip } from "../../isa/emulator/loops.js";
 import { ancestorsOf, sourcesOf } from "../../isa/emulator/provenance.js";
 import { firstLane, hasLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
 import { blockCount, blockIndex, blockOrder, type Outlier } from "./block-order.js";
-import { type Context, RUNNING_SHARE } from "./context.js";
+import type { Context } from "./context.js";
 import { dtypeAt } from "./element.js";
 import { extremesNear } from "./outliers.js";
 import { pointerOf } from "./pointer.js";
@@ -56,8 +58,7 @@ class Search {
   private outliers: Outlier[] = [];
   /** Cleared when leaving out rounds of loops loses the address. */
   private skipsLoops = true;
-  /** Of the budget. */
-  private share = RUNNING_SHARE;
+  private share: number = SHARE.emulation;
 
   constructor(
     private readonly context: Context,
@@ -67,12 +68,12 @@ class Search {
     this.emulator = context.emulator(context.pc);
   }
 
-  readonly isLate = (): boolean => this.context.deadline(this.share)();
+  readonly isSpent = (): boolean => this.context.budget.isSpent(this.share);
 
   /** Tries the blocks beside a hit. Looking further for others then gets less time than finding it did. */
   tryNeighbours({ block }: Hit): void {
     for (const near of [block - 1, block + 1]) this.run(near);
-    this.share = 0.25;
+    this.share = SHARE.afterHit;
   }
 
   /** Every address so far was unknown, so those of the other blocks will be too. */
@@ -82,7 +83,7 @@ class Search {
 
   /** Shows each execution of the faulting instruction in a block to `see`, until that returns true. Tells whether it saw all. */
   private watch(block: number, see: (access: MemoryAccess) => boolean, only?: number): boolean {
-    const { context, entry, isLate } = this;
+    const { context, entry, share } = this;
     let [isLost, isAllKnown] = [false, true];
     const onAccess = (access: MemoryAccess, warp: Warp): boolean => {
       if (access.step.pc !== context.pc || access.lanes === 0) return false;
@@ -95,7 +96,7 @@ class Search {
     const skipLimit = (loopSkip: LoopSkip): number =>
       Math.min(iterationsToEdge(context, loopSkip), iterationsToOutliers(context, loopSkip, this.outliers));
     const watcher = { onAccess, skipLimit: this.skipsLoops ? skipLimit : undefined };
-    const { outcome, warps } = this.emulator.run({ entry, block: blockIndex(this.grid, block), only, isLate, watcher });
+    const { outcome, warps } = this.emulator.run({ entry, block: blockIndex(this.grid, block), only, share, watcher });
     if (!isLost || outcome === "stopped")
       return outcome === "finished" && isAllKnown && warps.every(({ abandoned }) => !abandoned);
     this.skipsLoops = false;
@@ -147,11 +148,11 @@ class Search {
   }
 }
 
-function notFound({ tried, grid, sample, candidate, knowsAddresses, isThorough, isLate }: Search): LocatedFault {
+function notFound({ tried, grid, sample, candidate, knowsAddresses, isThorough, isSpent }: Search): LocatedFault {
   if (candidate)
     return { access: candidate.access, lanes: candidate.lanes, isInRegisters: false, doubt: "unknown-condition" };
   const blocks = plural(blockCount(grid), "block");
-  const searched = isLate() ? `${tried.size} of ${blocks} in the time allowed` : `all ${blocks}`;
+  const searched = isSpent() ? `${tried.size} of ${blocks} within the limit of steps` : `all ${blocks}`;
   const reason =
     sample && !knowsAddresses
       ? "its address depends on data that was not saved or cannot be followed"
@@ -177,7 +178,7 @@ export function searchGrid(context: Context): LocatedFault {
     const [hit] = search.hits;
     if (hit) search.tryNeighbours(hit);
     const isWidespread = search.hits.some((other) => other.block !== hit?.block);
-    if (isWidespread || ((hit ?? search.candidate) && further-- === 0) || search.isHopeless || search.isLate()) break;
+    if (isWidespread || ((hit ?? search.candidate) && further-- === 0) || search.isHopeless || search.isSpent()) break;
   }
   const [hit, ...others] = search.hits;
   if (!hit) return notFound(search);

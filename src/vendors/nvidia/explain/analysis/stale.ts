@@ -1,5 +1,7 @@
 /** A saved element is as the fault left it, which may not be what the kernel read. */
+
 import type { Dim3 } from "../../../../model/common.js";
+import { SHARE } from "../../isa/emulator/budget.js";
 import type { Context } from "./context.js";
 import { pointersInto } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
@@ -15,7 +17,7 @@ export function mayHaveChanged(context: Context, block: Dim3, reader: number, { 
     isInside(region, other) && starts.every((start) => start <= address === start <= other);
   const watcher = { skipLimit: () => Number.POSITIVE_INFINITY };
   return [...new Set([reader, 0])].some((only) => {
-    const { warps } = context.emulator().run({ entry, block, only, isLate: context.deadline(1), watcher });
+    const { warps } = context.emulator().run({ entry, block, only, share: SHARE.all, watcher });
     return [...(warps[0]?.block.written ?? [])].map(BigInt).some(isSameBuffer);
   });
 }

@@ -1,6 +1,7 @@
 /** Re-executes a block's warps from the kernel's entry, one after another between barriers. */
 import type { Dim3 } from "../../../../model/common.js";
 import { INSTRUCTION_BYTES } from "../instruction.js";
+import { type Budget, COST } from "./budget.js";
 import { executeControl, giveUp, skip } from "./control.js";
 import { type BranchBody, ControlFlow } from "./control-flow.js";
 import { execute } from "./execute.js";
@@ -11,11 +12,8 @@ import { type Routine, targetOf } from "./program.js";
 import { ALL_LANES, type MemoryAccess, WARP_SIZE } from "./value.js";
 import { Block, type Path, Warp } from "./warp.js";
 
-/** Every value keeps its history, so this bounds memory as well as time. */
-const MAX_STEPS_PER_BLOCK = 250_000;
 const LONG_LOOP_ITERATIONS = 40;
 const MAX_UNDECIDED_EXITS = { withMemory: 256, without: 12 };
-const STEPS_PER_CLOCK_CHECK = 256;
 
 /** A callback that returns true ends the run. */
 export interface Watcher {
@@ -33,7 +31,8 @@ export interface RunOptions {
   block: Dim3;
   /** Runs this warp alone, with shared memory unknown. */
   only?: number;
-  isLate(): boolean;
+  /** Of the budget: the run ends when this much is spent. */
+  share: number;
   watcher: Watcher;
 }
 
@@ -44,6 +43,7 @@ export class Emulator {
 
   constructor(
     readonly launch: EmulatedLaunch,
+    readonly budget: Budget,
     /** Where the warp of interest is known to have got to. */
     readonly goals: number[] = [],
   ) {}
@@ -51,6 +51,8 @@ export class Emulator {
   flowAt(pc: number): ControlFlow | undefined {
     const routine = this.launch.program.routineAt(pc);
     if (!routine) return undefined;
+    if (!this.flows.has(routine))
+      this.budget.spend((COST.visitedNode * (routine.end - routine.start)) / INSTRUCTION_BYTES);
     const flow = this.flows.get(routine) ?? new ControlFlow(routine, this.goals);
     this.flows.set(routine, flow);
     return flow;
@@ -73,7 +75,6 @@ export class Emulator {
 }
 
 class Run {
-  private steps = 0;
   private readonly loops = new Map<Warp, Loops>();
 
   constructor(
@@ -84,7 +85,6 @@ class Run {
   block(block: Block, warps: Warp[]): Outcome {
     const limit = this.options.watcher.skipLimit?.bind(this.options.watcher);
     if (limit) for (const warp of warps) this.loops.set(warp, new Loops(warp, limit));
-    if (this.options.isLate()) return "out-of-budget";
     while (warps.some(({ paths }) => paths.length > 0)) {
       for (const warp of warps) {
         for (let path = nextPath(warp); path; path = nextPath(warp)) {
@@ -111,13 +111,13 @@ class Run {
 
   /** Runs a path up to its next jump, or to where other lanes of the warp stand. */
   private path(warp: Warp, path: Path): Outcome | undefined {
-    const { watcher, isLate } = this.options;
-    const { launch, goals } = this.emulator;
+    const { watcher, share } = this.options;
+    const { launch, budget, goals } = this.emulator;
     const loops = this.loops.get(warp);
     const replace = (paths: Path[]): undefined => void warp.paths.splice(warp.paths.indexOf(path), 1, ...paths);
     do {
-      if (++this.steps > MAX_STEPS_PER_BLOCK) return "out-of-budget";
-      if (this.steps % STEPS_PER_CLOCK_CHECK === 0 && isLate()) return "out-of-budget";
+      if (budget.isSpent(share)) return "out-of-budget";
+      budget.spend(1);
       if (goals.includes(path.pc) && watcher.atGoal?.(warp, path)) return "stopped";
       const step = launch.program.at(path.pc);
       if (!step || step.instruction.unit === "unknown") return replace(giveUp(warp, path.lanes));

@@ -8,8 +8,6 @@ import { describeWith, tool } from "../../../../support/needs.js";
 import { compile, ENTRY, loadKernel, openCubin } from "../../isa/cubins.js";
 import { diagnoseInWords } from "./truth.js";
 
-const AMPLE_MS = 60_000;
-
 /** By fault: its kernel, and what must be said of it. */
 const FAULTS = {
   "csr-warp": ["warpRows", "`columns[6669]` is 70000000000"],
@@ -38,7 +36,7 @@ describeWith({ nvcc: tool("nvcc") }, "an exited warp on another architecture", (
       const routine = new Program(sm, rebuilt.codeAt).routineAt(Number(ENTRY))!;
       const pcs = Array.from({ length: (routine.end - routine.start) / 16 }, (_, at) => routine.start + 16 * at);
       const accesses = pcs.filter((pc) => routine.step(pc).instruction.memory?.address.space === "global");
-      const found = accesses.map((pc) => diagnoseInWords({ ...rebuilt, pc: BigInt(pc) }, AMPLE_MS));
+      const found = accesses.map((pc) => diagnoseInWords({ ...rebuilt, pc: BigInt(pc) }));
       expect.soft(found.flatMap(({ suspects }) => suspects).join("\n"), name).toContain(text);
       expect(found.flatMap(({ cause, thread }) => cause ?? thread ?? [])).toEqual([]);
     }

@@ -23,7 +23,7 @@ describeWith({ nvcc: tool("nvcc") }, "an innocent element is not blamed", ({ nvc
     let pc = ENTRY;
     while (program.at(Number(pc))!.instruction.name !== "STG") pc += 16n;
     const launch = { grid: [2, 1, 1], blockDim: [32, 1, 1], parameterBytes: packed(INPUT, OUTPUT, 2e9).parameters };
-    const { access, cause } = diagnoseInWords({ ...kernel, ...launch, fault: "address", pc, regionAt, read }, 60_000);
+    const { access, cause } = diagnoseInWords({ ...kernel, ...launch, fault: "address", pc, regionAt, read });
     expect(access.address).toBeDefined();
     expect([cause?.kind, cause?.element]).toEqual([kind, undefined]);
   });

@@ -3,19 +3,17 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { readSite } from "../../../../../scripts/sass/kept-site.js";
 import type { FaultSite } from "../../../../../src/vendors/nvidia/explain/analysis/site.js";
+import { Budget } from "../../../../../src/vendors/nvidia/isa/emulator/budget.js";
 import { fixture } from "../../../../support/cli.js";
 import { diagnoseInWords, judge } from "./truth.js";
-
-/** No result here may depend on the machine's speed. */
-const AMPLE_MS = 60_000;
 
 /** A core has no `__constant__` memory, and this load overwrote its own address. */
 const UNKNOWABLE = { "constant-stride": ["block", "thread", "cause", "badElement", "badValue"] };
 
 const names = readdirSync(fixture("causes", "sites")).map((file) => file.replace(".br", ""));
 const open = (name: string) => readSite(fixture("causes", "sites", `${name}.br`));
-const diagnosed = (name: string, changes: Partial<FaultSite> = {}, budget = AMPLE_MS) =>
-  diagnoseInWords({ ...open(name).site, ...changes }, budget);
+const diagnosed = (name: string, changes: Partial<FaultSite> = {}, steps?: number) =>
+  diagnoseInWords({ ...open(name).site, ...changes }, new Budget(steps));
 const accesses = names.filter((name) => open(name).site.fault !== "assert");
 
 /** A site whose saved memory holds one word in place of another. */
@@ -33,7 +31,7 @@ function withWord(name: string, from: number, to: number): Partial<FaultSite> {
 describe("faults recorded on a GPU", () => {
   test.each(names)("%s has every fact right", (name) => {
     const { site, truth } = open(name);
-    const { facts, wrong, absent } = judge(truth, diagnoseInWords(site, AMPLE_MS));
+    const { facts, wrong, absent } = judge(truth, diagnoseInWords(site));
     expect(facts.length).toBeGreaterThan(1);
     expect(wrong).toEqual([]);
     // An assert's block and thread come from the core's reader.
@@ -41,14 +39,14 @@ describe("faults recorded on a GPU", () => {
     expect(absent).toEqual(left);
   });
 
-  test.each<[string, Partial<FaultSite>, number]>([
-    ["with no buffers", { read: undefined }, 2000],
-    ["from the core alone", { read: undefined, regionAt: undefined }, 2000],
-    ["had the warp exited", { warp: undefined }, 200],
-    ["with no time", {}, 0],
-  ])("%s, none has a wrong fact", (_, changes, budget) => {
+  test.each<[string, Partial<FaultSite>, number?]>([
+    ["with no buffers", { read: undefined }],
+    ["from the core alone", { read: undefined, regionAt: undefined }],
+    ["had the warp exited", { warp: undefined }, 20_000],
+    ["with no steps", {}, 0],
+  ])("%s, none has a wrong fact", (_, changes, steps) => {
     const wrong = accesses.flatMap((name) =>
-      judge(open(name).truth, diagnosed(name, changes, budget)).wrong.map((fact) => `${name}: ${fact}`),
+      judge(open(name).truth, diagnosed(name, changes, steps)).wrong.map((fact) => `${name}: ${fact}`),
     );
     expect(wrong).toEqual([]);
   });
@@ -138,7 +136,9 @@ test("damaged code never throws", () => {
     const { site } = open(name);
     const { bytes } = site.codeAt(site.pc)!;
     for (const [at, bit] of flips) bytes[at % bytes.length] ^= 1 << bit;
-    expect(diagnoseInWords({ ...site, warp: hasExited ? undefined : site.warp }, 15).notes).toBeInstanceOf(Array);
+    expect(
+      diagnoseInWords({ ...site, warp: hasExited ? undefined : site.warp }, new Budget(1000)).notes,
+    ).toBeInstanceOf(Array);
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });

@@ -1,0 +1,43 @@
+/** Bounds the analysis of a fault. Work is counted, not timed, so that every machine stops at the same point. */
+
+/** A step is one instruction of one warp. Every value keeps its provenance, so this bounds memory as well as time. */
+const STEPS = 250_000;
+/** For work that the steps undercount, and for a machine that has nearly stalled. */
+const BACKSTOP_MS = 20_000;
+
+/** What other work costs, in steps. */
+export const COST = { diagnosis: 100, visitedNode: 1 / 8, scannedByte: 1 / 4096 } as const;
+/** How much of a diagnosis's steps may be spent when each phase ends. What emulation leaves is for finding the cause. */
+export const SHARE = { afterHit: 0.05, emulation: 0.85, all: 1 } as const;
+
+export class Budget {
+  /** The clock ended some work, so another machine may find more. */
+  timedOut = false;
+  private spent = 0;
+  private start = 0;
+  private readonly deadline = performance.now() + BACKSTOP_MS;
+
+  constructor(private readonly steps = STEPS) {}
+
+  spend(steps: number): void {
+    this.spent += steps;
+  }
+
+  /** A fault may take several diagnoses. Each gets the steps that are left, and at least a tenth of them all. */
+  beginDiagnosis(): void {
+    this.start = this.spent;
+    this.spend(COST.diagnosis);
+  }
+
+  /** Whether no further diagnosis should begin. */
+  get isExhausted(): boolean {
+    return this.spent >= this.steps || this.timedOut;
+  }
+
+  /** Whether the current diagnosis has used this share of its steps. */
+  isSpent(share: number = SHARE.all): boolean {
+    if (this.spent - this.start >= share * Math.max(this.steps - this.start, this.steps / 10)) return true;
+    this.timedOut ||= performance.now() > this.deadline;
+    return this.timedOut;
+  }
+}
