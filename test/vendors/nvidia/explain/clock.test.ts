@@ -8,7 +8,6 @@ import { fixture } from "../../../support/cli.js";
 import { launch, packed, record, region, sceneWith } from "../../../support/execution.js";
 import { coreBytes } from "../support.js";
 
-vi.mock("../../../../src/execution/record.js");
 afterEach(() => vi.unstubAllGlobals());
 
 /** Runs `work` on a machine where each look at a clock finds it `tickMs` later. */
@@ -53,13 +52,13 @@ function explainRivals() {
 
 test("the same launch is picked from its rivals on both", () => {
   const [fast, slow] = [0, 2].map((tick) => withClock(tick, explainRivals));
-  expect(fast.finding).toMatchObject({ cause: { kind: "int32-overflow" }, process: { stack: [{ line: 20 }] } });
+  expect(fast.finding).toMatchObject({ causes: [{ kind: "int32-overflow" }], process: { stack: [{ line: 20 }] } });
   expect(fast.notes.join()).not.toContain("ran out of time");
   expect([slow.finding, slow.notes]).toEqual([fast.finding, fast.notes]);
 });
 
 test("a report says when the clock ended the analysis", () => {
   const { finding, notes } = withClock(1000, explainRivals);
-  expect(finding.cause).toBeUndefined();
+  expect(finding.causes.map(({ kind }) => kind)).not.toContain("int32-overflow");
   expect(notes.join()).toContain("ran out of time on this machine");
 });
