@@ -4,11 +4,12 @@ import type { FaultInputs } from "../../execution/fault-inputs.js";
 import type { Region } from "../../execution/record.js";
 import type { ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { indexAtOffset } from "../../formats/tensor/tensor.js";
-import { type Cause, decided } from "../../model/cause.js";
+import { type Cause, type Doubt, decided } from "../../model/cause.js";
 import type { Dim3 } from "../../model/common.js";
 import type { Element } from "../../model/operands.js";
-import { ArgumentReader, type Check, UnexpectedLayout } from "./check.js";
-import { knownKernel, PROBABILITY_ADVICE } from "./kernels.js";
+import type { Finding } from "../../model/report.js";
+import { ArgumentReader, type Check, type IndexRange, UnexpectedLayout } from "./check.js";
+import { ADVICE, CLOSURE, knownKernel } from "./kernels.js";
 import { assertMessage, probabilityCheck } from "./sampling.js";
 import { findBadElement } from "./search.js";
 
@@ -32,15 +33,14 @@ const PHRASES = {
   indices: "failed an assert: an index is out of range",
 };
 
+function rangeOperand({ from, below, of, ignored }: IndexRange) {
+  const first = from ? String(from) : undefined;
+  return { count: Math.max(below, 0), of, first, last: String(below - 1), ignored: ignored?.toString() };
+}
+
 function meaningFrom({ valid }: Check, element: Element, advice: string, count = 1): AssertMeaning {
   const role = typeof valid === "string" ? "probabilities" : valid.of === "classes" ? "labels" : "indices";
-  const range = typeof valid !== "string" && {
-    count: Math.max(valid.below, 0),
-    of: valid.of,
-    first: valid.from ? String(valid.from) : undefined,
-    last: String(valid.below - 1),
-    ignored: valid.ignored?.toString(),
-  };
+  const range = typeof valid !== "string" && rangeOperand(valid);
   const operands = { element: { ...element, role } as const, ...(count > 1 && { invalidCount: String(count) }) };
   const cause = decided(range ? { kind: "bad-index", ...operands, range } : { kind: "bad-value", ...operands });
   return { phrase: PHRASES[role], cause, advice: [advice] };
@@ -58,14 +58,23 @@ function meaningOf(launch: ResolvedLaunch, checks: Check[], advice: string): Ass
   return check?.position === undefined ? undefined : meaningFrom(check, { index: [check.position] }, advice);
 }
 
+function checksOf(launch: ResolvedLaunch, block?: Dim3): Check[] {
+  try {
+    return knownKernel(launch.symbol, launch.parameters.length)?.checks(new ArgumentReader(launch, block)) ?? [];
+  } catch (error) {
+    if (error instanceof UnexpectedLayout) return [];
+    throw error;
+  }
+}
+
 function messageMeaning(inputs: FaultInputs, launch: ResolvedLaunch, message: string): AssertMeaning {
   const sampling = /^probability tensor contains|^invalid multinomial distribution/.test(message);
   const check = message.startsWith("probability") ? probabilityCheck(inputs, launch) : undefined;
   const phrase = `failed an assert: \`${message.replaceAll("`", "")}\``;
   return (
-    (check && meaningOf(launch, [check], PROBABILITY_ADVICE)) ?? {
+    (check && meaningOf(launch, [check], ADVICE.probability)) ?? {
       phrase,
-      advice: sampling ? [PROBABILITY_ADVICE] : [],
+      advice: sampling ? [ADVICE.probability] : [],
     }
   );
 }
@@ -79,10 +88,22 @@ export function explainAssert(
   const message = assertMessage(launch);
   if (message) return messageMeaning(inputs, launch, message);
   const kernel = knownKernel(launch.symbol, launch.parameters.length);
-  try {
-    return kernel && meaningOf(launch, kernel.checks(new ArgumentReader(launch, block)), kernel.advice);
-  } catch (error) {
-    if (error instanceof UnexpectedLayout) return undefined;
-    throw error;
-  }
+  return kernel && meaningOf(launch, checksOf(launch, block), ADVICE[kernel.input]);
+}
+
+/**
+ * What a kernel's name alone says of its failed assert: on ROCm, PyTorch is built to call `abort()` and print nothing.
+ * The launch's arguments add the valid range.
+ */
+export function explainAbort(
+  name = "",
+  doubt?: Doubt,
+  launch?: ResolvedLaunch,
+): Pick<Finding, "causes" | "advice"> | undefined {
+  const { input, parameters } = knownKernel(name) ?? {};
+  if (!input) return undefined;
+  const valid = launch && parameters !== CLOSURE ? checksOf(launch)[0]?.valid : undefined;
+  const range = typeof valid === "object" && { range: rangeOperand(valid) };
+  const kind = input === "probability" ? "bad-value" : "bad-index";
+  return { causes: [decided({ kind, input, ...range }, doubt)], advice: [ADVICE[input]] };
 }

@@ -12,18 +12,22 @@ import { type ArgumentReader, type Check, MAX_DIMS, offsetCalculatorBytes } from
 export interface KnownKernel {
   name: RegExp;
   parameters: string[];
-  advice: string;
+  input: keyof typeof ADVICE;
   checks(take: ArgumentReader): Check[];
 }
 
-const INDEX_ADVICE =
-  "Check where the indices come from. The same call on the CPU raises an error that names the bad one.";
-const TABLE_ADVICE =
-  "For an embedding, check that the tokenizer fits the model, and that no sequence is longer than its table of positions.";
-const LABEL_ADVICE =
-  "Check that labels count from 0, that the last layer has an output for each class, and that padding uses ignore_index.";
-export const PROBABILITY_ADVICE =
-  "Look for the first NaN or infinity in the logits: an overflow in float16, a temperature of 0, or a row that is all masked.";
+/** By what the kernel checks. */
+export const ADVICE = {
+  index: "Check where the indices come from. The same call on the CPU raises an error that names the bad one.",
+  row: "For an embedding, check that the tokenizer fits the model, and that no sequence is longer than its table of positions.",
+  label:
+    "Check that labels count from 0, that the last layer has an output for each class, and that padding uses ignore_index.",
+  probability:
+    "Look for the first NaN or infinity in the logits: an overflow in float16, a temperature of 0, or a row that is all masked.",
+};
+
+/** The parameters of a kernel that runs a lambda. The checks read its captures as CUDA builds lay them out. */
+export const CLOSURE = ["N", "f"];
 
 const names = (text: string) => text.split(" ");
 
@@ -32,7 +36,7 @@ function loss(name: RegExp, parameters: string, count: (take: ArgumentReader) =>
   return {
     name,
     parameters: names(parameters),
-    advice: LABEL_ADVICE,
+    input: "label",
     checks: (take) => [
       {
         view: take.array("target", [count(take)]),
@@ -42,11 +46,11 @@ function loss(name: RegExp, parameters: string, count: (take: ArgumentReader) =>
   };
 }
 
-function selection(name: RegExp, parameters: string, size: string, advice: string): KnownKernel {
+function selection(name: RegExp, parameters: string, size: string, input: KnownKernel["input"]): KnownKernel {
   return {
     name,
     parameters: names(parameters),
-    advice,
+    input,
     checks: (take) => [
       { view: take.tensorInfo("indices"), valid: { from: 0, below: take.integer(size), of: "entries" } },
     ],
@@ -78,7 +82,7 @@ const KERNELS: KnownKernel[] = [
   {
     name: /^vectorized_gather_kernel</,
     parameters: names("out inp idx num_ind slice_size ind_dim_size inp_stride out_stride allow_neg_indices"),
-    advice: TABLE_ADVICE,
+    input: "row",
     checks(take) {
       const size = take.integer("ind_dim_size");
       const valid = { from: take.integer("allow_neg_indices") ? -size : 0, below: size, of: "rows" };
@@ -89,42 +93,42 @@ const KERNELS: KnownKernel[] = [
     /^indexSelectSmallIndex</,
     "dst src indices dstSelectDim srcSelectDim innerSize srcSelectDimSize",
     "srcSelectDimSize",
-    TABLE_ADVICE,
+    "row",
   ),
   selection(
     /^indexSelectLargeIndex</,
     "dst src indices dstSelectDim srcSelectDim totalSize innerSize srcSelectDimSize",
     "srcSelectDimSize",
-    TABLE_ADVICE,
+    "row",
   ),
   selection(
     /^indexFuncSmallIndex</,
     "dst src indices dstAddDim srcAddDim innerSize dstAddDimSize dstNumel op alpha",
     "dstAddDimSize",
-    INDEX_ADVICE,
+    "index",
   ),
   selection(
     /^indexFuncLargeIndex</,
     "dst src indices dstAddDim srcAddDim totalSize innerSize dstAddDimSize dstNumel op alpha",
     "dstAddDimSize",
-    INDEX_ADVICE,
+    "index",
   ),
   {
     name: /^index_elementwise_kernel<\d+, \d+, (?:void )?(?:at::native::)?gpu_index_kernel</,
-    parameters: ["N", "f"],
-    advice: INDEX_ADVICE,
+    parameters: CLOSURE,
+    input: "index",
     checks: advancedIndexChecks,
   },
   {
     name: /^_scatter_gather_elementwise_kernel<.*_cuda_scatter_gather_internal_kernel</,
-    parameters: ["N", "f"],
-    advice: INDEX_ADVICE,
+    parameters: CLOSURE,
+    input: "index",
     checks: (take) => scatterGatherChecks(take, 3),
   },
   {
     name: /^_scatter_gather_elementwise_kernel<.*_cuda_scatter_fill_internal_kernel</,
-    parameters: ["N", "f"],
-    advice: INDEX_ADVICE,
+    parameters: CLOSURE,
+    input: "index",
     checks: (take) => scatterGatherChecks(take, 2),
   },
   loss(
@@ -150,7 +154,7 @@ const KERNELS: KnownKernel[] = [
   {
     name: /^renormRowsL1</,
     parameters: names("dist rows cols"),
-    advice: PROBABILITY_ADVICE,
+    input: "probability",
     checks: (take) => [
       { view: take.array("dist", [take.integer("rows"), take.integer("cols")]), valid: "not-negative" },
     ],
@@ -158,7 +162,7 @@ const KERNELS: KnownKernel[] = [
   {
     name: /^sampleMultinomialOnce</,
     parameters: names("dest distributions categories sampled dist stride_dist stride_categories"),
-    advice: PROBABILITY_ADVICE,
+    input: "probability",
     checks(take) {
       const shape = [take.integer("distributions"), take.integer("categories")];
       const strides = [take.integer("stride_dist"), take.integer("stride_categories")];
@@ -167,17 +171,14 @@ const KERNELS: KnownKernel[] = [
   },
 ];
 
-/** The name inside PyTorch's own namespaces; undefined for anyone else's kernel. */
-export function nativeName(symbol: string): string | undefined {
-  if (!symbol.startsWith("_ZN2at6native")) return undefined;
-  return functionName(symbol).replace(/^at::native::(?:\(anonymous namespace\)::)?/, "");
+/** The name inside PyTorch's own namespaces, from a symbol or a demangled name; empty for anyone else's kernel. */
+export function nativeName(kernel: string): string {
+  return /^at::native::(?:\(anonymous namespace\)::)?(.*)/.exec(functionName(kernel))?.[1] ?? "";
 }
 
-export function knownKernel(symbol: string, parameterCount: number): KnownKernel | undefined {
-  const name = nativeName(symbol);
-  return name === undefined
-    ? undefined
-    : KERNELS.find((kernel) => kernel.parameters.length === parameterCount && kernel.name.test(name));
+export function knownKernel(kernel: string, parameterCount?: number): KnownKernel | undefined {
+  const native = nativeName(kernel);
+  return KERNELS.find(({ name, parameters: { length } }) => length === (parameterCount ?? length) && name.test(native));
 }
 
 export function pytorchSignature({ symbol, parameters }: CompiledKernel): Partial<Signature> | undefined {

@@ -13,7 +13,7 @@ const EXTREMES = /^reduce_kernel<\d+, \d+, at::native::ReduceOp<([\w:]+), .*(?:M
 
 /** The text that `_assert_async` was given: it travels as an argument. */
 export function assertMessage(launch: ResolvedLaunch): string | undefined {
-  if (!nativeName(launch.symbol)?.startsWith("_assert_async_cuda_kernel")) return undefined;
+  if (!nativeName(launch.symbol).startsWith("_assert_async_cuda_kernel")) return undefined;
   const bytes = argumentBytes(launch, 1);
   return bytes?.toString("utf8", 0, Math.max(bytes.indexOf(0), 0)) || undefined;
 }
@@ -26,8 +26,8 @@ export function probabilityCheck({ record }: FaultInputs, launch: ResolvedLaunch
   const reduction = record.launches
     .slice(Math.max(0, at - LAUNCHES_SEARCHED), at)
     .filter(({ stream, stack }) => stream === failed.stream && isDeepStrictEqual(stack, failed.stack))
-    .findLast(({ symbol }) => EXTREMES.test(nativeName(symbol) ?? ""));
-  const dtype = reduction && scalarType(EXTREMES.exec(nativeName(reduction.symbol) ?? "")?.[1]);
+    .findLast(({ symbol }) => EXTREMES.test(nativeName(symbol)));
+  const dtype = reduction && scalarType(EXTREMES.exec(nativeName(reduction.symbol))?.[1]);
   if (!reduction?.parameters || !dtype) return undefined;
   // In a `ReduceOp` the source comes before the destinations and the workspace.
   for (const [, address] of pointerWords(reduction.parameters)) {

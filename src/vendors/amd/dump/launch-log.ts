@@ -1,4 +1,5 @@
 /** HIP's own trace (`AMD_LOG_LEVEL=3` or 4): the launches before a fault, with their buffers. */
+import { explainAbort } from "../../../frameworks/pytorch/asserts.js";
 
 import { areDifferent } from "../../../logs/process.js";
 import type { LogLine } from "../../../logs/rule.js";
@@ -121,5 +122,6 @@ export function addLaunches(finding: Finding, launches: LoggedLaunch[], serialis
       return { kernel: name, ...(grid && { grid, blockDim }), ...(launch === faulted && { faulted: true }) };
     }),
     causes: [...(finding.causes ?? []), ...suspects],
+    ...(isLast && !finding.kernel && finding.category === "trap" && explainAbort(last.kernel.name)),
   };
 }

@@ -1,8 +1,10 @@
 /** A wave dump as a finding, with what its code object adds. */
+
 import { describeArguments } from "../../../execution/arguments.js";
 import type { FaultInputs } from "../../../execution/fault-inputs.js";
 import { resolveLaunch } from "../../../execution/resolved-launch.js";
 import { functionName, parseDeclaration } from "../../../formats/demangle.js";
+import { explainAbort } from "../../../frameworks/pytorch/asserts.js";
 import { evidenceOf } from "../../../logs/describe.js";
 import { suspected } from "../../../model/cause.js";
 import type { Frame } from "../../../model/common.js";
@@ -98,12 +100,18 @@ export function explainWaves(inputs: WaveInputs): Finding | undefined {
   // A wave runs on past a bad access, so its PC is the place only for other faults.
   const exact = found !== undefined || meaning.category !== "memory-fault";
   const asserted = logged?.category === "device-assert" && meaning.category === "trap" ? logged : undefined;
+  // An assert that printed a condition which is not known is not the one that the kernel is known for.
+  const isUsualAssert = wave.reasons?.includes("ASSERT_TRAP") && (!asserted || asserted.causes);
+  const abort =
+    isUsualAssert && meaning.category === "trap" ? explainAbort(kernel?.name, undefined, launch) : undefined;
   const parameters = launch && describeArguments(launch);
   const stoppedAt = !exact && frame.line ? `${frame.file}:${frame.line}` : undefined;
   return newFinding({
-    category: asserted?.category ?? meaning.category,
+    category: asserted || abort ? "device-assert" : meaning.category,
     vendor: "amd",
-    summary: asserted?.summary ?? summaryOf(kernel ? `\`${kernel.name}\`` : "a kernel", meaning.verb, found),
+    summary:
+      asserted?.summary ??
+      summaryOf(kernel ? `\`${kernel.name}\`` : "a kernel", abort ? "failed an assert" : meaning.verb, found),
     signature:
       asserted?.signature ?? signatureOf("amd", meaning.category, kernel?.name, exact ? frame.line : undefined),
     basis: "dump",
@@ -130,6 +138,7 @@ export function explainWaves(inputs: WaveInputs): Finding | undefined {
     evidence: [evidenceOf(file, wave.header)],
     causes: suspected(!!stoppedAt && { kind: "wave-ran-on", place: stoppedAt }),
     advice: adviceFor(meaning.category, exact, frame, logged),
+    ...abort,
   });
 }
 

@@ -1,4 +1,6 @@
 /** Errors that stop a queue: traps, failed asserts, bad launches, hangs. */
+import { explainAbort } from "../../../frameworks/pytorch/asserts.js";
+import { describePrintedAssert } from "../../../frameworks/pytorch/printed-asserts.js";
 import { dim3From, groupsIn, quote } from "../../../logs/quote.js";
 import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
 import type { Dim3 } from "../../../model/common.js";
@@ -38,10 +40,13 @@ function describeQueueError(match: LogMatch): Description | undefined {
   if (!error || ![line, ...before.slice(-1)].some(({ text }) => OF_A_QUEUE.test(text))) return undefined;
   const { category, summary, advice, status } = error;
   const { kernel, line: named } = dispatchBefore(before);
+  // The line is the queue's position, and the status any trap's, so together they only suggest an assert.
+  const abort = category === "trap" ? explainAbort(kernel?.name, "circumstantial") : undefined;
   return {
     category,
     summary: kernel ? summary.replace("a kernel ", `\`${kernel.name}\` `) : summary,
-    advice,
+    advice: [...(abort?.advice ?? []), ...advice],
+    causes: abort?.causes,
     kernel,
     signature: signatureOf("amd", status, kernel?.name),
     facts: factsOf({ status: `HSA_STATUS_ERROR_${status} (${hex(error.code)})` }),
@@ -51,16 +56,27 @@ function describeQueueError(match: LogMatch): Description | undefined {
   };
 }
 
-function describeAssert({ groups }: LogMatch): Description {
-  const { file = "", line, where = "", condition } = groups;
-  const { name } = kernelNamed(where);
+function describeAssert(match: LogMatch): Description {
+  const { file = "", line, condition } = match.groups;
+  const printed = describePrintedAssert(match);
   return {
-    summary: `an assertion failed in \`${name}\`: \`${condition}\``,
+    summary: `an assertion failed in ${printed.kernel ? `\`${printed.kernel.name}\`` : "a kernel"}: \`${condition}\``,
     signature: signatureOf("amd", "assert", baseName(file), line),
-    kernel: { name },
-    stack: [{ function: name, file, line: Number(line) }],
+    ...printed,
   };
 }
+
+const ASSERT = {
+  vendor: "amd",
+  category: "device-assert",
+  role: "cause",
+  precedence: 1,
+  summary: "an assertion failed in a kernel",
+  advice: [
+    "The kernel's input broke a rule that it checks. AMD_SERIALIZE_KERNEL=3 makes the traceback show the call that launched it.",
+  ],
+  describe: describeAssert,
+} satisfies Partial<LogRule>;
 
 export const queueRules: LogRule[] = [
   {
@@ -78,20 +94,20 @@ export const queueRules: LogRule[] = [
     describe: describeQueueError,
   },
   {
+    ...ASSERT,
     id: "amd/assert",
-    vendor: "amd",
-    category: "device-assert",
-    role: "cause",
-    precedence: 1,
     triggers: ["Device-side assertion `"],
     pattern:
-      /(?<![^\s\]'])(?<file>[^\s:\]']+):(?<line>\d{1,9}): (?<where>.*?): Device-side assertion `(?<condition>.*?)' failed/,
-    summary: "an assertion failed in a kernel",
-    advice: [
-      "The kernel's input broke a rule that it checks. AMD_SERIALIZE_KERNEL=3 makes the traceback show the call that launched it.",
-    ],
+      /(?<![^\s\]'])(?<file>[^\s:\]']+):(?<line>\d{1,9}): (?<function>.*?): Device-side assertion `(?<condition>.*?)' failed/,
     source: "HIP's amd_device_functions.h",
-    describe: describeAssert,
+  },
+  {
+    ...ASSERT,
+    id: "amd/triton-assert",
+    triggers: ["device assertion failed: '"],
+    // To the line's end, since a dump of the compiler's IR holds the same text as a string.
+    pattern: /device assertion failed: '(?<condition>.*?)', in (?<function>\S+) at (?<file>\S+):(?<line>\d{1,9})\s*$/,
+    source: "Triton's third_party/amd/lib/TritonAMDGPUToLLVM/TargetInfo.cpp",
   },
   {
     id: "amd/hardware-exception",

@@ -87,11 +87,12 @@ function stackOf(inputs: FaultInputs, device: Device, groups: WarpGroup[]): Fram
 }
 
 function adviceFor(running: Running, groups: WarpGroup[]): string[] {
+  // Waiting for a peer takes a loop. A reduction within a block may have a collective's name, and stick at its barriers.
+  const isAtBarriers = groups.length > 0 && groups.every(({ atBarrier }) => atBarrier);
+  if (isAtBarriers) return ["Check that every thread of a block reaches the same barriers, in the same order."];
   if (isCollective(running)) return ["A collective waits for its peers. Look for the rank that never entered it."];
   if (groups.length === 0) return [];
-  return groups.some(({ atBarrier }) => !atBarrier)
-    ? ["Check what ends the loop that the running warps are in, and whether anything can still make it true."]
-    : ["Check that every thread of a block reaches the same barriers, in the same order."];
+  return ["Check what ends the loop that the running warps are in, and whether anything can still make it true."];
 }
 
 export function hangFinding(inputs: CoreInputs): KernelFinding<Cubin> | undefined {

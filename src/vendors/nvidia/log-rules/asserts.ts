@@ -1,27 +1,14 @@
 /** A failed `assert` in device code: one line for each thread, often thousands. */
+import { describePrintedAssert } from "../../../frameworks/pytorch/printed-asserts.js";
 
-import { parseDeclaration } from "../../../formats/demangle.js";
 import { dim3From } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
-import { type Claim, decided } from "../../../model/cause.js";
 import { signatureOf } from "../../../model/finding.js";
 import * as say from "./advice.js";
 
 const SOURCE = "CUDA C++ Programming Guide, Assertion";
 const PLACE = String.raw`(?<![^\s\]\x60|'"])(?<file><[^<>]+>|(?:[A-Z]:)?[^\s:\]\x60|]+):(?<line>\d{1,9}): `;
 const THREAD = String.raw`block: \[(?<block>[\d, ]+)\], thread: \[(?<thread>[\d, ]+)\]`;
-/** What a function is called when it has no name of its own, or when Triton did not know it. */
-const NAMELESS = /^(?:unknown|<module>|_call_with_frames_removed)$|operator ?\(\)|lambda/;
-
-/** What PyTorch's best-known assertions mean. */
-const MEANINGS: [RegExp, Claim][] = [
-  [/(?:t|target) (?:>= 0 && \w+ )?< n_classes/, { kind: "bad-index", input: "label" }],
-  [/srcIndex < srcSelectDimSize|ind < ind_dim_size/, { kind: "bad-index", input: "row" }],
-  [/index out of (?:bounds|range)|dstIndex < dstAddDimSize|indexValue >= 0/, { kind: "bad-index", input: "index" }],
-  [/input_val >= zero|\*?input >= 0\.? && \*?input <= 1/, { kind: "bad-value", input: "bce-input" }],
-  [/target_val >= zero/, { kind: "bad-value", input: "bce-target" }],
-  [/probability tensor contains|!isnan\(val\)|val >= zero|sum > accZero/, { kind: "bad-value", input: "probability" }],
-];
 
 export const assertRules: LogRule[] = [
   {
@@ -85,21 +72,19 @@ export const assertRules: LogRule[] = [
   },
 ];
 
-function describeAssert({ groups }: LogMatch): Description | undefined {
-  const { file = "", line, condition = "" } = groups;
+function describeAssert(match: LogMatch): Description | undefined {
+  const { groups } = match;
+  const { line, condition = "" } = groups;
   if (/block: \[|thread: \[|Assertion `/.test(`${groups.function} ${condition}`)) return undefined;
-  const declared = parseDeclaration(groups.function?.replace(/ \[with .*/, "") ?? "").name;
-  const name = declared && !NAMELESS.test(groups.function?.replace(/[(<].*lambda.*/, "") ?? "") ? declared : undefined;
-  const hasPlace = file !== "unknown" && !file.startsWith("<");
-  const [, meaning] = MEANINGS.find(([pattern]) => pattern.test(condition)) ?? [];
+  const { kernel, stack, causes } = describePrintedAssert(match);
   return {
-    summary: `assertion \`${condition.replaceAll("`", "'")}\` failed in ${name ? `\`${name}\`` : "a kernel"}`,
+    summary: `assertion \`${condition.replaceAll("`", "'")}\` failed in ${kernel ? `\`${kernel.name}\`` : "a kernel"}`,
     // Not by the file: its name is what ranks that print at once cut most often, and a generated one's changes.
     signature: signatureOf("device-assert", line, condition),
-    kernel: name ? { name } : undefined,
+    kernel,
     block: dim3From(groups.block),
     thread: dim3From(groups.thread),
-    stack: hasPlace ? [{ ...(name && { function: name }), file, line: Number(line) }] : undefined,
-    causes: meaning && [decided(meaning)],
+    stack,
+    causes,
   };
 }
