@@ -24,7 +24,7 @@ function valueText(bytes: Buffer, type: string | undefined): string | undefined 
   const dtype = scalarType(type);
   if (dtype?.bytes === bytes.length) return formatValue(decodeExact(bytes, dtype), dtype);
   // A class of one byte is nearly always an empty one, such as a functor, and its byte means nothing.
-  return type && bytes.length === 1 && !/^[iu]1$/.test(type) ? undefined : untypedValue(bytes);
+  return type && bytes.length === 1 ? undefined : untypedValue(bytes);
 }
 
 /** The words of a struct that point into known memory. */

@@ -1,13 +1,12 @@
 /** The fields that every finding of a kernel has, whatever went wrong in it. */
 
-import { basename } from "node:path";
 import { functionName } from "../formats/demangle.js";
 import { type Cause, suspected } from "../model/cause.js";
 import type { Frame, Process } from "../model/common.js";
 import { userFrame } from "../model/frames.js";
 import { briefKernelName } from "../model/kernel.js";
 import type { Finding } from "../model/report.js";
-
+import { baseName } from "../util/paths.js";
 import { describeArguments } from "./arguments.js";
 import { attempt, type FaultInputs } from "./fault-inputs.js";
 import { agreed, launchesAround } from "./matching.js";
@@ -21,8 +20,8 @@ export function briefName(symbol: string): string {
 export const nameInText = (symbol: string | undefined): string =>
   symbol === undefined ? "a kernel" : `\`${briefName(symbol)}\``;
 
-export function placeText({ file, line }: Frame): string | undefined {
-  return file && line ? `${basename(file)}:${line}` : undefined;
+export function placeText({ file, line }: Frame = {}): string | undefined {
+  return file && line ? `${baseName(file)}:${line}` : undefined;
 }
 
 export function kernelFields(
@@ -51,14 +50,9 @@ export function kernelFields(
 /** Says so when the launches that match differ in their arguments, or were made from different lines. */
 export function launchSuspects(launch: ResolvedLaunch | undefined, likeliest?: ResolvedLaunch): Cause[] {
   const count = launch?.candidates.length ?? 0;
-  if (launch && likeliest) {
-    return suspected({
-      kind: "first-launch",
-      count,
-      place: placeText(userFrame(likeliest.candidates[0]?.stack) ?? {}),
-    });
-  }
+  const place = placeText(userFrame(likeliest?.candidates[0]?.stack));
+  if (launch && likeliest) return suspected({ kind: "first-launch", count, place });
   if (!launch || agreed(launch.candidates, (each) => each.stack)) return [];
-  const places = [...new Set(launch.candidates.flatMap(({ stack }) => placeText(userFrame(stack) ?? {}) ?? []))];
+  const places = [...new Set(launch.candidates.flatMap(({ stack }) => placeText(userFrame(stack)) ?? []))];
   return suspected(places.length > 0 && { kind: "launch-sites", count, places });
 }

@@ -1,6 +1,6 @@
 import type { Finding } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
-import { InputError } from "../util/errors.js";
+import { inputProblem } from "../util/errors.js";
 import type { ExecutionRecord } from "./record.js";
 import type { FrameworkSignature } from "./signature.js";
 
@@ -22,8 +22,8 @@ export function attempt<Result>({ notes }: Pick<FaultInputs, "notes">, step: () 
   try {
     return step();
   } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    if (!notes.includes(error.message)) notes.push(error.message);
+    const problem = inputProblem(error);
+    if (!notes.includes(problem)) notes.push(problem);
     return undefined;
   }
 }

@@ -27,7 +27,7 @@ export const RingEntry = v.object({
   context: Address,
   device: v.number(),
   finished: v.boolean(),
-  /** A key of `graphs`, unless the graph has changed since. */
+  /** A key of `graphs`, which lacks it if the graph has changed since. */
   graph: v.optional(Count),
 });
 export type RingEntry = v.InferOutput<typeof RingEntry>;

@@ -36,13 +36,8 @@ function parameterList(text: string, name: string): string | undefined {
 function listAtLine(scene: Scene, name: string, { file, line }: Frame): string | undefined {
   const [text] = file ? savedTexts(scene, file) : [];
   if (!text || !line) return undefined;
-  return parameterList(
-    text
-      .split("\n")
-      .slice(line - 1, line + MAX_DECLARATION_LINES)
-      .join("\n"),
-    name,
-  );
+  const lines = text.split("\n").slice(line - 1, line + MAX_DECLARATION_LINES);
+  return parameterList(lines.join("\n"), name);
 }
 
 /** For a kernel that was built from a string in a script, as CuPy's are: the only definition of that name. */

@@ -17,7 +17,7 @@ export interface LaunchTimes {
 }
 
 /** The trace has whole microseconds, from a clock that is only calibrated against ours. */
-const CLOCK_DOUBT_NS = 2000n;
+const CLOCK_ERROR_NS = 2000n;
 
 function extentOf({ shape, strides, elementBytes }: LiveTensor): number {
   return (shape.reduce((last, size, axis) => last + (size - 1) * (strides[axis] ?? 0), 0) + 1) * elementBytes;
@@ -52,7 +52,7 @@ export class TorchMemory {
   #blockAt(address: bigint, time: bigint): { block: AddressRange; stillHeld: boolean } | undefined {
     if (this.#tracedSince === undefined || this.#tracedSince > time) return undefined;
     const events = this.#events.filter((event) => covers(event, address));
-    const near = events.filter((event) => event.time > time - CLOCK_DOUBT_NS && event.time < time + CLOCK_DOUBT_NS);
+    const near = events.filter((event) => event.time > time - CLOCK_ERROR_NS && event.time < time + CLOCK_ERROR_NS);
     // Next to a launch that used the memory, a lone allocation came before it and a lone free after it.
     if (near.length > 1) return undefined;
     const next = events.find((event) => (near.includes(event) ? event.freed : event.time > time));
@@ -70,12 +70,12 @@ export class TorchMemory {
     const pointedAt = candidates.filter(({ start }) => start !== block.start && pointers.includes(start));
     const filling = candidates.filter(({ start, bytes }) => start === block.start && bytes === block.bytes);
     return (pointedAt.length > 0 ? pointedAt : filling).sort(
-      (a, b) => b.bytes - a.bytes || merit(b.tensor) - merit(a.tensor),
+      (a, b) => b.bytes - a.bytes || familiarity(b.tensor) - familiarity(a.tensor),
     )[0];
   }
 }
 
 /** Of tensors over the same bytes, the one that the user would recognise: named, and not raw storage. */
-function merit({ name, elementBytes, view }: LiveTensor): number {
+function familiarity({ name, elementBytes, view }: LiveTensor): number {
   return (name ? 4 : 0) + (elementBytes > 1 ? 2 : 0) + (view ? 0 : 1);
 }

@@ -1,16 +1,16 @@
 /** Matches a launch with the signature that Triton compiled its kernel from. */
 
+import { wordsIn } from "../formats/bytes.js";
 import { type AddressRange, covers } from "../util/address-range.js";
+import { sole } from "../util/lists.js";
+import type { Parameter } from "./kernel-code.js";
 import type { Launch } from "./launches.js";
+import { agreed } from "./matching.js";
 import type { PythonInventory } from "./python-file.js";
 import { pointeeType } from "./types.js";
 
 /** A kernel's parameter as its framework declared it, in the order of the compiled parameters. */
-export interface DeclaredParameter {
-  name: string;
-  /** Triton's spelling: "*bf16", "i32". */
-  type: string;
-}
+export type DeclaredParameter = Required<Pick<Parameter, "name" | "type">>;
 
 /** The sizes of what Triton may append: pointers to its scratch and profiling memory. */
 const HIDDEN_POINTERS = [8, 8];
@@ -31,21 +31,14 @@ export function declaredParameters(
     ({ symbol, parameters }) => symbol === launch.symbol && fitsLayout(parameters, launch.layout),
   );
   const exact = fitting.find(({ handle }) => handle === launch.handle);
-  const agree = new Set(fitting.map(({ parameters }) => JSON.stringify(parameters))).size === 1;
-  return (exact ?? (agree ? fitting[0] : undefined))?.parameters;
+  return exact?.parameters ?? agreed(fitting, ({ parameters }) => parameters);
 }
 
-/** The dtype as which the kernel takes a block whose tensor is gone. */
+/** The element type that the kernel declares for a block whose tensor is gone. */
 export function elementTypeAt(block: AddressRange, launch: Launch, python: PythonInventory): string | undefined {
-  const { parameters, layout = [] } = launch;
   const types = (declaredParameters(launch, python) ?? []).flatMap(({ type }, at) => {
-    const offset = layout[at]?.offset ?? Number.NaN;
-    const pointsIn =
-      type.startsWith("*") &&
-      parameters &&
-      offset + 8 <= parameters.length &&
-      covers(block, parameters.readBigUInt64LE(offset));
-    return pointsIn ? [pointeeType(type)?.name] : [];
+    const [address = 0n] = wordsIn(launch.parameters?.subarray(launch.layout?.[at]?.offset).subarray(0, 8));
+    return type.startsWith("*") && covers(block, address) ? [pointeeType(type)?.name] : [];
   });
-  return new Set(types).size === 1 ? types[0] : undefined;
+  return sole([...new Set(types)]);
 }

@@ -3,7 +3,6 @@
  * A kernel is known by its name and its number of parameters, so one whose parameters have changed is left alone.
  */
 import type { CompiledKernel, Signature } from "../../execution/signature.js";
-
 import { scalarType } from "../../execution/types.js";
 import { functionName, splitArguments } from "../../formats/demangle.js";
 import { findDtype } from "../../formats/tensor/dtype.js";

@@ -1,12 +1,33 @@
 /** The message of PyTorch's caching allocator, which each vendor's build words alike. */
+
 import { isSourceCode, wasSurvived } from "../../logs/quote.js";
-import type { Description, LogMatch } from "../../logs/rule.js";
-import { raisedAt } from "../../logs/traceback.js";
+import type { Description, LogMatch, LogRule } from "../../logs/rule.js";
+import { raisedAt, TRACEBACK_LINES } from "../../logs/traceback.js";
+import type { Vendor } from "../../model/common.js";
 import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 
 export const SIZE = String.raw`[\d.,]+ ?(?:[KMGTPE]i?B|bytes)`;
 const UNITS = "KMGTPE";
+
+/** For the CUDA allocator, and the copy of it that is built for HIP. */
+export function outOfMemoryRule(vendor: Vendor, runtime: string, advice: string): LogRule {
+  const text = `${runtime} out of memory`;
+  return {
+    id: `${vendor}/pytorch-out-of-memory`,
+    vendor,
+    category: "out-of-memory",
+    role: "cause",
+    precedence: 1,
+    triggers: [text],
+    pattern: new RegExp(text),
+    summary: text,
+    advice: [advice],
+    source: "pytorch/pytorch, c10/cuda/CUDACachingAllocator.cpp",
+    context: { before: TRACEBACK_LINES, after: 3 },
+    describe: (match) => describeOutOfMemory(match, { runtime, advice }),
+  };
+}
 
 /** `runtime` is "CUDA", "HIP" or "NPU". The rule must ask for the traceback before the line, and three lines after it. */
 export function describeOutOfMemory(

@@ -48,7 +48,7 @@ export class InstalledLibraries {
       ...searchPath(host.env.LD_LIBRARY_PATH),
       ...toolkitFolders(host),
     ];
-    // Under SCALE, what NVIDIA's copies export is beside the point.
+    // Under SCALE, NVIDIA's copies are not linked, so what they export does not matter.
     this.#folders = [
       ...first,
       ...(scale ? [scale] : [...usual, ...SYSTEM_FOLDERS.map((part) => join(host.root, part))]),

@@ -23,7 +23,7 @@ export interface Absence {
   libraryNotFound?: boolean;
   /** The link's own command line, where it is known. */
   command?: string[];
-  /** By name. Only a recording has these. */
+  /** By name. Only a scene has these. */
   installed?: Record<string, InstalledCopy | undefined>;
 }
 

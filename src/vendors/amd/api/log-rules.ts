@@ -16,7 +16,7 @@ export const missingNameRule: LogRule = {
   vendor: "nvidia",
   category: "missing-api",
   role: "cause",
-  // Over the rule for any compile error.
+  // Outranks the rule for any compile error.
   precedence: 1,
   triggers: MISSING_NAME_TRIGGERS,
   pattern: /(?<![a-zA-Z])(?:cu|CU|nv|NV|npp|nccl|__|atomic|libcu)/,

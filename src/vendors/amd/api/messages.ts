@@ -102,7 +102,7 @@ function cudaNameIn({ name, from, mangled }: Message): CudaName | undefined {
   return owner && { name, library: owner.library };
 }
 
-/** A build's errors for one library make one account, which its first line gives. Later lines give `undefined`. */
+/** A build's errors for one library make one finding, at the first of their lines. Later lines give `undefined`. */
 export function absenceAt({ line, before, after }: LogMatch): { absence: Absence; lines: LogLine[] } | undefined {
   const message = messageIn(line.text);
   const first = message && cudaNameIn(message);

@@ -16,7 +16,7 @@ export const setUpCapture: CaptureSetup = async (run) => {
       if (failed && ending.logFindings[0]?.category === "missing-api") {
         await (await import("../api/capture.js")).saveMissingNames(run);
       }
-      if (arming) await (await import("./gather.js")).saveFault(run, ending, arming, folder);
+      if (arming) await (await import("./save.js")).saveFault(run, ending, arming, folder);
     },
   };
 };

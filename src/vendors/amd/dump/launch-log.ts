@@ -1,6 +1,5 @@
 /** HIP's own trace (`AMD_LOG_LEVEL=3` or 4): the launches before a fault, with their buffers. */
 import { explainAbort } from "../../../frameworks/pytorch/asserts.js";
-
 import { areDifferent } from "../../../logs/process.js";
 import type { LogLine } from "../../../logs/rule.js";
 import { type Claim, suspected } from "../../../model/cause.js";
@@ -9,12 +8,11 @@ import type { Argument, Kernel } from "../../../model/kernel.js";
 import type { Finding } from "../../../model/report.js";
 import { sole } from "../../../util/lists.js";
 import { pageOf } from "../explain/finding.js";
-import { kernelNamed, PAGE_BYTES } from "../log-rules/memory-faults.js";
+import { kernelNamed, NEARBY_BYTES, PAGE_BYTES } from "../log-rules/memory-faults.js";
 import { launchShapeIn } from "../log-rules/queues.js";
 
 const KEPT_LAUNCHES = 8;
 const MAX_ARGUMENTS = 512;
-const NEARBY_BYTES = 64n << 20n;
 
 const THREAD = /\[(?:pid:\s*\d+\s+)?tid:\s*(\w+)\]/;
 const API_CALL = /hipLaunchKernel \( \S+ \{(\d{1,10}),(\d{1,10}),(\d{1,10})\}, \{(\d{1,10}),(\d{1,10}),(\d{1,10})\}/;

@@ -1,20 +1,19 @@
 /** What a wave dump holds beyond a finding's fields. */
+import { placeText } from "../../../execution/describe.js";
 import type { Table } from "../../../model/common.js";
-import { baseName } from "../../../util/paths.js";
 import { hex } from "../../../util/units.js";
-import type { Instruction, Stop, Wave } from "../dump/waves.js";
+import type { Stop, Wave } from "../dump/waves.js";
 
 export function tablesOf(wave: Wave, stops: Stop[]): Table[] {
-  const placeOf = ({ file, line }: Partial<Instruction> = {}) => (file && line ? `${baseName(file)}:${line}` : "");
   const stopRows = stops.map(({ wave: each, count }) => {
     const at = each.code.find(({ address }) => address === each.pc);
-    return [String(count), hex(each.pc), each.reasons ?? "", placeOf(at)];
+    return [String(count), hex(each.pc), each.reasons ?? "", placeText(at) ?? ""];
   });
   const codeRows = wave.code.map((each) => [
     each.address === wave.pc ? "=>" : "",
     hex(each.address),
     each.text,
-    placeOf(each),
+    placeText(each) ?? "",
   ]);
   const registerRows = [...wave.registers].map(([name, lanes]) => [
     name,

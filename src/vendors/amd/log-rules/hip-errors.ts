@@ -121,7 +121,7 @@ function describeError([name, , , role]: HipError, match: LogMatch): Description
   const { line, before, after } = match;
   const ported = () =>
     /CUDA error|cudaMalloc failed/.test(line.text) && [...before, ...after].some(({ text }) => ON_AMD.test(text));
-  // The runtime prints its own last words in quotes.
+  // The runtime prints its own fatal errors in quotes.
   const isQuoted = (isSourceCode(line.text) && !line.text.startsWith('"hipError')) || /Search for `hip/.test(line.text);
   if (isQuoted || !(SPEAKS_OF_HIP.test(line.text) || ported())) return undefined;
   const late = role === "symptom";
@@ -147,7 +147,7 @@ export const hipErrorRules: LogRule[] = HIP_ERRORS.map((error) => {
     vendor: "amd",
     category,
     role,
-    // Over NVIDIA's rules for the same words, and under the runtime's own account.
+    // Outranks NVIDIA's rules for the same words, but not the runtime's own message.
     precedence: 0.5,
     triggers: [...texts, `hipError${name}`],
     pattern: new RegExp([...texts, `hipError${name}\\b`].join("|")),

@@ -1,5 +1,5 @@
 /** Failures that PyTorch's allocator and ROCm's maths libraries word themselves. */
-import { describeOutOfMemory } from "../../../frameworks/pytorch/out-of-memory.js";
+import { outOfMemoryRule } from "../../../frameworks/pytorch/out-of-memory.js";
 import { isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
@@ -53,7 +53,7 @@ function statusRule({ id, names, codes, category, meaning, advice }: Status): Lo
     vendor: "amd",
     category,
     role: "symptom",
-    // Over NVIDIA's rule, since llama.cpp prints hipBLAS's statuses under cuBLAS's names.
+    // Outranks NVIDIA's rule, since llama.cpp prints hipBLAS's statuses under cuBLAS's names.
     precedence: -1.5,
     triggers: ["HIPBLAS_STATUS_", "rocblas_status_", "miopenStatus", "ROCm error: CUBLAS", "rocBLAS call failed"],
     pattern: new RegExp(
@@ -75,20 +75,7 @@ function describeStatus(match: LogMatch): Description | undefined {
 }
 
 export const libraryRules: LogRule[] = [
-  {
-    id: "amd/pytorch-out-of-memory",
-    vendor: "amd",
-    category: "out-of-memory",
-    role: "cause",
-    precedence: 1,
-    triggers: ["HIP out of memory"],
-    pattern: /HIP out of memory/,
-    summary: "HIP out of memory",
-    advice: [],
-    source: "pytorch/pytorch, c10/cuda/CUDACachingAllocator.cpp",
-    context: { before: TRACEBACK_LINES, after: 3 },
-    describe: (match) => describeOutOfMemory(match, { runtime: "HIP", advice: say.FREE_SOME_MEMORY }),
-  },
+  outOfMemoryRule("amd", "HIP", say.FREE_SOME_MEMORY),
   ...STATUSES.map(statusRule),
   {
     id: "amd/miopen-build",

@@ -13,7 +13,7 @@ import * as say from "./advice.js";
 export const PAGE_BYTES = 4096n;
 
 const MAP_ROW = /^(0x[0-9a-f]+), (0x[0-9a-f]+), (VRAM|System)/;
-const NEARBY_BYTES = 64n << 20n;
+export const NEARBY_BYTES = 64n << 20n;
 
 /** From a symbol or a demangled declaration, as logs print either. */
 export function kernelNamed(text: string): Kernel {
@@ -24,23 +24,14 @@ export function kernelNamed(text: string): Kernel {
 }
 
 function pastAllocation(page: bigint, lines: LogLine[]): Cause[] {
-  const below = lines.flatMap(({ text }) => {
-    const [, start, size, place] = MAP_ROW.exec(text) ?? [];
-    return start && size && BigInt(start) <= page
-      ? [{ start, size: BigInt(size), end: BigInt(start) + BigInt(size), place }]
-      : [];
-  });
-  const nearest = below.at(-1);
-  if (!nearest || page < nearest.end || page - nearest.end > NEARBY_BYTES) return [];
-  const [buffer, bytes, gap] = [
-    { address: hex(BigInt(nearest.start)) },
-    Number(nearest.size),
-    Number(page - nearest.end),
-  ];
-  return suspected({ kind: "overrun", buffer, bytes, gap, space: nearest.place });
+  const rows = lines.map(({ text }) => MAP_ROW.exec(text) ?? []);
+  const [, start, size, space] = rows.findLast(([, address]) => address && BigInt(address) <= page) ?? [];
+  if (!start || !size) return [];
+  const [gap, buffer] = [Number(page - BigInt(start) - BigInt(size)), { address: hex(BigInt(start)) }];
+  return suspected(gap >= 0 && gap <= NEARBY_BYTES && { kind: "overrun", buffer, bytes: Number(size), gap, space });
 }
 
-/** What every account of a page fault has in common. `reason` is in the runtime's words. */
+/** What every report of a page fault has in common. `reason` is in the runtime's words. */
 export function describePageFault(address: string | undefined, reason = ""): Description {
   if (/ECC/.test(reason)) {
     return { category: "hardware", summary: `the GPU's memory failed: ${reason}`, advice: [say.DRAIN_THE_NODE] };

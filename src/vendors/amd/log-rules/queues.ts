@@ -40,7 +40,7 @@ function describeQueueError(match: LogMatch): Description | undefined {
   if (!error || ![line, ...before.slice(-1)].some(({ text }) => OF_A_QUEUE.test(text))) return undefined;
   const { category, summary, advice, status } = error;
   const { kernel, line: named } = dispatchBefore(before);
-  // The line is the queue's position, and the status any trap's, so together they only suggest an assert.
+  // Any trap gives this status, and the log does not prove which dispatch trapped, so an assert is only a suspect.
   const abort = category === "trap" ? explainAbort(kernel?.name, "circumstantial") : undefined;
   return {
     category,

@@ -24,7 +24,7 @@ const LARGEST_POINTER_TABLE = 64 << 10;
 const MOST_BUFFERS = 256;
 /** For the sources and the machine's inventory, which are saved last. */
 const RESERVED_BYTES = 64 << 10;
-/** However large the core, buffers may take this much of the budget: the indices are what explains a fault. */
+/** However large the core, buffers may take this share of the size limit, since indices explain most faults. */
 const LEAST_SHARE = 1 / 8;
 
 function candidatesFor(kernel: LaunchClues, launches: Launch[]): Launch[] {

@@ -12,7 +12,7 @@ const FLAGS = "skip_global_memory,skip_constbank_memory";
 const BELOW_DETAIL = ",skip_local_memory";
 const SUFFIX = ".nvcudmp";
 
-/** On the scenes' own file system, which other nodes of a job may share, yet with no folder made for a healthy run. */
+/** The nearest folder above the scenes that exists: a job's other nodes may share it, and a healthy run must make none. */
 function folderFor({ settings, workFolder }: Run): string {
   let folder = settings.out;
   while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);

@@ -11,6 +11,7 @@ import { PROBE_ROLE, PYTHON_ROLE } from "../../../execution/record.js";
 import { fileSource, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import type { Process } from "../../../model/common.js";
+import { factsOf } from "../../../model/facts.js";
 import type { Run } from "../../../platform/capture.js";
 import { variablesIn } from "../../../scene/variables.js";
 import type { SceneWriter } from "../../../scene/writer.js";
@@ -69,12 +70,8 @@ function stateOf(record: HeldRecord): ProbeRecord {
 
 function savePython(run: Run, scene: SceneWriter, taken: PythonInventory): PythonInventory {
   const inventory = run.settings.level === "brief" ? { allocator: taken.allocator } : taken;
-  const facts = Object.entries(taken.versions ?? {}).map(([label, value]) => ({
-    label,
-    value,
-    share: "minimal" as const,
-  }));
-  scene.update({ environment: [...scene.manifest.environment, ...facts] });
+
+  scene.update({ environment: [...scene.manifest.environment, ...factsOf(taken.versions ?? {})] });
   scene.write({ path: "python.json", role: PYTHON_ROLE, share: "data" }, JSON.stringify(inventory));
   return inventory;
 }

@@ -1,7 +1,7 @@
 /** Which of a process's GPUs faulted, by the process's own numbers. A core has only the driver's. */
 
 import { launchesOf } from "../../../execution/launches.js";
-import { type LaunchClues, matchLaunches } from "../../../execution/matching.js";
+import { agreed, type LaunchClues, matchLaunches } from "../../../execution/matching.js";
 import { dumpBeganIn } from "../../../execution/probe-file.js";
 import type { Process } from "../../../model/common.js";
 import type { HeldRecord } from "./held.js";
@@ -12,8 +12,8 @@ export function faultedDevice(record: HeldRecord, kernels: LaunchClues[]): Pick<
   const open = matchLaunches(all, {}, dumpBeganIn(record) && !kernels[0]?.running);
   const named = kernels.flatMap((kernel) => (kernel.symbol ? matchLaunches(open, kernel) : []));
   const suspects = [named, open].find(({ length }) => length > 0) ?? all;
-  const [device, ...others] = new Set(suspects.map((launch) => launch.device));
-  if (device === undefined || others.length > 0) return {};
+  const device = agreed(suspects, (launch) => launch.device);
+  if (device === undefined) return {};
   return { device, deviceId: record.devices[device]?.replace(/(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-") };
 }
 

@@ -1,4 +1,4 @@
-/** The recorder's end of the talk with a held process. probe/cuda/serve.h lists the requests. */
+/** The capture's end of the connection to a process that the probe holds. probe/cuda/serve.h lists the requests. */
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import * as v from "valibot";

@@ -1,6 +1,6 @@
 import { setImmediate as nextLoop } from "node:timers/promises";
 
-/** Lets a few tasks run at once, and the rest in the order in which they came. */
+/** Lets a few tasks run at once. The rest wait, first come first served. */
 export class Semaphore {
   readonly #waiting: (() => void)[] = [];
 

@@ -11,7 +11,7 @@ import { Cores } from "./cores.js";
 import { Semaphore } from "./semaphore.js";
 import { whyNoCore, whyNoProbe } from "./why.js";
 
-/** Each starts a process with a context of its own. Many more would leave no time to keep the others waiting. */
+/** Each capture starts a process with a CUDA context. With many more, the pings to the held processes would be late. */
 const CAPTURES_AT_ONCE = 8;
 const DEVICE_FILES = ["/dev/nvidiactl", "/dev/dxg"];
 const KERNEL_FAULTS: Category[] = [

@@ -12,7 +12,6 @@ export interface Grid extends RunningGrid {
   id?: bigint;
   entry?: bigint;
   moduleHandle?: bigint;
-  cluster?: Dim3;
 }
 
 export interface Module {
@@ -32,7 +31,6 @@ function grid(row: Row): Grid {
     moduleHandle: row.u64(GridRow.moduleHandle),
     size: nonZero(row.dim3(GridRow.size)),
     blockDim: nonZero(row.dim3(GridRow.blockDim)),
-    cluster: nonZero(row.dim3(GridRow.cluster)),
     parameters: row.blob(Kind.parameters, MAX_PARAMETER_BYTES),
   };
 }
@@ -57,7 +55,6 @@ export class Device {
   /** The driver's number for it. */
   readonly id?: number;
   readonly name?: string;
-  readonly pci?: { bus: number; device: number };
   /** 90 for sm_90. */
   readonly sm?: number;
   readonly instructionBytes?: number;
@@ -68,12 +65,10 @@ export class Device {
   #modules: Module[] | undefined;
 
   constructor(row: Row, stringAt: (offset?: bigint) => string | undefined) {
-    const [bus, device] = [row.u32(DeviceRow.pciBus), row.u32(DeviceRow.pciDevice)];
     const [major, minor = 0] = [row.u32(DeviceRow.smMajor), row.u32(DeviceRow.smMinor)];
     this.#row = row;
     this.id = row.u32(DeviceRow.id);
     this.name = stringAt(row.u64(DeviceRow.name));
-    this.pci = bus === undefined || device === undefined ? undefined : { bus, device };
     this.sm = major ? 10 * major + minor : undefined;
     this.instructionBytes = row.u32(DeviceRow.instructionBytes);
     this.multiprocessors = row.rows(Kind.multiprocessors).map(multiprocessor);

@@ -14,24 +14,13 @@ export interface Exception {
 
 export const ASSERT_CODE = 12;
 
-const badAddress = (name: string, phrase = "used an illegal address"): Exception => ({
-  name,
-  category: "memory-fault",
-  phrase,
-  access: "address",
-});
-const memory = (name: string, phrase: string, advice?: string): Exception => ({
-  name,
-  category: "memory-fault",
-  phrase,
-  advice,
-});
-const instruction = (name: string, phrase: string, advice?: string): Exception => ({
-  name,
-  category: "illegal-instruction",
-  phrase,
-  advice,
-});
+function ofCategory(category: Category, access?: Exception["access"]) {
+  return (name: string, phrase: string, advice?: string): Exception => ({ name, category, phrase, access, advice });
+}
+const [memory, instruction] = [ofCategory("memory-fault"), ofCategory("illegal-instruction")];
+const badAddress = (name: string, phrase = "used an illegal address") =>
+  ofCategory("memory-fault", "address")(name, phrase);
+const misaligned = (name: string) => ofCategory("misaligned-address", "misaligned")(name, "used a misaligned address");
 
 export const STACK_ADVICE =
   "Look for deep recursion or large local arrays, or raise the limit with cudaDeviceSetLimit(cudaLimitStackSize, …).";
@@ -45,22 +34,12 @@ const EXCEPTIONS: Record<number, Exception> = {
   3: memory("Device Hardware Stack Overflow", "overflowed the hardware stack", STACK_ADVICE),
   4: instruction("Warp Illegal Instruction", "ran an illegal instruction"),
   5: badAddress("Warp Out-of-range Address", "used an address outside its shared or local memory"),
-  6: {
-    name: "Warp Misaligned Address",
-    category: "misaligned-address",
-    phrase: "used a misaligned address",
-    access: "misaligned",
-  },
+  6: misaligned("Warp Misaligned Address"),
   7: badAddress("Warp Invalid Address Space", "used an address in a memory space that the instruction cannot reach"),
   8: instruction("Warp Invalid PC", "jumped to an address that holds no code", JUMP_ADVICE),
   9: memory("Warp Hardware Stack Overflow", "overflowed the hardware stack", STACK_ADVICE),
   10: badAddress("Device Illegal Address"),
-  11: {
-    name: "Lane Misaligned Address",
-    category: "misaligned-address",
-    phrase: "used a misaligned address",
-    access: "misaligned",
-  },
+  11: misaligned("Lane Misaligned Address"),
   [ASSERT_CODE]: { name: "Warp Assert", category: "device-assert", phrase: "failed an assert" },
   14: badAddress("Warp Illegal Address"),
   17: badAddress("Cluster Out-of-range Address", "used an address outside its cluster's shared memory"),

@@ -105,7 +105,7 @@ function gapNotes({ core, record }: CoreInputs, fault: Fault, { launch }: Launch
 
 /** Where an imprecise exception left the warp: near the fault, but no proof of it. */
 function nearbySuspects(inputs: FaultInputs, { device, pc, resident }: Fault): Cause[] {
-  const place = pc === undefined && resident && placeText(framesAt(inputs, device, resident.stopped[0].pc)[0] ?? {});
+  const place = pc === undefined && resident && placeText(framesAt(inputs, device, resident.stopped[0].pc)[0]);
   return suspected(!!place && { kind: "imprecise-pc", place });
 }
 

@@ -1,4 +1,4 @@
-import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
+import { attempt } from "../../../execution/fault-inputs.js";
 import { openRecord } from "../../../execution/record.js";
 import type { KernelFinding } from "../../../execution/resolved-launch.js";
 import type { ByteSource } from "../../../formats/bytes.js";
@@ -61,17 +61,17 @@ export function explainFault(
   scene: Scene | undefined,
   logFindings: Finding[],
 ): FaultExplanation {
-  const inputs: FaultInputs = { scene, logFindings, frameworks: FRAMEWORK_SIGNATURES, notes: [] };
-  const record = scene && attempt(inputs, () => openRecord(scene));
-  const core = source && attempt(inputs, () => new Core(source));
-  Object.assign(inputs, { core, record });
+  const notes: string[] = [];
+  const record = scene && attempt({ notes }, () => openRecord(scene));
+  const core = source && attempt({ notes }, () => new Core(source));
+  const inputs = { core, scene, record, logFindings, frameworks: FRAMEWORK_SIGNATURES, notes };
   const found =
     (core && attempt(inputs, () => coreFinding({ ...inputs, core }))) ??
     (record && attempt(inputs, () => launchFinding(inputs, record)));
   return {
     ...(found && { ...found, finding: withoutUnknowns(found.finding) }),
     readable: core !== undefined && core.devices.length > 0,
-    notes: [...(core ? damageNotes(core) : []), ...inputs.notes],
+    notes: [...(core ? damageNotes(core) : []), ...notes],
   };
 }
 

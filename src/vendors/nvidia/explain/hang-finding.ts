@@ -43,8 +43,7 @@ function blocksIn(groups: WarpGroup[]): Dim3[] {
 /** The block that the rest wait for: the only one with a warp that is not at a barrier, or the only one left. */
 function awaitedBlock(groups: WarpGroup[]): Dim3 | undefined {
   const running = groups.filter(({ atBarrier }) => !atBarrier);
-  const blocks = blocksIn(running.length > 0 ? running : groups);
-  return sole(blocks);
+  return sole(blocksIn(running.length > 0 ? running : groups));
 }
 
 /** Among many blocks that all run, one that is alone in its place is likely the one that they wait for. */

@@ -79,7 +79,7 @@ function describeAssert(match: LogMatch): Description | undefined {
   const { kernel, stack, causes } = describePrintedAssert(match);
   return {
     summary: `assertion \`${condition.replaceAll("`", "'")}\` failed in ${kernel ? `\`${kernel.name}\`` : "a kernel"}`,
-    // Not by the file: its name is what ranks that print at once cut most often, and a generated one's changes.
+    // Without the file's name: ranks that print at once often cut it, and a generated file's name changes.
     signature: signatureOf("device-assert", line, condition),
     kernel,
     block: dim3From(groups.block),

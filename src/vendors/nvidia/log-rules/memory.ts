@@ -1,5 +1,5 @@
 /** Frameworks' own allocators running out of GPU memory. */
-import { describeOutOfMemory, SIZE } from "../../../frameworks/pytorch/out-of-memory.js";
+import { outOfMemoryRule, SIZE } from "../../../frameworks/pytorch/out-of-memory.js";
 import { wasSurvived } from "../../../logs/quote.js";
 import type { LogRule } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
@@ -16,15 +16,7 @@ const OUT_OF_MEMORY = {
 } satisfies Partial<LogRule>;
 
 export const memoryRules: LogRule[] = [
-  {
-    ...OUT_OF_MEMORY,
-    id: "nvidia/pytorch-out-of-memory",
-    triggers: ["CUDA out of memory"],
-    pattern: /CUDA out of memory/,
-    summary: "CUDA out of memory",
-    source: "pytorch/pytorch, c10/cuda/CUDACachingAllocator.cpp",
-    describe: (match) => describeOutOfMemory(match, { runtime: "CUDA", advice: say.FREE_SOME_MEMORY }),
-  },
+  outOfMemoryRule("nvidia", "CUDA", say.FREE_SOME_MEMORY),
   {
     ...OUT_OF_MEMORY,
     id: "nvidia/allocator-out-of-memory",

@@ -63,9 +63,6 @@ export function planVariables(launch: ResolvedLaunch): { variables: Plan["variab
     if (content) variables.push({ symbol: name, content });
     else lost.push(`\`${functionName(name)}\``);
   }
-  const notes =
-    lost.length > 0
-      ? [`The module's variables (${firstFew(lost, MAX_LISTED)}) were not saved, and start as they were built.`]
-      : [];
-  return { variables, notes };
+  const note = `The module's variables (${firstFew(lost, MAX_LISTED)}) were not saved, and start as they were built.`;
+  return { variables, notes: lost.length > 0 ? [note] : [] };
 }

@@ -15,7 +15,7 @@ export interface Plan {
   parameters: string[];
   /** Memory to map and fill with zeros. */
   mapped: Range[];
-  /** Addresses that must lead nowhere, as they did at the fault. */
+  /** Addresses that must stay unmapped, as they were at the fault. */
   unmapped: string[];
   /** Saved bytes to copy in. */
   uploads: (Range & { file: string; mayHoldPointers: boolean })[];

@@ -1,14 +1,14 @@
 import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { explain } from "../../../src/explain/explain.js";
-import { fileSource } from "../../../src/formats/bytes.js";
-import { SceneWriter } from "../../../src/scene/writer.js";
-import { CodeObject } from "../../../src/vendors/amd/isa/code-object.js";
-import { fixture, scratch } from "../../support/cli.js";
-import { packed } from "../../support/execution.js";
-import { describeWith } from "../../support/needs.js";
-import { LLVM, output } from "./support.js";
+import { explain } from "../../../../src/explain/explain.js";
+import { fileSource } from "../../../../src/formats/bytes.js";
+import { SceneWriter } from "../../../../src/scene/writer.js";
+import { CodeObject } from "../../../../src/vendors/amd/isa/code-object.js";
+import { fixture, scratch } from "../../../support/cli.js";
+import { packed } from "../../../support/execution.js";
+import { describeWith } from "../../../support/needs.js";
+import { LLVM, output } from "../support.js";
 
 const GATHER = "_ZN2at6native24vectorized_gather_kernelILi16ElEEvPcS2_PT0_illllb";
 const ABORTED =
