@@ -38,7 +38,7 @@ describe("a cubin as it was built", () => {
     const site = launchSite(plain, resolveLaunch(inputs, { symbol, code: plain }));
     const { cause } = diagnose({ ...site, fault: "address", pc: fault.pc! - entry + kernel.value });
     expect(cause?.element).toBeDefined();
-    expect(cause?.element).toEqual(explainFault(source, scene, []).finding?.cause?.element);
+    expect(cause?.element).toEqual(explainFault(source, scene, []).finding?.causes?.[0]?.element);
   });
 
   test("gives an InputError at worst when it is damaged", async () => {
