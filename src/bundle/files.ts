@@ -9,7 +9,7 @@ import type { OpenedFile, Scene } from "../scene/open.js";
 import { formatBytes } from "../util/units.js";
 import { FILE_CLASSES } from "./classes.js";
 import type { Scrubber } from "./scrubber.js";
-import type { Span } from "./secrets.js";
+import type { SecretRange } from "./secrets.js";
 
 /** Gzip, xz, zstd, and UTF-16 either way round. */
 const UNSEARCHABLE = /^(?:1f8b08|fd377a585a00|28b52ffd|fffe..00|feff00)/;
@@ -18,7 +18,7 @@ export interface ChosenFile {
   /** As the bundle's manifest lists it. */
   entry: SceneFile;
   source: ByteSource;
-  secrets: Span[];
+  secrets: SecretRange[];
 }
 
 /** `undefined` for a kind of file that nobody has classified. */

@@ -9,10 +9,10 @@ import {
   folderDetector,
   PATH_PART,
   patternOf,
+  rangesOf,
   SECRET_NAME,
   type SecretKind,
-  type Span,
-  spansOf,
+  type SecretRange,
 } from "./secrets.js";
 
 /** These name nobody, and are everyday words in logs. */
@@ -51,7 +51,7 @@ export class KnownSecrets {
   /** A name or token that one place gives away, as a home path does, is then known everywhere. */
   learn(text: string): void {
     for (const detector of DETECTORS.filter(({ kind }) => ["user", "host", "token"].includes(kind))) {
-      for (const { start, end, kind } of spansOf(text, detector)) this.add(kind, text.slice(start, end));
+      for (const { start, end, kind } of rangesOf(text, detector)) this.add(kind, text.slice(start, end));
     }
   }
 
@@ -127,38 +127,38 @@ export class Scrubber {
   }
 
   /** Where the secrets in a file are. In a binary file, only its strings are searched. */
-  search(file: ByteSource, binary: boolean, onProgress?: (bytes: number) => void): Span[] {
-    const spans: Span[] = [];
+  search(file: ByteSource, binary: boolean, onProgress?: (bytes: number) => void): SecretRange[] {
+    const ranges: SecretRange[] = [];
     for (let offset = 0; offset < file.size; offset += CHUNK_BYTES) {
       onProgress?.(offset);
       const from = Math.max(0, offset - OVERLAP_BYTES);
       const text = file.read(from, Math.min(file.size, offset + CHUNK_BYTES + OVERLAP_BYTES) - from).toString("latin1");
-      for (const span of shifted(binary ? this.#inStrings(text) : findSecrets(text, this.#inText), from)) {
-        if (span.start >= offset && span.start < offset + CHUNK_BYTES) spans.push(span);
+      for (const range of shifted(binary ? this.#inStrings(text) : findSecrets(text, this.#inText), from)) {
+        if (range.start >= offset && range.start < offset + CHUNK_BYTES) ranges.push(range);
       }
     }
-    return this.#counted(spans);
+    return this.#counted(ranges);
   }
 
-  #inStrings(bytes: string): Span[] {
+  #inStrings(bytes: string): SecretRange[] {
     return [...bytes.matchAll(BINARY_STRING)].flatMap((run) => shifted(findSecrets(run[0], this.#inBinary), run.index));
   }
 
-  #counted(spans: Span[]): Span[] {
-    for (const { kind } of spans) this.counts[kind] = (this.counts[kind] ?? 0) + 1;
-    return spans;
+  #counted(ranges: SecretRange[]): SecretRange[] {
+    for (const { kind } of ranges) this.counts[kind] = (this.counts[kind] ?? 0) + 1;
+    return ranges;
   }
 }
 
-function shifted(spans: Span[], by: number): Span[] {
-  return spans.map(({ start, end, kind }) => ({ start: start + by, end: end + by, kind }));
+function shifted(ranges: SecretRange[], by: number): SecretRange[] {
+  return ranges.map(({ start, end, kind }) => ({ start: start + by, end: end + by, kind }));
 }
 
 /** Overwrites with `x` at the same length, so that a core keeps its offsets, source compiles and JSON parses. */
-function masked(chunk: Buffer, offset: number, spans: Span[]): Buffer {
+function masked(chunk: Buffer, offset: number, ranges: SecretRange[]): Buffer {
   const copy = Buffer.from(chunk);
-  for (const span of spans) {
-    const [start, end] = [Math.max(0, span.start - offset), Math.min(copy.length, span.end - offset)];
+  for (const range of ranges) {
+    const [start, end] = [Math.max(0, range.start - offset), Math.min(copy.length, range.end - offset)];
     const hide = (text: string): string => (text.startsWith("\\u") ? "\\u0078" : text.length > 1 ? text : "x");
     copy.write(
       copy.toString("latin1", start, end).replace(/\\u[\da-f]{4}|\\[\\nt"]|[^\s/\\]/gi, hide),
@@ -169,11 +169,11 @@ function masked(chunk: Buffer, offset: number, spans: Span[]): Buffer {
   return copy;
 }
 
-/** The file's bytes with those spans masked. */
-export function* maskedChunks(file: ByteSource, spans: Span[]): Generator<Buffer> {
+/** The file's bytes with those ranges masked. */
+export function* maskedChunks(file: ByteSource, ranges: SecretRange[]): Generator<Buffer> {
   for (let offset = 0; offset < file.size; offset += CHUNK_BYTES) {
     const chunk = file.read(offset, Math.min(CHUNK_BYTES, file.size - offset));
-    const inside = spans.filter(({ start, end }) => end > offset && start < offset + chunk.length);
+    const inside = ranges.filter(({ start, end }) => end > offset && start < offset + chunk.length);
     yield inside.length > 0 ? masked(chunk, offset, inside) : chunk;
   }
 }

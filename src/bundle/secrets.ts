@@ -3,7 +3,7 @@ import { isIPv4, isIPv6 } from "node:net";
 
 export type SecretKind = "token" | "user" | "host" | "id" | "path" | "address";
 
-export interface Span {
+export interface SecretRange {
   start: number;
   end: number;
   kind: SecretKind;
@@ -138,25 +138,25 @@ export function anyOf(texts: Iterable<string>): string {
   return raw`(?<![A-Za-z\d])(?:${longestFirst.join("|") || "(?!)"})(?![A-Za-z\d])`;
 }
 
-export function spansOf(text: string, { kind, pattern, accepts }: Detector): Span[] {
-  const spans: Span[] = [];
+export function rangesOf(text: string, { kind, pattern, accepts }: Detector): SecretRange[] {
+  const ranges: SecretRange[] = [];
   pattern.lastIndex = 0;
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
     const [start = 0, end = 0] = match.indices?.findLast(Boolean) ?? [];
     const before = text.slice(Math.max(0, start - CONTEXT_LENGTH), start);
-    if (accepts?.(text.slice(start, end), before) ?? true) spans.push({ start, end, kind });
+    if (accepts?.(text.slice(start, end), before) ?? true) ranges.push({ start, end, kind });
   }
-  return spans;
+  return ranges;
 }
 
 /** In order, with those that overlap made one. */
-export function findSecrets(text: string, detectors: Detector[]): Span[] {
-  const all = detectors.flatMap((detector) => spansOf(text, detector));
-  const merged: Span[] = [];
-  for (const span of all.sort((a, b) => a.start - b.start || b.end - a.end)) {
+export function findSecrets(text: string, detectors: Detector[]): SecretRange[] {
+  const all = detectors.flatMap((detector) => rangesOf(text, detector));
+  const merged: SecretRange[] = [];
+  for (const range of all.sort((a, b) => a.start - b.start || b.end - a.end)) {
     const last = merged.at(-1);
-    if (last && span.start < last.end) last.end = Math.max(last.end, span.end);
-    else merged.push(span);
+    if (last && range.start < last.end) last.end = Math.max(last.end, range.end);
+    else merged.push(range);
   }
   return merged;
 }

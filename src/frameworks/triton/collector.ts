@@ -6,10 +6,10 @@ import { factsOf } from "../../model/facts.js";
 import type { Run } from "../../platform/capture.js";
 import { messageOf } from "../../util/errors.js";
 import { formatBytes, plural } from "../../util/units.js";
+import { findingOf, limitsOf, wideningNote } from "./finding.js";
 import { LAUNCH_FILE, type Launch, readLaunch, TENSOR_SETS, vendorOf } from "./launch.js";
 import { LAUNCH_FOLDER, LAUNCH_ROLE } from "./reader.js";
 import { SavedLaunches } from "./saved-launches.js";
-import { findingOf, limitsOf, wideningNote } from "./verdict.js";
 
 const MAX_NAMES = 8;
 /** The names that torch.compile gives can each fill a line. */

@@ -17,7 +17,7 @@ async function launchIn(scene: Scene | undefined) {
 async function explainLaunch({ scene }: ReaderInputs): Promise<Explanation> {
   const launch = await launchIn(scene);
   if (!launch) return { findings: [], notes: [] };
-  const { findingOf, limitsOf, wideningNote } = await import("./verdict.js");
+  const { findingOf, limitsOf, wideningNote } = await import("./finding.js");
   const finding = findingOf(launch);
   const widened = finding?.category === "accuracy" && launch.interpreter?.widened;
   const notes = [...(widened ? [wideningNote(`\`${launch.kernel}\``, true)] : []), ...limitsOf(launch)];

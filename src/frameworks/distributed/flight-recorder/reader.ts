@@ -54,8 +54,8 @@ function findingsOf(standstill: Standstill, dumps: Map<number, Dump>): Finding[]
   const [call] = calls.values();
   if (!call) return [];
   const place = userFrame(call.stack);
-  const verdict = verdictOf(standstill, `${call.name} number ${call.sequence}`);
-  const culprit = sole(absent);
+  const described = describeStandstill(standstill, `${call.name} number ${call.sequence}`);
+  const absentRank = sole(absent);
   const ranks: RankEvent[] = [
     ...absent.map((rank) => ({ rank, state: "absent" as const, ...lastSeen(dumps.get(rank), call) })),
     ...[...calls].map(([rank, own]) => ({
@@ -71,27 +71,27 @@ function findingsOf(standstill: Standstill, dumps: Map<number, Dump>): Finding[]
     basis: "dump",
     signature: signatureOf(
       "flight-recorder",
-      verdict.causes?.find(isProven)?.kind,
+      described.causes?.find(isProven)?.kind,
       call.name,
       place?.file && baseName(place.file),
       place?.line,
     ),
     time: call.time,
-    process: culprit === undefined ? {} : { rank: culprit },
+    process: absentRank === undefined ? {} : { rank: absentRank },
     ranks,
     facts: factsOf(
       { "process group": group, "waiting at": placeOf(call), "no dump from": describeRanks(silent) },
       "symbols",
     ),
-    ...verdict,
+    ...described,
   });
   return [finding];
 }
 
-function verdictOf(
+function describeStandstill(
   { calls, absent, silent, mismatched }: Standstill,
   what: string,
-): Pick<Finding, "summary"> & Partial<Finding> {
+): Pick<Finding, "summary" | "causes" | "advice"> {
   if (mismatched) {
     return {
       summary: `ranks made different calls where the first made ${what}`,

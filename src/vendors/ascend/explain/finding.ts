@@ -7,9 +7,9 @@ import { RECORD } from "../dump/errors/runtime-codes.js";
 import { type Fault, leadCore } from "../dump/fault.js";
 import type { LaunchArgument } from "./arguments.js";
 import { causesOf } from "./cause.js";
+import { classify } from "./classify.js";
 import { fact, faultFacts } from "./facts.js";
 import { kernelOf } from "./kernel-name.js";
-import { verdictOf } from "./verdict.js";
 
 function assertionFrame({ assertion }: Fault): Frame[] | undefined {
   return assertion?.file ? [{ file: posix.normalize(assertion.file), line: assertion.line }] : undefined;
@@ -17,7 +17,7 @@ function assertionFrame({ assertion }: Fault): Frame[] | undefined {
 
 /** The finding that a fault's log lines give, and with `launched` what its tensors add to the cause. */
 export function findingOf(fault: Fault, launched: LaunchArgument[] = []): Finding {
-  const { category, text, trouble, access, advice } = verdictOf(fault);
+  const { category, text, trouble, access, advice } = classify(fault);
   const { assertion, time, evidence } = fault;
   const [kernel, core] = [kernelOf(fault), leadCore(fault)];
   const site = assertion?.file && `${baseName(assertion.file)}:${assertion.line}`;

@@ -8,14 +8,14 @@ import { elementOf } from "./element.js";
 import { otherHalf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
 
-/** Each costs an evaluation of the whole formula. */
+/** Trying a leaf costs one evaluation of the whole formula. */
 const MAX_LEAVES = 24;
 
-export interface Culprit {
+export interface BlamedElement {
   /** The loaded word. */
   load: LaneValue;
   element: LoadedElement;
-  /** The leaf of the formula that it is, or that was computed from it. */
+  /** The formula's leaf: the loaded word itself, or a value computed from it. */
   leaf: LaneValue;
 }
 
@@ -23,7 +23,7 @@ const isLoad = ({ value }: LaneValue): boolean => value.origin.kind === "loaded"
 const isFloat = ({ value: { origin } }: LaneValue): boolean =>
   origin.kind === "computed" && origin.step.instruction.name === "F2I";
 
-/** By `keyOf`, the words that float instructions took in, each with the bytes of its float. */
+/** The words that are operands of float instructions, by `keyOf`, each with the float's size in bytes. */
 function floatInputs(sources: LaneValue[]): Map<number, number> {
   return new Map(
     sources.flatMap((laneValue) => {
@@ -42,10 +42,10 @@ export function elementsAmong(
   { context }: Pick<AddressExpression, "context">,
   sources: LaneValue[],
   isWide?: (low: LaneValue) => boolean,
-): Omit<Culprit, "leaf">[] {
+): Omit<BlamedElement, "leaf">[] {
   const keys = new Set(sources.map(keyOf));
   const floats = floatInputs(sources);
-  const found = new Map<bigint, Omit<Culprit, "leaf">>();
+  const found = new Map<bigint, Omit<BlamedElement, "leaf">>();
   for (const load of sources.filter(isLoad).slice(-MAX_LEAVES)) {
     const high = otherHalf(context, load, "high");
     const floatBytes = floats.get(keyOf(load));
@@ -59,10 +59,10 @@ export function elementsAmong(
   return [...found.values()];
 }
 
-/** An element, with the leaves of the formula that it is or that were made from it by a division, a mask or a conversion. */
-interface Contributor extends Omit<Culprit, "leaf"> {
+/** An element, with the formula's leaves that depend on it: directly, or through a division, a mask or a conversion. */
+interface Contributor extends Omit<BlamedElement, "leaf"> {
   leaves: LaneValue[];
-  /** Those that owe their size to it alone. */
+  /** The leaves whose size comes from this element alone. */
   own: LaneValue[];
 }
 
@@ -84,16 +84,21 @@ function contributorsOf(expression: AddressExpression): Contributor[] {
   return [...byAddress.values()];
 }
 
-const magnitude = (share: bigint): bigint => (share < 0n ? -share : share);
+const magnitude = (contribution: bigint): bigint => (contribution < 0n ? -contribution : contribution);
 
-/** The elements whose own share of the address is bad, whatever the rest of it is. */
-export function culpritsBy(expression: AddressExpression, isBad: (share: bigint) => boolean): Culprit[] {
+/** The elements whose own contribution of the address is bad, whatever the rest of it is. */
+export function blameByFormula(
+  expression: AddressExpression,
+  isBad: (contribution: bigint) => boolean,
+): BlamedElement[] {
   const { formula } = expression;
   return contributorsOf(expression).flatMap(({ load, element, leaves, own }) => {
     // A remainder is the element less a multiple of its quotient, so only all its leaves together count.
-    if (!isBad(formula.shareOf(...leaves))) return [];
-    const shares = own.map((leaf) => ({ leaf, share: formula.shareOf(leaf) })).filter(({ share }) => isBad(share));
-    const [largest] = shares.sort((a, b) => Number(magnitude(b.share) - magnitude(a.share)));
+    if (!isBad(formula.contributionOf(...leaves))) return [];
+    const contributions = own
+      .map((leaf) => ({ leaf, contribution: formula.contributionOf(leaf) }))
+      .filter(({ contribution }) => isBad(contribution));
+    const [largest] = contributions.sort((a, b) => Number(magnitude(b.contribution) - magnitude(a.contribution)));
     return largest ? [{ load, element, leaf: largest.leaf }] : [];
   });
 }
@@ -106,8 +111,8 @@ function halved({ float, value, bytes }: LoadedElement): number[] {
   return [...new Int32Array(half.buffer)];
 }
 
-/** The same, by trying the address with each element zero. It serves where the address is no sum of products. */
-export function culpritsByTrial(expression: AddressExpression, isBad: (share: bigint) => boolean): Culprit[] {
+/** For an address that is no sum of products: recomputes it with each element zero, then halved. */
+export function blameByTrial(expression: AddressExpression, isBad: (contribution: bigint) => boolean): BlamedElement[] {
   const { access, lane } = expression.formula;
   const sources = ancestorsOf(access.parts.map((value) => ({ value, lane })));
   return elementsAmong(expression, sources).flatMap(({ load, element }) => {
@@ -132,23 +137,23 @@ export function culpritsByTrial(expression: AddressExpression, isBad: (share: bi
 }
 
 /** Of several factors, the one that is too large even if the others are 1. */
-function badAlone(expression: AddressExpression, culprits: Culprit[]): Culprit[] {
-  return culprits.filter(({ leaf }) => {
-    const ones = culprits.map((other): [number, bigint] => [keyOf(other.leaf), 1n]);
+function badAlone(expression: AddressExpression, candidates: BlamedElement[]): BlamedElement[] {
+  return candidates.filter(({ leaf }) => {
+    const ones = candidates.map((other): [number, bigint] => [keyOf(other.leaf), 1n]);
     const totalAt = (value: bigint): bigint => expression.formula.totalWith(new Map([...ones, [keyOf(leaf), value]]));
     return !isInValidRange(expression, totalAt(expression.formula.valueOf(leaf)) - totalAt(0n));
   });
 }
 
-/** Failing that, the index is the one that differs from thread to thread; a stride is loaded from one place. */
-export function onlyCulprit(expression: AddressExpression, culprits: Culprit[]): Culprit | undefined {
-  const alone = culprits.length > 1 ? badAlone(expression, culprits) : culprits;
+/** Picks the one that is bad alone, or else the one whose address varies by thread: all load a stride from one place. */
+export function singleOut(expression: AddressExpression, candidates: BlamedElement[]): BlamedElement | undefined {
+  const alone = candidates.length > 1 ? badAlone(expression, candidates) : candidates;
   if (alone.length === 1) return alone[0];
-  const varies = ({ load: { value, lane } }: Culprit): boolean => {
+  const varies = ({ load: { value, lane } }: BlamedElement): boolean => {
     const parts = value.origin.kind === "loaded" ? value.origin.access.parts : [];
     return ancestorsOf(parts.map((part) => ({ value: part, lane }))).some((laneValue) =>
       /special|loaded/.test(laneValue.value.origin.kind),
     );
   };
-  return sole(culprits.filter(varies));
+  return sole(candidates.filter(varies));
 }

@@ -12,7 +12,7 @@ import {
   isInValidRange,
   isTriton,
 } from "./address-expression.js";
-import { type Culprit, culpritsBy, culpritsByTrial, onlyCulprit } from "./blame.js";
+import { type BlamedElement, blameByFormula, blameByTrial, singleOut } from "./blame.js";
 import { chainFrom, elementStep, expressionOf, lineOf } from "./chain.js";
 import type { Context } from "./context.js";
 import { loopBound } from "./decisions.js";
@@ -32,7 +32,7 @@ const CHECK_THE_SOURCE = "Find what wrote that element, or check the indices bef
 
 function chainOf(
   expression: AddressExpression,
-  { load, element, leaf }: Culprit,
+  { load, element, leaf }: BlamedElement,
   wrap?: { laneValue: LaneValue; kept: bigint },
 ): ChainStep[] {
   if (expression.fit.kind === "unexplained")
@@ -44,8 +44,11 @@ function chainOf(
   return [elementStep(expression, load, element), ...derived, ...chainFrom(expression, [leaf], wrap)];
 }
 
-/** A pool does not say where its buffers end, but an element past another argument's pointer is likely an overrun's garbage. */
-function liesInAnotherArgument({ context }: AddressExpression, { load: { value, lane }, element }: Culprit): boolean {
+/** In a pool no buffer's end is known. An element past another argument's pointer was probably read by an overrun. */
+function liesInAnotherArgument(
+  { context }: AddressExpression,
+  { load: { value, lane }, element }: BlamedElement,
+): boolean {
   const { region, value: start = 0n } =
     (value.origin.kind === "loaded" && pointerOf(context, value.origin.access, lane)) || {};
   return (
@@ -57,22 +60,22 @@ function liesInAnotherArgument({ context }: AddressExpression, { load: { value, 
  * Where even an element of 1 would leave the buffer, what multiplies it is at least as much to blame,
  * unless the element would leave the buffer with any stride.
  */
-function isStrideTooLong(expression: AddressExpression, { leaf, load }: Culprit): boolean {
+function isStrideTooLong(expression: AddressExpression, { leaf, load }: BlamedElement): boolean {
   const { formula, validRange, fit } = expression;
   const exceedsRange = (distance: bigint): boolean => distance ** 2n > (validRange.limit - validRange.least) ** 2n;
   const isUsedAsLoaded = fit.kind !== "unexplained" && keyOf(leaf) === keyOf(load);
   return isUsedAsLoaded && exceedsRange(formula.stepOf(leaf)) && !exceedsRange(formula.valueOf(leaf));
 }
 
-function badIndex(expression: AddressExpression, culprit: Culprit, doubt?: Doubt): AdvisedCause {
-  const { element, leaf } = culprit;
+function badIndex(expression: AddressExpression, blamed: BlamedElement, doubt?: Doubt): AdvisedCause {
+  const { element, leaf } = blamed;
   const extent = extentOf(
     expression,
     expression.fit.kind === "unexplained" ? undefined : expression.formula.stepOf(leaf),
   );
-  const claim: Claim = { kind: "bad-index", element: element.operand, extent, chain: chainOf(expression, culprit) };
-  if (liesInAnotherArgument(expression, culprit)) doubt ??= "pooled-buffer";
-  if (isStrideTooLong(expression, culprit)) doubt ??= "long-stride";
+  const claim: Claim = { kind: "bad-index", element: element.operand, extent, chain: chainOf(expression, blamed) };
+  if (liesInAnotherArgument(expression, blamed)) doubt ??= "pooled-buffer";
+  if (isStrideTooLong(expression, blamed)) doubt ??= "long-stride";
   return { cause: decided(claim, doubt), advice: CHECK_THE_SOURCE, element };
 }
 
@@ -84,22 +87,22 @@ function overflow(
   const { formula } = expression;
   const feeding = new Set(ancestorsOf([wrap.laneValue]).map(keyOf));
   const fed = { ...expression, indices: expression.indices.filter((leaf) => feeding.has(keyOf(leaf))) };
-  const culprit = onlyCulprit(
+  const blamed = singleOut(
     expression,
-    culpritsBy(fed, (share) => share >= 2n ** 30n || share <= -(2n ** 30n)),
+    blameByFormula(fed, (contribution) => contribution >= 2n ** 30n || contribution <= -(2n ** 30n)),
   );
   const line = lineOf(expression, wrap.laneValue);
   const cast = isTriton(expression) ? "`index.to(tl.int64) * stride`" : "`(int64_t)index * stride`";
   const advice = `Compute the offset${line ? ` on line ${line}` : ""} in 64 bits, by casting before the arithmetic: ${cast}.`;
   const claim: Claim = {
     kind: "int32-overflow",
-    element: culprit?.element.operand,
+    element: blamed?.element.operand,
     terms: expressionOf(expression, wrap.laneValue),
     value: String(formula.valueOf(wrap.laneValue)),
     wrapped: String(wrap.kept),
-    chain: culprit ? chainOf(expression, culprit, wrap) : chainFrom(expression, fed.indices, wrap),
+    chain: blamed ? chainOf(expression, blamed, wrap) : chainFrom(expression, fed.indices, wrap),
   };
-  return { cause: decided(claim, doubt), advice, element: culprit?.element };
+  return { cause: decided(claim, doubt), advice, element: blamed?.element };
 }
 
 function misalignment(expression: AddressExpression): AdvisedCause | undefined {
@@ -119,14 +122,14 @@ function misalignment(expression: AddressExpression): AdvisedCause | undefined {
       advice: "Pass an aligned pointer: a slice or a view may not be one. Or use narrower accesses.",
     };
   }
-  const culprit = onlyCulprit(
+  const blamed = singleOut(
     expression,
-    culpritsBy(expression, (share) => share % width !== 0n),
+    blameByFormula(expression, (contribution) => contribution % width !== 0n),
   );
   const offset = formula.access.exactAddress(formula.lane) - (pointer?.value ?? 0n);
   const where = name ? { value: String(offset) } : { bytes: Number(offset % width) };
-  const chain = culprit ? chainOf(expression, culprit) : chainFrom(expression, expression.indices);
-  const element = culprit?.element;
+  const chain = blamed ? chainOf(expression, blamed) : chainFrom(expression, expression.indices);
+  const element = blamed?.element;
   return { cause: decided({ ...common, ...where, element: element?.operand, chain }), advice, element };
 }
 
@@ -165,27 +168,30 @@ function runawayLoop(expression: AddressExpression): AdvisedCause | undefined {
   return { cause, advice: CHECK_THE_SOURCE, element };
 }
 
-/** Whether every word that went into the address is known, and known by its history. */
+/** Whether every word that went into the address has a known value and a known provenance. */
 const isTraced = ({ formula }: AddressExpression): boolean =>
   formula.sources.every(
     (laneValue) => !/opaque|moved/.test(laneValue.value.origin.kind) && wordOf(laneValue) !== undefined,
   );
 
-function outliersOf(expression: AddressExpression): Culprit[] {
+function outliersOf(expression: AddressExpression): BlamedElement[] {
   const { formula, pointer, fit, space } = expression;
   const isExact = fit.kind !== "unexplained";
   const start = pointer?.value ?? (space === "global" ? 0n : BigInt(chipBounds(expression.context, space).start));
   const offset = (isExact ? formula.total : formula.access.exactAddress(formula.lane)) - start;
   // A small negative element is outside the buffer by itself too, but is no cause of an address far past its end.
-  const accounts = (share: bigint): boolean =>
+  const accounts = (contribution: bigint): boolean =>
     (formula.access.isWide && !pointer) ||
-    isInValidRange(expression, offset - share) ||
-    share ** 2n >= (offset - share) ** 2n;
-  const isBad = (share: bigint): boolean =>
-    !isInValidRange(expression, share) && !isInValidRange(expression, offset) && accounts(share);
-  const byFormula = isExact ? culpritsBy(expression, isBad) : [];
+    isInValidRange(expression, offset - contribution) ||
+    contribution ** 2n >= (offset - contribution) ** 2n;
+  const isBad = (contribution: bigint): boolean =>
+    !isInValidRange(expression, contribution) && !isInValidRange(expression, offset) && accounts(contribution);
+  const byFormula = isExact ? blameByFormula(expression, isBad) : [];
   if (byFormula.length > 0 || fit.kind === "wrapped") return byFormula;
-  return culpritsByTrial(expression, (share) => isBad(share) && isInValidRange(expression, offset - share));
+  return blameByTrial(
+    expression,
+    (contribution) => isBad(contribution) && isInValidRange(expression, offset - contribution),
+  );
 }
 
 function indexCause(expression: AddressExpression): AdvisedCause | undefined {
@@ -198,8 +204,8 @@ function indexCause(expression: AddressExpression): AdvisedCause | undefined {
   if (fit.kind === "wrapped" && pointer && isInValidRange(expression, offset))
     return overflow(expression, fit, !hasBounds && "unknown-size");
   const outliers = outliersOf(expression);
-  const culprit = onlyCulprit(expression, outliers);
-  if (culprit) return badIndex(expression, culprit);
+  const blamed = singleOut(expression, outliers);
+  if (blamed) return badIndex(expression, blamed);
   if (outliers[0]) return badIndex(expression, outliers[0], "rival-elements");
   if (fit.kind === "wrapped" && pointer) return overflow(expression, fit, !isTraced(expression) && "partial-proof");
 
@@ -207,7 +213,7 @@ function indexCause(expression: AddressExpression): AdvisedCause | undefined {
   const runaway = isExplained ? runawayLoop(expression) : undefined;
   if (runaway) return runaway;
   // An element that is in range by itself may still be too large for the rest of the address.
-  const [likely] = culpritsBy(expression, (share) => 2n * share * share > offset * offset);
+  const [likely] = blameByFormula(expression, (contribution) => 2n * contribution * contribution > offset * offset);
   if (likely) return badIndex(expression, likely, "partial-proof");
   return isExplained ? overrunCause(expression) : undefined;
 }

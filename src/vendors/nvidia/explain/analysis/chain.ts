@@ -38,7 +38,7 @@ function numberAt({ formula, addresses }: AddressExpression, laneValue: LaneValu
   return addresses.has(keyOf(laneValue)) ? hex(BigInt.asUintN(64, value)) : String(value);
 }
 
-/** The sum of products that a cell is, less the terms that are always zero. */
+/** The sum of products that makes up a value, less the terms that are always zero. */
 export function expressionOf(expression: AddressExpression, laneValue: LaneValue): Terms {
   const { context, formula, pointer } = expression;
   const isZero = (factor: LaneValue): boolean =>

@@ -156,14 +156,14 @@ function lastConditions(warp: Warp, own: Condition, lane: number): Condition[] {
   if (own.value.origin.kind !== "literal") return [own];
   let decision = warp.decisions;
   // A debug build branches on a flag that an earlier branch set, and calls a function that first tests its stack.
-  const isFormality = ({ value }: Condition): boolean =>
+  const isDataIndependent = ({ value }: Condition): boolean =>
     ancestorsOf(comparisonsBehind([{ value, lane }])).every(
       ({ value }) => /literal|computed/.test(value.origin.kind) || value.taint === TAINT.assumed,
     );
-  while (decision && (!hasLane(decision.lanes, lane) || decision.conditions.every(isFormality)))
+  while (decision && (!hasLane(decision.lanes, lane) || decision.conditions.every(isDataIndependent)))
     decision = decision.previous;
   const conditions = decision?.conditions ?? [];
-  // A branch that was not taken owes that to the conditions that failed.
+  // For a branch that was not taken, only the conditions that failed matter.
   const failed = conditions.filter(({ value, wanted }) => hasLane(value.lanesWhere(!wanted), lane));
   return failed.length > 0 ? failed : conditions;
 }

@@ -3,7 +3,7 @@ import { sole } from "../../../../util/lists.js";
 import { ancestorsOf, keyOf, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
 import { type Decision, hasLane, type LaneValue } from "../../isa/emulator/value.js";
 import type { AddressExpression } from "./address-expression.js";
-import { type Culprit, elementsAmong } from "./blame.js";
+import { type BlamedElement, elementsAmong } from "./blame.js";
 
 const MAX_DECISIONS = 64;
 
@@ -44,7 +44,7 @@ function loopTests({ formula: { access, lane, sources } }: AddressExpression): L
 }
 
 /** The element that kept a loop going, tested round after round. */
-export function loopBound(expression: AddressExpression): Omit<Culprit, "leaf"> | undefined {
+export function loopBound(expression: AddressExpression): Omit<BlamedElement, "leaf"> | undefined {
   for (const iterations of loopTests(expression)) {
     const [later = [], earlier = []] = iterations.map((tested) => elementsAmong(expression, tested));
     const steady = later.filter(({ element }) => earlier.some((other) => other.element.address === element.address));

@@ -14,7 +14,7 @@ export interface Term {
   factors: LaneValue[];
 }
 
-/** Values to use for some cells in place of their own, by `keyOf`. */
+/** Numbers that replace some lane values, by `keyOf`. */
 export type Overrides = Map<number, bigint>;
 
 /** A formula of this size is evaluated even when the budget is spent. */
@@ -25,7 +25,7 @@ const ADDING_TABLES = [0xfc, 0x3c, 0xfe];
 
 const AND_TABLE = 0xc0;
 
-/** One that rounds down to a multiple of a power of two. */
+/** Whether a mask rounds down to a multiple of a power of two. */
 const isRoundingMask = (mask: number): boolean => mask < 0 && mask >= -(2 ** 24) && (-mask & ~mask) === 0;
 
 function termsOfInstruction({ step, inputs, output }: Computed, laneValue: LaneValue): Term[] | undefined {
@@ -122,7 +122,7 @@ export class Formula {
     const values = new Map<number, bigint>();
     for (const laneValue of this.laneValues) {
       const [key, terms] = [keyOf(laneValue), this.terms.get(keyOf(laneValue))];
-      // A hash multiplies on and on; past this size only "too large" matters.
+      // Cut to 192 bits, since the products in a hash grow without limit.
       values.set(
         key,
         overrides.get(key) ?? (terms ? BigInt.asIntN(192, sumOf(terms, values)) : this.leafValue(laneValue)),
@@ -140,7 +140,7 @@ export class Formula {
   }
 
   /** How many bytes some leaves move the address by. */
-  shareOf(...leaves: LaneValue[]): bigint {
+  contributionOf(...leaves: LaneValue[]): bigint {
     return this.total - this.totalWith(new Map(leaves.map((leaf) => [keyOf(leaf), 0n])));
   }
 
@@ -149,7 +149,7 @@ export class Formula {
     return this.totalWith(new Map([[keyOf(leaf), this.valueOf(leaf) + 1n]])) - this.total;
   }
 
-  /** The sums and products that a cell goes into, oldest first. */
+  /** The sums and products that a value goes into, oldest first. */
   usersOf(laneValue: LaneValue): LaneValue[] {
     const reached = new Set([keyOf(laneValue)]);
     return this.laneValues.filter((user) => {

@@ -10,7 +10,7 @@ const fits = (value: bigint): boolean => BigInt.asIntN(32, value) === value;
 export type Fit =
   /** The formula gives the address as it stands, or once a negative number is read as unsigned. */
   | { kind: "exact" }
-  /** `cell` is the first result that did not fit, and `kept` what the register held. */
+  /** `laneValue` is the first result that did not fit, and `kept` what the register held. */
   | { kind: "wrapped"; laneValue: LaneValue; kept: bigint }
   | { kind: "unexplained" };
 
@@ -38,7 +38,7 @@ export function fitOf(formula: Formula, addresses: Set<number>): Fit {
     const signed = [true, false].find((asSigned) => explains(laneValues, asSigned));
     const [laneValue] = laneValues;
     if (signed === undefined || !laneValue) continue;
-    // In a loop the sum that is used wrapped some rounds earlier.
+    // In a loop the sum that is used wrapped some iterations earlier.
     const first = firstWraps.find((wrap) => signed && formula.usersOf(wrap).includes(laneValue)) ?? laneValue;
     return { kind: "wrapped", laneValue: first, kept: held(first, signed) };
   }

@@ -73,14 +73,14 @@ function badArgument(expression: AddressExpression): AdvisedCause | undefined {
     context.emulator().flowAt(context.pc)?.isInLoop(formula.access.step.pc)
   )
     return undefined;
-  const guilty = indices.filter((leaf) => parameterOf(context, leaf) && isInValidRange(expression, offsetWith(leaf)));
+  const blamed = indices.filter((leaf) => parameterOf(context, leaf) && isInValidRange(expression, offsetWith(leaf)));
   // A lone argument with a large step is a stride, and the buffer may as well be too short for it.
   const elementBytes = BigInt(dtypeAt(context, pointer)?.bytes ?? formula.access.use.bytes ?? 1);
-  if (guilty.length === 1 && guilty.some((leaf) => formula.stepOf(leaf) > elementBytes)) return undefined;
-  if (guilty.length === 0) return undefined;
-  const scalars = guilty.map((leaf) => argumentAt(expression, leaf, String(formula.valueOf(leaf))));
+  if (blamed.length === 1 && blamed.some((leaf) => formula.stepOf(leaf) > elementBytes)) return undefined;
+  if (blamed.length === 0) return undefined;
+  const scalars = blamed.map((leaf) => argumentAt(expression, leaf, String(formula.valueOf(leaf))));
   return {
-    cause: decided({ kind: "bad-index", scalars, extent: extentOf(expression), chain: chainFrom(expression, guilty) }),
+    cause: decided({ kind: "bad-index", scalars, extent: extentOf(expression), chain: chainFrom(expression, blamed) }),
     advice: "Check the values that the launch passes.",
   };
 }
@@ -92,7 +92,7 @@ function sentinel(expression: AddressExpression): AdvisedCause | undefined {
     (laneValue) =>
       laneValue.value.origin.kind === "literal" && [2 ** 31 - 1, -(2 ** 31)].includes(wordOf(laneValue) ?? 0),
   );
-  if (!leaf || !isInValidRange(expression, formula.total - formula.shareOf(leaf) - (pointer?.value ?? 0n)))
+  if (!leaf || !isInValidRange(expression, formula.total - formula.contributionOf(leaf) - (pointer?.value ?? 0n)))
     return undefined;
   const constant = String(wordOf(leaf));
   return {
@@ -104,7 +104,10 @@ function sentinel(expression: AddressExpression): AdvisedCause | undefined {
 export function overrunCause(expression: AddressExpression): AdvisedCause {
   const { formula, pointer, indices } = expression;
   const fromMemory = indices.filter(({ value }) => value.taint & TAINT.loads);
-  const needsData = isInValidRange(expression, formula.total - formula.shareOf(...fromMemory) - (pointer?.value ?? 0n));
+  const needsData = isInValidRange(
+    expression,
+    formula.total - formula.contributionOf(...fromMemory) - (pointer?.value ?? 0n),
+  );
   return (
     sentinel(expression) ?? badArgument(expression) ?? missingCheck(expression, !needsData && !loopsOnData(expression))
   );

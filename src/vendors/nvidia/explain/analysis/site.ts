@@ -32,7 +32,7 @@ export interface FaultSite {
   sm: number;
   /** `address` is any bad global, shared or local address. */
   fault: "address" | "misaligned" | "assert" | "trap" | "other";
-  /** The exception is the one for shared and local memory. */
+  /** The GPU raised "out of range address", as it does for shared and local memory. */
   outOfRange?: boolean;
   /** The error PC. For an assert or a trap, which have none, the PC of the lanes that stopped. */
   pc: bigint;
@@ -58,7 +58,7 @@ export interface FaultSite {
 
   /** The warp that faulted. Absent when it had already exited. */
   warp?: WarpState;
-  /** Who owned an address at the launch. Absent for a core alone. */
+  /** The allocation or tensor that held an address at the launch. Absent for a core alone. */
   regionAt?(address: bigint): Region | undefined;
   /** Device memory as the fault left it, from a scene or a full core; undefined unless all of it is there. */
   read?(address: bigint, bytes: number): Buffer | undefined;

@@ -6,7 +6,7 @@ import { CATEGORY_OF, type Trouble } from "../dump/errors/meaning.js";
 import { CHECK_HEALTH, CORE_TASK_CODES, READ_PLOGS, RUNTIME_CODES } from "../dump/errors/runtime-codes.js";
 import { type Fault, leadCore } from "../dump/fault.js";
 
-export interface Verdict {
+export interface Classification {
   category: Category;
   /** Completes "the kernel …". */
   text: string;
@@ -37,7 +37,7 @@ const ADVICE: Record<Trouble, string> = {
 };
 
 /** With no error bit, the runtime says "timeout or trap error", and only the task's result tells which. */
-function verdictOfResult(fault: Fault): Verdict {
+function classifyByResult(fault: Fault): Classification {
   const code = RUNTIME_CODES.get(CORE_TASK_CODES.get(fault.taskCode ?? 0) ?? fault.hostCode ?? 0);
   if (code?.category === "hang") return { category: "hang", text: "did not finish in time", advice: ADVICE.timeout };
   if (code?.category === "memory-fault") {
@@ -60,7 +60,7 @@ function verdictOfResult(fault: Fault): Verdict {
   };
 }
 
-export function verdictOf(fault: Fault): Verdict {
+export function classify(fault: Fault): Classification {
   const { assertion, hardwareEvent, hostCode } = fault;
   const core = leadCore(fault);
   const [error] = core ? errorsOf(core) : [];
@@ -76,7 +76,7 @@ export function verdictOf(fault: Fault): Verdict {
       advice,
     };
   }
-  if (!error) return verdictOfResult(fault);
+  if (!error) return classifyByResult(fault);
   const { trouble, text, access: kind } = error;
   const access = trouble === "global-address" ? { kind, space: "global" as const } : kind && { kind };
   return { category: CATEGORY_OF[trouble], text, trouble, access, advice: ADVICE[trouble] };
