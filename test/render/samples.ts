@@ -4,8 +4,10 @@ import type { Finding, Report } from "../../src/model/report.js";
 
 export const reportOf = (...findings: Finding[]): Report => ({ schema: 1, findings, notes: [] });
 
-export const bare = (fields: Partial<Finding> = {}) =>
-  newFinding({ category: "trap", vendor: "nvidia", summary: "a kernel trapped", signature: "0123", ...fields });
+export const bare = (fields: Partial<Finding> = {}): Finding => ({
+  ...newFinding({ category: "trap", vendor: "nvidia", summary: "a kernel trapped", signature: "0123" }),
+  ...fields,
+});
 
 const KERNEL_LINES = [
   "@triton.jit",
