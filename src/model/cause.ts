@@ -1,19 +1,7 @@
 /** Why a fault happened, as data: a kind, its operands and a certainty. docs/reports.md tells how to add a kind. */
 import * as v from "valibot";
-import { Address, Count, Dim3 } from "./common.js";
-import {
-  AccessKind,
-  ChainStep,
-  Element,
-  Extent,
-  Flag,
-  MaybeCount,
-  MaybeText,
-  Name,
-  Scalar,
-  Terms,
-  Test,
-} from "./operands.js";
+import { Address, Count, Dim3, Flag, MaybeCount, MaybeText } from "./common.js";
+import { AccessKind, ChainStep, Element, Extent, Name, Scalar, Terms, Test } from "./operands.js";
 
 /** Why a cause is only a suspect. docs/reports.md defines each. */
 const Doubt = v.picklist([

@@ -3,6 +3,9 @@ import * as v from "valibot";
 
 export const Count = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 export const Address = v.pipe(v.string(), v.regex(/^0x[0-9a-f]{1,16}$/));
+export const MaybeText = v.optional(v.string());
+export const MaybeCount = v.optional(Count);
+export const Flag = v.optional(v.boolean());
 
 export const Dim3 = v.tuple([Count, Count, Count]);
 export type Dim3 = v.InferOutput<typeof Dim3>;

@@ -1,10 +1,7 @@
 /** What causes are made of. A field named `value` comes from a tensor's contents, and one named `constant` does not. */
 import * as v from "valibot";
-import { Address, Count } from "./common.js";
+import { Address, Count, Flag, MaybeCount, MaybeText } from "./common.js";
 
-export const MaybeText = v.optional(v.string());
-export const MaybeCount = v.optional(Count);
-export const Flag = v.optional(v.boolean());
 export const AccessKind = v.picklist(["read", "write", "atomic"]);
 
 /** A buffer or an argument, by the first of these that is known. With `field`, the pointer at that byte of a struct. */

@@ -88,10 +88,8 @@ function nullPointer(cause: CauseOf<"null-pointer">): string {
   return `${whichPointer(cause)} is ${cause.bytes ? `a null pointer, but has ${formatBytes(cause.bytes)}` : "null"}`;
 }
 
-const stated = ({ text }: { text: string }): string => text;
-
 /** Each completes "because …". */
-const CLAUSES: Wording<Exclude<Cause["kind"], keyof typeof SUSPECTS>> = {
+const CLAUSES: Wording<Exclude<Cause["kind"], keyof typeof SUSPECTS | Extract<Cause, { text: string }>["kind"]>> = {
   "bad-index": badValue,
   "bad-value": badValue,
   "not-finite-input": badValue,
@@ -115,19 +113,15 @@ const CLAUSES: Wording<Exclude<Cause["kind"], keyof typeof SUSPECTS>> = {
   "absent-rank": ({ count, ranks }) =>
     `${plural(count, "rank")} entered the collective, and it cannot end without ${describeRanks(ranks)}`,
   "collective-mismatch": () => "every rank must call the same collectives, in the same order, with the same shapes",
-  "api-gap": stated,
-  "not-exported": stated,
-  "not-ported": stated,
-  "version-mismatch": stated,
-  "missing-header": stated,
-  "missing-library": stated,
-  "link-order": stated,
 };
 
-const WORDING = { ...CLAUSES, ...SUSPECTS } as Record<Cause["kind"], (cause: Cause) => string>;
+const WORDING = { ...CLAUSES, ...SUSPECTS } as Record<string, (cause: Cause) => string>;
+
+/** A kind that has no wording here was stated in words. */
+const textOf = (cause: Cause): string => WORDING[cause.kind]?.(cause) ?? ("text" in cause ? cause.text : "");
 
 function describeSuspect(cause: Cause): string {
-  const [text, doubt] = [WORDING[cause.kind](cause), cause.doubt && DOUBTS[cause.doubt]];
+  const [text, doubt] = [textOf(cause), cause.doubt && DOUBTS[cause.doubt]];
   if (cause.kind in SUSPECTS || "text" in cause) return text;
   if (cause.doubt === "circumstantial") return `${text}, which may be the cause.`;
   return `Possibly because ${text}${doubt ? ` (${doubt})` : ""}.`;
@@ -147,7 +141,7 @@ export function describeCause(cause: Cause): CauseText {
   }));
   return {
     kind: cause.kind,
-    text: WORDING[cause.kind](cause),
+    text: textOf(cause),
     ...(value !== undefined && { element: { argument, index, value } }),
     ...(chain && { chain }),
   };

@@ -26,8 +26,6 @@ function launchSites({ count, places }: CauseOf<"launch-sites">): string {
 }
 
 export const SUSPECTS = {
-  hint: ({ text }) => text,
-
   "imprecise-pc": ({ place }) =>
     `The GPU did not record the faulting instruction. It may be shortly before \`${place}\`, where the warp stopped.`,
   "wave-ran-on": ({ place }) =>

@@ -67,7 +67,7 @@ describe("below level data, a cause loses a tensor's value", () => {
     async (name) => {
       const { site } = readSite(fixture("causes", "sites", `${name}.br`));
       const parameters = site.parameters.map((parameter) => ({ ...parameter, name: undefined }));
-      const cause = diagnose({ ...site, parameters }, 60_000).cause!;
+      const cause = diagnose({ ...site, parameters }).cause!;
       for (const finding of [cause, decided(cause, "no-registers")].map((each) => withCauses(each))) {
         expect(finding.cause?.text ?? finding.suspects[0]).toContain(cause.element!.value);
         expect(JSON.stringify(await shared(finding, "code"))).not.toContain(cause.element!.value);

@@ -112,7 +112,9 @@ test("the footer offers only the commands that apply", () => {
     renderSceneFooter({ folder: "my scenes/a", bytes: 400_000, finding }, PLAIN).match(/(?<=faultscene )\w+/g);
   expect(commands(badPage())).toEqual(["replay", "explain", "bundle"]);
   const crash = bare({ category: "compiler-crash", basis: "dump", compiler: { name: "clang" } });
-  const facts = [{ label: "reproducer", value: "reproducer/reproduce.sh", share: "symbols" as const }];
+  const facts = [
+    { id: "reproducer", label: "reproducer", value: "reproducer/reproduce.sh", share: "symbols" as const },
+  ];
   expect(commands({ ...crash, facts })).toEqual(["reduce", "explain", "bundle"]);
   expect(commands(crash)).toEqual(["explain", "bundle"]);
   expect(commands()).toEqual(["explain", "bundle"]);

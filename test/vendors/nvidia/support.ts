@@ -2,11 +2,17 @@ import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { memorySource } from "../../../src/formats/bytes.js";
 import { explainFault } from "../../../src/vendors/nvidia/explain/findings.js";
+import { worded } from "../../../src/wording/causes.js";
 import { fixture } from "../../support/cli.js";
 
 export const coreBytes = (name: string) => gunzipSync(readFileSync(fixture("cores", `${name}.gz`)));
 
-export const explainBytes = (bytes: Buffer) => explainFault(memorySource(bytes, "core"), undefined, []);
+export function explainInWords(...inputs: Parameters<typeof explainFault>) {
+  const explained = explainFault(...inputs);
+  return { ...explained, finding: explained.finding && worded(explained.finding) };
+}
+
+export const explainBytes = (bytes: Buffer) => explainInWords(memorySource(bytes, "core"), undefined, []);
 
 /** Each section header of a core, read without the product's parser. `kind` is as in cudacoredump.h. */
 export function sectionHeaders(core: Buffer) {

@@ -4,10 +4,9 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { fileSource, memorySource } from "../../../../src/formats/bytes.js";
 import { faultedKernels } from "../../../../src/vendors/nvidia/dump/faulted.js";
-import { explainFault } from "../../../../src/vendors/nvidia/explain/findings.js";
 import { explainJson, fixture, ROOT, scratch } from "../../../support/cli.js";
 import { describeWith, shared } from "../../../support/needs.js";
-import { coreBytes, explainBytes, sectionHeaders, withRowSizes, withRows } from "../support.js";
+import { coreBytes, explainBytes, explainInWords, sectionHeaders, withRowSizes, withRows } from "../support.js";
 
 const findingOf = (name: string) => explainBytes(coreBytes(name)).finding;
 
@@ -146,7 +145,7 @@ test("a core of 10 GiB costs no more reading than a small one", () => {
       return file.read(offset, length);
     },
   };
-  expect(explainFault(counting, undefined, []).finding).toEqual(findingOf("misaligned"));
+  expect(explainInWords(counting, undefined, []).finding).toEqual(findingOf("misaligned"));
   expect(read).toBeLessThan(core.length);
 });
 

@@ -1,13 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { UNKNOWN_KERNEL } from "../../../../src/execution/launches.js";
 import { newFinding } from "../../../../src/model/finding.js";
-import { explainFault } from "../../../../src/vendors/nvidia/explain/findings.js";
 import { launch, packed, record, region, sceneWith } from "../../../support/execution.js";
-import { coreBytes } from "../support.js";
+import { coreBytes, explainInWords } from "../support.js";
 
 function explain(made, { logFindings = [], ...contents } = {}) {
   const scene = sceneWith(made, contents);
-  return explainFault(scene.files.find(({ role }) => role === "core")?.source, scene, logFindings);
+  return explainInWords(scene.files.find(({ role }) => role === "core")?.source, scene, logFindings);
 }
 const from = (line: number) => ({ stack: [{ function: "main", file: "train.py", line }] });
 

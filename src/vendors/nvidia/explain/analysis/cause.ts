@@ -4,7 +4,7 @@ import { type Claim, type Doubt, decided } from "../../../../model/cause.js";
 import type { ChainStep } from "../../../../model/operands.js";
 import { plural } from "../../../../util/units.js";
 import { ancestorsOf, keyOf, wordOf } from "../../isa/emulator/provenance.js";
-import { hasLane, type LaneValue } from "../../isa/emulator/value.js";
+import { hasLane } from "../../isa/emulator/value.js";
 import {
   type AddressExpression,
   addressExpressionOf,
@@ -17,6 +17,7 @@ import { chainFrom, elementStep, expressionOf, lineOf } from "./chain.js";
 import type { Context } from "./context.js";
 import { loopBound } from "./decisions.js";
 import { nameOf } from "./element.js";
+import type { Wrap } from "./overflow.js";
 import { overrunCause } from "./overrun.js";
 import { pointerOf, pointersInto } from "./pointer.js";
 import { pointerCause } from "./pointer-cause.js";
@@ -30,11 +31,7 @@ const MAX_LOADS = 16;
 
 const CHECK_THE_SOURCE = "Find what wrote that element, or check the indices before the launch.";
 
-function chainOf(
-  expression: AddressExpression,
-  { load, element, leaf }: BlamedElement,
-  wrap?: { laneValue: LaneValue; kept: bigint },
-): ChainStep[] {
+function chainOf(expression: AddressExpression, { load, element, leaf }: BlamedElement, wrap?: Wrap): ChainStep[] {
   if (expression.fit.kind === "unexplained")
     return [elementStep(expression, load, element), ...chainFrom(expression, [])];
   const derived: ChainStep[] =
@@ -79,11 +76,7 @@ function badIndex(expression: AddressExpression, blamed: BlamedElement, doubt?: 
   return { cause: decided(claim, doubt), advice: CHECK_THE_SOURCE, element };
 }
 
-function overflow(
-  expression: AddressExpression,
-  wrap: { laneValue: LaneValue; kept: bigint },
-  doubt: Doubt | false,
-): AdvisedCause {
+function overflow(expression: AddressExpression, wrap: Wrap, doubt: Doubt | false): AdvisedCause {
   const { formula } = expression;
   const feeding = new Set(ancestorsOf([wrap.laneValue]).map(keyOf));
   const fed = { ...expression, indices: expression.indices.filter((leaf) => feeding.has(keyOf(leaf))) };

@@ -8,6 +8,7 @@ import type { AddressExpression } from "./address-expression.js";
 import type { Context } from "./context.js";
 import { nameOf } from "./element.js";
 import { termsOf } from "./formula.js";
+import type { Wrap } from "./overflow.js";
 import { parameterOf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
 
@@ -71,11 +72,7 @@ function isTrivial({ terms: [term, ...others] = [], value }: ChainStep): boolean
 }
 
 /** The arithmetic from `from` to the address, ending in the access. A long loop is cut to its first and last steps. */
-export function chainFrom(
-  expression: AddressExpression,
-  from: LaneValue[],
-  wrap?: { laneValue: LaneValue; kept: bigint },
-): ChainStep[] {
+export function chainFrom(expression: AddressExpression, from: LaneValue[], wrap?: Wrap): ChainStep[] {
   const { context, formula } = expression;
   const used = new Set(from.flatMap((laneValue) => formula.usersOf(laneValue)));
   const before = formula.laneValues.filter(

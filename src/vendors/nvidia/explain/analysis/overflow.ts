@@ -14,6 +14,8 @@ export type Fit =
   | { kind: "wrapped"; laneValue: LaneValue; kept: bigint }
   | { kind: "unexplained" };
 
+export type Wrap = Extract<Fit, { kind: "wrapped" }>;
+
 /** A wrap is proven when putting a register's own value in place of the true one gives the address exactly. */
 export function fitOf(formula: Formula, addresses: Set<number>): Fit {
   const { access, lane } = formula;
