@@ -10,6 +10,7 @@ const MAX_OUTCOMES = 256;
 /** A number that has had this many values with one result is a time, an address or a thread, and no code. */
 const MAX_VALUES = 256;
 const IS_HEX_DIGIT = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[0-9a-f]/.test(String.fromCharCode(byte))));
+const NINE = 0x39;
 const FNV_PRIME = 0x01000193;
 
 type Token = string | number;
@@ -30,11 +31,11 @@ export class Repeats<Result> {
     const shape = this.#shapes.get(key) ?? { lines: 0, outcomes: [] };
     if (shape.lines++ === 0) this.#shapes.set(key, shape);
     if (shape.lines <= limit) return read(shape.lines === 1);
-    const known = shape.outcomes.find(({ values }) =>
-      numbers.every((number, at) => values[at]?.size === MAX_VALUES || values[at]?.has(number)),
-    );
-    known?.results.forEach(count);
-    if (known) return known.results;
+    for (const { values, results } of shape.outcomes) {
+      if (!covers(values, numbers)) continue;
+      for (const result of results) count(result);
+      return results;
+    }
     const results = read(false);
     const same = shape.outcomes.find(
       (old) => old.results.length === results.length && old.results.every((result, at) => result === results[at]),
@@ -49,19 +50,28 @@ export class Repeats<Result> {
   }
 }
 
-/** Hashes of a line that has not been decoded: one of all but its hex digits, and one of each run of those. */
+function covers(values: Set<Token>[], numbers: Token[]): boolean {
+  for (let at = 0; at < numbers.length; at++) {
+    const seen = values[at];
+    if (!seen || (seen.size < MAX_VALUES && !seen.has(numbers[at] ?? 0))) return false;
+  }
+  return true;
+}
+
+/** Hashes of a line that has not been decoded: one of all but its hex digits, and one of each number. */
 export function hashLine(bytes: Buffer, { start, end }: LineRange): { shape: number; numbers: number[] } {
   const numbers: number[] = [];
-  let [shape, run] = [0, 0];
+  let shape = 0;
+  let run = 0;
   for (let at = start; at < end; at++) {
     const byte = bytes[at] ?? 0;
-    if (IS_HEX_DIGIT[byte] === 1) run = Math.imul(run ^ byte, FNV_PRIME);
-    else {
+    if (IS_HEX_DIGIT[byte] === 0) {
       shape = Math.imul(shape ^ byte, FNV_PRIME);
       if (run !== 0) numbers.push(run);
       run = 0;
-    }
+    } else if (run !== 0 || byte <= NINE) run = Math.imul(run ^ byte, FNV_PRIME);
   }
-  numbers.push(run);
-  return { shape, numbers };
+  if (run !== 0) numbers.push(run);
+  // With the count in the shape, a place always holds the same field.
+  return { shape: shape ^ numbers.length, numbers };
 }

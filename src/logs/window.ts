@@ -84,9 +84,10 @@ export class LogWindow {
   }
 
   #endOf(start: number): number {
-    const upTo = (bytes: Buffer, byte: number) =>
-      bytes.includes(byte) ? bytes.subarray(0, bytes.indexOf(byte)) : bytes;
-    return start + upTo(upTo(this.bytes.subarray(start, start + MAX_LINE_LENGTH), LF), CR).length;
+    const limit = Math.min(this.bytes.length, start + MAX_LINE_LENGTH);
+    let end = start;
+    while (end < limit && !isBreak(this.bytes[end])) end++;
+    return end;
   }
 
   #next({ end, number }: LineRange): LineRange | undefined {
