@@ -28,6 +28,7 @@ const DEPENDENCY_FILES = [
   "jschardet/package.json",
   "jschardet/build/index.cjs",
 ];
+const WHOLE_DEPENDENCIES = ["iconv-lite", "safer-buffer"];
 
 function filesUnder(folder: string): string[] {
   return readdirSync(folder, { recursive: true, encoding: "utf8" })
@@ -53,7 +54,10 @@ function koffiFiles(arch: string, work: string): [string, string][] {
 function packageFiles(arch: string, work: string): Map<string, string> {
   const native = NATIVE_PARTS.map((part) => relative(".", prebuiltPath(part, arch)));
   if (!native.every(existsSync)) throw new Error(`the probe is not prebuilt for ${arch}: put zig on the PATH`);
-  const dependencies = DEPENDENCY_FILES.map((file) => join("node_modules", file));
+  const dependencies = [
+    ...DEPENDENCY_FILES.map((file) => join("node_modules", file)),
+    ...WHOLE_DEPENDENCIES.flatMap((name) => filesUnder(join("node_modules", name))),
+  ];
   const here = ["package.json", ...filesUnder("assets"), ...filesUnder("probe"), ...native, ...dependencies];
   return new Map([...here.map((path): [string, string] => [path, path]), ...koffiFiles(arch, work)]);
 }
@@ -99,8 +103,7 @@ export async function buildExecutable(runtime: Runtime, out: string, work: strin
   });
   const licences = [
     readFileSync("dist/licences.txt", "utf8"),
-    licenceOf("node_modules/koffi"),
-    licenceOf("node_modules/jschardet"),
+    ...["koffi", "jschardet", ...WHOLE_DEPENDENCIES].map((name) => licenceOf(join("node_modules", name))),
     `==== Node.js ${process.version} ====\n\n${runtime.licence}`,
   ].join("\n");
   return { path, arch, glibcMinor: Math.max(...[runtime.path, ...files.values()].map(glibcNeededBy)), licences };

@@ -1,5 +1,7 @@
 /** Finds what no level may hold: tokens, keys, user and host names, home paths and network addresses. */
+
 import { isIPv4, isIPv6 } from "node:net";
+import { escapeRegExp } from "es-toolkit/string";
 
 export type SecretKind = "token" | "user" | "host" | "id" | "path" | "address";
 
@@ -128,7 +130,7 @@ export function folderDetector(start: string): Detector {
 
 /** A pattern for this text. V8 refuses a long literal, so a long text is known by its start and its length. */
 export function patternOf(text: string): string {
-  const start = text.slice(0, MAX_LITERAL_LENGTH).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const start = escapeRegExp(text.slice(0, MAX_LITERAL_LENGTH));
   return text.length > MAX_LITERAL_LENGTH ? `${start}[^]{0,${text.length - MAX_LITERAL_LENGTH}}` : start;
 }
 

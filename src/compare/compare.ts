@@ -2,6 +2,7 @@
 
 import { statSync } from "node:fs";
 import { basename } from "node:path";
+import { escapeRegExp } from "es-toolkit/string";
 import { fileSource } from "../formats/bytes.js";
 import { DTYPES, dtypeOf, findDtype } from "../formats/tensor/dtype.js";
 import { readTensorFile } from "../formats/tensor/files.js";
@@ -56,7 +57,7 @@ async function readSide(path: string, { dtype, onProgress }: CompareOptions): Pr
 /** `undefined` if no name fits. */
 function selected(tensors: StoredTensor[], only: string[] | undefined): StoredTensor[] | undefined {
   if (!only) return tensors;
-  const patterns = only.map((name) => name.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*"));
+  const patterns = only.map((name) => name.split("*").map(escapeRegExp).join(".*"));
   const wanted = new RegExp(`^(?:${patterns.join("|")})$`);
   const kept = tensors.filter(({ name }) => wanted.test(name));
   return kept.length > 0 ? kept : undefined;

@@ -1,7 +1,9 @@
 /** The scratch folders in which sources are compiled, and the count of those runs. */
-import { accessSync, constants, mkdtempSync, rmSync, statfsSync, writeFileSync } from "node:fs";
+
+import { constants, mkdtempSync, rmSync, statfsSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { isAccessible } from "../host/files.js";
 import { Forker } from "./forker.js";
 import { type Launch, type Limits, type Outcome, runCapped } from "./process.js";
 import { helpersOf } from "./reproducer/reproducer.js";
@@ -110,11 +112,6 @@ const MIN_FREE_BYTES = 2 ** 31;
 
 /** Where tens of thousands of small files are quickest made and removed. */
 export function quickestParent(): string {
-  try {
-    const { bavail, bsize } = statfsSync("/dev/shm");
-    accessSync("/dev/shm", constants.W_OK);
-    return bavail * bsize >= MIN_FREE_BYTES ? "/dev/shm" : tmpdir();
-  } catch {
-    return tmpdir();
-  }
+  const { bavail = 0, bsize = 0 } = isAccessible("/dev/shm", constants.W_OK) ? statfsSync("/dev/shm") : {};
+  return bavail * bsize >= MIN_FREE_BYTES ? "/dev/shm" : tmpdir();
 }

@@ -3,6 +3,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { hostname } from "node:os";
 import { posix, resolve } from "node:path";
+import { memoize } from "es-toolkit/function";
 import { type ByteSource, fileSource, readAll } from "../formats/bytes.js";
 import { isText } from "../formats/text/binary.js";
 import { decodeText } from "../formats/text/encoding.js";
@@ -30,8 +31,8 @@ export interface SourceOptions {
 /** Fills in `source` and `excerpt`, in place. Returns notes for the report. */
 export function addSources(findings: Finding[], options: SourceOptions): string[] {
   const notes = new Set<string>();
-  const saved = memoised((file) => savedLines(file, options.scene));
-  const local = memoised((file) => localLines(file, options, notes));
+  const saved = memoize((file: string) => savedLines(file, options.scene));
+  const local = memoize((file: string) => localLines(file, options, notes));
   for (const finding of findings) {
     const focus = [finding.stack?.[0], userFrame(finding.stack), userFrame(finding.process?.stack)];
     for (const frame of framesOf(finding)) {
@@ -58,14 +59,6 @@ export function sourceFilesOf(finding: Finding, run: { cwd: string; started: Dat
 
 function framesOf({ stack = [], process, launches = [] }: Finding): Frame[] {
   return [...stack, ...(process?.stack ?? []), ...launches.flatMap((launch) => launch.from ?? [])];
-}
-
-function memoised<Value>(compute: (key: string) => Value): (key: string) => Value {
-  const known = new Map<string, Value>();
-  return (key) => {
-    if (!known.has(key)) known.set(key, compute(key));
-    return known.get(key) as Value;
-  };
 }
 
 function linesOf(source: ByteSource): string[] | undefined {

@@ -1,5 +1,8 @@
-/** Picks records out of a JSON file too large to parse: the objects in its top-level array, or in those of its fields. */
-import { InputError } from "../util/errors.js";
+/**
+ * Picks records out of a JSON file too large to parse: the objects in its top-level array, or in those of its fields.
+ * @streamparser/json parses the unwanted ones too, and takes six times as long as the whole `profile` benchmark.
+ */
+import { InputError, orElse } from "../util/errors.js";
 import type { ByteSource } from "./bytes.js";
 import { textBlocks } from "./text/blocks.js";
 
@@ -82,7 +85,7 @@ export function readJsonRecords(source: ByteSource, listener: RecordListener): {
       const joined =
         at === 0 && wasOpen ? Buffer.concat([carried, block.bytes.subarray(0, end)]).toString() : undefined;
       if (!listener.wanted.test(joined ?? text.slice(start, end))) continue;
-      const record = parsed(joined ?? block.bytes.toString("utf8", start, end));
+      const record = orElse(undefined, () => JSON.parse(joined ?? block.bytes.toString("utf8", start, end)));
       if (record) listener.onRecord(record);
       else damaged++;
     }
@@ -92,12 +95,4 @@ export function readJsonRecords(source: ByteSource, listener: RecordListener): {
     listener.onProgress?.(block.sourceOffset / source.size);
   }
   return { complete: scanner.depth === 0, damaged };
-}
-
-function parsed(text: string): Record<string, unknown> | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

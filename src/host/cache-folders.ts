@@ -1,17 +1,15 @@
 import { lstatSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
+import { orElse } from "../util/errors.js";
 import { makeFolders } from "./make-folders.js";
 
 /** `LD_PRELOAD` splits at spaces and colons. */
 export const isPreloadable = (path: string): boolean => !/[\s:]/.test(path);
 
+/** A container may run as a user who has no home and no name, for whom `env-paths` throws as it loads. */
 function userCache(): string[] {
-  try {
-    return [join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "faultscene")];
-  } catch {
-    return []; // A container may run as a user who has no home, and no name.
-  }
+  return orElse([], () => [join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "faultscene")]);
 }
 
 /** Folders for our own files that only this user can write to, the longest-lived first. */

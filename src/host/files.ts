@@ -1,8 +1,10 @@
 /** Looks at the machine's files. What is absent or unreadable is `undefined` or empty, never an exception. */
 
-import { accessSync, constants, readdirSync, readFileSync, statfsSync, statSync } from "node:fs";
+import { accessSync, constants, readdirSync, readFileSync, type Stats, statfsSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { attempt } from "es-toolkit/util";
 import { decodeText } from "../formats/text/encoding.js";
+import { orElse } from "../util/errors.js";
 
 export interface Host {
   env: Readonly<NodeJS.ProcessEnv>;
@@ -15,46 +17,40 @@ const ROOMY_BYTES = 1 << 20;
 
 /** Only regular files are opened, since a pipe in a file's place would block for ever. */
 export function tryReadText(...parts: string[]): string | undefined {
-  try {
+  return orElse(undefined, () => {
     const stats = statSync(join(...parts));
-    if (!stats.isFile() || stats.size > MAX_TEXT_BYTES) return undefined;
-    return decodeText(readFileSync(join(...parts)));
-  } catch {
-    return undefined;
-  }
+    return stats.isFile() && stats.size <= MAX_TEXT_BYTES ? decodeText(readFileSync(join(...parts))) : undefined;
+  });
 }
 
 export function listFolder(...parts: string[]): string[] {
-  try {
-    return readdirSync(join(...parts)).sort();
-  } catch {
-    return [];
-  }
+  return orElse([], () => readdirSync(join(...parts)).sort());
+}
+
+/** The regular files at any depth, by their paths from `folder`. */
+export function filesUnder(folder: string): { path: string; stats: Stats }[] {
+  return orElse([], () => readdirSync(folder, { recursive: true, encoding: "utf8" }).sort())
+    .flatMap((path) => orElse([], () => [{ path, stats: statSync(join(folder, path)) }]))
+    .filter(({ stats }) => stats.isFile());
 }
 
 export function isAccessible(path: string, mode: number): boolean {
-  try {
-    accessSync(path, mode);
-    return true;
-  } catch {
-    return false;
-  }
+  return attempt(() => accessSync(path, mode))[0] === null;
 }
 
 /** False for a disk that is full, or all but. Some file systems give no figures, and are trusted. */
 export function isRoomy(folder: string): boolean {
-  try {
+  return orElse(true, () => {
     const { blocks, bavail, bsize, files, ffree } = statfsSync(folder);
     return (blocks === 0 || bavail * bsize >= ROOMY_BYTES) && (files === 0 || ffree > 0);
-  } catch {
-    return true;
-  }
+  });
 }
 
 export function searchPath(value: string | undefined): string[] {
   return (value ?? "").split(delimiter).filter(Boolean);
 }
 
+/** `which` would also try the working folder, for an empty PATH or entry. */
 export function findProgram(program: string, env: Host["env"], folders: string[] = []): string | undefined {
   return [...searchPath(env.PATH), ...folders]
     .map((folder) => join(folder, process.platform === "win32" ? program.replace(/(?:\.exe)?$/i, ".exe") : program))

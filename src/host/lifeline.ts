@@ -1,17 +1,15 @@
 /** Ties a worker's life to that of the process that started it, through the pipe on its stdin. */
+
 import { constants as flags, readSync } from "node:fs";
 import { constants } from "node:os";
+import { orElse } from "../util/errors.js";
 import { F_SETFL, F_SETOWN, F_SETSIG, loadLibc } from "./libc.js";
 
 const STDIN = 0;
 const O_ASYNC = 0x2000;
 
 function hasClosed(): boolean {
-  try {
-    return readSync(STDIN, Buffer.alloc(1)) === 0;
-  } catch {
-    return false; // EAGAIN
-  }
+  return orElse(false, () => readSync(STDIN, Buffer.alloc(1)) === 0); // It throws EAGAIN while the pipe is open.
 }
 
 /**

@@ -1,12 +1,14 @@
 /** The native parts of probe/: prebuilt in the package, or built once with the local C compiler. */
+
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf } from "../util/errors.js";
 import { cacheFolders, isPreloadable } from "./cache-folders.js";
 import { findProgram } from "./files.js";
 import { packagePath } from "./installation.js";
+import { replaceFile } from "./replace-file.js";
 
 const PARTS = {
   launcher: { file: "faultscene-launcher", flags: ["-lpthread"] },
@@ -41,15 +43,14 @@ export function prebuiltPath(part: NativePart, arch: string = process.arch): str
 
 /** Writes `output` whole or not at all, since many ranks may build at once. */
 function produce(output: string, make: (draft: string) => void): Built {
-  const draft = `${output}.${process.pid}`;
   try {
     mkdirSync(dirname(output), { recursive: true });
-    make(draft);
-    chmodSync(draft, 0o755);
-    renameSync(draft, output);
+    replaceFile(output, (draft) => {
+      make(draft);
+      chmodSync(draft, 0o755);
+    });
     return { path: output };
   } catch (error) {
-    if (existsSync(draft)) rmSync(draft);
     return { problem: messageOf(error) };
   }
 }
@@ -57,16 +58,8 @@ function produce(output: string, make: (draft: string) => void): Built {
 export function compile(part: NativePart, output: string, [compiler, ...options]: [string, ...string[]]): Built {
   return produce(output, (draft) => {
     const sources = sourcesOf(part).filter((source) => source.endsWith(".c"));
-    const done = spawnSync(compiler, [
-      ...options,
-      "-std=gnu11",
-      "-O2",
-      "-s",
-      "-o",
-      draft,
-      ...sources,
-      ...PARTS[part].flags,
-    ]);
+    const flags = ["-std=gnu11", "-O2", "-s", "-o", draft];
+    const done = spawnSync(compiler, [...options, ...flags, ...sources, ...PARTS[part].flags]);
     if (done.error) throw new Error(`no C compiler (${compiler}) was found`);
     if (done.status !== 0) throw new Error(`${compiler} failed: ${done.stderr.toString().trim()}`);
   });

@@ -36,33 +36,14 @@ function stepsFor(profiler: Profiler, tool: string, command: string[], folder: s
       return [{ command: [tool, `--output=${folder}`, "--ai-core=on", "--aic-metrics=PipeUtilization", ...command] }];
     case "rocprofv3":
       return [{ command: [tool, "--kernel-trace", "--output-format", "csv", "-d", folder, "--", ...command] }];
-    case "nsys":
+    case "nsys": {
+      const tracing = ["--trace=cuda", "--cuda-graph-trace=node", "--sample=none", "--cpuctxsw=none"];
+      const table = ["--report=cuda_gpu_trace", "--format=csv", `--output=${report}`];
       return [
-        {
-          command: [
-            tool,
-            "profile",
-            "--trace=cuda",
-            "--cuda-graph-trace=node",
-            "--sample=none",
-            "--cpuctxsw=none",
-            "-o",
-            report,
-            ...command,
-          ],
-        },
-        {
-          command: [
-            tool,
-            "stats",
-            "--report=cuda_gpu_trace",
-            "--format=csv",
-            `--output=${report}`,
-            `${report}.nsys-rep`,
-          ],
-          silent: true,
-        },
+        { command: [tool, "profile", ...tracing, "-o", report, ...command] },
+        { command: [tool, "stats", ...table, `${report}.nsys-rep`], silent: true },
       ];
+    }
     case "torch": {
       const PYTHONPATH = [packagePath("probe", "python"), process.env.PYTHONPATH].filter(Boolean).join(delimiter);
       return [

@@ -1,11 +1,13 @@
 /** Finds a self-contained source, and a command, that still show what the user asked to keep. */
-import { accessSync, constants, statSync } from "node:fs";
+
+import { constants, statSync } from "node:fs";
 import { basename, extname, resolve } from "node:path";
 import { type Crash, readCrash } from "../compilers/crash/crash.js";
 import type { Lab } from "../compilers/lab.js";
 import { sourcesOf } from "../compilers/reproducer/command.js";
 import { isolate, rerun, showsCrash } from "../compilers/reproducer/isolate.js";
 import { type Invocation, type Reproducer, readSource, STEM } from "../compilers/reproducer/reproducer.js";
+import { isAccessible } from "../host/files.js";
 import { InputError } from "../util/errors.js";
 import { Failure } from "./failure.js";
 import { invocationOf, type ReduceInput } from "./input.js";
@@ -120,11 +122,7 @@ async function underScript(
   test: string,
   { lab, signal }: Setting,
 ): Promise<Subject> {
-  try {
-    accessSync(test, constants.X_OK);
-  } catch {
-    throw new InputError(`${test} is not an executable file`);
-  }
+  if (!isAccessible(test, constants.X_OK)) throw new InputError(`${test} is not an executable file`);
   const run = (text: string, until: AbortSignal) => lab.run([resolve(test), name], [{ name, text }], { signal: until });
   const property: Property = { holds: async (text, until) => (await run(text, until)).status === 0 };
   for await (const { command, file, text: source } of reproducers) {

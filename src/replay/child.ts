@@ -1,8 +1,10 @@
 /** Runs a plan in a child process, and collects what it left. */
+
 import { spawn } from "node:child_process";
 import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { type ByteSource, fileSource, headOf } from "../formats/bytes.js";
+import { findProgram } from "../host/files.js";
 import { selfCommand } from "../host/installation.js";
 import { InputError, messageOf } from "../util/errors.js";
 import type { Outcome, Plan } from "../vendors/nvidia/replay/plan.js";
@@ -21,11 +23,9 @@ export interface ChildResult {
 }
 
 export function findSanitizer(): string {
-  const { PATH = "", CUDA_HOME, CUDA_PATH } = process.env;
+  const { CUDA_HOME, CUDA_PATH } = process.env;
   const toolkits = [CUDA_HOME, CUDA_PATH, "/usr/local/cuda"].flatMap((root) => (root ? join(root, "bin") : []));
-  const path = [...PATH.split(delimiter).filter(Boolean), ...toolkits]
-    .map((folder) => join(folder, SANITIZER))
-    .find(existsSync);
+  const path = findProgram(SANITIZER, process.env, toolkits);
   if (!path) {
     throw new InputError(`--sanitize needs ${SANITIZER}, from the CUDA toolkit, on the PATH or under CUDA_HOME`);
   }

@@ -1,15 +1,15 @@
 /** Arguments and variables as `execve` takes them. */
+
 import { readFileSync } from "node:fs";
+import { orElse } from "../util/errors.js";
 
 const NOT_UTF8 = "\ufffd";
 
 function ownStrings(): Buffer[] {
-  try {
-    const text = ["cmdline", "environ"].map((name) => readFileSync(`/proc/self/${name}`, "latin1")).join("\0");
-    return text.split("\0").map((entry) => Buffer.from(`${entry}\0`, "latin1"));
-  } catch {
-    return [];
-  }
+  const read = (name: string) => orElse("", () => readFileSync(`/proc/self/${name}`, "latin1"));
+  return ["cmdline", "environ"]
+    .flatMap((name) => read(name).split("\0"))
+    .map((entry) => Buffer.from(`${entry}\0`, "latin1"));
 }
 
 /** Node.js has replaced any bytes that are not UTF-8, as in a Latin-1 file name. Those are fetched again, in order. */

@@ -1,7 +1,9 @@
 /** The main job on a kernel of our own: live where there is an NVIDIA GPU, and from a recording of it elsewhere. */
-import { cpSync, readdirSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+
+import { cpSync } from "node:fs";
+import { resolve } from "node:path";
 import { explain } from "../explain/explain.js";
+import { filesUnder } from "../host/files.js";
 import { packagePath, selfCommand } from "../host/installation.js";
 import { openScene } from "../scene/open.js";
 import { sealScene } from "../scene/trust.js";
@@ -30,8 +32,7 @@ async function recorded({ out, onMessage }: DemoOptions): Promise<SavedScene> {
   const folder = claimFolder(resolve(out), "read_pages-recorded");
   cpSync(packagePath("assets", "demo", "scene"), folder, { recursive: true });
   sealScene(folder, openScene(folder).manifest.created);
-  const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => statSync(join(folder, name)));
-  const bytes = sumOf(files, (stats) => (stats.isFile() ? stats.size : 0));
+  const bytes = sumOf(filesUnder(folder), ({ stats }) => stats.size);
   return { folder, bytes, report: await explain([folder], { localSources: false }) };
 }
 

@@ -3,10 +3,11 @@
 import { lstatSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { attempt } from "es-toolkit/util";
 import { isRoomy } from "../host/files.js";
 import { makeFolders } from "../host/make-folders.js";
 import { claimFolder, type SceneHeader, SceneWriter } from "../scene/writer.js";
-import { messageOf } from "../util/errors.js";
+import { messageOf, orElse } from "../util/errors.js";
 
 /** A socket's path has room for 107 bytes. */
 const MAX_WORK_PARENT_LENGTH = 50;
@@ -21,30 +22,20 @@ function temporaryFolders(): string[] {
 export function makeWorkFolder(): string | undefined {
   for (const parent of temporaryFolders()) {
     if (Buffer.byteLength(parent) > MAX_WORK_PARENT_LENGTH || UNFIT_FOR_DRIVERS.test(parent)) continue;
-    try {
-      return mkdtempSync(join(parent, "faultscene-"));
-    } catch {
-      // Full or read-only: try the next.
-    }
+    const [, folder] = attempt(() => mkdtempSync(join(parent, "faultscene-")));
+    if (folder) return folder;
   }
   return undefined;
 }
 
 export function removeFolder(folder: string): void {
-  try {
-    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-  } catch {
-    // A process that outlived the program is writing there.
-  }
+  // A process that outlived the program may be writing there.
+  attempt(() => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
 }
 
 /** The single executable is itself a file named `faultscene`, and is often run from where it lies. */
 export function usableOut(out: string): string {
-  try {
-    return statSync(out).isFile() ? `${out}-scenes` : out;
-  } catch {
-    return out;
-  }
+  return orElse(out, () => (statSync(out).isFile() ? `${out}-scenes` : out));
 }
 
 /** The chosen folder, and then spare ones, each made only as it is asked for. */

@@ -1,15 +1,12 @@
 /** Reads the ring in which the launcher keeps the end of the program's output. */
+
 import { readFileSync } from "node:fs";
+import { orElse } from "../util/errors.js";
 
 const HEADER_BYTES = 8;
 
 export function readOutput(path: string, capacity: number): Buffer {
-  let file: Buffer;
-  try {
-    file = readFileSync(path);
-  } catch {
-    return Buffer.alloc(0);
-  }
+  const file = orElse(Buffer.alloc(0), () => readFileSync(path));
   if (file.length < HEADER_BYTES) return Buffer.alloc(0);
   const total = Number(file.readBigUInt64LE(0));
   const ring = file.subarray(HEADER_BYTES);

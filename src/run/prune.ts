@@ -1,7 +1,9 @@
 /** Keeps a crash loop from filling the disk. */
+
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { readManifest } from "../scene/open.js";
+import { uniqueBy } from "../util/lists.js";
 
 interface Listed {
   folder: string;
@@ -31,12 +33,8 @@ export function pruneScenes(parent: string, limit: number, newest: string): void
     const folders = readdirSync(parent).map((name) => join(parent, name));
     if (folders.length <= limit) return;
     const scenes = explainedScenes(folders).sort((a, b) => a.created.localeCompare(b.created));
-    const seen = new Set<string>();
-    const repeats = scenes.filter(({ signature, folder }) => {
-      const isRepeat = seen.has(signature);
-      seen.add(signature);
-      return isRepeat && folder !== newest;
-    });
+    const firsts = new Set(uniqueBy(scenes, ({ signature }) => signature));
+    const repeats = scenes.filter((scene) => !firsts.has(scene) && scene.folder !== newest);
     for (const { folder } of repeats.slice(0, Math.max(0, scenes.length - limit))) {
       rmSync(folder, { recursive: true, force: true });
     }

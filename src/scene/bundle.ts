@@ -1,11 +1,13 @@
 /** Opens bundles, zipped or unpacked. One may come from anyone, so it is refused whole if any entry is unsafe. */
-import { closeSync, lstatSync, mkdirSync, openSync, statSync, writeFileSync } from "node:fs";
+
+import { lstatSync, mkdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as v from "valibot";
 import type { Archive } from "../formats/archive/archive.js";
 import { isZip, openZip } from "../formats/archive/zip.js";
 import { type ByteSource, chunksOf, fileSource, headOf } from "../formats/bytes.js";
 import { readJson } from "../formats/json.js";
+import { writePieces } from "../formats/tensor/write.js";
 import { makeTemporary } from "../host/temporary.js";
 import { allows, BUNDLE_FORMAT, BUNDLE_PATHS, BundleIndex } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
@@ -97,16 +99,9 @@ async function unpackScene(archive: Archive, name: string): Promise<string> {
   const entries = archive.entries.filter(({ path }) => path.startsWith(`${BUNDLE_PATHS.scene}/`));
   if (!entries.some(({ path }) => path === `${BUNDLE_PATHS.scene}/${MANIFEST_NAME}`)) throw noScene(name);
   const folder = makeTemporary("bundle");
-  for (const entry of entries) save(await entry.open(), join(folder, entry.path));
-  return join(folder, BUNDLE_PATHS.scene);
-}
-
-function save(source: ByteSource, path: string): void {
-  mkdirSync(dirname(path), { recursive: true });
-  const descriptor = openSync(path, "wx", 0o600);
-  try {
-    for (const chunk of chunksOf(source)) writeFileSync(descriptor, chunk);
-  } finally {
-    closeSync(descriptor);
+  for (const { path, open } of entries) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writePieces(join(folder, path), chunksOf(await open()));
   }
+  return join(folder, BUNDLE_PATHS.scene);
 }

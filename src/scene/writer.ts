@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, copyFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, posix } from "node:path";
+import { attempt } from "es-toolkit/util";
 import { version } from "../host/installation.js";
 import { makeFolder, makeFolders } from "../host/make-folders.js";
+import { replaceFile } from "../host/replace-file.js";
 import { MANIFEST_NAME, type Manifest, type NewFile, SCENE_FORMAT } from "../model/manifest.js";
 import { messageOf } from "../util/errors.js";
 
@@ -24,24 +26,12 @@ export function claimFolder(parent: string, name: string): string {
 
 const inside = (path: string): string => posix.normalize(`/${path}`).slice(1);
 
-function discard(path: string): void {
-  try {
-    rmSync(path, { force: true, recursive: true });
-  } catch {
-    // The disk has become read-only.
-  }
-}
+/** The disk may have become read-only. */
+const discard = (path: string): unknown => attempt(() => rmSync(path, { force: true, recursive: true }));
 
-/** Atomic: a reader sees the old file or the new one. */
-function replaceFile(path: string, content: string | Uint8Array): void {
+function writePrivate(path: string, content: string | Uint8Array): void {
   const draft = join(dirname(path), `.${basename(path)}`);
-  try {
-    writeFileSync(draft, content, { mode: PRIVATE_FILE });
-    renameSync(draft, path);
-  } catch (error) {
-    discard(draft);
-    throw error;
-  }
+  replaceFile(path, () => writeFileSync(draft, content, { mode: PRIVATE_FILE }), draft);
 }
 
 /**
@@ -84,7 +74,7 @@ export class SceneWriter {
 
   /** An earlier version of the file stays if this one cannot be saved. */
   write(file: NewFile, content: string | Uint8Array): boolean {
-    return this.add(file, (path) => replaceFile(path, content));
+    return this.add(file, (path) => writePrivate(path, content));
   }
 
   copy(file: NewFile, from: string): boolean {
@@ -155,6 +145,6 @@ export class SceneWriter {
   }
 
   #writeManifest(): void {
-    replaceFile(join(this.folder, MANIFEST_NAME), `${JSON.stringify(this.manifest, null, 1)}\n`);
+    writePrivate(join(this.folder, MANIFEST_NAME), `${JSON.stringify(this.manifest, null, 1)}\n`);
   }
 }

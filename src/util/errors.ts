@@ -1,3 +1,5 @@
+import { attempt } from "es-toolkit/util";
+
 /** Bad usage or unreadable input. The message names the cause; the command prints it alone and exits 2. */
 export class InputError extends Error {
   override name = "InputError";
@@ -18,6 +20,12 @@ export function messageOf(error: unknown): string {
 export function inputProblem(error: unknown): string {
   if (!(error instanceof InputError)) throw error;
   return error.message;
+}
+
+/** What `read` returns, or `fallback` if it throws. */
+export function orElse<Value>(fallback: Value, read: () => Value): Value {
+  const [error, value] = attempt(read);
+  return error === null ? (value as Value) : fallback;
 }
 
 /** Plain JavaScript may hand the library one string, which would be read letter by letter: `/` is a path too. */

@@ -1,10 +1,8 @@
-/** What arrays lack in Node.js 20. */
+/** Helpers for lists. es-toolkit's `groupBy` and `countBy` return objects, which reorder keys such as ranks. */
+export { uniqBy as uniqueBy } from "es-toolkit/array";
+export { sumBy as sumOf } from "es-toolkit/math";
 
-type Group<Item> = [Item, ...Item[]];
-
-export function sumOf<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {
-  return items.reduce((sum, item) => sum + amountOf(item), 0);
-}
+type NonEmpty<Item> = [Item, ...Item[]];
 
 /** The item, if there is exactly one. */
 export function sole<Item>(items: readonly Item[]): Item | undefined {
@@ -18,15 +16,9 @@ export function countEach<Item>(items: Iterable<Item>): Map<Item, number> {
   return counts;
 }
 
-/** The first item of each key. */
-export function uniqueBy<Item>(items: Item[], keyOf: (item: Item) => unknown): Item[] {
-  const seen = new Set<unknown>();
-  return items.filter((item) => !seen.has(keyOf(item)) && seen.add(keyOf(item)));
-}
-
 /** The items by key, in the order of first occurrence. Those that have no key are left out. */
-export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined): Map<string, Group<Item>> {
-  const groups = new Map<string, Group<Item>>();
+export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined): Map<string, NonEmpty<Item>> {
+  const groups = new Map<string, NonEmpty<Item>>();
   for (const item of items) {
     const key = keyOf(item);
     if (key === undefined) continue;
@@ -38,6 +30,6 @@ export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | und
 }
 
 /** `groupBy`, the largest group first. */
-export function buckets<Item>(items: Item[], keyOf: (item: Item) => string | undefined): [string, Group<Item>][] {
+export function buckets<Item>(items: Item[], keyOf: (item: Item) => string | undefined): [string, NonEmpty<Item>][] {
   return [...groupBy(items, keyOf)].sort(([, a], [, b]) => b.length - a.length);
 }

@@ -1,4 +1,4 @@
-/** One word for a POSIX shell. Control characters become `$'…'` escapes, so it is safe to print too. */
+/** One word for a POSIX shell. Control characters become `$'…'` escapes, which no library writes, so it is safe to print. */
 export function shellQuote(word: string): string {
   if (/^[\w@%+=:,./-]+$/.test(word)) return word;
   if (!/\p{C}/u.test(word)) return `'${word.replaceAll("'", "'\\''")}'`;

@@ -23,7 +23,7 @@ export function defineTensors(program: Command): void {
         "tensors train.log --out prints --format safetensors",
       ),
     )
-    .action(async (path: string, options: { out: string; format: "npy" | "safetensors"; json?: boolean }) => {
+    .action(async (path: string, options: { out: string; format: (typeof EXPORT_FORMATS)[number]; json?: boolean }) => {
       const { exportTensors } = await import("../../export/export-tensors.js");
       const { renderTensorExport } = await import("../../render/terminal/tensor-export.js");
       show(

@@ -2,17 +2,11 @@
  * Without bin/faultscene ahead of it, Node.js has already reset what the program must inherit. This works out what it
  * can from the parent process, in the form that src/run/caller.ts reads. It must run before any file is left open.
  */
+
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { orElse } from "../../util/errors.js";
 
 const SIGHUP_MASK = 1n;
-
-function orElse<T>(fallback: T, read: () => T): T {
-  try {
-    return read();
-  } catch {
-    return fallback;
-  }
-}
 
 function openFiles(pid: number | "self"): { descriptor: string; target: string }[] {
   const folder = `/proc/${pid}/fd`;

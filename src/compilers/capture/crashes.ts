@@ -15,8 +15,8 @@ import { scriptsIn } from "../log-rules/crashes.js";
 import { isCompiler, sourcesOf, withResponseFiles } from "../reproducer/command.js";
 import { type Invocation, readScript } from "../reproducer/reproducer.js";
 import type { Capture } from "./capture.js";
+import { SOCKET_VARIABLE, TRITON_FOLDER } from "./channels.js";
 import { captureCommand } from "./native.js";
-import { SOCKET_VARIABLE, TRITON_FOLDER } from "./setup.js";
 
 /** Each crash costs up to four more compiles, and a build may crash in the same way on every file. */
 const MAX_CRASHES = 8;

@@ -1,4 +1,5 @@
 /** Arms the probe that reports a crashed compiler, and the hook that notes Triton's compiles. */
+
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
 import { createServer, type Server } from "node:net";
@@ -6,10 +7,8 @@ import { join } from "node:path";
 import { listFolder } from "../../host/files.js";
 import { nativePart } from "../../host/native.js";
 import type { CaptureSetup } from "../../platform/capture.js";
+import { SOCKET_VARIABLE, TRITON_FOLDER } from "./channels.js";
 import type { Crashes } from "./crashes.js";
-
-export const SOCKET_VARIABLE = "FAULTSCENE_COMPILER_SOCKET";
-export const TRITON_FOLDER = "triton-compiles";
 
 /** Each connection is one crash. Closing it lets the compiler go. */
 async function listen(path: string, onCrash: (message: Buffer) => Promise<void>): Promise<Server> {

@@ -1,9 +1,10 @@
 /** Turns what the Python hook left of failed Triton compiles into captures, by running the failed stage again. */
-import { readdirSync, readFileSync, statSync } from "node:fs";
+
+import { readFileSync, statSync } from "node:fs";
 import { totalmem } from "node:os";
 import { extname, join } from "node:path";
 import * as v from "valibot";
-import { listFolder, tryReadText } from "../../host/files.js";
+import { filesUnder, listFolder, tryReadText } from "../../host/files.js";
 import type { Finding } from "../../model/report.js";
 import type { Run } from "../../platform/capture.js";
 import { baseName } from "../../util/paths.js";
@@ -67,10 +68,9 @@ function reproducerOf({ folder, error = "", target = "" }: Left, replay: Replay)
   return { command, file, text: tryReadText(folder, replay.input) ?? "" };
 }
 
-function filesUnder(folder: string): [string, Buffer][] {
-  return readdirSync(folder, { recursive: true, encoding: "utf8" })
-    .filter((path) => path !== RECORD_NAME && statSync(join(folder, path)).isFile())
-    .map((path) => [`${PATHS.stages}/${baseName(path)}`, readFileSync(join(folder, path))]);
+function stageFilesIn(folder: string): [string, Buffer][] {
+  const files = filesUnder(folder).filter(({ path }) => path !== RECORD_NAME);
+  return files.map(({ path }) => [`${PATHS.stages}/${baseName(path)}`, readFileSync(join(folder, path))]);
 }
 
 async function replayed(left: Left, replay: Replay, run: Run): Promise<Capture | undefined> {
@@ -91,14 +91,10 @@ async function replayed(left: Left, replay: Replay, run: Run): Promise<Capture |
     MLIR_DUMP_PATH: passes,
     TRITON_DUMP_DIR: dumpFolder,
     TRITON_CACHE_DIR: lab.newFolder(),
+    ...(isAscend && { TRITON_DEBUG: "1" }),
   };
-  const { status, lines } = await lab.run(
-    stageCommand(dumping, target, reproducer.file),
-    [{ name: reproducer.file, text: reproducer.text }],
-    {
-      env: { ...env, ...(isAscend && { TRITON_DEBUG: "1" }) },
-    },
-  );
+  const { file, text } = reproducer;
+  const { status, lines } = await lab.run(stageCommand(dumping, target, file), [{ name: file, text }], { env });
   const again = status ? lines.join("\n") : "";
   const output = [again, error ?? ""].find((text) => findingIn(text));
   const finding = output && findingIn(output);
@@ -106,7 +102,7 @@ async function replayed(left: Left, replay: Replay, run: Run): Promise<Capture |
   // Releases before 3.3 dump on stderr.
   const last = lastPassIn(tryReadText(passes) ?? again);
   const isPassFailure = last && (last.failed || /PassManager::run failed/.test(output));
-  const dumps = new Map<string, Buffer | string>([...filesUnder(folder), ...filesUnder(dumpFolder)]);
+  const dumps = new Map<string, Buffer | string>([...stageFilesIn(folder), ...stageFilesIn(dumpFolder)]);
   if (isPassFailure) dumps.set(`compiler/before-${last.pass}.mlir`, last.before);
   lab.remove();
   const recurs = output === again;

@@ -3,7 +3,7 @@ import { extname, resolve } from "node:path";
 import { tryReadText } from "../../host/files.js";
 import { baseName } from "../../util/paths.js";
 
-/** Splits a line as a shell would, but expands nothing. */
+/** Splits a line as a shell would, but expands nothing. shell-quote would expand, and shlex keeps clang's `\$`. */
 export function shellWords(line: string): string[] {
   const words = line.match(/(?:"(?:[^"\\]|\\.)*"|'[^']*'|\\.|[^\s"'\\])+/g) ?? [];
   return words.map((word) =>

@@ -42,7 +42,7 @@ function returnsToFeeds(bytes: Buffer): Buffer {
   return bytes.includes(CR) ? Buffer.from(bytes.toString("latin1").replaceAll("\r", "\n"), "latin1") : bytes;
 }
 
-/** Works on bytes: `stripVTControlCharacters` needs the block as a string, and takes three times as long (`logs` benchmark). */
+/** Works on bytes: `stripVTControlCharacters` needs a string, and would add a third to the `logs` benchmark. */
 export function withoutEscapes(original: Buffer): Buffer {
   let code = original.indexOf(ESCAPE);
   if (code < 0) return original;

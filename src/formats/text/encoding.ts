@@ -1,7 +1,7 @@
 /** The one place where bytes that others wrote become text: jschardet names the encoding, and iconv-lite decodes it. */
 import { isUtf8 } from "node:buffer";
 import { createRequire } from "node:module";
-import iconv from "iconv-lite";
+import type iconv from "iconv-lite";
 
 /** With a single-byte encoding in this list, UTF-8 that has one damaged character would be taken for it. */
 const DETECTION = {
@@ -11,8 +11,11 @@ const DETECTION = {
 };
 const BYTE_ORDER_MARK = "\xef\xbb\xbf";
 
+/** Outside the bundle, which their tables would double. */
+const load = createRequire(import.meta.url);
+
 function encodingOf(bytes: Buffer): string {
-  const { chardet }: typeof import("jschardet") = createRequire(import.meta.url)("jschardet");
+  const { chardet }: typeof import("jschardet") = load("jschardet");
   // It is shown no ASCII lines, which would outvote a log's few others, and no colour codes, which it calls binary.
   const lines = bytes.toString("latin1").replaceAll("\x1b", " ").split("\n");
   const sample = Buffer.from(lines.filter((line) => !/^[\x01-\x7f]+$/.test(line)).join("\n"), "latin1");
@@ -28,7 +31,7 @@ export function utf8Transcoder(): (piece: Buffer, isLast: boolean) => Buffer {
     encoding ??= isUtf8(piece) && !piece.includes(0) ? undefined : encodingOf(piece);
     if (!encoding || encoding === "utf-8")
       return piece.subarray(piece.toString("latin1", 0, 3) === BYTE_ORDER_MARK ? 3 : 0);
-    decoder ??= iconv.getDecoder(encoding as iconv.Encoding);
+    decoder ??= (load("iconv-lite") as typeof iconv).getDecoder(encoding as iconv.Encoding);
     return Buffer.from(decoder.write(piece) + ((isLast && decoder.end()) || ""));
   };
 }

@@ -14,7 +14,7 @@ export interface TextLine {
   text: string;
 }
 
-/** A colour code out of a JSON record, or one whose first character a paste, a pager or syslog has dropped or spelt out. */
+/** A colour code out of a JSON record, or one whose first character a paste, a pager or syslog has dropped or spelt out. No library knows those. */
 const COLOUR_CODES =
   /(?:\x1b|\^\[|\ufffd|\u241b|#033|\\(?:033|x1b|u001b|e))\[[\d;]*[mK]|\[\d{1,2}(?:;\d{1,3}){0,4}m(?![a-z]?\])/g;
 
@@ -46,9 +46,11 @@ export function readText(source: ByteSource, maxBytes = 64 << 20): string {
     throw new InputError(`${source.name} has ${formatBytes(source.size)}, and the limit is ${formatBytes(maxBytes)}`);
   }
   const bytes = readAll(source);
-  if (!isText(bytes.subarray(0, 4096))) throw new InputError(`${source.name} is binary data, not text`);
   const text = decodeText(bytes);
-  const plain = text.includes("\x1b") ? withoutEscapes(Buffer.from(text)).toString() : text;
+  // Most files need no more, and `group` reads thousands.
+  if (!/[\0-\x08\x0b-\x1f]/.test(text)) return text;
+  if (!isText(bytes.subarray(0, 4096))) throw new InputError(`${source.name} is binary data, not text`);
+  const plain = withoutEscapes(Buffer.from(text)).toString();
   return plain.replace(plain.includes("\n") ? /\r+\n?/g : /\r/g, "\n");
 }
 

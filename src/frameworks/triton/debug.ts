@@ -1,6 +1,7 @@
 /** `run --debug`: turns on Triton's asserts, prints and dumps, and keeps them in a scene whether or not the run fails. */
-import { readdirSync, statSync } from "node:fs";
+
 import { join, sep } from "node:path";
+import { filesUnder } from "../../host/files.js";
 import type { Run } from "../../platform/capture.js";
 import { plural } from "../../util/units.js";
 import { seemsToHavePrints } from "./prints/detect.js";
@@ -20,29 +21,18 @@ export function debugVariables(run: Run): Record<string, string> {
   };
 }
 
-function dumpsOf(run: Run): { path: string; size: number }[] {
-  const folder = dumpFolder(run);
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return [];
-  return readdirSync(folder, { recursive: true, encoding: "utf8" })
-    .sort()
-    .flatMap((path) => {
-      const stats = statSync(join(folder, path), { throwIfNoEntry: false });
-      // File times come from a coarser clock than the run's.
-      return stats?.isFile() && stats.mtimeMs >= run.started.getTime() - 1000 ? { path, size: stats.size } : [];
-    });
-}
-
 export async function saveDebugScene(run: Run): Promise<void> {
-  const dumps = dumpsOf(run);
+  // File times come from a coarser clock than the run's.
+  const dumps = filesUnder(dumpFolder(run)).filter(({ stats }) => stats.mtimeMs >= run.started.getTime() - 1000);
   if (dumps.length === 0 && !seemsToHavePrints(run.output())) {
     run.tell("--debug: Triton compiled no kernel and printed nothing");
     return;
   }
   const scene = run.startScene({ vendor: "none", label: "triton-debug" });
   let skipped = 0;
-  for (const { path, size } of dumps) {
+  for (const { path, stats } of dumps) {
     const file = { path: `dumps/${path.replaceAll(sep, "/")}`, role: "ir", share: "code" } as const;
-    if (scene.bytes + size > run.settings.maxSceneBytes) skipped++;
+    if (scene.bytes + stats.size > run.settings.maxSceneBytes) skipped++;
     else scene.copy(file, join(dumpFolder(run), path));
   }
   if (skipped > 0) scene.note(`${plural(skipped, "dump")} did not fit the scene's size limit.`);

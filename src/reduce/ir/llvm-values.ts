@@ -1,4 +1,5 @@
 /** The edits of LLVM IR that must know a value's type. */
+import { uniqueBy } from "../../util/lists.js";
 import type { Brackets } from "../brackets.js";
 import { type Edit, ourToken, type Pass, type Span, type Token } from "../tokens.js";
 import { listingOf, type Statement, usesOf } from "./statements.js";
@@ -75,15 +76,11 @@ export const loneInstructions: Pass = {
   grouping: "alone",
   edits(tokens) {
     const { code, top } = listingOf(tokens);
-    const seen = new Set<string>();
     // One of each opcode and type is enough.
-    const isNew = ({ from, to }: Statement) => {
-      const shape = tokens
-        .slice(from, to)
-        .map(({ text, kind }) => (kind === "keyword" || text.startsWith("@") ? text : ""))
-        .join();
-      return !seen.has(shape) && seen.add(shape);
-    };
-    return top.flatMap((owner) => owner.children.filter(isNew).flatMap((statement) => alone(code, statement, owner)));
+    const shapeOf = ({ from, to }: Statement) =>
+      tokens.slice(from, to).map(({ text, kind }) => (kind === "keyword" || text.startsWith("@") ? text : ""));
+    const owned = top.flatMap((owner) => owner.children.map((statement) => ({ statement, owner })));
+    const distinct = uniqueBy(owned, ({ statement }) => shapeOf(statement).join());
+    return distinct.flatMap(({ statement, owner }) => alone(code, statement, owner));
   },
 };

@@ -7,13 +7,8 @@ import { type Definitions, listingOf, type Statement, usesOf } from "./statement
 export function assigned(sigil: RegExp): Definitions {
   return (code, statement) => {
     const elements = code.elements(statement);
-    const targets = elements.slice(
-      0,
-      Math.max(
-        elements.findIndex((at) => code.text(at) === "="),
-        0,
-      ),
-    );
+    const equals = elements.findIndex((at) => code.text(at) === "=");
+    const targets = elements.slice(0, Math.max(equals, 0));
     const isAssignment = sigil.test(code.text(statement.from));
     return isAssignment ? targets.filter((at) => code.isName(at)).map((at) => code.text(at)) : [];
   };

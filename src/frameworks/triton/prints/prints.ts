@@ -1,4 +1,5 @@
 /** Gathers `tl.device_print` output into one tensor for each label and program. */
+
 import { readAll } from "../../../formats/bytes.js";
 import { decodeExact, dtypeOf, formatValue } from "../../../formats/tensor/dtype.js";
 import { elementCount, type StoredTensor } from "../../../formats/tensor/tensor.js";
@@ -6,6 +7,7 @@ import { logLinesOf } from "../../../logs/prefix.js";
 import type { Table } from "../../../model/common.js";
 import type { InputFile } from "../../../platform/reader.js";
 import { summarise } from "../../../tensors/summary.js";
+import { groupBy } from "../../../util/lists.js";
 import { plural } from "../../../util/units.js";
 import { type Assembled, assemble, tensorOf } from "./assemble.js";
 import { hasPrints } from "./detect.js";
@@ -128,11 +130,7 @@ function rowsOf(label: string, prints: Printed[]): string[][] {
 }
 
 export function printsTable(printed: Printed[]): Table {
-  const byLabel = new Map<string, Printed[]>();
-  for (const print of printed) {
-    const label = labelOf(print.site);
-    if (!byLabel.get(label)?.push(print)) byLabel.set(label, [print]);
-  }
+  const byLabel = groupBy(printed, ({ site }) => labelOf(site));
   return {
     title: "device prints (`faultscene tensors` exports them)",
     columns: ["label", "program", "shape", "values"],

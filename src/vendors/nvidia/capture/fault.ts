@@ -21,8 +21,8 @@ import { BufferRescue } from "./buffers.js";
 import { faultedDevice, likeliestDevice } from "./faulted-device.js";
 import type { HeldProcess, HeldRecord } from "./held.js";
 import { takePythonInventory } from "./python.js";
+import type { CaptureQueue } from "./queue.js";
 import { Rescuer } from "./rescuer.js";
-import type { Semaphore } from "./semaphore.js";
 import { whyNoCore } from "./why.js";
 
 const FINISHED_LAUNCHES_KEPT = 64;
@@ -109,10 +109,10 @@ async function captureScene(run: Run, held: HeldProcess, record: HeldRecord): Pr
   }
 }
 
-export async function saveHeldProcess(run: Run, held: HeldProcess, semaphore: Semaphore): Promise<void> {
+export async function saveHeldProcess(run: Run, held: HeldProcess, queue: CaptureQueue): Promise<void> {
   try {
     const record = await held.record();
-    await semaphore.run(async () => {
+    await queue.run(async () => {
       const scene = await captureScene(run, held, record);
       // A program that lives on may show the report itself, so it waits for that too.
       if (record.core) held.release();

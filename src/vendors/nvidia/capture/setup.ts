@@ -8,7 +8,7 @@ import type { Category } from "../../../model/report.js";
 import type { CaptureSetup, Run } from "../../../platform/capture.js";
 import { messageOf } from "../../../util/errors.js";
 import { Cores } from "./cores.js";
-import { Semaphore } from "./semaphore.js";
+import { CaptureQueue } from "./queue.js";
 import { whyNoCore, whyNoProbe } from "./why.js";
 
 /** Each capture starts a process with a CUDA context. With many more, the pings to the held processes would be late. */
@@ -29,12 +29,12 @@ export function hasNvidiaDriver(env: Readonly<NodeJS.ProcessEnv>): boolean {
 
 /** Each process that the probe holds connects once. */
 async function listen(run: Run, socketPath: string, captures: Promise<void>[]): Promise<Server> {
-  const semaphore = new Semaphore(CAPTURES_AT_ONCE, () => captures.length);
+  const queue = new CaptureQueue(CAPTURES_AT_ONCE, () => captures.length);
   const server = createServer((socket) => {
     socket.on("error", () => {});
     const capture = async (): Promise<void> => {
       const [{ HeldProcess }, { saveHeldProcess }] = await Promise.all([import("./held.js"), import("./fault.js")]);
-      await saveHeldProcess(run, new HeldProcess(socket), semaphore);
+      await saveHeldProcess(run, new HeldProcess(socket), queue);
     };
     captures.push(capture().catch((error: unknown) => run.tell(`saving a scene failed: ${messageOf(error)}`)));
   });

@@ -1,25 +1,25 @@
 import { setImmediate as nextLoop } from "node:timers/promises";
+import { Semaphore } from "es-toolkit/promise";
 
 /** Lets a few tasks run at once. The rest wait, first come first served. */
-export class Semaphore {
-  readonly #waiting: (() => void)[] = [];
+export class CaptureQueue {
+  readonly #semaphore: Semaphore;
 
   constructor(
-    private free: number,
+    atOnce: number,
     /** How many connections have been accepted so far. */
     private readonly arrivals: () => number,
-  ) {}
+  ) {
+    this.#semaphore = new Semaphore(atOnce);
+  }
 
   async run(task: () => Promise<void>): Promise<void> {
-    if (this.free > 0) this.free--;
-    else await new Promise<void>((start) => this.#waiting.push(start));
+    await this.#semaphore.acquire();
     try {
       await this.#acceptAll();
       await task();
     } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.free++;
+      this.#semaphore.release();
     }
   }
 
