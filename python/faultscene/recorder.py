@@ -20,7 +20,7 @@ class Report(NamedTuple):
 
 
 class Recorder:
-    """The other end is src/run/listeners.ts. No failure of the talk may reach the program."""
+    """The other end is src/run/report-server.ts. No failure of the talk may reach the program."""
 
     def __init__(self) -> None:
         self._pid = os.getpid()

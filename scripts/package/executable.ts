@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { bytecodeName } from "../../src/cli/start/bundles.js";
-import type { Contents } from "../../src/cli/start/unpack.js";
+import type { PackageFiles } from "../../src/cli/start/unpack.js";
 import { NATIVE_PARTS, prebuiltPath } from "../../src/host/native.js";
 import { bundle, licenceOf, manifest } from "./bundle.js";
 import { glibcNeededBy, type Runtime } from "./runtime.js";
@@ -62,7 +62,7 @@ function packageFiles(arch: string, work: string): Map<string, string> {
   return new Map([...here.map((path): [string, string] => [path, path]), ...koffiFiles(arch, work)]);
 }
 
-function contentsOf(files: Map<string, string>): Contents {
+function contentsOf(files: Map<string, string>): PackageFiles {
   const hash = createHash("sha256");
   const listed = [...files].map(([path, source]) => {
     const { size, mode } = statSync(source);

@@ -1,5 +1,5 @@
 /** Redacts a report, and its scene's manifest, to a level: by field, then inside the text that is left. Causes are worded last. */
-import { fatalCause } from "../compilers/crash/cause.js";
+import { fatalError } from "../compilers/crash/error-line.js";
 import { allows, type Withheld } from "../model/bundle.js";
 import { checkChoice } from "../model/choices.js";
 import { ShareLevel } from "../model/common.js";
@@ -161,7 +161,7 @@ function knowledgeOf(leaves: Leaf[], report: Report, scenes: Scene[], vocabulary
 /** What a compiler that crashed said of its own source, which its maintainers need. */
 function placesInCompiler({ category, evidence }: Finding): string[] {
   return (category === "compiler-crash" ? evidence : []).flatMap((line) => {
-    const { kind, text = "", site } = fatalCause(line.text) ?? {};
+    const { kind, text = "", site } = fatalError(line.text) ?? {};
     return kind === "assertion" ? `${text} ${site}` : (/^in \w+, at [\w./-]+/.exec(text) ?? []);
   });
 }

@@ -12,6 +12,7 @@ export function positiveInteger(text: string): number {
   return Number(text);
 }
 
+/** The `bytes` package refuses both "256M" and "2GiB". */
 export function byteSize(text: string): number {
   const match = /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$/i.exec(text);
   if (!match) throw new InvalidArgumentError("It must be a size such as 512K, 256M or 2G.");

@@ -3,7 +3,7 @@ import { InputError, messageOf } from "../util/errors.js";
 import { EXIT_BAD_INPUT, warn } from "./output.js";
 import { createProgram } from "./program.js";
 
-// A reader that has had enough (`| head`) is no failure.
+// A pipe that its reader has closed (`| head`) is no failure.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
     if (error.code === "EPIPE") return;

@@ -86,7 +86,7 @@ function checkOptions({ dtype, only, rtol = 0, atol = 0 }: CompareOptions): void
     throw new InputError(`${dtype} is no dtype: use one of ${DTYPES.map(({ name }) => name).join(", ")}`);
   }
   if (only) checkList(only, "only");
-  // No error is larger than NaN, so everything would agree.
+  // With a tolerance of NaN, no error would count as a mismatch.
   if (!(rtol >= 0 && atol >= 0)) throw new InputError("rtol and atol must be numbers, 0 or more");
 }
 
@@ -116,7 +116,7 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
       (side.isRaw && reshaped(tensor, shape)) || tensor;
     const pair = [shaped(result, sides[0], reference), shaped(reference, sides[1], result)] as const;
     const comparison = compareTensors(...pair, { ...options, tolerance, map: options.maps, onProgress });
-    // Those that agree have a small allowance of their own, so that they cannot use up the others'.
+    // Tensors that agree get at most a quarter of the maps, which leaves the rest for those that differ.
     if (comparison.map && maps < (agrees(comparison) ? MAX_MAPS / 4 : MAX_MAPS)) maps++;
     else comparison.map = undefined;
     return comparison;

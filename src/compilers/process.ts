@@ -6,14 +6,14 @@ import { decodeText } from "../formats/text/encoding.js";
 import { withoutColour } from "../formats/text/lines.js";
 import { killGroup } from "../host/kill.js";
 
-export interface Limits {
+export interface RunLimits {
   seconds: number;
   memoryBytes: number;
 }
 
 export const DEFAULT_MEMORY_BYTES = 8 * 1024 ** 3;
 
-export interface Launch extends Limits {
+export interface SpawnSettings extends RunLimits {
   cwd: string;
   env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
@@ -21,7 +21,7 @@ export interface Launch extends Limits {
   giveUpOn?: RegExp;
 }
 
-export interface Outcome {
+export interface CompilerExit {
   /** As a shell has it: 128 and more for a signal. Absent when we stopped it. */
   status?: number;
   /** stdout and stderr together. */
@@ -45,20 +45,20 @@ export function spawnCapped(command: string[], memoryBytes: number, options: Spa
   return child;
 }
 
-/** Gathers a run's output, and kills the run when it passes a limit or is no longer wanted. */
-export class Watch {
+/** Collects a run's output, and kills the run when it passes a limit or is no longer wanted. */
+export class Watchdog {
   readonly #started = performance.now();
   readonly #timer: NodeJS.Timeout;
   #output = "";
   #stopped = false;
 
   constructor(
-    private readonly launch: Pick<Launch, "seconds" | "signal" | "giveUpOn">,
+    private readonly settings: Pick<SpawnSettings, "seconds" | "signal" | "giveUpOn">,
     private readonly kill: () => void,
   ) {
-    this.#timer = setTimeout(this.#stop, Math.min(launch.seconds * 1000, 2 ** 31 - 1));
-    launch.signal?.addEventListener("abort", this.#stop);
-    if (launch.signal?.aborted) this.#stop();
+    this.#timer = setTimeout(this.#stop, Math.min(settings.seconds * 1000, 2 ** 31 - 1));
+    settings.signal?.addEventListener("abort", this.#stop);
+    if (settings.signal?.aborted) this.#stop();
   }
 
   readonly #stop = () => {
@@ -70,29 +70,29 @@ export class Watch {
     if (this.#stopped) return;
     const recent = this.#output.slice(-100) + chunk;
     this.#output += chunk;
-    if (this.#output.length > MAX_OUTPUT_BYTES || this.launch.giveUpOn?.test(recent)) this.#stop();
+    if (this.#output.length > MAX_OUTPUT_BYTES || this.settings.giveUpOn?.test(recent)) this.#stop();
   }
 
-  end(status: number | undefined): Outcome {
+  end(status: number | undefined): CompilerExit {
     clearTimeout(this.#timer);
-    this.launch.signal?.removeEventListener("abort", this.#stop);
+    this.settings.signal?.removeEventListener("abort", this.#stop);
     const lines = withoutColour(decodeText(Buffer.from(this.#output, "latin1"))).split(/\r?\n/);
     return { ...(!this.#stopped && { status }), lines, seconds: (performance.now() - this.#started) / 1000 };
   }
 }
 
-export function runCapped(command: string[], launch: Launch): Promise<Outcome> {
-  const child = spawnCapped(command, launch.memoryBytes, { cwd: launch.cwd, env: launch.env });
-  const watch = new Watch(launch, () => {
+export function runCapped(command: string[], settings: SpawnSettings): Promise<CompilerExit> {
+  const child = spawnCapped(command, settings.memoryBytes, { cwd: settings.cwd, env: settings.env });
+  const watchdog = new Watchdog(settings, () => {
     killGroup(child.pid);
     child.stdout?.destroy();
   });
-  child.stdout?.on("data", (chunk: string) => watch.add(chunk));
+  child.stdout?.on("data", (chunk: string) => watchdog.add(chunk));
   return new Promise((resolve, reject) => {
     child.on("error", (error) => {
-      watch.end(undefined);
+      watchdog.end(undefined);
       reject(error);
     });
-    child.on("close", (code, killer) => resolve(watch.end(code ?? 128 + (killer ? constants.signals[killer] : 0))));
+    child.on("close", (code, killer) => resolve(watchdog.end(code ?? 128 + (killer ? constants.signals[killer] : 0))));
   });
 }

@@ -9,14 +9,14 @@ const MAX_OUTPUT_CHARACTERS = 1 << 20;
 /** How long to wait for the pipes of a tool that has exited: a daemon that it started may hold them for ever. */
 const DRAIN_MS = 100;
 
-export type Outcome = Pick<ToolOutput, "status"> & { stdout: string; stderr: string };
+export type ToolResult = Pick<ToolOutput, "status"> & { stdout: string; stderr: string };
 
-/** Settles by the deadline even if the program cannot be killed, as one that is stuck in a driver cannot. */
-export function runWithin(command: string[], env: Host["env"], timeoutMs: number): Promise<Outcome> {
+/** Settles by the deadline even if the program cannot be killed, as one stuck in a driver cannot. execa would wait for it. */
+export function runWithin(command: string[], env: Host["env"], timeoutMs: number): Promise<ToolResult> {
   const [program = "", ...args] = command;
   return new Promise((resolve) => {
     const child = spawn(program, args, { env, stdio: ["ignore", "pipe", "pipe"], detached: true, windowsHide: true });
-    const outcome: Outcome = { status: "timeout", stdout: "", stderr: "" };
+    const outcome: ToolResult = { status: "timeout", stdout: "", stderr: "" };
     const finish = () => {
       clearTimeout(timer);
       if (outcome.status === "timeout") killGroup(child.pid);

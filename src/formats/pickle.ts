@@ -45,7 +45,7 @@ export function isPickle(head: Buffer): boolean {
 
 const narrowed = (value: bigint) => (Number.isSafeInteger(Number(value)) ? Number(value) : value);
 
-class Machine {
+class Unpickler {
   stack: PickleValue[] = [];
   readonly #outerStacks: PickleValue[][] = [];
   readonly memo = new Map<number, PickleValue>();
@@ -162,7 +162,7 @@ function unescaped(text: string): string {
 }
 
 /** Opcodes that only make a value. */
-const VALUES: Record<string, (m: Machine) => PickleValue> = {
+const VALUES: Record<string, (m: Unpickler) => PickleValue> = {
   [Op.NONE]: () => null,
   [Op.NEWTRUE]: () => true,
   [Op.NEWFALSE]: () => false,
@@ -203,7 +203,7 @@ const VALUES: Record<string, (m: Machine) => PickleValue> = {
   [Op.BINPERSID]: (m) => new PickleObject("persistent_id", m.popMany(1)),
 };
 
-const ACTIONS: Record<string, (m: Machine) => unknown> = {
+const ACTIONS: Record<string, (m: Unpickler) => unknown> = {
   [Op.PROTO]: (m) => m.unsigned(1),
   [Op.FRAME]: (m) => m.unsigned(8),
   [Op.MARK]: (m) => m.mark(),
@@ -243,7 +243,7 @@ const ACTIONS: Record<string, (m: Machine) => unknown> = {
 
 /** Reads the pickle that starts at `offset`. `end` is where it stops: some files hold several in a row. */
 export function readPickle(bytes: Buffer, name: string, offset = 0): { value: PickleValue; end: number } {
-  const machine: Machine = new Machine(bytes, name, offset);
+  const machine: Unpickler = new Unpickler(bytes, name, offset);
   for (;;) {
     const opcode = String.fromCharCode(machine.unsigned(1));
     if (opcode === Op.STOP) return { value: machine.top(), end: machine.offset };

@@ -13,7 +13,7 @@ export interface Host {
 }
 
 const MAX_TEXT_BYTES = 32 << 20;
-const ROOMY_BYTES = 1 << 20;
+const MIN_FREE_BYTES = 1 << 20;
 
 /** Only regular files are opened, since a pipe in a file's place would block for ever. */
 export function tryReadText(...parts: string[]): string | undefined {
@@ -39,10 +39,10 @@ export function isAccessible(path: string, mode: number): boolean {
 }
 
 /** False for a disk that is full, or all but. Some file systems give no figures, and are trusted. */
-export function isRoomy(folder: string): boolean {
+export function hasFreeSpace(folder: string): boolean {
   return orElse(true, () => {
     const { blocks, bavail, bsize, files, ffree } = statfsSync(folder);
-    return (blocks === 0 || bavail * bsize >= ROOMY_BYTES) && (files === 0 || ffree > 0);
+    return (blocks === 0 || bavail * bsize >= MIN_FREE_BYTES) && (files === 0 || ffree > 0);
   });
 }
 

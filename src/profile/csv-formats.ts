@@ -12,7 +12,7 @@ export interface CsvFormat {
   /** Columns that show it to be another report of the same profiler. */
   absent?: string[];
   ascend?: boolean;
-  /** Where the name does not tell it. */
+  /** For a format whose rows' names do not show their kind. */
   kind?: ActivityKind;
   note?: string;
 }

@@ -6,8 +6,8 @@ import type { ActivityKind } from "../model/profile.js";
 import { InputError } from "../util/errors.js";
 import { plural } from "../util/units.js";
 import type { AscendTask } from "./ascend.js";
+import { type Activity, kindOfKernel, type ProfileBuilder } from "./builder.js";
 import type { CsvFormat } from "./csv-formats.js";
-import { type Activity, kindOfKernel, type Tally } from "./tally.js";
 import { type Calls, oneCall } from "./totals.js";
 
 /** The decimal mark is decided from this many rows, before any is read. */
@@ -18,7 +18,7 @@ const HOST_CALL = /^(?:(?:hip|cuda|cu)[A-Z]\w*|hsa_\w+|__hip\w+)$/;
 const COPY = /^\[CUDA mem|^MEMORY_COPY/;
 const EMPTY = /^(?:n\/?a|-|)$/i;
 
-type Field = keyof CsvFormat["required"] | keyof NonNullable<CsvFormat["optional"]>;
+type CsvField = keyof CsvFormat["required"] | keyof NonNullable<CsvFormat["optional"]>;
 
 class UnreadableRow extends Error {}
 
@@ -72,7 +72,7 @@ class RowReader {
     return { name, kind, ...calls, startUs, waitUs: this.#time("wait"), device: this.#device(), ascend };
   }
 
-  #text(field: Field): string {
+  #text(field: CsvField): string {
     return this.#cells[this.#columns.get(field) ?? -1] ?? "";
   }
 
@@ -81,13 +81,13 @@ class RowReader {
     return text === undefined ? undefined : Number(text);
   }
 
-  #time(field: Field): number | undefined {
+  #time(field: CsvField): number | undefined {
     const value = this.#numberAt(this.#columns.get(field));
     return value === undefined ? undefined : value * this.format.unitUs;
   }
 
   /** From the file's first moment on, since a double cannot hold a time since 1970 to the nanosecond. */
-  #moment(field: Field): number | undefined {
+  #moment(field: CsvField): number | undefined {
     const text = withAllDigits(decimalText(this.#text(field), this.mark) ?? "");
     if (!text) return undefined;
     const [whole, fraction = "0"] = text.split(".");
@@ -95,7 +95,7 @@ class RowReader {
     return (Number(BigInt(whole || 0) - this.#origin) + Number(`0.${fraction}`)) * this.format.unitUs;
   }
 
-  #need(field: Field, value: number | undefined): number {
+  #need(field: CsvField, value: number | undefined): number {
     if (value !== undefined) return value;
     throw new UnreadableRow(`has "${this.#text(field).slice(0, 40)}" for its ${field}, which is no exact number`);
   }
@@ -156,7 +156,7 @@ class Collectives {
 export async function readCsvProfile(
   source: ByteSource,
   { header, format }: { header: CsvHeader; format: CsvFormat },
-  tally: Tally,
+  builder: ProfileBuilder,
   onProgress?: (share: number) => void,
 ): Promise<void> {
   const reader = new RowReader(format, header.keys);
@@ -169,7 +169,7 @@ export async function readCsvProfile(
     for (const [cells, line] of waiting.splice(0)) {
       try {
         const activity = reader.read(cells);
-        if (!collectives.holds(activity)) tally.add(activity);
+        if (!collectives.holds(activity)) builder.add(activity);
         read++;
       } catch (error) {
         if (!(error instanceof UnreadableRow)) throw error;
@@ -183,7 +183,7 @@ export async function readCsvProfile(
   };
   const damage = await readRows(source, header, { onRow, onProgress });
   drain();
-  for (const activity of collectives.unnamed()) tally.add(activity);
+  for (const activity of collectives.unnamed()) builder.add(activity);
   if (read === 0) {
     throw new InputError(`${source.name} has no rows to read: ${problems[0] ?? damage ?? "it is only a header"}`);
   }
@@ -196,6 +196,6 @@ export async function readCsvProfile(
       `Left out ${plural(reader.oddRatios, "pipe ratio")} that ${source.name} gives as no number.`,
     format.note,
   ];
-  if (reader.untimed > 0) tally.dropTimelines();
-  tally.notes.push(...notes.filter((note) => typeof note === "string"));
+  if (reader.untimed > 0) builder.dropTimelines();
+  builder.notes.push(...notes.filter((note) => typeof note === "string"));
 }

@@ -8,9 +8,9 @@ import type { Profile } from "../model/profile.js";
 import { InputError, inputProblem } from "../util/errors.js";
 import { sole } from "../util/lists.js";
 import { plural } from "../util/units.js";
+import { ProfileBuilder } from "./builder.js";
 import { CSV_FORMATS, csvFormatOf } from "./csv-formats.js";
 import { readCsvProfile } from "./csv-profile.js";
-import { Tally } from "./tally.js";
 import { isTrace, readTrace, TRACE_FORMAT } from "./trace-profile.js";
 
 export interface ProfileOptions {
@@ -20,9 +20,9 @@ export interface ProfileOptions {
 interface ProfileFile {
   name: string;
   format: string;
-  /** Of the formats in one folder, the lowest is read. */
+  /** Of the files in one folder, only those of the lowest rank are read. */
   rank: number;
-  read(tally: Tally, onProgress: (share: number) => void): void | Promise<void>;
+  read(builder: ProfileBuilder, onProgress: (share: number) => void): void | Promise<void>;
 }
 
 const TRACE_RANK = CSV_FORMATS.findIndex(({ required }) => required.calls) - 0.5;
@@ -34,13 +34,14 @@ function recognise(source: ByteSource): ProfileFile | undefined {
       name,
       format: TRACE_FORMAT,
       rank: TRACE_RANK,
-      read: (tally, progress) => readTrace(source, tally, progress),
+      read: (builder, progress) => readTrace(source, builder, progress),
     };
   }
   const header = findHeader(source, (keys) => csvFormatOf(keys) !== undefined);
   const format = header && csvFormatOf(header.keys);
   if (!header || !format) return undefined;
-  const read: ProfileFile["read"] = (tally, progress) => readCsvProfile(source, { header, format }, tally, progress);
+  const read: ProfileFile["read"] = (builder, progress) =>
+    readCsvProfile(source, { header, format }, builder, progress);
   // `msprof op` writes one such file for each group of metrics, and only one of them has the pipes.
   const hasPipes = header.keys.some((key) => key.endsWith("mte2ratio"));
   return { name, format: format.name, rank: CSV_FORMATS.indexOf(format) - (hasPipes ? 0.25 : 0), read };
@@ -59,14 +60,14 @@ function refusal(path: string, sources: ByteSource[]): InputError {
 
 /** Reads a profile, or the fullest kind of profile in a folder or an archive: one file, or one for each rank. */
 export async function readProfile(path: string, { onProgress }: ProfileOptions = {}): Promise<Profile> {
-  const tally = new Tally();
+  const builder = new ProfileBuilder();
   const problems: string[] = [];
   const sources: ByteSource[] = [];
   for (const entry of await entriesAt(path)) {
     onProgress?.(`opening ${path}`);
     const { files, notes } = await openEntry(entry, problems);
     sources.push(...files.map(({ source }) => source));
-    tally.notes.push(...notes);
+    builder.notes.push(...notes);
   }
   const found = sources.flatMap((source) => recognise(source) ?? []).sort((a, b) => a.rank - b.rank);
   const [best] = found;
@@ -75,20 +76,20 @@ export async function readProfile(path: string, { onProgress }: ProfileOptions =
   const read: string[] = [];
   for (const { name, ...file } of chosen) {
     try {
-      await file.read(tally, (share) => onProgress?.(`reading ${name}: ${Math.floor(100 * share)}%`));
+      await file.read(builder, (share) => onProgress?.(`reading ${name}: ${Math.floor(100 * share)}%`));
       read.push(name);
     } catch (error) {
       problems.push(inputProblem(error));
     }
-    tally.endFile(chosen.length > 1 ? name : undefined);
+    builder.endFile(chosen.length > 1 ? name : undefined);
   }
   if (read.length === 0) throw new InputError(problems.slice(0, 3).join("; "));
-  tally.notes.push(...problems.map((problem) => `Skipped: ${problem}.`));
+  builder.notes.push(...problems.map((problem) => `Skipped: ${problem}.`));
   const others = found.length - chosen.length;
   if (others > 0) {
-    tally.notes.push(`Passed over ${plural(others, "file")} of another kind, such as ${found[chosen.length]?.name}.`);
+    builder.notes.push(`Passed over ${plural(others, "file")} of another kind, such as ${found[chosen.length]?.name}.`);
   }
-  return roundedToNanoseconds(tally.result(best.format, read));
+  return roundedToNanoseconds(builder.result(best.format, read));
 }
 
 /** Sums of floats end in noise, which would make equal profiles look unequal. */

@@ -22,14 +22,14 @@ export interface RecordOptions extends ProfileOptions {
   quietStdout?: boolean;
 }
 
-interface Step {
+interface ProfilerStep {
   command: string[];
   env?: NodeJS.ProcessEnv;
   /** Only converts files, so its output is of no interest. */
   silent?: boolean;
 }
 
-function stepsFor(profiler: Profiler, tool: string, command: string[], folder: string): Step[] {
+function stepsFor(profiler: Profiler, tool: string, command: string[], folder: string): ProfilerStep[] {
   const report = join(folder, "report");
   switch (profiler) {
     case "msprof":
@@ -54,7 +54,7 @@ function stepsFor(profiler: Profiler, tool: string, command: string[], folder: s
 }
 
 /** Returns how it failed, if it did. */
-async function runStep({ command: [program = "", ...args], env, silent }: Step, quietStdout = false) {
+async function runStep({ command: [program = "", ...args], env, silent }: ProfilerStep, quietStdout = false) {
   const stdio = silent ? "ignore" : (["inherit", quietStdout ? process.stderr : "inherit", "inherit"] as const);
   const child = spawn(program, args, {
     env: { ...process.env, ...env },

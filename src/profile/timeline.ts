@@ -7,27 +7,27 @@ const MIN_WAIT_US = 3;
 /** A longer gap is a pause of the program, not the cost of a launch. */
 const MAX_WAIT_US = 5000;
 const MIN_LATE_LAUNCHES = 8;
-/** A stretch goes on through this many launches that came in time. */
+/** A launch-bound stretch is not ended by this many launches in a row that came in time. */
 const MAX_PROMPT_LAUNCHES = 4;
 
 const PAGE_BITS = 14;
-type Page = Float64Array | Float32Array | Uint32Array;
+type ColumnPage = Float64Array | Float32Array | Uint32Array;
 
 /** Millions of numbers, in pages so that growing copies nothing. */
 class Column {
   length = 0;
-  readonly #pages: Page[] = [];
+  readonly #pages: ColumnPage[] = [];
 
-  constructor(readonly type: new (length: number) => Page) {}
+  constructor(readonly type: new (length: number) => ColumnPage) {}
 
   push(value: number): void {
     const at = this.length++ % (1 << PAGE_BITS);
     if (at === 0) this.#pages.push(new this.type(1 << PAGE_BITS));
-    (this.#pages.at(-1) as Page)[at] = value;
+    (this.#pages.at(-1) as ColumnPage)[at] = value;
   }
 
   at(row: number): number {
-    return (this.#pages[row >> PAGE_BITS] as Page)[row % (1 << PAGE_BITS)] as number;
+    return (this.#pages[row >> PAGE_BITS] as ColumnPage)[row % (1 << PAGE_BITS)] as number;
   }
 
   /** The rows by rising value. */

@@ -1,6 +1,6 @@
 /** The bracket structure of tokens, and the edits that need nothing more. */
 import { InputError } from "../util/errors.js";
-import { type Edit, type Span, single, type Token } from "./tokens.js";
+import { type Edit, single, type Token, type TokenRange } from "./tokens.js";
 
 const MAX_NESTING = 1000;
 const CLOSERS = new Map([
@@ -68,20 +68,20 @@ export class Brackets {
     return Math.min(this.#partners[at - 1] ?? at - 1, at - 1);
   }
 
-  element(at: number): Span {
+  element(at: number): TokenRange {
     return { from: at, to: this.next(at) };
   }
 
-  inside(at: number): Span {
+  inside(at: number): TokenRange {
     return { from: at + 1, to: this.next(at) - 1 };
   }
 
-  get whole(): Span {
+  get whole(): TokenRange {
     return { from: 0, to: this.tokens.length };
   }
 
   /** The start of each element. */
-  elements(span: Span): number[] {
+  elements(span: TokenRange): number[] {
     const starts = [];
     for (let at = span.from; at < span.to; at = this.next(at)) starts.push(at);
     return starts;
@@ -95,7 +95,7 @@ export class Brackets {
   }
 
   /** The non-empty stretches between separators. */
-  split(span: Span, separates = (at: number) => this.text(at) === ","): Span[] {
+  split(span: TokenRange, separates = (at: number) => this.text(at) === ","): TokenRange[] {
     const pieces = [];
     let from = span.from;
     for (const to of [...this.elements(span).filter(separates), span.to]) {
@@ -107,7 +107,7 @@ export class Brackets {
 }
 
 /** A piece of a list with one of its separators. */
-export function withSeparator(pieces: Span[], index: number): Span | undefined {
+export function withSeparator(pieces: TokenRange[], index: number): TokenRange | undefined {
   const [before, piece, after] = [pieces[index - 1], pieces[index], pieces[index + 1]];
   if (!piece) return undefined;
   return before ? { from: before.to, to: piece.to } : { from: piece.from, to: after?.from ?? piece.to };

@@ -5,11 +5,11 @@
  */
 import { rmSync, writeFileSync } from "node:fs";
 import { extname, join } from "node:path";
-import type { Forker } from "../compilers/forker.js";
-import type { Lab } from "../compilers/lab.js";
-import type { Launch, Outcome } from "../compilers/process.js";
+import type { ForkServer } from "../compilers/fork-server.js";
+import type { CompilerExit, SpawnSettings } from "../compilers/process.js";
 import { C_FAMILY } from "../compilers/reproducer/command.js";
 import { helpersOf } from "../compilers/reproducer/reproducer.js";
+import type { Workspace } from "../compilers/workspace.js";
 
 const TAIL = "faultscene-tail.h";
 /** A shorter start is read faster than a compiler is loaded. */
@@ -21,7 +21,7 @@ const MAX_FAILED_STARTS = 2;
 interface Checkpoint {
   start: string;
   folder: string;
-  forker: Forker;
+  server: ForkServer;
 }
 
 function commonLength(a: string, b: string): number {
@@ -39,12 +39,12 @@ export class Checkpoints {
   #isProven = false;
 
   constructor(
-    private readonly lab: Lab,
+    private readonly workspace: Workspace,
     private readonly command: string[],
     private readonly file: string,
     /** The latest source that showed the failure. */
     public best: string,
-    private readonly showsFailure: (outcome: Outcome) => Promise<boolean>,
+    private readonly showsFailure: (outcome: CompilerExit) => Promise<boolean>,
   ) {}
 
   get #splits(): boolean {
@@ -56,19 +56,23 @@ export class Checkpoints {
   }
 
   /** `undefined` where no checkpoint would help. */
-  async run(text: string, launch: Pick<Launch, "signal" | "giveUpOn">): Promise<Outcome | undefined> {
-    const checkpoint = await this.#checkpointFor(text, launch.signal);
+  async run(text: string, settings: Pick<SpawnSettings, "signal" | "giveUpOn">): Promise<CompilerExit | undefined> {
+    const checkpoint = await this.#checkpointFor(text, settings.signal);
     if (!checkpoint) return undefined;
-    const outcome = await this.#resume(checkpoint, text, launch);
-    if (!checkpoint.forker.isAlive) return undefined;
+    const outcome = await this.#resume(checkpoint, text, settings);
+    if (!checkpoint.server.isAlive) return undefined;
     this.#idle.push(checkpoint);
     return outcome;
   }
 
-  #resume({ start, folder, forker }: Checkpoint, text: string, launch: Partial<Launch>): Promise<Outcome> {
+  #resume(
+    { start, folder, server }: Checkpoint,
+    text: string,
+    settings: Partial<SpawnSettings>,
+  ): Promise<CompilerExit> {
     writeFileSync(join(folder, this.#tail), text.slice(start.length));
-    this.lab.runs++;
-    return forker.run([], { ...this.lab.limits, ...launch, cwd: folder });
+    this.workspace.runs++;
+    return server.run([], { ...this.workspace.limits, ...settings, cwd: folder });
   }
 
   async #checkpointFor(text: string, signal: AbortSignal | undefined): Promise<Checkpoint | undefined> {
@@ -78,19 +82,19 @@ export class Checkpoints {
     if (fitting >= 0) return this.#idle.splice(fitting, 1)[0];
     if ((this.#splits && cut < MIN_START_BYTES) || this.#failedStarts >= MAX_FAILED_STARTS) return undefined;
     const stale = this.#idle.shift();
-    stale?.forker.stop();
+    stale?.server.stop();
     if (stale) rmSync(stale.folder, { recursive: true, force: true });
-    const [start, folder] = [text.slice(0, cut), this.lab.newFolder()];
+    const [start, folder] = [text.slice(0, cut), this.workspace.newFolder()];
     writeFileSync(join(folder, this.file), `${start}#include "${TAIL}"\n`);
     for (const file of [{ name: this.#tail, text: "" }, ...helpersOf(this.command)])
       writeFileSync(join(folder, file.name), file.text);
     const { best } = this;
-    const forker = await this.lab.pause(this.command, this.#tail, { cwd: folder, signal });
+    const server = await this.workspace.pause(this.command, this.#tail, { cwd: folder, signal });
     // The failure may lie before the cut, or not survive it.
-    if (forker && !this.#isProven)
-      this.#isProven = await this.showsFailure(await this.#resume({ start, folder, forker }, best, { signal }));
-    if (forker && this.#isProven) return { start, folder, forker };
-    forker?.stop();
+    if (server && !this.#isProven)
+      this.#isProven = await this.showsFailure(await this.#resume({ start, folder, server }, best, { signal }));
+    if (server && this.#isProven) return { start, folder, server };
+    server?.stop();
     if (!signal?.aborted) this.#failedStarts++;
     return undefined;
   }

@@ -3,11 +3,11 @@
  * front end takes many files in one run and stops at the first that crashes it, so one run rules out a hundred.
  */
 import { extname } from "node:path";
-import { ordinaryError } from "../compilers/crash/cause.js";
 import { type Crash, mayBeSame, readCrash } from "../compilers/crash/crash.js";
-import type { Lab } from "../compilers/lab.js";
+import { ordinaryError } from "../compilers/crash/error-line.js";
 import { without } from "../compilers/reproducer/command.js";
-import type { Screen, Verdict } from "./search/oracle.js";
+import type { Workspace } from "../compilers/workspace.js";
+import type { Screen, ScreenResult } from "./search/oracle.js";
 
 const QUIET = ["-fno-caret-diagnostics", "-fno-spell-checking", "-ferror-limit", "0"];
 const MARK = /warning: candidate \d+/;
@@ -19,12 +19,12 @@ interface Observed {
   crash?: Crash;
 }
 
-async function observe(lab: Lab, command: string[], extension: string, texts: string[]): Promise<Observed> {
+async function observe(workspace: Workspace, command: string[], extension: string, texts: string[]): Promise<Observed> {
   const files = texts.map((text, index) => ({
     name: `${index}${extension}`,
     text: `#pragma message "candidate ${index}"\n${text}`,
   }));
-  const { status, lines } = await lab.runForked([...command, ...files.map(({ name }) => name)], files);
+  const { status, lines } = await workspace.runForked([...command, ...files.map(({ name }) => name)], files);
   const errors: boolean[] = [];
   for (const line of lines) {
     if (MARK.test(line)) errors.push(false);
@@ -37,14 +37,14 @@ async function observe(lab: Lab, command: string[], extension: string, texts: st
 
 /** `undefined` if the example does not crash as one of many. */
 export async function clangScreen(
-  lab: Lab,
+  workspace: Workspace,
   frontEnd: string[],
   file: string,
   example: string,
 ): Promise<Screen | undefined> {
   const command = [...without(frontEnd, /^-w$|^-Werror|^-Wfatal|^-ferror-limit/), ...QUIET, "-W#pragma-messages"];
   const crashAfter = async (other: string) => {
-    const { errors, crash } = await observe(lab, command, extname(file), [other, example]);
+    const { errors, crash } = await observe(workspace, command, extname(file), [other, example]);
     return errors[1] === false ? crash : undefined;
   };
   // After one file's error clang only parses the rest, which is enough for a crash in the front end.
@@ -52,9 +52,9 @@ export async function clangScreen(
   const wanted = despiteErrors ?? (await crashAfter("int x;\n"));
   if (wanted === undefined) return undefined;
   return async (texts) => {
-    const { errors, crash } = await observe(lab, command, extname(file), texts);
+    const { errors, crash } = await observe(workspace, command, extname(file), texts);
     const firstError = despiteErrors === undefined ? errors.indexOf(true) : -1;
-    return texts.map((_, index): Verdict => {
+    return texts.map((_, index): ScreenResult => {
       if (index >= errors.length) return index === 0 ? "promising" : "unknown";
       if (errors[index]) return "failed";
       if (index === errors.length - 1 && crash && mayBeSame(crash, wanted)) return "promising";

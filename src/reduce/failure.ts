@@ -3,34 +3,34 @@
 import { extname } from "node:path";
 import { isStackOverflow } from "../compilers/crash/backtrace.js";
 import { type Crash, exactIdentity, mayBeSame, readCrash } from "../compilers/crash/crash.js";
-import type { Lab } from "../compilers/lab.js";
-import type { Outcome } from "../compilers/process.js";
+import type { CompilerExit } from "../compilers/process.js";
 import { C_FAMILY, OUTPUTS, without } from "../compilers/reproducer/command.js";
 import { frontEndsOf } from "../compilers/reproducer/isolate.js";
 import { type Reproducer, TRITON_REPLAY } from "../compilers/reproducer/reproducer.js";
+import type { Workspace } from "../compilers/workspace.js";
 import { demangle } from "../formats/demangle.js";
 import { Checkpoints } from "./checkpoints.js";
 import { clangScreen } from "./clang-screen.js";
 import type { Property } from "./search/oracle.js";
 
 const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: (?!Failures have been detected|A signal was caught)/;
-const MAX_DOUBTS = 3;
-const RUNS_FOR_A_DOUBT = 3;
+const MAX_FLAKINESS_CHECKS = 3;
+const RUNS_PER_FLAKINESS_CHECK = 3;
 
-export class Failure {
+export class FailureTest {
   readonly crash: Crash;
   /** Whether one source has been seen to crash in several nearby places. */
-  wanders = false;
-  #doubts = 0;
+  isFlaky = false;
+  #flakinessChecks = 0;
   /** The latest source that showed it. */
   #example: Reproducer;
   readonly #identity: string;
   readonly #giveUpOn: RegExp | undefined;
 
   constructor(
-    private readonly lab: Lab,
+    private readonly workspace: Workspace,
     example: Reproducer,
-    private readonly outcome: Outcome,
+    private readonly outcome: CompilerExit,
     /** The names that the user's own code holds. */
     private readonly names: ReadonlySet<string>,
   ) {
@@ -41,7 +41,7 @@ export class Failure {
   }
 
   /** `near`: a signal in the same place or just below it. */
-  #compare({ status, lines }: Outcome): "same" | "near" | "other" {
+  #compare({ status, lines }: CompilerExit): "same" | "near" | "other" {
     if (status === undefined || status === 0) return "other";
     const crash = readCrash(lines);
     const saysWhy = crash.cause ?? crash.error ?? crash.frames[0];
@@ -52,18 +52,19 @@ export class Failure {
     return hasStack(crash) && hasStack(this.crash) && mayBeSame(this.crash, crash) ? "near" : "other";
   }
 
-  async isIn(outcome: Outcome, signal?: AbortSignal): Promise<boolean> {
+  async isIn(outcome: CompilerExit, signal?: AbortSignal): Promise<boolean> {
     const likeness = this.#compare(outcome);
-    if (likeness === "near" && !this.wanders && this.#doubts++ < MAX_DOUBTS) await this.#checkWandering(signal);
-    return likeness === "same" || (likeness === "near" && this.wanders);
+    if (likeness === "near" && !this.isFlaky && this.#flakinessChecks++ < MAX_FLAKINESS_CHECKS)
+      await this.#checkFlakiness(signal);
+    return likeness === "same" || (likeness === "near" && this.isFlaky);
   }
 
   /** A wild pointer does not always stop the compiler in the same function, even on one source. */
-  async #checkWandering(signal: AbortSignal | undefined): Promise<void> {
+  async #checkFlakiness(signal: AbortSignal | undefined): Promise<void> {
     const { command, file, text } = this.#example;
-    for (let run = 0; run < RUNS_FOR_A_DOUBT && !this.wanders; run++) {
-      if (this.#compare(await this.lab.run(command, [{ name: file, text }], { signal })) === "near")
-        this.wanders = true;
+    for (let run = 0; run < RUNS_PER_FLAKINESS_CHECK && !this.isFlaky; run++) {
+      if (this.#compare(await this.workspace.run(command, [{ name: file, text }], { signal })) === "near")
+        this.isFlaky = true;
     }
   }
 
@@ -75,16 +76,16 @@ export class Failure {
   }
 
   async isShownBy(command: string[], text: string, signal: AbortSignal): Promise<boolean> {
-    const launch = { signal, giveUpOn: this.#giveUpOn };
-    return this.isIn(await this.lab.runForked(command, [{ name: this.#example.file, text }], launch), signal);
+    const settings = { signal, giveUpOn: this.#giveUpOn };
+    return this.isIn(await this.workspace.runForked(command, [{ name: this.#example.file, text }], settings), signal);
   }
 
   /** The test of a source, by the fastest means that this compiler offers. */
   async property(signal: AbortSignal): Promise<Property> {
-    const { lab } = this;
+    const { workspace } = this;
     const { command, file, text } = this.#example;
     const jobs = C_FAMILY.test(extname(file))
-      ? await frontEndsOf(command, (words) => lab.runForked(words, [{ name: file, text: "" }], { signal }))
+      ? await frontEndsOf(command, (words) => workspace.runForked(words, [{ name: file, text: "" }], { signal }))
       : [];
     const [job] = jobs.length === 1 ? jobs : [];
     const isClang = job?.[1] === "-cc1";
@@ -92,8 +93,8 @@ export class Failure {
     const direct = job && !isClang ? [...without(job, OUTPUTS), file, "-o", "out.s"] : undefined;
     const fastest = direct && (await this.isShownBy(direct, text, signal)) ? direct : command;
     const checkpoints =
-      (job || command.includes(TRITON_REPLAY)) && lab.forks
-        ? new Checkpoints(lab, fastest, file, text, (outcome) => this.isIn(outcome))
+      (job || command.includes(TRITON_REPLAY)) && workspace.forks
+        ? new Checkpoints(workspace, fastest, file, text, (outcome) => this.isIn(outcome))
         : undefined;
     return {
       holds: async (candidate, until) => {
@@ -104,7 +105,7 @@ export class Failure {
         return holds;
       },
       hints: this.#hints(),
-      ...(job && isClang && !this.crash.error && { screen: (example) => clangScreen(lab, job, file, example) }),
+      ...(job && isClang && !this.crash.error && { screen: (example) => clangScreen(workspace, job, file, example) }),
     };
   }
 

@@ -5,12 +5,12 @@ import { optionsOf } from "../compilers/reproducer/command.js";
 import { TRITON_REPLAY } from "../compilers/reproducer/reproducer.js";
 import { findProgram, listFolder, searchPath } from "../host/files.js";
 import type { KeptText } from "../model/compiler.js";
-import type { Failure } from "./failure.js";
+import type { FailureTest } from "./failure.js";
 import { Oracle } from "./search/oracle.js";
 import { Search } from "./search/search.js";
 import { type Language, ourToken, type Pass, single, type Token } from "./tokens.js";
 
-/** They choose what the command is, or keep it from linking and from littering. */
+/** Never dropped: they choose the action, or keep the command from linking and from writing crash files. */
 const FIXED = /^(?:-cc1|-[cS]|-o|-emit-obj|-fno-crash-diagnostics|--(?:stage|target))$/;
 /** A maintainer needs these to know the language and the chip, even if this build crashes without them. */
 const TELLING = /^(?:-x$|-std=|-triple$|--(?:offload|cuda-gpu)-arch|-target-cpu$|--gpu-name|-arch\b|--driver-mode)/;
@@ -31,7 +31,7 @@ function wordsOf(tokens: Token[]): string[] {
 export async function fewerOptions(
   [program = "", ...args]: string[],
   { file, text }: { file: string; text: string },
-  failure: Failure,
+  failure: FailureTest,
   { jobs, signal }: { jobs: number; signal: AbortSignal },
 ): Promise<string[]> {
   const holds = (line: string, until: AbortSignal) => failure.isShownBy([program, ...JSON.parse(line)], text, until);

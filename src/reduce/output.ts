@@ -31,14 +31,14 @@ export function shareableOutput(lines: string[]): string {
     .replace(/^InstalledDir:.*\n/m, "");
 }
 
-export interface Result {
+export interface ReducedSource {
   file: string;
   text: string;
   command: string[];
   output?: string;
 }
 
-export function writeResult(folder: string, { file, text, command, output }: Result): Reduction["files"] {
+export function writeResult(folder: string, { file, text, command, output }: ReducedSource): Reduction["files"] {
   const write = (name: string, content: string, mode = 0o644) => {
     writeFileSync(join(folder, name), content, { mode });
     return join(folder, name);

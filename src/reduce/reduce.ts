@@ -1,8 +1,8 @@
 /** Shrinks a compiler failure to a few lines, and scrubs them. */
 import { availableParallelism, tmpdir } from "node:os";
 import { describeFailure, readCrash } from "../compilers/crash/crash.js";
-import { Lab, quickestParent, WITH_SYMBOLS } from "../compilers/lab.js";
 import { DEFAULT_MEMORY_BYTES } from "../compilers/process.js";
+import { quickestParent, WITH_SYMBOLS, Workspace } from "../compilers/workspace.js";
 import type { Reduction } from "../model/compiler.js";
 import { checkPath, InputError } from "../util/errors.js";
 import { plural } from "../util/units.js";
@@ -12,7 +12,7 @@ import { checkFolder, shareableOutput, writeResult } from "./output.js";
 import { keptText, scrub } from "./scrub.js";
 import { Oracle } from "./search/oracle.js";
 import { Search } from "./search/search.js";
-import { Irreproducible, type Subject, subjectOf } from "./subject.js";
+import { findTestCase, Irreproducible, type TestCase } from "./test-case.js";
 
 export interface ReduceOptions {
   out: string;
@@ -39,29 +39,29 @@ export async function reduce(input: ReduceInput, options: ReduceOptions): Promis
   const started = performance.now();
   // A test script may run what it builds, which /dev/shm often forbids.
   const parent = options.test === undefined ? quickestParent() : tmpdir();
-  const lab = new Lab({ seconds: timeoutSeconds ?? FIRST_RUN_SECONDS, memoryBytes }, process.env, parent);
+  const workspace = new Workspace({ seconds: timeoutSeconds ?? FIRST_RUN_SECONDS, memoryBytes }, process.env, parent);
   try {
     checkFolder(options.out);
     const attempt = async () => {
       options.onProgress?.("running the compiler");
-      lab.limits.seconds = timeoutSeconds ?? FIRST_RUN_SECONDS;
-      const subject = await subjectOf(input, { ...options, lab, signal }).catch((error) => {
+      workspace.limits.seconds = timeoutSeconds ?? FIRST_RUN_SECONDS;
+      const testCase = await findTestCase(input, { ...options, workspace, signal }).catch((error) => {
         throw signal.aborted
           ? new InputError("interrupted before the failure was confirmed; nothing was written")
           : error;
       });
-      lab.limits.seconds = timeoutSeconds ?? Math.max(subject.seconds * 10, MIN_RUN_SECONDS);
-      return reduceSubject(subject, lab, { ...options, signal });
+      workspace.limits.seconds = timeoutSeconds ?? Math.max(testCase.seconds * 10, MIN_RUN_SECONDS);
+      return reduceTestCase(testCase, workspace, { ...options, signal });
     };
     // A crash that depends on the layout of memory may differ in a forked compiler.
     const result = await attempt().catch((error) => {
       if (!(error instanceof Irreproducible)) throw error;
-      lab.forks = false;
+      workspace.forks = false;
       return attempt();
     });
-    return { ...result, compilerRuns: lab.runs, seconds: Math.round((performance.now() - started) / 100) / 10 };
+    return { ...result, compilerRuns: workspace.runs, seconds: Math.round((performance.now() - started) / 100) / 10 };
   } finally {
-    lab.remove();
+    workspace.remove();
   }
 }
 
@@ -83,36 +83,37 @@ async function until(signal: AbortSignal, search: Search, work: () => Promise<vo
   }
 }
 
-async function reduceSubject(
-  subject: Subject,
-  lab: Lab,
+async function reduceTestCase(
+  testCase: TestCase,
+  workspace: Workspace,
   { out, signal, onProgress, jobs = availableParallelism() }: ReduceOptions & { signal: AbortSignal },
 ): Promise<Omit<Reduction, "compilerRuns" | "seconds">> {
-  const { file, failure } = subject;
+  const { file, failure } = testCase;
   const grace = graceAfter(signal);
   const search = new Search(
-    subject.language,
-    new Oracle(subject.property, jobs, signal),
-    subject.tokens,
+    testCase.language,
+    new Oracle(testCase.property, jobs, signal),
+    testCase.tokens,
     (step, left) =>
-      onProgress?.(`${left} of ${subject.tokens.length} tokens left after ${plural(lab.runs, "run")}: ${step}`),
+      onProgress?.(`${left} of ${testCase.tokens.length} tokens left after ${plural(workspace.runs, "run")}: ${step}`),
   );
   await until(signal, search, () => search.shrink());
   await until(grace, search, () => scrub(search));
   const { text, tokens } = search;
   const shortest = failure
-    ? await fewerOptions(subject.command, { file, text }, failure, { jobs, signal: grace })
-    : subject.command;
+    ? await fewerOptions(testCase.command, { file, text }, failure, { jobs, signal: grace })
+    : testCase.command;
   const [program = "", ...args] = shortest;
   const { name, works } = publicName(program);
   const command = shortest.length > 0 ? [name, ...args] : [];
   const sample = [{ name: file, text }];
-  const recurs = !failure || (await failure.isIn(await lab.run(shortest, sample)));
-  if (!recurs && lab.forks && !signal.aborted) throw new Irreproducible("the result fails only in a forked compiler");
-  const last = failure && (await lab.run(shortest, sample, { env: WITH_SYMBOLS }));
+  const recurs = !failure || (await failure.isIn(await workspace.run(shortest, sample)));
+  if (!recurs && workspace.forks && !signal.aborted)
+    throw new Irreproducible("the result fails only in a forked compiler");
+  const last = failure && (await workspace.run(shortest, sample, { env: WITH_SYMBOLS }));
   const notes = [
     grace.aborted && "Scrubbing was cut short, so more of the original is left than the failure needs.",
-    failure?.wanders &&
+    failure?.isFlaky &&
       "The compiler stops in different places from run to run on one source, so nearby crashes were taken for one.",
     !works && `The script names the compiler without its folder. To run it here, set COMPILER=${program}`,
     !recurs && "The last run of the result did not fail in the same way, so the failure may not happen every time.",
@@ -122,7 +123,7 @@ async function reduceSubject(
     ...(last && recurs && { failure: describeFailure(readCrash(last.lines), last.status) }),
     files: writeResult(out, { file, text, command, output: last && shareableOutput(last.lines) }),
     command,
-    before: { bytes: subject.bytes, tokens: subject.tokens.length },
+    before: { bytes: testCase.bytes, tokens: testCase.tokens.length },
     after: { bytes: Buffer.byteLength(text), tokens: tokens.length },
     kept: [...keptText(tokens), ...keptOptions(command)],
     notes: notes.filter((note) => typeof note === "string"),

@@ -53,7 +53,7 @@ const names: Pass = {
   },
 };
 
-/** Stand-ins for a number, the blandest first. */
+/** Replacements for a number, the least revealing first. */
 function plainNumbers(text: string): string[] {
   if (/^\d$/.test(text)) return [];
   if (/^\d+x\d*[a-z]/.test(text) && !text.startsWith("0x")) return [text.replace(/\d+(?=x)/g, "16")];

@@ -16,12 +16,12 @@ export interface Token {
 }
 
 /** Token indexes; `to` is past the end. */
-export interface Span {
+export interface TokenRange {
   from: number;
   to: number;
 }
 
-export interface Splice extends Span {
+export interface Splice extends TokenRange {
   insert?: Token[];
 }
 
@@ -59,24 +59,24 @@ export function isOwn(token: Token | undefined): boolean {
   return token?.origin === "main";
 }
 
-export function single(at: number): Span {
+export function single(at: number): TokenRange {
   return { from: at, to: at + 1 };
 }
 
 /** Replaces a span by one token. */
-export function replaceWith(tokens: Token[], span: Span, text: string, kind: Token["kind"]): Splice {
+export function replaceWith(tokens: Token[], span: TokenRange, text: string, kind: Token["kind"]): Splice {
   return { from: span.from, to: span.to, insert: [ourToken(text, kind, tokens[span.from])] };
 }
 
 /** Deletes all of `outer` but `inner`. */
-export function hoist(outer: Span, inner: Span): Edit {
+export function hoist(outer: TokenRange, inner: TokenRange): Edit {
   return [
     { from: outer.from, to: inner.from },
     { from: inner.to, to: outer.to },
   ];
 }
 
-export function contains(span: Span, at: number): boolean {
+export function contains(span: TokenRange, at: number): boolean {
   return span.from <= at && at < span.to;
 }
 

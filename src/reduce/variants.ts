@@ -4,7 +4,7 @@ import type { Crash } from "../compilers/crash/crash.js";
 
 const BACK_END = /^(?:Code generation|Optimizer|Running pass)/;
 
-/** Most candidates do not crash, and would go on through the whole optimiser. Without it, less must also stay alive. */
+/** Most candidates do not crash, and would go on through the whole optimiser. Without it, more code can be removed too. */
 function cheaper(command: string[], { context }: Crash): string[][] {
   const stop = ["-emit-llvm-only", "-disable-llvm-passes"].flatMap((flag) =>
     command[1] === "-cc1" ? flag : ["-Xclang", flag],

@@ -1,7 +1,7 @@
 /** What the program must inherit from whoever started `faultscene run`, as bin/faultscene noted it. */
 import { variablesIn } from "../scene/variables.js";
 
-/** Heads the name of a variable that was kept from the recorder. */
+/** bin/faultscene gives this prefix to the variables that would affect our own Node.js. */
 const SET_ASIDE = /^FAULTSCENE_CALLER_/;
 
 export interface Caller {

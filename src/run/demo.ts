@@ -1,4 +1,4 @@
-/** The main job on a kernel of our own: live where there is an NVIDIA GPU, and from a recording of it elsewhere. */
+/** `run` on a kernel of our own where there is an NVIDIA GPU. Elsewhere it explains a saved scene of that kernel. */
 
 import { cpSync } from "node:fs";
 import { resolve } from "node:path";

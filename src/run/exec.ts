@@ -4,14 +4,19 @@ import { F_GETFL, F_SETFD, F_SETFL, loadLibc } from "../host/libc.js";
 import { cStrings, variableEntries } from "./c-strings.js";
 import { ignoresSignal } from "./caller.js";
 import { notStarted, type ProgramEnd } from "./ending.js";
-import type { Program } from "./program.js";
+import type { WatchedProgram } from "./program.js";
 
 const [SIG_DFL, SIG_IGN] = [0, 1];
 const RLIMIT_NOFILE = 7;
 const LAST_SIGNAL = 64;
 
 /** Returns only if the program could not be started, and `undefined` where this cannot be done at all. */
-export async function becomeProgram({ command, cwd, caller, standIn }: Program): Promise<ProgramEnd | undefined> {
+export async function becomeProgram({
+  command,
+  cwd,
+  caller,
+  standIn,
+}: WatchedProgram): Promise<ProgramEnd | undefined> {
   const libc = process.platform === "linux" ? await loadLibc().catch(() => undefined) : undefined;
   if (!libc) return undefined;
   const signal = await standIn?.earlySignal();

@@ -4,7 +4,7 @@ import { lstatSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { attempt } from "es-toolkit/util";
-import { isRoomy } from "../host/files.js";
+import { hasFreeSpace } from "../host/files.js";
 import { makeFolders } from "../host/make-folders.js";
 import { claimFolder, type SceneHeader, SceneWriter } from "../scene/writer.js";
 import { messageOf, orElse } from "../util/errors.js";
@@ -16,7 +16,7 @@ const UNFIT_FOR_DRIVERS = /[%\s]/;
 
 function temporaryFolders(): string[] {
   const folders = [...new Set([resolve(tmpdir()), "/tmp", "/dev/shm"])];
-  return folders.toSorted((a, b) => Number(isRoomy(b)) - Number(isRoomy(a)));
+  return folders.toSorted((a, b) => Number(hasFreeSpace(b)) - Number(hasFreeSpace(a)));
 }
 
 export function makeWorkFolder(): string | undefined {
@@ -58,7 +58,7 @@ function* sceneParents(out: string): Generator<string> {
 function createUnder(parent: string, name: string, header: SceneHeader, needsRoom: boolean): SceneWriter {
   const folder = claimFolder(parent, name);
   try {
-    if (needsRoom && !isRoomy(folder)) throw new Error("its disk is full");
+    if (needsRoom && !hasFreeSpace(folder)) throw new Error("its disk is full");
     const scene = new SceneWriter(folder, header);
     scene.reserveRoom();
     return scene;

@@ -1,11 +1,11 @@
-/** Starts the watched program through probe/launcher, whose launcher.c and request.h describe the talk with it. */
+/** Starts the watched program through probe/launcher, whose launcher.c and request.h describe the protocol. */
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { createInterface, type Interface } from "node:readline";
 import { cStrings, variableEntries } from "./c-strings.js";
 import { describeErrno, killedBy, notStarted, type ProgramEnd } from "./ending.js";
-import { type Program, stdioOf } from "./program.js";
+import { stdioOf, type WatchedProgram } from "./program.js";
 
 export interface LauncherSettings {
   path: string;
@@ -22,7 +22,7 @@ const LAUNCHER_KILLED: ProgramEnd = {
   failure: "the launcher was killed, so the program's status is unknown",
 };
 
-function requestOf({ command, caller, standIn }: Program, launcher: LauncherSettings): Buffer {
+function requestOf({ command, caller, standIn }: WatchedProgram, launcher: LauncherSettings): Buffer {
   const settings = [
     launcher.workFolder,
     launcher.outputPath,
@@ -36,7 +36,10 @@ function requestOf({ command, caller, standIn }: Program, launcher: LauncherSett
   return Buffer.concat([Buffer.from(Uint32Array.of(body.length).buffer), body]);
 }
 
-function start({ command, cwd, caller }: Program, path: string): { child: ChildProcess; control: Socket } | undefined {
+function start(
+  { command, cwd, caller }: WatchedProgram,
+  path: string,
+): { child: ChildProcess; control: Socket } | undefined {
   const stdio = stdioOf(caller);
   const env = { FAULTSCENE_CONTROL: String(stdio.length) };
   try {
@@ -62,7 +65,7 @@ export class Launcher {
   constructor(private readonly settings: LauncherSettings) {}
 
   /** Returns `undefined` if the launcher cannot run here, and so has not started the program. */
-  async run(program: Program): Promise<ProgramEnd | undefined> {
+  async run(program: WatchedProgram): Promise<ProgramEnd | undefined> {
     const started = start(program, this.settings.path);
     if (!started) return undefined;
     const { child, control } = started;
@@ -83,12 +86,12 @@ export class Launcher {
     return end;
   }
 
-  /** The launcher still stays for as long as a daemon of the program's holds its output. */
+  /** Stops waiting for the launcher, which keeps relaying while a daemon of the program holds its output. */
   async dismiss(): Promise<void> {
     await this.#dismiss?.();
   }
 
-  #endIn(answers: Interface, { command, standIn }: Program): Promise<ProgramEnd | undefined> {
+  #endIn(answers: Interface, { command, standIn }: WatchedProgram): Promise<ProgramEnd | undefined> {
     return new Promise((resolve) => {
       let hasStarted = false;
       const onAnswer = (answer: string): void => {

@@ -1,11 +1,11 @@
-/** Starts the watched program with no launcher: its output is not seen, and it loses `nohup`. */
+/** Starts the watched program with no launcher: its output is not saved, and it does not inherit an ignored SIGHUP. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Caller } from "./caller.js";
 import { notStarted, type ProgramEnd } from "./ending.js";
 import type { StandIn } from "./stand-in.js";
 
-export interface Program {
+export interface WatchedProgram {
   command: string[];
   /** By default this process's own, whose name need not be UTF-8. */
   cwd?: string;
@@ -19,7 +19,7 @@ export function stdioOf({ descriptors }: Caller): (number | "ignore")[] {
   return Array.from({ length }, (_, at) => (at <= 2 || descriptors.includes(at) ? at : "ignore"));
 }
 
-export async function runDirectly({ command, cwd, caller, standIn }: Program): Promise<ProgramEnd> {
+export async function runDirectly({ command, cwd, caller, standIn }: WatchedProgram): Promise<ProgramEnd> {
   const [file = "", ...args] = command;
   try {
     const child = spawn(file, args, { cwd, env: caller.env, stdio: stdioOf(caller) });

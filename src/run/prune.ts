@@ -11,10 +11,10 @@ interface Listed {
   signature: string;
 }
 
-/** No capture takes this long, so its recorder was killed. */
+/** No capture takes this long, so its `run` was killed. */
 const ABANDONED_MS = 10 * 60_000;
 
-/** Neither a scene that is still being written is listed, nor a complete one that shows no fault. */
+/** Leaves out scenes that are still being written, and complete ones that show no fault. */
 function explainedScenes(folders: string[]): Listed[] {
   return folders.flatMap((folder) => {
     try {

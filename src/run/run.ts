@@ -16,11 +16,11 @@ import { armedEnvironment } from "./environment.js";
 import { becomeProgram } from "./exec.js";
 import { makeWorkFolder, removeFolder, usableOut } from "./folders.js";
 import { Launcher } from "./launcher.js";
-import type { Listeners } from "./listeners.js";
 import { readOutput } from "./output.js";
-import { type Program, runDirectly } from "./program.js";
+import { runDirectly, type WatchedProgram } from "./program.js";
 import { pruneScenes } from "./prune.js";
-import { type EarlyVerdict, type SavedScene, Scenes } from "./scenes.js";
+import type { ReportServer } from "./report-server.js";
+import { type EarlyNotice, type SavedScene, Scenes } from "./scenes.js";
 import { DEFAULT_SETTINGS } from "./settings.js";
 import { StandIn } from "./stand-in.js";
 import { TerminationLog } from "./termination-log.js";
@@ -30,7 +30,7 @@ export interface RunOptions extends Partial<RunSettings> {
   env?: NodeJS.ProcessEnv;
   /** Runs the program and does nothing else. */
   disabled?: boolean;
-  /** A file that gets the first verdict. By default Kubernetes' /dev/termination-log, where there is one. */
+  /** A file that gets a summary of the first finding. By default Kubernetes' /dev/termination-log, where there is one. */
   terminationLog?: string;
   /** For a caller that will end as the program did: forwards its signals, and if `disabled` replaces it with the program. @internal */
   standIn?: boolean;
@@ -53,7 +53,7 @@ function settingsOf(options: RunOptions, tell: Run["tell"]): RunSettings {
   return {
     ...settings,
     level: choiceOr("level", settings.level, Level.options, DEFAULT_SETTINGS.level, tell),
-    // A slip must not be what ends the program.
+    // "abort" ends the program, so a mistyped value must not choose it.
     onFault: choiceOr("onFault", settings.onFault, FAULT_ACTIONS, "raise", tell),
   };
 }
@@ -69,11 +69,11 @@ class Session implements Run {
   readonly #terminationLog: TerminationLog;
   readonly #outputPath: string;
   #outputBytes = OUTPUT_BYTES;
-  #listeners?: Listeners;
+  #reportServer?: ReportServer;
   #launcher?: Launcher;
 
   constructor(
-    private readonly program: Program,
+    private readonly program: WatchedProgram,
     readonly workFolder: string,
     private readonly options: RunOptions,
   ) {
@@ -84,8 +84,8 @@ class Session implements Run {
     this.settings = { ...settings, out: usableOut(resolve(this.cwd, settings.out)) };
     this.#outputPath = join(workFolder, "output");
     this.#terminationLog = new TerminationLog(options.terminationLog && resolve(this.cwd, options.terminationLog));
-    const early: EarlyVerdict = this.#terminationLog.path
-      ? { afterMs: 0, tell: (finding, folder) => this.#logVerdict(finding, folder) }
+    const early: EarlyNotice = this.#terminationLog.path
+      ? { afterMs: 0, tell: (finding, folder) => this.#writeTerminationLog(finding, folder) }
       : { afterMs: SLOW_CAPTURE_MS, tell: ({ summary }, folder) => this.tell(`${summary}; still saving ${folder}`) };
     this.#scenes = new Scenes(this, early);
   }
@@ -96,11 +96,11 @@ class Session implements Run {
 
   finishScene: Run["finishScene"] = async (scene) => {
     const saved = await this.#scenes.finish(scene);
-    if (this.#listeners?.offer(scene, saved)) saved.shownByProgram = true;
+    if (this.#reportServer?.offer(scene, saved)) saved.shownByProgram = true;
     const isFirst = this.saved.length === 0;
     this.saved.push(saved);
     const [finding] = saved.report.findings;
-    if (finding) this.#logVerdict(finding, saved.folder);
+    if (finding) this.#writeTerminationLog(finding, saved.folder);
     await this.options.onScene?.(saved);
     if (isFirst) this.#warnOfLayer(dirname(saved.folder));
     pruneScenes(dirname(saved.folder), this.settings.maxScenes, saved.folder);
@@ -113,8 +113,8 @@ class Session implements Run {
     this.#scenes.keepsAllOutput = this.#outputBytes > OUTPUT_BYTES;
     const env = { ...armedEnvironment(this.env, armed), ...(await this.#attempt("listening", () => this.#listen())) };
     const end = await this.#runToEnd({ ...this.program, caller: { ...this.program.caller, env } });
-    this.#listeners?.close();
-    await this.#gather(armed, end.exit);
+    this.#reportServer?.close();
+    await this.#saveScenes(armed, end.exit);
     return end;
   }
 
@@ -125,12 +125,12 @@ class Session implements Run {
 
   async #listen(): Promise<NodeJS.ProcessEnv> {
     if (this.settings.onFault !== "raise") return {};
-    const { Listeners } = await import("./listeners.js");
-    this.#listeners = new Listeners(this, (scene) => this.#scenes.explain(scene));
-    return this.#listeners.open();
+    const { ReportServer } = await import("./report-server.js");
+    this.#reportServer = new ReportServer(this, (scene) => this.#scenes.explain(scene));
+    return this.#reportServer.open();
   }
 
-  async #runToEnd(program: Program): Promise<ProgramEnd> {
+  async #runToEnd(program: WatchedProgram): Promise<ProgramEnd> {
     const { path, problem = "it cannot be started here" } = nativePart("launcher");
     const signal = await program.standIn?.earlySignal();
     if (signal) return { exit: { signal } };
@@ -147,7 +147,7 @@ class Session implements Run {
     if (isOnContainerLayer(folder, this.env)) this.tell(layerWarning(folder));
   }
 
-  #logVerdict(finding: Finding, folder: string | undefined): void {
+  #writeTerminationLog(finding: Finding, folder: string | undefined): void {
     try {
       this.#terminationLog.write(finding, folder);
     } catch (error) {
@@ -179,7 +179,7 @@ class Session implements Run {
     return output.size === 0 ? [] : (await import("../explain/explain.js")).findingsInLog(output);
   }
 
-  async #gather(armed: ArmedCapture[], exit: Exit): Promise<void> {
+  async #saveScenes(armed: ArmedCapture[], exit: Exit): Promise<void> {
     this.#scenes.exit = exit;
     const logFindings = (await this.#attempt("reading the output", () => this.#logFindings())) ?? [];
     for (const platform of armed) await this.#attempt("saving a scene", () => platform.finish({ exit, logFindings }));
@@ -191,13 +191,13 @@ class Session implements Run {
       return this.finishScene(scene);
     });
     if (this.saved.length > 0) return;
-    this.#logVerdict(first, undefined);
+    this.#writeTerminationLog(first, undefined);
     this.tell(`${first.category}: ${first.summary}`);
   }
 }
 
 /** Returns `undefined`, with the program not started, if there is nowhere to work. */
-function openSession(program: Program, options: RunOptions): Session | undefined {
+function openSession(program: WatchedProgram, options: RunOptions): Session | undefined {
   const workFolder = makeWorkFolder();
   try {
     if (!workFolder) throw new Error("no temporary folder can be written to");
@@ -209,7 +209,7 @@ function openSession(program: Program, options: RunOptions): Session | undefined
   }
 }
 
-async function runUnwatched(program: Program): Promise<ProgramEnd> {
+async function runUnwatched(program: WatchedProgram): Promise<ProgramEnd> {
   return (program.standIn && (await becomeProgram(program))) ?? runDirectly(program);
 }
 

@@ -24,11 +24,11 @@ export interface SavedScene {
   shownByProgram?: boolean;
 }
 
-/** Servers kill their workers about 8 s into a shutdown, which a rescue of buffers may outlast. */
-export interface EarlyVerdict {
-  /** From the start of the run's first scene. */
+/** Tells of a fault before its scene is complete: servers kill workers 8 s into a shutdown, and saving may take longer. */
+export interface EarlyNotice {
+  /** The delay, from the start of the run's first scene. */
   afterMs: number;
-  /** Told what that scene shows so far, unless it is complete by then. */
+  /** Gets what that scene shows so far, unless it is complete by then. */
   tell(finding: Finding, folder: string): void;
 }
 
@@ -72,7 +72,7 @@ export class Scenes {
 
   constructor(
     private readonly run: Run,
-    private readonly early: EarlyVerdict,
+    private readonly early: EarlyNotice,
   ) {}
 
   start({ vendor, label, process, env = this.run.env }: SceneRequest): SceneWriter {

@@ -1,11 +1,11 @@
-/** For a process that stands for its program: whoever started it signals it, and it will end as the program did. */
+/** Makes `faultscene run` look like the program to its caller: signals are forwarded, and descriptors released. */
 import { closeSync, openSync } from "node:fs";
 import { constants, devNull } from "node:os";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Caller, ignoresSignal } from "./caller.js";
 import { reapOrphans } from "./orphans.js";
 
-/** All that would end the recorder, and that someone may send on purpose. */
+/** The signals that would end `run`, and that someone may send on purpose. */
 const FORWARDED: NodeJS.Signals[] = [
   "SIGHUP",
   "SIGINT",
@@ -44,10 +44,10 @@ export class StandIn {
     this.#forward = send;
   }
 
-  /** What the program inherited must close when it closes it. */
+  /** Closes our copies of the program's descriptors, so that a pipe ends when the program closes it. */
   releaseDescriptors(): void {
     for (const descriptor of this.caller.descriptors) closeSync(descriptor);
-    // The recorder writes only to stderr. A new descriptor gets the lowest number that is free.
+    // `run` writes only to stderr. A new descriptor gets the lowest number that is free.
     for (const descriptor of [0, 1]) {
       closeSync(descriptor);
       openSync(devNull, "r+");

@@ -31,7 +31,7 @@ export class TerminationLog {
 
   constructor(readonly path = existsSync(KUBERNETES_PATH) ? KUBERNETES_PATH : undefined) {}
 
-  /** A later verdict of the same scene replaces the earlier one. Throws only at the first failure. */
+  /** A later finding of the same scene replaces the earlier one. Throws only at the first failure. */
   write(finding: Finding, folder: string | undefined): void {
     if (!this.path || (this.#written && this.#written.folder !== folder)) return;
     const text = messageFor(finding, folder);

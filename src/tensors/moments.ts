@@ -25,7 +25,7 @@ export class Moments {
   /** The sum of squared distances from the mean. */
   #squares = 0;
 
-  /** Returns the chunk's finite range, and whether all of it is finite, which the same pass gives for little. */
+  /** Returns the chunk's finite range, and whether all of it is finite, which cost little in the same pass. */
   add(values: Values): { min: number; max: number; allFinite: boolean } {
     // Sums are taken from one of the values, or a small spread around a large mean would be lost.
     const origin = values.find(Number.isFinite) ?? 0;

@@ -31,7 +31,7 @@ class Extremes {
   }
 }
 
-interface Tally {
+interface ValueTally {
   count: number;
   nan: number;
   inf: number;
@@ -40,14 +40,14 @@ interface Tally {
   moments: Moments;
 }
 
-export function emptyTally(dtype: Dtype): Tally {
+export function emptyTally(dtype: Dtype): ValueTally {
   // Only integers are searched for outliers.
   const kept = dtype.float ? 1 : MAX_OUTLIERS + 1;
   const [lowest, highest] = [new Extremes(-1, kept), new Extremes(1, kept)];
   return { count: 0, nan: 0, inf: 0, lowest, highest, moments: new Moments() };
 }
 
-export function tallyChunk(tally: Tally, bytes: Buffer, dtype: Dtype): void {
+export function tallyChunk(tally: ValueTally, bytes: Buffer, dtype: Dtype): void {
   const values = decodeValues(bytes, dtype);
   const { min, max, allFinite } = tally.moments.add(values);
   const isExact = dtype.float || Math.max(-min, max) < 2 ** 53;
@@ -56,7 +56,7 @@ export function tallyChunk(tally: Tally, bytes: Buffer, dtype: Dtype): void {
   tally.count += bytes.length / dtype.bytes;
 }
 
-function tallyExtremes(tally: Tally, values: Values, bytes: Buffer, dtype: Dtype): void {
+function tallyExtremes(tally: ValueTally, values: Values, bytes: Buffer, dtype: Dtype): void {
   const { lowest, highest } = tally;
   // Sorted data would make a new extreme of every element if it were read from the wrong end.
   const backwards = (values[0] as number) < (values[values.length - 1] as number);
@@ -77,7 +77,7 @@ function tallyExtremes(tally: Tally, values: Values, bytes: Buffer, dtype: Dtype
 }
 
 /** How many of the lowest and highest values stand far from all the others: as many as can be said to. */
-export function countOutliers({ count, lowest, highest }: Tally): { low: number; high: number } {
+export function countOutliers({ count, lowest, highest }: ValueTally): { low: number; high: number } {
   const most = Math.min(MAX_OUTLIERS, Math.floor(count / 4));
   const at = (side: Extremes, rank: number) => Number(side.items[rank]?.value);
   for (let total = most; total > 0; total--) {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { elementCount, indexAt } from "../../src/formats/tensor/tensor.js";
 import { compareTensors } from "../../src/tensors/diff/compare-tensors.js";
-import { Places } from "../../src/tensors/diff/places.js";
+import { Mismatches } from "../../src/tensors/diff/mismatches.js";
 import { floats, normals, tensor, uniform } from "./support.js";
 
 /** The pattern of a result that `make` derives from a random reference. */
@@ -151,7 +151,7 @@ describe("beside the pattern", () => {
 
 it("counts mismatches and their runs alike in the first chunk and in later ones", () => {
   const states = Uint8Array.from(normals(3 * 4096, 4), (value) => (value > 0.3 ? 2 : Number(value > 0)));
-  const places = new Places([states.length], states.length);
+  const places = new Mismatches([states.length], states.length);
   for (let start = 0; start < states.length; start += 4096) places.add(start, states.subarray(start, start + 4096));
   expect(places.flat.wrong.count).toBe(states.filter((state) => state === 2).length);
   expect(places.runs).toBe(states.filter((state, at) => state === 2 && states[at - 1] !== 2).length);

@@ -7,7 +7,7 @@ import { InputError } from "../../util/errors.js";
 import { examples } from "../arguments.js";
 import { show, warn } from "../output.js";
 
-interface Options {
+interface ApiFlags {
   scan?: string;
   out?: string;
   json?: boolean;
@@ -44,7 +44,7 @@ export function defineApi(program: Command): void {
       "after",
       examples("api cudaGraphExecUpdate", "api cublasSsyrkx cusparseSgthr --out drafts", "api --scan ./app"),
     )
-    .action(async (names: string[], options: Options) => {
+    .action(async (names: string[], options: ApiFlags) => {
       const { scan, out } = options;
       if (!scan && names.length === 0) throw new InputError("give a name such as cublasSsyrkx, or --scan BINARY");
       if (scan && (names.length > 0 || out)) {

@@ -7,7 +7,7 @@ import { show } from "../output.js";
 import { checkOutputFile } from "../output-file.js";
 import { withProgress } from "../progress.js";
 
-interface Options {
+interface BundleFlags {
   share: ShareLevel;
   out?: string;
   dryRun?: boolean;
@@ -41,7 +41,7 @@ export function defineBundle(program: Command): void {
     .option("--json", "print what went in as JSON")
     .addHelpText("after", LEVELS)
     .addHelpText("after", examples("bundle SCENE --out report.zip", "bundle SCENE --share data --dry-run"))
-    .action(async (scene: string, options: Options) => {
+    .action(async (scene: string, options: BundleFlags) => {
       if (!options.out && !options.dryRun) throw new InputError("bundle needs --out FILE.zip, or --dry-run");
       if (options.out && !options.dryRun) checkOutputFile(options.out, "bundle");
       const { bundle } = await import("../../bundle/bundle.js");

@@ -4,7 +4,7 @@ import { messageOf } from "../../util/errors.js";
 import { examples } from "../arguments.js";
 import { asTyped, EXIT_CHECK_FAILED, show, warn } from "../output.js";
 
-interface Options {
+interface DemoFlags {
   out: string;
   json?: boolean;
 }
@@ -28,7 +28,7 @@ export function defineDemo(program: Command): void {
   });
 }
 
-async function demoAction(options: Options): Promise<void> {
+async function demoAction(options: DemoFlags): Promise<void> {
   const { demo } = await import("../../run/demo.js");
   const { renderSceneFooter, renderTerminal } = await import("../../render/terminal/report.js");
   const { folder, bytes, report } = await demo({ out: options.out, onMessage: warn });

@@ -5,7 +5,7 @@ import { whileWaiting } from "../progress.js";
 
 const MAX_TIMEOUT_SECONDS = 3600;
 
-interface Options {
+interface DoctorFlags {
   python?: string;
   timeout?: number;
   verbose?: boolean;
@@ -22,7 +22,7 @@ export function defineDoctor(program: Command): void {
     .option("--verbose", "also print each tool's output, as bug reports ask")
     .option("--json", "print the result as JSON")
     .addHelpText("after", examples("doctor", "doctor --python .venv", "doctor --verbose --timeout 30 > machine.txt"))
-    .action(async (options: Options) => {
+    .action(async (options: DoctorFlags) => {
       const [{ doctor }, { renderCheckup }] = await Promise.all([
         import("../../doctor/doctor.js"),
         import("../../render/terminal/doctor.js"),

@@ -10,7 +10,7 @@ import { checkOutputFile } from "../output-file.js";
 import { withProgress } from "../progress.js";
 import { projectOption } from "./bundle.js";
 
-interface Options {
+interface ExplainFlags {
   json?: boolean;
   markdown?: boolean;
   html?: string;
@@ -45,7 +45,7 @@ export function defineExplain(program: Command): void {
     .action(explainAction);
 }
 
-async function explainAction(paths: string[], options: Options): Promise<void> {
+async function explainAction(paths: string[], options: ExplainFlags): Promise<void> {
   if (options.html !== undefined) checkOutputFile(options.html, "page");
   // Markdown is made to be posted, so it never holds secrets or, unasked, lines from this disk.
   const share = options.share ?? (options.markdown ? "data" : undefined);

@@ -5,14 +5,14 @@ import { examples, positiveInteger } from "../arguments.js";
 import { show } from "../output.js";
 import { withProgress } from "../progress.js";
 
-interface Options {
+interface ProfileFlags {
   top: number;
   profiler?: Profiler;
   out?: string;
   json?: boolean;
 }
 
-async function profilesOf(words: string[], options: Options): Promise<Profile[]> {
+async function profilesOf(words: string[], options: ProfileFlags): Promise<Profile[]> {
   // Commander drops the `--` that tells a command from a file.
   if (process.argv.at(-words.length - 1) === "--") {
     const { recordProfile } = await import("../../profile/record.js");
@@ -50,7 +50,7 @@ export function defineProfile(program: Command): void {
         "profile -- python train.py",
       ),
     )
-    .action(async (words: string[], options: Options) => {
+    .action(async (words: string[], options: ProfileFlags) => {
       const [a, b] = await profilesOf(words, options);
       const { renderProfile, renderProfileDiff } = await import("../../render/terminal/profile.js");
       const { diffProfiles } = await import("../../profile/diff.js");

@@ -5,7 +5,7 @@ import { show, warn } from "../output.js";
 import { withProgress } from "../progress.js";
 import { onStop } from "../signals.js";
 
-interface Flags {
+interface ReduceFlags {
   out: string;
   jobs?: number;
   test?: string;
@@ -47,7 +47,7 @@ export function defineReduce(program: Command): void {
         "reduce --out small --test ./miscompiles.sh solver.c",
       ),
     )
-    .action(async (words: string[], { timeout, memory, ...flags }: Flags) => {
+    .action(async (words: string[], { timeout, memory, ...flags }: ReduceFlags) => {
       const [path = ""] = words;
       if (words.length > 1 && !process.argv.includes("--")) {
         throw new InputError("give one scene or script, or put `--` before a compiler command");

@@ -6,7 +6,7 @@ import { cleanUpOnStop } from "../signals.js";
 
 const MAX_TIMEOUT_SECONDS = 86_400;
 
-interface Options {
+interface ReplayFlags {
   sanitize?: boolean;
   kernel?: string;
   set?: string[];
@@ -46,7 +46,7 @@ export function defineReplay(program: Command): void {
         "replay report.zip --trust",
       ),
     )
-    .action(async (path: string, options: Options) => {
+    .action(async (path: string, options: ReplayFlags) => {
       const [{ replay }, { renderReplay }] = await Promise.all([
         import("../../replay/replay.js"),
         import("../../render/terminal/replay.js"),

@@ -6,7 +6,7 @@ import { DEFAULT_SETTINGS } from "../../run/settings.js";
 import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
 import { otlpOption } from "../otlp-option.js";
 
-type Flags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes"> & { hang?: number; maxSize?: number; otlp?: URL };
+type RunFlags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes"> & { hang?: number; maxSize?: number; otlp?: URL };
 
 const isSet = (value: string | undefined): boolean => value !== undefined && !/^(?:0|false|no|off|)$/i.test(value);
 
@@ -63,7 +63,7 @@ export function defineRun(program: Command): void {
         "run -- make -j8",
       ),
     )
-    .action(async (words: string[], { hang, maxSize, ...flags }: Flags) => {
+    .action(async (words: string[], { hang, maxSize, ...flags }: RunFlags) => {
       const { watchAndEnd } = await import("../watch.js");
       await watchAndEnd(words, {
         ...flags,

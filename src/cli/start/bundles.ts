@@ -4,7 +4,7 @@
  */
 import { Script } from "node:vm";
 
-export interface Bundle {
+export interface CodeBundle {
   filename: string;
   source: string;
   bytecode?: Buffer;
@@ -22,7 +22,7 @@ export function bytecodeName(bundle: string): string {
 }
 
 /** `load` serves the bundle's calls to `require`. */
-export function runBundle({ filename, source, bytecode }: Bundle, load: (name: string) => unknown): Script {
+export function runBundle({ filename, source, bytecode }: CodeBundle, load: (name: string) => unknown): Script {
   const script = new Script(`(function (require, __filename) {${source}\n})`, { filename, cachedData: bytecode });
   script.runInThisContext()(load, filename);
   return script;

@@ -5,13 +5,13 @@ import { join } from "node:path";
 import { getRawAsset } from "node:sea";
 import { bundleFor, runBundle } from "./bundles.js";
 import { guessCaller } from "./guess-caller.js";
-import { type Contents, unpack } from "./unpack.js";
+import { type PackageFiles, unpack } from "./unpack.js";
 
 const asset = (name: string): Buffer => Buffer.from(getRawAsset(name) as ArrayBuffer);
 const NOWHERE = "/nonexistent";
 
 function packageRoot(): string {
-  const root = unpack(JSON.parse(asset("contents.json").toString()) as Contents, asset);
+  const root = unpack(JSON.parse(asset("contents.json").toString()) as PackageFiles, asset);
   if (root) return root;
   writeSync(2, "faultscene: no folder to unpack into, so nothing is recorded and some jobs fail; set XDG_CACHE_HOME\n");
   process.env.FAULTSCENE_DISABLE = "1";

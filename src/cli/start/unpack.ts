@@ -5,14 +5,14 @@ import { dirname, join } from "node:path";
 import { cacheFolders } from "../../host/cache-folders.js";
 import { replaceFile } from "../../host/replace-file.js";
 
-export interface Contents {
+export interface PackageFiles {
   /** Differs for every build. */
   id: string;
   files: { path: string; bytes: number; mode: number }[];
 }
 
 /** Returns the package's root. Every file is checked each time, as cleaners of /tmp remove them one by one. */
-export function unpack({ id, files }: Contents, contentOf: (path: string) => Buffer): string | undefined {
+export function unpack({ id, files }: PackageFiles, contentOf: (path: string) => Buffer): string | undefined {
   for (const folder of cacheFolders()) {
     try {
       for (const { path, bytes, mode } of files) {

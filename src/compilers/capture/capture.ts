@@ -12,7 +12,7 @@ import { compilerRules } from "../log-rules/index.js";
 import { helpersOf, type Reproducer, STEM, scriptFor } from "../reproducer/reproducer.js";
 import { type CompileRecord, PATHS } from "./record.js";
 
-export interface Capture {
+export interface CompileCapture {
   finding: Finding;
   record: CompileRecord;
   /** What the compiler printed when it was run again, alone. */
@@ -43,7 +43,7 @@ function reproducerFiles({ command, file, text }: Reproducer): [string, string][
 
 export async function saveCapture(
   run: Run,
-  { finding, record, output, reproducer, dumps, notes }: Capture,
+  { finding, record, output, reproducer, dumps, notes }: CompileCapture,
 ): Promise<void> {
   const label = record.kernel ?? finding.compiler?.name ?? finding.category;
   const scene = run.startScene({ vendor: finding.vendor, label });

@@ -10,11 +10,11 @@ import type { Run } from "../../platform/capture.js";
 import { variablesIn } from "../../scene/variables.js";
 import { messageOf } from "../../util/errors.js";
 import { baseName } from "../../util/paths.js";
-import { Lab } from "../lab.js";
 import { scriptsIn } from "../log-rules/crashes.js";
 import { isCompiler, sourcesOf, withResponseFiles } from "../reproducer/command.js";
 import { type Invocation, readScript } from "../reproducer/reproducer.js";
-import type { Capture } from "./capture.js";
+import { Workspace } from "../workspace.js";
+import type { CompileCapture } from "./capture.js";
 import { SOCKET_VARIABLE, TRITON_FOLDER } from "./channels.js";
 import { captureCommand } from "./native.js";
 
@@ -23,7 +23,7 @@ const MAX_CRASHES = 8;
 const LIMITS = { seconds: 1800, memoryBytes: totalmem() };
 
 export class Crashes {
-  readonly #captures: Capture[] = [];
+  readonly #captures: CompileCapture[] = [];
   readonly #signatures = new Set<string>();
   readonly #stop = new AbortController();
   #taken = 0;
@@ -66,7 +66,7 @@ export class Crashes {
     this.#stop.abort();
   }
 
-  async all(): Promise<Capture[]> {
+  async all(): Promise<CompileCapture[]> {
     await this.#queue;
     return this.#captures;
   }
@@ -76,10 +76,10 @@ export class Crashes {
     if (sourcesOf(invocation.command).length === 0 || ++this.#taken > MAX_CRASHES) return Promise.resolve();
     this.#queue = this.#queue
       .then(async () => {
-        const lab = new Lab(LIMITS, { ...env, [SOCKET_VARIABLE]: undefined }, this.run.workFolder);
-        lab.signal = this.#stop.signal;
+        const workspace = new Workspace(LIMITS, { ...env, [SOCKET_VARIABLE]: undefined }, this.run.workFolder);
+        workspace.signal = this.#stop.signal;
         const isNew = (signature: string) => !this.#signatures.has(signature) && !!this.#signatures.add(signature);
-        const capture = await captureCommand(invocation, lab, isNew).finally(() => lab.remove());
+        const capture = await captureCommand(invocation, workspace, isNew).finally(() => workspace.remove());
         if (capture) this.#captures.push(capture);
       })
       .catch((error) => this.run.tell(`capturing a compiler's crash failed: ${messageOf(error)}`));

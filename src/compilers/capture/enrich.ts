@@ -1,4 +1,4 @@
-/** The finding of a scene: what the compiler printed, with what only the recorder could know. */
+/** The finding of a scene: what the compiler printed, with what only `run` could know. */
 
 import * as v from "valibot";
 import { readText } from "../../formats/text/lines.js";
@@ -15,7 +15,7 @@ import { findingIn } from "./capture.js";
 import { CompileRecord, PATHS } from "./record.js";
 
 /** Whether a record of an exception that the hook saw being made is the one that a log shows. */
-export function isAccountOf({ evidence, compiler }: Finding, { shortage, place, lineFromDef }: CompileRecord): boolean {
+export function isRecordOf({ evidence, compiler }: Finding, { shortage, place, lineFromDef }: CompileRecord): boolean {
   const [{ text = "" } = {}] = evidence;
   if (shortage) return Number(OUT_OF_RESOURCES.exec(text)?.groups?.required) === shortage.required;
   const isSameFunction = compiler?.function === undefined || compiler.function === place?.function;
@@ -85,7 +85,7 @@ export function explainCompile(scene: Scene, { logFindings }: ReaderInputs): Exp
   const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), CompileRecord), recorded && readText(recorded));
   if (!parsed.success) return { findings: [], notes: [`${PATHS.record} is damaged, so only the log was read.`] };
   const record = parsed.output;
-  const found = output ? findingIn(output) : logFindings.find((finding) => isAccountOf(finding, record));
+  const found = output ? findingIn(output) : logFindings.find((finding) => isRecordOf(finding, record));
   if (!found) return { findings: [], notes: [] };
   return {
     findings: [enriched(found, record, scene)],

@@ -1,4 +1,4 @@
-/** Turns what the Python hook left of failed Triton compiles into captures, by running the failed stage again. */
+/** Turns the Python hook's records of failed Triton compiles into captures, by running the failed stage again. */
 
 import { readFileSync, statSync } from "node:fs";
 import { totalmem } from "node:os";
@@ -8,22 +8,22 @@ import { filesUnder, listFolder, tryReadText } from "../../host/files.js";
 import type { Finding } from "../../model/report.js";
 import type { Run } from "../../platform/capture.js";
 import { baseName } from "../../util/paths.js";
-import { Lab } from "../lab.js";
 import { vendorOfTarget } from "../log-rules/toolchain.js";
 import { OUTPUTS, shellWords, without } from "../reproducer/command.js";
 import { type Reproducer, STEM, TRITON_REPLAY } from "../reproducer/reproducer.js";
 import { lastPassIn } from "../triton/pass-dumps.js";
 import { sourceOfPtxLine } from "../triton/ptx-lines.js";
-import { type Capture, findingIn } from "./capture.js";
-import { isAccountOf } from "./enrich.js";
+import { Workspace } from "../workspace.js";
+import { type CompileCapture, findingIn } from "./capture.js";
+import { isRecordOf } from "./enrich.js";
 import { CompileRecord, PATHS } from "./record.js";
 
 const RECORD_NAME = "compile.json";
-const MAX_REPLAYS = 8;
-const REPLAY_SECONDS = 300;
+const MAX_RERUNS = 8;
+const RERUN_SECONDS = 300;
 
 /** As probe/python/faultscene_probe/triton_compiles.py writes it. */
-const Left = v.object({
+const FailedCompile = v.object({
   ...CompileRecord.entries,
   error: v.optional(v.string()),
   replay: v.optional(
@@ -37,20 +37,20 @@ const Left = v.object({
     }),
   ),
 });
-type Left = v.InferOutput<typeof Left> & { folder: string };
-type Replay = NonNullable<Left["replay"]>;
+type FailedCompile = v.InferOutput<typeof FailedCompile> & { folder: string };
+type StageInputs = NonNullable<FailedCompile["replay"]>;
 
 /** Oldest first. A process that was killed may have left half a record. */
-function leftIn(parent: string): Left[] {
+function failedCompilesIn(parent: string): FailedCompile[] {
   const found = listFolder(parent).flatMap((name) => {
     const folder = join(parent, name);
-    const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), Left), tryReadText(folder, RECORD_NAME));
+    const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), FailedCompile), tryReadText(folder, RECORD_NAME));
     return parsed.success ? [{ ...parsed.output, folder, time: statSync(folder).mtimeMs }] : [];
   });
   return found.sort((a, b) => a.time - b.time).map(({ time: _, ...left }) => left);
 }
 
-function stageCommand({ python, stage, language, options }: Replay, target: string, file: string): string[] {
+function stageCommand({ python, stage, language, options }: StageInputs, target: string, file: string): string[] {
   return [
     ...[python, TRITON_REPLAY, "--target", target, "--stage", stage],
     ...(language === "TRITON" ? [] : [`--language=${language}`]),
@@ -60,7 +60,7 @@ function stageCommand({ python, stage, language, options }: Replay, target: stri
 }
 
 /** Where it was ptxas that failed, a maintainer needs no Triton. */
-function reproducerOf({ folder, error = "", target = "" }: Left, replay: Replay): Reproducer {
+function reproducerOf({ folder, error = "", target = "" }: FailedCompile, replay: StageInputs): Reproducer {
   const file = STEM + extname(replay.input);
   const ptxas = shellWords(/^Repro command: (.+)/m.exec(error)?.[1] ?? "");
   const command =
@@ -73,14 +73,14 @@ function stageFilesIn(folder: string): [string, Buffer][] {
   return files.map(({ path }) => [`${PATHS.stages}/${baseName(path)}`, readFileSync(join(folder, path))]);
 }
 
-async function replayed(left: Left, replay: Replay, run: Run): Promise<Capture | undefined> {
+async function rerunStage(left: FailedCompile, replay: StageInputs, run: Run): Promise<CompileCapture | undefined> {
   const { folder, error, replay: _, ...record } = left;
-  const lab = new Lab(
-    { seconds: REPLAY_SECONDS, memoryBytes: totalmem() },
+  const workspace = new Workspace(
+    { seconds: RERUN_SECONDS, memoryBytes: totalmem() },
     { ...run.env, ...replay.variables },
     run.workFolder,
   );
-  const [dumpFolder, passes] = [lab.newFolder(), join(lab.folder, "passes.mlir")];
+  const [dumpFolder, passes] = [workspace.newFolder(), join(workspace.folder, "passes.mlir")];
   const reproducer = reproducerOf(left, replay);
   const { target = "" } = record;
   const isAscend = target.startsWith("npu:");
@@ -90,11 +90,11 @@ async function replayed(left: Left, replay: Replay, run: Run): Promise<Capture |
     MLIR_ENABLE_DUMP: "1",
     MLIR_DUMP_PATH: passes,
     TRITON_DUMP_DIR: dumpFolder,
-    TRITON_CACHE_DIR: lab.newFolder(),
+    TRITON_CACHE_DIR: workspace.newFolder(),
     ...(isAscend && { TRITON_DEBUG: "1" }),
   };
   const { file, text } = reproducer;
-  const { status, lines } = await lab.run(stageCommand(dumping, target, file), [{ name: file, text }], { env });
+  const { status, lines } = await workspace.run(stageCommand(dumping, target, file), [{ name: file, text }], { env });
   const again = status ? lines.join("\n") : "";
   const output = [again, error ?? ""].find((text) => findingIn(text));
   const finding = output && findingIn(output);
@@ -104,7 +104,7 @@ async function replayed(left: Left, replay: Replay, run: Run): Promise<Capture |
   const isPassFailure = last && (last.failed || /PassManager::run failed/.test(output));
   const dumps = new Map<string, Buffer | string>([...stageFilesIn(folder), ...stageFilesIn(dumpFolder)]);
   if (isPassFailure) dumps.set(`compiler/before-${last.pass}.mlir`, last.before);
-  lab.remove();
+  workspace.remove();
   const recurs = output === again;
   const place = sourceOfPtxLine(reproducer.text, Number(/\.ptx, line (\d+); /.exec(output)?.[1]));
   return {
@@ -123,17 +123,17 @@ export async function captureCompiles(
   run: Run,
   parent: string,
   { failed, logFindings }: { failed: boolean; logFindings: Finding[] },
-): Promise<Capture[]> {
-  const all = leftIn(parent);
+): Promise<CompileCapture[]> {
+  const all = failedCompilesIn(parent);
   const crashed = logFindings.some(({ category }) => category === "compiler-crash");
-  // With no error, the process died in the stage, or was merely ended there. An autotuner lives through refusals.
+  // A record with no error is of a process that crashed or was killed in that stage. Autotuners survive errors.
   const stages = all.filter(({ replay, error }) => replay && (crashed || (failed && error !== undefined)));
   const distinct = new Map(
     stages.map((left) => [`${left.kernel} ${left.replay?.stage} ${left.error?.slice(0, 60)}`, left]),
   );
-  const captures = new Map<string, Capture>();
-  for (const left of [...distinct.values()].slice(-MAX_REPLAYS)) {
-    const capture = left.replay && (await replayed(left, left.replay, run));
+  const captures = new Map<string, CompileCapture>();
+  for (const left of [...distinct.values()].slice(-MAX_RERUNS)) {
+    const capture = left.replay && (await rerunStage(left, left.replay, run));
     // What the program caught and lived through is not why it failed.
     const wasShown =
       capture?.finding.category === "compiler-crash" ||
@@ -142,7 +142,7 @@ export async function captureCompiles(
       captures.set(capture.finding.signature, capture);
   }
   for (const finding of failed ? logFindings : []) {
-    const left = all.findLast((record) => isAccountOf(finding, record));
+    const left = all.findLast((record) => isRecordOf(finding, record));
     if (left) captures.set(finding.signature, { finding, record: v.parse(CompileRecord, left), notes: [] });
   }
   return [...captures.values()];

@@ -35,7 +35,7 @@ export function nativeFrame(line: string): NativeFrame | undefined {
 const REPORTING =
   /PrintStackTrace|SignalHandler|CleanupOnSignal|Process(?:::|4)Exit|report_fatal_error|reportFatal|LLVMErrorHandler|llvm_unreachable|^(?:__restore_rt|_sigtramp|g?signal|raise|abort|pthread_kill|__assert_fail|crash_signal|internal_error|diagnostic_impl|diagnostic_context|fancy_abort)\b/;
 const SYSTEM_LIBRARY = /^lib(?:c|pthread|system_\w+)[.-]/;
-/** How far down the machinery that reports a crash can reach. */
+/** The most frames that signal handlers and error reporting put above the one that failed. */
 const MAX_REPORTING_FRAMES = 14;
 
 const isStartUp = ({ symbol = "" }: NativeFrame) => /^(?:main$|_start$|__libc_start)/.test(symbol);

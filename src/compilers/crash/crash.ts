@@ -1,11 +1,11 @@
 /** What a compiler's output says of its failure, and what tells one failure from another. */
 import { faultingFrames, frameName, isStackOverflow, type NativeFrame, nativeFrame } from "./backtrace.js";
-import { type Cause, fatalCause, ordinaryError, shapeOfCause, unselectable } from "./cause.js";
+import { type ErrorLine, fatalError, ordinaryError, shapeOfError, unselectable } from "./error-line.js";
 
 export interface Crash {
-  cause?: Cause;
+  cause?: ErrorLine;
   /** The first ordinary error. */
-  error?: Cause;
+  error?: ErrorLine;
   /** The entries of LLVM's stack dump after the command line, outermost first. */
   context: string[];
   pass?: string;
@@ -37,7 +37,7 @@ export function readCrash(lines: string[]): Crash {
     inDump ||= line.includes("Stack dump:");
     const entry = inDump ? CONTEXT_ENTRY.exec(line)?.[1] : undefined;
     if (entry) crash.context.push(entry);
-    crash.cause ??= fatalCause(line);
+    crash.cause ??= fatalError(line);
     crash.error ??= ordinaryError(line);
     const { llvm, gcc, mlir } = PASS.exec(line)?.groups ?? {};
     crash.pass = llvm ?? gcc ?? mlir ?? crash.pass;
@@ -58,11 +58,11 @@ export function activityOf({ pass, context }: Crash): string | undefined {
 
 function shapeOfMessage({ cause, error, frames }: Crash): string | undefined {
   const told = cause ?? (frames.length === 0 ? error : undefined);
-  return told && shapeOfCause(told);
+  return told && shapeOfError(told);
 }
 
-/** An assertion or an opcode names its bug. A signal does not, nor does a message that many paths share. */
-function telltaleFrames({ cause, frames }: Crash): NativeFrame[] {
+/** The frames that tell this bug from others. None is needed where an assertion or an opcode already does. */
+function identifyingFrames({ cause, frames }: Crash): NativeFrame[] {
   const isSpecific = cause && (cause.site !== undefined || /Cannot select|, at \S+:\d+/.test(cause.text));
   if (isSpecific || isStackOverflow(frames)) return [];
   const [, secondNamed = -1] = frames.slice(0, 8).flatMap(({ symbol }, index) => (symbol ? [index] : []));
@@ -71,13 +71,13 @@ function telltaleFrames({ cause, frames }: Crash): NativeFrame[] {
 
 /** Equal for one bug on one build of the compiler. It holds none of the user's names. */
 export function exactIdentity(crash: Crash): string {
-  const frames = telltaleFrames(crash).map(({ symbol, place }) => symbol ?? place);
+  const frames = identifyingFrames(crash).map(({ symbol, place }) => symbol ?? place);
   return JSON.stringify([shapeOfMessage(crash), activityOf(crash), isStackOverflow(crash.frames), frames]);
 }
 
 /** Equal for one bug across machines, with or without a symbolizer. */
 export function portableIdentity(crash: Crash): (string | undefined)[] {
-  const names = telltaleFrames(crash).flatMap((frame) => frameName(frame) ?? []);
+  const names = identifyingFrames(crash).flatMap((frame) => frameName(frame) ?? []);
   return [shapeOfMessage(crash), activityOf(crash), ...names.slice(0, 2).map((name) => name.replace(/<.*>/, ""))];
 }
 
@@ -91,10 +91,10 @@ function stacksOverlap(a: Crash, b: Crash): boolean {
       .map(({ symbol, place }) => `${symbol ?? place}\n`)
       .join("");
   const isUnder = (outer: Crash, inner: Crash) => top(inner, OVERLAP.within).includes(top(outer, OVERLAP.frames));
-  return [a, b].some((crash) => telltaleFrames(crash).length === 0) || isUnder(a, b) || isUnder(b, a);
+  return [a, b].some((crash) => identifyingFrames(crash).length === 0) || isUnder(a, b) || isUnder(b, a);
 }
 
-/** Whether two accounts may be of one bug, given that a driver and its front end print different parts. */
+/** Whether two outputs may be of one bug, given that a driver and its front end print different parts. */
 export function mayBeSame(a: Crash, b: Crash): boolean {
   const [one, two] = [activityOf(a), activityOf(b)];
   return shapeOfMessage(a) === shapeOfMessage(b) && (one === two || !one || !two) && stacksOverlap(a, b);

@@ -10,9 +10,9 @@ import type { Frame, Table } from "../../model/common.js";
 import { factsOf, factWithId } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
 import { frameName } from "../crash/backtrace.js";
-import { unselectable } from "../crash/cause.js";
 import { activityOf, type Crash, describeStop, portableIdentity, readCrash } from "../crash/crash.js";
-import { type Account, accountAt, holdsCrash } from "./account.js";
+import { unselectable } from "../crash/error-line.js";
+import { type CrashLines, crashLinesAt, holdsCrash } from "./crash-lines.js";
 import { compilerIn, subjectIn, targetIn, vendorIn } from "./toolchain.js";
 
 /** LLVM prints up to 256 frames. */
@@ -33,7 +33,7 @@ const EXHAUSTED = /LLVM ERROR: out of memory|error in backend: out of memory/;
 const INTERRUPTED =
   /(?:Terminated|Interrupt|Hangup)(?: signal| \(program)|command: (?:Terminated|Interrupt)|due to signal (?:1|2|15)\b/;
 const DISK = /IO failure on output stream|No space left on device/;
-/** Any program may fail an assertion. */
+/** Any program may fail an assertion, so one counts only beside these words. */
 const IN_A_COMPILER =
   /llvm|mlir|clang|[\\/]triton[^\s:]*[\\/](?:lib|include|third_party)[\\/]|PLEASE submit|Stack dump:|MLIR/;
 const WORTH_QUOTING =
@@ -121,7 +121,7 @@ function outOfMemory(name: string, text: string): Description {
   };
 }
 
-function describeAccount({ first, lines }: Account, file: string): Description | undefined {
+function describeCrash({ first, lines }: CrashLines, file: string): Description | undefined {
   const texts = lines.map(({ text }) => text);
   const text = texts.join("\n");
   const crash = readCrash(texts);
@@ -204,8 +204,8 @@ export const crashRule: LogRule = {
   source: "LLVM, lib/Support/PrettyStackTrace.cpp and clang/lib/Driver/Driver.cpp; GCC, gcc/diagnostic.cc; nvcc 13",
   context: { before: CONTEXT_LINES, after: CONTEXT_LINES },
   describe(match: LogMatch) {
-    const account = accountAt(match);
-    return account && describeAccount(account, match.file);
+    const crashLines = crashLinesAt(match);
+    return crashLines && describeCrash(crashLines, match.file);
   },
 };
 

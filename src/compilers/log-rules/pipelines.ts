@@ -5,14 +5,14 @@ import type { Description, LogLine, LogMatch, LogRule } from "../../logs/rule.js
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
 import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
-import { shapeOfCause } from "../crash/cause.js";
 import { readCrash } from "../crash/crash.js";
+import { shapeOfError } from "../crash/error-line.js";
 import { isDiagnostic, operationIn, placesIn, wordsOf } from "../triton/diagnostics.js";
 import { launchSite, stageIn } from "../triton/launch-site.js";
 import { RECORD_IT } from "./crashes.js";
 import { targetIn, vendorIn } from "./toolchain.js";
 
-/** The kernel's whole IR stands between a diagnostic and the name of the pass. */
+/** The kernel's whole IR is printed between a diagnostic and the name of the pass. */
 const IR_LINES = 3000;
 const NOTE_LINES = 12;
 const MAX_QUOTED = 3;
@@ -23,7 +23,7 @@ const isException = ({ text }: LogLine) => text.includes("PassManager::run faile
 
 /** A message without the types and values of this one kernel. */
 export function shapeOfDiagnostic(message: string): string {
-  return shapeOfCause({ kind: "error", text: message.replace(/(?:, but got|tensor<|memref<).*/, "") });
+  return shapeOfError({ kind: "error", text: message.replace(/(?:, but got|tensor<|memref<).*/, "") });
 }
 
 export function shortened(message: string): string {

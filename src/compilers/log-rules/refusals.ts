@@ -10,7 +10,7 @@ import { targetIn } from "./toolchain.js";
 
 const NEWER_PTXAS = "Use a newer CUDA toolkit. Triton brings its own ptxas: upgrade Triton, or set TRITON_PTXAS_PATH.";
 
-/** The first that matches speaks. */
+/** The first match is used. */
 const PTXAS_ADVICE: [RegExp, string][] = [
   [
     /requires \.target (sm_\w+)/,

@@ -1,13 +1,13 @@
-/** A mistake in the source of a kernel. Errors in host code are no business of ours. */
+/** A mistake in the source of a kernel. Errors in host code are not reported. */
 
 import { quote } from "../../logs/quote.js";
 import type { Description, LogMatch, LogRule } from "../../logs/rule.js";
 import { TRACEBACK_LINES } from "../../logs/traceback.js";
 import { factsOf, factWithId } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
-import { ordinaryError, shapeOfCause } from "../crash/cause.js";
+import { ordinaryError, shapeOfError } from "../crash/error-line.js";
 import { launchSite } from "../triton/launch-site.js";
-import { holdsCrash } from "./account.js";
+import { holdsCrash } from "./crash-lines.js";
 import { vendorIn } from "./toolchain.js";
 
 const IN_CUDA_SOURCE = /\.cuh?\(\d+\): (?:catastrophic )?error/;
@@ -30,14 +30,14 @@ function frontEndError(match: LogMatch): Description | undefined {
   return {
     ...site,
     summary: `Triton cannot compile ${what ? `\`${what}\`` : "a kernel"}${reason ? `: ${reason}` : ""}`,
-    signature: signatureOf("triton-front-end", what, shapeOfCause({ kind: "error", text: reason ?? "" })),
+    signature: signatureOf("triton-front-end", what, shapeOfError({ kind: "error", text: reason ?? "" })),
     compiler: { name: "Triton", ...(name && { function: name }) },
     facts: factWithId("source-line", source[caret - 1]?.trim(), "code", `line ${match.groups.line} from its def`),
     evidence: quote(match, hasReason ? said : undefined),
   };
 }
 
-/** One finding for a file's errors: at the first that is in CUDA source, or else at their tally. */
+/** One finding for a file's errors: at the first that is in CUDA source, or else at the line that counts them. */
 function deviceCodeErrors(match: LogMatch): Description | undefined {
   const { before, line, groups } = match;
   const own = before.slice(before.findLastIndex(({ text }) => TALLY.test(text)) + 1);

@@ -2,31 +2,35 @@
 import { extname, join, resolve } from "node:path";
 import { baseName } from "../../util/paths.js";
 import { type Crash, mayBeSame, readCrash } from "../crash/crash.js";
-import type { Lab } from "../lab.js";
-import type { Launch, Outcome } from "../process.js";
+import type { CompilerExit, SpawnSettings } from "../process.js";
+import type { Workspace } from "../workspace.js";
 import { C_FAMILY, INCIDENTAL, OUTPUTS, optionsOf, PREPROCESSOR, shellWords, sourcesOf, without } from "./command.js";
 import { nvccStage } from "./nvcc.js";
 import { type Invocation, type Reproducer, readSource, STEM, TRITON_REPLAY } from "./reproducer.js";
 
 const OUTPUT = ["-o", `${STEM}.out`];
 
-type Runner = (command: string[]) => Promise<Outcome>;
+type Runner = (command: string[]) => Promise<CompilerExit>;
 
 const ACTION = /^-(?:[cSE]|emit-(?:obj|llvm|llvm-bc)|fsyntax-only)$/;
 const OFFLOAD = /^--(?:offload-arch|cuda-gpu-arch|amdgpu-target|(?:cuda|offload)-(?:device|host)-only)/;
 
-/** Runs the command where it failed, but with its output sent to the lab. */
-export function rerun({ command, cwd }: Invocation, lab: Lab, launch: Partial<Launch>): Promise<Outcome> {
+/** Runs the command where it failed, but with its output sent to the workspace. */
+export function rerun(
+  { command, cwd }: Invocation,
+  workspace: Workspace,
+  settings: Partial<SpawnSettings>,
+): Promise<CompilerExit> {
   const sources = sourcesOf(command);
   // With several sources and -c, each has an output of its own, which the first run has written already.
   const canRedirect =
     !command.includes(TRITON_REPLAY) && (sources.length === 1 || !command.some((word) => ACTION.test(word)));
-  const redirected = [...without(command, OUTPUTS), ...sources, "-o", join(lab.folder, "out")];
-  return lab.runIn(cwd, canRedirect ? redirected : command, launch);
+  const redirected = [...without(command, OUTPUTS), ...sources, "-o", join(workspace.folder, "out")];
+  return workspace.runIn(cwd, canRedirect ? redirected : command, settings);
 }
 
 /** Whether a reproducer's run failed as the original did, and with no error that the original lacked. */
-export function showsCrash({ status, lines }: Outcome, original: Crash): boolean {
+export function showsCrash({ status, lines }: CompilerExit, original: Crash): boolean {
   const crash = readCrash(lines);
   return !!status && mayBeSame(original, crash) && (!crash.error || original.error !== undefined);
 }
@@ -35,14 +39,19 @@ export function showsCrash({ status, lines }: Outcome, original: Crash): boolean
  * The likeliest and handiest first. Which of them still crashes is for the caller to find out: a CUDA build compiles
  * each source several times, and preprocessing can lose a crash.
  */
-export async function* isolate(invocation: Invocation, lab: Lab, signal?: AbortSignal): AsyncGenerator<Reproducer> {
+export async function* isolate(
+  invocation: Invocation,
+  workspace: Workspace,
+  signal?: AbortSignal,
+): AsyncGenerator<Reproducer> {
   const { command, cwd } = invocation;
-  const run: Runner = (words) => lab.runIn(cwd, words, { signal });
-  const stage = baseName(command[0] ?? "") === "nvcc" ? await nvccStage(command, run, lab.newFolder()) : undefined;
+  const run: Runner = (words) => workspace.runIn(cwd, words, { signal });
+  const stage =
+    baseName(command[0] ?? "") === "nvcc" ? await nvccStage(command, run, workspace.newFolder()) : undefined;
   if (stage) yield stage;
   for (const source of sourcesOf(command)) {
     const file = STEM + extname(source);
-    if (C_FAMILY.test(extname(source))) yield* preprocessed(invocation, source, run, join(lab.newFolder(), file));
+    if (C_FAMILY.test(extname(source))) yield* preprocessed(invocation, source, run, join(workspace.newFolder(), file));
     const rest = without(command, OUTPUTS, INCIDENTAL).map((word) =>
       word.replace(/(?<=^-I)[^/].*/, (to) => resolve(cwd, to)),
     );

@@ -1,8 +1,8 @@
-/** nvcc writes no reproducer. Its failed stage, with the file that this was given, makes one. */
+/** nvcc writes no reproducer. One is made from the stage that failed and that stage's input file. */
 import { extname, join, normalize } from "node:path";
 import { findProgram } from "../../host/files.js";
 import { baseName } from "../../util/paths.js";
-import type { Outcome } from "../process.js";
+import type { CompilerExit } from "../process.js";
 import { INCIDENTAL, OUTPUTS, shellWords, sourcesOf, without } from "./command.js";
 import { type Reproducer, readSource, STEM } from "./reproducer.js";
 
@@ -10,7 +10,7 @@ const STAGE = /^(?:cudafe\+\+|cicc|ptxas)$/;
 
 export async function nvccStage(
   command: string[],
-  run: (command: string[]) => Promise<Outcome>,
+  run: (command: string[]) => Promise<CompilerExit>,
   folder: string,
 ): Promise<Reproducer | undefined> {
   const keep = ["--verbose", "--keep", "--keep-dir", folder, "-o", join(folder, "output")];

@@ -1,7 +1,7 @@
 /** MLIR's diagnostics: the operation, and its place in the Python source. */
 import type { LogLine } from "../../logs/rule.js";
 import type { Frame } from "../../model/common.js";
-import { fatalCause, ordinaryError } from "../crash/cause.js";
+import { fatalError, ordinaryError } from "../crash/error-line.js";
 
 const PLACE = /(?<file>[^\s"(]+\.py)"?:(?<line>\d{1,9}):\d+/g;
 const OPERATION =
@@ -13,11 +13,11 @@ export function isDiagnostic({ text }: LogLine): boolean {
     /(?:\.py|\.mlir|\.tt\w+|<unknown>):\d+(?::\d+)?: error: |loc\(.*\): error: |^error: (?:'\w+\.|failed to legalize)/.test(
       text,
     );
-  return (isPlaced && ordinaryError(text) !== undefined) || fatalCause(text) !== undefined;
+  return (isPlaced && ordinaryError(text) !== undefined) || fatalError(text) !== undefined;
 }
 
 export function wordsOf({ text }: LogLine): string {
-  const cause = fatalCause(text);
+  const cause = fatalError(text);
   if (cause?.kind === "assertion") return `assertion \`${cause.text}\` failed at ${cause.site}`;
   return cause?.text ?? text.slice(text.indexOf("error: ") + "error: ".length).trim();
 }

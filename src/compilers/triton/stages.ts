@@ -19,14 +19,14 @@ const Metadata = v.object({
   shared: v.optional(v.number()),
 });
 
-interface Kernel {
+interface CachedKernel {
   name: string;
   folder: string;
   files: Map<string, InputFile>;
 }
 
-function kernelsOf(files: InputFile[]): Kernel[] {
-  const kernels = new Map<string, Kernel>();
+function kernelsOf(files: InputFile[]): CachedKernel[] {
+  const kernels = new Map<string, CachedKernel>();
   for (const file of files) {
     const { folder, kernel: name, stage } = placeOf(file);
     if (name.startsWith("__grp__")) continue;
@@ -41,9 +41,9 @@ function kernelsOf(files: InputFile[]): Kernel[] {
   return [...kernels.values()];
 }
 
-const stagesOf = ({ files }: Kernel) => STAGES.filter(([stage]) => files.has(stage));
+const stagesOf = ({ files }: CachedKernel) => STAGES.filter(([stage]) => files.has(stage));
 
-function settingsOf({ files }: Kernel): string {
+function settingsOf({ files }: CachedKernel): string {
   const source = files.get("json")?.source;
   const parsed = v.safeParse(v.pipe(v.string(), v.parseJson(), Metadata), source && readText(source));
   if (!parsed.success) return "";
@@ -60,7 +60,7 @@ function settingsOf({ files }: Kernel): string {
 }
 
 /** The last stage of a compile that did not finish. Triton-Ascend's dumps never hold the binary, and a lone file says nothing. */
-function stoppedAfter(kernel: Kernel): string | undefined {
+function stoppedAfter(kernel: CachedKernel): string | undefined {
   const stages = stagesOf(kernel).map(([stage]) => stage);
   const isWhole = stages.some((stage) => stage === "json" || BINARY.test(stage));
   const isKeyed = /^[\w-]{32,64}$/.test(baseName(kernel.folder));
@@ -69,7 +69,7 @@ function stoppedAfter(kernel: Kernel): string | undefined {
     : stages.at(-1);
 }
 
-function fullTable(kernel: Kernel): Table {
+function fullTable(kernel: CachedKernel): Table {
   const rows = stagesOf(kernel).map(([stage, holds]) => {
     const file = kernel.files.get(stage);
     return [stage, baseName(file?.name ?? ""), formatBytes(file?.source.size ?? 0), holds];
@@ -78,7 +78,7 @@ function fullTable(kernel: Kernel): Table {
   return { title, columns: ["stage", "file", "size", "holds"], rows, share: "symbols", key: true };
 }
 
-function overview(kernels: Kernel[]): Table {
+function overview(kernels: CachedKernel[]): Table {
   const rows = kernels.map((kernel) => [
     kernel.name,
     stagesOf(kernel)

@@ -29,11 +29,11 @@ interface Abbreviation {
   fields: { attribute: number; form: number; implicit?: number }[];
 }
 
-interface Entry {
+interface DebugEntry {
   values: Map<number, FormValue>;
   /** Whether `high` is an address; otherwise it is a length. */
   absoluteEnd: boolean;
-  parameters: Entry[];
+  parameters: DebugEntry[];
   lineTable: number;
 }
 
@@ -67,16 +67,16 @@ function readUnitHeader(data: DebugSection, unitStart: number, strings: DebugStr
   return { abbreviationsAt, unit: { version, addressSize: sizeFirst ?? data.u8(), unitStart, strings } };
 }
 
-function numberOf(entry: Entry, attribute: number): number | undefined {
+function numberOf(entry: DebugEntry, attribute: number): number | undefined {
   const value = entry.values.get(attribute);
   return typeof value === "number" ? value : undefined;
 }
 
 export class DebugFunctions {
-  readonly #entries = new Map<number, Entry>();
-  readonly #functions: Entry[] = [];
+  readonly #entries = new Map<number, DebugEntry>();
+  readonly #functions: DebugEntry[] = [];
   /** A caller comes before the calls inlined into it. */
-  readonly #inlinedCalls: Entry[] = [];
+  readonly #inlinedCalls: DebugEntry[] = [];
 
   /** Never throws for damage: it keeps what comes before it. */
   constructor(elf: Elf, options?: DebugOptions) {
@@ -106,7 +106,7 @@ export class DebugFunctions {
 
   /** Innermost first. Only calls whose code is one range of addresses are found. */
   inlinedCallsAt(address: bigint): InlinedCall[] {
-    const covers = (entry: Entry) => {
+    const covers = (entry: DebugEntry) => {
       const [low, high] = [numberOf(entry, Attribute.low), numberOf(entry, Attribute.high)];
       return (
         low !== undefined && high !== undefined && address >= low && address < (entry.absoluteEnd ? high : low + high)
@@ -124,7 +124,7 @@ export class DebugFunctions {
   }
 
   #readUnit(data: DebugSection, end: number, unit: FormContext, abbreviations: Map<number, Abbreviation>): void {
-    const parents: Entry[] = [];
+    const parents: DebugEntry[] = [];
     while (data.position < end) {
       const [at, code] = [data.position, data.uleb()];
       if (code === 0) {
@@ -134,7 +134,7 @@ export class DebugFunctions {
       const abbreviation = abbreviations.get(code);
       if (!abbreviation) throw data.damaged(`abbreviation ${code} is not defined`);
       const { tag, fields, hasChildren } = abbreviation;
-      const entry: Entry = {
+      const entry: DebugEntry = {
         values: new Map(),
         absoluteEnd: false,
         parameters: [],
@@ -153,7 +153,7 @@ export class DebugFunctions {
     }
   }
 
-  #symbolOf(entry: Entry): string | undefined {
+  #symbolOf(entry: DebugEntry): string | undefined {
     return (
       this.#inherited(entry, Attribute.symbol) ??
       this.#inherited(entry, Attribute.oldSymbol) ??
@@ -161,8 +161,8 @@ export class DebugFunctions {
     );
   }
 
-  /** An instance leaves its names to its abstract entry, and that to its declaration. */
-  #inherited(entry: Entry, attribute: number, depth = 0): string | undefined {
+  /** An instance inherits its names from its abstract origin, and that from its specification. */
+  #inherited(entry: DebugEntry, attribute: number, depth = 0): string | undefined {
     const value = entry.values.get(attribute);
     if (typeof value === "string") return value;
     const parent = this.#entries.get(

@@ -14,7 +14,7 @@ export interface LineHeader {
   namesBase: number;
 }
 
-interface Entry {
+interface FileEntry {
   path: string;
   folder: number;
 }
@@ -36,9 +36,9 @@ function filesBefore5(data: DebugSection): LineHeader["files"] {
   return files;
 }
 
-function entriesOf5(data: DebugSection, unit: FormContext): Entry[] {
+function entriesOf5(data: DebugSection, unit: FormContext): FileEntry[] {
   const layout = Array.from({ length: data.u8() }, () => ({ content: data.uleb(), form: data.uleb() }));
-  const entries: Entry[] = [];
+  const entries: FileEntry[] = [];
   for (let count = data.uleb(); count > 0; count--) {
     const start = data.position;
     const entry = { path: "", folder: 0 };

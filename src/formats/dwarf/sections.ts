@@ -17,7 +17,7 @@ export interface DebugOptions {
 }
 
 /** An address, and in an unlinked file the section that it counts from. */
-export interface Place {
+export interface SectionAddress {
   value: bigint;
   section?: number;
 }
@@ -39,7 +39,7 @@ function plainBytes(elf: Elf, section: Section): Buffer {
 export class DebugSection extends Cursor {
   readonly #relocations = new Map<number, Relocation>();
   readonly #symbols: ElfSymbol[] = [];
-  /** Of offsets in the current unit: 8 in 64-bit DWARF. */
+  /** The size of an offset in the current unit: 8 in 64-bit DWARF. */
   offsetSize = 4;
 
   /** A section that the file lacks reads as empty. */
@@ -52,7 +52,7 @@ export class DebugSection extends Cursor {
   }
 
   /** Debug sections use only "symbol plus addend", so the field's own width serves for every machine. */
-  place(size: number): Place {
+  place(size: number): SectionAddress {
     const relocation = this.#relocations.get(this.position);
     const stored = this.unsigned(size);
     const symbol = relocation && this.#symbols[relocation.symbol];

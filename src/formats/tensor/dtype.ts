@@ -16,7 +16,7 @@ export interface Dtype {
   /** NumPy's type code, without the byte order. Absent where NumPy has no such type. */
   npy?: string;
   safetensors?: string;
-  /** Of a float, or of each half of a complex number. */
+  /** The format of a float, or of each half of a complex number. */
   float?: FloatFormat;
 }
 

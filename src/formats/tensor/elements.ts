@@ -48,14 +48,14 @@ export function savedElements(tensor: StoredTensor): number {
   return position;
 }
 
-type Words = Uint8Array | Uint16Array | Uint32Array;
+type WordArray = Uint8Array | Uint16Array | Uint32Array;
 
-function wordsOf(bytes: Uint8Array, elementBytes: number): Words {
+function wordsOf(bytes: Uint8Array, elementBytes: number): WordArray {
   if (elementBytes === 1) return viewAs(bytes, Uint8Array);
   return elementBytes === 2 ? viewAs(bytes, Uint16Array) : viewAs(bytes, Uint32Array);
 }
 
-function copyWords(source: Words, from: number, target: Words, to: number, axes: Axis[], depth = 0): void {
+function copyWords(source: WordArray, from: number, target: WordArray, to: number, axes: Axis[], depth = 0): void {
   const axis = axes[depth];
   if (!axis) target[to] = source[from] as number;
   else if (depth + 1 < axes.length) {
@@ -68,7 +68,7 @@ function copyWords(source: Words, from: number, target: Words, to: number, axes:
 }
 
 /** Copies a box of elements, halving it until little of what one read brings is wasted. */
-function gather(tensor: StoredTensor, bytes: number, from: number, target: Words, to: number, box: Axis[]): void {
+function gather(tensor: StoredTensor, bytes: number, from: number, target: WordArray, to: number, box: Axis[]): void {
   const axes = box.filter((axis) => axis.size > 1);
   const span = axes.reduce((sum, axis) => sum + reach(axis), 1);
   const count = axes.reduce((product, axis) => product * axis.size, 1);

@@ -38,7 +38,7 @@ const ANY_TENSOR = /\._rebuild_/;
 const MODULE_FIELDS = new Set<PickleValue>(["_modules", "_parameters", "_buffers"]);
 const STATE_DICT_VERSIONS = "_metadata";
 
-interface View extends Omit<StoredTensor, "data"> {
+interface StorageView extends Omit<StoredTensor, "data"> {
   /** Its key in the file; or, in a plain pickle, its bytes. */
   storage: string | ByteSource;
   /** In elements. */
@@ -60,7 +60,7 @@ function embeddedStorage(bytes: Buffer): { key: ByteSource; dtype: string } | un
   return dtype ? { key: memorySource(bytes.subarray(end + 8), "a pickled tensor"), dtype } : undefined;
 }
 
-function storageOf(value: PickleValue | undefined): { key: View["storage"]; dtype: string } | undefined {
+function storageOf(value: PickleValue | undefined): { key: StorageView["storage"]; dtype: string } | undefined {
   const bytes = value instanceof PickleObject && value.type.endsWith("._load_from_bytes") && bytesIn(value.args[0]);
   return bytes ? embeddedStorage(bytes) : keyedStorage(value);
 }
@@ -72,7 +72,7 @@ function keyedStorage(value: PickleValue | undefined): { key: string; dtype: str
   return typeof key === "string" ? { key, dtype: STORAGE_DTYPES.get(name.replace("Storage", "")) ?? name } : undefined;
 }
 
-function viewOf(name: string, args: PickleValue[]): View | undefined {
+function viewOf(name: string, args: PickleValue[]): StorageView | undefined {
   const [id, offset, shape, strides, , , ...extras] = args;
   const storage = storageOf(id);
   // A lazy conjugate or negation is a flag here, so the bytes are not the values.
@@ -86,8 +86,8 @@ function viewOf(name: string, args: PickleValue[]): View | undefined {
 }
 
 /** Finds the tensors in whatever was saved, and names each by the keys that lead to it. */
-class Finder {
-  readonly views: View[] = [];
+class TensorFinder {
+  readonly views: StorageView[] = [];
   /** Those whose bytes are in the pickle itself. */
   readonly inline: StoredTensor[] = [];
   readonly unread: string[] = [];
@@ -141,7 +141,7 @@ function childrenOf(value: object): Iterable<[PickleValue, PickleValue]> {
   return [...value.entries, ...value.items.entries(), ...value.args.entries(), [null, value.state]];
 }
 
-function tensorOf({ storage: _, offset, ...view }: View, bytes: ByteSource, bigEndian: boolean): StoredTensor {
+function tensorOf({ storage: _, offset, ...view }: StorageView, bytes: ByteSource, bigEndian: boolean): StoredTensor {
   const start = Math.min(offset * (findDtype(view.dtype)?.bytes ?? 1), bytes.size);
   return { ...view, bigEndian, data: sliceSource(bytes, start, bytes.size - start) };
 }
@@ -159,7 +159,7 @@ export async function readTorchArchive(archive: Archive, file: string): Promise<
   const byPath = new Map(archive.entries.map((other) => [other.path, other]));
   const beside = (path: string) => byPath.get(entry.path.replace(/data\.pkl$/, () => path))?.open();
   const order = await beside("byteorder");
-  const finder = new Finder(file);
+  const finder = new TensorFinder(file);
   finder.visit(readPickle(headOf(await entry.open(), MAX_PICKLE_BYTES), file).value, []);
   const tensors: StoredTensor[] = [];
   for (const view of finder.views) {
@@ -188,7 +188,7 @@ function legacyPickles(bytes: Buffer, name: string) {
 export function readLegacyTorch(source: ByteSource): TensorFile {
   const { value, keys, end } = legacyPickles(headOf(source, MAX_LEGACY_HEAD_BYTES), source.name);
   let offset = end;
-  const finder = new Finder(source.name);
+  const finder = new TensorFinder(source.name);
   finder.visit(value, []);
   const tensors: StoredTensor[] = [];
   const widths = new Map<unknown, number | undefined>(
@@ -215,7 +215,7 @@ export function readPlainPickle(source: ByteSource): TensorFile {
   if (source.size > MAX_PICKLE_BYTES) {
     throw new InputError(`${source.name} is a pickle of more than 256 MiB: save it with torch.save or np.savez`);
   }
-  const finder = new Finder(source.name);
+  const finder = new TensorFinder(source.name);
   finder.visit(readPickle(readAll(source), source.name).value, []);
   return { tensors: finder.inline, notes: finder.notes, unread: finder.unread };
 }

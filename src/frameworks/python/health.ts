@@ -7,7 +7,7 @@ import type { Problem } from "../../model/doctor.js";
 import { factsOf } from "../../model/facts.js";
 import type { Health } from "../../platform/health.js";
 import { compareReleases } from "../../util/versions.js";
-import { activeClaims, type Claim, claimsOn, describeClaim, ownerOf, tritonClaims } from "./ownership.js";
+import { activeClaims, claimsOn, describeClaim, type FolderClaim, ownerOf, tritonClaims } from "./ownership.js";
 import { isMet, pinned, pip, type Requirement, reinstall, requirementsOf } from "./requirements.js";
 import { describeBuild, torchBuild } from "./torch-build.js";
 
@@ -36,7 +36,7 @@ export function pythonFacts(python: PythonEnvironment): Fact[] {
 }
 
 /** The build to keep of several that share a folder: the one that something requires, or else one for a GPU. */
-function keeperOf(python: PythonEnvironment, claims: Claim[]): Claim | undefined {
+function keeperOf(python: PythonEnvironment, claims: FolderClaim[]): FolderClaim | undefined {
   const torch = installed(python, "torch");
   const required = torch ? requirementsOf(python, torch).map(({ name }) => name) : [];
   return (
@@ -47,7 +47,7 @@ function keeperOf(python: PythonEnvironment, claims: Claim[]): Claim | undefined
   );
 }
 
-function folderProblems(python: PythonEnvironment, folder: string, all: Claim[]): Problem[] {
+function folderProblems(python: PythonEnvironment, folder: string, all: FolderClaim[]): Problem[] {
   const claims = activeClaims(all);
   const keeper = keeperOf(python, claims);
   if (!keeper) return [];

@@ -10,10 +10,11 @@ const TOLERATED =
   /A matching Triton is not available|optimizations will not be enabled|[Ff]alling back|Skipping import/;
 const TRITON_FRAME = /[\\/]triton[\\/]|[\\/]_inductor[\\/]/;
 
-type Fields = Pick<LogRule, "id" | "triggers" | "pattern" | "summary" | "advice" | "source"> & Partial<LogRule>;
+type InstallRuleFields = Pick<LogRule, "id" | "triggers" | "pattern" | "summary" | "advice" | "source"> &
+  Partial<LogRule>;
 
 /** Programs often catch these errors and run on, so each gives way to any other fault in the log. */
-export function installRule(fields: Fields): LogRule {
+export function installRule(fields: InstallRuleFields): LogRule {
   return {
     vendor: "none",
     category: "install",

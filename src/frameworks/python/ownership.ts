@@ -9,12 +9,12 @@ import { sole } from "../../util/lists.js";
 import { plural } from "../../util/units.js";
 import { requirementsOf } from "./requirements.js";
 
-/** A larger file is hashed only if its size cannot tell its claimants apart: libtriton.so is 500 MB. */
+/** A larger file is hashed only if its size cannot tell apart the packages that list it: libtriton.so is 500 MB. */
 const ALWAYS_HASHED_BYTES = 4 << 20;
 const RECORD_ROW = /^"?(.+?)"?,sha256=([\w-]+)=*,(\d+)\r?$/gm;
 const CODE_FILE = /\.(?:py|so|pyd)$/;
 
-export interface Claim {
+export interface FolderClaim {
   distribution: Distribution;
   /** How many files of the folder its RECORD lists. */
   listed: number;
@@ -25,8 +25,8 @@ export interface Claim {
   missing: string[];
 }
 
-interface Entry {
-  claim: Claim;
+interface RecordRow {
+  claim: FolderClaim;
   hash: string;
   size: number;
 }
@@ -38,7 +38,7 @@ function hashOf(path: string): string {
 }
 
 /** The entries that describe the file as it is now, or `undefined` if it is gone. */
-function matching(path: string, entries: Entry[]): Entry[] | undefined {
+function matching(path: string, entries: RecordRow[]): RecordRow[] | undefined {
   try {
     const size = statSync(path).size;
     const sized = entries.filter((entry) => entry.size === size);
@@ -52,10 +52,10 @@ function matching(path: string, entries: Entry[]): Entry[] | undefined {
 }
 
 /** The claims of those `candidates` that list files of `folder`, in the order given. */
-export function claimsOn(folder: string, candidates: Distribution[]): Claim[] {
-  const files = new Map<string, { path: string; entries: Entry[] }>();
+export function claimsOn(folder: string, candidates: Distribution[]): FolderClaim[] {
+  const files = new Map<string, { path: string; entries: RecordRow[] }>();
   const claims = candidates.map((distribution) => {
-    const claim: Claim = { distribution, listed: 0, intact: 0, overwritten: [], missing: [] };
+    const claim: FolderClaim = { distribution, listed: 0, intact: 0, overwritten: [], missing: [] };
     const record = tryReadText(distribution.info, "RECORD") ?? "";
     for (const [, path = "", hash = "", size] of record.matchAll(RECORD_ROW)) {
       if (!path.startsWith(`${folder}/`) || path.includes("../")) continue;
@@ -78,10 +78,10 @@ export function claimsOn(folder: string, candidates: Distribution[]): Claim[] {
   return claims.filter((claim) => claim.listed > 0);
 }
 
-const tritonClaimsOf = new WeakMap<PythonEnvironment, Claim[]>();
+const tritonClaimsOf = new WeakMap<PythonEnvironment, FolderClaim[]>();
 
 /** Every package that installs `triton/`, in import order. */
-export function tritonClaims(python: PythonEnvironment): Claim[] {
+export function tritonClaims(python: PythonEnvironment): FolderClaim[] {
   const candidates = python.distributions.filter(({ name }) => /triton|flagtree/.test(name));
   const claims = tritonClaimsOf.get(python) ?? claimsOn("triton", candidates);
   tritonClaimsOf.set(python, claims);
@@ -89,17 +89,17 @@ export function tritonClaims(python: PythonEnvironment): Claim[] {
 }
 
 /** The claims on the copy of the folder that Python imports. */
-export function activeClaims(claims: Claim[]): Claim[] {
+export function activeClaims(claims: FolderClaim[]): FolderClaim[] {
   return claims.filter((claim) => claim.distribution.site === claims[0]?.distribution.site);
 }
 
 /** The package that wrote the folder last: the only one of whose files none is overwritten. */
-export function ownerOf(claims: Claim[]): Claim | undefined {
+export function ownerOf(claims: FolderClaim[]): FolderClaim | undefined {
   const whole = activeClaims(claims).filter((claim) => claim.overwritten.length === 0 && claim.intact > 0);
   return sole(whole);
 }
 
-export function describeClaim({ distribution, listed, intact, overwritten, missing }: Claim): string {
+export function describeClaim({ distribution, listed, intact, overwritten, missing }: FolderClaim): string {
   const some = (paths: string[], state: string) =>
     paths.length > 0 ? `, ${paths.length} ${state} (${paths[0]}${paths.length > 1 ? ", …" : ""})` : "";
   const matches = `${intact} of ${plural(listed, "file")} intact`;

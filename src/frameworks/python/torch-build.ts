@@ -15,9 +15,9 @@ export interface TorchBuild {
   runtimeVersion?: string;
 }
 
-type Target = Pick<TorchBuild, "backend" | "runtimeVersion">;
+type BuildTarget = Pick<TorchBuild, "backend" | "runtimeVersion">;
 
-function targetInModule(text: string): Target | undefined {
+function targetInModule(text: string): BuildTarget | undefined {
   const field = (name: string) => new RegExp(`^${name}\\b[^=\\n]*= *(None|['"]([^'"]*)['"])`, "m").exec(text);
   const [hip, cuda] = [field("hip"), field("cuda")];
   if (hip?.[2]) return { backend: "ROCm", runtimeVersion: hip[2] };
@@ -26,7 +26,7 @@ function targetInModule(text: string): Target | undefined {
   return cuda ? { backend: "CPU" } : undefined;
 }
 
-function targetInVersion(version: string): Target {
+function targetInVersion(version: string): BuildTarget {
   const [, cudaMajor, cudaMinor, rocm, cpu] = /\+(?:cu(\d+)(\d)|rocm([\d.]*\d)|(cpu))/.exec(version) ?? [];
   if (cudaMajor) return { backend: "CUDA", runtimeVersion: `${cudaMajor}.${cudaMinor}` };
   if (rocm) return { backend: "ROCm", runtimeVersion: rocm };

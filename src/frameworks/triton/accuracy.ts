@@ -1,4 +1,4 @@
-/** Holds a launch's outputs on the device against the interpreter's. */
+/** Compares a launch's outputs on the device with the interpreter's. */
 
 import { findDtype } from "../../formats/tensor/dtype.js";
 import { type Cause, suspected } from "../../model/cause.js";
@@ -7,11 +7,11 @@ import { figureLines, type TensorComparison } from "../../model/comparison.js";
 import { type FindingFields, signatureOf } from "../../model/finding.js";
 import { compareTensors } from "../../tensors/diff/compare-tensors.js";
 import { plural } from "../../util/units.js";
-import { type Launch, programCount, vendorOf } from "./launch.js";
+import { programCount, type TritonLaunch, vendorOf } from "./launch.js";
 
 const MAX_SHARE_OF_TIES = 0.01;
 
-function compareOutputs(launch: Launch, extraDtypes: string[] = []): TensorComparison[] {
+function compareOutputs(launch: TritonLaunch, extraDtypes: string[] = []): TensorComparison[] {
   // A result is no more exact than the narrowest float that it was computed in.
   const { widened, float8Dot, toFloat16, toFloat8 } = launch.interpreter ?? {};
   const narrow = [(widened || float8Dot) && "bfloat16", toFloat16 && "float16", toFloat8 && "float8_e4m3fn"];
@@ -29,19 +29,19 @@ function compareOutputs(launch: Launch, extraDtypes: string[] = []): TensorCompa
 }
 
 /** A float within rounding of a half may go to either integer. Truncating in place of rounding changes far more. */
-function isOnlyTies(launch: Launch, { a, figures }: TensorComparison): boolean {
+function isOnlyTies(launch: TritonLaunch, { a, figures }: TensorComparison): boolean {
   if (!launch.interpreter?.toInteger || !/int/.test(a.dtype) || figures?.absolute?.error !== 1) return false;
   return figures.mismatched <= MAX_SHARE_OF_TIES * figures.compared;
 }
 
 /** The two sum in different orders, so what rounding explains is no disagreement. */
-function disagreements(launch: Launch, extraDtypes?: string[]): TensorComparison[] {
+function disagreements(launch: TritonLaunch, extraDtypes?: string[]): TensorComparison[] {
   return compareOutputs(launch, extraDtypes).filter(
     (output) => output.verdict === "different" && output.pattern?.kind !== "rounding" && !isOnlyTies(launch, output),
   );
 }
 
-function suspectsOf(launch: Launch, output: TensorComparison): Cause[] {
+function suspectsOf(launch: TritonLaunch, output: TensorComparison): Cause[] {
   const { tf32, atomics } = launch.interpreter ?? {};
   // bfloat16's rounding is the nearest bound that covers TF32's.
   const isSmall = () => !disagreements(launch, ["bfloat16"]).some((other) => other.name === output.name);
@@ -54,7 +54,7 @@ function suspectsOf(launch: Launch, output: TensorComparison): Cause[] {
   );
 }
 
-export function describeDisagreement(launch: Launch): Omit<FindingFields, "vendor"> | undefined {
+export function describeDisagreement(launch: TritonLaunch): Omit<FindingFields, "vendor"> | undefined {
   const [output, ...others] = disagreements(launch);
   if (!output?.figures) return undefined;
   const { mismatched, compared } = output.figures;

@@ -5,12 +5,12 @@ import type { Argument } from "../../model/kernel.js";
 import type { Finding } from "../../model/report.js";
 import { summarise } from "../../tensors/summary.js";
 import { describeDisagreement } from "./accuracy.js";
-import { type Launch, programCount, vendorOf } from "./launch.js";
+import { programCount, type TritonLaunch, vendorOf } from "./launch.js";
 import { describeOverrun } from "./overrun.js";
 
 const SUMMARISED_ELEMENTS = 2 ** 22;
 
-function summarisedArguments({ arguments: all, tensors }: Launch): Argument[] {
+function summarisedArguments({ arguments: all, tensors }: TritonLaunch): Argument[] {
   return all.map((argument) => {
     const named = (tensor: { name: string }) => tensor.name === argument.name;
     const output = tensors.device.find(named);
@@ -21,7 +21,7 @@ function summarisedArguments({ arguments: all, tensors }: Launch): Argument[] {
   });
 }
 
-export function findingOf(launch: Launch): Finding | undefined {
+export function findingOf(launch: TritonLaunch): Finding | undefined {
   const overrun = launch.interpreter?.overrun;
   const fields = overrun ? describeOverrun(launch, overrun) : describeDisagreement(launch);
   if (!fields) return undefined;
@@ -42,7 +42,7 @@ export function wideningNote(kernels: string, wasCompared: boolean): string {
 }
 
 /** What of this launch the interpreter left unchecked. */
-export function limitsOf(launch: Launch): string[] {
+export function limitsOf(launch: TritonLaunch): string[] {
   const { kernel, interpreter } = launch;
   if (!interpreter || interpreter.error) return [];
   const { rawAddresses, overrun, programs = programCount(launch) } = interpreter;

@@ -37,7 +37,7 @@ const InterpreterRun = v.object({
   /** Why it gave no result. */
   error: v.optional(v.string()),
   overrun: v.optional(Overrun),
-  /** How many ran. */
+  /** How many of the grid's programs it ran. */
   programs: v.optional(Count),
   /** The integer tensors that the kernel had loaded from. */
   indexSources: v.optional(Names, []),
@@ -48,7 +48,7 @@ const InterpreterRun = v.object({
   tf32: v.optional(v.boolean()),
   /** A `tl.dot` took float8, whose products some devices add up with few bits. */
   float8Dot: v.optional(v.boolean()),
-  /** It rounded floats to these. */
+  /** Whether the kernel converted floats to each of these types. */
   toFloat16: v.optional(v.boolean()),
   toFloat8: v.optional(v.boolean()),
   toInteger: v.optional(v.boolean()),
@@ -79,12 +79,12 @@ const LaunchRecord = v.object({
   interpreter: v.optional(InterpreterRun),
 });
 
-export interface Launch extends v.InferOutput<typeof LaunchRecord> {
+export interface TritonLaunch extends v.InferOutput<typeof LaunchRecord> {
   tensors: Record<TensorSet, StoredTensor[]>;
 }
 
 /** `open` gives a file of the launch's folder, if it is there. */
-export function readLaunch(open: (file: string) => ByteSource | undefined): Launch | undefined {
+export function readLaunch(open: (file: string) => ByteSource | undefined): TritonLaunch | undefined {
   const source = open(LAUNCH_FILE);
   if (!source) return undefined;
   const tensorsOf = (set: TensorSet) => {
@@ -101,10 +101,10 @@ export function readLaunch(open: (file: string) => ByteSource | undefined): Laun
 
 const VENDORS: Record<string, Vendor> = { cuda: "nvidia", hip: "amd", npu: "ascend" };
 
-export function vendorOf(launch: Launch): Vendor {
+export function vendorOf(launch: TritonLaunch): Vendor {
   return new Map(Object.entries(VENDORS)).get(launch.device?.backend ?? "") ?? "none";
 }
 
-export function programCount({ grid }: Launch): number {
+export function programCount({ grid }: TritonLaunch): number {
   return grid[0] * grid[1] * grid[2];
 }

@@ -5,7 +5,7 @@ import { type Cause, decided, suspected } from "../../model/cause.js";
 import { type FindingFields, signatureOf } from "../../model/finding.js";
 import type { BufferInfo } from "../../model/tensor.js";
 import { formatBytes, plural } from "../../util/units.js";
-import type { Launch, Overrun } from "./launch.js";
+import type { Overrun, TritonLaunch } from "./launch.js";
 
 const VERBS = { read: "read", write: "wrote", atomic: "updated" };
 const OPERATIONS = { read: "load", write: "store", atomic: "atomic" };
@@ -23,7 +23,7 @@ function describePlace(name: string, buffer: BufferInfo, offset: number, overrun
 }
 
 /** Only where no loaded index can have had a part, and the same access also has lanes in bounds. */
-function causeOf(launch: Launch, overrun: Overrun, buffer: BufferInfo | undefined): Cause[] {
+function causeOf(launch: TritonLaunch, overrun: Overrun, buffer: BufferInfo | undefined): Cause[] {
   const { lanesInside, lanesOutside: outside, kind: access, masked, argument: name, betweenElements } = overrun;
   if (betweenElements || !buffer?.shape || lanesInside === 0 || launch.interpreter?.indexSources.length) return [];
   const lanes = { access, active: lanesInside + outside, outside, masked };
@@ -37,7 +37,7 @@ function causeOf(launch: Launch, overrun: Overrun, buffer: BufferInfo | undefine
   ];
 }
 
-export function describeOverrun(launch: Launch, overrun: Overrun): Omit<FindingFields, "vendor"> {
+export function describeOverrun(launch: TritonLaunch, overrun: Overrun): Omit<FindingFields, "vendor"> {
   const { kind, bytes, offset, stack, argument: name } = overrun;
   const argument = name === undefined ? -1 : launch.arguments.findIndex((other) => other.name === name);
   const buffer = launch.arguments[argument]?.buffer;

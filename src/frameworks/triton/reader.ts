@@ -1,4 +1,4 @@
-/** Explains the launches that a Triton option of `run` saved, and gathers `tl.device_print` output from any log. */
+/** Explains the launches that a Triton option of `run` saved, and reads `tl.device_print` output from any log. */
 import type { StoredTensor } from "../../formats/tensor/tensor.js";
 import type { Explanation, Reader, ReaderInputs } from "../../platform/reader.js";
 import type { Scene } from "../../scene/open.js";

@@ -6,7 +6,7 @@ import { fileNameFor, writePieces } from "../../formats/tensor/write.js";
 import { claimFolder } from "../../scene/writer.js";
 import { plural } from "../../util/units.js";
 import { jobIdentity } from "../distributed/identity.js";
-import type { Launch } from "./launch.js";
+import type { TritonLaunch } from "./launch.js";
 
 export class SavedLaunches {
   #folder: string | undefined;
@@ -18,7 +18,7 @@ export class SavedLaunches {
     readonly started: Date,
   ) {}
 
-  add(launch: Launch): void {
+  add(launch: TritonLaunch): void {
     const stamp = this.started.toISOString().replace(/[-:]/g, "").replace("T", "-").slice(0, 13);
     this.#folder ??= claimFolder(this.parent, `launches-${stamp}`);
     const { rank } = jobIdentity(launch.identity);
@@ -37,7 +37,7 @@ export class SavedLaunches {
     writePieces(join(folder, `.${number}.before.safetensors`), encodeSafetensors(overwritten));
   }
 
-  account(): string[] {
+  messages(): string[] {
     const count = [...this.#counts.values()].reduce((sum, launches) => sum + launches, 0);
     if (!this.#folder) return [];
     return [

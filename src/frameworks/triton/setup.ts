@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { ArmedCapture, Run } from "../../platform/capture.js";
 import { InputError } from "../../util/errors.js";
 import { IDENTITY_VARIABLES } from "../distributed/identity.js";
-import { LaunchCollector } from "./collector.js";
+import { LaunchCapture } from "./capture.js";
 import { debugVariables, saveDebugScene } from "./debug.js";
 
 const POLL_MS = 500;
@@ -28,9 +28,9 @@ export function armTriton(run: Run): ArmedCapture {
     maxBytes: maxSceneBytes,
     identityVariables: IDENTITY_VARIABLES,
   };
-  const collector = new LaunchCollector(run, folder);
+  const capture = new LaunchCapture(run, folder);
   // A training run may last for days, and its first launches are judged as they come.
-  const timer = setInterval(() => collector.collect(), POLL_MS).unref();
+  const timer = setInterval(() => capture.collect(), POLL_MS).unref();
   return {
     env: {
       FAULTSCENE_TRITON_SETTINGS: JSON.stringify(settings),
@@ -41,8 +41,8 @@ export function armTriton(run: Run): ArmedCapture {
     outputBytes: debug ? DEBUG_OUTPUT_BYTES : undefined,
     async finish() {
       clearInterval(timer);
-      await collector.collect();
-      for (const line of collector.account()) run.tell(line);
+      await capture.collect();
+      for (const line of capture.messages()) run.tell(line);
       if (debug) await saveDebugScene(run);
     },
   };

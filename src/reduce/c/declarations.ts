@@ -3,7 +3,7 @@ import type { Brackets } from "../brackets.js";
 import { words } from "./lexer.js";
 import { CLASS_KEYS, headHas, type Item } from "./outline.js";
 
-export interface Declaration {
+export interface Declarator {
   /** The tokens that it declares. For an operator, the keyword. */
   names: number[];
   /** The opening parenthesis of a function's parameters. */
@@ -16,7 +16,7 @@ const ENDS_DECLARATOR = words("= ; , [ { : asm __asm __asm__");
 const DECLARES_NOTHING = words(`static_assert _Static_assert public private protected return co_return if for while do
   switch case goto throw delete`);
 
-export function declarationOf(code: Brackets, item: Item): Declaration {
+export function declarationOf(code: Brackets, item: Item): Declarator {
   const { head } = item;
   if (DECLARES_NOTHING.has(code.text(head[0] ?? -1)) || headHas(code, item, "namespace")) return { names: [] };
   if (item.kind === "class") return { names: classNames(code, item) };

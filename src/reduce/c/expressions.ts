@@ -1,6 +1,6 @@
 /** Edits inside one statement or declaration. */
 import { type Brackets, withSeparator } from "../brackets.js";
-import { type Edit, hoist, ourToken, replaceWith, type Span } from "../tokens.js";
+import { type Edit, hoist, ourToken, replaceWith, type TokenRange } from "../tokens.js";
 import { qualifiedStart } from "./declarations.js";
 import { words } from "./lexer.js";
 import type { Item, Outline } from "./outline.js";
@@ -25,20 +25,20 @@ function unwrapped(code: Brackets, item: Item): Edit[] {
 }
 
 /** The expressions directly inside an operand's brackets, and the values that its lambdas return. */
-function partsOf(code: Brackets, operand: Span): Span[] {
+function partsOf(code: Brackets, operand: TokenRange): TokenRange[] {
   return code
     .elements(operand)
     .filter((at) => code.opens(at))
     .flatMap((at) => expressionsIn(code, code.inside(at)));
 }
 
-function expressionsIn(code: Brackets, span: Span): Span[] {
+function expressionsIn(code: Brackets, span: TokenRange): TokenRange[] {
   return code.split(span, (at) => BEFORE_EXPRESSION.has(code.text(at)));
 }
 
-function simplified(code: Brackets, expression: Span): Edit[] {
+function simplified(code: Brackets, expression: TokenRange): Edit[] {
   const operands = operandsOf(code, expression);
-  const zero = (span: Span) => [replaceWith(code.tokens, span, "0", "number")];
+  const zero = (span: TokenRange) => [replaceWith(code.tokens, span, "0", "number")];
   const edits = [zero(expression)];
   for (const [index, operand] of operands.entries()) {
     const tail = { from: operand.from, to: expression.to };
@@ -74,18 +74,18 @@ function withoutSubscript(code: Brackets, bracket: number): Edit[] {
   return [[{ from: bracket - 1, to: after, insert }]];
 }
 
-function wholeExpressions({ code, all }: Outline): Span[] {
+function wholeExpressions({ code, all }: Outline): TokenRange[] {
   const statements = all.filter((item) => item.kind === "other");
   const lists = code.groups().filter((at) => code.text(at) !== "{");
   return [...statements, ...lists.map((at) => code.inside(at))].flatMap((span) => expressionsIn(code, span));
 }
 
-function operandsOf(code: Brackets, expression: Span): Span[] {
+function operandsOf(code: Brackets, expression: TokenRange): TokenRange[] {
   return code.split(expression, (at) => at > expression.from && BINARY.has(code.text(at)) && !code.opens(at));
 }
 
 /** Every operand of every expression. */
-export function expressionsOf(outline: Outline): Span[] {
+export function expressionsOf(outline: Outline): TokenRange[] {
   return wholeExpressions(outline).flatMap((expression) => operandsOf(outline.code, expression));
 }
 

@@ -7,7 +7,7 @@ import { libraryUses } from "./libraries.js";
 import { outlineOf } from "./outline.js";
 import { print } from "./printer.js";
 import { prune } from "./prune.js";
-import { conjureEdits, mergeEdits, rewriteEdits } from "./rewrites.js";
+import { mergeEdits, newValueEdits, rewriteEdits } from "./rewrites.js";
 
 /** Merging names takes a number of edits that grows with the square of the size. */
 const MAX_TOKENS_TO_MERGE = 300;
@@ -31,7 +31,7 @@ const newValues: Pass = {
   edits(tokens) {
     const whole = outlineOf(tokens);
     const own = { ...whole, all: whole.all.filter((item) => isOwn(tokens[item.from])) };
-    const edits = tokens.filter(isOwn).length <= MAX_TOKENS_TO_MERGE ? conjureEdits(own) : [];
+    const edits = tokens.filter(isOwn).length <= MAX_TOKENS_TO_MERGE ? newValueEdits(own) : [];
     return largestFirst(edits.filter(([first]) => first && isOwn(tokens[first.from])));
   },
 };

@@ -5,7 +5,7 @@ import { expressionsOf, plainer } from "./expressions.js";
 import { type Outline, outlineOf } from "./outline.js";
 import { rewriteEdits } from "./rewrites.js";
 
-/** Tells the user's mentions of names that only a header declares. */
+/** A test for whether a token of the user's names something that only a header declares. */
 function libraryUseIn({ code, all }: Outline): (at: number) => boolean {
   const declared = (own: boolean) =>
     new Set(

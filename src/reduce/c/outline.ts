@@ -3,10 +3,10 @@
  * extension and any broken code, and a megabyte in a moment. Where it is wrong, the compiler refuses the edit.
  */
 import { Brackets } from "../brackets.js";
-import type { Span, Token } from "../tokens.js";
+import type { Token, TokenRange } from "../tokens.js";
 import { words } from "./lexer.js";
 
-export interface Item extends Span {
+export interface Item extends TokenRange {
   kind: "namespace" | "class" | "function" | "other";
   /** What holds it. */
   scope: "namespace" | "class" | "block";
@@ -46,7 +46,7 @@ export function outlineOf(tokens: Token[]): Outline {
   return outline;
 }
 
-function itemsIn(code: Brackets, span: Span, scope: Item["scope"]): Item[] {
+function itemsIn(code: Brackets, span: TokenRange, scope: Item["scope"]): Item[] {
   const items: Item[] = [];
   for (let from = span.from; from < span.to; ) {
     const item = readItem(code, { from, to: span.to }, scope);
@@ -61,7 +61,7 @@ function itemsIn(code: Brackets, span: Span, scope: Item["scope"]): Item[] {
   return items;
 }
 
-function readItem(code: Brackets, rest: Span, scope: Item["scope"]): Item {
+function readItem(code: Brackets, rest: TokenRange, scope: Item["scope"]): Item {
   const item: Item = { from: rest.from, to: rest.to, kind: "other", scope, head: [], children: [] };
   for (let at = rest.from; at < rest.to; at = code.next(at)) {
     const text = code.text(at);

@@ -17,7 +17,7 @@ const MAX_INDENT = 8;
 
 const BOOKMARK_TOKENS = 256;
 
-interface Layout {
+interface PrinterState {
   braces: number;
   parentheses: number;
   inDirective: boolean;
@@ -25,7 +25,7 @@ interface Layout {
 }
 
 /** The text of one token, with the space around it. It moves the layout on. */
-function piece(tokens: Token[], at: number, layout: Layout): string {
+function piece(tokens: Token[], at: number, layout: PrinterState): string {
   const [before, token, after] = [tokens[at - 1], tokens[at], tokens[at + 1]?.text ?? ""];
   if (!token) return "";
   const { text } = token;
@@ -51,7 +51,7 @@ function piece(tokens: Token[], at: number, layout: Layout): string {
 }
 
 /** Candidates mostly start as the last one did, and printing a megabyte takes longer than compiling its changed end. */
-let last = { tokens: [] as Token[], text: "", bookmarks: [] as (Layout & { length: number })[] };
+let last = { tokens: [] as Token[], text: "", bookmarks: [] as (PrinterState & { length: number })[] };
 
 export function print(tokens: Token[]): string {
   let same = 0;

@@ -3,7 +3,7 @@
  * a few kilobytes in one compiler run. Names can mislead, so it offers several cuts, the deepest first.
  */
 import type { Brackets } from "../brackets.js";
-import { append, type Edit, largestFirst, type Origin, type Pass, type Span } from "../tokens.js";
+import { append, type Edit, largestFirst, type Origin, type Pass, type TokenRange } from "../tokens.js";
 import { withoutBody } from "./coarse.js";
 import { deducesType, templateHead } from "./declarations.js";
 import { words } from "./lexer.js";
@@ -87,7 +87,7 @@ class Graph {
   }
 }
 
-/** Declares nothing, yet changes what other code means. */
+/** Whether it is a directive or a namespace alias or import, which declares nothing but changes what other code means. */
 function isGlue(code: Brackets, { item, parent }: Unit): boolean {
   const isDirective = code.text(item.from) === "\n#" && !/^(?:GCC|clang|nv_\w+|once)$/.test(code.text(item.from + 2));
   return !parent && (isDirective || headHas(code, item, "namespace"));
@@ -104,7 +104,7 @@ function isEntryPoint(code: Brackets, { item, parent, names }: Unit): boolean {
 }
 
 /** Namespaces with nothing left in them, but for the first of a name, which others may refer to or reopen. */
-function emptied(code: Brackets, items: Item[], dead: Set<Span>, seen = new Set<string>()): Item[] {
+function emptied(code: Brackets, items: Item[], dead: Set<TokenRange>, seen = new Set<string>()): Item[] {
   return items.flatMap((item) => {
     if (item.kind !== "namespace") return [];
     const name = code.text(item.head.at(-2) ?? -1);

@@ -7,10 +7,10 @@ import {
   occurrences,
   ourToken,
   replaceWith,
-  type Span,
   type Splice,
   single,
   type Token,
+  type TokenRange,
 } from "../tokens.js";
 import { declarationOf, qualifiedStart, templateHead } from "./declarations.js";
 import { expressionsOf } from "./expressions.js";
@@ -25,12 +25,12 @@ interface Entity {
   uses: number[];
 }
 
-function slice(code: Brackets, span: Span): Token[] {
+function slice(code: Brackets, span: TokenRange): Token[] {
   return code.tokens.slice(span.from, span.to);
 }
 
 /** A use with its qualifiers and template arguments. */
-function reference(code: Brackets, use: number): Span {
+function reference(code: Brackets, use: number): TokenRange {
   return { from: qualifiedStart(code, use), to: code.opens(use + 1, "<") ? code.next(use + 1) : use + 1 };
 }
 
@@ -44,7 +44,7 @@ function objectStart(code: Brackets, member: number): number {
   return from;
 }
 
-function put(code: Brackets, span: Span, tokens: Token[]): Splice {
+function put(code: Brackets, span: TokenRange, tokens: Token[]): Splice {
   const { glued = false, origin = "main" } = code.tokens[span.from] ?? {};
   return { ...span, insert: tokens.map((token, index) => ({ ...token, origin, ...(index === 0 && { glued }) })) };
 }
@@ -68,7 +68,7 @@ function withoutNamespace(code: Brackets, item: Item, everywhere: Map<string, nu
 }
 
 /** The value of an alias or a variable. */
-function definitionOf({ code, item, name }: Entity): Span | undefined {
+function definitionOf({ code, item, name }: Entity): TokenRange | undefined {
   const [first = 0] = item.head;
   if (code.text(first) === "typedef") return { from: first + 1, to: name };
   const equals = item.head.find((at) => code.text(at) === "=");
@@ -86,7 +86,7 @@ function instantiate(code: Brackets, tokens: Token[], parameters: number | undef
   });
 }
 
-function parameterName(code: Brackets, piece: Span): number | undefined {
+function parameterName(code: Brackets, piece: TokenRange): number | undefined {
   const [declarator = piece] = code.split(piece, (at) => code.text(at) === "=");
   return code.elements(declarator).findLast((at) => code.isName(at) && at > piece.from);
 }
@@ -165,7 +165,7 @@ function fewerParameters({ code, item, uses }: Entity, list: number | undefined)
     .map((use) => (isTemplate ? use + 1 : reference(code, use).to))
     .filter((at) => code.opens(at, code.text(list)));
   const pieces = code.split(code.inside(list));
-  const drop = (at: number, index: number): Span[] => {
+  const drop = (at: number, index: number): TokenRange[] => {
     if (isTemplate && pieces.length === 1)
       return [{ from: code.text(at - 1) === "template" ? at - 1 : at, to: code.next(at) }];
     return [withSeparator(code.split(code.inside(at)), index) ?? []].flat();
@@ -292,7 +292,7 @@ export function mergeEdits(outline: Outline): Edit[] {
 }
 
 /** Replaces an operand by a new value of one of the classes, which cuts it off from all that computed it. */
-export function conjureEdits(outline: Outline): Edit[] {
+export function newValueEdits(outline: Outline): Edit[] {
   const { code, all } = outline;
   const classes = all
     .filter((item) => item.kind === "class")

@@ -1,6 +1,6 @@
 /** The declarations of namespaces and classes, with the names that each provides and needs. */
 import type { Brackets } from "../brackets.js";
-import type { Span } from "../tokens.js";
+import type { TokenRange } from "../tokens.js";
 import { declarationOf, qualifiedStart } from "./declarations.js";
 import { CLASS_KEYS, headHas, type Item } from "./outline.js";
 
@@ -8,7 +8,7 @@ export interface Unit {
   item: Item;
   parent?: Unit;
   members: Unit[];
-  /** A mention of any of these makes it needed. `.name` is a mention that only a member can answer. */
+  /** A mention of any of these makes it needed. `.name` is a member access, which only a member matches. */
   names: string[];
   /** It is needed whenever its class is. */
   structural: boolean;
@@ -77,7 +77,7 @@ function unitOf(code: Brackets, item: Item, parent: Unit | undefined, classes: S
   };
 }
 
-export function mentionsIn(code: Brackets, span: Span, declared = -1): Set<string> {
+export function mentionsIn(code: Brackets, span: TokenRange, declared = -1): Set<string> {
   const found = new Set<string>();
   for (let at = span.from; at < span.to; at++) {
     const [before, text] = [code.text(at - 1), code.text(at)];

@@ -1,12 +1,12 @@
 /** The edits of LLVM IR that must know a value's type. */
 import { uniqueBy } from "../../util/lists.js";
 import type { Brackets } from "../brackets.js";
-import { type Edit, ourToken, type Pass, type Span, type Token } from "../tokens.js";
+import { type Edit, ourToken, type Pass, type Token, type TokenRange } from "../tokens.js";
 import { listingOf, type Statement, usesOf } from "./statements.js";
 import { localValues } from "./values.js";
 
 /** Most uses of a value write its type just before it. */
-export function parameter(code: Brackets, statement: Pick<Span, "from">, uses: number[]): Token[] | undefined {
+export function parameter(code: Brackets, statement: Pick<TokenRange, "from">, uses: number[]): Token[] | undefined {
   for (const use of uses) {
     let from = use;
     while (code.text(from - 1) === "*" || code.text(code.previous(from) - 1) === "addrspace") {

@@ -1,9 +1,8 @@
 import type { Brackets } from "../brackets.js";
-import { type Edit, type Language, ourToken, type Pass, replaceWith, type Span, type Token } from "../tokens.js";
+import { type Edit, type Language, ourToken, type Pass, replaceWith, type Token, type TokenRange } from "../tokens.js";
 import { loneInstructions, parameter } from "./llvm-values.js";
 import {
   anyOf,
-  debris,
   details,
   type Listing,
   listingOf,
@@ -12,6 +11,7 @@ import {
   statements,
   tokenizeLines,
   unused,
+  withoutDebugInfo,
 } from "./statements.js";
 import { assigned, localValues, replacedValues } from "./values.js";
 
@@ -44,7 +44,7 @@ function print(tokens: Token[]): string {
   return printLines(tokens).replace(/^ *%([-\w$.]+):$/gm, "$1:");
 }
 
-function debugInformation({ code, all }: Listing): Span[] {
+function debugInformation({ code, all }: Listing): TokenRange[] {
   const isNote = ({ from, to, children }: Statement) =>
     /^(?:source_filename|!llvm\.(?:dbg\.cu|ident)|#)$/.test(code.text(from)) ||
     (children.length === 0 && code.tokens.slice(from, to).some(({ text }) => text.startsWith("@llvm.dbg.")));
@@ -123,7 +123,7 @@ export const llvmIr: Language = {
   tokenize,
   print,
   stages: [
-    [debris(debugInformation), unused("unused declarations", globals)],
+    [withoutDebugInfo(debugInformation), unused("unused declarations", globals)],
     [functions, unused("unused declarations", globals), loneInstructions],
     [statements, blocks, results],
     [unused("unused values", localValues), replacedValues({ parameter, constants: ["undef"] })],

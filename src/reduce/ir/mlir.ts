@@ -1,8 +1,7 @@
 import type { Brackets } from "../brackets.js";
-import { type Language, ourToken, type Span, type Token } from "../tokens.js";
+import { type Language, ourToken, type Token, type TokenRange } from "../tokens.js";
 import {
   anyOf,
-  debris,
   details,
   type Listing,
   printLines,
@@ -10,6 +9,7 @@ import {
   statements,
   tokenizeLines,
   unused,
+  withoutDebugInfo,
 } from "./statements.js";
 import { assigned, localValues, replacedValues } from "./values.js";
 
@@ -22,7 +22,7 @@ const LEXEME = anyOf(
   /(?<name>[%^][\w$.-]+|[@#!]?[a-zA-Z_][\w$.]*)/,
 );
 
-function locations({ code, top }: Listing): Span[] {
+function locations({ code, top }: Listing): TokenRange[] {
   const inline = code
     .groups()
     .flatMap((at) => (code.text(at - 1) === "loc" ? [{ from: at - 1, to: code.next(at) }] : []));
@@ -41,7 +41,7 @@ export const mlir: Language = {
   tokenize: (text) => tokenizeLines(text, LEXEME),
   print: printLines,
   stages: [
-    [debris(locations), unused("unused aliases", assigned(/^[#!]/))],
+    [withoutDebugInfo(locations), unused("unused aliases", assigned(/^[#!]/))],
     [statements],
     [unused("unused values", localValues), replacedValues({ parameter, constants: [] })],
     [details(() => false)],

@@ -1,5 +1,5 @@
 import type { Language } from "../tokens.js";
-import { anyOf, debris, details, printLines, statements, tokenizeLines } from "./statements.js";
+import { anyOf, details, printLines, statements, tokenizeLines, withoutDebugInfo } from "./statements.js";
 
 // No identifier of PTX holds a dot, and the compiler numbers the registers.
 const LEXEME = anyOf(
@@ -14,7 +14,7 @@ export const ptx: Language = {
   tokenize: (text) => tokenizeLines(text, LEXEME),
   print: printLines,
   stages: [
-    [debris(({ code, all }) => all.filter(({ from }) => /^\.(?:loc|file|section)$/.test(code.text(from))))],
+    [withoutDebugInfo(({ code, all }) => all.filter(({ from }) => /^\.(?:loc|file|section)$/.test(code.text(from))))],
     [statements],
     [details((code, at) => /^\.(?:visible|weak|ptr)$/.test(code.text(at)))],
   ],

@@ -1,8 +1,8 @@
 /** What LLVM IR, MLIR and PTX share: one statement a line, braces that nest, and values with one definition. */
 import { Brackets, listEdits } from "../brackets.js";
-import { append, contains, hoist, type Pass, type Span, single, type Token } from "../tokens.js";
+import { append, contains, hoist, type Pass, single, type Token, type TokenRange } from "../tokens.js";
 
-export interface Statement extends Span {
+export interface Statement extends TokenRange {
   /** Those in its braces. */
   children: Statement[];
   parent?: Statement;
@@ -58,13 +58,13 @@ export function listingOf(tokens: Token[]): Listing {
 }
 
 /** The braces of a statement that hold lines, not attributes. */
-function regionsOf(code: Brackets, statement: Span): number[] {
+function regionsOf(code: Brackets, statement: TokenRange): number[] {
   return code
     .elements(statement)
     .filter((at) => code.opens(at, "{") && code.tokens[at + 1]?.line !== code.tokens[at]?.line);
 }
 
-function statementsIn(code: Brackets, span: Span, parent: Statement | undefined): Statement[] {
+function statementsIn(code: Brackets, span: TokenRange, parent: Statement | undefined): Statement[] {
   const statements: Statement[] = [];
   for (const at of code.elements(span)) {
     const last = statements.at(-1);
@@ -100,7 +100,7 @@ export function unused(name: string, definitions: Definitions): Pass {
         owners.fill(statement, statement.from, statement.to);
         for (const text of definitions(code, statement)) append(definers, text, statement);
       }
-      // A set's iterator also visits what is added meanwhile. `undefined` owns all that defines nothing.
+      // A set's iterator also visits what is added meanwhile. `undefined` stands for all statements that define nothing.
       const live = new Set<Statement | undefined>([undefined]);
       for (const user of live) {
         const { from, to } = user ?? code.whole;
@@ -120,7 +120,7 @@ export const statements: Pass = {
 };
 
 /** Deletes what only describes the source: debug information, locations, file names. */
-export function debris(spans: (listing: Listing) => Span[]): Pass {
+export function withoutDebugInfo(spans: (listing: Listing) => TokenRange[]): Pass {
   return { name: "debug information", edits: (tokens) => [spans(listingOf(tokens))] };
 }
 

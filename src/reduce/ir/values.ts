@@ -1,6 +1,6 @@
 /** Edits of values with one definition, as LLVM IR and MLIR have them. */
 import type { Brackets } from "../brackets.js";
-import { type Edit, ourToken, type Pass, type Span, single, type Token } from "../tokens.js";
+import { type Edit, ourToken, type Pass, single, type Token, type TokenRange } from "../tokens.js";
 import { type Definitions, listingOf, type Statement, usesOf } from "./statements.js";
 
 /** The names before the `=` of a statement. */
@@ -23,7 +23,7 @@ export interface ValueSyntax {
   constants: string[];
 }
 
-function parametersOf(code: Brackets, statement: Statement): Span | undefined {
+function parametersOf(code: Brackets, statement: Statement): TokenRange | undefined {
   for (let outer = statement.parent; outer; outer = outer.parent) {
     const list = code.elements(outer).find((at) => code.text(at - 1).startsWith("@") && code.opens(at, "("));
     if (list !== undefined) return code.element(list);

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 
-/** `promising`: it seems to have the property, and only a test can tell. The first verdict is never `unknown`. */
-export type Verdict = "failed" | "promising" | "unknown";
-export type Screen = (texts: string[]) => Promise<Verdict[]>;
+/** `promising`: it seems to have the property, and only a test can tell. The first result is never `unknown`. */
+export type ScreenResult = "failed" | "promising" | "unknown";
+export type Screen = (texts: string[]) => Promise<ScreenResult[]>;
 
 export interface Property {
   holds(text: string, signal: AbortSignal): Promise<boolean>;
@@ -58,7 +58,7 @@ export class Oracle {
     return screen && ((texts) => this.#screenNew(screen, texts));
   }
 
-  async #screenNew(screen: Screen, texts: string[]): Promise<Verdict[]> {
+  async #screenNew(screen: Screen, texts: string[]): Promise<ScreenResult[]> {
     const keys = texts.map(keyOf);
     const passed = keys.findIndex((key) => this.#known.get(key));
     const fresh = [
@@ -66,15 +66,15 @@ export class Oracle {
     ];
     const share = Math.ceil(fresh.length / this.jobs);
     const batches = Array.from({ length: this.jobs }, (_, job) => fresh.slice(job * share, (job + 1) * share));
-    const verdicts = (await Promise.all(batches.filter((batch) => batch.length > 0).map(screen))).flat();
+    const results = (await Promise.all(batches.filter((batch) => batch.length > 0).map(screen))).flat();
     this.signal.throwIfAborted();
     return texts.map((text, index) => {
       const key = keys[index] ?? "";
-      const verdict =
-        verdicts[fresh.indexOf(text)] ??
+      const result =
+        results[fresh.indexOf(text)] ??
         (!this.#known.has(key) ? "unknown" : this.#known.get(key) ? "promising" : "failed");
-      if (verdict === "failed") this.#known.set(key, false);
-      return verdict;
+      if (result === "failed") this.#known.set(key, false);
+      return result;
     });
   }
 }

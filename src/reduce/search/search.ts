@@ -1,19 +1,19 @@
 /** Applies as many of a pass's edits as keep the failure, in as few compiler runs as it can. */
 import type { Language, Pass, Token } from "../tokens.js";
 import { Draft } from "./draft.js";
-import { Failures } from "./failures.js";
+import { FailedEdits } from "./failed-edits.js";
 import type { Oracle, Screen } from "./oracle.js";
 import { Queue, type Trial } from "./queue.js";
 
 const SCREEN_WIDTH = { least: 8, most: 200, tokens: 60_000 };
 /** Above this the compiler's start-up no longer dominates, which is all that a screen saves. */
 const MAX_TOKENS_TO_SCREEN = 4000;
-/** How many steps are taken on the screen's word before a real test checks them. */
+/** How many steps are accepted from the screen alone before a real test checks them. */
 const MAX_UNCONFIRMED = 8;
 const RESTART_BELOW = 0.8;
 
 /** How many edits to try at once: twice as many after a run of successes, and half as many after a failure. */
-class Stride {
+class BatchSize {
   #streak = 0;
 
   constructor(
@@ -46,11 +46,11 @@ export class Search {
   async shrink(): Promise<void> {
     for (let before: Token[] | undefined; before !== this.tokens; ) {
       before = this.tokens;
-      await this.#runStages(new Failures());
+      await this.#runStages(new FailedEdits());
     }
   }
 
-  async #runStages(failures: Failures): Promise<void> {
+  async #runStages(failures: FailedEdits): Promise<void> {
     const { stages } = this.language;
     const exhausted = new Map<Pass, Token[]>();
     for (let stage = 0; stage < stages.length; ) {
@@ -65,10 +65,10 @@ export class Search {
   }
 
   /** Tries each edit of a pass once. Returns whether any was kept. With `failures`, an edit must also shrink. */
-  async sweep(pass: Pass, failures?: Failures): Promise<boolean> {
+  async sweep(pass: Pass, failures?: FailedEdits): Promise<boolean> {
     const start = this.tokens;
     const edits = pass.edits(start, this.oracle.hints).filter((edit) => !failures?.has(start, edit));
-    const stride = new Stride(pass.grouping === "together" ? edits.length : 1, pass.grouping !== "alone");
+    const batch = new BatchSize(pass.grouping === "together" ? edits.length : 1, pass.grouping !== "alone");
     let queue = new Queue(edits, new Draft(start), failures !== undefined);
     let patience = MAX_UNCONFIRMED;
     while (!queue.isDone) {
@@ -76,12 +76,12 @@ export class Search {
       const screen = this.tokens.length <= MAX_TOKENS_TO_SCREEN && (await this.oracle.screen(() => this.text));
       if (screen) {
         const ahead = queue.copy();
-        const steps = await this.#screenAhead(ahead, stride, screen, patience);
+        const steps = await this.#screenAhead(ahead, batch, screen, patience);
         if (steps === 0 || (await this.#confirm(ahead.draft))) queue = ahead;
         // Go again one step at a time. A step that then fails is known to the oracle, and the screen passes over it.
         else patience = 1;
-      } else await this.#testNext(queue, stride);
-      // What a large cut has set free is found far more cheaply by the passes before this one.
+      } else await this.#testNext(queue, batch);
+      // A large cut leaves much code unused, which the earlier passes remove far more cheaply.
       if (failures && this.tokens.length < start.length * RESTART_BELOW && pass.grouping === undefined) break;
     }
     for (const edit of queue.rejected) failures?.add(start, edit);
@@ -98,29 +98,29 @@ export class Search {
     return holds;
   }
 
-  async #testNext(queue: Queue, stride: Stride): Promise<void> {
-    const trials = queue.plan(stride.size, this.oracle.jobs);
+  async #testNext(queue: Queue, batch: BatchSize): Promise<void> {
+    const trials = queue.plan(batch.size, this.oracle.jobs);
     const passed = await this.oracle.first(this.#print(trials));
     const winner = trials[passed];
     for (const failed of trials.slice(0, winner ? passed : undefined)) queue.reject(failed);
-    stride.update(trials, winner ? passed : trials.length, winner !== undefined);
+    batch.update(trials, winner ? passed : trials.length, winner !== undefined);
     if (!winner) return;
     queue.accept(winner);
     this.tokens = winner.draft.tokens;
   }
 
-  /** Accepts up to `limit` trials on the screen's word, and returns how many. */
-  async #screenAhead(queue: Queue, stride: Stride, screen: Screen, limit: number): Promise<number> {
+  /** Accepts up to `limit` trials from the screen alone, and returns how many. */
+  async #screenAhead(queue: Queue, batch: BatchSize, screen: Screen, limit: number): Promise<number> {
     const widest = Math.min(SCREEN_WIDTH.most, Math.ceil(SCREEN_WIDTH.tokens / (this.tokens.length + 1)));
     let [steps, width] = [0, Math.min(SCREEN_WIDTH.least * 4, widest)];
     while (steps < limit) {
-      const trials = queue.plan(stride.size, width * this.oracle.jobs);
+      const trials = queue.plan(batch.size, width * this.oracle.jobs);
       if (trials.length === 0) break;
-      const verdicts = await screen(this.#print(trials));
-      for (const [at, trial] of trials.entries()) if (verdicts[at] === "failed") queue.reject(trial);
-      const first = verdicts.findIndex((verdict) => verdict !== "failed");
-      const winner = verdicts[first] === "promising" ? trials[first] : undefined;
-      stride.update(trials, first < 0 ? trials.length : first, winner !== undefined);
+      const results = await screen(this.#print(trials));
+      for (const [at, trial] of trials.entries()) if (results[at] === "failed") queue.reject(trial);
+      const first = results.findIndex((result) => result !== "failed");
+      const winner = results[first] === "promising" ? trials[first] : undefined;
+      batch.update(trials, first < 0 ? trials.length : first, winner !== undefined);
       // What follows a crash is not compiled, so writing much of it is wasted.
       width = Math.min(winner ? Math.max(SCREEN_WIDTH.least, first * 3) : width * 4, widest);
       if (!winner) continue;

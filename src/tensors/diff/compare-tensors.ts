@@ -6,9 +6,9 @@ import { elementCount, indexAt, reshaped, type StoredTensor } from "../../format
 import type { Figures, TensorComparison, Tolerance, ToleranceSet, WorstError } from "../../model/comparison.js";
 import { addToMap, emptyMap } from "./error-map.js";
 import { ErrorTally, type Worst } from "./errors.js";
+import { Mismatches } from "./mismatches.js";
 import { pairChunks } from "./pairs.js";
 import { findPattern, type Sides, transposition } from "./patterns.js";
-import { Places } from "./places.js";
 import { typicalMagnitude, widenedFrom } from "./sample.js";
 import { coarsest, toleranceFor } from "./tolerance.js";
 
@@ -32,7 +32,7 @@ function valueText(tensor: StoredTensor, position: number): string {
   return `${real}${imaginary?.startsWith("-") ? "" : "+"}${imaginary}j`;
 }
 
-function figuresOf({ a, b }: Sides, compared: number, tally: ErrorTally, places: Places): Figures {
+function figuresOf({ a, b }: Sides, compared: number, tally: ErrorTally, mismatches: Mismatches): Figures {
   const worst = ({ error, position }: Worst): WorstError | undefined =>
     position < 0
       ? undefined
@@ -48,8 +48,8 @@ function figuresOf({ a, b }: Sides, compared: number, tally: ErrorTally, places:
     compared,
     different: tally.different,
     mismatched: tally.mismatched,
-    firstMismatch: tally.mismatched > 0 ? indexAt(a.shape, places.flat.wrong.first) : undefined,
-    region: tally.mismatched > 1 ? places.region() : undefined,
+    firstMismatch: tally.mismatched > 0 ? indexAt(a.shape, mismatches.flat.wrong.first) : undefined,
+    region: tally.mismatched > 1 ? mismatches.region() : undefined,
     absolute: worst(tally.absolute),
     relative: worst(tally.relative),
     ulp: worst(tally.ulp),
@@ -105,13 +105,13 @@ export function compareTensors(a: StoredTensor, b: StoredTensor, options: Tensor
   const count = Math.min(savedElements(a), savedElements(b));
   const isComplex = stored.some(({ kind }) => kind === "complex");
   const tally = new ErrorTally(tolerance, typical, coarsest(stored)?.float, isComplex);
-  const places = new Places(a.shape, count);
+  const mismatches = new Mismatches(a.shape, count);
   const map = options.map && count > 0 && whole ? emptyMap(a.shape) : undefined;
   for (const chunk of pairChunks(a, b, count)) {
     // A Buffer's search is far quicker than a Uint8Array's.
     const states = Buffer.alloc(chunk.a.length);
     tally.add(chunk, states);
-    places.add(chunk.start, states);
+    mismatches.add(chunk.start, states);
     if (map) addToMap(map, chunk.start, states);
     options.onProgress?.(chunk.start / count);
   }
@@ -119,8 +119,8 @@ export function compareTensors(a: StoredTensor, b: StoredTensor, options: Tensor
     ...types,
     verdict: verdictOf(tally, whole),
     tolerance,
-    figures: figuresOf(sides, count, tally, places),
-    pattern: whole ? findPattern(sides, tally, places) : undefined,
+    figures: figuresOf(sides, count, tally, mismatches),
+    pattern: whole ? findPattern(sides, tally, mismatches) : undefined,
     map: tally.different > 0 ? map : undefined,
   };
 }

@@ -56,7 +56,7 @@ export class ErrorTally {
   readonly absolute = new Worst();
   readonly relative = new Worst();
   readonly ulp = new Worst();
-  /** As a share of the element and an ordinary element together. */
+  /** The error over the sum of the element's magnitude and the typical one. */
   readonly scaled = new Worst();
   readonly nan = { onlyA: 0, onlyB: 0 };
   readonly inf = { onlyA: 0, onlyB: 0, opposite: 0 };
@@ -99,8 +99,8 @@ export class ErrorTally {
   }
 
   /**
-   * Counts elements until one may set a record or is not finite, and returns its place. The one at `offered` has had
-   * its turn. Cheap bounds stand in for the divisions, and no call or branch in the loop is hard to predict.
+   * Counts elements until one may set a record or is not finite, and returns its place. The one at `offered` was
+   * already checked for records. Cheap bounds stand in for the divisions, and no call or branch in the loop is hard to predict.
    */
   #addOrdinary({ a, b, distances }: PairChunk, states: Uint8Array, from: number, offered: number): number {
     const { typical } = this;

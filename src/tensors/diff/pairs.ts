@@ -21,18 +21,18 @@ export interface PairChunk {
   same?: boolean;
 }
 
-interface Side {
+interface TypedBytes {
   bytes: Buffer;
   dtype: Dtype;
 }
 
-function complexParts({ bytes, dtype }: Side): Values {
+function complexParts({ bytes, dtype }: TypedBytes): Values {
   const values = decodeValues(bytes, dtype);
   if (dtype.kind === "complex") return values;
   return new Float64Array(2 * values.length).map((_, i) => (i % 2 === 0 ? (values[i / 2] as number) : 0));
 }
 
-function complexChunk(start: number, left: Side, right: Side): PairChunk {
+function complexChunk(start: number, left: TypedBytes, right: TypedBytes): PairChunk {
   const [x, y] = [complexParts(left), complexParts(right)];
   const lengths = (part: (i: number) => number) =>
     new Float64Array(x.length / 2).map((_, i) => {
@@ -49,9 +49,9 @@ function complexChunk(start: number, left: Side, right: Side): PairChunk {
   return { start, a, b, distances };
 }
 
-function exactDistances(a: Values, b: Values, left: Side, right: Side): Float64Array {
+function exactDistances(a: Values, b: Values, left: TypedBytes, right: TypedBytes): Float64Array {
   const distances = new Float64Array(a.length);
-  const exact = (side: Side, i: number) => BigInt(decodeExact(side.bytes, side.dtype, i));
+  const exact = (side: TypedBytes, i: number) => BigInt(decodeExact(side.bytes, side.dtype, i));
   for (let i = 0; i < a.length; i++) {
     const x = a[i] as number;
     const y = b[i] as number;
@@ -61,7 +61,7 @@ function exactDistances(a: Values, b: Values, left: Side, right: Side): Float64A
   return distances;
 }
 
-function pairChunk(start: number, left: Side, right: Side): PairChunk {
+function pairChunk(start: number, left: TypedBytes, right: TypedBytes): PairChunk {
   const dtypes = [left.dtype, right.dtype];
   if (dtypes.some((dtype) => dtype.kind === "complex")) return complexChunk(start, left, right);
   const a = decodeValues(left.bytes, left.dtype);

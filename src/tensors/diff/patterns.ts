@@ -5,15 +5,15 @@ import { isRowMajor } from "../../formats/tensor/elements.js";
 import { elementCount, permuted, type StoredTensor } from "../../formats/tensor/tensor.js";
 import type { Pattern } from "../../model/comparison.js";
 import type { ErrorTally } from "./errors.js";
+import type { Mismatches } from "./mismatches.js";
 import { pairChunks } from "./pairs.js";
 import { placePattern } from "./place-patterns.js";
-import type { Places } from "./places.js";
 import { roundingLimit } from "./tolerance.js";
 
 /** Fewer elements than this can fall into a pattern by luck. */
 const MIN_ELEMENTS = 4;
 const MIN_RUN_LENGTH = 4;
-/** Each pair of axes is tried. */
+/** Each pair of axes is tried, so the cost grows with the square of the rank. */
 const MAX_TRANSPOSED_RANK = 6;
 
 export interface Sides {
@@ -79,7 +79,7 @@ export function transposition(sides: Sides): Pattern | undefined {
   return found(`${labels[0]} and ${labels[1]} hold the same values, one row by row and the other column by column`);
 }
 
-/** To the digits that the dtype can vouch for, or as many more as tell it from 1. */
+/** Rounds to the dtype's precision, but keeps enough digits to tell the factor from 1. */
 function roundedFactor(factor: number, precision: Dtype | undefined): number {
   const trusted = Math.min(6, Math.ceil((precision?.float?.mantissaBits ?? 52) / 3));
   const telling = Math.ceil(-Math.log10(Math.abs(factor - 1) || 1)) + 2;
@@ -114,9 +114,9 @@ function filler({ a, b, labels }: Sides, { wrongA, wrongB }: ErrorTally): string
   return `${side.label} holds ${formatValue(side.own.value, dtypeOf(side.tensor))}`;
 }
 
-function neverWritten(held: string | undefined, tally: ErrorTally, places: Places): Pattern | undefined {
+function neverWritten(held: string | undefined, tally: ErrorTally, mismatches: Mismatches): Pattern | undefined {
   const allZero = tally.sums.aa === 0 || tally.sums.bb === 0;
-  const inStretches = tally.mismatched >= MIN_RUN_LENGTH * places.runs;
+  const inStretches = tally.mismatched >= MIN_RUN_LENGTH * mismatches.runs;
   if (!held || tally.mismatched < MIN_ELEMENTS || !(allZero || inStretches)) return undefined;
   const cause = "the grid may be too small, a store may be masked out, or the result may go to another tensor";
   return {
@@ -135,13 +135,13 @@ function rounding({ precision }: Sides, tally: ErrorTally): Pattern | undefined 
   };
 }
 
-export function findPattern(sides: Sides, tally: ErrorTally, places: Places): Pattern | undefined {
+export function findPattern(sides: Sides, tally: ErrorTally, mismatches: Mismatches): Pattern | undefined {
   if (tally.different === 0) return undefined;
   const onlyRounding = rounding(sides, tally);
   if (onlyRounding || tally.mismatched === 0) return onlyRounding;
   const held = filler(sides, tally);
   const whole = transposition(sides) ?? constantFactor(sides, tally);
-  const placed = whole ? undefined : placePattern(places);
+  const placed = whole ? undefined : placePattern(mismatches);
   if (placed && held) return { ...placed, text: `${placed.text}; ${held} there, as if never written` };
-  return whole ?? placed ?? neverWritten(held, tally, places);
+  return whole ?? placed ?? neverWritten(held, tally, mismatches);
 }

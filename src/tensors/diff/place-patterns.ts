@@ -1,6 +1,6 @@
 /** Patterns in where the mismatches lie. Each must be far too orderly to have come by chance. */
 import type { Pattern } from "../../model/comparison.js";
-import type { IndexSet, Places, Spread } from "./places.js";
+import type { AxisMismatches, IndexSet, Mismatches } from "./mismatches.js";
 
 const MAX_CHANCE = 1e-3;
 /** The share of a region that must be wrong. Not all of it is, where the right answer is often 0. */
@@ -16,12 +16,12 @@ const MASK_HINT = "a load or store at the edge may have a wrong mask or `other` 
 const STRIDE_HINT = "a stride or a step in the offsets may be wrong, or a tensor may not be contiguous";
 
 /** Whether the mismatches fill a region that is this share of the tensor, and could not all be there by chance. */
-function fills({ flat }: Places, share: number, hypotheses = 1): boolean {
+function fills({ flat }: Mismatches, share: number, hypotheses = 1): boolean {
   const mismatches = flat.wrong.count;
   return mismatches >= MIN_DENSITY * share * flat.length && hypotheses * share ** mismatches < MAX_CHANCE;
 }
 
-function nounFor({ shape }: Places, axis: number | undefined): string {
+function nounFor({ shape }: Mismatches, axis: number | undefined): string {
   if (axis === undefined) return "element";
   return { 1: "column", 2: "row" }[shape.length - axis] ?? `axis-${axis} slice`;
 }
@@ -48,7 +48,7 @@ function describeTail({ from, tiles }: Tail, length: number, noun: string): stri
   return `${from === length - 1 ? `${noun} ${from}` : `${noun}s ${from}..${length - 1}`} (tiles of ${sizes})`;
 }
 
-function lastTile(places: Places, { axis, length, wrong }: Spread): Pattern | undefined {
+function lastTile(places: Mismatches, { axis, length, wrong }: AxisMismatches): Pattern | undefined {
   const tail = tailAt(wrong.first, length);
   if (!tail || wrong.last < length - 1 - LUCKY_ELEMENTS || !fills(places, 1 - tail.from / length)) return undefined;
   const text = `only the last, partial tile is wrong: ${describeTail(tail, length, nounFor(places, axis))}`;
@@ -56,7 +56,7 @@ function lastTile(places: Places, { axis, length, wrong }: Spread): Pattern | un
 }
 
 /** The last tiles of both the rows and the columns: along both edges, or only in the corner. */
-function lastTiles(places: Places, spreads: Spread[]): Pattern | undefined {
+function lastTiles(places: Mismatches, spreads: AxisMismatches[]): Pattern | undefined {
   const [rows, columns] = spreads.slice(-3, -1);
   const rowCounts = places.counts.at(-2);
   if (!rows || !columns || !rowCounts) return undefined;
@@ -80,7 +80,7 @@ function isPeriodic({ count, step }: IndexSet, length: number): boolean {
   return step > 1 && count >= 2 && count >= MIN_PERIODIC_SHARE * Math.floor(length / step);
 }
 
-function stride(places: Places, { axis, length, wrong, right }: Spread): Pattern | undefined {
+function stride(places: Mismatches, { axis, length, wrong, right }: AxisMismatches): Pattern | undefined {
   const allBut = !isPeriodic(wrong, length);
   const set = allBut ? right : wrong;
   if (!isPeriodic(set, length) || (axis === undefined && set.count < MIN_PERIODIC_ELEMENTS)) return undefined;
@@ -96,7 +96,7 @@ function stride(places: Places, { axis, length, wrong, right }: Spread): Pattern
   return { kind: "stride", text, hint: STRIDE_HINT, axis, from, period };
 }
 
-export function placePattern(places: Places): Pattern | undefined {
+export function placePattern(places: Mismatches): Pattern | undefined {
   const spreads = places.spreads();
   const first = (find: typeof stride) => spreads.map((spread) => find(places, spread)).find(Boolean);
   // A flat tail that starts inside a row would also pass, less exactly, for the last rows.

@@ -7,7 +7,7 @@ const WINDOWS = 16;
 const WINDOW_ELEMENTS = 256;
 const MIN_FRACTIONS = 64;
 
-/** The sizes of its finite elements, but for zeros. */
+/** The magnitudes of a sample of its finite, non-zero elements. */
 function sampleOf(tensor: StoredTensor): number[] {
   const count = savedElements(tensor);
   const sizes: number[] = [];

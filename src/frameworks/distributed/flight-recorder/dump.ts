@@ -13,7 +13,7 @@ import { formatBytes } from "../../../util/units.js";
 const MAX_DUMP_BYTES = 256 << 20;
 const MAX_DEPTH = 6;
 
-export interface Collective {
+export interface CollectiveCall {
   group: string;
   /** Counts from 1 in its group, alike on every rank. */
   sequence: number;
@@ -27,18 +27,18 @@ export interface Collective {
   stack: Frame[];
 }
 
-export interface Dump {
+export interface RankDump {
   file: string;
   rank: number;
   /** The ranks of each process group. */
   members: Map<string, number[]>;
   /** Oldest first, without sends and receives. */
-  collectives: Collective[];
+  collectives: CollectiveCall[];
   /** The ring has dropped older entries. */
   wrapped: boolean;
 }
 
-const Entry = v.object({
+const TraceEntry = v.object({
   record_id: v.optional(Count),
   process_group: v.looseTuple([v.string(), v.string()]),
   collective_seq_id: Count,
@@ -52,7 +52,7 @@ const Entry = v.object({
   frames: v.optional(v.array(v.object({ name: v.string(), filename: v.string(), line: Count })), []),
 });
 const Trace = v.object({
-  entries: v.optional(v.array(Entry), []),
+  entries: v.optional(v.array(TraceEntry), []),
   pg_config: v.optional(v.record(v.string(), v.object({ ranks: v.string() })), {}),
 });
 
@@ -63,7 +63,7 @@ export function isDump({ head }: InputFile): boolean {
   );
 }
 
-export function readDump(file: InputFile): Dump {
+export function readDump(file: InputFile): RankDump {
   // A dump does not hold its own rank. PyTorch puts it at the end of the file's name.
   const [, rank] = /(\d{1,7})(?:\.[a-z]+)*$/.exec(file.name) ?? [];
   if (!rank) throw new InputError(`${file.name} is a flight-recorder dump, but its name does not end in its rank`);
@@ -104,7 +104,7 @@ function plain(value: unknown, depth: number, done: Map<unknown, unknown>): unkn
   return done.get(value);
 }
 
-function collectiveOf(entry: v.InferOutput<typeof Entry>): Collective {
+function collectiveOf(entry: v.InferOutput<typeof TraceEntry>): CollectiveCall {
   const { profiling_name: name, state, retired } = entry;
   const created = new Date((entry.time_created_ns ?? Number.NaN) / 1e6);
   return {

@@ -11,14 +11,14 @@ import { InputError, inputProblem } from "../../../util/errors.js";
 import { sole } from "../../../util/lists.js";
 import { baseName } from "../../../util/paths.js";
 import { describeRanks } from "../../../util/ranks.js";
-import { type Collective, type Dump, isDump, readDump } from "./dump.js";
-import { describeCall, type Standstill, standstills } from "./standstill.js";
+import { type CollectiveCall, isDump, type RankDump, readDump } from "./dump.js";
+import { describeCall, findStuck, type StuckCollective } from "./stuck.js";
 
 export const flightRecorderReader: Reader = { recognises: isDump, explain: async (inputs) => explainDumps(inputs) };
 
 function explainDumps({ files, logFindings }: ReaderInputs): Explanation {
   const notes: string[] = [];
-  const dumps = new Map<number, Dump>();
+  const dumps = new Map<number, RankDump>();
   for (const file of files) {
     try {
       const dump = readDump(file);
@@ -32,13 +32,13 @@ function explainDumps({ files, logFindings }: ReaderInputs): Explanation {
     return { findings: [], notes };
   }
   const timedOut = logFindings.some(({ category }) => category === "hang" || category === "communication");
-  const first = firstOf(standstills([...dumps.values()], timedOut));
+  const first = firstOf(findStuck([...dumps.values()], timedOut));
   if (!first) notes.push(`No collective is stuck in the flight-recorder dumps of ${describeRanks([...dumps.keys()])}.`);
   return { findings: first ? findingsOf(first, dumps) : [], notes };
 }
 
 /** A rank may be absent from one group because it waits in another. The first cause is one that waits nowhere. */
-function firstOf(all: Standstill[]): Standstill | undefined {
+function firstOf(all: StuckCollective[]): StuckCollective | undefined {
   const waits = (rank: number) => all.some(({ calls }) => calls.has(rank));
   return (
     all.find(({ mismatched }) => mismatched) ??
@@ -49,12 +49,12 @@ function firstOf(all: Standstill[]): Standstill | undefined {
   );
 }
 
-function findingsOf(standstill: Standstill, dumps: Map<number, Dump>): Finding[] {
-  const { group, calls, absent, silent } = standstill;
+function findingsOf(stuck: StuckCollective, dumps: Map<number, RankDump>): Finding[] {
+  const { group, calls, absent, silent } = stuck;
   const [call] = calls.values();
   if (!call) return [];
   const place = userFrame(call.stack);
-  const described = describeStandstill(standstill, `${call.name} number ${call.sequence}`);
+  const described = describeStuck(stuck, `${call.name} number ${call.sequence}`);
   const absentRank = sole(absent);
   const ranks: RankEvent[] = [
     ...absent.map((rank) => ({ rank, state: "absent" as const, ...lastSeen(dumps.get(rank), call) })),
@@ -88,8 +88,8 @@ function findingsOf(standstill: Standstill, dumps: Map<number, Dump>): Finding[]
   return [finding];
 }
 
-function describeStandstill(
-  { calls, absent, silent, mismatched }: Standstill,
+function describeStuck(
+  { calls, absent, silent, mismatched }: StuckCollective,
   what: string,
 ): Pick<Finding, "summary" | "causes" | "advice"> {
   if (mismatched) {
@@ -122,7 +122,7 @@ function describeStandstill(
   };
 }
 
-function lastSeen(dump: Dump | undefined, missed: Collective): Pick<RankEvent, "time" | "text"> {
+function lastSeen(dump: RankDump | undefined, missed: CollectiveCall): Pick<RankEvent, "time" | "text"> {
   const last = dump?.collectives.findLast(
     ({ group, sequence }) => group !== missed.group || sequence < missed.sequence,
   );
@@ -134,7 +134,7 @@ function lastSeen(dump: Dump | undefined, missed: Collective): Pick<RankEvent, "
   };
 }
 
-function placeOf({ stack }: Collective): string | undefined {
+function placeOf({ stack }: CollectiveCall): string | undefined {
   const frame = userFrame(stack);
   return frame && `${frame.file}:${frame.line}`;
 }

@@ -14,7 +14,7 @@ const SIGNALS: Record<string, string> = {
   11: "SIGSEGV",
   15: "SIGTERM",
 };
-/** The signals that no accelerator's fault gives. */
+/** The signals that an accelerator's fault never causes. */
 const HOST_DEATHS: Record<string, string> = {
   SIGKILL: HOST_MEMORY,
   SIGSEGV: "That is a crash in host code: PYTHONFAULTHANDLER=1 shows where.",

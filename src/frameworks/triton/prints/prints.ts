@@ -1,4 +1,4 @@
-/** Gathers `tl.device_print` output into one tensor for each label and program. */
+/** Assembles `tl.device_print` output into one tensor for each label and program. */
 
 import { readAll } from "../../../formats/bytes.js";
 import { decodeExact, dtypeOf, formatValue } from "../../../formats/tensor/dtype.js";
@@ -23,7 +23,7 @@ export interface Printed {
   tensor: StoredTensor;
 }
 
-interface Group {
+interface PrintGroup {
   site: PrintSite;
   /** What a device prints, element by element; or what the interpreter and Ascend print, tensor by tensor. */
   elements: Map<string, string[]>;
@@ -35,15 +35,15 @@ function labelOf({ label, operand, rank }: PrintSite): string {
   return parts.filter(Boolean).join(".");
 }
 
-class Groups implements PrintListener {
-  readonly all = new Map<string, Group>();
+class PrintGroups implements PrintListener {
+  readonly all = new Map<string, PrintGroup>();
   readonly notes = new Set<string>();
-  #room = MAX_VALUES;
+  #valuesLeft = MAX_VALUES;
 
   /** Prints of another shape under the same label are another tensor. */
-  #groupFor(site: PrintSite, form: string, values: number): Group | undefined {
-    this.#room -= values;
-    if (this.#room < 0) {
+  #groupFor(site: PrintSite, form: string, values: number): PrintGroup | undefined {
+    this.#valuesLeft -= values;
+    if (this.#valuesLeft < 0) {
       this.notes.add(`Only the first ${MAX_VALUES} printed values of a log are gathered.`);
       return undefined;
     }
@@ -95,7 +95,7 @@ export function printsIn(logs: InputFile[]): { printed: Printed[]; notes: string
   const printed: Printed[] = [];
   const notes = new Set<string>();
   for (const { source } of logs.filter((log) => hasPrints(log.source))) {
-    const groups = new Groups();
+    const groups = new PrintGroups();
     parsePrints(logLinesOf(source, MAX_LINE_LENGTH), groups);
     for (const { site, elements, whole } of groups.all.values()) {
       const assembled = whole ?? assemble(elements);

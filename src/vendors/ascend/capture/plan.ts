@@ -16,7 +16,7 @@ export interface PlanRequest {
   npuSmi(): NpuSmi;
 }
 
-export interface Plan extends DumpSettings {
+export interface DumpPlan extends DumpSettings {
   env: Record<string, string>;
   /** Why the level is not the one that was asked for. */
   departures: string[];
@@ -62,7 +62,7 @@ function usersDepartures(request: PlanRequest, { level, enabledBy }: NonNullable
   ];
 }
 
-export function planRun(request: PlanRequest): Plan {
+export function planRun(request: PlanRequest): DumpPlan {
   const { env: users, cwd, config, ownFolder } = request;
   const before = dumpSettings(users, cwd, config);
   const env: Record<string, string> = users.TRITON_DISABLE_LINE_INFO ? {} : { TRITON_DISABLE_LINE_INFO: "0" };

@@ -8,17 +8,17 @@ import type { NewFile } from "../../../model/manifest.js";
 import type { Ending, Run } from "../../../platform/capture.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import { formatBytes } from "../../../util/units.js";
-import type { Fault } from "../dump/fault.js";
+import type { AiCoreFault } from "../dump/fault.js";
 import { faultsInLogs } from "../dump/plog/read.js";
 import { kernelOf } from "../explain/kernel-name.js";
-import { dumpFiles, dumpRootsIn, type Found, isKernelFile, newPlogs, type Plog } from "./gather.js";
-import type { Plan } from "./plan.js";
+import { type CannFile, dumpFiles, dumpRootsIn, isKernelFile, newPlogs, type Plog } from "./find-files.js";
+import type { DumpPlan } from "./plan.js";
 
-const isCoreFile = ({ path }: Found) => path.endsWith(".core");
+const isCoreFile = ({ path }: CannFile) => path.endsWith(".core");
 const sourcesOf = (plogs: Plog[]) => plogs.map(({ path }) => fileSource(path));
 
 /** Every job of a user logs to one folder. Ours are those whose pid is in the output, or whose dump is in our folder. */
-function plogsOfRun(run: Run, plan: Plan, ownFolder: string, failed: boolean): Plog[] {
+function plogsOfRun(run: Run, plan: DumpPlan, ownFolder: string, failed: boolean): Plog[] {
   const plogs = plan.logRoot ? newPlogs(plan.logRoot, run.started) : [];
   if (plogs.length === 0) return [];
   const dumpers = faultsInLogs(sourcesOf(plogs)).filter(({ dumpPath }) => dumpPath?.startsWith(ownFolder + sep));
@@ -30,7 +30,7 @@ function plogsOfRun(run: Run, plan: Plan, ownFolder: string, failed: boolean): P
   return named.length > 0 || !failed ? named : plogs.filter(({ pid }) => !existsSync(`/proc/${pid}`));
 }
 
-function sceneFile(file: Found): NewFile {
+function sceneFile(file: CannFile): NewFile {
   const path = `ascend/${file.name}`;
   if (!isKernelFile(file)) return { path, role: isCoreFile(file) ? "core" : "dump", share: "data" };
   return file.path.endsWith(".o")
@@ -39,7 +39,7 @@ function sceneFile(file: Found): NewFile {
 }
 
 /** Moves the files that are ours, and copies the user's as far as the budget goes. Returns whether none of ours is left. */
-function addDumps(scene: SceneWriter, files: Found[], ownFolder: string, budget: number): boolean {
+function addDumps(scene: SceneWriter, files: CannFile[], ownFolder: string, budget: number): boolean {
   let emptied = true;
   for (const file of files.toSorted((a, b) => a.bytes - b.bytes)) {
     const size = formatBytes(file.bytes);
@@ -57,7 +57,7 @@ function addDumps(scene: SceneWriter, files: Found[], ownFolder: string, budget:
   return emptied;
 }
 
-function settingFacts({ dumps, env, logRoot }: Plan, ownFolder: string): Fact[] {
+function settingFacts({ dumps, env, logRoot }: DumpPlan, ownFolder: string): Fact[] {
   const by = env.ASCEND_DUMP_SCENE && dumps?.enabledBy === "ASCEND_DUMP_SCENE" ? "faultscene run" : dumps?.enabledBy;
   const folder = dumps && dumps.root !== ownFolder ? [`${dumps.root}, from ${dumps.rootFrom}`] : [];
   return [
@@ -68,7 +68,7 @@ function settingFacts({ dumps, env, logRoot }: Plan, ownFolder: string): Fact[] 
 }
 
 /** Says where the dumps fall short of the level, and records the level that they have. */
-function checkLevel(scene: SceneWriter, { dumps }: Plan, files: Found[], faults: Fault[]): void {
+function checkLevel(scene: SceneWriter, { dumps }: DumpPlan, files: CannFile[], faults: AiCoreFault[]): void {
   const saved = files.filter((file) => !isKernelFile(file));
   if (!dumps) return;
   const fellBack = dumps.level === "detail" && saved.length > 0 && !saved.some(isCoreFile);
@@ -86,10 +86,10 @@ function checkLevel(scene: SceneWriter, { dumps }: Plan, files: Found[], faults:
   );
 }
 
-/** Returns whether `ownFolder` holds nothing more of value. */
+/** Returns whether `ownFolder` can now be removed. */
 export async function saveScene(
   run: Run,
-  plan: Plan,
+  plan: DumpPlan,
   ownFolder: string,
   { exit, logFindings }: Ending,
 ): Promise<boolean> {

@@ -2,7 +2,7 @@
 import { hex } from "../../../util/units.js";
 import type { CoreDump, StalledCore } from "./core.js";
 import { bitsOf, type CoreError, classicBits } from "./errors/decode.js";
-import type { Unit } from "./errors/meaning.js";
+import type { CoreUnit } from "./errors/meaning.js";
 
 /** The low and high halves of a 64-bit word. */
 type Pair = [low: number, high?: number];
@@ -27,7 +27,7 @@ const ERROR_REGISTERS_950 = [
   [0x7700, 320],
   [0x7708, 352],
 ] as const;
-const INFO_WORDS: Record<CoreDump["family"], Partial<Record<Unit, Pair>>> = {
+const INFO_WORDS: Record<CoreDump["family"], Partial<Record<CoreUnit, Pair>>> = {
   a2: {
     biu: [0x710, 0x714],
     ccu: [0x718, 0x71c],

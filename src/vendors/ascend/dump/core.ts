@@ -5,7 +5,7 @@ import { isShape } from "../../../formats/tensor/tensor.js";
 import { InputError } from "../../../util/errors.js";
 import { plural } from "../../../util/units.js";
 import { roleOfKind } from "./enums.js";
-import type { Operand } from "./fault.js";
+import type { TensorArgument } from "./fault.js";
 
 const USER_SECTIONS = 0x80000000;
 const Type = { registers: 3, device: 4, globalTable: 5, localTable: 6, image: 7, object: 8, json: 9, kernel: 10 };
@@ -35,7 +35,7 @@ const DeviceRow = { id: 32, chip: 36, bytes: 40 };
 export interface StalledCore {
   kind: "cube" | "vector";
   id: number;
-  /** The valid ones, by id. */
+  /** The valid registers, by id. */
   registers: Map<bigint, bigint>;
   /** Its on-chip buffers and caches, and its stack. */
   buffers: { name: string; data: ByteSource }[];
@@ -46,7 +46,7 @@ export interface CoreDump {
   device?: number;
   kernel?: string;
   arguments: bigint[];
-  operands: Operand[];
+  operands: TensorArgument[];
   cores: StalledCore[];
   /** Where the kernel image was on the device. */
   imageAddress?: bigint;
@@ -112,13 +112,13 @@ class CoreFile {
   }
 }
 
-interface Region extends Operand {
+interface CoreRegion extends TensorArgument {
   kind: number;
-  /** For a stack. */
+  /** The core that it belongs to, if it is a stack. */
   core: number;
 }
 
-function regionOf(row: Buffer, file: CoreFile): Region {
+function regionOf(row: Buffer, file: CoreFile): CoreRegion {
   // The top bit of the size marks memory that could not be read.
   const size = row.readBigUInt64LE(GlobalRow.size);
   const kind = row.readUInt16LE(GlobalRow.kind);
@@ -145,7 +145,7 @@ function registerOf(row: Buffer): [bigint, bigint][] {
   return valid ? [[row.readBigUInt64LE(RegisterRow.id), BigInt(`0x${bytes.reverse().toString("hex")}`)]] : [];
 }
 
-function coresOf(file: CoreFile, regions: Region[], family: CoreDump["family"]): StalledCore[] {
+function coresOf(file: CoreFile, regions: CoreRegion[], family: CoreDump["family"]): StalledCore[] {
   // Vector cores are numbered after all the cube cores that the family can have.
   const firstVector = family === "950" ? 36 : 25;
   const cores = new Map<number, StalledCore>();

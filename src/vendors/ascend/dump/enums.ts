@@ -1,5 +1,5 @@
 /** The numbers and names that CANN gives to element types, layouts and kinds of tensor. */
-import type { Operand } from "./fault.js";
+import type { TensorArgument } from "./fault.js";
 
 const words = (list: string) => list.trim().split(/\s+/);
 
@@ -24,7 +24,13 @@ const DTYPE_ALIASES = new Map([
   ["bf16", "bfloat16"],
 ]);
 
-const ROLES: Record<number, Operand["role"]> = { 2: "input", 3: "output", 4: "workspace", 7: "tiling", 12: "output" };
+const ROLES: Record<number, TensorArgument["role"]> = {
+  2: "input",
+  3: "output",
+  4: "workspace",
+  7: "tiling",
+  12: "output",
+};
 
 export function dtypeOfNumber(number: number): string | undefined {
   return number === 0 ? undefined : (DTYPES[number] ?? `type ${number}`);
@@ -41,6 +47,6 @@ export function formatOfNumber(number: number): string {
   return FORMATS[number & 0xff] ?? `format ${number}`;
 }
 
-export function roleOfKind(kind: number): Operand["role"] {
+export function roleOfKind(kind: number): TensorArgument["role"] {
   return ROLES[kind];
 }

@@ -8,14 +8,14 @@ import { isShape } from "../../../formats/tensor/tensor.js";
 import { InputError } from "../../../util/errors.js";
 import { formatBytes } from "../../../util/units.js";
 import { dtypeOfNumber, formatOfNumber, roleOfKind } from "./enums.js";
-import type { Operand } from "./fault.js";
+import type { TensorArgument } from "./fault.js";
 
 export interface ExceptionDump {
   operator?: string;
   attributes: [string, string][];
   /** The dumper's own log lines. */
   log: string;
-  operands: Operand[];
+  operands: TensorArgument[];
   notes: string[];
 }
 
@@ -35,7 +35,7 @@ const Attribute = { name: 1, value: 2 };
 const Shape = { sizes: 1 };
 
 /** One message's fields by number, read without a schema so that a header cut short gives those that it has. */
-class Message {
+class ProtoMessage {
   readonly #fields = new Map<number, (bigint | Uint8Array)[]>();
   readonly damaged: boolean = false;
 
@@ -68,8 +68,8 @@ class Message {
     return new TextDecoder().decode(this.#chunks(field).at(-1));
   }
 
-  messages(field: number): Message[] {
-    return this.#chunks(field).map((bytes) => new Message(bytes));
+  messages(field: number): ProtoMessage[] {
+    return this.#chunks(field).map((bytes) => new ProtoMessage(bytes));
   }
 
   /** The `Shape` in that field, whose sizes may be packed or not. */
@@ -99,7 +99,7 @@ function packed(bytes: Uint8Array): number[] {
   }
 }
 
-function tensorOf(record: Message, { size, logicalShape, slot }: typeof Output): Operand {
+function tensorOf(record: ProtoMessage, { size, logicalShape, slot }: typeof Output): TensorArgument {
   const dtype = dtypeOfNumber(record.number(Tensor.dtype));
   const original = record.shape(logicalShape);
   return {
@@ -114,19 +114,19 @@ function tensorOf(record: Message, { size, logicalShape, slot }: typeof Output):
 }
 
 /** In the order of their payloads. */
-function operandsOf(header: Message): Operand[] {
-  const inputs = header.messages(Header.input).map((record): Operand => {
+function operandsOf(header: ProtoMessage): TensorArgument[] {
+  const inputs = header.messages(Header.input).map((record): TensorArgument => {
     const kind = record.number(Input.kind);
     return { ...tensorOf(record, Input), role: kind === 0 ? "input" : roleOfKind(kind) };
   });
   const outputs = header
     .messages(Header.output)
-    .map((record): Operand => ({ ...tensorOf(record, Output), role: "output" }));
+    .map((record): TensorArgument => ({ ...tensorOf(record, Output), role: "output" }));
   const buffers = header
     .messages(Header.buffer)
-    .map((record): Operand => ({ name: "l1", bytes: record.number(L1Buffer.size) }));
+    .map((record): TensorArgument => ({ name: "l1", bytes: record.number(L1Buffer.size) }));
   const spaces = header.messages(Header.space).map(
-    (record): Operand => ({
+    (record): TensorArgument => ({
       role: "workspace",
       bytes: record.number(Workspace.size),
       slot: record.number(Workspace.slot),
@@ -134,7 +134,7 @@ function operandsOf(header: Message): Operand[] {
   );
   // Protobuf does not tell a missing slot from slot 0, which only the first argument can have.
   const numbered = [...inputs, ...outputs].some(({ slot }) => slot);
-  const hasSlot = ({ slot, role }: Operand) =>
+  const hasSlot = ({ slot, role }: TensorArgument) =>
     slot || (numbered && (inputs.length === 0 || role !== "output") && role !== "workspace");
   return [...inputs, ...outputs, ...buffers, ...spaces].map((operand) =>
     hasSlot(operand) ? operand : { ...operand, slot: undefined },
@@ -148,7 +148,7 @@ export function readExceptionDump(source: ByteSource): ExceptionDump {
       `${source.name} is damaged: it claims a header of ${formatBytes(headerBytes)}, and the limit is 8 MiB`,
     );
   }
-  const header = new Message(source.read(LENGTH_BYTES, Math.min(headerBytes, source.size - LENGTH_BYTES)));
+  const header = new ProtoMessage(source.read(LENGTH_BYTES, Math.min(headerBytes, source.size - LENGTH_BYTES)));
   const headerCut = LENGTH_BYTES + headerBytes > source.size;
   const operands = operandsOf(header).filter(({ bytes }) => Number.isSafeInteger(bytes));
   if (operands.length === 0 && (headerCut || header.damaged)) {

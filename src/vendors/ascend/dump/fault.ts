@@ -6,7 +6,7 @@ import type { BufferInfo } from "../../../model/tensor.js";
 import type { CoreError } from "./errors/decode.js";
 
 /** A tensor, the workspace or the tiling data of a launch. */
-export interface Operand {
+export interface TensorArgument {
   /** Which 64-bit word of the argument block points to it. The tensors of a list share one. */
   slot?: number;
   name?: string;
@@ -17,7 +17,7 @@ export interface Operand {
   dtype?: string;
   /** The kernel serves every type of that size, so the tensor may be of another. */
   dtypeBySize?: boolean;
-  /** As stored. */
+  /** The shape in device memory, which may be a blocked layout. */
   shape?: number[];
   logicalShape?: number[];
   format?: string;
@@ -33,7 +33,7 @@ export interface Assertion {
   message: string;
 }
 
-export interface Fault {
+export interface AiCoreFault {
   process: Process;
   time?: string;
   cores: CoreError[];
@@ -60,10 +60,10 @@ export interface Fault {
   tiling?: Buffer;
   argumentsBefore: bigint[];
   argumentsAfter: bigint[];
-  /** As the dumper loaded them. */
-  operands: Operand[];
-  /** As the framework described them. */
-  described: Operand[];
+  /** The tensors that the dumper's lines list. */
+  operands: TensorArgument[];
+  /** The tensors that the framework's lines list. */
+  described: TensorArgument[];
   unreadable: bigint[];
   /** The dumper failed to copy a tensor, and may not have said which. */
   copyFailed?: boolean;
@@ -78,7 +78,7 @@ export interface Fault {
   evidence: Evidence[];
 }
 
-export function newFault(fields: Partial<Fault> = {}): Fault {
+export function newFault(fields: Partial<AiCoreFault> = {}): AiCoreFault {
   const lists = { cores: [], operands: [], described: [], unreadable: [], evidence: [] };
   return { process: {}, argumentsBefore: [], argumentsAfter: [], ...lists, ...fields };
 }
@@ -100,6 +100,6 @@ export function agree<T extends object>(a: T, b: T, keys: (keyof T)[]): boolean 
 }
 
 /** The core whose error is the fault: when one core fails, the others of its launch may be stopped with none. */
-export function leadCore({ cores }: Fault): CoreError | undefined {
+export function leadCore({ cores }: AiCoreFault): CoreError | undefined {
   return cores.find((core) => core.bits.length > 0) ?? cores[0];
 }

@@ -4,14 +4,14 @@ import type { ByteSource } from "../../../formats/bytes.js";
 import { readText } from "../../../formats/text/lines.js";
 import { InputError } from "../../../util/errors.js";
 import { dtypeOfName } from "./enums.js";
-import type { Operand } from "./fault.js";
+import type { TensorArgument } from "./fault.js";
 
-export interface KernelInfo {
+export interface KernelJson {
   file: string;
   /** Without the tiling key. */
   name: string;
   /** What each word of the argument block points to, as far as the file says. */
-  slots: (Operand | undefined)[];
+  slots: (TensorArgument | undefined)[];
   attributes: string[];
   /** Its outputs must be zeroed before it runs, since it adds to them. */
   needsClearing: boolean;
@@ -39,7 +39,7 @@ const KernelFile = v.object({
   ),
 });
 
-function slotsOf(parameters: v.InferOutput<typeof Parameters>, role: Operand["role"]): KernelInfo["slots"] {
+function slotsOf(parameters: v.InferOutput<typeof Parameters>, role: TensorArgument["role"]): KernelJson["slots"] {
   return (parameters ?? []).map((parameter) => {
     const tensor = Array.isArray(parameter) ? parameter[0] : parameter;
     if (!tensor) return undefined;
@@ -57,7 +57,7 @@ function parse(source: ByteSource): v.InferOutput<typeof KernelFile> {
   }
 }
 
-export function readKernelJson(source: ByteSource): KernelInfo {
+export function readKernelJson(source: ByteSource): KernelJson {
   const { kernelName, intercoreSync, parameters = [], supportInfo } = parse(source);
   // A kernel whose cores synchronise takes the address of their flags first.
   const lead = intercoreSync ? [undefined] : [];

@@ -7,7 +7,7 @@ import type { Argument } from "../../../model/kernel.js";
 import type { BufferInfo, TensorSummary } from "../../../model/tensor.js";
 import { summarise } from "../../../tensors/summary.js";
 import { hex } from "../../../util/units.js";
-import type { Operand } from "../dump/fault.js";
+import type { TensorArgument } from "../dump/fault.js";
 import { bytesNeeded, namesOf, storedTensor } from "./operands.js";
 
 /** For all the tensors of one launch. Past it, a summary covers only a tensor's start, and says so. */
@@ -18,14 +18,14 @@ export interface LaunchArgument {
   name: string;
   /** Its place in the finding's `arguments`. */
   position: number;
-  operand: Operand;
+  operand: TensorArgument;
   /** What the kernel was given. */
   word?: bigint;
   tensor?: StoredTensor;
   summary?: TensorSummary;
 }
 
-export function launchArguments(operands: Operand[], words: bigint[]): LaunchArgument[] {
+export function launchArguments(operands: TensorArgument[], words: bigint[]): LaunchArgument[] {
   const names = namesOf(operands);
   let [position, lastSlot] = [-1, -1];
   const all = operands.map((operand, at): LaunchArgument => {
@@ -45,7 +45,7 @@ export function launchArguments(operands: Operand[], words: bigint[]): LaunchArg
   return all;
 }
 
-export function isAllZero({ data }: Operand): boolean {
+export function isAllZero({ data }: TensorArgument): boolean {
   if (!data?.size) return false;
   const zeros = Buffer.alloc(Math.min(data.size, 1 << 20));
   for (const chunk of chunksOf(data, zeros.length)) if (!chunk.equals(zeros.subarray(0, chunk.length))) return false;

@@ -5,8 +5,8 @@ import { elementChunks } from "../../../formats/tensor/elements.js";
 import { indexAt, type StoredTensor } from "../../../formats/tensor/tensor.js";
 import { type Cause, type Claim, decided, suspected } from "../../../model/cause.js";
 import type { Element } from "../../../model/operands.js";
-import type { Trouble } from "../dump/errors/meaning.js";
-import type { Fault } from "../dump/fault.js";
+import type { ErrorKind } from "../dump/errors/meaning.js";
+import type { AiCoreFault } from "../dump/fault.js";
 import { addressProblem, type LaunchArgument } from "./arguments.js";
 
 const INDEX_ASSERTION = /Index (-?\d{1,20}) out of range ?\[ ?(-?\d{1,20})[, ]+(\d{1,20}) ?\)/;
@@ -50,7 +50,7 @@ function badElement(candidates: LaunchArgument[], test: (value: number) => boole
 }
 
 /** The assertion gives the value and the bounds, and the dump the element. */
-function assertedIndex({ assertion }: Fault, all: LaunchArgument[]): Claim | undefined {
+function assertedIndex({ assertion }: AiCoreFault, all: LaunchArgument[]): Claim | undefined {
   const [, value, low, high] = INDEX_ASSERTION.exec(assertion?.message ?? "") ?? [];
   if (!value || !low || !high) return undefined;
   const integers = all.filter((argument) => isInput(argument) && isIndexType(argument));
@@ -92,7 +92,12 @@ function oddValues({ name, operand: { dtype = "", dtypeBySize }, summary }: Laun
   return value ? { kind: "near-limit", buffer: { name }, value, dtype } : undefined;
 }
 
-export function causesOf(fault: Fault, kernel: string, trouble: Trouble | undefined, all: LaunchArgument[]): Cause[] {
+export function causesOf(
+  fault: AiCoreFault,
+  kernel: string,
+  trouble: ErrorKind | undefined,
+  all: LaunchArgument[],
+): Cause[] {
   const { argumentsBefore, argumentsAfter, copyFailed, unreadable, atomicStatus } = fault;
   const claim =
     assertedIndex(fault, all) ??

@@ -2,22 +2,22 @@
 import type { Access } from "../../../model/kernel.js";
 import type { Category } from "../../../model/report.js";
 import { errorsOf } from "../dump/errors/decode.js";
-import { CATEGORY_OF, type Trouble } from "../dump/errors/meaning.js";
+import { CATEGORY_OF, type ErrorKind } from "../dump/errors/meaning.js";
 import { CHECK_HEALTH, CORE_TASK_CODES, READ_PLOGS, RUNTIME_CODES } from "../dump/errors/runtime-codes.js";
-import { type Fault, leadCore } from "../dump/fault.js";
+import { type AiCoreFault, leadCore } from "../dump/fault.js";
 
 export interface Classification {
   category: Category;
   /** Completes "the kernel …". */
   text: string;
-  trouble?: Trouble;
+  trouble?: ErrorKind;
   access?: Access;
   advice: string;
 }
 
 const SANITIZE = "`mssanitizer --tool=memcheck` finds the access in an Ascend C kernel.";
 
-const ADVICE: Record<Trouble, string> = {
+const ADVICE: Record<ErrorKind, string> = {
   "global-address": `Check the indices, offsets and lengths that the kernel was given, its masks, and that no tensor was freed or is on another device. ${SANITIZE}`,
   "on-chip-address": `Check the tile sizes and copy lengths against the buffers that the kernel allocates. ${SANITIZE}`,
   "code-address":
@@ -37,7 +37,7 @@ const ADVICE: Record<Trouble, string> = {
 };
 
 /** With no error bit, the runtime says "timeout or trap error", and only the task's result tells which. */
-function classifyByResult(fault: Fault): Classification {
+function classifyByResult(fault: AiCoreFault): Classification {
   const code = RUNTIME_CODES.get(CORE_TASK_CODES.get(fault.taskCode ?? 0) ?? fault.hostCode ?? 0);
   if (code?.category === "hang") return { category: "hang", text: "did not finish in time", advice: ADVICE.timeout };
   if (code?.category === "memory-fault") {
@@ -60,7 +60,7 @@ function classifyByResult(fault: Fault): Classification {
   };
 }
 
-export function classify(fault: Fault): Classification {
+export function classify(fault: AiCoreFault): Classification {
   const { assertion, hardwareEvent, hostCode } = fault;
   const core = leadCore(fault);
   const [error] = core ? errorsOf(core) : [];

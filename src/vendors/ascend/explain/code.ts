@@ -7,7 +7,7 @@ import { rebuiltPc } from "../dump/errors/decode.js";
 import { leadCore } from "../dump/fault.js";
 import type { KernelObject } from "../dump/kernel-object.js";
 import { coreName, table } from "./facts.js";
-import type { Incident } from "./incidents.js";
+import type { FailedLaunch } from "./failures.js";
 
 const MAX_STACK_WORDS = 1 << 14;
 const MAX_RETURN_ADDRESSES = 32;
@@ -19,7 +19,7 @@ function bestFrame(objects: KernelObject[], frameIn: (object: KernelObject) => F
 }
 
 /** Absent when no error bit is set: the PC is then only near the trap, and its line might be wrong. */
-export function faultingFrame({ fault, dump, objects }: Incident): Frame | undefined {
+export function faultingFrame({ fault, dump, objects }: FailedLaunch): Frame | undefined {
   const core = leadCore(fault);
   const pc = core && rebuiltPc(core);
   if (!core || pc === undefined) return undefined;
@@ -33,7 +33,7 @@ export function faultingFrame({ fault, dump, objects }: Incident): Frame | undef
   return frame && { ...frame, pc: hex(pc) };
 }
 
-export function coreTables({ fault, dump, objects }: Incident): Table[] {
+export function coreTables({ fault, dump, objects }: FailedLaunch): Table[] {
   if (!dump?.core) return [];
   const { cores, family, imageAddress } = dump.core;
   const lead = leadCore(fault);

@@ -10,18 +10,18 @@ import { RECORD } from "../dump/errors/runtime-codes.js";
 import { findingArguments, isAllZero, type LaunchArgument, launchArguments } from "./arguments.js";
 import { coreTables, faultingFrame } from "./code.js";
 import { addressTable, coresTable, fact, resultText, tilingTable, untypedTable, wordsTable } from "./facts.js";
+import { type FailedLaunch, isHealthyDump, operandsOfFailure, readFailures } from "./failures.js";
 import { findingOf } from "./finding.js";
-import { type Incident, incidentOperands, isHealthyDump, readIncidents } from "./incidents.js";
 import { argumentWords } from "./operands.js";
 
 const TO_MILLISECONDS = "2026-01-05T09:30:10.100".length;
 const MAX_OTHER_FAULTS = 4;
 
-function fullFinding(incident: Incident, launched: LaunchArgument[]): Finding {
-  const { fault, dump, info, objects } = incident;
+function fullFinding(failure: FailedLaunch, launched: LaunchArgument[]): Finding {
+  const { fault, dump, info, objects } = failure;
   fault.attributes ??= info?.attributes.join(", ") || undefined;
   const finding = findingOf(fault, launched);
-  const frame = faultingFrame(incident);
+  const frame = faultingFrame(failure);
   const files = [...objects.map(({ source }) => source.name), info?.file].flatMap((path) =>
     path && path !== dump?.path ? baseName(path) : [],
   );
@@ -38,14 +38,14 @@ function fullFinding(incident: Incident, launched: LaunchArgument[]): Finding {
       ...wordsTable(fault),
       ...tilingTable(fault, launched),
       ...untypedTable(launched),
-      ...coreTables(incident),
+      ...coreTables(failure),
     ],
   };
 }
 
 /** What is missing, and how to get it. */
-function gapsOf(incident: Incident, launched: LaunchArgument[], finding: Finding): string[] {
-  const { fault, dump, objects, logged } = incident;
+function gapsOf(failure: FailedLaunch, launched: LaunchArgument[], finding: Finding): string[] {
+  const { fault, dump, objects, logged } = failure;
   if (!dump) {
     return fault.dumpPath
       ? [`The log names the dump ${baseName(fault.dumpPath)}. Give its folder too, to see the tensors' values.`]
@@ -73,36 +73,36 @@ function mentionOthers([first, ...rest]: Finding[], results: Map<Finding, string
   first?.facts?.push(...fact("later faults", others.join("\n")));
 }
 
-/** What a process logs after its core was exported comes of being killed. */
-function isAfterKill(finding: Finding, incidents: Incident[]): boolean {
-  return incidents.some(({ fault: { killed, process, time } }) => {
+/** The runtime kills a process after exporting its core, so that process's later errors are only consequences. */
+function isAfterKill(finding: Finding, failures: FailedLaunch[]): boolean {
+  return failures.some(({ fault: { killed, process, time } }) => {
     const isLater = !time || !finding.time || finding.time >= time.slice(0, TO_MILLISECONDS);
     return killed && isLater && ["ascend", "none"].includes(finding.vendor) && !areDifferent(process, finding.process);
   });
 }
 
 export function explainFaults(inputs: ReaderInputs): Explanation {
-  const { incidents, notes } = readIncidents(inputs);
-  const failed = incidents.filter(({ dump }) => !dump || !isHealthyDump(dump));
-  if (failed.length < incidents.length) {
+  const { failures, notes } = readFailures(inputs);
+  const failed = failures.filter(({ dump }) => !dump || !isHealthyDump(dump));
+  if (failed.length < failures.length) {
     notes.push(
-      `${plural(incidents.length - failed.length, "file holds", "files hold")} an Ascend operator's tensors and no error. \`faultscene tensors\` exports them.`,
+      `${plural(failures.length - failed.length, "file holds", "files hold")} an Ascend operator's tensors and no error. \`faultscene tensors\` exports them.`,
     );
   }
   const firsts = new Map<string, Finding>();
   const results = new Map<Finding, string>();
   const repeats: Finding[] = [];
-  for (const incident of failed) {
-    const brief = findingOf(incident.fault);
+  for (const failure of failed) {
+    const brief = findingOf(failure.fault);
     // Every rank of a job may fail alike, and one rank's tensors are enough to read.
     if (firsts.has(brief.signature)) repeats.push(brief);
     else {
-      const launched = launchArguments(incidentOperands(incident), argumentWords(incident.fault));
-      const finding = fullFinding(incident, launched);
+      const launched = launchArguments(operandsOfFailure(failure), argumentWords(failure.fault));
+      const finding = fullFinding(failure, launched);
       if (inputs.scene) finding.advice = finding.advice.filter((text) => text !== RECORD);
       firsts.set(brief.signature, finding);
-      results.set(finding, resultText(incident.fault));
-      notes.push(...gapsOf(incident, launched, finding));
+      results.set(finding, resultText(failure.fault));
+      notes.push(...gapsOf(failure, launched, finding));
     }
   }
   mentionOthers([...firsts.values()], results);
@@ -110,6 +110,6 @@ export function explainFaults(inputs: ReaderInputs): Explanation {
   const symbols = new Set(failed.map(({ fault }) => fault.kernel));
   const isPartial = ({ kernel, signature }: Finding) =>
     !!kernel?.symbol && symbols.has(kernel.symbol) && !firsts.has(signature);
-  const ignores = (seen: Finding) => isPartial(seen) || isAfterKill(seen, incidents);
+  const ignores = (seen: Finding) => isPartial(seen) || isAfterKill(seen, failures);
   return { findings: [...firsts.values(), ...repeats], notes, ignores };
 }

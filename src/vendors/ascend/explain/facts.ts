@@ -9,7 +9,7 @@ import { joined } from "../../../util/words.js";
 import { type CoreError, errorsOf, infoDetails, rebuiltPc } from "../dump/errors/decode.js";
 import { UNIT_NAMES } from "../dump/errors/meaning.js";
 import { CORE_TASK_CODES, RUNTIME_CODES } from "../dump/errors/runtime-codes.js";
-import { type Fault, leadCore } from "../dump/fault.js";
+import { type AiCoreFault, leadCore } from "../dump/fault.js";
 import { addressProblem, type LaunchArgument } from "./arguments.js";
 
 const MAX_TILING_BYTES = 4096;
@@ -47,7 +47,7 @@ function pcText(core: CoreError): string {
     : "";
 }
 
-export function resultText({ taskCode, hostCode }: Fault): string {
+export function resultText({ taskCode, hostCode }: AiCoreFault): string {
   const ofTask = CORE_TASK_CODES.get(taskCode ?? 0);
   const codes = [...new Set([ofTask, hostCode])].flatMap((code) =>
     code ? `${code} (${RUNTIME_CODES.get(code)?.words})` : [],
@@ -55,7 +55,7 @@ export function resultText({ taskCode, hostCode }: Fault): string {
   return joined([...codes, taskCode !== undefined && `retCode=${hex(taskCode)}`]);
 }
 
-export function faultFacts(fault: Fault): Fact[] {
+export function faultFacts(fault: AiCoreFault): Fact[] {
   const { cores, kernel, alias, node, assertion } = fault;
   const core = leadCore(fault);
   const others = cores.length > 1 && `and ${plural(cores.length - 1, "more core")}`;
@@ -79,7 +79,7 @@ export function table(title: string, columns: string[], rows: string[][], share:
   return rows.length > 0 ? [{ title, columns, rows, share }] : [];
 }
 
-export function coresTable({ cores }: Fault): Table[] {
+export function coresTable({ cores }: AiCoreFault): Table[] {
   const rows = cores
     .filter(({ id }) => id !== undefined)
     .map((core) => [
@@ -93,7 +93,7 @@ export function coresTable({ cores }: Fault): Table[] {
   return table("Cores that failed", ["core", "block", "error", "current pc", "failing pc", "info registers"], rows);
 }
 
-export function wordsTable({ argumentsBefore: before, argumentsAfter: after }: Fault): Table[] {
+export function wordsTable({ argumentsBefore: before, argumentsAfter: after }: AiCoreFault): Table[] {
   const rows = (before.length > after.length ? before : after).map((_, at) => [
     String(at),
     address(before[at]) ?? "",
@@ -103,7 +103,7 @@ export function wordsTable({ argumentsBefore: before, argumentsAfter: after }: F
 }
 
 /** Its layout is the operator's own, so each word is shown as every type that it may be. */
-export function tilingTable({ tiling }: Fault, all: LaunchArgument[]): Table[] {
+export function tilingTable({ tiling }: AiCoreFault, all: LaunchArgument[]): Table[] {
   const data = all.find(({ operand }) => operand.role === "tiling")?.operand.data;
   const bytes = data ? headOf(data, MAX_TILING_BYTES) : (tiling ?? Buffer.alloc(0));
   const narrow = ["int32", "float32", "float16"].map((dtype) => dtypeOf({ name: "tiling", dtype }));

@@ -5,18 +5,18 @@ import { inputProblem } from "../../../util/errors.js";
 import { baseName } from "../../../util/paths.js";
 import { type CoreDump, readCore } from "../dump/core.js";
 import { type ExceptionDump, readExceptionDump } from "../dump/exception-dump.js";
-import { type KernelInfo, readKernelJson } from "../dump/kernel-json.js";
+import { type KernelJson, readKernelJson } from "../dump/kernel-json.js";
 import { KernelObject } from "../dump/kernel-object.js";
 import { kindOf } from "../dump/kind.js";
 
-export type Dump = { path: string; name: string } & (
+export type DumpFile = { path: string; name: string } & (
   | { tensors: ExceptionDump; core?: undefined }
   | { core: CoreDump; tensors?: undefined }
 );
 
 export interface AscendFiles {
-  dumps: Dump[];
-  kernels: KernelInfo[];
+  dumps: DumpFile[];
+  kernels: KernelJson[];
   objects: KernelObject[];
   /** Why a file was not read. */
   refusals: string[];

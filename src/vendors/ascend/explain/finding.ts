@@ -4,19 +4,19 @@ import { newFinding, signatureOf } from "../../../model/finding.js";
 import type { Finding } from "../../../model/report.js";
 import { baseName } from "../../../util/paths.js";
 import { RECORD } from "../dump/errors/runtime-codes.js";
-import { type Fault, leadCore } from "../dump/fault.js";
+import { type AiCoreFault, leadCore } from "../dump/fault.js";
 import type { LaunchArgument } from "./arguments.js";
 import { causesOf } from "./cause.js";
 import { classify } from "./classify.js";
 import { fact, faultFacts } from "./facts.js";
 import { kernelOf } from "./kernel-name.js";
 
-function assertionFrame({ assertion }: Fault): Frame[] | undefined {
+function assertionFrame({ assertion }: AiCoreFault): Frame[] | undefined {
   return assertion?.file ? [{ file: posix.normalize(assertion.file), line: assertion.line }] : undefined;
 }
 
 /** The finding that a fault's log lines give, and with `launched` what its tensors add to the cause. */
-export function findingOf(fault: Fault, launched: LaunchArgument[] = []): Finding {
+export function findingOf(fault: AiCoreFault, launched: LaunchArgument[] = []): Finding {
   const { category, text, trouble, access, advice } = classify(fault);
   const { assertion, time, evidence } = fault;
   const [kernel, core] = [kernelOf(fault), leadCore(fault)];

@@ -1,6 +1,6 @@
 import { functionName } from "../../../formats/demangle.js";
 import type { Kernel } from "../../../model/kernel.js";
-import type { Fault } from "../dump/fault.js";
+import type { AiCoreFault } from "../dump/fault.js";
 
 const NAMES = [
   // <Op>_<hash>[_high_performance]_<tiling key>, and the older te_<op>_<hash>
@@ -16,7 +16,7 @@ export function shortName(symbol: string): string {
   return functionName(NAMES.map((pattern) => pattern.exec(symbol)?.[1]).find(Boolean) ?? symbol);
 }
 
-export function kernelOf(fault: Fault): Kernel | undefined {
+export function kernelOf(fault: AiCoreFault): Kernel | undefined {
   const { alias, node, operator, blocks } = fault;
   const symbol = fault.kernel ?? alias;
   const name = symbol ? shortName(symbol) : node;

@@ -1,11 +1,11 @@
 /** Joins what the logs, the dump and the kernel's metadata each know of a launch's tensors. */
 import { findDtype } from "../../../formats/tensor/dtype.js";
 import { elementCount, type StoredTensor } from "../../../formats/tensor/tensor.js";
-import { agree, type Fault, fill, type Operand } from "../dump/fault.js";
-import type { KernelInfo } from "../dump/kernel-json.js";
+import { type AiCoreFault, agree, fill, type TensorArgument } from "../dump/fault.js";
+import type { KernelJson } from "../dump/kernel-json.js";
 
 /** Each of `known` takes the first of `others` that can be the same tensor; the rest are added. */
-function join(known: Operand[], others: Operand[]): Operand[] {
+function join(known: TensorArgument[], others: TensorArgument[]): TensorArgument[] {
   const left = [...others];
   for (const operand of known) {
     const at = left.findIndex((other) => agree(operand, other, ["slot", "role", "bytes", "address"]));
@@ -17,7 +17,7 @@ function join(known: Operand[], others: Operand[]): Operand[] {
 const ROLE_ORDER = [undefined, "input", "output", "workspace", "tiling"];
 
 /** By the word that holds its address, or else next to the tensor before it. */
-function assignSlots(operands: Operand[], words: bigint[]): void {
+function assignSlots(operands: TensorArgument[], words: bigint[]): void {
   const taken = new Set(operands.map(({ slot }) => slot));
   let next = 0;
   for (const operand of operands.toSorted((a, b) => ROLE_ORDER.indexOf(a.role) - ROLE_ORDER.indexOf(b.role))) {
@@ -32,9 +32,9 @@ function assignSlots(operands: Operand[], words: bigint[]): void {
 }
 
 /** Optional tensors may or may not have a slot, so the metadata counts only if every role falls in its place. */
-function addMetadata(operands: Operand[], { slots }: KernelInfo): void {
+function addMetadata(operands: TensorArgument[], { slots }: KernelJson): void {
   const tensors = operands.filter(({ role }) => role !== "workspace" && role !== "tiling");
-  const declared = ({ slot }: Operand) => slots[slot ?? -1];
+  const declared = ({ slot }: TensorArgument) => slots[slot ?? -1];
   if (!tensors.every((operand) => !operand.role || !operand.bytes || declared(operand)?.role === operand.role)) return;
   for (const operand of tensors) {
     const { name, role, ...type } = declared(operand) ?? {};
@@ -43,9 +43,9 @@ function addMetadata(operands: Operand[], { slots }: KernelInfo): void {
 }
 
 /** `saved` are those of the dump or core. The result is in the order of the argument block. */
-export function operandsOf(fault: Fault, saved: Operand[] = [], info?: KernelInfo): Operand[] {
+export function operandsOf(fault: AiCoreFault, saved: TensorArgument[] = [], info?: KernelJson): TensorArgument[] {
   const loaded = fault.operands.filter(({ address }) => address !== undefined);
-  const copies = (operands: Operand[]) => operands.map((operand) => ({ ...operand }));
+  const copies = (operands: TensorArgument[]) => operands.map((operand) => ({ ...operand }));
   const operands = join(copies(saved), join(copies(loaded), copies(fault.described)));
   const words = argumentWords(fault);
   assignSlots(operands, words);
@@ -58,17 +58,17 @@ export function operandsOf(fault: Fault, saved: Operand[] = [], info?: KernelInf
   return operands.sort((a, b) => (a.slot ?? 0) - (b.slot ?? 0));
 }
 
-export function argumentWords({ argumentsBefore, argumentsAfter }: Fault): bigint[] {
+export function argumentWords({ argumentsBefore, argumentsAfter }: AiCoreFault): bigint[] {
   return argumentsBefore.length > 0 ? argumentsBefore : argumentsAfter;
 }
 
-export function bytesNeeded({ dtype, shape }: Operand): number | undefined {
+export function bytesNeeded({ dtype, shape }: TensorArgument): number | undefined {
   const bytes = findDtype(dtype)?.bytes;
   return shape && bytes && Number.isSafeInteger(elementCount(shape) * bytes) ? elementCount(shape) * bytes : undefined;
 }
 
 /** A name for each: the kernel's own, or "input1", "output0", "workspace". */
-export function namesOf(operands: Operand[]): string[] {
+export function namesOf(operands: TensorArgument[]): string[] {
   const bases = operands.map(({ name, role, slot }) => name ?? role ?? `argument${slot}`);
   const seen = new Map<string, number>();
   return bases.map((base) => {
@@ -80,7 +80,7 @@ export function namesOf(operands: Operand[]): string[] {
 }
 
 /** Its saved bytes in their stored shape, or as flat elements or bytes where the shape or the type is not known. */
-export function storedTensor(operand: Operand, name: string): StoredTensor | undefined {
+export function storedTensor(operand: TensorArgument, name: string): StoredTensor | undefined {
   const { data, shape } = operand;
   if (!data) return undefined;
   const { name: dtype, bytes: width } = findDtype(operand.dtype) ?? { name: "uint8", bytes: 1 };

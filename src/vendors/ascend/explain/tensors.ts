@@ -3,12 +3,12 @@ import { dtypeOf, findDtype } from "../../../formats/tensor/dtype.js";
 import type { StoredTensor } from "../../../formats/tensor/tensor.js";
 import type { ReaderInputs } from "../../../platform/reader.js";
 import type { StalledCore } from "../dump/core.js";
-import type { Operand } from "../dump/fault.js";
+import type { TensorArgument } from "../dump/fault.js";
 import { isBlocked, toLogical } from "../dump/layout.js";
-import { incidentOperands, readIncidents } from "./incidents.js";
+import { operandsOfFailure, readFailures } from "./failures.js";
 import { namesOf, storedTensor } from "./operands.js";
 
-function exported(operand: Operand, name: string, notes: string[]): StoredTensor[] {
+function exported(operand: TensorArgument, name: string, notes: string[]): StoredTensor[] {
   const { dtype, dtypeBySize, format, logicalShape, unreadable } = operand;
   if (unreadable) notes.push(`${name} could not be read from the device, so it has no values.`);
   const tensor = storedTensor(operand, name);
@@ -34,17 +34,17 @@ function onChip({ kind, id, buffers }: StalledCore, prefix: string): StoredTenso
 }
 
 export function savedTensors(inputs: ReaderInputs): { tensors: StoredTensor[]; notes: string[] } {
-  const { incidents, notes } = readIncidents(inputs);
-  const dumped = incidents.filter(({ dump }) => dump);
+  const { failures, notes } = readFailures(inputs);
+  const dumped = failures.filter(({ dump }) => dump);
   const labels = namesOf(dumped.map(({ fault }) => ({ name: fault.node ?? "dump" })));
-  const tensors = dumped.flatMap((incident, at) => {
+  const tensors = dumped.flatMap((failure, at) => {
     // No time or task in the names, so that the dumps of two runs can be compared by name.
     const prefix = dumped.length > 1 ? `${labels[at]}.` : "";
-    const operands = incidentOperands(incident);
+    const operands = operandsOfFailure(failure);
     const names = namesOf(operands);
     return [
       ...operands.flatMap((operand, place) => exported(operand, prefix + names[place], notes)),
-      ...(incident.dump?.core?.cores ?? []).flatMap((core) => onChip(core, prefix)),
+      ...(failure.dump?.core?.cores ?? []).flatMap((core) => onChip(core, prefix)),
     ];
   });
   return { tensors, notes };

@@ -81,7 +81,7 @@ function cannProblems(install: Install): Problem[] {
 
 function dumpProblems({ env }: Install): Problem[] {
   return dumpSettings(env, process.cwd()).conflicts.map((conflict) => {
-    // A conflict names the variable that loses last, unless it is about one variable's value.
+    // The variable to unset is the one that is overridden, or else the one that the text starts with.
     const loser = /overrides (\w+)/.exec(conflict)?.[1] ?? /^\w+/.exec(conflict)?.[0];
     const summary = conflict.replace(/\.$/, "");
     return { id: "dump-settings", severity: "warning", summary, evidence: [], fix: [`unset ${loser}`] };

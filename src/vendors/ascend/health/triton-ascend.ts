@@ -2,9 +2,9 @@
 
 import {
   activeClaims,
-  type Claim,
   dependentsOf,
   describeClaim,
+  type FolderClaim,
   tritonClaims,
 } from "../../../frameworks/python/ownership.js";
 import { isMet, pinned, reinstall, requirementsOf } from "../../../frameworks/python/requirements.js";
@@ -24,7 +24,7 @@ function wantedTriton(python: PythonEnvironment, ascend: Distribution): string |
   return python.processor === "aarch64" ? "==3.5.0" : "==3.2.0";
 }
 
-/** Who brought a rival in: a clause for the summary, and a line for each package that requires it. */
+/** Why the other Triton was installed: a clause for the summary, and a line for each package that requires it. */
 function blame(python: PythonEnvironment, rival: Distribution, ascend: Distribution) {
   const dependents = dependentsOf(python, rival).filter(({ distribution }) => distribution !== ascend);
   const recent = dependents.filter(({ since }) => since).map(({ distribution }) => titleOf(distribution));
@@ -34,16 +34,16 @@ function blame(python: PythonEnvironment, rival: Distribution, ascend: Distribut
   };
 }
 
-type Verdict = Pick<Problem, "id" | "severity" | "summary"> & { rival?: Distribution };
+type Conflict = Pick<Problem, "id" | "severity" | "summary"> & { rival?: Distribution };
 
-function judgeFolder(python: PythonEnvironment, own: Claim, claims: Claim[]): Verdict | undefined {
+function judgeFolder(python: PythonEnvironment, own: FolderClaim, claims: FolderClaim[]): Conflict | undefined {
   const title = titleOf(own.distribution);
   const active = activeClaims(claims);
   const rivals = active
     .filter((claim) => claim !== own)
     .toSorted((a, b) => a.overwritten.length - b.overwritten.length);
   const rival = rivals[0]?.distribution;
-  const error = (id: string, summary: string): Verdict => ({ id, severity: "error", summary, rival });
+  const error = (id: string, summary: string): Conflict => ({ id, severity: "error", summary, rival });
   if (rival && !active.includes(own)) {
     return error("triton-shadowed", `Python imports ${titleOf(rival)} from ${rival.site} in place of ${title}`);
   }
@@ -70,9 +70,9 @@ function judgeFolder(python: PythonEnvironment, own: Claim, claims: Claim[]): Ve
 function folderProblems(python: PythonEnvironment, ascend: Distribution): Problem[] {
   const claims = tritonClaims(python);
   const own = claims.find(({ distribution }) => distribution === ascend);
-  const verdict = own && judgeFolder(python, own, claims);
-  if (!verdict) return [];
-  const { id, severity, summary, rival } = verdict;
+  const conflict = own && judgeFolder(python, own, claims);
+  if (!conflict) return [];
+  const { id, severity, summary, rival } = conflict;
   const { clause, lines } = rival ? blame(python, rival, ascend) : { clause: "", lines: [] };
   const all = claims.map(({ distribution }) => distribution).toSorted((a, b) => a.name.localeCompare(b.name));
   const again = lines.length > 0 ? ["# Do this again after any install that brings community Triton back."] : [];

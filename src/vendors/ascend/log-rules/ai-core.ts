@@ -7,7 +7,7 @@ import { findingOf } from "../explain/finding.js";
 const CORE_LINE = /core id is|errcode:\(/;
 
 function describe({ file, line, before, after }: LogMatch): Description | undefined {
-  // Each of up to 72 cores has two lines, and the first core's speak for all.
+  // Each of up to 72 cores has two lines, and the first core's are enough.
   if (CORE_LINE.test(line.text) && before.slice(-2).some(({ text }) => CORE_LINE.test(text))) return undefined;
   const faults = faultsInLines([...before, line, ...after], file);
   const fault = faults.find(({ evidence }) => evidence.some((quoted) => quoted.line === line.number));

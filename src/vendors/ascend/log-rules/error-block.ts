@@ -62,7 +62,7 @@ export function describeBlock(match: LogMatch, namesOperator = false): Descripti
   };
 }
 
-type Fields = Pick<LogRule, "id" | "category" | "triggers" | "summary" | "advice" | "source"> &
+type BlockRuleFields = Pick<LogRule, "id" | "category" | "triggers" | "summary" | "advice" | "source"> &
   Partial<LogRule> & {
     /** The operator was refused before it ran, so the one that the block names is the one at fault. */
     namesOperator?: boolean;
@@ -72,7 +72,7 @@ type Fields = Pick<LogRule, "id" | "category" | "triggers" | "summary" | "advice
 const HANDLED = /\[(?:DEBUG|INFO|WARNING|EVENT)\] [A-Z_]+\(\d/;
 
 /** By default a symptom that outranks a bare return code, so that a block with several messages gives one finding. */
-export function blockRule({ namesOperator, describe, ...fields }: Fields): LogRule {
+export function blockRule({ namesOperator, describe, ...fields }: BlockRuleFields): LogRule {
   return {
     vendor: "ascend",
     role: "symptom",

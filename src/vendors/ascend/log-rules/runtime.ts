@@ -43,7 +43,7 @@ function describeCode(match: LogMatch, code: number | undefined): Description | 
   const block = describeBlock(match, isRefusal);
   return {
     ...block,
-    // The host's stack is that of a later call, which only noticed.
+    // The host's stack is that of a later call, which only reported the error.
     process: isRefusal ? block.process : { ...block.process, stack: undefined },
     category,
     role: waiting ? "aftermath" : "symptom",

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { accessSync, constants, existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { isRoomy } from "../../../host/files.js";
+import { hasFreeSpace } from "../../../host/files.js";
 import type { Process } from "../../../model/common.js";
 import type { Run } from "../../../platform/capture.js";
 
@@ -18,7 +18,7 @@ function folderFor({ settings, workFolder }: Run): string {
   while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);
   try {
     accessSync(`${folder}/.`, constants.W_OK);
-    return folder.includes("%") || !isRoomy(folder) ? workFolder : folder;
+    return folder.includes("%") || !hasFreeSpace(folder) ? workFolder : folder;
   } catch {
     return workFolder;
   }

@@ -2,7 +2,7 @@
 import { hex } from "../../../../util/units.js";
 import { BITS_950 } from "./bits-950.js";
 import { CLASSIC_BITS } from "./classic-bits.js";
-import { control, type Meaning, type Trouble, type Unit } from "./meaning.js";
+import { type BitMeaning, type CoreUnit, control, type ErrorKind } from "./meaning.js";
 
 /** `legacy` is the 310, 310P and first 910; `a2` is the Atlas A2, A3 and 200I/500 A2. */
 export type Family = "legacy" | "a2" | "950";
@@ -25,13 +25,13 @@ export interface CoreError {
   start?: bigint;
   /** Where the core had got to, which is seldom the instruction that failed. */
   current?: bigint;
-  info: Partial<Record<Unit, bigint>>;
+  info: Partial<Record<CoreUnit, bigint>>;
   block?: number;
 }
 
-export interface BitError extends Meaning {
+export interface BitError extends BitMeaning {
   bit: number;
-  unit?: Unit;
+  unit?: CoreUnit;
 }
 
 const field = (word: bigint, low: number, width: number) => BigInt.asUintN(width, word >> BigInt(low));
@@ -72,7 +72,10 @@ function withDirection(error: BitError, { family, info }: CoreError): BitError {
 
 /** The errors of a core, the one that explains the others first. */
 export function errorsOf(core: CoreError): BitError[] {
-  const units = Object.entries(core.family === "950" ? BITS_950 : CLASSIC_BITS) as [Unit, Record<number, Meaning>][];
+  const units = Object.entries(core.family === "950" ? BITS_950 : CLASSIC_BITS) as [
+    CoreUnit,
+    Record<number, BitMeaning>,
+  ][];
   const errors = core.bits.map((bit): BitError => {
     const [unit, meanings] = units.find(([, known]) => bit in known) ?? [];
     const meaning = meanings?.[bit] ?? control(`set error bit ${bit}, which is not known`);
@@ -83,12 +86,12 @@ export function errorsOf(core: CoreError): BitError[] {
 }
 
 /** Bits of an info register, and where they belong in an address. */
-type Field = [from: number, width: number, to: number];
+type BitField = [from: number, width: number, to: number];
 
-const placed = (word: bigint, [from, width, to]: Field) => field(word, from, width) << BigInt(to);
+const placed = (word: bigint, [from, width, to]: BitField) => field(word, from, width) << BigInt(to);
 
-const LOW_BYTE: Field = [0, 8, 2];
-const PC_FIELDS: Record<Family, Partial<Record<Unit, Field[]>>> = {
+const LOW_BYTE: BitField = [0, 8, 2];
+const PC_FIELDS: Record<Family, Partial<Record<CoreUnit, BitField[]>>> = {
   legacy: { vec: [LOW_BYTE], mte: [LOW_BYTE], cube: [LOW_BYTE] },
   a2: {
     vec: [LOW_BYTE, [32, 8, 10]],
@@ -115,7 +118,7 @@ export function rebuiltPc(core: CoreError): bigint | undefined {
 }
 
 /** Where an info register keeps the address that failed, as msaicerr reads it. */
-const ADDRESS_FIELDS: Partial<Record<Unit, Field>> = {
+const ADDRESS_FIELDS: Partial<Record<CoreUnit, BitField>> = {
   mte: [8, 15, 5],
   vec: [16, 13, 5],
   cube: [8, 9, 9],
@@ -123,7 +126,7 @@ const ADDRESS_FIELDS: Partial<Record<Unit, Field>> = {
   ifu: [2, 46, 2],
   biu: [0, 25, 0],
 };
-const HAS_ADDRESS = new Set<Trouble>([
+const HAS_ADDRESS = new Set<ErrorKind>([
   "global-address",
   "on-chip-address",
   "code-address",

@@ -3,9 +3,9 @@ import type { Access } from "../../../../model/kernel.js";
 import type { Category } from "../../../../model/report.js";
 
 /** The parts of a core that report errors. Each has an info register. */
-export type Unit = "vec" | "mte" | "cube" | "ccu" | "ifu" | "biu" | "fixp" | "l1" | "sc";
+export type CoreUnit = "vec" | "mte" | "cube" | "ccu" | "ifu" | "biu" | "fixp" | "l1" | "sc";
 
-export const UNIT_NAMES: Record<Unit, string> = {
+export const UNIT_NAMES: Record<CoreUnit, string> = {
   vec: "vector unit",
   mte: "copy engine",
   cube: "cube unit",
@@ -18,7 +18,7 @@ export const UNIT_NAMES: Record<Unit, string> = {
 };
 
 /** What the user has to look for. */
-export type Trouble =
+export type ErrorKind =
   | "global-address"
   | "on-chip-address"
   | "code-address"
@@ -31,7 +31,7 @@ export type Trouble =
   | "timeout"
   | "hardware";
 
-export const CATEGORY_OF: Record<Trouble, Category> = {
+export const CATEGORY_OF: Record<ErrorKind, Category> = {
   "global-address": "memory-fault",
   "on-chip-address": "memory-fault",
   "code-address": "memory-fault",
@@ -45,17 +45,17 @@ export const CATEGORY_OF: Record<Trouble, Category> = {
   hardware: "hardware",
 };
 
-export interface Meaning {
-  trouble: Trouble;
+export interface BitMeaning {
+  trouble: ErrorKind;
   text: string;
   access?: Access["kind"];
 }
 
-export type BitTable = Partial<Record<Unit, Record<number, Meaning>>>;
+export type BitTable = Partial<Record<CoreUnit, Record<number, BitMeaning>>>;
 
 const as =
-  (trouble: Trouble) =>
-  (text: string): Meaning => ({ trouble, text });
+  (trouble: ErrorKind) =>
+  (text: string): BitMeaning => ({ trouble, text });
 
 export const badGlobal = as("global-address");
 export const arithmetic = as("arithmetic");
@@ -72,12 +72,12 @@ export const misaligned = (what: string) => as("alignment")(`used a misaligned $
 export const notFinite = (where: string) => as("not-finite")(`met NaN or Inf in ${where}`);
 export const collision = (where: string) => as("collision")(`read and wrote one address of ${where} at once`);
 export const outside = (where: string) => as("on-chip-address")(`accessed an address outside ${where}`);
-export const readPast = (where: string): Meaning => ({
+export const readPast = (where: string): BitMeaning => ({
   trouble: "on-chip-address",
   text: `read past the end of ${where}`,
   access: "read",
 });
-export const wrotePast = (where: string): Meaning => ({
+export const wrotePast = (where: string): BitMeaning => ({
   trouble: "on-chip-address",
   text: `wrote past the end of ${where}`,
   access: "write",

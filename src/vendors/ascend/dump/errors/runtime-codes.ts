@@ -36,9 +36,9 @@ const NO_SYNC =
 const CHECK_LINK =
   "Look for an earlier error on the other ranks. If there is none, check the links with `hccn_tool -i ID -link -g`.";
 
-type Row = [codes: number[], Category, text: string, advice: string, more?: Partial<RuntimeCode>];
+type RuntimeCodeRow = [codes: number[], Category, text: string, advice: string, more?: Partial<RuntimeCode>];
 
-const ROWS: Row[] = [
+const ROWS: RuntimeCodeRow[] = [
   [[507015], "trap", "a kernel failed on an AI Core", READ_PLOGS, { words: "aicore exception" }],
   [[507035], "trap", "a kernel failed on a vector core", READ_PLOGS, { words: "vector core exception" }],
   [[507014], "hang", "a kernel timed out on an AI Core", READ_PLOGS, { words: "aicore timeout" }],

@@ -1,6 +1,6 @@
 /** The two lines that the runtime logs for each core that failed, in every wording since 2021. */
 import { bitsOf, type CoreError, classicBits, type Family } from "../errors/decode.js";
-import type { Unit } from "../errors/meaning.js";
+import type { CoreUnit } from "../errors/meaning.js";
 import { loose } from "./message.js";
 
 const NUMBER = String.raw`(?:0x[0-9a-f]{1,16}|\d{1,20})`;
@@ -54,7 +54,7 @@ export function parseCoreLine(text: string): CoreError | undefined {
     text: TEXT.exec(text)?.[1]?.trim(),
     start: addressIn(text, START),
     current: addressIn(text, CURRENT),
-    info: Object.fromEntries(info) as Partial<Record<Unit, bigint>>,
+    info: Object.fromEntries(info) as Partial<Record<CoreUnit, bigint>>,
   };
 }
 

@@ -7,10 +7,10 @@ import { areDifferent } from "../../../../logs/process.js";
 import type { Process } from "../../../../model/common.js";
 import type { CoreError } from "../errors/decode.js";
 import { CORE_TASK_CODES, hostCodeIn, isKernelFailure } from "../errors/runtime-codes.js";
-import { agree, type Fault, fill, leadCore, newFault } from "../fault.js";
+import { type AiCoreFault, agree, fill, leadCore, newFault } from "../fault.js";
 import { parseCoreLine, parseExtendLine } from "./core-lines.js";
 import { applyLaunchLine, LAUNCH_LINES } from "./launch-lines.js";
-import { loose, type Message } from "./message.js";
+import { loose, type PlogMessage } from "./message.js";
 
 /** One of these is in a line that proves an AI Core error. */
 export const PROOF_TRIGGERS = [
@@ -23,7 +23,7 @@ export const PROOF_TRIGGERS = [
   "[ASSERT]",
   "Assertion `",
 ];
-/** And one of these in every line that adds to it. */
+/** One of these is in every line that adds detail to such an error. */
 export const DETAIL_TRIGGERS = [
   ...new Set([
     "retCode=0x",
@@ -55,18 +55,18 @@ function numberAfter(name: string, text: string): number | undefined {
   return digits ? Number(digits) : undefined;
 }
 
-const isLaunchKnown = (fault: Fault) => fault.kernel !== undefined || fault.task !== undefined;
+const isLaunchKnown = (fault: AiCoreFault) => fault.kernel !== undefined || fault.task !== undefined;
 
 export class FaultLog {
-  readonly faults: Fault[] = [];
+  readonly faults: AiCoreFault[] = [];
   /** Who wrote each fault's lines, by their prefix or header. */
-  readonly #writers = new Map<Fault, Process>();
+  readonly #writers = new Map<AiCoreFault, Process>();
   /** The core that an extend line would complete. */
-  readonly #lastCore = new Map<Fault, CoreError>();
+  readonly #lastCore = new Map<AiCoreFault, CoreError>();
 
   constructor(readonly file: string) {}
 
-  add(message: Message): void {
+  add(message: PlogMessage): void {
     const writer = { pid: message.pid, ...message.line.process };
     const current = this.#latest(writer);
     // What a process logs while the runtime kills it says nothing of the fault.
@@ -79,24 +79,24 @@ export class FaultLog {
     applyLaunchLine(fault, message.text);
   }
 
-  #latest(writer: Process): Fault | undefined {
+  #latest(writer: Process): AiCoreFault | undefined {
     return this.faults.slice(-LOOK_BACK).findLast((fault) => !areDifferent(this.#writers.get(fault), writer));
   }
 
-  #open(): Fault {
+  #open(): AiCoreFault {
     const fault = newFault();
     this.faults.push(fault);
     this.#writers.set(fault, {});
     return fault;
   }
 
-  #quote(fault: Fault, { line, text }: Message): Fault {
+  #quote(fault: AiCoreFault, { line, text }: PlogMessage): AiCoreFault {
     fault.evidence.push(evidenceOf(this.file, { ...line, text }));
     return fault;
   }
 
   /** The fault that a message is about, with what the message says of it added. */
-  #place(message: Message, current: Fault | undefined): Fault | undefined {
+  #place(message: PlogMessage, current: AiCoreFault | undefined): AiCoreFault | undefined {
     const { text } = message;
     const [core, extension] = [parseCoreLine(text), parseExtendLine(text)];
     if (core || extension) {
@@ -110,7 +110,7 @@ export class FaultLog {
     return current;
   }
 
-  #addCore(core: CoreError, message: Message, current: Fault | undefined): Fault {
+  #addCore(core: CoreError, message: PlogMessage, current: AiCoreFault | undefined): AiCoreFault {
     const [first] = current?.cores ?? [];
     const joins =
       current && !isLaunchKnown(current) && !current.taskCode && (!first || agree(first, core, ["chip", "die"]));
@@ -120,7 +120,7 @@ export class FaultLog {
     return leadCore(fault) === core ? this.#quote(fault, message) : fault;
   }
 
-  #extend(extension: CoreError, message: Message, current: Fault | undefined): Fault {
+  #extend(extension: CoreError, message: PlogMessage, current: AiCoreFault | undefined): AiCoreFault {
     const core = current && this.#lastCore.get(current);
     const fault = current && core ? current : this.#addCore(extension, message, current);
     this.#lastCore.delete(fault);
@@ -130,7 +130,7 @@ export class FaultLog {
     return leadCore(fault) === core && !parseCoreLine(message.text) ? this.#quote(fault, message) : fault;
   }
 
-  #addKernel(message: Message, current: Fault | undefined): Fault {
+  #addKernel(message: PlogMessage, current: AiCoreFault | undefined): AiCoreFault {
     const { text } = message;
     const named = {
       kernel: KERNEL.exec(text)?.[1],
@@ -142,7 +142,7 @@ export class FaultLog {
     const device = { device: numberAfter("device_id", text) };
     const joins =
       current &&
-      agree<Partial<Fault>>(current, named, ["kernel", "stream", "task"]) &&
+      agree<Partial<AiCoreFault>>(current, named, ["kernel", "stream", "task"]) &&
       agree(current.process, device, ["device"]);
     const fault = joins ? current : this.#open();
     if (!fault.kernel) this.#quote(fault, message);
@@ -150,16 +150,16 @@ export class FaultLog {
     return fill(fault, named);
   }
 
-  #addNode(text: string, current: Fault | undefined): Fault {
+  #addNode(text: string, current: AiCoreFault | undefined): AiCoreFault {
     const { node, operator } = NODE.exec(text)?.groups ?? {};
     const named = { node, operator, stream: numberAfter("stream_id", text), task: numberAfter("task_id", text) };
     // Old releases log the block twice, at two levels; the second then merges with the first.
-    const joins = current?.described.length === 0 && agree<Partial<Fault>>(current, named, ["stream", "task"]);
+    const joins = current?.described.length === 0 && agree<Partial<AiCoreFault>>(current, named, ["stream", "task"]);
     return fill(joins ? current : this.#open(), named);
   }
 
   /** A plog has the assertion after the cores; the program's output has it before them. */
-  #addAssertion(message: Message, current: Fault | undefined): Fault | undefined {
+  #addAssertion(message: PlogMessage, current: AiCoreFault | undefined): AiCoreFault | undefined {
     const { file, line, condition, message: said = "" } = ASSERTION.exec(message.text)?.groups ?? {};
     if (condition === undefined) return current;
     const fault = current && (message.pid !== undefined || !leadCore(current)?.bits.length) ? current : this.#open();
@@ -169,7 +169,7 @@ export class FaultLog {
     return this.#quote(fault, message);
   }
 
-  #addResult(message: Message, fault: Fault): void {
+  #addResult(message: PlogMessage, fault: AiCoreFault): void {
     const taskCode = Number(TASK_RESULT.exec(message.text)?.[1]);
     if (CORE_TASK_CODES.has(taskCode)) fault.taskCode ??= taskCode;
     const hostCode = hostCodeIn(message.text);

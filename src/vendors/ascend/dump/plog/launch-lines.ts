@@ -1,31 +1,31 @@
 /** What the runtime and its dumper log about the failed launch: its arguments, tensors and tiling. */
 import { isShape } from "../../../../formats/tensor/tensor.js";
 import { dtypeOfName, roleOfKind } from "../enums.js";
-import type { Fault, Operand } from "../fault.js";
+import type { AiCoreFault, TensorArgument } from "../fault.js";
 
 const MAX_WORDS = 4096;
 const MAX_OPERANDS = 1024;
 const WORD = /\b(?:0x[0-9a-f]{1,16}|\d{1,20})\b/g;
 
-type Groups = Record<string, string | undefined>;
+type MatchGroups = Record<string, string | undefined>;
 
 interface LaunchLine {
   trigger: string;
   pattern: RegExp;
-  apply(fault: Fault, groups: Groups): void;
+  apply(fault: AiCoreFault, groups: MatchGroups): void;
 }
 
 const count = (digits: string | undefined) => (digits === undefined ? undefined : Number(digits));
 const address = (text: string | undefined) => (text ? BigInt(text) : 0n);
 
-function addWords(fault: Fault, { from, late, when, words = "" }: Groups): void {
+function addWords(fault: AiCoreFault, { from, late, when, words = "" }: MatchGroups): void {
   const block = when === "before" ? fault.argumentsBefore : fault.argumentsAfter;
   // The runtime and the dumper each log the block, and a gap would shift the words after it.
   if (Number(from ?? late ?? 0) !== block.length || block.length >= MAX_WORDS) return;
   block.push(...(words.match(WORD) ?? []).map(BigInt));
 }
 
-function describedOperand({ role, fields = "" }: Groups): Operand {
+function describedOperand({ role, fields = "" }: MatchGroups): TensorArgument {
   const field = (pattern: RegExp) => pattern.exec(fields)?.[1];
   const shape = field(/shape:\[([\d, ]*)\]/)
     ?.split(",")
@@ -33,7 +33,7 @@ function describedOperand({ role, fields = "" }: Groups): Operand {
     .map(Number);
   const [dtype, at] = [field(/dtype:(\w+)/), field(/addr:(0x[0-9a-f]{1,16}|0|\(nil\))(?:;|$)/)];
   return {
-    role: role as Operand["role"],
+    role: role as TensorArgument["role"],
     shape: isShape(shape) ? shape : undefined,
     format: field(/format:(\w+)/),
     dtype: dtype && dtypeOfName(dtype),
@@ -42,12 +42,12 @@ function describedOperand({ role, fields = "" }: Groups): Operand {
   };
 }
 
-function add(operands: Operand[], operand: Operand): void {
+function add(operands: TensorArgument[], operand: TensorArgument): void {
   if (operands.length < MAX_OPERANDS) operands.push(operand);
 }
 
 /** The tensors of a list follow one opening line. */
-function addLoaded({ operands }: Fault, groups: Groups): void {
+function addLoaded({ operands }: AiCoreFault, groups: MatchGroups): void {
   const last = operands.at(-1);
   const place = { address: address(groups.address), bytes: count(groups.bytes) };
   if (last && last.address === undefined) Object.assign(last, place);
@@ -94,7 +94,7 @@ export const LAUNCH_LINES: LaunchLine[] = [
   {
     trigger: "[Dump][Exception]",
     pattern: /begin to load (?<role>input|output|workspace|tiling)?[\w ]{0,40}, index:(?<slot>\d{1,4})/,
-    apply: (fault, { role, slot }) => add(fault.operands, { role: role as Operand["role"], slot: count(slot) }),
+    apply: (fault, { role, slot }) => add(fault.operands, { role: role as TensorArgument["role"], slot: count(slot) }),
   },
   {
     trigger: "[Dump][Exception]",
@@ -148,12 +148,12 @@ export const LAUNCH_LINES: LaunchLine[] = [
   },
   {
     trigger: "occurs in the system",
-    pattern: /Fault \w+ occurs in the system: (?<event>.{1,400})/,
+    pattern: /AiCoreFault \w+ occurs in the system: (?<event>.{1,400})/,
     apply: (fault, { event }) => Object.assign(fault, { hardwareEvent: event }),
   },
 ];
 
-export function applyLaunchLine(fault: Fault, text: string): void {
+export function applyLaunchLine(fault: AiCoreFault, text: string): void {
   for (const { pattern, apply } of LAUNCH_LINES) {
     const match = pattern.exec(text);
     if (match) apply(fault, match.groups ?? {});

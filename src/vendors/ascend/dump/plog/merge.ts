@@ -1,8 +1,8 @@
-/** One fault is often told several times: in two plogs, in the program's output, and again by a parent process. */
+/** One fault is often logged several times: in two plogs, in the program's output, and again by a parent process. */
 import { areDifferent } from "../../../../logs/process.js";
-import { agree, type Fault, fill, leadCore } from "../fault.js";
+import { type AiCoreFault, agree, fill, leadCore } from "../fault.js";
 
-function isSameLaunch(a: Fault, b: Fault): boolean {
+function isSameLaunch(a: AiCoreFault, b: AiCoreFault): boolean {
   const [one, two] = [a.cores[0], b.cores[0]];
   if (!agree(a, b, ["kernel", "stream", "task"]) || !agree(a.process, b.process, ["device", "host"])) return false;
   if (one?.start !== undefined && two?.start !== undefined) {
@@ -12,13 +12,13 @@ function isSameLaunch(a: Fault, b: Fault): boolean {
 }
 
 /** The place in its kernel, and the error there. Ranks that run one program fail alike. */
-function siteOf(fault: Fault): string | undefined {
+function siteOf(fault: AiCoreFault): string | undefined {
   const core = leadCore(fault);
   return core?.start && core.current ? `${core.current - core.start} ${core.bits}` : undefined;
 }
 
 /** Pastes keep one rank's lines whole and cut the others', and an assertion is printed by no known rank. */
-function completeFromPeers(faults: Fault[]): void {
+function completeFromPeers(faults: AiCoreFault[]): void {
   const sites = faults.map(siteOf);
   for (const [at, fault] of faults.entries()) {
     const peers = faults.filter(
@@ -30,10 +30,10 @@ function completeFromPeers(faults: Fault[]): void {
 }
 
 /** Earliest first, where the logs have times. */
-export function mergeFaults(all: Fault[]): Fault[] {
-  const merged: Fault[] = [];
-  // The fullest account leads, since the others only fill its gaps.
-  const weight = (fault: Fault) => Number(fault.cores.length > 0) * 2 + Number(fault.kernel !== undefined);
+export function mergeFaults(all: AiCoreFault[]): AiCoreFault[] {
+  const merged: AiCoreFault[] = [];
+  // The fullest copy is kept, and the others only fill its gaps.
+  const weight = (fault: AiCoreFault) => Number(fault.cores.length > 0) * 2 + Number(fault.kernel !== undefined);
   for (const fault of all.toSorted((a, b) => weight(b) - weight(a))) {
     const known = merged.find((other) => isSameLaunch(other, fault));
     if (!known) merged.push(fault);
@@ -45,6 +45,6 @@ export function mergeFaults(all: Fault[]): Fault[] {
   }
   completeFromPeers(merged);
   const position = new Map(all.map((fault, at) => [fault, at]));
-  const earlier = (a: Fault, b: Fault) => (a.time && b.time ? a.time.localeCompare(b.time) : 0);
+  const earlier = (a: AiCoreFault, b: AiCoreFault) => (a.time && b.time ? a.time.localeCompare(b.time) : 0);
   return merged.sort((a, b) => earlier(a, b) || (position.get(a) ?? 0) - (position.get(b) ?? 0));
 }

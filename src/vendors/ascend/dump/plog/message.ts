@@ -2,7 +2,7 @@
 import type { LogLine } from "../../../../logs/rule.js";
 import { timeIn } from "../../../../logs/time.js";
 
-export interface Message {
+export interface PlogMessage {
   line: LogLine;
   /** Whole, and without the plog's header or the source position at its end. */
   text: string;
@@ -40,7 +40,7 @@ function unwrapped({ text }: LogLine, following: () => LogLine[]): string {
 }
 
 /** The messages that begin on a line. `following` is called only if the line looks wrapped. */
-export function messagesAt(line: LogLine, following: () => LogLine[] = () => []): Message[] {
+export function messagesAt(line: LogLine, following: () => LogLine[] = () => []): PlogMessage[] {
   return unwrapped(line, following)
     .split(BETWEEN_MESSAGES)
     .filter((part) => part.trim())

@@ -1,7 +1,7 @@
 import type { ByteSource } from "../../../../formats/bytes.js";
 import type { LogLine, LogRule } from "../../../../logs/rule.js";
 import { Scanner } from "../../../../logs/scan.js";
-import type { Fault } from "../fault.js";
+import type { AiCoreFault } from "../fault.js";
 import { DETAIL_TRIGGERS, FaultLog, PROOF_TRIGGERS } from "./fault-log.js";
 import { mergeFaults } from "./merge.js";
 import { MAX_WRAPPED_LINES, messagesAt } from "./message.js";
@@ -21,7 +21,7 @@ const EVERY_LINE: LogRule = {
 };
 
 /** The AI Core errors in whole logs. Only the lines that matter are decoded, so a log may be of any size. */
-export function faultsInLogs(sources: ByteSource[]): Fault[] {
+export function faultsInLogs(sources: ByteSource[]): AiCoreFault[] {
   const scanner = new Scanner([EVERY_LINE]);
   const logs = sources.map((source) => {
     const log = new FaultLog(source.name);
@@ -36,7 +36,7 @@ export function faultsInLogs(sources: ByteSource[]): Fault[] {
 }
 
 /** The same for a few lines that are already at hand. */
-export function faultsInLines(lines: LogLine[], file: string): Fault[] {
+export function faultsInLines(lines: LogLine[], file: string): AiCoreFault[] {
   const log = new FaultLog(file);
   for (const [at, line] of lines.entries()) {
     if (!TRIGGERS.some((trigger) => line.text.includes(trigger))) continue;

@@ -23,7 +23,7 @@ import type { SavedScene } from "./scenes.js";
 const Question = v.object({
   pid: v.number(),
   test: v.nullish(v.string()),
-  /** The output and traceback of a test or cell that failed. Test runners keep both from the recorder. */
+  /** The output and traceback of a test or cell that failed. Test runners keep both out of the output. */
   failure: v.nullish(v.string()),
 });
 type Question = v.InferOutput<typeof Question>;
@@ -35,7 +35,7 @@ interface Answer {
   summary: string;
 }
 
-interface Entry {
+interface OfferedScene {
   scene: SceneWriter;
   saved: SavedScene;
   answered: boolean;
@@ -49,7 +49,7 @@ function rerunAdvice({ manifest: { test, vendor, verdict } }: SceneWriter): stri
   return `\nfor a core, run this test alone: faultscene run -- pytest -s ${shellQuote(test)}\n`;
 }
 
-function fullAnswer({ scene, saved: { folder, bytes, report } }: Entry): Answer {
+function fullAnswer({ scene, saved: { folder, bytes, report } }: OfferedScene): Answer {
   const [finding] = report.findings;
   const style = { colour: false };
   const text = `${renderTerminal(report, style)}\n${renderSceneFooter({ folder, bytes, finding }, style)}`;
@@ -59,16 +59,16 @@ function fullAnswer({ scene, saved: { folder, bytes, report } }: Entry): Answer 
   return { text: text + rerunAdvice(scene) + (result && `\n${result}\n`), scene: folder, summary };
 }
 
-function pointerTo({ scene, saved }: Entry, opening: string): Answer {
+function pointerTo({ scene, saved }: OfferedScene, opening: string): Answer {
   const { test, verdict } = scene.manifest;
   const text = `${opening}${test ? `, in ${test}` : ""}: ${verdict?.summary}\nscene saved in ${saved.folder}`;
   return { text, scene: saved.folder, summary: "" };
 }
 
-export class Listeners {
+export class ReportServer {
   readonly #server = createServer((socket) => this.#serve(socket));
   readonly #pids = new Map<Socket, number>();
-  readonly #entries: Entry[] = [];
+  readonly #entries: OfferedScene[] = [];
   /** Scenes that were begun here, from a failure's text alone. */
   readonly #begun = new Set<SceneWriter>();
 
@@ -119,8 +119,8 @@ export class Listeners {
     socket.destroy();
   }
 
-  /** Its own, and those of the processes that its test or cell has started. */
-  #unanswered({ pid, test }: Question): Entry[] {
+  /** The scenes not yet shown: the asker's own, and those of the processes that its test or cell has started. */
+  #unanswered({ pid, test }: Question): OfferedScene[] {
     const isChild = (scene: SceneWriter) => !this.#isListening(scene) && scene.manifest.test === (test ?? undefined);
     return this.#entries.filter(
       ({ scene, answered }) => !answered && (scene.manifest.process.pid === pid || isChild(scene)),
@@ -157,7 +157,7 @@ export class Listeners {
     return same && pointerTo(same, "The same error was met before");
   }
 
-  /** For what no probe holds a process at: a failed compile, exhausted memory, another vendor's fault. */
+  /** Saves a scene for a failure that no probe reports: a failed compile, exhausted memory, another vendor's fault. */
   async #saveFailure({ test }: Question, failure: string, { vendor, kernel, category }: Finding): Promise<Answer[]> {
     const scene = this.run.startScene({ vendor, label: kernel?.name ?? category });
     this.#begun.add(scene);

@@ -2,9 +2,9 @@
 import { statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { listFolder } from "../../../host/files.js";
-import type { Fault } from "../dump/fault.js";
+import type { AiCoreFault } from "../dump/fault.js";
 
-export interface Found {
+export interface CannFile {
   path: string;
   /** Its place in the scene, which is its place under CANN's own folder. */
   name: string;
@@ -12,7 +12,7 @@ export interface Found {
   isNew: boolean;
 }
 
-export interface Plog extends Found {
+export interface Plog extends CannFile {
   pid: number;
 }
 
@@ -23,7 +23,7 @@ const DUMP_FOLDER = /^(.*)\/extra-info\/data-dump\/\d+$/;
 const CLOCK_SLACK_MS = 100;
 
 /** The files that lie `depth` folders below `folder`. */
-function filesUnder(root: string, folder: string, depth: number, since: Date): Found[] {
+function filesUnder(root: string, folder: string, depth: number, since: Date): CannFile[] {
   return listFolder(folder).flatMap((entry) => {
     const path = join(folder, entry);
     if (depth > 0) return filesUnder(root, path, depth - 1, since);
@@ -45,19 +45,19 @@ export function newPlogs(root: string, since: Date): Plog[] {
     .map((file) => ({ ...file, pid: Number(LOG_NAME.exec(basename(file.path))?.[1]) }));
 }
 
-export function isKernelFile({ path }: Found): boolean {
+export function isKernelFile({ path }: CannFile): boolean {
   return KERNEL_FILE.test(path);
 }
 
 /** The folders that the logs name: a launch script may have set its own. */
-export function dumpRootsIn(faults: Fault[], cwd: string): string[] {
+export function dumpRootsIn(faults: AiCoreFault[], cwd: string): string[] {
   return faults.flatMap(({ dumpPath }) => (dumpPath && DUMP_FOLDER.exec(dirname(resolve(cwd, dumpPath)))?.[1]) || []);
 }
 
 /** New dumps, and the failing kernels' files, which CANN does not write again if an earlier run has. */
-export function dumpFiles(root: string, since: Date, faults: Fault[]): Found[] {
+export function dumpFiles(root: string, since: Date, faults: AiCoreFault[]): CannFile[] {
   const names = faults.flatMap(({ kernel, alias }) => [kernel, alias]);
-  const isOfFault = (file: Found) =>
+  const isOfFault = (file: CannFile) =>
     isKernelFile(file) && names.some((name) => name?.startsWith(basename(file.path).replace(KERNEL_FILE, "")));
   const dumps = filesUnder(root, join(root, "extra-info", "data-dump"), 1, since);
   const compiled = [0, 1].flatMap((depth) => filesUnder(root, join(root, "extra-info", "ops"), depth, since));

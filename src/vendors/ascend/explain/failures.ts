@@ -5,18 +5,18 @@ import { InputError } from "../../../util/errors.js";
 import { sole } from "../../../util/lists.js";
 import { baseName } from "../../../util/paths.js";
 import { errorOfCore } from "../dump/core-registers.js";
-import { agree, type Fault, fill, leadCore, newFault, type Operand } from "../dump/fault.js";
-import type { KernelInfo } from "../dump/kernel-json.js";
+import { type AiCoreFault, agree, fill, leadCore, newFault, type TensorArgument } from "../dump/fault.js";
+import type { KernelJson } from "../dump/kernel-json.js";
 import type { KernelObject } from "../dump/kernel-object.js";
 import { applyLaunchLine } from "../dump/plog/launch-lines.js";
 import { faultsInLogs } from "../dump/plog/read.js";
-import { type AscendFiles, type Dump, openFiles } from "./files.js";
+import { type AscendFiles, type DumpFile, openFiles } from "./files.js";
 import { operandsOf } from "./operands.js";
 
-export interface Incident {
-  fault: Fault;
-  dump?: Dump;
-  info?: KernelInfo;
+export interface FailedLaunch {
+  fault: AiCoreFault;
+  dump?: DumpFile;
+  info?: KernelJson;
   objects: KernelObject[];
   /** Whether a log tells of it. Only a log says which tensors could not be read. */
   logged: boolean;
@@ -27,15 +27,15 @@ const CORE_NAME = /^(?<kernel>.+)\.(?<stream>\d{1,10})\.(?<task>\d{1,10})\.\d+\.
 const NORM_NAME = /^(?<operator>[^.]+)\.(?<node>.+?)\.(?<task>\d{1,10})\.\d{16,}$/;
 const LOCAL_TIME = /\.(20\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{3})(?:\.core)?$/;
 const HOST_OBJECT = /_host\.o$/;
-/** Newer releases name a dump with the whole task number, of which the log prints the low half and the flips. */
+/** Newer releases name a dump with the whole task number, of which the log prints the low half and how often that has wrapped. */
 const TASKS_PER_FLIP = 1 << 16;
 
 /** CANN saves the tensors of healthy operators in the same format, and names those with a task and a stream. */
-export function isHealthyDump({ name, tensors }: Dump): boolean {
+export function isHealthyDump({ name, tensors }: DumpFile): boolean {
   return tensors?.log === "" && !BRIEF_NAME.test(name) && /\.\d+\.\d+\.\d{16,}$|\.custom\.\d+$/.test(name);
 }
 
-function faultInName({ name, path }: Dump): Partial<Fault> {
+function faultInName({ name, path }: DumpFile): Partial<AiCoreFault> {
   const { stream, task, kernel, operator, node } =
     (BRIEF_NAME.exec(name) ?? CORE_NAME.exec(name) ?? NORM_NAME.exec(name))?.groups ?? {};
   const [, ...parts] = LOCAL_TIME.exec(name) ?? [];
@@ -53,7 +53,7 @@ function faultInName({ name, path }: Dump): Partial<Fault> {
 }
 
 /** All that a dump says by itself. */
-function faultInDump(dump: Dump): Fault {
+function faultInDump(dump: DumpFile): AiCoreFault {
   const fault = newFault(faultInName(dump));
   const { tensors, core } = dump;
   if (tensors) {
@@ -74,7 +74,7 @@ function faultInDump(dump: Dump): Fault {
 }
 
 /** By the name in the log; else by its task, since a log may end before the name and a file may be renamed. */
-function loggedFaultOf(own: Fault, faults: Fault[], isOnlyDump: boolean): Fault | undefined {
+function loggedFaultOf(own: AiCoreFault, faults: AiCoreFault[], isOnlyDump: boolean): AiCoreFault | undefined {
   const named = faults.filter(({ dumpPath = "" }) => baseName(dumpPath) === baseName(own.dumpPath ?? ""));
   const possible = faults.filter(
     (fault) => agree(fault, own, ["stream", "task"]) && agree(fault.process, own.process, ["device"]),
@@ -84,7 +84,11 @@ function loggedFaultOf(own: Fault, faults: Fault[], isOnlyDump: boolean): Fault 
   return possible.find(({ dumpPath }) => !dumpPath);
 }
 
-function kernelFiles(fault: Fault, dump: Dump | undefined, files: AscendFiles): Pick<Incident, "info" | "objects"> {
+function kernelFiles(
+  fault: AiCoreFault,
+  dump: DumpFile | undefined,
+  files: AscendFiles,
+): Pick<FailedLaunch, "info" | "objects"> {
   const beside = (path: string) => dump !== undefined && dirname(path) === dirname(dump.path);
   // A brief dump does not name its kernel, but the files that were saved with it do.
   if (!fault.kernel && !fault.alias && files.dumps.filter(({ path }) => beside(path)).length === 1) {
@@ -106,8 +110,8 @@ function kernelFiles(fault: Fault, dump: Dump | undefined, files: AscendFiles): 
   };
 }
 
-function incidentsOf(logged: Fault[], files: AscendFiles): Incident[] {
-  const dumpOf = new Map<Fault, Dump | undefined>(logged.map((fault) => [fault, undefined]));
+function failuresOf(logged: AiCoreFault[], files: AscendFiles): FailedLaunch[] {
+  const dumpOf = new Map<AiCoreFault, DumpFile | undefined>(logged.map((fault) => [fault, undefined]));
   const failed = files.dumps.filter((dump) => !isHealthyDump(dump));
   for (const dump of files.dumps) {
     const own = faultInDump(dump);
@@ -126,17 +130,17 @@ function incidentsOf(logged: Fault[], files: AscendFiles): Incident[] {
   }));
 }
 
-export function readIncidents({ files, logs }: ReaderInputs): { incidents: Incident[]; notes: string[] } {
+export function readFailures({ files, logs }: ReaderInputs): { failures: FailedLaunch[]; notes: string[] } {
   const opened = openFiles(files);
-  const incidents = incidentsOf(faultsInLogs(logs.map(({ source }) => source)), opened);
+  const failures = failuresOf(faultsInLogs(logs.map(({ source }) => source)), opened);
   const [refusal] = opened.refusals;
-  if (refusal && incidents.length === 0) throw new InputError(refusal);
+  if (refusal && failures.length === 0) throw new InputError(refusal);
   return {
-    incidents,
+    failures,
     notes: [...opened.refusals, ...opened.dumps.flatMap((dump) => (dump.core ?? dump.tensors).notes)],
   };
 }
 
-export function incidentOperands({ fault, dump, info }: Incident): Operand[] {
+export function operandsOfFailure({ fault, dump, info }: FailedLaunch): TensorArgument[] {
   return operandsOf(fault, (dump?.core ?? dump?.tensors)?.operands, info);
 }

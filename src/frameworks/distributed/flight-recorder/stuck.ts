@@ -1,13 +1,13 @@
-/** Lines up the ranks' collectives, and finds the first one in each process group at which they part. */
-import type { Collective, Dump } from "./dump.js";
+/** Lines up the ranks' collectives, and finds the first one in each process group at which they diverge. */
+import type { CollectiveCall, RankDump } from "./dump.js";
 
-/** In these, every rank must give the same shape. */
+/** The collectives to which every rank must give the same shape. */
 const SAME_INPUTS = /all_?reduce|broadcast|_base$|into_tensor/;
 
-export interface Standstill {
+export interface StuckCollective {
   group: string;
   /** What each rank that got this far called. */
-  calls: Map<number, Collective>;
+  calls: Map<number, CollectiveCall>;
   /** Ranks whose dumps end before it, or whose GPU never started it though the others' did. */
   absent: number[];
   /** Members of the group that left no dump. */
@@ -15,15 +15,15 @@ export interface Standstill {
   mismatched: boolean;
 }
 
-type Histories = Map<number, Map<number, Collective>>;
+type Histories = Map<number, Map<number, CollectiveCall>>;
 
 /** `timedOut` is whether a log shows that a collective failed, which Gloo's dumps do not record. */
-export function standstills(dumps: Dump[], timedOut: boolean): Standstill[] {
+export function findStuck(dumps: RankDump[], timedOut: boolean): StuckCollective[] {
   const groups = new Set(dumps.flatMap(({ collectives }) => collectives.map(({ group }) => group)));
-  return [...groups].flatMap((group) => standstillIn(group, dumps, timedOut) ?? []);
+  return [...groups].flatMap((group) => stuckIn(group, dumps, timedOut) ?? []);
 }
 
-function standstillIn(group: string, dumps: Dump[], timedOut: boolean): Standstill | undefined {
+function stuckIn(group: string, dumps: RankDump[], timedOut: boolean): StuckCollective | undefined {
   // Gloo lists its first group under no name.
   const listed = dumps.flatMap(
     ({ members }) => members.get(group) ?? (group === "0" ? members.get("") : undefined) ?? [],
@@ -37,7 +37,7 @@ function standstillIn(group: string, dumps: Dump[], timedOut: boolean): Standsti
     }
   }
   const silent = [...members].filter((rank) => !dumps.some((dump) => dump.rank === rank));
-  const sequence = firstTrouble(histories, timedOut && silent.length > 0);
+  const sequence = firstStuckSequence(histories, timedOut && silent.length > 0);
   if (sequence === undefined) return undefined;
   const calls = callsAt(histories, sequence);
   const mismatched = differ(calls);
@@ -51,7 +51,7 @@ function standstillIn(group: string, dumps: Dump[], timedOut: boolean): Standsti
   return { group, calls, absent, silent, mismatched };
 }
 
-function firstTrouble(histories: Histories, lastFailed: boolean): number | undefined {
+function firstStuckSequence(histories: Histories, lastFailed: boolean): number | undefined {
   const all = [...histories.values()];
   const slowest = all.map(lastOf).reduce((a, b) => Math.min(a, b));
   const sequences = [...new Set(all.flatMap((history) => [...history.keys()]))].sort((a, b) => a - b);
@@ -63,8 +63,8 @@ function firstTrouble(histories: Histories, lastFailed: boolean): number | undef
   return trouble ?? (lastFailed ? sequences.at(-1) : undefined);
 }
 
-function callsAt(histories: Histories, sequence: number): Map<number, Collective> {
-  const calls = new Map<number, Collective>();
+function callsAt(histories: Histories, sequence: number): Map<number, CollectiveCall> {
+  const calls = new Map<number, CollectiveCall>();
   for (const [rank, history] of histories) {
     const call = history.get(sequence);
     if (call) calls.set(rank, call);
@@ -72,14 +72,14 @@ function callsAt(histories: Histories, sequence: number): Map<number, Collective
   return calls;
 }
 
-function lastOf(history: Map<number, Collective>): number {
+function lastOf(history: Map<number, CollectiveCall>): number {
   return [...history.keys()].at(-1) ?? 0;
 }
 
-export function describeCall({ name, inputs }: Collective): string {
+export function describeCall({ name, inputs }: CollectiveCall): string {
   return SAME_INPUTS.test(name) ? `${name} of ${inputs}` : name;
 }
 
-function differ(calls: Map<number, Collective>): boolean {
+function differ(calls: Map<number, CollectiveCall>): boolean {
   return new Set([...calls.values()].map(describeCall)).size > 1;
 }

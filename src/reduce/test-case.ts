@@ -3,20 +3,20 @@
 import { constants, statSync } from "node:fs";
 import { basename, extname, resolve } from "node:path";
 import { type Crash, readCrash } from "../compilers/crash/crash.js";
-import type { Lab } from "../compilers/lab.js";
 import { sourcesOf } from "../compilers/reproducer/command.js";
 import { isolate, rerun, showsCrash } from "../compilers/reproducer/isolate.js";
 import { type Invocation, type Reproducer, readSource, STEM } from "../compilers/reproducer/reproducer.js";
+import type { Workspace } from "../compilers/workspace.js";
 import { isAccessible } from "../host/files.js";
 import { InputError } from "../util/errors.js";
-import { Failure } from "./failure.js";
+import { FailureTest } from "./failure.js";
 import { invocationOf, type ReduceInput } from "./input.js";
 import { readings } from "./languages.js";
 import type { Property } from "./search/oracle.js";
 import { isOwn, type Language, occurrences, type Token } from "./tokens.js";
 import { variantsOf } from "./variants.js";
 
-export interface Subject {
+export interface TestCase {
   /** Empty when there is only a test script. */
   command: string[];
   file: string;
@@ -25,28 +25,28 @@ export interface Subject {
   tokens: Token[];
   property: Property;
   /** Absent under a test script. */
-  failure?: Failure;
+  failure?: FailureTest;
   /** How long the first test took. */
   seconds: number;
 }
 
 export class Irreproducible extends InputError {}
 
-export interface Setting {
-  lab: Lab;
+export interface SubjectOptions {
+  workspace: Workspace;
   signal: AbortSignal;
   test?: string;
   trust?: boolean;
 }
 
-export async function subjectOf(input: ReduceInput, setting: Setting): Promise<Subject> {
-  const { test, lab, signal, trust = false } = setting;
+export async function findTestCase(input: ReduceInput, setting: SubjectOptions): Promise<TestCase> {
+  const { test, workspace, signal, trust = false } = setting;
   if (test !== undefined && "path" in input && isPlainSource(input.path)) {
     const source = { command: [], file: STEM + extname(input.path), text: readSource(input.path) };
     return underScript([source], basename(input.path), test, setting);
   }
   const invocation = await invocationOf(input, trust);
-  const reproducers = isolate(invocation, lab, signal);
+  const reproducers = isolate(invocation, workspace, signal);
   if (test !== undefined)
     return underScript(reproducers, basename(sourcesOf(invocation.command)[0] ?? ""), test, setting);
   return underCompiler(reproducers, await originalCrash(invocation, setting), setting);
@@ -56,13 +56,13 @@ function isPlainSource(path: string): boolean {
   return statSync(path, { throwIfNoEntry: false })?.isFile() === true && !/\.(?:sh|zip)$/.test(path);
 }
 
-async function originalCrash(invocation: Invocation, { lab, signal }: Setting): Promise<Crash> {
-  const { status, lines } = await rerun(invocation, lab, { signal });
+async function originalCrash(invocation: Invocation, { workspace, signal }: SubjectOptions): Promise<Crash> {
+  const { status, lines } = await rerun(invocation, workspace, { signal });
   signal.throwIfAborted();
   if (status === 0) throw new InputError("the command succeeds here, so there is no crash to reduce");
   if (status === undefined) {
     throw new InputError(
-      `the command did not end in ${lab.limits.seconds} s; raise --timeout, or reduce a hang with --test`,
+      `the command did not end in ${workspace.limits.seconds} s; raise --timeout, or reduce a hang with --test`,
     );
   }
   const crash = readCrash(lines);
@@ -83,16 +83,16 @@ async function originalCrash(invocation: Invocation, { lab, signal }: Setting): 
 async function underCompiler(
   reproducers: AsyncIterable<Reproducer>,
   original: Crash,
-  { lab, signal }: Setting,
-): Promise<Subject> {
+  { workspace, signal }: SubjectOptions,
+): Promise<TestCase> {
   for await (const { command: given, file, text: source } of reproducers) {
     for (const { language, tokens, text } of readings(file, source)) {
       for (const command of variantsOf(given, original)) {
-        const outcome = await lab.runForked(command, [{ name: file, text }], { signal });
+        const outcome = await workspace.runForked(command, [{ name: file, text }], { signal });
         signal.throwIfAborted();
         if (!showsCrash(outcome, original)) continue;
-        const failure = new Failure(
-          lab,
+        const failure = new FailureTest(
+          workspace,
           { command, file, text },
           outcome,
           new Set(occurrences(tokens.filter(isOwn), "name").keys()),
@@ -120,10 +120,11 @@ async function underScript(
   reproducers: AsyncIterable<Reproducer> | Reproducer[],
   name: string,
   test: string,
-  { lab, signal }: Setting,
-): Promise<Subject> {
+  { workspace, signal }: SubjectOptions,
+): Promise<TestCase> {
   if (!isAccessible(test, constants.X_OK)) throw new InputError(`${test} is not an executable file`);
-  const run = (text: string, until: AbortSignal) => lab.run([resolve(test), name], [{ name, text }], { signal: until });
+  const run = (text: string, until: AbortSignal) =>
+    workspace.run([resolve(test), name], [{ name, text }], { signal: until });
   const property: Property = { holds: async (text, until) => (await run(text, until)).status === 0 };
   for await (const { command, file, text: source } of reproducers) {
     for (const { language, tokens, text } of readings(file, source)) {

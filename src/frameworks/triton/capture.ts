@@ -1,4 +1,4 @@
-/** Takes the launches that the program's processes write down, judges each, and keeps what is worth keeping. */
+/** Checks each launch that the program's processes save, and keeps a scene of those that fail. */
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileSource } from "../../formats/bytes.js";
@@ -7,7 +7,7 @@ import type { Run } from "../../platform/capture.js";
 import { messageOf } from "../../util/errors.js";
 import { formatBytes, plural } from "../../util/units.js";
 import { findingOf, limitsOf, wideningNote } from "./finding.js";
-import { LAUNCH_FILE, type Launch, readLaunch, TENSOR_SETS, vendorOf } from "./launch.js";
+import { LAUNCH_FILE, readLaunch, TENSOR_SETS, type TritonLaunch, vendorOf } from "./launch.js";
 import { LAUNCH_FOLDER, LAUNCH_ROLE } from "./reader.js";
 import { SavedLaunches } from "./saved-launches.js";
 
@@ -22,7 +22,7 @@ function namesOf(kernels: string[]): string {
   return shown.join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
-export class LaunchCollector {
+export class LaunchCapture {
   readonly #run: Run;
   readonly #folder: string;
   readonly #saved: SavedLaunches;
@@ -39,7 +39,7 @@ export class LaunchCollector {
     this.#saved = new SavedLaunches(run.settings.out, run.started);
   }
 
-  /** Never rejects. Calls take turns, so that launches are judged in the order in which they ran. */
+  /** Never rejects. Calls run one at a time, so that launches are checked in the order in which they ran. */
   collect(): Promise<void> {
     this.#queue = this.#queue
       .then(async () => {
@@ -76,7 +76,7 @@ export class LaunchCollector {
     }
   }
 
-  async #saveScene(launch: Launch, folder: string): Promise<void> {
+  async #saveScene(launch: TritonLaunch, folder: string): Promise<void> {
     const scene = this.#run.startScene({
       vendor: vendorOf(launch),
       label: launch.kernel,
@@ -92,7 +92,7 @@ export class LaunchCollector {
   }
 
   /** What to tell the user when the program has ended. */
-  account(): string[] {
+  messages(): string[] {
     const { checkTriton, saveLaunches, interpret } = this.#run.settings;
     if (this.#seen === 0 && (checkTriton || saveLaunches || interpret)) {
       const wanted = [checkTriton, saveLaunches].filter((name) => typeof name === "string").join(" or ");
@@ -104,9 +104,9 @@ export class LaunchCollector {
     }
     const passed = [...this.#passed].filter((kernel) => !this.#failed.has(kernel));
     const outcome = interpret ? "ran in the interpreter within bounds" : "agreed with the interpreter";
-    const verdict =
+    const summary =
       passed.length > 0 ? [`${plural(passed.length, "Triton kernel")} ${outcome}: ${namesOf(passed)}`] : [];
     const widened = this.#widened.size > 0 ? [wideningNote(namesOf([...this.#widened]), !interpret)] : [];
-    return [...verdict, ...widened, ...this.#notes, ...this.#saved.account()];
+    return [...summary, ...widened, ...this.#notes, ...this.#saved.messages()];
   }
 }

@@ -1,10 +1,10 @@
 import type { Edit, Token } from "../tokens.js";
 
-/** An edit of more places than this is a whole cut, and seldom proposed twice. */
+/** An edit of more places than this is seldom proposed twice, and is not remembered. */
 const MAX_SPLICES = 64;
 
-/** The edits that have failed, known by the very tokens that they touch, so that other edits do not disguise them. */
-export class Failures {
+/** The edits that have failed, keyed by the tokens that they touch, since indexes shift as other edits are made. */
+export class FailedEdits {
   readonly #numbers = new WeakMap<Token, number>();
   readonly #keys = new Set<string>();
   #count = 0;

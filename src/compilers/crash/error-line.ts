@@ -1,6 +1,6 @@
 /** The one line in which a compiler says why it stopped. */
 
-export interface Cause {
+export interface ErrorLine {
   kind: "backend" | "assertion" | "unreachable" | "internal" | "error";
   text: string;
   /** Where in the compiler's own source: "Casting.h:662". */
@@ -12,7 +12,7 @@ export interface Cause {
 
 const PLACE = String.raw`(?<file>(?:[A-Z]:)?[^\s:"(]+)"?:(?<line>\d{1,9})(?::\d+)?`;
 
-const FATAL: [Cause["kind"], RegExp][] = [
+const FATAL: [ErrorLine["kind"], RegExp][] = [
   ["backend", /(?:error in backend|LLVM ERROR): (?<text>.+)/],
   ["assertion", /(?<![^\s/\\])(?<site>[\w+-]+\.\w+:\d+): .*?Assertion [`'](?<text>.*)' failed/],
   ["assertion", /Assertion failed: (?<text>.*), file .*?(?<![^\s/\\])(?<site>[\w+-]+\.\w+, line \d+)/],
@@ -40,7 +40,7 @@ const ORDINARY = [
 const WRAPPER =
   /command failed|unable to execute command|Failures have been detected|A signal was caught|Failed to run \w+|assembly aborted|signal terminated/;
 
-function causeFrom(kind: Cause["kind"], groups: Record<string, string | undefined>): Cause {
+function errorLineFrom(kind: ErrorLine["kind"], groups: Record<string, string | undefined>): ErrorLine {
   const { text = "", site, file, line } = groups;
   return {
     kind,
@@ -52,19 +52,19 @@ function causeFrom(kind: Cause["kind"], groups: Record<string, string | undefine
 }
 
 /** A line that shows the compiler itself failing. */
-export function fatalCause(line: string): Cause | undefined {
+export function fatalError(line: string): ErrorLine | undefined {
   for (const [kind, pattern] of FATAL) {
     const groups = pattern.exec(line)?.groups;
-    if (groups) return causeFrom(kind, groups);
+    if (groups) return errorLineFrom(kind, groups);
   }
   return undefined;
 }
 
 /** A line in which it refuses its input. */
-export function ordinaryError(line: string): Cause | undefined {
-  if (!/error|fatal/.test(line) || WRAPPER.test(line) || fatalCause(line)) return undefined;
+export function ordinaryError(line: string): ErrorLine | undefined {
+  if (!/error|fatal/.test(line) || WRAPPER.test(line) || fatalError(line)) return undefined;
   const groups = ORDINARY.map((pattern) => pattern.exec(line)?.groups).find(Boolean);
-  return groups && causeFrom("error", groups);
+  return groups && errorLineFrom("error", groups);
 }
 
 /** "AtomicLoad" or "intrinsic %llvm.nvvm.shfl", of a failure to select an instruction. */
@@ -73,7 +73,7 @@ export function unselectable(text: string): string | undefined {
 }
 
 /** A message without what changes as the code is edited: the user's names, types, positions and numbers. */
-export function shapeOfCause({ kind, text, site }: Cause): string {
+export function shapeOfError({ kind, text, site }: ErrorLine): string {
   if (kind === "assertion" || kind === "unreachable") return `${site?.replace(/:\d+$/, "")} ${text}`;
   if (unselectable(text)) return `Cannot select: ${unselectable(text)}`;
   return text

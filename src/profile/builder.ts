@@ -24,7 +24,7 @@ export interface Activity extends Calls {
   ascend?: AscendTask;
 }
 
-export class Tally {
+export class ProfileBuilder {
   readonly notes: string[] = [];
   /** For the file that is being read: names of devices by their ids, and the host's launch calls. */
   deviceNames = new Map<string, string>();

@@ -3,19 +3,19 @@ import type { ChildProcess } from "node:child_process";
 import type { Writable } from "node:stream";
 import { killGroup } from "../host/kill.js";
 import { nativePart } from "../host/native.js";
-import { type Launch, type Outcome, spawnCapped, Watch } from "./process.js";
+import { type CompilerExit, type SpawnSettings, spawnCapped, Watchdog } from "./process.js";
 
 const MARK = "\n\x01faultscene ";
 const EVENT = /\n\x01faultscene (ready|started|ended) ?(\d*)\n/;
 
-export class Forker {
+export class ForkServer {
   readonly #process: ChildProcess;
   #pending = "";
   #onOutput: (text: string) => void = () => {};
   #onEvent: (event: string, value?: number) => void = () => {};
   isAlive = true;
 
-  private constructor(command: string[], pauseAt: string, library: string, { cwd, env, memoryBytes }: Launch) {
+  private constructor(command: string[], pauseAt: string, library: string, { cwd, env, memoryBytes }: SpawnSettings) {
     // `env` keeps the library out of the shell that sets the limits.
     const preload = `LD_PRELOAD=${[library, env?.LD_PRELOAD].filter(Boolean).join(":")}`;
     this.#process = spawnCapped(["env", preload, `FAULTSCENE_FORK_AT=${pauseAt}`, ...command], memoryBytes, {
@@ -33,16 +33,16 @@ export class Forker {
   }
 
   /** Runs a command as far as `pauseAt`. `undefined` if it never gets there, or takes no preloaded library. */
-  static async start(command: string[], pauseAt: string, launch: Launch): Promise<Forker | undefined> {
+  static async start(command: string[], pauseAt: string, settings: SpawnSettings): Promise<ForkServer | undefined> {
     const library = nativePart("forker").path;
     if (!library) return undefined;
-    const forker = new Forker(command, pauseAt, library, launch);
-    const watch = new Watch(launch, () => forker.stop());
+    const server = new ForkServer(command, pauseAt, library, settings);
+    const watchdog = new Watchdog(settings, () => server.stop());
     const event = await new Promise<string>((resolve) => {
-      forker.#onEvent = resolve;
+      server.#onEvent = resolve;
     });
-    watch.end(undefined);
-    return event === "ready" ? forker : undefined;
+    watchdog.end(undefined);
+    return event === "ready" ? server : undefined;
   }
 
   #read(chunk: string): void {
@@ -60,23 +60,23 @@ export class Forker {
     this.#pending = this.#pending.slice(whole);
   }
 
-  /** One at a time. */
-  run(args: string[], launch: Launch): Promise<Outcome> {
+  /** Forks one run. Call it again only when that has ended. */
+  run(args: string[], settings: SpawnSettings): Promise<CompilerExit> {
     let [child, isUnwanted]: [number | undefined, boolean] = [undefined, false];
-    const watch = new Watch(launch, () => {
+    const watchdog = new Watchdog(settings, () => {
       isUnwanted = true;
       killGroup(child);
     });
-    const request = Buffer.from([launch.cwd, ...args, ""].join("\0"));
+    const request = Buffer.from([settings.cwd, ...args, ""].join("\0"));
     (this.#process.stdio[3] as Writable).write(Buffer.concat([Buffer.from(`${request.length}\n`), request]));
-    this.#onOutput = (text) => child !== undefined && watch.add(text);
+    this.#onOutput = (text) => child !== undefined && watchdog.add(text);
     return new Promise((resolve) => {
       this.#onEvent = (event, value) => {
         if (event === "started") child = value;
         if (isUnwanted || event === "lost") killGroup(child);
         if (event === "started") return;
         this.#onEvent = () => {};
-        resolve(watch.end(value));
+        resolve(watchdog.end(value));
       };
       if (!this.isAlive) this.#onEvent("lost");
     });

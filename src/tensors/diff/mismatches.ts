@@ -32,7 +32,7 @@ export class IndexSet {
 }
 
 /** The indices along one axis, or along the flattened tensor, with and without a mismatch. */
-export interface Spread {
+export interface AxisMismatches {
   axis?: number;
   length: number;
   wrong: IndexSet;
@@ -71,8 +71,8 @@ function addMismatches(states: Uint8Array, columns: Float64Array, firstColumn: n
   return count;
 }
 
-export class Places {
-  readonly flat: Spread;
+export class Mismatches {
+  readonly flat: AxisMismatches;
   /** Stretches of neighbouring mismatches. */
   runs = 0;
   /** Mismatches at each index of each axis. Empty for a vector, and where an axis is too long. */
@@ -151,7 +151,7 @@ export class Places {
   }
 
   /** Each axis, outermost first, and then the flattened tensor. */
-  spreads(): Spread[] {
+  spreads(): AxisMismatches[] {
     const axes = this.counts.map((counts, axis) => {
       const spread = { axis, length: counts.length, wrong: new IndexSet(), right: new IndexSet() };
       for (const [index, count] of counts.entries()) (count > 0 ? spread.wrong : spread.right).add(index);
