@@ -47,7 +47,7 @@ export function interpret(cubin: Cubin, seed: number, input: Buffer, watcher: Wa
     return false;
   };
   for (const y of [0, 1]) {
-    const options = { entry: Number(kernel.entry), share: 1, watcher: { ...watcher, onAccess } };
+    const options = { watcher: { ...watcher, onAccess } };
     new Emulator(launch, new Budget(Number.POSITIVE_INFINITY)).run({ ...options, block: [0, y, 0] });
   }
   return results;

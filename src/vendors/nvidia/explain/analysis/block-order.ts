@@ -1,12 +1,6 @@
 /** The order in which to try a grid's blocks, so that the faulting one comes early. */
 import type { Dim3 } from "../../../../model/common.js";
-
-/** Blocks are numbered with x fastest. */
-export const blockCount = ([x, y, z]: Dim3): number => x * y * z;
-
-export function blockIndex([width, height]: Dim3, block: number): Dim3 {
-  return [block % width, Math.floor(block / width) % height, Math.floor(block / (width * height))];
-}
+import { countOf } from "../../isa/emulator/launch.js";
 
 /** An element that may be the bad one, and where the load that could reach it first reads in each block. */
 export interface Outlier {
@@ -45,7 +39,7 @@ function blockReading(grid: Dim3, { address, firstRead }: Outlier): number {
 
 /** Where a loop that strides by the whole grid would have been in its first round. */
 function inFirstIteration(grid: Dim3, outlier: Outlier): Outlier[] {
-  const [blocks, start, last] = [blockCount(grid), outlier.firstRead(0), outlier.firstRead(blockCount(grid) - 1)];
+  const [blocks, start, last] = [countOf(grid), outlier.firstRead(0), outlier.firstRead(countOf(grid) - 1)];
   if (start === undefined || last === undefined || last <= start) return [];
   const span = ((last - start) / (blocks - 1)) * blocks;
   return outlier.address - start < span ? [] : [{ ...outlier, address: start + ((outlier.address - start) % span) }];
@@ -53,7 +47,7 @@ function inFirstIteration(grid: Dim3, outlier: Outlier): Outlier[] {
 
 /** The blocks that read suspicious elements; the ends of the grid, where overruns are; then all, coarse to fine. */
 export function* blockOrder(grid: Dim3, outliers: Outlier[]): Generator<number> {
-  const blocks = blockCount(grid);
+  const blocks = countOf(grid);
   for (const outlier of outliers)
     for (const aim of [...inFirstIteration(grid, outlier), outlier]) yield blockReading(grid, aim);
   yield* [blocks - 1, 0];

@@ -1,7 +1,6 @@
 /** For an assert or a trap: the element and the bound that sent a thread there. */
 
 import type { Test } from "../../../../model/operands.js";
-import { SHARE } from "../../isa/emulator/budget.js";
 import { evaluateLane } from "../../isa/emulator/evaluate.js";
 import { floatOf } from "../../isa/emulator/float.js";
 import type { LoopSkip } from "../../isa/emulator/loops.js";
@@ -170,8 +169,8 @@ function lastConditions(warp: Warp, own: Condition, lane: number): Condition[] {
 
 /** Re-executes the warp up to the call or trap at `pc`, and gives the predicates that brought a stopped lane there. */
 function predicatesAt(context: Context, pc: number, stop: Stop, { alone, skipsLoops }: Strategy) {
-  const [{ entry }, index, step] = [context, warpIndex(context, stop.state), context.program.at(pc)];
-  if (entry === undefined || !step) return { predicates: [] };
+  const [index, step] = [warpIndex(context, stop.state), context.program.at(pc)];
+  if (!context.isRunnable || !step) return { predicates: [] };
   let predicates: LaneValue[] = [];
   const atGoal = (warp: Warp, path: Path): boolean => {
     const own = warp.condition(step.instruction.guard);
@@ -193,7 +192,7 @@ function predicatesAt(context: Context, pc: number, stop: Stop, { alone, skipsLo
     atGoal,
     skipLimit: skipsLoops ? (loopSkip: LoopSkip) => iterationsToCore(stop, loopSkip) : undefined,
   };
-  const { warps } = context.emulator(pc).run({ entry, block: stop.state.block, only, share: SHARE.emulation, watcher });
+  const { warps } = context.emulator(pc).run({ block: stop.state.block, only, watcher });
   return { predicates, skippedLoops: warps[0]?.block.skippedLoops };
 }
 

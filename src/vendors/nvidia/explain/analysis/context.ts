@@ -2,7 +2,7 @@
 import type { Region } from "../../../../execution/record.js";
 import type { Budget } from "../../isa/emulator/budget.js";
 import { Emulator } from "../../isa/emulator/emulator.js";
-import { EmulatedLaunch } from "../../isa/emulator/launch.js";
+import { countOf, EmulatedLaunch } from "../../isa/emulator/launch.js";
 import { Program } from "../../isa/emulator/program.js";
 import type { FaultSite } from "./site.js";
 
@@ -30,11 +30,10 @@ export class Context {
     return new Emulator(this.launch, this.budget, goals);
   }
 
-  /** Undefined unless the kernel can be run from its start. */
-  get entry(): number | undefined {
-    const { entry, blockDim } = this.site;
-    const threads = blockDim ? blockDim[0] * blockDim[1] * blockDim[2] : 0;
-    return entry !== undefined && threads >= 1 && threads <= 1024 ? Number(entry) : undefined;
+  /** Whether the kernel can be emulated from its entry. */
+  get isRunnable(): boolean {
+    const threads = countOf(this.site.blockDim ?? [0, 0, 0]);
+    return this.site.entry !== undefined && threads >= 1 && threads <= 1024;
   }
 
   /** From sm_90 the driver keeps the first KiB of a block's shared memory for itself. */

@@ -1,6 +1,6 @@
 /** What the branches on the way to an access were decided by. */
 import { sole } from "../../../../util/lists.js";
-import { ancestorsOf, keyOf, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
+import { ancestorsOf, inputsOf, keyOf, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
 import { type Decision, hasLane, type LaneValue } from "../../isa/emulator/value.js";
 import type { AddressExpression } from "./address-expression.js";
 import { type BlamedElement, elementsAmong } from "./blame.js";
@@ -11,7 +11,7 @@ const MAX_DECISIONS = 64;
 function comparedIn(laneValue: LaneValue): LaneValue[] {
   const { origin } = laneValue.value;
   const isLogic = origin.kind === "computed" && /SETP$|^PLOP3$/.test(origin.step.instruction.name);
-  return isLogic ? origin.inputs.map((value) => ({ value, lane: laneValue.lane })) : operandsOf(laneValue);
+  return isLogic ? inputsOf(laneValue) : operandsOf(laneValue);
 }
 
 /** All that decided a condition in a lane. */

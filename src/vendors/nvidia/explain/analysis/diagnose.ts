@@ -6,7 +6,7 @@ import { isDecodable } from "../../isa/decode/decode.js";
 import { Budget } from "../../isa/emulator/budget.js";
 import type { Step } from "../../isa/emulator/operation.js";
 import { learn, refresh } from "../../isa/emulator/provenance.js";
-import { lanesOf, TAINT } from "../../isa/emulator/value.js";
+import { inLane, lanesOf, TAINT } from "../../isa/emulator/value.js";
 import { formatInstruction } from "../../isa/format.js";
 import type { MemoryUse } from "../../isa/instruction.js";
 import { causeOf } from "./cause.js";
@@ -54,10 +54,7 @@ function completeNull(context: Context, { access, lanes: [lane] }: LocatedFault)
   const pointer = access && lane !== undefined ? pointerOf(context, access, lane) : undefined;
   if (!access || lane === undefined || !pointer || !isTakenForNull(pointer)) return [];
   learn(pointer.low, 0);
-  refresh(
-    access.parts.map((value) => ({ value, lane })),
-    100,
-  );
+  refresh(inLane(access.parts, lane), 100);
   return [
     "The failed load overwrote the low half of its pointer. The high half is zero, so the pointer is taken to be null.",
   ];

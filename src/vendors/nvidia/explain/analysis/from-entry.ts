@@ -1,11 +1,10 @@
 /** Re-executes a warp that is still in the core, from the kernel's entry up to the registers that it has there. */
 
 import { STACK_POINTER } from "../../dump/threads.js";
-import { SHARE } from "../../isa/emulator/budget.js";
 import type { ControlFlow } from "../../isa/emulator/control-flow.js";
 import type { Emulator, Watcher } from "../../isa/emulator/emulator.js";
 import { ancestorsOf, sourcesOf } from "../../isa/emulator/provenance.js";
-import { firstLane, lanesOf, type MemoryAccess, type Value } from "../../isa/emulator/value.js";
+import { firstLane, inLane, lanesOf, type MemoryAccess, type Value } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
 import type { Context } from "./context.js";
 import { type RecoveredAccess, stallsTheWarp } from "./from-registers.js";
@@ -48,8 +47,8 @@ export interface TargetWarp {
 
 function hasLostHistory(access: MemoryAccess): boolean {
   const unknown = access.lanes & ~access.known;
-  const laneValues = unknown === 0 ? [] : access.parts.map((value) => ({ value, lane: firstLane(unknown) }));
-  return ancestorsOf(laneValues, sourcesOf).some(({ value }) => /opaque|moved/.test(value.origin.kind));
+  const sources = unknown === 0 ? [] : ancestorsOf(inLane(access.parts, firstLane(unknown)), sourcesOf);
+  return sources.some(({ value }) => /opaque|moved/.test(value.origin.kind));
 }
 
 class WarpTracker implements Watcher {
@@ -130,21 +129,11 @@ class WarpTracker implements Watcher {
   }
 }
 
-export function emulateWarp(
-  context: Context,
-  target: TargetWarp,
-  entry: number,
-  { alone, skipsLoops }: Strategy,
-): Emulation {
+export function emulateWarp(context: Context, target: TargetWarp, { alone, skipsLoops }: Strategy): Emulation {
   const tracker = new WarpTracker(context, target, skipsLoops);
   const { emulator, stop, index } = target;
-  const { outcome, warps } = emulator.run({
-    entry,
-    block: stop.state.block,
-    only: alone ? index : undefined,
-    share: SHARE.emulation,
-    watcher: tracker,
-  });
+  const only = alone ? index : undefined;
+  const { outcome, warps } = emulator.run({ block: stop.state.block, only, watcher: tracker });
   const warp = warps.find((candidate) => candidate.index === index);
   if (warp && outcome === "out-of-budget") tracker.keepUnchanged(warp);
   tracker.emulation.finished = outcome === "finished" && warp?.skippedCode === false;

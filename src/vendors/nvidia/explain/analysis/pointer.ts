@@ -82,7 +82,7 @@ function likelihood(pointer: Pointer, parameter: Parameter | undefined): number 
 }
 
 /** No GPU maps memory there. */
-export const isNoAddress = (value: bigint): boolean => value < 2n ** 32n || value >= 2n ** 57n;
+export const isNoAddress = (value: bigint | number): boolean => value < 2n ** 32n || value >= 2n ** 57n;
 
 /** The arguments, and the words of struct arguments, that point into an allocation past its start. */
 export function pointersInto({ site }: Context, region: Region): bigint[] {

@@ -1,7 +1,7 @@
 /** Holds a re-executed warp against the registers in the core. */
 
 import { learn, originalOf, refresh } from "../../isa/emulator/provenance.js";
-import { hasLane, lanesOf, type MemoryAccess, maskOf, TAINT, type Value } from "../../isa/emulator/value.js";
+import { hasLane, inLane, lanesOf, type MemoryAccess, maskOf, TAINT, type Value } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
 import { FILES, isFixedSlot } from "../../isa/instruction.js";
 import type { LaneState, WarpState } from "./site.js";
@@ -74,11 +74,7 @@ export function learnFromCore(warp: Warp, stop: Stop, lanes: number, wanted: Val
       if (value && word !== undefined) learn({ value, lane: state.lane }, word);
     }
   }
-  for (const lane of lanesOf(lanes))
-    refresh(
-      wanted.map((value) => ({ value, lane })),
-      REFRESHED_WORDS_PER_LANE,
-    );
+  for (const lane of lanesOf(lanes)) refresh(inLane(wanted, lane), REFRESHED_WORDS_PER_LANE);
 }
 
 /** What must be known of an access. */

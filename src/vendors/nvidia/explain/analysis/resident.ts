@@ -47,14 +47,14 @@ function stackOffset({ stop }: TargetWarp, { first, stackPointer }: Emulation): 
   return (state.registers[STACK_POINTER] ?? 0) - stackPointer.word(state.lane);
 }
 
-function bestEmulation(context: Context, target: TargetWarp, entry: number): Emulation | undefined {
+function bestEmulation(context: Context, target: TargetWarp): Emulation | undefined {
   const emulations: Emulation[] = [];
   const run = (strategy: Strategy): Emulation => {
-    const emulation = emulateWarp(context, target, entry, strategy);
+    const emulation = emulateWarp(context, target, strategy);
     const offset = stackOffset(target, emulation);
     if (offset === 0) return emulation;
     context.launch.moveStack(offset);
-    return emulateWarp(context, target, entry, strategy);
+    return emulateWarp(context, target, strategy);
   };
   for (const emulation of tryStrategies(context, run)) {
     if (emulation.confirmed ? !emulation.improvable : emulation.firstOutside.size > 0) return emulation;
@@ -101,7 +101,7 @@ export function locateResident(context: Context, state: WarpState): LocatedFault
     index,
     recovered,
   };
-  const emulation = context.entry === undefined ? undefined : bestEmulation(context, target, context.entry);
+  const emulation = context.isRunnable ? bestEmulation(context, target) : undefined;
   const { confirmed } = emulation ?? {};
   const lanes = confirmed ? faultingLanes(context, confirmed.access, confirmed) : [];
   const isRecovered = (lane: number): boolean => hasLane((recovered?.access.known ?? 0) & (recovered?.sure ?? 0), lane);

@@ -4,16 +4,17 @@ import type { Dim3 } from "../../../../model/common.js";
 import { plural } from "../../../../util/units.js";
 import { SHARE } from "../../isa/emulator/budget.js";
 import type { Emulator } from "../../isa/emulator/emulator.js";
+import { countOf, indexIn } from "../../isa/emulator/launch.js";
 import type { LoopSkip } from "../../isa/emulator/loops.js";
 import { ancestorsOf, sourcesOf } from "../../isa/emulator/provenance.js";
-import { firstLane, hasLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
+import { firstLane, hasLane, inLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
-import { blockCount, blockIndex, blockOrder, type Outlier } from "./block-order.js";
+import { blockOrder, type Outlier } from "./block-order.js";
 import type { Context } from "./context.js";
 import { dtypeAt } from "./element.js";
 import { extremesNear } from "./outliers.js";
 import { pointerOf } from "./pointer.js";
-import type { LocatedFault } from "./resident.js";
+import type { LaneAccess, LocatedFault } from "./resident.js";
 import { iterationsToEdge, iterationsToOutliers } from "./skip-limits.js";
 import { faultingLanes, mayFault, validityOf } from "./validity.js";
 
@@ -31,12 +32,11 @@ interface Hit {
 }
 
 /** By the address of each load that feeds the access, its first execution in a block. */
-type Reads = Map<number, { access: MemoryAccess; lane: number }>;
+type Reads = Map<number, LaneAccess>;
 
 function readsBehind(access: MemoryAccess): Reads {
-  const laneValues = access.parts.map((value) => ({ value, lane: firstLane(access.lanes) }));
   return new Map(
-    ancestorsOf(laneValues, sourcesOf).flatMap(({ value: { origin }, lane }) =>
+    ancestorsOf(inLane(access.parts, firstLane(access.lanes)), sourcesOf).flatMap(({ value: { origin }, lane }) =>
       origin.kind === "loaded" && hasLane(origin.access.known, lane)
         ? [[origin.access.step.pc, { access: origin.access, lane }]]
         : [],
@@ -62,7 +62,6 @@ class Search {
 
   constructor(
     private readonly context: Context,
-    private readonly entry: number,
     readonly grid: Dim3,
   ) {
     this.emulator = context.emulator(context.pc);
@@ -83,7 +82,7 @@ class Search {
 
   /** Shows each execution of the faulting instruction in a block to `see`, until that returns true. Tells whether it saw all. */
   private watch(block: number, see: (access: MemoryAccess) => boolean, only?: number): boolean {
-    const { context, entry, share } = this;
+    const { context, share } = this;
     let [isLost, isAllKnown] = [false, true];
     const onAccess = (access: MemoryAccess, warp: Warp): boolean => {
       if (access.step.pc !== context.pc || access.lanes === 0) return false;
@@ -96,7 +95,7 @@ class Search {
     const skipLimit = (loopSkip: LoopSkip): number =>
       Math.min(iterationsToEdge(context, loopSkip), iterationsToOutliers(context, loopSkip, this.outliers));
     const watcher = { onAccess, skipLimit: this.skipsLoops ? skipLimit : undefined };
-    const { outcome, warps } = this.emulator.run({ entry, block: blockIndex(this.grid, block), only, share, watcher });
+    const { outcome, warps } = this.emulator.run({ block: indexIn(this.grid, block), only, share, watcher });
     if (!isLost || outcome === "stopped")
       return outcome === "finished" && isAllKnown && warps.every(({ abandoned }) => !abandoned);
     this.skipsLoops = false;
@@ -118,7 +117,7 @@ class Search {
   /** The extreme elements of the buffers that the address is made from. */
   findOutliers(): Outlier[] {
     const { context } = this;
-    const sampled = [0, blockCount(this.grid) >> 1].map((block) => this.readsOf(block)).find(({ size }) => size > 0);
+    const sampled = [0, countOf(this.grid) >> 1].map((block) => this.readsOf(block)).find(({ size }) => size > 0);
     this.outliers = [...(sampled ?? [])].slice(-MAX_INDEX_LOADS).flatMap(([pc, { access, lane }]) => {
       const width = (dtypeAt(context, pointerOf(context, access, lane))?.bytes ?? access.use.bytes) === 8 ? 8 : 4;
       const firstRead = (block: number): number | undefined => {
@@ -132,7 +131,7 @@ class Search {
 
   /** Notes the first fault of a block's warps, up to two of them. */
   run(block: number): void {
-    if (this.tried.has(block) || block < 0 || block >= blockCount(this.grid)) return;
+    if (this.tried.has(block) || block < 0 || block >= countOf(this.grid)) return;
     const faulted = new Set<number>();
     const sawAll = this.watch(block, (access) => {
       if (faulted.has(access.warp.index) || !mayFault(this.context, access)) return false;
@@ -151,7 +150,7 @@ class Search {
 function notFound({ tried, grid, sample, candidate, knowsAddresses, isThorough, isSpent }: Search): LocatedFault {
   if (candidate)
     return { access: candidate.access, lanes: candidate.lanes, isInRegisters: false, doubt: "unknown-condition" };
-  const blocks = plural(blockCount(grid), "block");
+  const blocks = plural(countOf(grid), "block");
   const searched = isSpent() ? `${tried.size} of ${blocks} within the limit of steps` : `all ${blocks}`;
   const reason =
     sample && !knowsAddresses
@@ -163,15 +162,15 @@ function notFound({ tried, grid, sample, candidate, knowsAddresses, isThorough, 
     lanes: [],
     isInRegisters: false,
     note,
-    ranClean: isThorough && tried.size === blockCount(grid),
+    ranClean: isThorough && tried.size === countOf(grid),
   };
 }
 
 export function searchGrid(context: Context): LocatedFault {
-  const { entry, site } = context;
-  if (entry === undefined || !site.grid?.every((size) => size > 0) || !site.parameterBytes)
+  const { site } = context;
+  if (!context.isRunnable || !site.grid?.every((size) => size > 0) || !site.parameterBytes)
     return { lanes: [], isInRegisters: false };
-  const search = new Search(context, entry, site.grid);
+  const search = new Search(context, site.grid);
   let further = FURTHER_BLOCKS;
   for (const block of blockOrder(site.grid, search.findOutliers())) {
     search.run(block);
@@ -183,7 +182,7 @@ export function searchGrid(context: Context): LocatedFault {
   const [hit, ...others] = search.hits;
   if (!hit) return notFound(search);
   return {
-    block: others.every(({ block }) => block === hit.block) ? blockIndex(site.grid, hit.block) : undefined,
+    block: others.every(({ block }) => block === hit.block) ? indexIn(site.grid, hit.block) : undefined,
     access: hit.access,
     lanes: hit.lanes,
     widespread: others.length > 0,

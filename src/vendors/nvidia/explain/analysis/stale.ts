@@ -9,15 +9,15 @@ import { isInside } from "./validity.js";
 
 /** Whether the warp that read an element, or the block's first, stores to its buffer. */
 export function mayHaveChanged(context: Context, block: Dim3, reader: number, { address }: LoadedElement): boolean {
-  const [{ entry }, region] = [context, context.regionAt(address)];
-  if (entry === undefined || !region) return false;
+  const region = context.regionAt(address);
+  if (!context.isRunnable || !region) return false;
   // In a pool, another argument's pointer marks the start of another buffer.
   const starts = pointersInto(context, region);
   const isSameBuffer = (other: bigint): boolean =>
     isInside(region, other) && starts.every((start) => start <= address === start <= other);
   const watcher = { skipLimit: () => Number.POSITIVE_INFINITY };
   return [...new Set([reader, 0])].some((only) => {
-    const { warps } = context.emulator().run({ entry, block, only, share: SHARE.all, watcher });
+    const { warps } = context.emulator().run({ block, only, share: SHARE.all, watcher });
     return [...(warps[0]?.block.written ?? [])].map(BigInt).some(isSameBuffer);
   });
 }

@@ -3,17 +3,17 @@ import type { Region } from "../../../../execution/record.js";
 import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
 import { hasLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import { type Context, isUsable } from "./context.js";
-import { pointerOf } from "./pointer.js";
+import { isNoAddress, pointerOf } from "./pointer.js";
 
 /** A `stray` access is outside its buffer but in mapped memory, so it is a bug that does not fault. */
 export type Validity = "faults" | "stray" | "fine" | "unknown";
+
+type ChipSpace = "shared" | "local" | "constant";
 
 /** More than any GPU holds, so no buffer spans it. */
 export const WILD_DISTANCE = 2 ** 39;
 /** The unit in which device memory is mapped. */
 export const PAGE_BYTES = 2 ** 21;
-const LOWEST_MAPPED = 2 ** 32;
-const HIGHEST_MAPPED = 2 ** 57;
 const MAX_SHARED_BYTES = 228 * 1024;
 const MAX_LOCAL_BYTES = 512 * 1024;
 const CONSTANT_BANK_BYTES = 64 * 1024;
@@ -24,17 +24,12 @@ export const alignmentOf = ({ use }: MemoryAccess): number => use.bytes ?? 16;
 const pageOf = (address: number): number => Math.floor(address / PAGE_BYTES);
 
 /** The addresses that an on-chip space can have. */
-export function chipBounds({ site }: Context, space: "shared" | "local" | "constant"): { start: number; end: number } {
+export function chipBounds({ site }: Context, space: ChipSpace): { start: number; end: number } {
   if (space === "local") return { start: WINDOW_BYTES - MAX_LOCAL_BYTES, end: WINDOW_BYTES };
   return { start: 0, end: space === "shared" ? (site.sharedBytes ?? MAX_SHARED_BYTES) : CONSTANT_BANK_BYTES };
 }
 
-function chipValidity(
-  context: Context,
-  access: MemoryAccess,
-  lane: number,
-  space: "shared" | "local" | "constant",
-): Validity {
+function chipValidity(context: Context, access: MemoryAccess, lane: number, space: ChipSpace): Validity {
   const address = access.address(lane);
   const { start, end } = chipBounds(context, space);
   const isWindowed = access.isWide || (space === "shared" && address < MAX_CLUSTER_BLOCKS * WINDOW_BYTES);
@@ -49,6 +44,9 @@ export function isInside({ start, bytes }: Region, address: bigint, length = 1):
   return address >= start && address + BigInt(length) <= start + BigInt(bytes);
 }
 
+const isWild = (address: number, pointer: bigint | undefined): boolean =>
+  isNoAddress(address) || (pointer !== undefined && Math.abs(address - Number(pointer)) > WILD_DISTANCE);
+
 function deviceValidity(context: Context, access: MemoryAccess, lane: number): Validity {
   const address = access.address(lane);
   const pointer = pointerOf(context, access, lane);
@@ -59,19 +57,14 @@ function deviceValidity(context: Context, access: MemoryAccess, lane: number): V
     const edges = [Number(home.start), Number(home.start) + home.bytes - 1];
     return isUsable(home) && edges.some((edge) => pageOf(edge) === pageOf(address)) ? "stray" : "faults";
   }
-  const isFar = pointer?.value !== undefined && Math.abs(address - Number(pointer.value)) > WILD_DISTANCE;
-  return isFar || address < LOWEST_MAPPED || address >= HIGHEST_MAPPED || context.regionAt(access.exactAddress(lane))
-    ? "faults"
-    : "unknown";
+  return isWild(address, pointer?.value) || context.regionAt(access.exactAddress(lane)) ? "faults" : "unknown";
 }
 
 /** A failed load often overwrites only the low word of its address. The high one places it within 4 GiB. */
 function roughValidity(context: Context, access: MemoryAccess, lane: number): Validity {
   const high = access.uniform.length === 0 ? access.base[1]?.at(lane) : undefined;
   if (high === undefined) return "unknown";
-  const [address, pointer] = [(high >>> 0) * 2 ** 32, pointerOf(context, access, lane)?.value];
-  const isFar = pointer !== undefined && Math.abs(address - Number(pointer)) > WILD_DISTANCE;
-  return isFar || address < LOWEST_MAPPED || address >= HIGHEST_MAPPED ? "faults" : "unknown";
+  return isWild((high >>> 0) * 2 ** 32, pointerOf(context, access, lane)?.value) ? "faults" : "unknown";
 }
 
 /** Whether a lane's address is a valid one, alignment apart. */

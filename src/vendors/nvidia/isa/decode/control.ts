@@ -1,6 +1,6 @@
 /** Branches, convergence, barriers, and the instructions that pass values between lanes. */
 import type { Operand, Register } from "../instruction.js";
-import { type Decoded, type Decoders, type Encoding, immediate, words } from "./encoding.js";
+import { builderOf, type Decoded, type Decoders, type Encoding, immediate, words } from "./encoding.js";
 
 /** In words of 4 bytes. sm_90 moved the lowest 8 bits to the destination field. */
 function targetOf(e: Encoding): number {
@@ -38,14 +38,7 @@ function blockBarrier(e: Encoding): Decoded | undefined {
   return { name: "BAR", unit: "control", modifiers: [mode, reduction, partial && "PARTIAL"], inputs };
 }
 
-function collective(
-  name: string,
-  outputs: Register[],
-  inputs: Operand[],
-  ...modifiers: (string | false | undefined)[]
-): Decoded {
-  return { name, unit: "collective", outputs, inputs, modifiers };
-}
+const collective = builderOf("collective");
 
 function shuffle(e: Encoding): Decoded {
   const lane = e.form === 4 || e.form === 7 ? immediate(e.field(53, 5)) : e.register(32);

@@ -1,24 +1,15 @@
 /** Double-precision instructions that round to nearest, and conversions to and from other floats. */
-import type { Operand, Register } from "../instruction.js";
-import { type Decoded, type Decoders, type Encoding, immediate, pair, words } from "./encoding.js";
-import { COMPARISONS, INTEGER_ROUNDINGS, integerType } from "./float.js";
+import type { Operand } from "../instruction.js";
+import { builderOf, type Decoded, type Decoders, type Encoding, immediate, pair, words } from "./encoding.js";
+import { COMPARISONS, INTEGER_ROUNDINGS, integerType, PAIR, second, WORD } from "./float.js";
 import { COMBINATIONS } from "./integer.js";
-
-/** In the size fields of conversions, which hold the logarithm of the bytes. */
-const [WORD, PAIR] = [2, 3];
 
 /** An immediate is the high word. It comes first, as the text shows it. */
 function doubleWords(operand: Operand): Operand[] {
   return operand.kind === "immediate" ? [operand, { ...immediate(0), continues: true }] : pair(operand);
 }
 
-type Modifier = string | false | undefined;
-
-function double(name: string, outputs: Register[], inputs: Operand[], ...modifiers: Modifier[]): Decoded {
-  return { name, unit: "double", outputs, inputs, modifiers };
-}
-
-const second = (e: Encoding): Operand => (e.swapped() ? e.c("both") : e.b("both"));
+const double = builderOf("double");
 
 function arithmetic(e: Encoding, name: string, operands: Operand[]): Decoded | undefined {
   return e.field(78, 2) === 0 ? double(name, words(e.register(16), 2), operands.flatMap(doubleWords)) : undefined;

@@ -1,13 +1,22 @@
 /** The fields that the 128-bit encodings share. Mesa's NAK encoder describes most; the rest were read off nvdisasm. */
 import { FILES, type Instruction, isFixedSlot, type Operand, type Register, URZ } from "../instruction.js";
 
+type Modifier = string | false | undefined;
+
 /** What a decoder gives. Undefined means a variant that it does not know. */
 export type Decoded = Pick<Instruction, "name" | "unit"> &
-  Partial<Omit<Instruction, "modifiers">> & { modifiers?: (string | false | undefined)[] };
+  Partial<Omit<Instruction, "modifiers">> & { modifiers?: Modifier[] };
 export type Decoders = Record<number, (encoding: Encoding) => Decoded | undefined>;
 
 /** Which of an operand's sign bits the instruction has. Others use those bits for something else. */
 type Signs = "none" | "negate" | "both";
+
+/** A function that makes the instructions of one unit. */
+export function builderOf(unit: Instruction["unit"]) {
+  return (name: string, outputs: Register[], inputs: Operand[], ...modifiers: Modifier[]): Decoded => {
+    return { name, unit, outputs, inputs, modifiers };
+  };
+}
 
 export const immediate = (value: number): Operand => ({ kind: "immediate", value });
 

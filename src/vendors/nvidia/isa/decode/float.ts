@@ -1,25 +1,19 @@
 /** Single-precision instructions, which integer division and indices made from coordinates compile to. */
-import type { Operand, Register } from "../instruction.js";
-import { type Decoded, type Decoders, type Encoding, words } from "./encoding.js";
+import type { Operand } from "../instruction.js";
+import { builderOf, type Decoded, type Decoders, type Encoding, words } from "./encoding.js";
 import { COMBINATIONS } from "./integer.js";
 
 export const COMPARISONS = "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T".split(" ");
 const ROUNDINGS = [undefined, "RM", "RP", "RZ"];
 export const INTEGER_ROUNDINGS = [undefined, "FLOOR", "CEIL", "TRUNC"];
 /** In the size fields of conversions, which hold the logarithm of the bytes. */
-const WORD = 2;
+export const [WORD, PAIR] = [2, 3];
 
-function float(
-  name: string,
-  outputs: Register[],
-  inputs: Operand[],
-  ...modifiers: (string | false | undefined)[]
-): Decoded {
-  return { name, unit: "float", outputs, inputs, modifiers };
-}
+const float = builderOf("float");
 
+const operandsAndPredicate = (e: Encoding): Operand[] => [e.a("both"), e.b("both"), e.predicateIn(87)];
 const flushed = (e: Encoding): string | false => e.bit(80) && "FTZ";
-const second = (e: Encoding): Operand => (e.swapped() ? e.c("both") : e.b("both"));
+export const second = (e: Encoding): Operand => (e.swapped() ? e.c("both") : e.b("both"));
 
 function arithmetic(e: Encoding, name: string, inputs: Operand[]): Decoded | undefined {
   if (e.bit(76)) return undefined;
@@ -52,25 +46,14 @@ function halfImmediate(e: Encoding): Decoded | undefined {
 }
 
 export const FLOAT: Decoders = {
-  8: (e) => float("FSEL", [e.register(16)], [e.a("both"), e.b("both"), e.predicateIn(87)], flushed(e)),
+  8: (e) => float("FSEL", [e.register(16)], operandsAndPredicate(e), flushed(e)),
   9: (e) => {
     if (e.bit(65) || e.bit(82)) return undefined;
-    return float(
-      "FMNMX",
-      [e.register(16)],
-      [e.a("both"), e.b("both"), e.predicateIn(87)],
-      flushed(e),
-      e.bit(81) && "NAN",
-    );
+    return float("FMNMX", [e.register(16)], operandsAndPredicate(e), flushed(e), e.bit(81) && "NAN");
   },
   11: (e) => {
     const modifiers = [COMPARISONS[e.field(76, 4)], flushed(e), COMBINATIONS[e.field(74, 2)]];
-    return float(
-      "FSETP",
-      [e.predicateOut(81), e.predicateOut(84)],
-      [e.a("both"), e.b("both"), e.predicateIn(87)],
-      ...modifiers,
-    );
+    return float("FSETP", [e.predicateOut(81), e.predicateOut(84)], operandsAndPredicate(e), ...modifiers);
   },
   32: (e) => (e.field(84, 3) === 4 ? arithmetic(e, "FMUL", [e.a("both"), e.b("both")]) : undefined),
   33: (e) => arithmetic(e, "FADD", [e.a("both"), second(e)]),

@@ -1,18 +1,11 @@
 /** Integer and predicate instructions. */
 import { FILES, type Operand, type Register } from "../instruction.js";
-import { type Decoded, type Decoders, type Encoding, immediate, pair, words } from "./encoding.js";
+import { builderOf, type Decoded, type Decoders, type Encoding, immediate, pair, words } from "./encoding.js";
 
 export const COMBINATIONS = ["AND", "OR", "XOR"];
-const COMPARISONS = ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"];
+export const COMPARISONS = ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"];
 
-function integer(
-  name: string,
-  outputs: Register[],
-  inputs: Operand[],
-  ...modifiers: (string | false | undefined)[]
-): Decoded {
-  return { name, unit: "integer", outputs, inputs, modifiers };
-}
+const integer = builderOf("integer");
 
 const unsigned = (e: Encoding, bit = 73): string | false => !e.bit(bit) && "U32";
 const wideType = (e: Encoding): string => (e.bit(73) ? "S64" : "U64");
@@ -29,6 +22,7 @@ function maskedPredicates(e: Encoding): Register[] {
   return picked.map((index) => ({ kind: "register", slot: first + index, continues: true }));
 }
 
+const special = (e: Encoding): Operand[] => [{ kind: "special", id: e.field(72, 8) }];
 const byteOf = (e: Encoding): string | false => e.field(76, 2) > 0 && `B${e.field(76, 2)}`;
 
 function multiply(e: Encoding, part: "WIDE" | "HI"): Decoded {
@@ -155,15 +149,9 @@ export const INTEGER: Decoders = {
   257: (e) => integer("BREV", [e.register(16)], [e.b()]),
   265: (e) => integer("POPC", [e.register(16)], [e.b("negate")]),
 
-  5: (e) =>
-    integer(
-      "CS2R",
-      words(e.register(16), e.bit(80) ? 2 : 1),
-      [{ kind: "special", id: e.field(72, 8) }],
-      !e.bit(80) && "32",
-    ),
-  281: (e) => integer("S2R", [e.register(16)], [{ kind: "special", id: e.field(72, 8) }]),
-  451: (e) => integer("S2UR", [e.uniformRegister(16)], [{ kind: "special", id: e.field(72, 8) }]),
+  5: (e) => integer("CS2R", words(e.register(16), e.bit(80) ? 2 : 1), special(e), !e.bit(80) && "32"),
+  281: (e) => integer("S2R", [e.register(16)], special(e)),
+  451: (e) => integer("S2UR", [e.uniformRegister(16)], special(e)),
 };
 
 /** Uniform instructions, by the operation of the vector twin whose layout they share. */

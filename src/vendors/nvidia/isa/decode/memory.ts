@@ -23,9 +23,15 @@ const FLOAT_ATOMIC_TYPES = types(
 );
 const ATOMIC_OPERATIONS = "ADD MIN MAX INC DEC AND OR XOR EXCH".split(" ");
 
+const ZERO: Register = { kind: "register", slot: RZ };
+
 const registers = (e: Encoding, at: number, type: DataType): Register[] =>
   words(e.register(at), Math.ceil(type.bytes / 4));
 const isOnChip = (space: Space): boolean => space === "shared" || space === "local";
+
+function addressOf(space: Space, base: Register[], offset: number, uniform: Register[] = []): AddressOperand {
+  return { space, base, scale: 1, uniform, offset };
+}
 
 function onChipAddress(e: Encoding, space: Space, uniformAt: number, scaled: boolean): AddressOperand {
   const scale = scaled ? ([1, 4, 8, 16][e.field(78, 2)] ?? 1) : 1;
@@ -47,7 +53,7 @@ function wideAddress(
   { uniformAt, isPair, isDescriptor, offset }: WideLayout,
 ): AddressOperand {
   const base = words(e.register(24), (e.bit(91) ? isPair : e.bit(72)) ? 2 : 1);
-  const address = { space, base, scale: 1, uniform: [], offset };
+  const address = addressOf(space, base, offset);
   if (!e.bit(91)) return address;
   const uniform = e.uniformRegister(uniformAt);
   return e.sm >= 80 && isDescriptor ? { ...address, descriptor: uniform } : { ...address, uniform: words(uniform, 2) };
@@ -114,13 +120,7 @@ function atomic(e: Encoding, name: string, space: Space, variant?: "float" | "sw
 function asyncCopy(e: Encoding): Decoded | undefined {
   const type = PLAIN_TYPES[e.sm >= 100 ? 4 + e.field(74, 2) : e.field(73, 3)];
   if (!type) return undefined;
-  const copyTo: AddressOperand = {
-    space: "shared",
-    base: [e.register(16)],
-    scale: 1,
-    uniform: [],
-    offset: e.signed(44, 20),
-  };
+  const copyTo = addressOf("shared", [e.register(16)], e.signed(44, 20));
   const layout = { uniformAt: 64, isPair: e.sm >= 100 || e.bit(70), isDescriptor: e.bit(76), offset: e.signed(32, 12) };
   const address = wideAddress(e, "global", layout);
   // In this form the uniform register belongs to the shared address.
@@ -143,16 +143,8 @@ function matrix(e: Encoding, kind: "read" | "write"): Decoded {
 
 function bulkCopy(e: Encoding): Decoded {
   const [toShared, fromShared] = [e.bit(73), e.bit(74)];
-  const at = (field: number, shared: boolean): AddressOperand => {
-    const uniform = words(e.uniformRegister(field), shared ? 1 : 2);
-    return {
-      space: shared ? "shared" : "global",
-      base: [{ kind: "register", slot: RZ }],
-      scale: 1,
-      uniform,
-      offset: 0,
-    };
-  };
+  const at = (field: number, shared: boolean): AddressOperand =>
+    addressOf(shared ? "shared" : "global", [ZERO], 0, words(e.uniformRegister(field), shared ? 1 : 2));
   const memory: MemoryUse = toShared
     ? { kind: "read", address: at(24, fromShared), copyTo: at(32, true) }
     : { kind: "write", address: at(32, false), copyFrom: at(24, true) };
@@ -164,14 +156,7 @@ function bulkCopy(e: Encoding): Decoded {
 function constantLoad(e: Encoding, name: string, index: Register, offset: number): Decoded | undefined {
   const type = PLAIN_TYPES[e.field(73, 3)];
   if (!type) return undefined;
-  const address: AddressOperand = {
-    space: "constant",
-    bank: e.field(54, 5),
-    base: [index],
-    scale: 1,
-    uniform: [],
-    offset,
-  };
+  const address = { ...addressOf("constant", [index], offset), bank: e.field(54, 5) };
   return access(name, { kind: "read", bytes: type.bytes, address }, [type.name], { outputs: registers(e, 16, type) });
 }
 
@@ -211,7 +196,7 @@ export const MEMORY: Decoders = {
 };
 
 export const UNIFORM_MEMORY: Decoders = {
-  185: (e) => (e.bit(91) ? undefined : constantLoad(e, "LDC", { kind: "register", slot: RZ }, e.signed(38, 16))),
+  185: (e) => (e.bit(91) ? undefined : constantLoad(e, "LDC", ZERO, e.signed(38, 16))),
   187: (e) => (e.form === 5 ? constantLoad(e, "LDC", e.register(24), e.signed(38, 16)) : undefined),
   428: (e) => (e.form === 3 ? constantLoad(e, "LDCU", e.register(24), e.signed(37, 17)) : undefined),
 };

@@ -1,12 +1,11 @@
 /** Instructions whose result depends on other lanes. Each gives its outputs for the `lanes` that run it together. */
 import { INSTRUCTION_BYTES } from "../instruction.js";
 import type { Step } from "./operation.js";
-import { firstLane, gather, hasLane, type LaneValue, lanesOf, maskOf, OPAQUE, TAINT, Value } from "./value.js";
+import { firstLane, gather, hasLane, type LaneValue, lanesOf, maskOf, OPAQUE, TAINT, taintOf, Value } from "./value.js";
 import type { Warp } from "./warp.js";
 
 type Collective = (inputs: Value[], lanes: number, step: Step, warp: Warp) => (Value | undefined)[];
 
-const taintOf = (inputs: Value[]): number => inputs.reduce((taint, input) => taint | input.taint, 0);
 const allKnown = (inputs: Value[], lanes: number): boolean => inputs.every(({ known }) => (lanes & ~known) === 0);
 
 const shuffle: Collective = ([value, index, limits], lanes, { instruction }) => {
@@ -47,15 +46,9 @@ const vote: Collective = ([predicate], lanes, { instruction, inverted }, warp) =
 
 const match: Collective = (inputs, lanes, _step, warp) => {
   if (!allKnown(inputs, lanes) || lanes & warp.doubtful) return [];
-  const peers = Value.unknown(OPAQUE, taintOf(inputs));
-  const members = lanesOf(lanes);
-  for (const lane of members) {
-    peers.learn(
-      lane,
-      maskOf(members.filter((other) => inputs.every((input) => input.word(other) === input.word(lane)))),
-    );
-  }
-  return [peers];
+  const peersOf = (lane: number): number =>
+    maskOf(lanesOf(lanes).filter((other) => inputs.every((input) => input.word(other) === input.word(lane))));
+  return [Value.byLane(lanes, peersOf, OPAQUE, taintOf(inputs))];
 };
 
 const REDUCTIONS: Record<string, (a: number, b: number) => number> = {
@@ -96,19 +89,17 @@ const moveBarrier: Collective = ([barrier, saved], lanes, _step, warp) => {
 const elect: Collective = ([candidate], lanes, { inverted }) => {
   const standing = lanes & (candidate?.lanesWhere(!inverted) ?? 0);
   if (!candidate || !allKnown([candidate], lanes) || standing === 0) return [];
-  const elected = Value.unknown(OPAQUE, TAINT.assumed);
-  for (const lane of lanesOf(lanes)) elected.learn(lane, Number(lane === firstLane(standing)));
+  const elected = Value.byLane(lanes, (lane) => Number(lane === firstLane(standing)), OPAQUE, TAINT.assumed);
   return [elected, Value.of(firstLane(standing), OPAQUE, TAINT.assumed)];
 };
 
 const querySpace: Collective = ([low, high], lanes, { instruction }, { block: { launch } }) => {
   if (!low || !high) return [];
-  const answer = Value.unknown(OPAQUE, taintOf([low, high]));
-  for (const lane of lanesOf(lanes & low.known & high.known)) {
+  const isInSpace = (lane: number): number => {
     const space = launch.spaceOf((high.word(lane) >>> 0) * 2 ** 32 + (low.word(lane) >>> 0));
-    answer.learn(lane, Number(space[0]?.toUpperCase() === instruction.modifiers[1]));
-  }
-  return [answer];
+    return Number(space[0]?.toUpperCase() === instruction.modifiers[1]);
+  };
+  return [Value.byLane(lanes & low.known & high.known, isInSpace, OPAQUE, taintOf([low, high]))];
 };
 
 export const COLLECTIVES: Record<string, Collective> = {

@@ -1,8 +1,7 @@
 /** What the double-precision instructions and the conversions between floats compute. A NaN result is left unknown. */
 import type { Instruction } from "../instruction.js";
 import { floatComparison, floatOf, integerConversion, integerRounder, integerType } from "./float.js";
-import { extended } from "./memory.js";
-import type { Operation, Words } from "./operation.js";
+import { extended, type Operation, type Words } from "./operation.js";
 import { TAINT } from "./value.js";
 
 type Reader = (x: Words) => number;
@@ -70,8 +69,7 @@ function halfOf(bits: number): number {
 
 function fromInteger(instruction: Instruction): Operation {
   const { signed, bits } = integerType(instruction);
-  const top = (word: number): number =>
-    signed ? extended(word, bits / 8, true) : extended(word, bits / 8, false) >>> 0;
+  const top = (word: number): number => extended(word, bits, signed);
   return giving(64, (x) => (bits === 64 ? top(x[1]) * 2 ** 32 + (x[0] >>> 0) : top(x[0])));
 }
 

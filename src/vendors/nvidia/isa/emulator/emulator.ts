@@ -1,11 +1,11 @@
 /** Re-executes a block's warps from the kernel's entry, one after another between barriers. */
 import type { Dim3 } from "../../../../model/common.js";
 import { INSTRUCTION_BYTES } from "../instruction.js";
-import { type Budget, COST } from "./budget.js";
+import { type Budget, COST, SHARE } from "./budget.js";
 import { executeControl, giveUp, skip } from "./control.js";
 import { type BranchBody, ControlFlow } from "./control-flow.js";
 import { execute } from "./execute.js";
-import type { EmulatedLaunch } from "./launch.js";
+import { countOf, type EmulatedLaunch } from "./launch.js";
 import { type LoopSkip, Loops } from "./loops.js";
 import type { Step } from "./operation.js";
 import { type Routine, targetOf } from "./program.js";
@@ -27,12 +27,11 @@ export interface Watcher {
 }
 
 export interface RunOptions {
-  entry: number;
   block: Dim3;
   /** Runs this warp alone, with shared memory unknown. */
   only?: number;
   /** Of the budget: the run ends when this much is spent. */
-  share: number;
+  share?: number;
   watcher: Watcher;
 }
 
@@ -59,7 +58,7 @@ export class Emulator {
   }
 
   run(options: RunOptions): { outcome: Outcome; warps: Warp[] } {
-    const threads = (this.launch.facts.blockDim ?? [0]).reduce((product, size) => product * size);
+    const threads = countOf(this.launch.facts.blockDim ?? [0, 0, 0]);
     const count = Math.ceil(threads / WARP_SIZE);
     const block = new Block(this.launch, options.block, options.only === undefined || count === 1);
     block.followsOwnCopies = !block.followsShared;
@@ -67,7 +66,7 @@ export class Emulator {
     const warps = indices.map((index) => {
       const lanes = ALL_LANES >>> Math.max(0, (index + 1) * WARP_SIZE - threads);
       const warp = new Warp(block, index, lanes | 0, true);
-      warp.paths = [{ pc: options.entry, lanes: lanes | 0 }];
+      warp.paths = [{ pc: Number(this.launch.facts.entry), lanes: lanes | 0 }];
       return warp;
     });
     return { outcome: new Run(this, options).block(block, warps), warps };
@@ -111,7 +110,7 @@ class Run {
 
   /** Runs a path up to its next jump, or to where other lanes of the warp stand. */
   private path(warp: Warp, path: Path): Outcome | undefined {
-    const { watcher, share } = this.options;
+    const { watcher, share = SHARE.emulation } = this.options;
     const { launch, budget, goals } = this.emulator;
     const loops = this.loops.get(warp);
     const replace = (paths: Path[]): undefined => void warp.paths.splice(warp.paths.indexOf(path), 1, ...paths);

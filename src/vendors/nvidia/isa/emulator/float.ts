@@ -1,6 +1,7 @@
 /** What the single-precision instructions compute, bit for bit but for the reciprocal. */
+import { COMPARISONS } from "../decode/float.js";
 import type { Instruction } from "../instruction.js";
-import { comparison, ignoresOtherSide, isSet, type Operation, single, type Words } from "./operation.js";
+import { comparison, extended, ignoresOtherSide, isSet, type Operation, single, type Words } from "./operation.js";
 import { TAINT } from "./value.js";
 
 const scratch = new DataView(new ArrayBuffer(4));
@@ -77,10 +78,7 @@ export function integerType({ modifiers }: Instruction): { signed: boolean; bits
 
 function toFloat(instruction: Instruction): Operation {
   const [{ signed, bits }, round] = [integerType(instruction), rounder(instruction)];
-  if (bits <= 32)
-    return single(([word]) =>
-      round(signed ? (word << (32 - bits)) >> (32 - bits) : (word << (32 - bits)) >>> (32 - bits)),
-    );
+  if (bits <= 32) return single(([word]) => round(extended(word, bits, signed)));
   return single((x) => {
     const [high, low] = [(signed ? x[1] : x[1] >>> 0) * 2 ** 32, x[0] >>> 0];
     return round(high + low, low - (high + low - high));
@@ -103,9 +101,7 @@ export function integerConversion(instruction: Instruction, a: (x: Words) => num
 
 export function floatComparison(instruction: Instruction, a: (x: Words) => number, b: (x: Words) => number): Operation {
   // The comparison's code has one bit each for less, equal, greater and unordered.
-  const accepted = "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T"
-    .split(" ")
-    .indexOf(instruction.modifiers[0] ?? "");
+  const accepted = COMPARISONS.indexOf(instruction.modifiers[0] ?? "");
   return comparison(instruction.modifiers, (x) =>
     isSet(accepted, a(x) < b(x) ? 0 : a(x) === b(x) ? 1 : a(x) > b(x) ? 2 : 3),
   );

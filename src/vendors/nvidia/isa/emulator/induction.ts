@@ -32,11 +32,6 @@ export interface Induction {
   iterations: number;
 }
 
-interface Followed extends Omit<Induction, "iterations"> {
-  /** The instructions with a linear result. */
-  linear: Parameters<typeof iterationsLeft>[];
-}
-
 const HALF_WORD = 2 ** 31;
 
 export const slopeOf = (now: Value, before: Value, lane: number): number => (now.word(lane) - before.word(lane)) | 0;
@@ -98,24 +93,6 @@ function resultEvolution({ step: { instruction }, access }: Executed, inputs: nu
   return worst === Evolution.linear && !isLinear(instruction, inputs) ? Evolution.irregular : worst;
 }
 
-/** Of what goes into an instruction. `condition` decides which lanes run it. */
-interface Influences {
-  inputs: number[];
-  condition: number;
-  address: number;
-}
-
-function influencesOn({ guard, inputs, memory }: Instruction, evolutions: Map<number, number>): Influences {
-  const evolutionOf = (operand?: Operand): number =>
-    (operand?.kind === "register" && evolutions.get(operand.slot)) || Evolution.invariant;
-  const addressParts = [...(memory?.address.base ?? []), ...(memory?.address.uniform ?? [])];
-  return {
-    inputs: inputs.map(evolutionOf),
-    condition: Math.max(evolutionOf(guard), evolutionOf(memory?.enable)),
-    address: Math.max(Evolution.invariant, ...addressParts.map(evolutionOf)),
-  };
-}
-
 /** Lanes that did not write keep the course that they had. */
 function noteOutputs(evolutions: Map<number, number>, now: Executed, result: number, lanes: number): void {
   for (const { slot } of now.step.instruction.outputs) {
@@ -125,28 +102,31 @@ function noteOutputs(evolutions: Map<number, number>, now: Executed, result: num
   }
 }
 
-function noteForgotten(evolutions: Map<number, number>, { forgotten }: Executed): void {
-  for (const slot of forgotten ?? []) if (!isFixedSlot(slot)) evolutions.set(slot, Evolution.irregular);
-}
-
 /** Follows one round from the courses at its start. Undefined if the next round may take another way. */
-function follow(start: Map<number, number>, earlier: Iteration, later: Iteration, lanes: number): Followed | undefined {
-  const induction: Followed = { evolutions: new Map(start), accesses: [], linear: [] };
+function follow(start: Map<number, number>, earlier: Iteration, later: Iteration, lanes: number) {
+  const evolutions = new Map(start);
+  const accesses: Induction["accesses"] = [];
+  const linear: Parameters<typeof iterationsLeft>[] = [];
+  const evolutionOf = (operand?: Operand): number =>
+    (operand?.kind === "register" && evolutions.get(operand.slot)) || Evolution.invariant;
   for (const [at, now] of later.trace.entries()) {
     const before = earlier.trace[at] as Executed;
-    const { inputs, condition, address } = influencesOn(now.step.instruction, induction.evolutions);
-    const isControl = now.step.instruction.unit === "control";
+    const { guard, memory, unit } = now.step.instruction;
+    const inputs = now.step.instruction.inputs.map(evolutionOf);
+    const condition = Math.max(evolutionOf(guard), evolutionOf(memory?.enable));
+    const addressParts = memory ? [...memory.address.base, ...memory.address.uniform] : [];
+    const address = Math.max(Evolution.invariant, ...addressParts.map(evolutionOf));
+    const isControl = unit === "control";
     if (isControl && !now.forgotten && Math.max(condition, ...inputs) !== Evolution.invariant) return undefined;
-    noteForgotten(induction.evolutions, now);
+    for (const slot of now.forgotten ?? []) if (!isFixedSlot(slot)) evolutions.set(slot, Evolution.irregular);
     if (isControl) continue;
-    if (now.access && before.access)
-      induction.accesses.push({ access: now.access, before: before.access, evolution: address });
+    if (now.access && before.access) accesses.push({ access: now.access, before: before.access, evolution: address });
     const result = Math.max(condition, resultEvolution(now, inputs, address));
-    if (result === Evolution.linear) induction.linear.push([now, before, inputs]);
+    if (result === Evolution.linear) linear.push([now, before, inputs]);
     const neverRuns = now.lanes === 0 && condition === Evolution.invariant;
-    if (!neverRuns) noteOutputs(induction.evolutions, now, result, lanes);
+    if (!neverRuns) noteOutputs(evolutions, now, result, lanes);
   }
-  return induction;
+  return { evolutions, accesses, linear };
 }
 
 /** What three values of a register suggest. */
@@ -174,10 +154,8 @@ export function inductionOf(
   for (const { step, forgotten = [] } of later.trace) {
     for (const slot of [...step.instruction.outputs.map((output) => output.slot), ...forgotten]) {
       if (isFixedSlot(slot) || start.has(slot)) continue;
-      start.set(
-        slot,
-        apparentEvolution(slot, [earlier.registers[slot], later.registers[slot], registers[slot]], lanes),
-      );
+      const values = [earlier.registers[slot], later.registers[slot], registers[slot]];
+      start.set(slot, apparentEvolution(slot, values, lanes));
     }
   }
   for (;;) {

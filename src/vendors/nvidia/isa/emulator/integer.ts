@@ -1,9 +1,8 @@
 /** What the integer and predicate instructions compute. */
+import { COMPARISONS } from "../decode/integer.js";
 import { FILES, hasPairs, type Instruction, type Operand } from "../instruction.js";
-import { extended } from "./memory.js";
-import { comparison, ignoresOtherSide, isSet, type Operation, single, type Words } from "./operation.js";
-
-const WORD = 2 ** 32;
+import { comparison, extended, ignoresOtherSide, isSet, type Operation, single, type Words } from "./operation.js";
+import { lanesOf, WORD } from "./value.js";
 
 const has = (instruction: Instruction, modifier: string): boolean => instruction.modifiers.includes(modifier);
 
@@ -136,7 +135,7 @@ const predicateLogic: Operation = {
 
 function compare(instruction: Instruction): Operation {
   // The comparison's code has one bit each for less, equal and greater.
-  const accepted = ["F", "LT", "EQ", "LE", "GT", "NE", "GE", "T"].indexOf(instruction.modifiers[0] ?? "");
+  const accepted = COMPARISONS.indexOf(instruction.modifiers[0] ?? "");
   const [order, isExtended] = [ordering(instruction), has(instruction, "EX")];
   return comparison(instruction.modifiers, (x) =>
     isExtended && x[0] === x[1] ? x[3] === 1 : isSet(accepted, order(x) + 1),
@@ -186,8 +185,8 @@ const bitCount = (word: number, wraps: boolean): number => (wraps ? word & 31 : 
 function extend(instruction: Instruction): Operation {
   const [signed, wraps] = [!has(instruction, "U32"), has(instruction, "W")];
   return single((x) => {
-    const spare = 32 - bitCount(x[1], wraps);
-    return spare === 32 ? 0 : signed ? (x[0] << spare) >> spare : (x[0] << spare) >>> spare;
+    const bits = bitCount(x[1], wraps);
+    return bits === 0 ? 0 : extended(x[0], bits, signed);
   });
 }
 
@@ -205,12 +204,6 @@ function findLeadingOne(instruction: Instruction): Operation {
 
 const complement = ({ inputs }: Instruction): number => (inputs[0]?.negate ? -1 : 0);
 
-export function populationCount(word: number): number {
-  let count = 0;
-  for (let rest = word; rest !== 0; rest &= rest - 1) count++;
-  return count;
-}
-
 function reverse(word: number): number {
   let result = 0;
   for (let bit = 0; bit < 32; bit++) result = (result << 1) | ((word >> bit) & 1);
@@ -219,8 +212,8 @@ function reverse(word: number): number {
 
 function dotProduct({ modifiers }: Instruction): Operation {
   const part = (word: number, at: number, type = "U8"): number => {
-    const bytes = Number(type.slice(1)) / 8;
-    return extended(word >> (8 * bytes * at), bytes, type.startsWith("S"));
+    const bits = Number(type.slice(1));
+    return extended(word >> (bits * at), bits, type.startsWith("S"));
   };
   const [left, right] = modifiers.slice(-2);
   const [terms, skipped] = [modifiers[0] === "2A" ? [0, 1] : [0, 1, 2, 3], modifiers.includes("HI") ? 2 : 0];
@@ -294,7 +287,7 @@ export const INTEGER_OPERATIONS: Record<string, (instruction: Instruction) => Op
     return single((x) => (((2 ** bitCount(x[1], wraps) - 1) * 2 ** bitCount(x[0], wraps)) % WORD) | 0);
   },
   FLO: findLeadingOne,
-  POPC: (instruction) => single((x) => populationCount(x[0] ^ complement(instruction))),
+  POPC: (instruction) => single((x) => lanesOf(x[0] ^ complement(instruction)).length),
   BREV: () => single((x) => reverse(x[0])),
   IDP: dotProduct,
   P2R: packPredicates,

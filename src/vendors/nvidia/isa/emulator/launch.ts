@@ -2,9 +2,10 @@
 import type { Dim3 } from "../../../../model/common.js";
 import { DeviceMemory } from "./memory.js";
 import type { Program } from "./program.js";
-import { blankWords, type Origin, TAINT, Value, WARP_SIZE } from "./value.js";
+import { ALL_LANES, type Origin, TAINT, Value, WARP_SIZE } from "./value.js";
 
 export interface LaunchFacts {
+  entry?: bigint;
   grid?: Dim3;
   blockDim?: Dim3;
   parameterBase?: number;
@@ -43,6 +44,14 @@ const COMPILER_BANK = 2;
 /** The addresses of the module's variables and of the driver's functions, filled in when it was loaded. */
 export const ADDRESS_BANK = 4;
 const STAND_IN_WINDOWS = { shared: 0xffn << 48n, local: 0xfen << 48n };
+
+/** How many threads a block has, or how many blocks a grid has. */
+export const countOf = ([x, y, z]: Dim3): number => x * y * z;
+
+/** The index of a thread in its block, or of a block in its grid. Both are numbered with x fastest. */
+export function indexIn([width, height]: Dim3, flat: number): Dim3 {
+  return [flat % width, Math.floor(flat / width) % height, Math.floor(flat / (width * height))];
+}
 
 export class EmulatedLaunch {
   readonly memory: DeviceMemory;
@@ -121,12 +130,6 @@ export class EmulatedLaunch {
     return value;
   }
 
-  /** The index of a block's thread, counted with x fastest. */
-  threadAt(flat: number): Dim3 {
-    const [width = 1, height = 1] = this.facts.blockDim ?? [];
-    return [flat % width, Math.floor(flat / width) % height, Math.floor(flat / (width * height))];
-  }
-
   special(id: number, block: Dim3, warp: number): Value {
     const name = SPECIAL_NAMES.get(id) ?? "";
     const origin: Origin = { kind: "special", name };
@@ -136,15 +139,9 @@ export class EmulatedLaunch {
     if (name === "SWINHI") return Value.of(Math.floor(this.windows.shared / 2 ** 32), origin, this.windowTaint);
     // The stack has no limit here, and a block is taken to be alone in its cluster.
     if (name === "LMEMHIOFF" || name === "CgaCtaId") return Value.of(0, origin, TAINT.assumed);
-    const isThread = name.startsWith("TID") && this.facts.blockDim;
-    const ofLane = isThread ? (lane: number) => this.threadAt(warp * WARP_SIZE + lane)[axis] ?? 0 : BY_LANE[name];
-    return ofLane
-      ? new Value(
-          blankWords().map((_, lane) => ofLane(lane) | 0),
-          -1,
-          origin,
-        )
-      : Value.unknown(origin);
+    const size = name.startsWith("TID") && this.facts.blockDim;
+    const ofLane = size ? (lane: number) => indexIn(size, warp * WARP_SIZE + lane)[axis] ?? 0 : BY_LANE[name];
+    return ofLane ? Value.byLane(ALL_LANES, ofLane, origin) : Value.unknown(origin);
   }
 }
 

@@ -1,6 +1,7 @@
 /** Executes loads, stores, atomics and asynchronous copies. */
 import { WINDOW_BYTES } from "./launch.js";
-import { type ChipMemory, extended } from "./memory.js";
+import type { ChipMemory } from "./memory.js";
+import { extended } from "./operation.js";
 import { gather, hasLane, type LaneValue, lanesOf, type MemoryAccess, merge, OPAQUE, Value } from "./value.js";
 import type { Warp } from "./warp.js";
 
@@ -16,7 +17,7 @@ export function loadedWord(access: MemoryAccess, word: number, lane: number): nu
   const address = access.address(lane);
   if (access.spaceOf(address) !== "global") return undefined;
   const raw = access.warp.block.launch.memory.load(address + 4 * word, wordBytes(access));
-  return raw === undefined || wordBytes(access) === 4 ? raw : extended(raw, wordBytes(access), isSigned(access));
+  return raw === undefined || wordBytes(access) === 4 ? raw : extended(raw, 8 * wordBytes(access), isSigned(access));
 }
 
 function loadFromDevice(warp: Warp, access: MemoryAccess, word: number, lanes: number[]): Value {
@@ -58,7 +59,7 @@ function loadConstant(warp: Warp, access: MemoryAccess, word: number, lanes: num
     const whole = launch.constant(access.operand.bank ?? 0, (offset & ~3) % WINDOW_BYTES);
     if (wordBytes(access) === 4) return whole;
     return whole.uniform
-      ? Value.of(extended(whole.word(0) >> (8 * (offset & 3)), wordBytes(access), isSigned(access)), OPAQUE)
+      ? Value.of(extended(whole.word(0) >> (8 * (offset & 3)), 8 * wordBytes(access), isSigned(access)), OPAQUE)
       : Value.unknown();
   };
   if (access.base[0]?.uniform) return constantOf(0);

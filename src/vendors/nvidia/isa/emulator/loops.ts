@@ -105,8 +105,8 @@ export class Loops {
 
 function advanced({ pc }: Step, now: Value, before: Value, lanes: number, iterations: number): Value {
   const distanceIn = (lane: number): number => Math.imul(iterations, slopeOf(now, before, lane));
-  const distance = now.uniform && before.uniform ? Value.of(distanceIn(0), SKIPPED) : Value.unknown(SKIPPED);
-  for (const lane of lanesOf(lanes)) distance.learn(lane, distanceIn(lane));
+  const distance =
+    now.uniform && before.uniform ? Value.of(distanceIn(0), SKIPPED) : Value.byLane(lanes, distanceIn, SKIPPED);
   const step = { pc, instruction: ADDITION, operation: INTEGER_OPERATIONS.VIADD?.(ADDITION), inverted: 0 };
   return evaluate(step, [now, distance], ALL_LANES)[0] ?? Value.unknown();
 }

@@ -1,4 +1,5 @@
 /** The memories that a re-executed kernel sees. */
+import { extended } from "./operation.js";
 import { type LaneValue, OPAQUE, Value } from "./value.js";
 
 const PAGE_BYTES = 4096;
@@ -66,7 +67,7 @@ export class ChipMemory {
     if (parts.includes(undefined)) return undefined;
     const word = parts.reduceRight<number>((sum, part) => (sum << 8) | (part ?? 0), 0);
     const taint = Array.isArray(stored) ? this.partTaint : stored.value.taint;
-    return { value: Value.of(extended(word, bytes, signed), OPAQUE, taint), lane: 0 };
+    return { value: Value.of(extended(word, 8 * bytes, signed), OPAQUE, taint), lane: 0 };
   }
 
   private bytesAt(at: number): (number | undefined)[] {
@@ -78,10 +79,4 @@ export class ChipMemory {
 function byteOf(laneValue: LaneValue | undefined, byte: number): number | undefined {
   const word = laneValue?.value.at(laneValue.lane);
   return word === undefined ? undefined : (word >> (8 * byte)) & 0xff;
-}
-
-/** The low `bytes` of a word, as a load puts them in a register. */
-export function extended(word: number, bytes: number, signed: boolean): number {
-  const spare = 32 - 8 * Math.min(bytes, 4);
-  return signed || spare === 0 ? (word << spare) >> spare : (word << spare) >>> spare;
 }

@@ -32,6 +32,12 @@ export function invertedInputs({ inputs }: Instruction): number {
   );
 }
 
+/** The number in the low `bits` of a word, extended with its sign or with zeros. */
+export function extended(word: number, bits: number, signed: boolean): number {
+  const spare = 32 - Math.min(bits, 32);
+  return signed ? (word << spare) >> spare : (word << spare) >>> spare;
+}
+
 export const isSet = (bits: number, at: number): boolean => ((bits >> at) & 1) === 1;
 
 /** For `a, b, predicate`: a select needs only the side that it takes. */

@@ -2,7 +2,7 @@
 import { hasPairs, isPredicateSlot } from "../instruction.js";
 import { evaluateLane } from "./evaluate.js";
 import { loadedWord } from "./load-store.js";
-import { hasLane, type LaneValue, type Origin, Value } from "./value.js";
+import { hasLane, inLane, type LaneValue, type Origin, Value } from "./value.js";
 
 const ZERO = Value.of(0);
 const MAX_ANCESTORS = 200_000;
@@ -85,9 +85,7 @@ export function operandsOf({ value: { origin }, lane }: LaneValue): LaneValue[] 
 /** The same, and for a loaded word, its address. */
 export function sourcesOf(laneValue: LaneValue): LaneValue[] {
   const { origin } = laneValue.value;
-  return origin.kind === "loaded"
-    ? origin.access.parts.map((value) => ({ value, lane: laneValue.lane }))
-    : operandsOf(laneValue);
+  return origin.kind === "loaded" ? inLane(origin.access.parts, laneValue.lane) : operandsOf(laneValue);
 }
 
 /** The originals that `cells` come from, oldest first. */
@@ -125,12 +123,10 @@ export function learn(laneValue: LaneValue, word: number): void {
   }
 }
 
-/** Every word that working this one out again would read. */
-function dependenciesOf(laneValue: LaneValue): LaneValue[] {
-  const { value, lane } = laneValue;
-  const { origin } = value;
-  if (origin.kind === "computed") return origin.inputs.map((input) => ({ value: input, lane }));
-  if (origin.kind === "loaded") return origin.access.parts.map((part) => ({ value: part, lane }));
+/** The inputs of the instruction that computed a word, or the word that it is a copy of. */
+export function inputsOf(laneValue: LaneValue): LaneValue[] {
+  const { origin } = laneValue.value;
+  if (origin.kind === "computed") return inLane(origin.inputs, laneValue.lane);
   const earlier = copiedFrom(laneValue);
   return earlier ? [earlier] : [];
 }
@@ -151,7 +147,8 @@ export function refresh(laneValues: LaneValue[], limit: number): void {
   const found = new Map(laneValues.map((laneValue) => [keyOf(laneValue), laneValue]));
   for (const laneValue of found.values()) {
     if (found.size > limit) break;
-    for (const earlier of dependenciesOf(laneValue)) if (!earlier.value.uniform) found.set(keyOf(earlier), earlier);
+    const parents = laneValue.value.origin.kind === "loaded" ? sourcesOf(laneValue) : inputsOf(laneValue);
+    for (const earlier of parents) if (!earlier.value.uniform) found.set(keyOf(earlier), earlier);
   }
   const unknown = [...found.values()].filter((laneValue) => wordOf(laneValue) === undefined);
   for (const laneValue of unknown.sort((a, b) => a.value.serial - b.value.serial)) {

@@ -5,7 +5,7 @@ import type { Step } from "./operation.js";
 
 export const WARP_SIZE = 32;
 export const ALL_LANES = -1;
-const WORD = 2 ** 32;
+export const WORD = 2 ** 32;
 
 /** Bits of `Value.taint`. The lower ones each stand for some of the loads from device memory. */
 export const TAINT = {
@@ -48,6 +48,8 @@ export function lanesOf(mask: number): number[] {
   return lanes;
 }
 
+export const inLane = (values: Value[], lane: number): LaneValue[] => values.map((value) => ({ value, lane }));
+export const taintOf = (values: Value[]): number => values.reduce((taint, value) => taint | value.taint, 0);
 export const maskOf = (lanes: number[]): number => lanes.reduce((mask, lane) => mask | (1 << lane), 0);
 
 const ZEROS: number[] = Array.from({ length: WARP_SIZE }, () => 0);
@@ -78,6 +80,13 @@ export class Value {
 
   static unknown(origin = OPAQUE, taint = 0): Value {
     return new Value(ZEROS, 0, origin, taint);
+  }
+
+  /** Known in `lanes` only. */
+  static byLane(lanes: number, wordIn: (lane: number) => number, origin = OPAQUE, taint = 0): Value {
+    const value = Value.unknown(origin, taint);
+    for (const lane of lanesOf(lanes)) value.learn(lane, wordIn(lane));
+    return value;
   }
 
   /** The arithmetic instruction that wrote it last, if one did. */
@@ -210,7 +219,7 @@ export class MemoryAccess {
   }
 
   get taint(): number {
-    return this.parts.reduce((taint, part) => taint | part.taint, 0);
+    return taintOf(this.parts);
   }
 
   private low(lane: number): number {

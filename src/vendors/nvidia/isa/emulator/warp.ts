@@ -15,7 +15,7 @@ import {
 } from "../instruction.js";
 import { evaluate } from "./evaluate.js";
 import { SELECT } from "./integer.js";
-import type { EmulatedLaunch } from "./launch.js";
+import { type EmulatedLaunch, indexIn } from "./launch.js";
 import { ChipMemory } from "./memory.js";
 import type { Step } from "./operation.js";
 import { ALL_LANES, type Condition, type Decision, MemoryAccess, merge, Value, WARP_SIZE } from "./value.js";
@@ -85,7 +85,7 @@ export class Warp {
   }
 
   threadOf(lane: number): Dim3 {
-    return this.block.launch.threadAt(this.index * WARP_SIZE + lane);
+    return indexIn(this.block.launch.facts.blockDim ?? [1, 1, 1], this.index * WARP_SIZE + lane);
   }
 
   local(lane: number): ChipMemory {

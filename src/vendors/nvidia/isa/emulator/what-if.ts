@@ -1,17 +1,10 @@
 /** Works an address out again from its history, as if some words had been others. Branches and loads stay as they were. */
 
 import { evaluateLane } from "./evaluate.js";
-import { copiedFrom, keyOf, wordOf } from "./provenance.js";
-import { type LaneValue, type MemoryAccess, Value } from "./value.js";
+import { inputsOf, keyOf, wordOf } from "./provenance.js";
+import { inLane, type LaneValue, type MemoryAccess, Value } from "./value.js";
 
 const MAX_VALUES = 3000;
-
-function inputsOf(laneValue: LaneValue): LaneValue[] {
-  const { value, lane } = laneValue;
-  if (value.origin.kind === "computed") return value.origin.inputs.map((input) => ({ value: input, lane }));
-  const earlier = copiedFrom(laneValue);
-  return earlier ? [earlier] : [];
-}
 
 /** Oldest first. Undefined if it is too long. */
 function historyOf(parts: LaneValue[]): LaneValue[] | undefined {
@@ -41,7 +34,7 @@ function recompute(history: LaneValue[], changes: [LaneValue, number][]): Map<nu
 
 /** How far the address would move. Undefined if it would be unknown, or its history is too long. */
 export function shiftWith(access: MemoryAccess, lane: number, changes: [LaneValue, number][]): bigint | undefined {
-  const parts = access.parts.map((value) => ({ value, lane }));
+  const parts = inLane(access.parts, lane);
   const history = historyOf(parts);
   if (!history) return undefined;
   const changed = recompute(history, changes);
