@@ -1,6 +1,7 @@
 /** A decoded instruction of sm_70 or later. */
 
 export const INSTRUCTION_BYTES = 16;
+export const WORD = 2 ** 32;
 
 /** All four register files share one numbering, in slots. The last slot of each file is its constant: zero or true. */
 export const FILES = { R: 0, UR: 256, P: 512, UP: 520 } as const;
@@ -18,7 +19,7 @@ interface Word {
   /** Arithmetic negation; a complement in an instruction that takes a carry; "not" on a predicate. */
   negate?: boolean;
   absolute?: boolean;
-  /** A later word of the operand before it, which assembly text does not show. */
+  /** This is a higher word of the operand before it, so assembly text does not show it. */
   continues?: boolean;
 }
 export type Register = Word & { kind: "register"; slot: number };
@@ -30,7 +31,8 @@ export type Operand =
   | (Word & { kind: "constant"; bank: number; offset: number })
   | (Word & { kind: "special"; id: number });
 
-export type Space = "global" | "shared" | "local" | "constant" | "generic";
+export type ResolvedSpace = "global" | "shared" | "local" | "constant";
+export type Space = ResolvedSpace | "generic";
 
 /** base × scale + uniform + offset. */
 export interface AddressOperand {
@@ -42,7 +44,7 @@ export interface AddressOperand {
   offset: number;
   /** The constant bank. */
   bank?: number;
-  /** Holds cache settings, and is no part of the address. */
+  /** The memory descriptor, which holds cache settings and is no part of the address. */
   descriptor?: Register;
 }
 
@@ -55,18 +57,18 @@ export interface MemoryUse {
   copyTo?: AddressOperand;
   /** Where a bulk copy takes what it writes. */
   copyFrom?: AddressOperand;
-  /** Memory is touched only where this holds too. */
+  /** A second predicate, beside the guard, that must hold for memory to be accessed. */
   enable?: Register;
 }
 
 export interface Instruction {
-  /** Without the U of the uniform twin. */
+  /** The mnemonic, without the U that marks an instruction of the uniform datapath. */
   name: string;
   /** An `opaque` instruction is known only by what it may write, and an `unknown` one not at all. */
   unit: "integer" | "float" | "double" | "memory" | "collective" | "control" | "opaque" | "unknown";
   /** It runs once for the warp, on uniform registers. */
   uniform: boolean;
-  /** Those that change the result. Cache and ordering hints are left out. */
+  /** Only the modifiers that change the result. Cache and ordering hints are left out. */
   modifiers: string[];
   guard: Register;
   outputs: Register[];
@@ -83,11 +85,9 @@ export function hasPairs({ name, unit, modifiers }: Instruction): boolean {
   return unit === "integer" && name !== "SHF" && modifiers.some((modifier) => modifier.endsWith("64"));
 }
 
-/** An integer instruction with one result, which stands in a value's history for a step that the code does not have. */
+/** An integer instruction with one result, for a link in a value's provenance that the code does not have. */
 export function madeUpInstruction(name: string): Instruction {
-  const [guard, output]: [Register, Register] = [
-    { kind: "register", slot: PT },
-    { kind: "register", slot: 0 },
-  ];
+  const guard: Register = { kind: "register", slot: PT };
+  const output: Register = { kind: "register", slot: 0 };
   return { name, unit: "integer", uniform: false, modifiers: [], guard, outputs: [output], inputs: [] };
 }

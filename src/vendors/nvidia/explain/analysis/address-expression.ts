@@ -1,7 +1,8 @@
-/** One lane's address, taken apart. */
+/** One lane's address, taken apart into a pointer, indices and the range that they should have kept to. */
 import type { Extent } from "../../../../model/operands.js";
 import { keyOf, wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue } from "../../isa/emulator/value.js";
+import type { ResolvedSpace } from "../../isa/instruction.js";
 import type { Context } from "./context.js";
 import { dtypeAt, nameOf } from "./element.js";
 import { Formula } from "./formula.js";
@@ -14,21 +15,19 @@ export interface AddressExpression {
   context: Context;
   formula: Formula;
   pointer?: Pointer;
-  /** The cells that hold the pointer, or it and an offset. */
+  /** By `keyOf`, the words of the formula that are addresses: the pointer, and each sum that includes it. */
   addresses: Set<number>;
-  /** The known leaves but for the pointer and literals, newest first. */
+  /** The formula's known leaves, other than the pointer and literals, newest first. */
   indices: LaneValue[];
   fit: Fit;
-  space: "global" | "shared" | "local" | "constant";
-  /** The offsets from the pointer that are valid; with no buffer known, those that could be. */
-  validRange: { least: bigint; limit: bigint };
+  space: ResolvedSpace;
+  validRange: ValidRange;
 }
 
-function validRangeOf(
-  context: Context,
-  space: AddressExpression["space"],
-  pointer: Pointer | undefined,
-): AddressExpression["validRange"] {
+/** The offsets from the pointer that are valid; with no buffer known, those that could be. */
+type ValidRange = { least: bigint; limit: bigint };
+
+function validRangeOf(context: Context, space: ResolvedSpace, pointer: Pointer | undefined): ValidRange {
   if (space !== "global") {
     const { start, end } = chipBounds(context, space);
     return { least: BigInt(start - end), limit: BigInt(end - start) };
@@ -72,11 +71,8 @@ export function extentOf(
   const { sharedBytes } = context.site;
   if (space === "shared" && sharedBytes) return { shared: true, bytes: Math.max(0, sharedBytes - context.sharedStart) };
   if (!pointer?.region) return undefined;
-  const [{ bytes, bounds, buffer }, name, dtype] = [
-    pointer.region,
-    nameOf(context, pointer),
-    dtypeAt(context, pointer),
-  ];
+  const { bytes, bounds, buffer } = pointer.region;
+  const [name, dtype] = [nameOf(context, pointer), dtypeAt(context, pointer)];
   const [rows = 0, ...row] = buffer.shape ?? [];
   if (dtype && row.length > 0) {
     const rowBytes = (buffer.strides?.[0] ?? row.reduce((product, size) => product * size)) * dtype.bytes;

@@ -2,10 +2,10 @@
 import type { Dim3 } from "../../../../model/common.js";
 import { countOf } from "../../isa/emulator/launch.js";
 
-/** An element that may be the bad one, and where the load that could reach it first reads in each block. */
+/** An element that may be the bad index. `firstRead` gives the first address that its buffer's load reads in a block. */
 export interface Outlier {
   address: number;
-  /** Of the load. */
+  /** The PC of that load. */
   pc: number;
   firstRead(block: number): number | undefined;
 }
@@ -23,7 +23,7 @@ function blockReading(grid: Dim3, { address, firstRead }: Outlier): number {
   });
   let block = 0;
   for (const { size, stride, reach } of axes.filter(({ reach }) => reach > 0).sort((a, b) => b.reach - a.reach)) {
-    // If the blocks are evenly spaced, these two settle it.
+    // If the blocks are evenly spaced, these two guesses settle it.
     const guess = Math.floor(((address - (firstRead(block) ?? 0)) * Math.floor(size / 2)) / reach);
     const guesses = [guess + 1, guess];
     let [low, high] = [0, size - 1];
@@ -37,7 +37,7 @@ function blockReading(grid: Dim3, { address, firstRead }: Outlier): number {
   return block;
 }
 
-/** Where a loop that strides by the whole grid would have been in its first round. */
+/** If a grid-stride loop reads the outlier: the address that the same thread read in its first iteration. */
 function inFirstIteration(grid: Dim3, outlier: Outlier): Outlier[] {
   const [blocks, start, last] = [countOf(grid), outlier.firstRead(0), outlier.firstRead(countOf(grid) - 1)];
   if (start === undefined || last === undefined || last <= start) return [];
@@ -45,7 +45,7 @@ function inFirstIteration(grid: Dim3, outlier: Outlier): Outlier[] {
   return outlier.address - start < span ? [] : [{ ...outlier, address: start + ((outlier.address - start) % span) }];
 }
 
-/** The blocks that read suspicious elements; the ends of the grid, where overruns are; then all, coarse to fine. */
+/** First the blocks that read outliers, then the ends of the grid, where overruns are, then all, coarse to fine. */
 export function* blockOrder(grid: Dim3, outliers: Outlier[]): Generator<number> {
   const blocks = countOf(grid);
   for (const outlier of outliers)

@@ -1,4 +1,4 @@
-/** What the parts of one diagnosis share. */
+/** What the parts of one diagnosis share: the fault's facts, its emulated launch and the budget. */
 import type { Region } from "../../../../execution/record.js";
 import type { Budget } from "../../isa/emulator/budget.js";
 import { Emulator } from "../../isa/emulator/emulator.js";
@@ -45,7 +45,7 @@ export class Context {
     return this.site.regionAt?.(address);
   }
 
-  /** The memory around an address, if the kernel could use it. Quick enough to ask of every access. */
+  /** The buffer that holds an address, if the kernel may use it. It is cached, since every access asks. */
   liveRangeAt(address: number): { start: number; end: number } | undefined {
     for (const range of this.live) if (address >= range.start && address < range.end) return range;
     const region = this.regionAt(BigInt(address));

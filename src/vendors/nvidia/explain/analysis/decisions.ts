@@ -14,7 +14,7 @@ function comparedIn(laneValue: LaneValue): LaneValue[] {
   return isLogic ? inputsOf(laneValue) : operandsOf(laneValue);
 }
 
-/** All that decided a condition in a lane. */
+/** Every word that went into some conditions in a lane. */
 export function decidersOf(conditions: Decision["conditions"], lane: number): LaneValue[] {
   return ancestorsOf(
     conditions.map(({ value }) => ({ value, lane })),
@@ -33,7 +33,7 @@ function repeatedDecisions(newest: Decision | undefined, lane: number): Decision
   return [...byBranch.values()].filter((decisions) => decisions.length === 2);
 }
 
-/** What each loop around the access tested in its last two rounds, apart from the words of the address itself. */
+/** What each loop around the access tested in its last two iterations, apart from the words of the address itself. */
 function loopTests({ formula: { access, lane, sources } }: AddressExpression): LaneValue[][][] {
   const inAddress = new Set(sources.map(keyOf));
   return repeatedDecisions(access.decisions, lane).map((decisions) =>
@@ -43,12 +43,12 @@ function loopTests({ formula: { access, lane, sources } }: AddressExpression): L
   );
 }
 
-/** The element that kept a loop going, tested round after round. */
+/** The loaded element that bounds a loop: the same one is tested in every iteration. */
 export function loopBound(expression: AddressExpression): Omit<BlamedElement, "leaf"> | undefined {
   for (const iterations of loopTests(expression)) {
     const [later = [], earlier = []] = iterations.map((tested) => elementsAmong(expression, tested));
     const steady = later.filter(({ element }) => earlier.some((other) => other.element.address === element.address));
-    // A flag is tested round after round too.
+    // A flag is tested in every iteration too, but it is 0 or 1.
     const bounds = steady.filter(({ element }) => Math.abs(Number(element.value)) > 1);
     if (bounds.length > 0) return sole(bounds);
   }

@@ -1,11 +1,10 @@
-/** Re-executes a warp that is still in the core, from the kernel's entry up to the registers that it has there. */
-
+/** Emulates a warp that is still in the core, from the kernel's entry until its registers are the core's. */
 import { STACK_POINTER } from "../../dump/threads.js";
 import type { ControlFlow } from "../../isa/emulator/control-flow.js";
 import type { Emulator, Watcher } from "../../isa/emulator/emulator.js";
 import { ancestorsOf, sourcesOf } from "../../isa/emulator/provenance.js";
 import { firstLane, inLane, lanesOf, type MemoryAccess, type Value } from "../../isa/emulator/value.js";
-import type { Warp } from "../../isa/emulator/warp.js";
+import type { Registers, Warp } from "../../isa/emulator/warp.js";
 import type { Context } from "./context.js";
 import { type RecoveredAccess, stallsTheWarp } from "./from-registers.js";
 import { pointerOf } from "./pointer.js";
@@ -17,20 +16,20 @@ import { mayFault } from "./validity.js";
 export interface Emulation {
   /** The access after which the registers were the core's. */
   confirmed?: RecoveredAccess;
-  /** Its address came from the re-execution alone, with nothing taken from the core. */
+  /** That access's address came from emulation alone, with nothing taken from the core. */
   independent: boolean;
-  /** What it lacked was in shared memory or in code that it left out, so a fuller run may know more. */
+  /** A part of the address was lost in shared memory or in skipped code, so a fuller strategy may know more. */
   improvable?: boolean;
   first?: MemoryAccess;
-  /** R1 at that first execution. */
+  /** R1 at `first`, the first execution of the faulting instruction. */
   stackPointer?: Value;
   /** By lane, the first execution of the faulting instruction that left the buffer it started in. */
   firstOutside: Map<number, MemoryAccess>;
   /** Registers that cannot have changed between a point that the run passed and the fault. */
-  unchanged: (Value | undefined)[];
-  /** It followed the warp to its end, and so would have met the core's registers if its inputs were the GPU's. */
+  unchanged: Registers;
+  /** The warp ran to its end with nothing skipped. If it never matched the core, it read other data than the GPU. */
   finished: boolean;
-  /** It left out rounds of a loop. */
+  /** Some iterations of a loop were skipped. */
   skippedLoops?: boolean;
 }
 
@@ -41,7 +40,7 @@ export interface TargetWarp {
   /** Every lane at the stop came straight from the faulting instruction. */
   straight: boolean;
   index: number;
-  /** What the registers alone say. */
+  /** The faulting access as the core's registers alone give it. */
   recovered?: RecoveredAccess;
 }
 
@@ -98,7 +97,8 @@ class WarpTracker implements Watcher {
   keepUnchanged(warp: Warp): void {
     const { flow } = this.target;
     const places = warp.paths.map(({ pc }) => pc);
-    if (this.emulation.unchanged.length > 0 || places.length === 0 || !places.every((pc) => flow.holds(pc))) return;
+    if (this.emulation.unchanged.length > 0 || places.length === 0 || !places.every((pc) => flow.routine.holds(pc)))
+      return;
     const ahead = flow.mayRunBefore(this.context.pc, places);
     if (ahead && !ahead.unbounded)
       this.emulation.unchanged = warp.registers.map((value, slot) => (ahead.slots.has(slot) ? undefined : value));
@@ -119,10 +119,10 @@ class WarpTracker implements Watcher {
     return true;
   }
 
-  /** Where both the registers and the re-execution give the latest address, they must give the same one. */
+  /** Where both the registers and the emulation give the latest address, they must give the same one. */
   private matchesRecovered(): boolean {
     const [ours, recovered] = [this.latest, this.target.recovered];
-    // A warp that stands at the faulting instruction has come round to it again.
+    // A warp that stands at the faulting instruction is in a later iteration, with a later address.
     if (!ours || !recovered || this.target.stop.pc === this.context.pc) return true;
     const both = ours.enabled & ours.known & recovered.access.known & recovered.sure;
     return lanesOf(both).every((lane) => ours.exactAddress(lane) === recovered.access.exactAddress(lane));

@@ -1,9 +1,8 @@
-/** Works the faulting access out from the core's registers, with only the straight run of code around it. */
-
+/** Recovers the faulting access from the core's registers, with only the straight-line code around it. */
 import { type ControlFlow, isConditional } from "../../isa/emulator/control-flow.js";
 import { execute } from "../../isa/emulator/execute.js";
 import { type MemoryAccess, Value } from "../../isa/emulator/value.js";
-import { Block, Warp } from "../../isa/emulator/warp.js";
+import { Block, type Registers, Warp } from "../../isa/emulator/warp.js";
 import { INSTRUCTION_BYTES } from "../../isa/instruction.js";
 import type { Context } from "./context.js";
 import { learnFromCore, type Stop, valuesOf } from "./registers.js";
@@ -18,7 +17,7 @@ export interface PathToStop {
   stop: Stop;
   /** The instructions that may have run since. */
   since: number[];
-  /** They all ran, in order, and every lane at the stop came this way. */
+  /** All of those ran, in order, and every lane at the stop came this way. */
   straight: boolean;
 }
 
@@ -36,20 +35,19 @@ export function pathToStop({ pc }: Context, flow: ControlFlow, stops: Stop[]): P
   return undefined;
 }
 
-/** A load holds the warp where its result is needed. After anything else, a loop may have come round again. */
+/** Whether the last execution is the one that faulted. A load stalls the warp; after a store, a loop may have gone on. */
 export function stallsTheWarp({ step, use }: MemoryAccess, flow: ControlFlow): boolean {
   return (use.kind === "read" && !use.copyTo) || !flow.isInLoop(step.pc);
 }
 
-/** `seed` holds registers that are known not to have changed since an earlier point. */
+/** `unchanged` holds registers that emulation gave, and that cannot have changed before the fault. */
 export function fromRegisters(
   context: Context,
   flow: ControlFlow,
-  path: PathToStop,
+  { stop, since, straight }: PathToStop,
   index: number,
-  unchanged: (Value | undefined)[] = [],
+  unchanged: Registers = [],
 ): RecoveredAccess | undefined {
-  const { stop, since, straight } = path;
   const warp = new Warp(new Block(context.launch, stop.state.block, false), index, stop.lanes);
   for (const [slot, value] of unchanged.entries()) warp.registers[slot] ??= value;
   const run = (pc: number): MemoryAccess | undefined => {

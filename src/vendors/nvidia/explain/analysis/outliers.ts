@@ -4,7 +4,7 @@ import type { Context } from "./context.js";
 const MAX_SCANNED_BYTES = 64 << 20;
 const CHUNK_BYTES = 1 << 20;
 
-/** The addresses of the greatest and the least integer in the buffer that holds `address`. A bad index is mostly one of them. */
+/** The addresses of the greatest and the least integer in the buffer that holds `address`. A bad index is usually one. */
 export function extremesNear({ site, budget }: Context, address: number, width: 4 | 8): number[] {
   const region = site.regionAt?.(BigInt(address));
   if (!region) return [];

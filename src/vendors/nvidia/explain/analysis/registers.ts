@@ -1,22 +1,21 @@
-/** Holds a re-executed warp against the registers in the core. */
-
+/** Compares an emulated warp with the registers in the core, and fills in from them what it could not compute. */
 import { learn, originalOf, refresh } from "../../isa/emulator/provenance.js";
 import { hasLane, inLane, lanesOf, type MemoryAccess, maskOf, TAINT, type Value } from "../../isa/emulator/value.js";
-import type { Warp } from "../../isa/emulator/warp.js";
+import type { Registers, Warp } from "../../isa/emulator/warp.js";
 import { FILES, isFixedSlot } from "../../isa/instruction.js";
 import type { LaneState, WarpState } from "./site.js";
 
 /** Enough for the instructions between a load and the access that uses it. */
 const REFRESHED_WORDS_PER_LANE = 400;
 
-/** Lanes of the core that stand at one address. */
+/** The lanes of the core's warp that stopped at one PC. A warp that had diverged has several stops. */
 export interface Stop {
   pc: number;
   lanes: number;
   state: WarpState;
 }
 
-/** The active lanes come first. */
+/** The stop of the active lanes comes first. */
 export function stopsOf(state: WarpState): Stop[] {
   const ordered = state.lanes.toSorted((a, b) => Number(b.active) - Number(a.active));
   return [...new Set(ordered.map(({ pc }) => pc))].map((pc) => ({
@@ -30,7 +29,7 @@ export function coreWord({ state }: Stop, lane: LaneState, slot: number): number
   if (isFixedSlot(slot)) return undefined;
   if (slot < FILES.UR) return lane.registers[slot];
   if (slot >= FILES.P && slot < FILES.UP) return lane.predicates[slot - FILES.P];
-  // Lanes that went another way may have changed what the warp shares.
+  // Lanes on another path may have changed the uniform registers since.
   if (state.lanes.some(({ pc }) => pc !== lane.pc)) return undefined;
   return slot < FILES.P ? state.uniformRegisters[slot - FILES.UR] : state.uniformPredicates[slot - FILES.UP];
 }
@@ -43,7 +42,7 @@ const lanesAt = (stop: Stop, lanes: number): LaneState[] =>
  * a load outside `relevant`: the kernel may have overwritten that data since, and the address does not depend on it.
  */
 export function agrees(
-  registers: (Value | undefined)[],
+  registers: Registers,
   stop: Stop,
   lanes: number,
   relevant: number,
@@ -63,7 +62,7 @@ export function agrees(
   });
 }
 
-/** Takes from the core what the re-execution could not work out, and works out again what `wanted` is made from. */
+/** Fills in unknown registers from the core, then recomputes what `wanted` is made from. */
 export function learnFromCore(warp: Warp, stop: Stop, lanes: number, wanted: Value[]): void {
   const states = lanesAt(stop, lanes);
   // Predicates first: they say which write of a register took effect.
@@ -77,7 +76,7 @@ export function learnFromCore(warp: Warp, stop: Stop, lanes: number, wanted: Val
   for (const lane of lanesOf(lanes)) refresh(inLane(wanted, lane), REFRESHED_WORDS_PER_LANE);
 }
 
-/** What must be known of an access. */
+/** The values that decide an access: its address and its predicates. */
 export const valuesOf = (access: MemoryAccess): Value[] => [
   ...access.parts,
   ...access.conditions.map(({ value }) => value),

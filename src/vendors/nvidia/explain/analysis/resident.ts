@@ -5,7 +5,7 @@ import { STACK_POINTER } from "../../dump/threads.js";
 import { hasLane, lanesOf, type MemoryAccess, TAINT, WARP_SIZE } from "../../isa/emulator/value.js";
 import type { Context } from "./context.js";
 import { type Emulation, emulateWarp, type TargetWarp } from "./from-entry.js";
-import { fromRegisters, pathToStop, type RecoveredAccess } from "./from-registers.js";
+import { fromRegisters, pathToStop } from "./from-registers.js";
 import { agrees, stopsOf } from "./registers.js";
 import type { WarpState } from "./site.js";
 import { type Strategy, tryStrategies } from "./strategies.js";
@@ -19,12 +19,12 @@ export interface LaneAccess {
 
 export interface LocatedFault {
   block?: Dim3;
-  /** The access that faulted, and its lanes that did. With no lanes, only the instruction is known. */
+  /** The access that faulted. `lanes` are those proven to have; with none, only the instruction is known. */
   access?: MemoryAccess;
   lanes: number[];
   /** Other warps or blocks fault too, so no one thread is the faulting one. */
   widespread?: boolean;
-  /** The access that shows the cause, where that is an earlier one. */
+  /** The first execution that left its buffer. It shows the cause when emulation did not reach the fault itself. */
   earlierAccess?: LaneAccess;
   /** The core's registers hold the address, so it does not rest on memory that may have changed. */
   isInRegisters: boolean;
@@ -40,7 +40,7 @@ export function warpIndex({ site }: Context, { lanes }: WarpState): number {
   return Math.floor((x + width * (y + height * z)) / WARP_SIZE);
 }
 
-/** How far the core's stack lies from ours, if the faulting address depends on that. */
+/** How far the core's stack lies from the emulated one, if the faulting address depends on that. */
 function stackOffset({ stop }: TargetWarp, { first, stackPointer }: Emulation): number {
   const state = stop.state.lanes.find(({ lane }) => hasLane(stop.lanes & (stackPointer?.known ?? 0), lane));
   if (!state || !stackPointer || !first || first.spaceOf(first.address(state.lane)) !== "local") return 0;
@@ -64,24 +64,10 @@ function bestEmulation(context: Context, target: TargetWarp): Emulation | undefi
 }
 
 function firstOutsideOf(context: Context, { firstOutside }: Emulation, lanes: number[]): LaneAccess | undefined {
+  if (context.site.fault !== "address") return undefined;
   const accesses = [...firstOutside].map(([lane, access]) => ({ access, lane }));
   const wanted = accesses.filter(({ lane }) => lanes.length === 0 || lanes.includes(lane));
   return wanted.find(({ access, lane }) => /faults|stray/.test(boundsValidity(context, access, lane)));
-}
-
-/** The re-execution never had the core's registers: it ran out of time, lost its way, or read other data than the GPU. */
-function unconfirmed(
-  context: Context,
-  { stop }: TargetWarp,
-  emulation: Emulation,
-  recovered: RecoveredAccess | undefined,
-): LocatedFault {
-  const lanes = recovered ? faultingLanes(context, recovered.access, recovered) : [];
-  const earlierAccess = context.site.fault === "address" ? firstOutsideOf(context, emulation, lanes) : undefined;
-  const isConsistent =
-    !emulation.finished && agrees(emulation.unchanged, stop, stop.lanes, earlierAccess?.access.taint ?? 0);
-  const doubt = earlierAccess && !isConsistent ? "registers-differ" : undefined;
-  return { access: recovered?.access ?? emulation.first, lanes, earlierAccess, isInRegisters: !earlierAccess, doubt };
 }
 
 export function locateResident(context: Context, state: WarpState): LocatedFault {
@@ -93,14 +79,8 @@ export function locateResident(context: Context, state: WarpState): LocatedFault
 
   const index = warpIndex(context, state);
   const recovered = path && fromRegisters(context, flow, path, index);
-  const target = {
-    emulator: context.emulator(context.pc, stop.pc),
-    flow,
-    stop,
-    straight: path?.straight ?? false,
-    index,
-    recovered,
-  };
+  const emulator = context.emulator(context.pc, stop.pc);
+  const target = { emulator, flow, stop, straight: path?.straight ?? false, index, recovered };
   const emulation = context.isRunnable ? bestEmulation(context, target) : undefined;
   const { confirmed } = emulation ?? {};
   const lanes = confirmed ? faultingLanes(context, confirmed.access, confirmed) : [];
@@ -114,8 +94,15 @@ export function locateResident(context: Context, state: WarpState): LocatedFault
     };
   }
 
+  // The emulation never had the core's registers: it ran out of steps, lost its way, or read other data than the GPU.
   const unchanged = emulation && agrees(emulation.unchanged, stop, stop.lanes, TAINT.loads) ? emulation.unchanged : [];
   const completed = path && fromRegisters(context, flow, path, index, unchanged);
-  const blank: Emulation = { independent: false, firstOutside: new Map(), unchanged, finished: false };
-  return { block: state.block, ...unconfirmed(context, target, emulation ?? blank, completed) };
+  const access = completed?.access ?? emulation?.first;
+  const provenLanes = completed ? faultingLanes(context, completed.access, completed) : [];
+  const earlierAccess = emulation && firstOutsideOf(context, emulation, provenLanes);
+  const isConsistent =
+    !earlierAccess ||
+    (!emulation.finished && agrees(emulation.unchanged, stop, stop.lanes, earlierAccess.access.taint));
+  const doubt = isConsistent ? undefined : "registers-differ";
+  return { block: state.block, access, lanes: provenLanes, earlierAccess, isInRegisters: !earlierAccess, doubt };
 }

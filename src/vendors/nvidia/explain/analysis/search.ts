@@ -1,5 +1,4 @@
 /** Finds the faulting thread by running blocks of the grid, for when its warp had exited before the core was taken. */
-
 import type { Dim3 } from "../../../../model/common.js";
 import { plural } from "../../../../util/units.js";
 import { SHARE } from "../../isa/emulator/budget.js";
@@ -18,7 +17,7 @@ import type { LaneAccess, LocatedFault } from "./resident.js";
 import { iterationsToEdge, iterationsToOutliers } from "./skip-limits.js";
 import { faultingLanes, mayFault, validityOf } from "./validity.js";
 
-/** The only architecture on which the interpreter was compared with a GPU. */
+/** The only architecture on which the emulator was compared with a GPU. */
 const CHECKED_SM = 90;
 /** Blocks run after the first hit, to learn whether it is the only one. */
 const FURTHER_BLOCKS = 24;
@@ -31,7 +30,7 @@ interface Hit {
   lanes: number[];
 }
 
-/** By the address of each load that feeds the access, its first execution in a block. */
+/** By PC: each load that the faulting instruction's first address in a block depends on. */
 type Reads = Map<number, LaneAccess>;
 
 function readsBehind(access: MemoryAccess): Reads {
@@ -51,12 +50,12 @@ class Search {
   knowsAddresses = false;
   /** No block was cut short, and no address was unknown. */
   isThorough = true;
-  /** An access that faulted if its thread came to it, which could not be decided. */
+  /** An access with a bad address, behind a condition that could not be decided. */
   candidate: Hit | undefined;
   private readonly emulator: Emulator;
   private readonly reads = new Map<number, Reads>();
   private outliers: Outlier[] = [];
-  /** Cleared when leaving out rounds of loops loses the address. */
+  /** Cleared once skipping iterations has made the faulting address unknown. */
   private skipsLoops = true;
   private share: number = SHARE.emulation;
 
@@ -69,7 +68,7 @@ class Search {
 
   readonly isSpent = (): boolean => this.context.budget.isSpent(this.share);
 
-  /** Tries the blocks beside a hit. Looking further for others then gets less time than finding it did. */
+  /** Tries the blocks beside a hit. The search for further hits then gets only a small share of the budget. */
   tryNeighbours({ block }: Hit): void {
     for (const near of [block - 1, block + 1]) this.run(near);
     this.share = SHARE.afterHit;
@@ -80,7 +79,7 @@ class Search {
     return this.sample !== undefined && !this.knowsAddresses && this.tried.size >= HOPELESS_BLOCKS;
   }
 
-  /** Shows each execution of the faulting instruction in a block to `see`, until that returns true. Tells whether it saw all. */
+  /** Runs a block, passing `see` each execution of the faulting instruction until it returns true. False if any was missed. */
   private watch(block: number, see: (access: MemoryAccess) => boolean, only?: number): boolean {
     const { context, share } = this;
     let [isLost, isAllKnown] = [false, true];
@@ -114,7 +113,7 @@ class Search {
     return reads;
   }
 
-  /** The extreme elements of the buffers that the address is made from. */
+  /** The greatest and least element of each buffer that the address is loaded from. */
   findOutliers(): Outlier[] {
     const { context } = this;
     const sampled = [0, countOf(this.grid) >> 1].map((block) => this.readsOf(block)).find(({ size }) => size > 0);
@@ -129,7 +128,7 @@ class Search {
     return this.outliers;
   }
 
-  /** Notes the first fault of a block's warps, up to two of them. */
+  /** Runs a block, and notes each warp's first fault. Two warps are enough to show that no one thread is at fault. */
   run(block: number): void {
     if (this.tried.has(block) || block < 0 || block >= countOf(this.grid)) return;
     const faulted = new Set<number>();

@@ -1,11 +1,11 @@
 /** What the diagnosis takes and gives: plain facts of one fault, wherever they were read from. */
 import type { Parameter, PlacedBytes } from "../../../../execution/kernel-code.js";
-
 import type { Region } from "../../../../execution/record.js";
 import type { Cause } from "../../../../model/cause.js";
 import type { Dim3 } from "../../../../model/common.js";
 import type { Access } from "../../../../model/kernel.js";
 import type { Element } from "../../../../model/operands.js";
+import type { LaunchFacts } from "../../isa/emulator/launch.js";
 
 export interface LaneState {
   lane: number;
@@ -27,7 +27,7 @@ export interface WarpState {
   uniformPredicates: ArrayLike<number>;
 }
 
-export interface FaultSite {
+export interface FaultSite extends LaunchFacts {
   /** 90 for sm_90. */
   sm: number;
   /** `address` is any bad global, shared or local address. */
@@ -36,32 +36,19 @@ export interface FaultSite {
   outOfRange?: boolean;
   /** The error PC. For an assert or a trap, which have none, the PC of the lanes that stopped. */
   pc: bigint;
-  /** The kernel's first instruction. */
-  entry?: bigint;
   /** The code of the loaded function that covers an address. */
   codeAt(address: bigint): PlacedBytes | undefined;
   lineAt?(pc: bigint): number | undefined;
   language?: "triton";
 
-  grid?: Dim3;
-  blockDim?: Dim3;
-  /** Where the arguments start in constant bank 0. */
-  parameterBase?: number;
   parameters: Parameter[];
-  parameterBytes?: Buffer;
-  /** Another bank as the loaded cubin holds it: `.nv.constant<bank>.<kernel>`, or else `.nv.constant<bank>`. */
-  constantBank?(bank: number): Buffer | undefined;
   /** Where the block's shared memory ends: static, dynamic and the driver's reserve together. */
   sharedBytes?: number;
-  /** Where shared and local memory appear among generic addresses. */
-  windows?: { shared: bigint; local: bigint };
 
   /** The warp that faulted. Absent when it had already exited. */
   warp?: WarpState;
   /** The allocation or tensor that held an address at the launch. Absent for a core alone. */
   regionAt?(address: bigint): Region | undefined;
-  /** Device memory as the fault left it, from a scene or a full core; undefined unless all of it is there. */
-  read?(address: bigint, bytes: number): Buffer | undefined;
 }
 
 /** An element of a buffer that the kernel loaded. */

@@ -1,4 +1,4 @@
-/** How far a loop may leap without passing the round in which something goes wrong. */
+/** How many iterations of a loop may be skipped without passing the one in which something goes wrong. */
 import { Evolution, iterationsBefore, slopeOf } from "../../isa/emulator/induction.js";
 import type { LoopSkip } from "../../isa/emulator/loops.js";
 import { hasLane, lanesOf } from "../../isa/emulator/value.js";
@@ -9,7 +9,7 @@ import { PAGE_BYTES } from "./validity.js";
 
 const least = (iterations: number[]): number => iterations.reduce((a, b) => Math.min(a, b), Number.POSITIVE_INFINITY);
 
-/** Until an address that moves evenly comes to one of its marks. */
+/** The iterations until a linear address reaches one of the addresses that `marksOf` gives for it. */
 function iterationsToMarks(
   { access, before }: LoopSkip["accesses"][number],
   marksOf: (address: number) => number[],
@@ -22,7 +22,7 @@ function iterationsToMarks(
   );
 }
 
-/** Until the faulting instruction leaves its buffer, or outside of one, its page. */
+/** The iterations until the faulting instruction's address leaves its buffer or, if it is in none, its page. */
 export function iterationsToEdge(context: Context, { accesses }: LoopSkip): number {
   const edgesOf = (address: number): number[] => {
     const page = address - (address % PAGE_BYTES);
@@ -35,7 +35,7 @@ export function iterationsToEdge(context: Context, { accesses }: LoopSkip): numb
   return least(own.map((pair) => (pair.access.isWide ? iterationsToMarks(pair, edgesOf) : 0)));
 }
 
-/** Until a counter has the value that it has in the core. */
+/** The iterations until an induction variable has the value that it has in the core. */
 export function iterationsToCore(stop: Stop, { warp, lanes, evolutions, before }: LoopSkip): number {
   const state = stop.state.lanes.find(({ lane }) => hasLane(lanes & stop.lanes, lane));
   const counters = [...evolutions].filter(([, evolution]) => evolution === Evolution.linear);
@@ -49,7 +49,7 @@ export function iterationsToCore(stop: Stop, { warp, lanes, evolutions, before }
   );
 }
 
-/** Where the faulting address comes from data: until the loads of that data come to a suspicious element. */
+/** If the faulting address is made from loaded data: the iterations until those loads reach an outlier. */
 export function iterationsToOutliers(context: Context, { accesses }: LoopSkip, outliers: Outlier[]): number {
   if (!accesses.some(({ access, evolution }) => access.step.pc === context.pc && evolution === Evolution.irregular))
     return Number.POSITIVE_INFINITY;

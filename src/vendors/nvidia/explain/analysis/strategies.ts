@@ -1,10 +1,10 @@
-/** The ways to re-execute a warp, from the quickest to the most faithful. */
+/** The ways to emulate a warp, from the quickest to the most faithful. */
 import type { Context } from "./context.js";
 
 export interface Strategy {
   /** The block's other warps are not run, so what they put in shared memory is unknown. */
   alone: boolean;
-  /** Rounds of long loops are left out. */
+  /** Iterations of long loops are skipped. */
   skipsLoops: boolean;
 }
 
@@ -15,7 +15,7 @@ const STRATEGIES: Strategy[] = [
   { alone: false, skipsLoops: false },
 ];
 
-/** The result of each attempt that may find more than those before it. With no memory to read, only the first can. */
+/** Runs each strategy that may find more than those before it. With no saved memory, only the first can. */
 export function* tryStrategies<Result extends { skippedLoops?: boolean }>(
   { site, launch }: Context,
   run: (strategy: Strategy) => Result,

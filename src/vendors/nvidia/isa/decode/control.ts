@@ -2,7 +2,7 @@
 import type { Operand, Register } from "../instruction.js";
 import { builderOf, type Decoded, type Decoders, type Encoding, immediate, words } from "./encoding.js";
 
-/** In words of 4 bytes. sm_90 moved the lowest 8 bits to the destination field. */
+/** A jump's target is encoded in units of 4 bytes. sm_90 moved its lowest 8 bits to the destination field. */
 function targetOf(e: Encoding): number {
   return 4 * (e.sm >= 90 ? e.signed(34, 48) * 256 + e.field(16, 8) : e.signed(34, 48));
 }

@@ -4,7 +4,7 @@ import { builderOf, type Decoded, type Decoders, type Encoding, immediate, pair,
 import { COMPARISONS, INTEGER_ROUNDINGS, integerType, PAIR, second, WORD } from "./float.js";
 import { COMBINATIONS } from "./integer.js";
 
-/** An immediate is the high word. It comes first, as the text shows it. */
+/** The two words of a double. An immediate encodes only the high word, which then comes first, as in the text. */
 function doubleWords(operand: Operand): Operand[] {
   return operand.kind === "immediate" ? [operand, { ...immediate(0), continues: true }] : pair(operand);
 }

@@ -42,7 +42,7 @@ export class Encoding {
   readonly operation: number;
   /** Says which operands are registers, immediates, constants or uniform registers. */
   readonly form: number;
-  /** Set for the uniform twins, whose register fields name uniform registers. */
+  /** Set for an instruction of the uniform datapath, whose register fields name uniform registers. */
   uniform = false;
   private readonly words: number[];
 
@@ -56,7 +56,7 @@ export class Encoding {
     this.form = this.field(9, 3);
   }
 
-  /** Up to 48 bits. */
+  /** The unsigned number in `count` bits, at most 48, from bit `from`. */
   field(from: number, count: number): number {
     const left = 32 - (from & 31);
     if (count > left) return this.field(from, left) + this.field(from + left, count - left) * 2 ** left;
@@ -105,7 +105,7 @@ export class Encoding {
     return this.swapped() ? this.wideSlot(signs) : this.narrowSlot(signs);
   }
 
-  /** In these forms C takes the wide slot, and B moves to the narrow one. */
+  /** Bits 32 to 63, the wide slot, usually hold operand B. In these forms they hold C, and B is at bit 64. */
   swapped(): boolean {
     return this.form === 2 || this.form === 3 || this.form === 7;
   }

@@ -6,7 +6,7 @@ import { COMBINATIONS } from "./integer.js";
 export const COMPARISONS = "F LT EQ LE GT NE GE NUM NAN LTU EQU LEU GTU NEU GEU T".split(" ");
 const ROUNDINGS = [undefined, "RM", "RP", "RZ"];
 export const INTEGER_ROUNDINGS = [undefined, "FLOOR", "CEIL", "TRUNC"];
-/** In the size fields of conversions, which hold the logarithm of the bytes. */
+/** The codes of 4 and 8 bytes in a conversion's size fields, which hold the logarithm of the size. */
 export const [WORD, PAIR] = [2, 3];
 
 const float = builderOf("float");
@@ -72,5 +72,5 @@ export const FLOAT: Decoders = {
   274: toFloat,
 };
 
-/** Before sm_100, the operation that later became IADD. */
+/** Operation 53 is HFMA2 before sm_100, and IADD from then on. */
 export const HALF_IMMEDIATE: Decoders = { 53: halfImmediate };

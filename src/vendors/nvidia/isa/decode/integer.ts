@@ -9,13 +9,13 @@ const integer = builderOf("integer");
 
 const unsigned = (e: Encoding, bit = 73): string | false => !e.bit(bit) && "U32";
 const wideType = (e: Encoding): string => (e.bit(73) ? "S64" : "U64");
-/** A 64-bit variant takes the inputs of the plain instruction, and then these. */
+/** The high words of some operands. A 64-bit variant has them after the inputs of the 32-bit instruction. */
 const highWords = (...lows: Operand[]): Operand[] => lows.flatMap((low) => pair(low).slice(1));
 const carried = (e: Encoding): string | false => e.bit(74) && "X";
 const carryIn = (e: Encoding, ...fields: number[]): Register[] =>
   e.bit(74) ? fields.map((at) => e.predicateIn(at)) : [];
 
-/** The predicates that `mask` picks, as P2R and R2P number them. */
+/** The predicates that the mask of a P2R or R2P picks. */
 function maskedPredicates(e: Encoding): Register[] {
   const first = e.uniform ? FILES.UP : FILES.P;
   const picked = [0, 1, 2, 3, 4, 5, 6].filter((index) => e.bit(32 + index));
@@ -94,7 +94,7 @@ function select(e: Encoding): Decoded {
   return integer("SEL", words(e.register(16), 2), [e.a(), b, e.predicateIn(87), ...highWords(e.a()), ...high], "64");
 }
 
-/** From sm_100 it has more predicates, which compilers leave unused. */
+/** From sm_100, IMNMX has more predicates. Compilers leave them unused, and only that case is decoded. */
 function minMax(e: Encoding): Decoded | undefined {
   const inputs = [e.a(), e.b(), e.predicateIn(87)];
   if (e.sm < 100) return integer("IMNMX", [e.register(16)], inputs, unsigned(e));
@@ -154,7 +154,7 @@ export const INTEGER: Decoders = {
   451: (e) => integer("S2UR", [e.uniformRegister(16)], special(e)),
 };
 
-/** Uniform instructions, by the operation of the vector twin whose layout they share. */
+/** From a uniform instruction's operation to that of its twin: the per-lane instruction with the same layout. */
 export const UNIFORM_TWINS = new Map([
   ...[0x02, 0x03, 0x04, 0x07, 0x0c, 0x10, 0x11, 0x12, 0x16, 0x19, 0x1a, 0x1b, 0x1c, 0x24, 0x25].map(
     (operation): [number, number] => [operation + 0x80, operation],

@@ -132,7 +132,7 @@ function asyncCopy(e: Encoding): Decoded | undefined {
   return access("LDGSTS", memory, [type.name, e.bit(82) ? "ZFILL" : undefined], {});
 }
 
-/** Each lane gives the address of one 16-byte row. */
+/** LDSM and STSM, for which each lane gives the address of one 16-byte row of a matrix. */
 function matrix(e: Encoding, kind: "read" | "write"): Decoded {
   const count = 1 << e.field(72, 2);
   const memory: MemoryUse = { kind, bytes: 16, address: onChipAddress(e, "shared", kind === "read" ? 32 : 64, false) };
@@ -160,7 +160,7 @@ function constantLoad(e: Encoding, name: string, index: Register, offset: number
   return access(name, { kind: "read", bytes: type.bytes, address }, [type.name], { outputs: registers(e, 16, type) });
 }
 
-/** Asks whether a generic address lies in a space. It touches nothing. */
+/** Asks whether a generic address lies in a space. It accesses no memory. */
 function querySpace(e: Encoding): Decoded | undefined {
   const space = ["G", "L", "S"][e.field(73, 2)];
   if (!space || e.bit(91) || !e.bit(72) || e.field(40, 24) !== 0) return undefined;

@@ -27,10 +27,10 @@ const all =
 /** A conversion writes a pair when its size field says 8 bytes. */
 const converted: Writes = (e) => words(e.vectorRegister(16), e.field(75, 2) === 3 ? 2 : 1);
 const texture: Writes = (e) => [...vector(2)(e), ...words(e.vectorRegister(64), 2), ...predicate(e)];
-/** The field holds N / 8 - 1, and the accumulator has at most N / 2 registers. */
+/** For an HGMMA of N columns the field holds N / 8 - 1, and the accumulator has at most N / 2 registers. */
 const accumulator: Writes = (e) => words(e.vectorRegister(16), 4 * (e.field(53, 5) + 1));
 
-/** Its shape multiplies the count in this field by at most four. */
+/** LDTM writes the count of registers in this field, times at most four, by its shape. */
 const tensorMemory: Writes = (e) => words(e.vectorRegister(16), Math.min(128, 4 << e.field(83, 3)));
 
 /** Mnemonics with their operations, in hexadecimal. */

@@ -7,7 +7,7 @@ const BACKSTOP_MS = 20_000;
 
 /** What other work costs, in steps. */
 export const COST = { diagnosis: 100, visitedNode: 1 / 8, scannedByte: 1 / 4096 } as const;
-/** How much of a diagnosis's steps may be spent when each phase ends. What emulation leaves is for finding the cause. */
+/** The share of a diagnosis's steps at which each phase ends. What emulation leaves is for finding the cause. */
 export const SHARE = { afterHit: 0.05, emulation: 0.85, all: 1 } as const;
 
 export class Budget {

@@ -1,6 +1,6 @@
 /** Instructions whose result depends on other lanes. Each gives its outputs for the `lanes` that run it together. */
 import { INSTRUCTION_BYTES } from "../instruction.js";
-import type { Step } from "./operation.js";
+import { type Step, wordsOf } from "./operation.js";
 import { firstLane, gather, hasLane, type LaneValue, lanesOf, maskOf, OPAQUE, TAINT, taintOf, Value } from "./value.js";
 import type { Warp } from "./warp.js";
 
@@ -85,7 +85,7 @@ const moveBarrier: Collective = ([barrier, saved], lanes, _step, warp) => {
   return [];
 };
 
-/** The GPU may elect any lane; those seen so far take the lowest. */
+/** The GPU may elect any lane; those that were tested elect the lowest. */
 const elect: Collective = ([candidate], lanes, { inverted }) => {
   const standing = lanes & (candidate?.lanesWhere(!inverted) ?? 0);
   if (!candidate || !allKnown([candidate], lanes) || standing === 0) return [];
@@ -115,8 +115,6 @@ export const COLLECTIVES: Record<string, Collective> = {
   BMOV: moveBarrier,
   B2R: (_inputs, _lanes, _step, { block: { reduction } }) =>
     reduction ? [reduction.count, Number(reduction.holds)].map((word) => Value.of(word, OPAQUE, TAINT.loads)) : [],
-  LEPC: (_inputs, _lanes, { pc, instruction }) => {
-    const address = pc + INSTRUCTION_BYTES + (instruction.target ?? 0);
-    return [Value.of(address % 2 ** 32), Value.of(Math.floor(address / 2 ** 32))];
-  },
+  LEPC: (_inputs, _lanes, { pc, instruction }) =>
+    wordsOf(pc + INSTRUCTION_BYTES + (instruction.target ?? 0)).map((word) => Value.of(word)),
 };

@@ -1,4 +1,4 @@
-/** A routine's control-flow graph: what may run between two points, for when the way taken is not known. */
+/** A routine's control-flow graph: what may run between two points, when the path that was taken is unknown. */
 import { FILES, INSTRUCTION_BYTES, isFixedSlot, SLOT_COUNT } from "../instruction.js";
 import type { Step } from "./operation.js";
 import { type Routine, targetOf } from "./program.js";
@@ -8,7 +8,7 @@ export interface Effects {
   slots: Set<number>;
   shared: boolean;
   local: boolean;
-  /** They include a barrier of the block. */
+  /** The instructions include a barrier of the block. */
   barrier: boolean;
   /** They pass values between lanes, so every lane has to be there. */
   collective: boolean;
@@ -16,17 +16,17 @@ export interface Effects {
   unbounded: boolean;
 }
 
-/** The way round a branch that cannot be decided. */
+/** The code that a branch controls. It is skipped when the branch's predicate is unknown. */
 export interface BranchBody {
-  /** Where all the ways meet again; undefined if they never do. */
+  /** Where the sides of the branch reconverge; undefined if they never do. */
   join: number | undefined;
   between: Set<number>;
   effects: Effects;
-  /** A lane may leave for good before the join. */
+  /** A lane may exit, or go where no goal lies, before the join. */
   leaves: boolean;
 }
 
-/** A called function keeps the stack pointer, R2 and R16 to R31, but for the return address. */
+/** The registers that a call may change: all but R1, R2 and R16 to R31, of which R20 and R21 hold the return address. */
 export const CALL_CLOBBERS = Array.from({ length: SLOT_COUNT }, (_, slot) => slot).filter(
   (slot) => !(slot === 1 || slot === 2 || (slot >= 16 && slot < 32 && slot !== 20 && slot !== 21) || isFixedSlot(slot)),
 );
@@ -49,9 +49,9 @@ export class ControlFlow {
   private readonly goal: number | undefined;
   private readonly subroutines: Set<number>;
 
-  /** `goals` are where the warp is known to have got to. A way that reaches none of them was not taken. The first is the fault. */
+  /** `goals` are PCs that the warp reached, the faulting one first. A path that leads to none of them was not taken. */
   constructor(
-    private readonly routine: Routine,
+    readonly routine: Routine,
     goals: number[],
   ) {
     for (let pc = routine.start; pc < routine.end; pc += INSTRUCTION_BYTES) this.steps.push(routine.step(pc));
@@ -101,7 +101,7 @@ export class ControlFlow {
     return this.closure(goals, (pc) => this.predecessors.get(pc) ?? []);
   }
 
-  /** What may run on the way from one instruction to another without passing either again; undefined if there is no way. */
+  /** The PCs on any path from one instruction to another that passes neither again; undefined if there is none. */
   between(from: number, to: number): number[] | undefined {
     const onward = this.closure(this.successors(from, true), (pc) =>
       pc === from || pc === to ? [] : this.successors(pc, true),
@@ -131,11 +131,7 @@ export class ControlFlow {
     return returns || places.some((pc) => this.subroutines.has(pc)) ? undefined : this.effectsOf([...way, ...callees]);
   }
 
-  holds(pc: number): boolean {
-    return this.routine.holds(pc);
-  }
-
-  /** Whether every way from the start to `later` passes `earlier`. */
+  /** Whether every path from the start to `later` passes `earlier`. */
   dominates(earlier: number, later: number): boolean {
     return !this.closure([this.routine.start], (pc) => (pc === earlier ? [] : this.successors(pc, true))).has(later);
   }
@@ -144,7 +140,7 @@ export class ControlFlow {
     return this.reachableFrom(this.successors(pc, true)).has(pc);
   }
 
-  /** The earliest instruction from which the only way to `pc` is straight down. */
+  /** The start of the straight-line code that ends at `pc`: nothing jumps into it, and it makes no call. */
   straightStart(pc: number): number {
     let start = pc;
     while (!this.hasJumpTable) {
@@ -190,7 +186,7 @@ export class ControlFlow {
     return body;
   }
 
-  /** The fault is never stepped round where one side of the branch leads to it: lanes go that way, in doubt. */
+  /** If just one side of a branch leads to the faulting instruction, the lanes take that side and become doubtful. */
   private towardGoal(branch: number, body: BranchBody): BranchBody {
     const { goal = -1 } = this;
     const sides = this.successors(branch, false);
@@ -200,7 +196,7 @@ export class ControlFlow {
     return side === undefined || rival ? body : { ...body, join: side, effects: this.effectsOf([]), leaves: true };
   }
 
-  /** Follows every way from the branch, lowest address first, until only one is left. */
+  /** Finds the join by following every path from the branch, lowest PC first, until only one is left. */
   private sweep(branch: number): BranchBody {
     const [between, open] = [new Set<number>(), new Set<number>()];
     const prunes = this.goal !== undefined && this.leadsToGoal.has(branch);
@@ -211,7 +207,7 @@ export class ControlFlow {
       leaves ||= step.instruction.name === "EXIT";
       returns ||= step.instruction.name === "RET";
       for (const next of this.successors(pc, false)) {
-        // A trap that had been taken would be the fault.
+        // No lane left by a trap, or that would have been the fault.
         if (prunes && !this.leadsToGoal.has(next)) leaves ||= this.routine.step(next).instruction.name !== "BPT";
         else if (!between.has(next)) open.add(next);
       }

@@ -33,7 +33,7 @@ export function skip(warp: Warp, lanes: number, { join, effects, leaves }: Branc
   return [{ pc: join, lanes }];
 }
 
-/** A jump by a register pair. A call into code that is not there, such as the driver's, is stepped over. */
+/** A jump by a register pair. A call into code that the core lacks, such as the driver's, is skipped. */
 function jumpThrough(warp: Warp, step: Step, lanes: number, [low, high]: Value[]): Path[] {
   const { name, modifiers } = step.instruction;
   const isDriverCall = name === "CALL" && low?.origin.kind === "constant" && low.origin.bank === ADDRESS_BANK;
@@ -68,7 +68,7 @@ function arriveAtBarrier(warp: Warp, step: Step, lanes: number): Path[] {
   return [{ pc: nextPc(step), lanes, waits: modifiers[0] === "ARV" ? undefined : { block: true } }];
 }
 
-/** For the lanes whose conditions hold. */
+/** Executes a control instruction in the lanes whose predicates hold. */
 function take(warp: Warp, step: Step, lanes: number): Path[] {
   const { name, modifiers, inputs } = step.instruction;
   if (name === "BAR") return arriveAtBarrier(warp, step, lanes);

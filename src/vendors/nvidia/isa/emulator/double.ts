@@ -37,7 +37,7 @@ function giving(bits: 32 | 64, compute: Reader): Operation {
   };
 }
 
-/** What rounding took from `a + b`. */
+/** The rounding error of `a + b`. */
 function sumError(a: number, b: number): number {
   const sum = a + b;
   return a - (sum - (sum - a)) + (b - (sum - a));

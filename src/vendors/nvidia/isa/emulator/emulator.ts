@@ -1,4 +1,4 @@
-/** Re-executes a block's warps from the kernel's entry, one after another between barriers. */
+/** Emulates a block's warps from the kernel's entry. Each runs up to the next barrier in turn. */
 import type { Dim3 } from "../../../../model/common.js";
 import { INSTRUCTION_BYTES } from "../instruction.js";
 import { type Budget, COST, SHARE } from "./budget.js";
@@ -15,14 +15,14 @@ import { Block, type Path, Warp } from "./warp.js";
 const LONG_LOOP_ITERATIONS = 40;
 const MAX_UNDECIDED_EXITS = { withMemory: 256, without: 12 };
 
-/** A callback that returns true ends the run. */
+/** Hooks into a run. One that returns true stops it. */
 export interface Watcher {
-  /** Before lanes run the instruction at one of the machine's goals. */
+  /** Before lanes run the instruction at one of the emulator's goals. */
   atGoal?(warp: Warp, path: Path): boolean;
   onAccess?(access: MemoryAccess, warp: Warp): boolean;
-  /** Before a branch that cannot be decided is stepped round. */
+  /** Before the body of a branch that cannot be decided is skipped. */
   skipping?(warp: Warp, body: BranchBody): void;
-  /** The most rounds of a loop that may be left out. With this, long loops that hold no goal are also stepped round. */
+  /** Turns loop skipping on, and gives the most iterations to skip. Long loops with no goal are then skipped whole. */
   skipLimit?(loopSkip: LoopSkip): number;
 }
 
@@ -30,7 +30,7 @@ export interface RunOptions {
   block: Dim3;
   /** Runs this warp alone, with shared memory unknown. */
   only?: number;
-  /** Of the budget: the run ends when this much is spent. */
+  /** The run ends when this share of the budget is spent. */
   share?: number;
   watcher: Watcher;
 }
@@ -43,7 +43,7 @@ export class Emulator {
   constructor(
     readonly launch: EmulatedLaunch,
     readonly budget: Budget,
-    /** Where the warp of interest is known to have got to. */
+    /** The PCs that the warp of interest is known to have reached, the faulting one first. */
     readonly goals: number[] = [],
   ) {}
 
@@ -159,7 +159,7 @@ class Run {
   }
 }
 
-/** Ends the waits within a warp that are over. If none is, lanes were skipped past one, and the earliest goes on. */
+/** Releases the paths whose lanes have all reconverged. If none has, a barrier was skipped, and the lowest PC goes on. */
 function releaseConverged(warp: Warp): void {
   const waiting = warp.paths.filter(({ waits }) => waits && !("block" in waits));
   const barrierOf = ({ waits }: Path): number => (waits && "barrier" in waits ? waits.barrier : -1);
@@ -175,7 +175,7 @@ function releaseConverged(warp: Warp): void {
   for (const path of ready.length > 0 ? ready : waiting.filter(({ pc }) => pc === earliest)) path.waits = undefined;
 }
 
-/** The lanes that can run at the lowest address, as one path. */
+/** The runnable path with the lowest PC, merged with any others at that PC. */
 function nextPath(warp: Warp): Path | undefined {
   if (warp.paths.every(({ waits }) => waits)) releaseConverged(warp);
   let next: Path | undefined;

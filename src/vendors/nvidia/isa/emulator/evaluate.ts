@@ -6,7 +6,7 @@ import { blankWords, firstLane, hasLane, Value } from "./value.js";
 const inputWords: Words = [0, 0, 0, 0, 0, 0, 0, 0, 0];
 const outputWords: Words = [0, 0, 0, 0, 0, 0, 0, 0, 0];
 
-/** One lane's outputs, which last until the next call. Undefined when they are not known. */
+/** One lane's outputs, in a buffer that the next call overwrites. Undefined when they are not known. */
 export function evaluateLane({ operation, inverted }: Step, inputs: Value[], lane: number): Words | undefined {
   if (!operation) return undefined;
   let unknown = 0;
@@ -21,7 +21,7 @@ export function evaluateLane({ operation, inverted }: Step, inputs: Value[], lan
   return outputWords;
 }
 
-/** A value for each output but those that are thrown away. */
+/** A value for each output, or undefined for one that goes to RZ or PT. */
 export function evaluate(step: Step, inputs: Value[], lanes: number): (Value | undefined)[] {
   let [taint, known, uniform] = [step.operation?.taint?.(inputs[0]?.source) ?? 0, lanes, true];
   for (const input of inputs) {

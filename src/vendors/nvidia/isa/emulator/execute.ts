@@ -7,7 +7,7 @@ import type { Step } from "./operation.js";
 import { LITERAL, type MemoryAccess, TAINT, Value } from "./value.js";
 import { assuming, type Warp } from "./warp.js";
 
-/** Gives the access, if the instruction is one. */
+/** Returns the memory access, if the instruction makes one. */
 export function execute(warp: Warp, step: Step, reached: number): MemoryAccess | undefined {
   const { guard, memory, unit, name, outputs, clobbersShared } = step.instruction;
   const condition = warp.condition(guard);
@@ -28,7 +28,7 @@ export function execute(warp: Warp, step: Step, reached: number): MemoryAccess |
   else if (unit === "collective" && unsure === 0) results = COLLECTIVES[name]?.(inputs, lanes, step, warp) ?? [];
   if (clobbersShared) {
     warp.block.shared.forget();
-    // These writes land at some later time, so nothing that is stored from now on can be relied on.
+    // Such writes are asynchronous and may land at any time, so shared memory stays unknown from here on.
     warp.block.followsShared = false;
     warp.block.followsOwnCopies = false;
   }

@@ -1,34 +1,35 @@
-/** Proves from two rounds of a loop how each register goes on changing, and for how many rounds that holds. */
+/** Finds a loop's induction variables from two iterations, and proves for how many more they stay linear. */
 import { type Instruction, isFixedSlot, isPredicateSlot, type Operand } from "../instruction.js";
 import type { Step } from "./operation.js";
 import { lanesOf, type MemoryAccess, type Value } from "./value.js";
+import type { Registers } from "./warp.js";
 
-/** The same in every round; changed by the same amount in every round; or neither. */
+/** How a value changes between iterations: not at all, by a fixed amount, or otherwise. Of two, the greater wins. */
 export const Evolution = { invariant: 0, linear: 1, irregular: 2 } as const;
 
 export interface Executed {
   step: Step;
-  /** The lanes that reached it, and those that its guard may have let through. */
+  /** The lanes that reached it. `lanes` are those that its guard may have let through. */
   reached: number;
   lanes: number;
   inputs: Value[];
   access?: MemoryAccess;
-  /** What became unknown because this branch was stepped round. */
+  /** The registers that became unknown because this branch's body was skipped. */
   forgotten?: Set<number>;
 }
 
 export interface Iteration {
   /** The registers at its start. */
-  registers: (Value | undefined)[];
+  registers: Registers;
   trace: Executed[];
 }
 
 export interface Induction {
-  /** Of each register that the loop writes, from one round's start to the next. */
+  /** By slot: the evolution of each register that the loop writes. */
   evolutions: Map<number, number>;
-  /** The latest round's accesses, each with the same one of the round before. */
+  /** The latest iteration's accesses, each with its counterpart in the one before and its address's evolution. */
   accesses: { access: MemoryAccess; before: MemoryAccess; evolution: number }[];
-  /** For this many more rounds no comparison changes and nothing wraps. */
+  /** For this many more iterations no comparison changes and nothing wraps. */
   iterations: number;
 }
 
@@ -50,7 +51,7 @@ const isComparison = ({ name }: Instruction): boolean => /^(ISETP|V?IMNMX)$/.tes
 
 function isLinear(instruction: Instruction, [a = 0, b = 0]: number[]): boolean {
   const { name, modifiers, inputs } = instruction;
-  // A high word by itself is a division. As a part of a 64-bit sum it stands still until the low word wraps.
+  // Taking a high word alone divides by 2^32. In a 64-bit sum, the high word is constant until the low one wraps.
   const divides = modifiers.includes("HI") && !modifiers.includes("X") && !modifiers.includes("U64");
   if (name === "SHF") {
     const extendsSign = modifiers.includes("S32") && inputs[1]?.kind === "immediate" && inputs[1].value === 31;
@@ -60,7 +61,7 @@ function isLinear(instruction: Instruction, [a = 0, b = 0]: number[]): boolean {
   return isComparison(instruction) || (!divides && /^(IADD3?|VIADD|LEA|MOV|SEL|R2UR)$/.test(name));
 }
 
-/** Wrapping, signed or unsigned, ends a linear course; so does the meeting of two compared values. */
+/** For how many iterations an instruction stays linear: until an input wraps, or two compared values meet. */
 function iterationsLeft(now: Executed, before: Executed, evolutions: number[]): number {
   const { instruction } = now.step;
   let iterations = Number.POSITIVE_INFINITY;
@@ -93,7 +94,7 @@ function resultEvolution({ step: { instruction }, access }: Executed, inputs: nu
   return worst === Evolution.linear && !isLinear(instruction, inputs) ? Evolution.irregular : worst;
 }
 
-/** Lanes that did not write keep the course that they had. */
+/** Records the evolution of an instruction's outputs. Lanes that it did not write keep their old one. */
 function noteOutputs(evolutions: Map<number, number>, now: Executed, result: number, lanes: number): void {
   for (const { slot } of now.step.instruction.outputs) {
     if (isFixedSlot(slot)) continue;
@@ -102,7 +103,7 @@ function noteOutputs(evolutions: Map<number, number>, now: Executed, result: num
   }
 }
 
-/** Follows one round from the courses at its start. Undefined if the next round may take another way. */
+/** Propagates evolutions through one iteration. Undefined if the next iteration may take another path. */
 function follow(start: Map<number, number>, earlier: Iteration, later: Iteration, lanes: number) {
   const evolutions = new Map(start);
   const accesses: Induction["accesses"] = [];
@@ -129,8 +130,8 @@ function follow(start: Map<number, number>, earlier: Iteration, later: Iteration
   return { evolutions, accesses, linear };
 }
 
-/** What three values of a register suggest. */
-function apparentEvolution(slot: number, [first, second, third]: (Value | undefined)[], lanes: number): number {
+/** Guesses a register's evolution from its values at the starts of three iterations. */
+function apparentEvolution(slot: number, [first, second, third]: Registers, lanes: number): number {
   if (!first || !second || !third || (lanes & ~(first.known & second.known & third.known)) !== 0)
     return Evolution.irregular;
   const members = lanesOf(lanes);
@@ -139,11 +140,11 @@ function apparentEvolution(slot: number, [first, second, third]: (Value | undefi
   return isPredicateSlot(slot) ? Evolution.irregular : Evolution.linear;
 }
 
-/** A linear map that moved the registers by the same amount twice does so for ever. `registers` are those after `later`. */
+/** Guesses each evolution, then weakens the guesses until one iteration bears them out. `registers` follow `later`. */
 export function inductionOf(
   earlier: Iteration,
   later: Iteration,
-  registers: Iteration["registers"],
+  registers: Registers,
   lanes: number,
 ): Induction | undefined {
   const isRepeat = ({ step, reached }: Executed, at: number): boolean =>

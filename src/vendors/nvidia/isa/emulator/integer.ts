@@ -1,8 +1,8 @@
 /** What the integer and predicate instructions compute. */
 import { COMPARISONS } from "../decode/integer.js";
-import { FILES, hasPairs, type Instruction, type Operand } from "../instruction.js";
+import { FILES, hasPairs, type Instruction, type Operand, WORD } from "../instruction.js";
 import { comparison, extended, ignoresOtherSide, isSet, type Operation, single, type Words } from "./operation.js";
-import { lanesOf, WORD } from "./value.js";
+import { lanesOf } from "./value.js";
 
 const has = (instruction: Instruction, modifier: string): boolean => instruction.modifiers.includes(modifier);
 
@@ -149,7 +149,7 @@ function ordering(instruction: Instruction): (x: Words) => number {
   return (x) => Math.sign((x[3] ^ bias) - (x[4] ^ bias) || (x[0] >>> 0) - (x[1] >>> 0));
 }
 
-/** Gives the first operand or the second, with its high word if it has one. */
+/** Selects the first operand or the second, with its high word if it has one. */
 function choice(takesFirst: (x: Words) => boolean): Operation {
   return {
     run(x, out) {

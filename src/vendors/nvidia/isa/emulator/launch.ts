@@ -1,17 +1,23 @@
 /** What every thread of a grid starts with: constants, special registers and device memory. */
 import type { Dim3 } from "../../../../model/common.js";
 import { DeviceMemory } from "./memory.js";
+import { wordsOf } from "./operation.js";
 import type { Program } from "./program.js";
 import { ALL_LANES, type Origin, TAINT, Value, WARP_SIZE } from "./value.js";
 
 export interface LaunchFacts {
+  /** The kernel's first instruction. */
   entry?: bigint;
   grid?: Dim3;
   blockDim?: Dim3;
+  /** Where the arguments start in constant bank 0. */
   parameterBase?: number;
   parameterBytes?: Buffer;
+  /** Another bank as the loaded cubin holds it: `.nv.constant<bank>.<kernel>`, or else `.nv.constant<bank>`. */
   constantBank?(bank: number): Buffer | undefined;
+  /** Where shared and local memory appear among generic addresses. */
   windows?: { shared: bigint; local: bigint };
+  /** Device memory as the fault left it, from a scene or a full core; undefined unless all of it is there. */
   read?(address: bigint, bytes: number): Buffer | undefined;
 }
 
@@ -37,11 +43,11 @@ export const SPECIAL_REGISTERS = {
 
 /** The size of the windows onto shared and local memory. */
 export const WINDOW_BYTES = 2 ** 24;
-/** The driver chooses it; this is one that driver 580 chose. */
+/** The driver chooses the top of the stack. This is what driver 580 chose, and `moveStack` corrects it. */
 const STACK_TOP = 0xfffdc0;
-/** The compiler's own constants. The program's may have been changed since they were loaded. */
+/** The bank of the compiler's constants. That of `__constant__` variables is not read: the host may have changed it. */
 const COMPILER_BANK = 2;
-/** The addresses of the module's variables and of the driver's functions, filled in when it was loaded. */
+/** The bank in which the driver puts the addresses of the module's variables and of its own functions. */
 export const ADDRESS_BANK = 4;
 const STAND_IN_WINDOWS = { shared: 0xffn << 48n, local: 0xfen << 48n };
 
@@ -72,7 +78,7 @@ export class EmulatedLaunch {
     this.setDriverConstants();
   }
 
-  /** For when a core shows that the driver chose another place. */
+  /** Moves the top of the stack, when the core's stack pointer shows that it was elsewhere. */
   moveStack(distance: number): void {
     this.stackTop += distance;
     this.setDriverConstants();
@@ -81,24 +87,19 @@ export class EmulatedLaunch {
   private setDriverConstants(): void {
     const set = (offset: number, words: number[] = [], taint = 0): void => {
       for (const [at, word] of words.entries()) {
-        this.constants.set(
-          offset + 4 * at,
-          Value.of(word, { kind: "constant", bank: 0, offset: offset + 4 * at }, taint),
-        );
+        const origin: Origin = { kind: "constant", bank: 0, offset: offset + 4 * at };
+        this.constants.set(origin.offset, Value.of(word, origin, taint));
       }
     };
     const isNew = this.program.sm >= 100;
     set(isNew ? 0x360 : 0, this.facts.blockDim);
     set(isNew ? 0x370 : 0xc, this.facts.grid);
     set(isNew ? 0x37c : 0x28, [this.stackTop], TAINT.assumed);
-    const windows = [this.windows.shared, this.windows.local].flatMap((start) => [
-      start % 2 ** 32,
-      Math.floor(start / 2 ** 32),
-    ]);
+    const windows = [this.windows.shared, this.windows.local].flatMap(wordsOf);
     if (!isNew) set(0x18, windows, this.windowTaint);
   }
 
-  /** Of a generic address. */
+  /** The space that a generic address points into. */
   spaceOf(address: number): "global" | "shared" | "local" {
     const { shared, local } = this.windows;
     if (address >= shared && address < shared + WINDOW_BYTES) return "shared";
@@ -111,7 +112,7 @@ export class EmulatedLaunch {
     return value;
   }
 
-  /** The word at an offset that is a multiple of four. */
+  /** A word of constant memory. `offset` is a multiple of four. */
   constant(bank: number, offset: number): Value {
     const key = bank * WINDOW_BYTES + offset;
     const known = this.constants.get(key);

@@ -84,7 +84,7 @@ function storeLane(warp: Warp, access: MemoryAccess, lane: number, data: Value[]
   const memory = chipMemory(warp, access, lane);
   if (!memory) return;
   const certain = isKept ? access.enabled & ~access.doubtful : 0;
-  // A lane's own memory matters only if it came this way.
+  // A doubtful lane's store to local memory is kept: only that lane can read it, on this same path.
   const sure = memory === warp.block.shared ? certain : access.enabled;
   const isSure = hasLane(sure, lane) && access.step.instruction.name !== "STSM";
   for (let word = 0; word < wordCount(access); word++) {
@@ -130,7 +130,7 @@ function copyToShared(warp: Warp, access: MemoryAccess): void {
   store(warp, warp.access(step, use, reached, conditions.slice(0, 1), use.copyTo), data);
 }
 
-/** Does the access, and gives the values of the instruction's outputs. An atomic's depend on timing, so are unknown. */
+/** Returns the values of the instruction's outputs. Those of an atomic depend on timing, so they are unknown. */
 export function executeAccess(warp: Warp, access: MemoryAccess, inputs: Value[]): Value[] {
   const { use, step } = access;
   const { outputs, name } = step.instruction;

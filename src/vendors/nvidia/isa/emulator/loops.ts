@@ -1,4 +1,4 @@
-/** Gets a warp through long loops, by leaping over rounds in which only counters and pointers move on. */
+/** Loop skipping: advances a loop's induction variables by many iterations at once, and forgets what else it writes. */
 import { madeUpInstruction } from "../instruction.js";
 import type { BranchBody } from "./control-flow.js";
 import { evaluate } from "./evaluate.js";
@@ -6,11 +6,11 @@ import { Evolution, type Executed, type Induction, type Iteration, inductionOf, 
 import { INTEGER_OPERATIONS } from "./integer.js";
 import type { Step } from "./operation.js";
 import { ALL_LANES, lanesOf, type Origin, Value } from "./value.js";
-import type { Warp } from "./warp.js";
+import type { Registers, Warp } from "./warp.js";
 
 const FIRST_WATCHED_ITERATION = 4;
 const MAX_TRACE = 4000;
-/** Rounds that are run before whatever ends a leap, so that it has a real history. */
+/** A skip ends this many iterations early, so that the values of the last ones have their real provenance. */
 const MARGIN = 3;
 const SHORTEST_SKIP = 8;
 
@@ -20,16 +20,16 @@ const ADDITION = madeUpInstruction("VIADD");
 export interface LoopSkip extends Induction {
   warp: Warp;
   lanes: number;
-  /** The registers one round ago. */
-  before: Iteration["registers"];
+  /** The registers one iteration ago. */
+  before: Registers;
 }
 
 export class Loops {
-  /** By backward branch: the rounds since the loop was entered, and the next at which to watch it. */
+  /** By backward branch: the iterations since the loop was entered, and the next at which to trace it. */
   private readonly counts = new Map<number, { iterations: number; watchAt: number }>();
   private watched: { pc: number; lanes: number; iterations: Iteration[] } | undefined;
 
-  /** `limit` gives the most rounds that may be left out. */
+  /** `limit` gives the most iterations that may be skipped. */
   constructor(
     private readonly warp: Warp,
     private readonly limit: (loopSkip: LoopSkip) => number,
@@ -39,7 +39,7 @@ export class Loops {
     return this.counts.get(pc)?.iterations ?? 0;
   }
 
-  /** Before each instruction. */
+  /** Adds an instruction that is about to run to the trace, if a loop is being traced. */
   note(step: Step, reached: number): Executed | undefined {
     const trace = this.watched?.iterations.at(-1)?.trace;
     if (!trace) return undefined;
@@ -56,7 +56,7 @@ export class Loops {
     else if (branch) branch.forgotten = effects.slots;
   }
 
-  /** After a backward branch, with the lanes that took it. */
+  /** Counts an iteration after a backward branch that `lanes` took, and tries a skip once two are traced. */
   iterated(step: Step, lanes: number): void {
     const { pc } = step;
     if (this.watched?.pc === pc && this.watched.lanes !== lanes) this.watched = undefined;

@@ -1,4 +1,4 @@
-/** The memories that a re-executed kernel sees. */
+/** The memories that an emulated kernel sees. */
 import { extended } from "./operation.js";
 import { type LaneValue, OPAQUE, Value } from "./value.js";
 
@@ -8,7 +8,7 @@ const MAX_CACHED_PAGES = 4096;
 /** Saved device memory. It is as the fault left it, so the kernel's own stores are not applied again. */
 export class DeviceMemory {
   private readonly pages = new Map<number, Buffer | undefined>();
-  /** Whether any load has found its bytes. */
+  /** Whether any load has found saved bytes. If none has, emulating for longer will not learn more. */
   hasAnswered = false;
   private lastPage = Number.NaN;
   private lastBytes: Buffer | undefined;
@@ -39,7 +39,7 @@ export class DeviceMemory {
 
 /** Shared or local memory. A whole word keeps its origin; a part of one keeps only its value. */
 export class ChipMemory {
-  /** By word: the cell stored there, or its four bytes. */
+  /** By word address: the lane value that was stored whole, or else four bytes. */
   private readonly words = new Map<number, LaneValue | (number | undefined)[]>();
   private partTaint = 0;
 

@@ -1,14 +1,14 @@
 /** What an instruction computes in one lane, and helpers for defining that. */
-import { type Instruction, isPredicateSlot } from "../instruction.js";
+import { type Instruction, isPredicateSlot, WORD } from "../instruction.js";
 
-/** An instruction's inputs or outputs in one lane, in the decoder's order. Predicates come with their "not" applied. */
+/** An instruction's inputs or outputs in one lane, in the decoder's order. A negated predicate is already inverted. */
 export type Words = [number, number, number, number, number, number, number, number, number];
 
 export interface Operation {
   run(inputs: Words, outputs: Words): void;
-  /** Whether the result stands whatever the inputs in the `unknown` bit set are. */
+  /** Whether the result is the same for any value of the inputs whose bits are set in `unknown`. */
   ignores?(inputs: Words, unknown: number): boolean;
-  /** Whether the GPU's result is certain for these inputs. */
+  /** Whether `run` gives the GPU's result for these inputs. If not, the result is unknown. */
   covers?(inputs: Words): boolean;
   /** The taint that it adds to its result. `source` computed its first input. */
   taint?(source: Instruction | undefined): number;
@@ -19,11 +19,10 @@ export interface Step {
   pc: number;
   instruction: Instruction;
   operation: Operation | undefined;
-  /** See `invertedInputs`. */
+  /** Bit n is set when input n is a negated predicate. */
   inverted: number;
 }
 
-/** Bit n is set when input n is a negated predicate. */
 export function invertedInputs({ inputs }: Instruction): number {
   return inputs.reduce(
     (bits, input, at) =>
@@ -31,6 +30,9 @@ export function invertedInputs({ inputs }: Instruction): number {
     0,
   );
 }
+
+/** The low and the high word of an address. */
+export const wordsOf = (address: number): number[] => [address % WORD, Math.floor(address / WORD)];
 
 /** The number in the low `bits` of a word, extended with its sign or with zeros. */
 export function extended(word: number, bits: number, signed: boolean): number {
@@ -44,7 +46,7 @@ export const isSet = (bits: number, at: number): boolean => ((bits >> at) & 1) =
 export const ignoresOtherSide = (inputs: Words, unknown: number): boolean =>
   (unknown & ~(inputs[2] ? 0b10010 : 0b01001)) === 0;
 
-/** Both outputs of a comparison whose third input is combined with the result. */
+/** A SETP: it gives the test and its opposite, each combined with the predicate in the third input. */
 export function comparison(modifiers: string[], holds: (inputs: Words) => boolean): Operation {
   const [isOr, isXor] = [modifiers.includes("OR"), modifiers.includes("XOR")];
   const combine = (a: number, b: number): number => (isOr ? a | b : isXor ? a ^ b : a & b);

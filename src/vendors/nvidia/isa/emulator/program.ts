@@ -29,7 +29,7 @@ export class Routine {
     return pc >= this.start && pc < this.end && (pc - this.start) % INSTRUCTION_BYTES === 0;
   }
 
-  /** `pc` must be one that it holds. */
+  /** Decodes the instruction at `pc`, which must lie in this routine. */
   step(pc: number): Step {
     const offset = pc - this.start;
     const known = this.steps.get(offset);
@@ -69,7 +69,7 @@ export class Program {
   }
 }
 
-/** Where a jump goes, before any register is added. */
+/** A jump's target address. An indirect jump adds a register to it. */
 export function targetOf({ pc, instruction }: Step): number {
   return (instruction.target ?? 0) + (instruction.modifiers.includes("ABS") ? 0 : pc + INSTRUCTION_BYTES);
 }

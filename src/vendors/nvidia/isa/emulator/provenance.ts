@@ -1,4 +1,4 @@
-/** Walks from a word back to what it was made from. */
+/** Walks the provenance graph, from a lane's word back to what it was made from. */
 import { hasPairs, isPredicateSlot } from "../instruction.js";
 import { evaluateLane } from "./evaluate.js";
 import { loadedWord } from "./load-store.js";
@@ -47,7 +47,7 @@ function passedOn({ step, inputs, output }: Computed, { value, lane }: LaneValue
   }
 }
 
-/** The word that this one is a mere copy of. */
+/** The word that this one is a plain copy of, by a move, a select, a shuffle, or shared or local memory. */
 export function copiedFrom(laneValue: LaneValue): LaneValue | undefined {
   const { value, lane } = laneValue;
   const { origin } = value;
@@ -69,7 +69,7 @@ export function isPredicateInput({ step }: Computed, at: number): boolean {
   return operand ? operand.kind === "register" && isPredicateSlot(operand.slot) : at === 2;
 }
 
-/** The words that an original was computed from. Carries and conditions are not among them, nor is a load's address. */
+/** The numbers that a word was computed from. Carries, predicates and a load's address are left out. */
 export function operandsOf({ value: { origin }, lane }: LaneValue): LaneValue[] {
   if (origin.kind !== "computed") return [];
   const { instruction } = origin.step;
@@ -82,13 +82,13 @@ export function operandsOf({ value: { origin }, lane }: LaneValue): LaneValue[] 
   );
 }
 
-/** The same, and for a loaded word, its address. */
+/** Like `operandsOf`, but a loaded word leads on to its address. */
 export function sourcesOf(laneValue: LaneValue): LaneValue[] {
   const { origin } = laneValue.value;
   return origin.kind === "loaded" ? inLane(origin.access.parts, laneValue.lane) : operandsOf(laneValue);
 }
 
-/** The originals that `cells` come from, oldest first. */
+/** All that `laneValues` were made from, and they themselves, oldest first. Copies are left out. */
 export function ancestorsOf(laneValues: LaneValue[], parentsOf = operandsOf): LaneValue[] {
   const found = new Map<number, LaneValue>();
   const pending = [...laneValues];
@@ -113,7 +113,7 @@ function missingTerm({ value: { origin }, lane }: LaneValue, word: number): [Lan
   return rest === undefined ? undefined : [{ value, lane }, word - rest];
 }
 
-/** Fills in a word that the core holds, in its copies, in its original, and in a term that it gives away. */
+/** Makes a word known, and with it what it was copied from, and the only unknown term of a sum that made it. */
 export function learn(laneValue: LaneValue, word: number): void {
   for (let next: [LaneValue, number] | undefined = [laneValue, word]; next && wordOf(next[0]) === undefined; ) {
     const [current, known]: [LaneValue, number] = next;
@@ -131,6 +131,16 @@ export function inputsOf(laneValue: LaneValue): LaneValue[] {
   return earlier ? [earlier] : [];
 }
 
+/** `laneValues` and what `parentsOf` leads to, oldest first. It takes the nearest ones, and stops once past `limit`. */
+export function closureOf(laneValues: LaneValue[], parentsOf: typeof inputsOf, limit: number): LaneValue[] {
+  const found = new Map(laneValues.map((laneValue) => [keyOf(laneValue), laneValue]));
+  for (const laneValue of found.values()) {
+    if (found.size > limit) break;
+    for (const parent of parentsOf(laneValue)) found.set(keyOf(parent), parent);
+  }
+  return [...found.values()].sort((a, b) => a.value.serial - b.value.serial);
+}
+
 function workOut(laneValue: LaneValue): number | undefined {
   const { value, lane } = laneValue;
   const { origin } = value;
@@ -142,17 +152,12 @@ function workOut(laneValue: LaneValue): number | undefined {
   return earlier && wordOf(earlier);
 }
 
-/** After words were learnt: works out those behind `cells` that now can be. It looks at the nearest `limit` of them. */
+/** After `learn`: computes the unknown words behind `laneValues` that now can be, among the nearest `limit`. */
 export function refresh(laneValues: LaneValue[], limit: number): void {
-  const found = new Map(laneValues.map((laneValue) => [keyOf(laneValue), laneValue]));
-  for (const laneValue of found.values()) {
-    if (found.size > limit) break;
-    const parents = laneValue.value.origin.kind === "loaded" ? sourcesOf(laneValue) : inputsOf(laneValue);
-    for (const earlier of parents) if (!earlier.value.uniform) found.set(keyOf(earlier), earlier);
-  }
-  const unknown = [...found.values()].filter((laneValue) => wordOf(laneValue) === undefined);
-  for (const laneValue of unknown.sort((a, b) => a.value.serial - b.value.serial)) {
-    const word = workOut(laneValue);
+  const parentsOf = (each: LaneValue): LaneValue[] =>
+    (each.value.origin.kind === "loaded" ? sourcesOf(each) : inputsOf(each)).filter(({ value }) => !value.uniform);
+  for (const laneValue of closureOf(laneValues, parentsOf, limit)) {
+    const word = wordOf(laneValue) ?? workOut(laneValue);
     if (word !== undefined) laneValue.value.learn(laneValue.lane, word);
   }
 }

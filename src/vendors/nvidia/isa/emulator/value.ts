@@ -1,13 +1,12 @@
-/** What a register holds across a warp. A lane's word may be unknown, and every word knows where it came from. */
+/** The provenance graph: what a register holds across a warp, what it was made from, and the access that loaded it. */
 import type { Dim3 } from "../../../../model/common.js";
-import type { AddressOperand, Instruction, MemoryUse, Space } from "../instruction.js";
+import { type AddressOperand, type Instruction, type MemoryUse, type ResolvedSpace, WORD } from "../instruction.js";
 import type { Step } from "./operation.js";
 
 export const WARP_SIZE = 32;
 export const ALL_LANES = -1;
-export const WORD = 2 ** 32;
 
-/** Bits of `Value.taint`. The lower ones each stand for some of the loads from device memory. */
+/** Bits of `Value.taint`, which pass from inputs to results. A load from device memory sets one of `loads`, by its PC. */
 export const TAINT = {
   loads: (1 << 28) - 1,
   /** After a reciprocal in an integer division: the quotient is exact, but the steps to it may differ from the GPU's. */
@@ -18,7 +17,7 @@ export const TAINT = {
   assumed: 1 << 30,
 } as const;
 
-/** One lane's word. */
+/** The 32-bit word that a value has in one lane. */
 export interface LaneValue {
   value: Value;
   lane: number;
@@ -59,12 +58,13 @@ export const blankWords = (): number[] => ZEROS.slice();
 let created = 0;
 
 export class Value {
-  /** Greater than that of every value it was made from. */
+  /** Its order of creation, which sorts a value after all that it was made from. */
   readonly serial = ++created;
 
   constructor(
     /** Signed 32-bit words; 0 or 1 in a predicate. */
     public words: number[],
+    /** The mask of the lanes whose word is known. */
     public known: number,
     readonly origin: Origin,
     public taint = 0,
@@ -96,7 +96,7 @@ export class Value {
     return origin.kind === "computed" ? origin.step.instruction : undefined;
   }
 
-  /** Meaningless in a lane that is not known. */
+  /** The word in a lane that is known. Elsewhere it means nothing; `at` checks. */
   word(lane: number): number {
     return this.words[lane] as number;
   }
@@ -113,7 +113,7 @@ export class Value {
     return (state ? set : ~set) & this.known;
   }
 
-  /** Fills in a word that was found out afterwards. */
+  /** Makes a lane known, as when the core's registers show its word. */
   learn(lane: number, word: number): void {
     if (hasLane(this.known, lane)) return;
     if (this.words === ZEROS) this.words = blankWords();
@@ -147,7 +147,7 @@ export interface Condition {
   wanted: boolean;
 }
 
-/** A conditional branch or exit that some lanes came to, and those before it. */
+/** A conditional branch or exit that some lanes came to. `previous` links the warp's earlier ones. */
 export interface Decision {
   step: Step;
   lanes: number;
@@ -156,7 +156,7 @@ export interface Decision {
 }
 
 interface AddressSpaces {
-  spaceOf(address: number): Exclude<Space, "generic">;
+  spaceOf(address: number): ResolvedSpace;
   memory: { load(address: number, bytes: number): number | undefined };
 }
 
@@ -199,12 +199,12 @@ export class MemoryAccess {
     return this.warp.firstAccesses.get(this.step) ?? this;
   }
 
-  /** The lanes that may have touched memory. */
+  /** The lanes that may have accessed memory: no condition of theirs is known to fail. */
   get lanes(): number {
     return this.conditions.reduce((lanes, { value, wanted }) => lanes & ~value.lanesWhere(!wanted), this.reached);
   }
 
-  /** The lanes that did, if they came this way. */
+  /** The lanes whose conditions are all known to hold. They accessed memory, unless they are `doubtful`. */
   get enabled(): number {
     return this.conditions.reduce((lanes, { value, wanted }) => lanes & value.lanesWhere(wanted), this.reached);
   }
@@ -235,7 +235,7 @@ export class MemoryAccess {
     return this.base.length > 1 || this.uniform.length > 1;
   }
 
-  /** Exact below 2^53, where all memory lies. */
+  /** As a plain number, for speed. It is exact below 2^53, where all memory lies. */
   address(lane: number): number {
     return (this.low(lane) >>> 0) + (this.isWide ? (this.high(lane) >>> 0) * WORD : 0);
   }
@@ -244,8 +244,8 @@ export class MemoryAccess {
     return BigInt(this.low(lane) >>> 0) + (this.isWide ? BigInt(this.high(lane) >>> 0) << 32n : 0n);
   }
 
-  /** The space that an address lies in, which for a generic one the windows decide. */
-  spaceOf(address: number): Exclude<Space, "generic"> {
+  /** The instruction's space or, if that is generic, the one whose window holds the address. */
+  spaceOf(address: number): ResolvedSpace {
     const { space } = this.operand;
     return space === "generic" ? this.warp.block.launch.spaceOf(address) : space;
   }

@@ -20,7 +20,10 @@ import { ChipMemory } from "./memory.js";
 import type { Step } from "./operation.js";
 import { ALL_LANES, type Condition, type Decision, MemoryAccess, merge, Value, WARP_SIZE } from "./value.js";
 
-/** Lanes that run together. */
+/** A warp's registers, by slot. */
+export type Registers = (Value | undefined)[];
+
+/** Lanes of a warp that are at the same PC. A warp that has diverged has several paths. */
 export interface Path {
   pc: number;
   lanes: number;
@@ -30,15 +33,15 @@ export interface Path {
 
 export class Block {
   readonly shared = new ChipMemory();
-  /** What the threads gave to a reducing barrier; undefined where that is not known. */
+  /** Each thread's predicate at a reducing barrier, such as `__syncthreads_count`; undefined if it is unknown. */
   votes: (boolean | undefined)[] = [];
   reduction: { count: number; holds: boolean } | undefined;
   /**
-   * With one warp run alone, the narrow asynchronous copies that it made itself are still followed. Pipelined loops fetch
-   * their indices so, each thread always to its own slots.
+   * When one warp runs alone, shared memory is unknown but for that warp's asynchronous copies of up to 8 bytes.
+   * Pipelined loops prefetch their indices that way, and each thread reads back only what it copied.
    */
   followsOwnCopies = false;
-  /** Rounds of a loop were left out. */
+  /** Some iterations of a loop were skipped. */
   skippedLoops = false;
   /** A sample of the device addresses that were written: one for each store instruction and warp. */
   readonly written = new Set<number>();
@@ -57,19 +60,19 @@ export class Block {
 }
 
 export class Warp {
-  readonly registers: (Value | undefined)[] = new Array(SLOT_COUNT);
+  readonly registers: Registers = new Array(SLOT_COUNT);
   paths: Path[] = [];
   /** Lanes that may really have gone another way, at a branch that could not be decided. */
   doubtful = 0;
-  /** Some code was stepped round or could not be followed. */
+  /** Some code was skipped or could not be followed, so the run may differ from the GPU's. */
   skippedCode = false;
   /** Some lanes could not be followed any further. */
   abandoned = false;
-  /** How often it went on at a branch where it may have left. With no limit, a loop would never end. */
+  /** By branch: how often the warp stayed at an exit that could not be decided. A limit on this ends such loops. */
   readonly undecidedExits = new Map<Step, number>();
   decisions: Decision | undefined;
   readonly barriers: number[] = [];
-  /** Of each memory instruction, the first execution in which a lane took part. */
+  /** By memory instruction: its first execution in which some lane took part. */
   readonly firstAccesses = new Map<Step, MemoryAccess>();
   private readonly locals: ChipMemory[] = [];
   private readonly specials = new Map<number, Value>();
@@ -109,7 +112,7 @@ export class Warp {
     if (operand.kind === "immediate") return launch.literal(operand.value);
     if (operand.kind === "constant") return launch.constant(operand.bank, operand.offset);
     const value = this.specials.get(operand.id) ?? launch.special(operand.id, index, this.index);
-    // An unknown one may be a clock, which differs each time.
+    // An unknown special register may be a clock, so it is not cached.
     if (value.known !== 0) this.specials.set(operand.id, value);
     return value;
   }
@@ -124,7 +127,7 @@ export class Warp {
     this.registers[slot] = isWhole ? value : merge(lanes, value, this.read(slot));
   }
 
-  /** A write that happens only if a condition of unknown state holds. It is kept as a select, in case that is learnt. */
+  /** A write under an unknown predicate. It becomes a select, which can be resolved if the predicate is learnt. */
   writeIf({ value: guard, wanted }: Condition, step: Step, slot: number, value: Value, lanes: number): void {
     const select: Step = { pc: step.pc, instruction: GUARDED_WRITE, operation: SELECT, inverted: wanted ? 0 : 0b100 };
     const [selected] = evaluate(select, [value, this.read(slot), guard], ALL_LANES);
@@ -145,7 +148,7 @@ export class Warp {
   }
 }
 
-/** What a value is to an instruction that runs under the same unknown condition as the one that wrote it. */
+/** The value given that `condition` holds: a write under that same unknown predicate has then taken effect. */
 export function assuming(condition: Condition | undefined, value: Value): Value {
   const { origin } = value;
   if (origin.kind === "merged") {

@@ -1,22 +1,11 @@
-/** Works an address out again from its history, as if some words had been others. Branches and loads stay as they were. */
-
+/** Recomputes an address from its provenance, with some words changed. Branches and loads stay as they were. */
 import { evaluateLane } from "./evaluate.js";
-import { inputsOf, keyOf, wordOf } from "./provenance.js";
+import { closureOf, inputsOf, keyOf, wordOf } from "./provenance.js";
 import { inLane, type LaneValue, type MemoryAccess, Value } from "./value.js";
 
 const MAX_VALUES = 3000;
 
-/** Oldest first. Undefined if it is too long. */
-function historyOf(parts: LaneValue[]): LaneValue[] | undefined {
-  const history = new Map(parts.map((laneValue) => [keyOf(laneValue), laneValue]));
-  for (const laneValue of history.values()) {
-    if (history.size > MAX_VALUES) return undefined;
-    for (const input of inputsOf(laneValue)) if (input.value.taint !== 0) history.set(keyOf(input), input);
-  }
-  return [...history.values()].sort((a, b) => a.value.serial - b.value.serial);
-}
-
-/** The new value of each cell that the changes reach. */
+/** By `keyOf`, the new value of each word that depends on a changed one. */
 function recompute(history: LaneValue[], changes: [LaneValue, number][]): Map<number, Value> {
   const changed = new Map(changes.map(([laneValue, word]) => [keyOf(laneValue), Value.of(word)]));
   for (const laneValue of history) {
@@ -35,8 +24,8 @@ function recompute(history: LaneValue[], changes: [LaneValue, number][]): Map<nu
 /** How far the address would move. Undefined if it would be unknown, or its history is too long. */
 export function shiftWith(access: MemoryAccess, lane: number, changes: [LaneValue, number][]): bigint | undefined {
   const parts = inLane(access.parts, lane);
-  const history = historyOf(parts);
-  if (!history) return undefined;
+  const history = closureOf(parts, (each) => inputsOf(each).filter(({ value }) => value.taint !== 0), MAX_VALUES);
+  if (history.length > MAX_VALUES) return undefined;
   const changed = recompute(history, changes);
   let shift = 0n;
   for (const [at, laneValue] of parts.entries()) {
