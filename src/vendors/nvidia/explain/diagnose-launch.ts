@@ -14,8 +14,7 @@ import { resolveInCore } from "./core-facts.js";
 import { faultKind, faultSite } from "./site.js";
 import { withStackOverflow } from "./stack-overflow.js";
 
-const TIMED_OUT =
-  "The analysis ran out of time on this machine. An idle or faster one may find more: run `faultscene explain` there.";
+const TIMED_OUT = "The analysis ran out of time on this machine. `faultscene explain` on a faster one may find more.";
 /** Enough to see what the diagnoses of launches that all fault have in common. */
 const MOST_FAULTING_RIVALS = 8;
 

@@ -10,14 +10,14 @@ import { coreBytes } from "../support.js";
 
 afterEach(() => vi.unstubAllGlobals());
 
-/** Runs `work` on a machine where each look at a clock finds it `tickMs` later. */
-function withClock<Result>(tickMs: number, work: () => Result): Result {
+/** Runs `work` on a machine where each look at a clock finds it `tickMs` later, and we get `share` of a processor. */
+function withClock<Result>(tickMs: number, work: () => Result, share = 1): Result {
   let now = 0;
   const tick = () => (now += tickMs);
   vi.stubGlobal("performance", { now: tick });
   vi.stubGlobal("process", {
     ...process,
-    cpuUsage: (since) => ({ user: 1000 * tick() - (since?.user ?? 0), system: 0 }),
+    cpuUsage: (since) => ({ user: 1000 * share * tick() - (since?.user ?? 0), system: 0 }),
   });
   return work();
 }
@@ -55,6 +55,11 @@ test("the same launch is picked from its rivals on both", () => {
   expect(fast.finding).toMatchObject({ causes: [{ kind: "int32-overflow" }], process: { stack: [{ line: 20 }] } });
   expect(fast.notes.join()).not.toContain("ran out of time");
   expect([slow.finding, slow.notes]).toEqual([fast.finding, fast.notes]);
+});
+
+test("time spent waiting for a processor does not count", () => {
+  const [idle, busy] = [withClock(0, explainRivals), withClock(1000, explainRivals, 0.001)];
+  expect([busy.finding, busy.notes]).toEqual([idle.finding, idle.notes]);
 });
 
 test("a report says when the clock ended the analysis", () => {

@@ -2,7 +2,7 @@
 
 /** A step is one instruction of one warp. Every value keeps its provenance, so this bounds memory as well as time. */
 const STEPS = 250_000;
-/** For work that the steps undercount, and for a machine that has nearly stalled. */
+/** For work that the steps undercount. It is processor time, so that a busy machine does not reach it. */
 const BACKSTOP_MS = 20_000;
 
 /** What other work costs, in steps. */
@@ -15,7 +15,8 @@ export class Budget {
   timedOut = false;
   private spent = 0;
   private start = 0;
-  private readonly deadline = performance.now() + BACKSTOP_MS;
+  private readonly startedAt = process.cpuUsage();
+  private nextCheck = performance.now() + BACKSTOP_MS;
 
   constructor(private readonly steps = STEPS) {}
 
@@ -37,7 +38,10 @@ export class Budget {
   /** Whether the current diagnosis has used this share of its steps. */
   isSpent(share: number = SHARE.all): boolean {
     if (this.spent - this.start >= share * Math.max(this.steps - this.start, this.steps / 10)) return true;
-    this.timedOut ||= performance.now() > this.deadline;
+    if (performance.now() < this.nextCheck) return false;
+    const left = BACKSTOP_MS - process.cpuUsage(this.startedAt).user / 1000;
+    this.nextCheck = performance.now() + left;
+    this.timedOut = left <= 0;
     return this.timedOut;
   }
 }
