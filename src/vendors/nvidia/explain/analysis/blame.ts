@@ -1,7 +1,7 @@
 /** Finds the loaded element that made an address bad. */
 import { sole } from "../../../../util/lists.js";
 import { ancestorsOf, keyOf, operandsOf, originalOf } from "../../isa/emulator/provenance.js";
-import { type LaneValue, TAINT } from "../../isa/emulator/value.js";
+import { inLane, type LaneValue, TAINT } from "../../isa/emulator/value.js";
 import { shiftWith } from "../../isa/emulator/what-if.js";
 import { type AddressExpression, isInValidRange } from "./address-expression.js";
 import { elementOf } from "./element.js";
@@ -114,7 +114,7 @@ function halved({ float, value, bytes }: LoadedElement): number[] {
 /** For an address that is no sum of products: recomputes it with each element zero, then halved. */
 export function blameByTrial(expression: AddressExpression, isBad: (contribution: bigint) => boolean): BlamedElement[] {
   const { access, lane } = expression.formula;
-  const sources = ancestorsOf(access.parts.map((value) => ({ value, lane })));
+  const sources = ancestorsOf(inLane(access.parts, lane));
   return elementsAmong(expression, sources).flatMap(({ load, element }) => {
     if (load.value === expression.pointer?.low.value || !(element.float || /^-?\d+$/.test(element.value))) return [];
     const high = element.bytes === 8 ? otherHalf(expression.context, load, "high") : undefined;
@@ -151,9 +151,7 @@ export function singleOut(expression: AddressExpression, candidates: BlamedEleme
   if (alone.length === 1) return alone[0];
   const varies = ({ load: { value, lane } }: BlamedElement): boolean => {
     const parts = value.origin.kind === "loaded" ? value.origin.access.parts : [];
-    return ancestorsOf(parts.map((part) => ({ value: part, lane }))).some((laneValue) =>
-      /special|loaded/.test(laneValue.value.origin.kind),
-    );
+    return ancestorsOf(inLane(parts, lane)).some((laneValue) => /special|loaded/.test(laneValue.value.origin.kind));
   };
   return sole(candidates.filter(varies));
 }

@@ -1,4 +1,4 @@
-/** From a fault's raw facts to its access, thread and cause. docs/causes.md tells how each is proven. */
+/** From a fault's raw facts to its access, thread and cause. docs/analysis.md tells how each is proven. */
 import { type Doubt, decided, isProven } from "../../../../model/cause.js";
 import { InputError } from "../../../../util/errors.js";
 import { sole } from "../../../../util/lists.js";

@@ -5,7 +5,7 @@ const STEPS = 250_000;
 /** For work that the steps undercount. It is processor time, so that a busy machine does not reach it. */
 const BACKSTOP_MS = 20_000;
 
-/** What other work costs, in steps. */
+/** What other work costs, in steps. Putting an instruction in a control-flow graph costs one. */
 export const COST = { diagnosis: 100, visitedNode: 1 / 8, scannedByte: 1 / 4096 } as const;
 /** The share of a diagnosis's steps at which each phase ends. What emulation leaves is for finding the cause. */
 export const SHARE = { afterHit: 0.05, emulation: 0.85, all: 1 } as const;

@@ -1,7 +1,7 @@
 /** Emulates a block's warps from the kernel's entry. Each runs up to the next barrier in turn. */
 import type { Dim3 } from "../../../../model/common.js";
 import { INSTRUCTION_BYTES } from "../instruction.js";
-import { type Budget, COST, SHARE } from "./budget.js";
+import { type Budget, SHARE } from "./budget.js";
 import { executeControl, giveUp, skip } from "./control.js";
 import { type BranchBody, ControlFlow } from "./control-flow.js";
 import { execute } from "./execute.js";
@@ -50,8 +50,7 @@ export class Emulator {
   flowAt(pc: number): ControlFlow | undefined {
     const routine = this.launch.program.routineAt(pc);
     if (!routine) return undefined;
-    if (!this.flows.has(routine))
-      this.budget.spend((COST.visitedNode * (routine.end - routine.start)) / INSTRUCTION_BYTES);
+    if (!this.flows.has(routine)) this.budget.spend((routine.end - routine.start) / INSTRUCTION_BYTES);
     const flow = this.flows.get(routine) ?? new ControlFlow(routine, this.goals);
     this.flows.set(routine, flow);
     return flow;
