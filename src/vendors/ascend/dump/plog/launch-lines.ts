@@ -148,7 +148,7 @@ export const LAUNCH_LINES: LaunchLine[] = [
   },
   {
     trigger: "occurs in the system",
-    pattern: /AiCoreFault \w+ occurs in the system: (?<event>.{1,400})/,
+    pattern: /Fault \w+ occurs in the system: (?<event>.{1,400})/,
     apply: (fault, { event }) => Object.assign(fault, { hardwareEvent: event }),
   },
 ];
