@@ -3,6 +3,7 @@ import iconv from "iconv-lite";
 import { describe, expect, it } from "vitest";
 import { isText } from "../../src/formats/text/binary.js";
 import { textBlocks } from "../../src/formats/text/blocks.js";
+import { decodeText } from "../../src/formats/text/encoding.js";
 import { headText, linesOf, readText } from "../../src/formats/text/lines.js";
 import { TriggerIndex } from "../../src/logs/triggers.js";
 import { sourceOf } from "../logs/support.js";
@@ -43,6 +44,8 @@ describe("text as people save it", () => {
     ["GBK with colour codes", `\x1b[1m${CHINESE}\x1b[0m`, "gbk"],
     ["UTF-16 that is mostly Cyrillic", `\ufeffCUDA: ${"ошибка памяти\n".repeat(99)}`, "utf16be"],
     ["UTF-16 of several blocks", `\ufeff${ASCII_LINES}上上${CHINESE}`, "utf16le"],
+    ["UTF-16 that is mostly digits", "[2025-06-19 09:29:39.806] 114725 0x7f3a 12.5\n".repeat(9), "utf16le"],
+    ["UTF-16 of numbers alone", "1024,0.25,17\n".repeat(9), "utf16be"],
     ["UTF-16 of a few letters", "\ufeff{}\n", "utf16le"],
   ])("reads %s", (_, text, encoding) => {
     const [content, expected] = [iconv.encode(text, encoding), text.replace(/\ufeff|\x1b\[\dm/g, "")];
@@ -58,6 +61,19 @@ describe("text as people save it", () => {
     const content = Buffer.concat([Buffer.from(CHINESE), damage, Buffer.from(`\n${CHINESE}`)]);
     expect(readText(sourceOf(content))).toBe(content.toString());
     expect(blocksOf(content)).toEqual(content);
+  });
+
+  it("takes no stray zero for UTF-16, and no UTF-16 for anything else", () => {
+    const line = fc.constantFrom("step 1", 'File "/home/Jürgen/a.py"', "显存不足: 2 GiB", "10%|██  | 1/9", "");
+    const zeros = fc.constantFrom("", "", "\0", "\0\0", "\0".repeat(70));
+    fc.assert(
+      fc.property(fc.array(fc.tuple(line, zeros), { minLength: 1 }), (parts) => {
+        const damaged = `the first line is whole\n${parts.map(([text, zero]) => `${text}${zero} ends\n`).join("")}`;
+        expect(decodeText(Buffer.from(damaged))).toBe(damaged);
+        const text = damaged.replaceAll("\0", "");
+        for (const order of ["utf16le", "utf16be"]) expect(decodeText(iconv.encode(text, order))).toBe(text);
+      }),
+    );
   });
 
   it("reads a head that ends inside a character", () => {

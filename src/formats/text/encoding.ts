@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { createRequire } from "node:module";
 import type iconv from "iconv-lite";
+import type * as jschardet from "jschardet";
 
 /** With a single-byte encoding in this list, UTF-8 that has one damaged character would be taken for it. */
 const DETECTION = {
@@ -9,17 +10,22 @@ const DETECTION = {
   noMatchEncoding: "utf-8",
   maxBytes: 16 << 10,
 };
-const BYTE_ORDER_MARK = "\xef\xbb\xbf";
+const UTF8_MARK = "efbbbf";
 
 /** Outside the bundle, which their tables would double. */
 const load = createRequire(import.meta.url);
 
+/** jschardet takes colour codes for binary data, and zeros for UTF-16 even where they do not alternate with letters. */
+const MISLEADING = /((?:[^\0]\0){3,999})|\0+|\x1b/g;
+
 function encodingOf(bytes: Buffer): string {
-  const { chardet }: typeof import("jschardet") = load("jschardet");
-  // It is shown no ASCII lines, which would outvote a log's few others, and no colour codes, which it calls binary.
-  const lines = bytes.toString("latin1").replaceAll("\x1b", " ").split("\n");
-  const sample = Buffer.from(lines.filter((line) => !/^[\x01-\x7f]+$/.test(line)).join("\n"), "latin1");
-  return chardet.detect(sample, DETECTION).encoding ?? "utf-8";
+  const text = bytes.toString("latin1").replace(MISLEADING, (found, wide) => wide ?? " ".repeat(found.length));
+  // A log's ASCII lines would outvote its few others.
+  const sample = text.split("\n").filter((line) => !/^[\x01-\x7f]+$/.test(line));
+  const { chardet } = load("jschardet") as typeof jschardet;
+  const { encoding } = chardet.detect(Buffer.from(sample.join("\n"), "latin1"), DETECTION);
+  // It gets the byte order of text with many digits wrong, so that is left to iconv-lite.
+  return encoding?.replace(/-[lb]e$/, "") ?? "utf-8";
 }
 
 /** Turns the successive pieces of one file into UTF-8. */
@@ -29,8 +35,7 @@ export function utf8Transcoder(): (piece: Buffer, isLast: boolean) => Buffer {
   return (piece, isLast) => {
     // jschardet takes 0.1 s to load and 1 ms a file, which would double the `explain-core` and `group` benchmarks.
     encoding ??= isUtf8(piece) && !piece.includes(0) ? undefined : encodingOf(piece);
-    if (!encoding || encoding === "utf-8")
-      return piece.subarray(piece.toString("latin1", 0, 3) === BYTE_ORDER_MARK ? 3 : 0);
+    if (!encoding || encoding === "utf-8") return piece.subarray(piece.toString("hex", 0, 3) === UTF8_MARK ? 3 : 0);
     decoder ??= (load("iconv-lite") as typeof iconv).getDecoder(encoding as iconv.Encoding);
     return Buffer.from(decoder.write(piece) + ((isLast && decoder.end()) || ""));
   };
