@@ -8,6 +8,7 @@ export default defineConfig({
     isolate: false,
     // One more than the cores, since many tests wait for a program that sleeps.
     maxWorkers: availableParallelism() + 1,
+    experimental: { fsModuleCache: true },
     globalSetup: ["test/support/environment.ts"],
     setupFiles: ["test/support/setup.ts"],
     // Many tests start real compilers and programs. No test measures time.

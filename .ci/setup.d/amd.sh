@@ -1,5 +1,5 @@
-# A real AMDGPU compiler and its readers, and a real pip.
-debian clang-14 clang-tools-14 lld-14 llvm-14 g++ python3-venv
+# A real AMDGPU compiler and its readers.
+debian clang-14 clang-tools-14 lld-14 llvm-14 g++
 
 # ROCm's headers, for the drafted wrappers. They are only unpacked, since rocSPARSE's library is over 1 GB.
 debian_files rocm librocsparse-dev librocrand-dev libamdhip64-dev

@@ -1,11 +1,11 @@
 import { execFileSync, execSync } from "node:child_process";
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, beforeEach, expect, test } from "vitest";
 import { doctor } from "../../src/doctor/doctor.js";
 import { faultscene, scratch } from "../support/cli.js";
 import { writeTree } from "../support/files.js";
-import { describeWith } from "../support/needs.js";
+import { condaTool, describeWith } from "../support/needs.js";
 import { type Package, PYTHON, wheelhouse } from "./support.js";
 
 /** The shared files are equal in size, so only their hashes tell them apart. Importing any of them fails. */
@@ -21,7 +21,9 @@ function triton(name: string, version: string, requires: string[] = []): Package
   return { name, version, requires, files };
 }
 
-describeWith({ python3: PYTHON }, "environments made by pip", ({ python3 }) => {
+const NEEDS = { python3: PYTHON, pip: condaTool("jupyter", "python") };
+
+describeWith(NEEDS, "environments made by pip", ({ pip: withPip }) => {
   const venv = scratch();
   const python = join(venv, "bin/python");
   const withNpu = writeTree(scratch(), { "dev/davinci0": "", "usr/local/Ascend/cann/set_env.sh": "" });
@@ -48,8 +50,11 @@ describeWith({ python3: PYTHON }, "environments made by pip", ({ python3 }) => {
       PIP_DISABLE_PIP_VERSION_CHECK: "1",
       PIP_QUIET: "3",
     };
-    execFileSync(python3, ["-m", "venv", venv]);
-    site = join(venv, "lib", readdirSync(join(venv, "lib"))[0]!, "site-packages");
+    // A link to a pip that is installed already, which takes seconds less than `ensurepip`.
+    execFileSync(withPip, ["-m", "venv", "--without-pip", venv]);
+    const packages = join("lib", readdirSync(join(venv, "lib"))[0]!, "site-packages");
+    site = join(venv, packages);
+    symlinkSync(join(withPip, "../..", packages, "pip"), join(site, "pip"));
   });
 
   beforeEach(() => {

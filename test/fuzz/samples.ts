@@ -145,7 +145,7 @@ export const KINDS: Record<string, { target: Target; samples(): Sample[] }> = {
   logs: {
     target: "explain",
     samples: () => [
-      ...linesQuotedInTests(/^(?:logs|amd|ascend|jobs|compilers|triton)\/.*\.ts$/),
+      ...linesQuotedInTests(/^(?:logs|correlate|group|frameworks|compilers|vendors\/(?:amd|ascend))\/.*\.ts$/),
       ...eachAlone(filesUnder(fixture(), /\.log$/)),
       ...eachAlone(filesUnder(shared("cases"), /\.log$/)),
     ],
@@ -163,7 +163,7 @@ export const KINDS: Record<string, { target: Target; samples(): Sample[] }> = {
   "tool-output": {
     target: "toolOutput",
     samples: () => [
-      ...linesQuotedInTests(/^(?:doctor|compilers|ascend\/npu-smi).*\.ts$/),
+      ...linesQuotedInTests(/^(?:doctor|compilers|vendors\/ascend\/health)\/.*\.ts$/),
       ...eachAlone(filesUnder(shared("data"), /(?:smi|info).*\.txt$/)),
     ],
   },

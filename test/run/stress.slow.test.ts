@@ -145,13 +145,14 @@ describeWith(NEEDS, "unruly programs", () => {
     expect((await explain([place.cwd])).findings).toMatchObject([{ kernel: { name: "read_pages" } }]);
   });
 
-  test("one that prints 10 GB loses none of it, and only its end is kept", async () => {
+  // More than 32 bits can count.
+  test("one that prints 5 GB loses none of it, and only its end is kept", async () => {
     const place = new Sandbox().write(
       "program",
-      `dd if=/dev/zero bs=1000000 count=10000 status=none; du -sk $TMPDIR > kept; printf '\\n%s\\n' "${FAULT_LINE}"; exit 1`,
+      `dd if=/dev/zero bs=1000000 count=5000 status=none; du -sk $TMPDIR > kept; printf '\\n%s\\n' "${FAULT_LINE}"; exit 1`,
     );
     const done = await place.run("$RUN sh program | wc -c; exit $PIPESTATUS");
-    expect(done).toMatchObject({ status: 1, stdout: `${1e10 + FAULT_LINE.length + 2}\n` });
+    expect(done).toMatchObject({ status: 1, stdout: `${5e9 + FAULT_LINE.length + 2}\n` });
     expect(Number.parseInt(place.read("kept")!, 10)).toBeLessThan(9000);
     expect(tryReadText(place.scenes()[0]!, "output.log")).toBe(`${FAULT_LINE}\n`);
   });

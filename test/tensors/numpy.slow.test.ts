@@ -52,7 +52,9 @@ describeWith({ python: condaTool("python", "python") }, "against NumPy and PyTor
   const folder = scratch();
   let expected: Record<string, Record<string, number>>;
   beforeAll(() => {
-    expected = JSON.parse(python(found.python, [fixture("tensors/random_pairs.py"), folder]));
+    // One Python writes all the files, since importing PyTorch takes seconds.
+    const script = ["import runpy, sys; runpy.run_path(sys.argv.pop())", SAVE_ODDITIES, SAVE_PICKLES].join("\n");
+    expected = JSON.parse(python(found.python, ["-c", script, folder, fixture("tensors/random_pairs.py")], folder));
   });
 
   it("gives NumPy's figures for every dtype, byte order, layout and format", () => {
@@ -80,7 +82,6 @@ describeWith({ python: condaTool("python", "python") }, "against NumPy and PyTor
   });
 
   it("names a saved module's tensors as its state_dict does, runs nothing, and says what it cannot read", () => {
-    python(found.python, ["-c", SAVE_ODDITIES], folder);
     const comparison: Comparison = JSON.parse(
       faultscene(["compare", "module.pt", "state.pt", "--json"], { cwd: folder }).stdout,
     );
@@ -91,7 +92,6 @@ describeWith({ python: condaTool("python", "python") }, "against NumPy and PyTor
   });
 
   it("reads arrays and tensors out of pickles", async () => {
-    python(found.python, ["-c", SAVE_PICKLES], folder);
     for (const file of ["dict.npy", "arrays.pt", "2.pkl", "4.pkl", "5.pkl", "tensors.pkl"]) {
       const comparison = await compare(join(folder, file), join(folder, "arrays.npz"));
       expect(comparison, file).toMatchObject({ agree: true, tensors: { length: 4 } });

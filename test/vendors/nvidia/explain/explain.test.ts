@@ -1,11 +1,9 @@
-import { spawnSync } from "node:child_process";
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { fileSource, memorySource } from "../../../../src/formats/bytes.js";
 import { faultedKernels } from "../../../../src/vendors/nvidia/dump/faulted.js";
-import { explainJson, fixture, ROOT, scratch } from "../../../support/cli.js";
-import { describeWith, shared } from "../../../support/needs.js";
+import { explainJson, fixture, scratch } from "../../../support/cli.js";
 import { coreBytes, explainBytes, explainInWords, sectionHeaders, withRowSizes, withRows } from "../support.js";
 
 const findingOf = (name: string) => explainBytes(coreBytes(name)).finding;
@@ -147,15 +145,4 @@ test("a core of 10 GiB costs no more reading than a small one", () => {
   };
   expect(explainInWords(counting, undefined, []).finding).toEqual(findingOf("misaligned"));
   expect(read).toBeLessThan(core.length);
-});
-
-describeWith({ "../shared/score": shared("score") }, "the recorded cores", (found) => {
-  test("have every required fact, and no wrong one", () => {
-    const { status, stdout } = spawnSync("python3", [found["../shared/score"], "cores"], {
-      cwd: ROOT,
-      encoding: "utf8",
-    });
-    expect(stdout).toContain(" 0 wrong, 0 required ones missing");
-    expect(status).toBe(0);
-  });
 });

@@ -1,24 +1,19 @@
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { randomKernels } from "../../../../scripts/sass/random-kernel.js";
 import { decode } from "../../../../src/vendors/nvidia/isa/decode/decode.js";
-import { fixture, scratch } from "../../../support/cli.js";
 import { describeWith, tool } from "../../../support/needs.js";
-import { architectures, compile } from "./cubins.js";
+import { architectures, compile, sourceOf } from "./cubins.js";
 import { difference, parseListing } from "./disassembly.js";
 
 const ACCESS = /^(@\S+ )?(LD[GSL]?|ST[GSL]?|ATOM[GS]?|REDG?|LDGSTS|LDSM|STSM|UBLKCP)[. ]/;
 
 describeWith({ nvcc: tool("nvcc"), nvdisasm: tool("nvdisasm") }, "the decoder and nvdisasm", ({ nvcc, nvdisasm }) => {
-  const folder = scratch();
-  const sources = [fixture("sass", "accesses.cu"), join(folder, "generated.cu")];
-  writeFileSync(sources[1], randomKernels(0, 32));
+  const sources = [sourceOf("sass", "accesses.cu"), randomKernels(0, 32)];
 
   test.each(architectures(nvcc))("read every instruction of sm_%i alike", (sm) => {
     const lines = sources.flatMap((source) => {
-      const cubin = compile(nvcc, source, sm, folder);
+      const cubin = compile(nvcc, source, sm);
       return parseListing(execFileSync(nvdisasm, ["-c", "-hex", cubin], { encoding: "utf8", maxBuffer: 1 << 28 }));
     });
     const accesses = lines.filter(({ text }) => ACCESS.test(text));

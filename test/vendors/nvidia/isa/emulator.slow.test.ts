@@ -1,8 +1,5 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { RECORDED, randomKernels } from "../../../../scripts/sass/random-kernel.js";
-import { scratch } from "../../../support/cli.js";
 import { describeWith, tool } from "../../../support/needs.js";
 import { compile, openCubin } from "./cubins.js";
 import { dividesDoubles, unknownAmong } from "./recorded.js";
@@ -10,12 +7,10 @@ import { dividesDoubles, unknownAmong } from "./recorded.js";
 const REBUILT = 48;
 
 describeWith({ nvcc: tool("nvcc") }, "the same kernels in other machine code", ({ nvcc }) => {
-  const folder = scratch();
-  const source = join(folder, "generated.cu");
-  writeFileSync(source, randomKernels(RECORDED.first, REBUILT));
+  const source = randomKernels(RECORDED.first, REBUILT);
 
   test.each([75, 80, 100, 120])("give those results on sm_%i", (sm) => {
-    const unknown = unknownAmong(openCubin(compile(nvcc, source, sm, folder)), REBUILT);
+    const unknown = unknownAmong(openCubin(compile(nvcc, source, sm)), REBUILT);
     expect(unknown.filter((seed) => !dividesDoubles(seed))).toEqual([]);
   });
 });

@@ -3,9 +3,9 @@
 import { expect, test } from "vitest";
 import { readSite } from "../../../../../scripts/sass/kept-site.js";
 import { Program } from "../../../../../src/vendors/nvidia/isa/emulator/program.js";
-import { fixture, scratch } from "../../../../support/cli.js";
+import { fixture } from "../../../../support/cli.js";
 import { describeWith, tool } from "../../../../support/needs.js";
-import { compile, ENTRY, loadKernel, openCubin } from "../../isa/cubins.js";
+import { compile, ENTRY, loadKernel, openCubin, sourceOf } from "../../isa/cubins.js";
 import { diagnoseInWords } from "./truth.js";
 
 /** By fault: its kernel, and what must be said of it. */
@@ -25,10 +25,8 @@ const FAULTS = {
 };
 
 describeWith({ nvcc: tool("nvcc") }, "an exited warp on another architecture", ({ nvcc }) => {
-  const folder = scratch();
-
   test.each([75, 80, 100, 120])("gets the same cause on sm_%i, as a suspect", (sm) => {
-    const cubin = openCubin(compile(nvcc, fixture("causes", "causes.cu"), sm, folder));
+    const cubin = openCubin(compile(nvcc, sourceOf("causes", "causes.cu"), sm));
     for (const [name, [kernel, text]] of Object.entries(FAULTS)) {
       const { site } = readSite(fixture("causes", "sites", `${name}.br`));
       const symbol = cubin.kernels.find((each) => each.name.startsWith(`_Z${kernel.length}${kernel}`))!.name;

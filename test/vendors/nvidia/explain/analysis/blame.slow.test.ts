@@ -1,16 +1,15 @@
 import { expect, test } from "vitest";
 import { Program } from "../../../../../src/vendors/nvidia/isa/emulator/program.js";
-import { fixture, scratch } from "../../../../support/cli.js";
 import { packed, record, region } from "../../../../support/execution.js";
 import { describeWith, tool } from "../../../../support/needs.js";
-import { compile, ENTRY, loadKernel, openCubin } from "../../isa/cubins.js";
+import { compile, ENTRY, loadKernel, openCubin, sourceOf } from "../../isa/cubins.js";
 import { diagnoseInWords } from "./truth.js";
 
 const [INPUT, OUTPUT] = [0x7f00_0000_0000n, 0x7f20_0000_0000n];
 const { regionAt, read } = record([], [region(INPUT, Int32Array.of(-1, 0, 5, 0, 1_000_003)), region(OUTPUT, 4096)]);
 
 describeWith({ nvcc: tool("nvcc") }, "an innocent element is not blamed", ({ nvcc }) => {
-  const cubin = openCubin(compile(nvcc, fixture("sass", "blame.cu"), 90, scratch()));
+  const cubin = openCubin(compile(nvcc, sourceOf("sass", "blame.cu"), 90));
 
   test.each([
     ["neighbour", "missing-bounds-check"],

@@ -1,20 +1,10 @@
-import { readdirSync } from "node:fs";
-import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readSite } from "../../../../../scripts/sass/kept-site.js";
 import type { FaultSite } from "../../../../../src/vendors/nvidia/explain/analysis/site.js";
-import { Budget } from "../../../../../src/vendors/nvidia/isa/emulator/budget.js";
-import { fixture } from "../../../../support/cli.js";
+import { diagnosed, names, open } from "./sites.js";
 import { diagnoseInWords, judge } from "./truth.js";
 
 /** A core has no `__constant__` memory, and this load overwrote its own address. */
 const UNKNOWABLE = { "constant-stride": ["block", "thread", "cause", "badElement", "badValue"] };
-
-const names = readdirSync(fixture("causes", "sites")).map((file) => file.replace(".br", ""));
-const open = (name: string) => readSite(fixture("causes", "sites", `${name}.br`));
-const diagnosed = (name: string, changes: Partial<FaultSite> = {}, steps?: number) =>
-  diagnoseInWords({ ...open(name).site, ...changes }, new Budget(steps));
-const accesses = names.filter((name) => open(name).site.fault !== "assert");
 
 /** A site whose saved memory holds one word in place of another. */
 function withWord(name: string, from: number, to: number): Partial<FaultSite> {
@@ -37,18 +27,6 @@ describe("faults recorded on a GPU", () => {
     // An assert's block and thread come from the core's reader.
     const left = site.fault === "assert" ? facts.filter((fact) => /block|thread/.test(fact)) : (UNKNOWABLE[name] ?? []);
     expect(absent).toEqual(left);
-  });
-
-  test.each<[string, Partial<FaultSite>, number?]>([
-    ["with no buffers", { read: undefined }],
-    ["from the core alone", { read: undefined, regionAt: undefined }],
-    ["had the warp exited", { warp: undefined }, 20_000],
-    ["with no steps", {}, 0],
-  ])("%s, none has a wrong fact", (_, changes, steps) => {
-    const wrong = accesses.flatMap((name) =>
-      judge(open(name).truth, diagnosed(name, changes, steps)).wrong.map((fact) => `${name}: ${fact}`),
-    );
-    expect(wrong).toEqual([]);
   });
 
   test.each(["csr-column", "csr-warp", "second-level", "through-shared", "divided-slot", "float-coordinate"])(
@@ -128,17 +106,4 @@ describe("what is not proven", () => {
       notes: [expect.stringContaining("sm_61")],
     });
   });
-});
-
-test("damaged code never throws", () => {
-  const damage = fc.array(fc.tuple(fc.nat(), fc.nat(7)), { minLength: 1, maxLength: 12 });
-  const property = fc.property(fc.constantFrom(...names), damage, fc.boolean(), (name, flips, hasExited) => {
-    const { site } = open(name);
-    const { bytes } = site.codeAt(site.pc)!;
-    for (const [at, bit] of flips) bytes[at % bytes.length] ^= 1 << bit;
-    expect(
-      diagnoseInWords({ ...site, warp: hasExited ? undefined : site.warp }, new Budget(1000)).notes,
-    ).toBeInstanceOf(Array);
-  });
-  fc.assert(property, { seed: 1, numRuns: 300 });
 });

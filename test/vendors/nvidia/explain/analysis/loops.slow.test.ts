@@ -1,17 +1,14 @@
 import { expect, test } from "vitest";
-import { fixture, scratch } from "../../../../support/cli.js";
 import { describeWith, tool } from "../../../../support/needs.js";
-import { compile, openCubin } from "../../isa/cubins.js";
+import { compile, openCubin, sourceOf } from "../../isa/cubins.js";
 import { interpret } from "../../isa/generated.js";
 
 const [EVEN_KERNELS, KERNELS] = [6, 17];
 const input = Buffer.from(Int32Array.from({ length: 256 }, (_, at) => at + 1).buffer);
 
 describeWith({ nvcc: tool("nvcc") }, "leaping over the rounds of a loop", ({ nvcc }) => {
-  const folder = scratch();
-
   test.each([90, 120])("changes no result that stays known, on sm_%i", (sm) => {
-    const cubin = openCubin(compile(nvcc, fixture("sass", "loops.cu"), sm, folder));
+    const cubin = openCubin(compile(nvcc, sourceOf("sass", "loops.cu"), sm));
     for (let kernel = 0; kernel < KERNELS; kernel++) {
       let skips = 0;
       const skipLimit = () => ++skips * Number.POSITIVE_INFINITY;
