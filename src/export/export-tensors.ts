@@ -17,7 +17,7 @@ import { summarise } from "../tensors/summary.js";
 import { checkPath, InputError } from "../util/errors.js";
 import { formatBytes } from "../util/units.js";
 
-const SUMMARISED_ELEMENTS = 2 ** 26;
+const SUMMARISED_ELEMENTS = 2 ** 25;
 
 export interface ExportOptions {
   /** The folder to write to. No file in it is replaced. */

@@ -8,7 +8,7 @@ import { describeDisagreement } from "./accuracy.js";
 import { programCount, type TritonLaunch, vendorOf } from "./launch.js";
 import { describeOverrun } from "./overrun.js";
 
-const SUMMARISED_ELEMENTS = 2 ** 22;
+const SUMMARISED_ELEMENTS = 2 ** 21;
 
 function summarisedArguments({ arguments: all, tensors }: TritonLaunch): Argument[] {
   return all.map((argument) => {

@@ -11,7 +11,7 @@ import type { TensorArgument } from "../dump/fault.js";
 import { bytesNeeded, namesOf, storedTensor } from "./operands.js";
 
 /** For all the tensors of one launch. Past it, a summary covers only a tensor's start, and says so. */
-const SUMMARISED_ELEMENTS = 2 ** 32;
+const SUMMARISED_ELEMENTS = 2 ** 31;
 const MAX_PLAIN_WORDS = 64;
 
 export interface LaunchArgument {
