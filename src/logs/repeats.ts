@@ -8,7 +8,7 @@ import type { LineRange } from "./window.js";
 const MAX_SHAPES = 1 << 16;
 const MAX_OUTCOMES = 256;
 /** A number that has had this many values with one result is a time, an address or a thread, and no code. */
-const MAX_VALUES = 256;
+const MAX_VALUES = 32;
 const IS_HEX_DIGIT = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[0-9a-f]/.test(String.fromCharCode(byte))));
 const NINE = 0x39;
 const FNV_PRIME = 0x01000193;
@@ -30,9 +30,10 @@ export class Repeats<Result> {
     if (this.#shapes.size === MAX_SHAPES) this.#shapes.clear();
     const shape = this.#shapes.get(key) ?? { lines: 0, outcomes: [] };
     if (shape.lines++ === 0) this.#shapes.set(key, shape);
-    if (shape.lines <= limit) return read(shape.lines === 1);
+    // Numbers are recorded only near the limit, since most shapes never reach it.
+    if (shape.lines <= Math.max(1, limit - 2 * MAX_VALUES)) return read(shape.lines === 1);
     for (const { values, results } of shape.outcomes) {
-      if (!covers(values, numbers)) continue;
+      if (shape.lines <= limit || !covers(values, numbers)) continue;
       for (const result of results) count(result);
       return results;
     }

@@ -51,9 +51,14 @@ export class Scanner {
     let number = 1;
     for (const [previous, { bytes, sourceOffset }, next] of withNeighbours(textBlocks(source))) {
       const hits = this.#wanted(index.find(bytes), listener);
-      const window = new LogWindow(hits.length > 0 ? Buffer.concat([previous, bytes, next]) : NOTHING);
-      for (const { range, triggered } of window.rangesOf(hits, previous.length, number)) {
-        const read = () => this.#visit(window, range, triggered, listener);
+      // The neighbours are copied only for a line that is read, or that runs on into them.
+      let joined: LogWindow | undefined;
+      const wide = () => (joined ??= new LogWindow(Buffer.concat([previous, bytes, next])));
+      const standsAlone = hits.length === 0 || (previous.at(-1) === LF && bytes.at(-1) === LF);
+      const [window, shift] = standsAlone ? [new LogWindow(bytes), previous.length] : [wide(), 0];
+      for (const { range, triggered } of window.rangesOf(hits, previous.length - shift, number)) {
+        const shifted = () => ({ ...range, start: range.start + shift, end: range.end + shift });
+        const read = () => this.#visit(wide(), shifted(), triggered, listener);
         repeats.handle(hashLine(window.bytes, range), MAX_DECODED_REPEATS, read, (seen) => seen.count++);
       }
       const isLongLine = next.length > 0 && !bytes.includes(LF) && !bytes.includes(CR);

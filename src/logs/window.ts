@@ -46,8 +46,10 @@ export class LogWindow {
 
   #rangeAt(offset: number, number: number): LineRange {
     const { bytes } = this;
+    const limit = Math.max(0, offset - LEAD_IN);
     let start = offset;
-    while (start > 0 && offset - start < LEAD_IN && !isBreak(bytes[start - 1])) start--;
+    // Most bytes are above both line ends, which one comparison settles.
+    while (start > limit && ((bytes[start - 1] ?? 0) > CR || !isBreak(bytes[start - 1]))) start--;
     return { start, end: this.#endOf(start), number };
   }
 
@@ -84,10 +86,10 @@ export class LogWindow {
   }
 
   #endOf(start: number): number {
-    const limit = Math.min(this.bytes.length, start + MAX_LINE_LENGTH);
-    let end = start;
-    while (end < limit && !isBreak(this.bytes[end])) end++;
-    return end;
+    const rest = this.bytes.subarray(start, start + MAX_LINE_LENGTH);
+    const feed = rest.indexOf(LF);
+    const end = feed < 0 ? rest.length : feed;
+    return start + (rest.lastIndexOf(CR, end) < 0 ? end : rest.indexOf(CR));
   }
 
   #next({ end, number }: LineRange): LineRange | undefined {

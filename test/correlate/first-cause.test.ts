@@ -141,6 +141,15 @@ describe("the first cause", () => {
     expect(one!.signature).toBe(two!.signature);
   });
 
+  it("reads a message and its context in the middle of a log of many blocks", async () => {
+    const padding = "step\n".repeat(500_000);
+    const [finding] = await findingsIn(`${padding}  File "train.py", line 9, in step`, OUT_OF_MEMORY, padding);
+    expect(finding).toMatchObject({
+      evidence: [{ line: 500_002, text: OUT_OF_MEMORY }],
+      process: { stack: [{ line: 9 }] },
+    });
+  });
+
   it("reads a message whose lines lie in two blocks", async () => {
     const first = "========= Invalid __global__ read of size 4 bytes";
     const padding = "x".repeat((1 << 20) - first.length - 4);

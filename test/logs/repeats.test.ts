@@ -65,6 +65,6 @@ describe("counting repeats", () => {
   });
 
   it("stops reading two floods that are interleaved", () => {
-    expect(run(Array.from({ length: 5000 }, (_, step) => [step, step % 2 ? 13 : 43])).reads).toBeLessThan(600);
+    expect(run(Array.from({ length: 5000 }, (_, step) => [step, step % 2 ? 13 : 43])).reads).toBeLessThan(100);
   });
 });
