@@ -27,7 +27,7 @@ export interface BundleOptions {
   onProgress?: (text: string) => void;
 }
 
-type Item = ZipItem & { role: string; masked: number };
+type BundleItem = ZipItem & { role: string; masked: number };
 
 /** Bundles a scene. Of a folder of scenes it takes the first cause's files, and of a log or core only the report. */
 export async function bundle(path: string, options: BundleOptions = {}): Promise<BundleSummary> {
@@ -65,7 +65,7 @@ function scenesOf({ findings }: Report, ...named: string[]): Scene[] {
   return [...new Set(folders.length > 0 ? folders : named)].filter(isScene).map(openScene);
 }
 
-function textItem(path: string, role: string, text: string): Item {
+function textItem(path: string, role: string, text: string): BundleItem {
   const bytes = Buffer.from(text);
   return { path, role, size: bytes.length, masked: 0, chunks: () => [bytes] };
 }
@@ -73,7 +73,7 @@ function textItem(path: string, role: string, text: string): Item {
 const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
 const inScene = (path: string): string => `${BUNDLE_PATHS.scene}/${path}`;
 
-function reportItems(redactor: Redactor, project: Project, files: ChosenFile[]): Item[] {
+function reportItems(redactor: Redactor, project: Project, files: ChosenFile[]): BundleItem[] {
   const report = redactor.report();
   const index: BundleIndex = { faultsceneBundle: BUNDLE_FORMAT, writer: version(), share: redactor.level };
   const reproducers = files.flatMap(({ entry }) => (entry.role === "reproducer" ? inScene(entry.path) : []));
@@ -85,7 +85,7 @@ function reportItems(redactor: Redactor, project: Project, files: ChosenFile[]):
   ];
 }
 
-function sceneItems({ manifest }: Scene, redactor: Redactor, files: ChosenFile[]): Item[] {
+function sceneItems({ manifest }: Scene, redactor: Redactor, files: ChosenFile[]): BundleItem[] {
   const listed = redactor.manifest({ ...manifest, files: files.map(({ entry }) => entry) });
   return [
     textItem(inScene(MANIFEST_NAME), "manifest", json(listed)),

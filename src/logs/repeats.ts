@@ -13,16 +13,16 @@ const IS_HEX_DIGIT = Uint8Array.from({ length: 256 }, (_, byte) => Number(/[0-9a
 const NINE = 0x39;
 const FNV_PRIME = 0x01000193;
 
-type Token = string | number;
+type LinePart = string | number;
 /** What reading gave, and for each place in the line the numbers that it was given for. */
-type Outcome<Result> = { results: Result[]; values: Set<Token>[] };
+type Outcome<Result> = { results: Result[]; values: Set<LinePart>[] };
 
 export class Repeats<Result> {
-  readonly #shapes = new Map<Token, { lines: number; outcomes: Outcome<Result>[] }>();
+  readonly #shapes = new Map<LinePart, { lines: number; outcomes: Outcome<Result>[] }>();
 
   /** Calls `read` for a shape's first `limit` lines and for any that is no repeat. Otherwise calls `count`. */
   handle(
-    { shape: key, numbers }: { shape: Token; numbers: Token[] },
+    { shape: key, numbers }: { shape: LinePart; numbers: LinePart[] },
     limit: number,
     read: (isNewShape: boolean) => Result[],
     count: (result: Result) => void,
@@ -51,7 +51,7 @@ export class Repeats<Result> {
   }
 }
 
-function covers(values: Set<Token>[], numbers: Token[]): boolean {
+function covers(values: Set<LinePart>[], numbers: LinePart[]): boolean {
   for (let at = 0; at < numbers.length; at++) {
     const seen = values[at];
     if (!seen || (seen.size < MAX_VALUES && !seen.has(numbers[at] ?? 0))) return false;

@@ -1,12 +1,12 @@
 /** A program as the reducer sees it: tokens, and edits to them. */
 
 /** The file that a token came from, or that the token which it replaces did. */
-export type Origin = "main" | "header" | "system";
+export type TokenOrigin = "main" | "header" | "system";
 
 export interface Token {
   text: string;
   kind: "name" | "keyword" | "number" | "string" | "mark";
-  origin: Origin;
+  origin: TokenOrigin;
   /** We made it up, so it gives nothing away. */
   invented?: true;
   /** No white space came before it. */

@@ -2,6 +2,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
+import iconv from "iconv-lite";
 import { beforeAll, describe, expect, it } from "vitest";
 import { NEEDS, PYTHON } from "../python/support.js";
 import { fixture, ROOT, scratch } from "../support/cli.js";
@@ -51,6 +52,12 @@ describeWith(
       const [build] = readdirSync(join(home, ".cache/faultscene"));
       rmSync(join(home, ".cache/faultscene", build!, "node_modules"), { recursive: true });
       expect(explain()).toContain("`sumRows`");
+    });
+
+    it("reads a GBK log, whose decoder is outside the bundle", () => {
+      const log = join(scratch(), "job.log");
+      writeFileSync(log, iconv.encode("训练失败 RuntimeError: CUDA error: misaligned address\n", "gbk"));
+      expect(start([executable, "explain", log]).stdout).toContain("训练失败");
     });
 
     function expectInheritanceKept(command: string) {

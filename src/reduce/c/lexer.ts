@@ -1,5 +1,5 @@
 /** C, C++, CUDA and HIP as tokens. Comments and line markers do not survive it. */
-import type { Origin, Token } from "../tokens.js";
+import type { Token, TokenOrigin } from "../tokens.js";
 
 const TYPE_WORDS = words(`void bool char short int long float double signed unsigned auto wchar_t char8_t char16_t
   char32_t __int128 _Bool _Complex _Float16 __fp16 __bf16 __float128 __signed__ __complex__`);
@@ -46,7 +46,7 @@ function kindOf(match: RegExpExecArray): Token["kind"] {
 
 /** Follows the preprocessor's line markers, to tell whose text comes next. */
 class Includes {
-  origin: Origin = "main";
+  origin: TokenOrigin = "main";
   #depth = 0;
 
   follow({ groups: { file, flags = "" } = {} }: RegExpExecArray): void {

@@ -3,7 +3,7 @@
  * a few kilobytes in one compiler run. Names can mislead, so it offers several cuts, the deepest first.
  */
 import type { Brackets } from "../brackets.js";
-import { append, type Edit, largestFirst, type Origin, type Pass, type TokenRange } from "../tokens.js";
+import { append, type Edit, largestFirst, type Pass, type TokenOrigin, type TokenRange } from "../tokens.js";
 import { withoutBody } from "./coarse.js";
 import { deducesType, templateHead } from "./declarations.js";
 import { words } from "./lexer.js";
@@ -143,7 +143,7 @@ export const prune: Pass = {
   edits(tokens, hints) {
     const { code, top } = outlineOf(tokens);
     const graph = new Graph(code, unitsOf(code, top));
-    const from = (...origins: Origin[]) =>
+    const from = (...origins: TokenOrigin[]) =>
       graph.units.filter(({ item }) => origins.includes(tokens[item.from]?.origin ?? "main"));
     const [main, own] = [from("main"), from("main", "header")];
     const hinted = own.filter(({ names }) => names.some((name) => hints.has(name)));

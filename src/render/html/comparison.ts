@@ -2,7 +2,7 @@
 import { agrees, type Comparison, type ErrorMap, type TensorComparison } from "../../model/comparison.js";
 import { describeComparison, describeTypes, describeVerdict, detailsOf } from "../terminal/comparison.js";
 import { type Content, html, list, pairs, prose, table } from "./markup.js";
-import { renderPage, type Section, verdictHeading } from "./page.js";
+import { type PageSection, renderPage, verdictHeading } from "./page.js";
 
 const MAX_SECTIONS = 24;
 const SHADES = 4;
@@ -59,7 +59,7 @@ function mapFigure({ name, map, a }: TensorComparison): Content {
     </figure>`;
 }
 
-function tensorSection(tensor: TensorComparison, position: number): Section {
+function tensorSection(tensor: TensorComparison, position: number): PageSection {
   const details = detailsOf(tensor).map(({ label, text }): [string, Content] => [label, prose(text)]);
   const facts = pairs([["tensor", describeTypes(tensor)], ["result", describeVerdict(tensor)], ...details]);
   return {

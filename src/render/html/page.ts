@@ -6,7 +6,7 @@ const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; ba
 
 const LONG_HEADING = 200;
 
-export interface Section {
+export interface PageSection {
   id: string;
   title: string;
   /** For the navigation bar, where the title is too long. */
@@ -21,7 +21,7 @@ export interface Page {
   title: string;
   /** The verdict, with the page's `h1`. */
   lead: Content;
-  sections: Section[];
+  sections: PageSection[];
   /** Trusted CSS, added to the shared styles. */
   styles?: string;
 }
@@ -57,8 +57,8 @@ function themeChoice(theme: string): Markup {
   return html`<label><input type="radio" name="theme" value="${theme}"${theme === "auto" && " checked"}>${theme}</label>`;
 }
 
-export function cards(sections: Section[], idPrefix = ""): Markup {
-  const card = ({ id, title, half, body }: Section): Content =>
+export function cards(sections: PageSection[], idPrefix = ""): Markup {
+  const card = ({ id, title, half, body }: PageSection): Content =>
     !isEmpty(body) &&
     html`<section id="${idPrefix}${id}" class="card${half && " half"}" tabindex="-1"><h2>${title}</h2>${body}</section>`;
   return html`<div class="cards">${sections.map(card)}</div>`;

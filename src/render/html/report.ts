@@ -9,7 +9,7 @@ import { addressPicture } from "./address.js";
 import { causeChain, hostStack, sourceListing } from "./code.js";
 import { gridAndWarp } from "./grid.js";
 import { type Content, html, list, type Markup, pairs, prose, scrolling, table } from "./markup.js";
-import { cards, renderPage, type Section, verdictHeading } from "./page.js";
+import { cards, type PageSection, renderPage, verdictHeading } from "./page.js";
 import { rankTimeline } from "./ranks.js";
 import { REPORT_STYLES } from "./report-styles.js";
 import { argumentTable, tensorCards } from "./tensors.js";
@@ -58,7 +58,7 @@ function answer(finding: Finding): Markup {
     </div>`;
 }
 
-function sectionsOf(finding: Finding): Section[] {
+function sectionsOf(finding: Finding): PageSection[] {
   const { compiler, facts = [], tables = [], evidence, environment = [], signature } = finding;
   const recorded: [string, string][] = environment.length > 0 ? [["signature", signature]] : [];
   return [

@@ -43,7 +43,7 @@ function otherFindings(findings: Finding[], style: TerminalStyle): string[] {
   ];
 }
 
-export interface SavedScene {
+export interface SceneFooter {
   /** As the user would type it. */
   folder: string;
   bytes: number;
@@ -52,7 +52,7 @@ export interface SavedScene {
 }
 
 /** What `run` prints under the report: where the scene is, and the commands that apply to it. */
-export function renderSceneFooter({ folder, bytes, finding }: SavedScene, style: TerminalStyle): string {
+export function renderSceneFooter({ folder, bytes, finding }: SceneFooter, style: TerminalStyle): string {
   const scene = shellQuote(folder.startsWith("-") ? `./${folder}` : folder);
   const hasLaunch =
     finding?.vendor === "nvidia" &&

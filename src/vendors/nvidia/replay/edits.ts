@@ -7,7 +7,7 @@ import type { Argument } from "../../../model/kernel.js";
 import { type BufferInfo, elementOffset } from "../../../model/tensor.js";
 import { InputError } from "../../../util/errors.js";
 
-export type Edit = { argument: number; content: Buffer } | { address: bigint; content: Buffer };
+export type InputEdit = { argument: number; content: Buffer } | { address: bigint; content: Buffer };
 
 const ASSIGNMENT = /^\s*(?<name>.+?)\s*(?:\[(?<index>[-\d\s,]+)\])?\s*(?::\s*(?<dtype>\w+))?\s*=\s*(?<value>\S+)\s*$/;
 const SPECIAL_FLOATS: Record<string, number> = { nan: Number.NaN, inf: Infinity, "+inf": Infinity, "-inf": -Infinity };
@@ -97,7 +97,7 @@ function elementAddress({ value, buffer }: Target, index: number[], width: numbe
   return start + BigInt(elementOffset(full, strides) * width);
 }
 
-export function parseEdit(text: string, all: Argument[]): Edit {
+export function parseEdit(text: string, all: Argument[]): InputEdit {
   const { name, index, dtype: dtypeName, value } = ASSIGNMENT.exec(text)?.groups ?? {};
   const indexes = index?.split(",").map((each) => Number.parseInt(each, 10));
   if (!name || !value || indexes?.some((each) => !Number.isSafeInteger(each))) {

@@ -26,7 +26,7 @@ export interface Watcher {
   skipLimit?(loopSkip: LoopSkip): number;
 }
 
-export interface RunOptions {
+export interface EmulateOptions {
   block: Dim3;
   /** Runs this warp alone, with shared memory unknown. */
   only?: number;
@@ -56,7 +56,7 @@ export class Emulator {
     return flow;
   }
 
-  run(options: RunOptions): { outcome: Outcome; warps: Warp[] } {
+  run(options: EmulateOptions): { outcome: Outcome; warps: Warp[] } {
     const threads = countOf(this.launch.facts.blockDim ?? [0, 0, 0]);
     const count = Math.ceil(threads / WARP_SIZE);
     const block = new Block(this.launch, options.block, options.only === undefined || count === 1);
@@ -77,7 +77,7 @@ class Run {
 
   constructor(
     private readonly emulator: Emulator,
-    private readonly options: RunOptions,
+    private readonly options: EmulateOptions,
   ) {}
 
   block(block: Block, warps: Warp[]): Outcome {
