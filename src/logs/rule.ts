@@ -74,3 +74,11 @@ export interface LogRule {
   /** For messages of several lines: fields that replace the rule's own, or `undefined` to drop the match. */
   describe?(match: LogMatch): Description | undefined;
 }
+
+/** Rules that take from `shared` each field that they do not state. One with no pattern matches wherever a trigger does. */
+export function rulesWith<Shared extends Partial<LogRule>>(
+  shared: Shared,
+  rules: (Omit<LogRule, keyof Shared | "pattern"> & Partial<LogRule>)[],
+): LogRule[] {
+  return rules.map((rule) => ({ pattern: /./, ...shared, ...rule }) as LogRule);
+}

@@ -1,6 +1,6 @@
 /** PyTorch's process groups, which say the same on every vendor. */
 import { groupsIn, isSourceCode, quote } from "../../../logs/quote.js";
-import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogMatch, type LogRule, rulesWith } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
@@ -27,9 +27,8 @@ const UNREACHABLE = {
   source: C10D,
 } satisfies Partial<LogRule>;
 
-export const collectiveRules: LogRule[] = [
+export const waitingRules = rulesWith(WAITING, [
   {
-    ...WAITING,
     id: "jobs/watchdog-timeout",
     triggers: ["collective operation timeout"],
     pattern: /collective operation timeout/,
@@ -38,7 +37,6 @@ export const collectiveRules: LogRule[] = [
     describe: describeTimeout,
   },
   {
-    ...WAITING,
     id: "jobs/gloo-timeout",
     triggers: ["Timed out waiting "],
     pattern: /Timed out waiting (?<limit>\d+)ms for (?:send|recv) operation/,
@@ -47,7 +45,6 @@ export const collectiveRules: LogRule[] = [
     describe: ({ before }) => raisedAt(before),
   },
   {
-    ...WAITING,
     id: "jobs/monitored-barrier",
     precedence: 1,
     triggers: ["failed to pass monitoredBarrier"],
@@ -56,18 +53,15 @@ export const collectiveRules: LogRule[] = [
     advice: ["See what that rank was doing: its log, or `py-spy dump` while it runs."],
   },
   {
-    ...WAITING,
     id: "jobs/collective-mismatch",
     role: "cause",
     triggers: ["Detected mismatch between collectives"],
-    pattern: /./,
     summary: "ranks called different collectives, or one collective with different shapes",
     advice: [
       "Make every rank call the same collectives in the same order; look for a branch that depends on the rank's data.",
     ],
   },
   {
-    ...WAITING,
     id: "jobs/watchdog-stuck",
     precedence: -1,
     triggers: [
@@ -78,21 +72,34 @@ export const collectiveRules: LogRule[] = [
       "failure detected by watchdog",
       "successfully reached monitoredBarrier, but",
     ],
-    pattern: /./,
     summary: "a process group's watchdog gave up",
   },
   {
-    ...WAITING,
     // Every rank says this, the one that the others wait for too.
     id: "jobs/dump-signal",
     precedence: -2,
     isIndirect: true,
     triggers: ["Received a dump signal", "Observed flight recorder dump signal"],
-    pattern: /./,
     summary: "a collective timed out on some rank, which asked all to dump their flight recorders",
   },
   {
-    ...UNREACHABLE,
+    id: "jobs/taken-down",
+    precedence: -3,
+    triggers: ["operations have failed or timed out"],
+    summary: "a collective failed or timed out, and the watchdog ended the process",
+  },
+  {
+    id: "jobs/horovod-stall",
+    role: "warning",
+    triggers: ["waiting for remainder of ranks"],
+    summary: "some of Horovod's ranks never submitted a tensor that the others wait for",
+    advice: ["The lines after it name the missing ranks. Look in their logs for a crash or another branch."],
+    source: "horovod/horovod, common/stall_inspector.cc",
+  },
+]);
+
+export const unreachableRules = rulesWith(UNREACHABLE, [
+  {
     id: "jobs/peer-gone",
     followsAnyExit: true,
     triggers: [
@@ -110,7 +117,6 @@ export const collectiveRules: LogRule[] = [
     describe: ({ line }) => (/\[W\d* |should dump/.test(line.text) ? { role: "noise" } : {}),
   },
   {
-    ...UNREACHABLE,
     id: "jobs/port-taken",
     role: "cause",
     triggers: ["server socket has failed to listen on any"],
@@ -121,7 +127,6 @@ export const collectiveRules: LogRule[] = [
     ],
   },
   {
-    ...UNREACHABLE,
     id: "jobs/rendezvous",
     triggers: [
       "client socket has",
@@ -144,7 +149,6 @@ export const collectiveRules: LogRule[] = [
     describe: ({ line }) => (isSourceCode(line.text) ? undefined : {}),
   },
   {
-    ...UNREACHABLE,
     id: "jobs/backend-error",
     precedence: -2,
     triggers: ["torch.distributed.Dist", "communicator was aborted"],
@@ -153,15 +157,6 @@ export const collectiveRules: LogRule[] = [
     advice: [FIND_THE_DEAD_PEER],
   },
   {
-    ...WAITING,
-    id: "jobs/taken-down",
-    precedence: -3,
-    triggers: ["operations have failed or timed out"],
-    pattern: /./,
-    summary: "a collective failed or timed out, and the watchdog ended the process",
-  },
-  {
-    ...UNREACHABLE,
     id: "jobs/models-differ",
     precedence: -1,
     triggers: ["DDP expects same model across all ranks"],
@@ -171,17 +166,7 @@ export const collectiveRules: LogRule[] = [
       "A count of 0, or a wild one, means that the collective itself failed: look for a rank that crashed or came late. Otherwise build the same model on every rank.",
     ],
   },
-  {
-    ...WAITING,
-    id: "jobs/horovod-stall",
-    role: "warning",
-    triggers: ["waiting for remainder of ranks"],
-    pattern: /./,
-    summary: "some of Horovod's ranks never submitted a tensor that the others wait for",
-    advice: ["The lines after it name the missing ranks. Look in their logs for a crash or another branch."],
-    source: "horovod/horovod, common/stall_inspector.cc",
-  },
-];
+]);
 
 function describeTimeout(match: LogMatch): Description {
   const { line, after } = match;

@@ -1,5 +1,5 @@
 import type { LogRule } from "../../../logs/rule.js";
-import { collectiveRules } from "./collectives.js";
+import { unreachableRules, waitingRules } from "./collectives.js";
 import { launcherRules } from "./launchers.js";
 import { ncclRules } from "./nccl.js";
 import { runtimeRules } from "./runtimes.js";
@@ -7,7 +7,8 @@ import { serverRules } from "./servers.js";
 import { transportRules } from "./transports.js";
 
 export const jobRules: LogRule[] = [
-  ...collectiveRules,
+  ...waitingRules,
+  ...unreachableRules,
   ...ncclRules,
   ...transportRules,
   ...serverRules,

@@ -1,6 +1,6 @@
 /** What launchers, schedulers and Python say as a job ends. None of it is an accelerator's fault. */
 import { groupsIn, quote } from "../../../logs/quote.js";
-import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogMatch, type LogRule, rulesWith } from "../../../logs/rule.js";
 
 const TORCHRUN = "pytorch/pytorch, torch/distributed/elastic/multiprocessing";
 const HOST_MEMORY =
@@ -23,11 +23,10 @@ const HOST_DEATHS: Record<string, string> = {
 const MAX_MESSAGE_LENGTH = 200;
 
 // A rule must name a category, though these never become findings.
-const ENDING = { vendor: "none", category: "communication", advice: [], pattern: /./ } satisfies Partial<LogRule>;
+const ENDING = { vendor: "none", category: "communication", advice: [] } satisfies Partial<LogRule>;
 
-export const launcherRules: LogRule[] = [
+export const launcherRules = rulesWith(ENDING, [
   {
-    ...ENDING,
     id: "jobs/torchrun-failure",
     role: "noise",
     triggers: ["(local_rank: "],
@@ -38,7 +37,6 @@ export const launcherRules: LogRule[] = [
     describe: describeWorkerExit,
   },
   {
-    ...ENDING,
     id: "jobs/killed",
     role: "ordinary",
     rankState: "killed",
@@ -56,7 +54,6 @@ export const launcherRules: LogRule[] = [
     source: `${TORCHRUN}; Slurm's task/cgroup; Open MPI's help-orterun.txt`,
   },
   {
-    ...ENDING,
     id: "jobs/mpirun-exit",
     role: "noise",
     triggers: ["noticed that process rank"],
@@ -65,7 +62,6 @@ export const launcherRules: LogRule[] = [
     source: "Open MPI, help-orterun.txt",
   },
   {
-    ...ENDING,
     id: "jobs/teardown",
     role: "noise",
     triggers: ["closing signal SIGTERM", "Killing subprocess", "srun: Terminating", "Primary job  terminated normally"],
@@ -73,7 +69,6 @@ export const launcherRules: LogRule[] = [
     source: `${TORCHRUN}; DeepSpeed's launch.py; srun(1)`,
   },
   {
-    ...ENDING,
     id: "jobs/time-limit",
     role: "ordinary",
     triggers: ["DUE TO TIME LIMIT"],
@@ -81,7 +76,6 @@ export const launcherRules: LogRule[] = [
     source: "Slurm, slurmstepd",
   },
   {
-    ...ENDING,
     id: "jobs/python-exception",
     role: "ordinary",
     precedence: -9,
@@ -93,7 +87,7 @@ export const launcherRules: LogRule[] = [
       summary: `the program raised ${type}: \`${message.slice(0, MAX_MESSAGE_LENGTH).replaceAll("`", "'")}\``,
     }),
   },
-];
+]);
 
 /** One entry of the table that torchrun prints last. */
 function describeWorkerExit(match: LogMatch): Description | undefined {

@@ -1,6 +1,6 @@
 /** NCCL's own messages. AMD's RCCL prints the same ones, so only the version banner names a vendor. */
 import { quote } from "../../../logs/quote.js";
-import type { LogRule } from "../../../logs/rule.js";
+import { type LogRule, rulesWith } from "../../../logs/rule.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import { FIND_THE_DEAD_PEER } from "./collectives.js";
@@ -15,12 +15,10 @@ const NCCL = {
   vendor: "none",
   category: "communication",
   source: "NVIDIA/nccl, src/; NCCL User Guide, Troubleshooting",
-  pattern: /./,
 } satisfies Partial<LogRule>;
 
-export const ncclRules: LogRule[] = [
+export const ncclRules = rulesWith(NCCL, [
   {
-    ...NCCL,
     id: "jobs/nccl-shared-memory",
     role: "cause",
     triggers: ["/dev/shm/nccl-", "posix_fallocate failed"],
@@ -31,7 +29,6 @@ export const ncclRules: LogRule[] = [
     ],
   },
   {
-    ...NCCL,
     id: "jobs/nccl-duplicate-gpu",
     role: "cause",
     triggers: ["Duplicate GPU detected", "Multiple Ranks are using the same GPU"],
@@ -41,7 +38,6 @@ export const ncclRules: LogRule[] = [
     ],
   },
   {
-    ...NCCL,
     id: "jobs/nccl-no-interface",
     role: "cause",
     triggers: ["no socket interface found", "NET/Socket : no interface found"],
@@ -49,7 +45,6 @@ export const ncclRules: LogRule[] = [
     advice: [NAME_THE_INTERFACE],
   },
   {
-    ...NCCL,
     id: "jobs/nccl-verbs",
     role: "cause",
     triggers: ["Call to ibv_"],
@@ -60,7 +55,6 @@ export const ncclRules: LogRule[] = [
     ],
   },
   {
-    ...NCCL,
     id: "jobs/nccl-fabric",
     role: "aftermath",
     precedence: 1,
@@ -72,7 +66,6 @@ export const ncclRules: LogRule[] = [
     ],
   },
   {
-    ...NCCL,
     id: "jobs/nccl-connect",
     role: "aftermath",
     triggers: ["socketStartConnect", "socketPollConnect", "Net : Connect to", "WARN Connect to"],
@@ -81,7 +74,6 @@ export const ncclRules: LogRule[] = [
     advice: [NAME_THE_INTERFACE, FIND_THE_DEAD_PEER],
   },
   {
-    ...NCCL,
     id: "jobs/nccl-peer-gone",
     role: "aftermath",
     followsAnyExit: true,
@@ -90,7 +82,6 @@ export const ncclRules: LogRule[] = [
     advice: [FIND_THE_DEAD_PEER],
   },
   {
-    ...NCCL,
     id: "jobs/nccl-error",
     role: "aftermath",
     precedence: -1,
@@ -122,7 +113,6 @@ export const ncclRules: LogRule[] = [
     },
   },
   {
-    ...NCCL,
     id: "jobs/nccl-warning",
     role: "warning",
     triggers: ["NCCL WARN"],
@@ -134,7 +124,6 @@ export const ncclRules: LogRule[] = [
     describe: ({ line }) => (HARMLESS.test(line.text) ? undefined : {}),
   },
   {
-    ...NCCL,
     id: "jobs/nccl-version",
     role: "detail",
     triggers: ["NCCL version "],
@@ -143,4 +132,4 @@ export const ncclRules: LogRule[] = [
     advice: [],
     describe: ({ groups }) => ({ vendor: "nvidia", environment: factsOf({ NCCL: groups.version }) }),
   },
-];
+]);

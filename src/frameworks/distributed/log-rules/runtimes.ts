@@ -1,6 +1,6 @@
 /** What frameworks say of a device on any vendor. Most of these are last resorts, for what no vendor's rule knows. */
 import { isSourceCode, wasSurvived } from "../../../logs/quote.js";
-import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogMatch, type LogRule, rulesWith } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 
 const RUN_DOCTOR = "`faultscene doctor` compares the driver, the devices and the installed packages.";
@@ -11,7 +11,6 @@ const LAST_RESORT = {
   vendor: "none",
   role: "aftermath",
   precedence: -2,
-  pattern: /./,
   context: { before: TRACEBACK_LINES },
   describe: raised,
 } satisfies Partial<LogRule>;
@@ -21,9 +20,8 @@ function raised({ line, before }: LogMatch): Description | undefined {
   return { ...raisedAt(before), ...(wasSurvived(line) && { role: "warning" }) };
 }
 
-export const runtimeRules: LogRule[] = [
+export const runtimeRules = rulesWith(LAST_RESORT, [
   {
-    ...LAST_RESORT,
     id: "jobs/refused-call",
     category: "launch-config",
     triggers: ["Error: CUDA error: ", "Error: HIP error: ", "Error: CUDA driver error: ", "Triton Error ["],
@@ -40,7 +38,6 @@ export const runtimeRules: LogRule[] = [
     },
   },
   {
-    ...LAST_RESORT,
     id: "jobs/no-such-device",
     category: "launch-config",
     triggers: ["device < num_gpus INTERNAL ASSERT"],
@@ -49,7 +46,6 @@ export const runtimeRules: LogRule[] = [
     source: "pytorch/pytorch, aten/src/ATen/cuda/CUDAContext.cpp",
   },
   {
-    ...LAST_RESORT,
     id: "jobs/host-pointer",
     category: "launch-config",
     triggers: ["cannot be accessed from Triton"],
@@ -59,7 +55,6 @@ export const runtimeRules: LogRule[] = [
     source: "triton-lang/triton, each backend's driver.py",
   },
   {
-    ...LAST_RESORT,
     id: "jobs/device-out-of-memory",
     category: "out-of-memory",
     triggers: [
@@ -74,7 +69,6 @@ export const runtimeRules: LogRule[] = [
     source: "PyTorch's allocators for other devices; Vulkan's VkResult; Level Zero's ze_result_t",
   },
   {
-    ...LAST_RESORT,
     id: "jobs/no-platform",
     category: "install",
     triggers: ["Error: Failed to infer device type"],
@@ -83,7 +77,6 @@ export const runtimeRules: LogRule[] = [
     source: "vllm-project/vllm, vllm/config",
   },
   {
-    ...LAST_RESORT,
     id: "jobs/missing-operator",
     category: "install",
     triggers: ["'_OpNamespace' '"],
@@ -92,4 +85,4 @@ export const runtimeRules: LogRule[] = [
     advice: ["Look above for a warning that it failed to import, and install its build for this PyTorch.", RUN_DOCTOR],
     source: "pytorch/pytorch, torch/_ops.py",
   },
-];
+]);

@@ -1,6 +1,6 @@
 /** vLLM, SGLang, JAX and TensorFlow, in the words that they use on every vendor. */
 import { isSourceCode } from "../../../logs/quote.js";
-import type { LogRule } from "../../../logs/rule.js";
+import { type LogRule, rulesWith } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import { factsOf } from "../../../model/facts.js";
 import { FIND_THE_DEAD_PEER } from "./collectives.js";
@@ -13,14 +13,12 @@ const STILL_WAITING = "No available shared memory broadcast block";
 
 const ANYWHERE = {
   vendor: "none",
-  pattern: /./,
   source: SERVERS,
   describe: ({ line }) => (isSourceCode(line.text) ? undefined : {}),
 } satisfies Partial<LogRule>;
 
-export const serverRules: LogRule[] = [
+export const serverRules = rulesWith(ANYWHERE, [
   {
-    ...ANYWHERE,
     id: "jobs/xla-out-of-memory",
     category: "out-of-memory",
     role: "cause",
@@ -36,7 +34,6 @@ export const serverRules: LogRule[] = [
     describe: ({ before, groups }) => ({ ...raisedAt(before), facts: factsOf({ "asked for": groups.size }) }),
   },
   {
-    ...ANYWHERE,
     id: "jobs/no-room-for-cache",
     category: "out-of-memory",
     role: "cause",
@@ -52,7 +49,6 @@ export const serverRules: LogRule[] = [
     ],
   },
   {
-    ...ANYWHERE,
     id: "jobs/device-in-use",
     category: "out-of-memory",
     role: "cause",
@@ -61,7 +57,6 @@ export const serverRules: LogRule[] = [
     advice: ["End the other processes on the device, or lower `--gpu-memory-utilization`."],
   },
   {
-    ...ANYWHERE,
     id: "jobs/server-stuck",
     category: "hang",
     role: "aftermath",
@@ -79,7 +74,6 @@ export const serverRules: LogRule[] = [
     advice: [FIND_THE_STUCK_KERNEL],
   },
   {
-    ...ANYWHERE,
     id: "jobs/server-waiting",
     category: "hang",
     role: "warning",
@@ -91,7 +85,6 @@ export const serverRules: LogRule[] = [
       after.every(({ text }) => text.includes(STILL_WAITING) || !/\w/.test(text)) ? {} : undefined,
   },
   {
-    ...ANYWHERE,
     id: "jobs/server-died",
     category: "communication",
     role: "noise",
@@ -105,7 +98,6 @@ export const serverRules: LogRule[] = [
     advice: [],
   },
   {
-    ...ANYWHERE,
     id: "jobs/onnx-arena",
     category: "out-of-memory",
     role: "cause",
@@ -118,7 +110,6 @@ export const serverRules: LogRule[] = [
     source: "microsoft/onnxruntime, core/framework/bfc_arena.cc",
   },
   {
-    ...ANYWHERE,
     id: "jobs/xla-rendezvous",
     category: "hang",
     role: "aftermath",
@@ -129,7 +120,6 @@ export const serverRules: LogRule[] = [
     source: "openxla/xla, xla/service/rendezvous.cc",
   },
   {
-    ...ANYWHERE,
     id: "jobs/jax-coordinator",
     category: "communication",
     role: "aftermath",
@@ -139,4 +129,4 @@ export const serverRules: LogRule[] = [
     advice: [FIND_THE_DEAD_PEER],
     source: "openxla/xla, xla/pjrt/distributed/client.h",
   },
-];
+]);

@@ -1,14 +1,12 @@
 /** What moves a job's data besides NCCL: UCX under MPI, NVSHMEM and DeepEP. */
 import { isSourceCode, quote } from "../../../logs/quote.js";
-import type { LogRule } from "../../../logs/rule.js";
+import { rulesWith } from "../../../logs/rule.js";
 import { FIND_THE_DEAD_PEER } from "./collectives.js";
 
-export const transportRules: LogRule[] = [
+export const transportRules = rulesWith({ vendor: "none", role: "aftermath" }, [
   {
     id: "jobs/ucx-retries",
-    vendor: "none",
     category: "communication",
-    role: "aftermath",
     followsAnyExit: true,
     triggers: ["Transport retry count exceeded on"],
     pattern: /exceeded on (?<port>[\w:]+)/,
@@ -20,14 +18,12 @@ export const transportRules: LogRule[] = [
     id: "jobs/nvshmem",
     vendor: "nvidia",
     category: "communication",
-    role: "aftermath",
     triggers: [
       "nvshmem initialization failed",
       "nvshmem detect topo failed",
       "nvshmem setup connections failed",
       "NVSHMEM API called before",
     ],
-    pattern: /./,
     summary: "NVSHMEM could not set up its transports",
     advice: [
       "Run with NVSHMEM_DEBUG=INFO. Check that `nvidia_peermem` is loaded, and NVSHMEM_HCA_LIST and NVSHMEM_IB_GID_INDEX against `ibstat`.",
@@ -43,9 +39,7 @@ export const transportRules: LogRule[] = [
   },
   {
     id: "jobs/deepep-timeout",
-    vendor: "none",
     category: "hang",
-    role: "aftermath",
     triggers: ["DeepEP "],
     pattern:
       /DeepEP (?:error: (?:CPU recv )?timeout|timeout check failed|(?:dispatch|combine)\b[\w ()]{0,40} timeout[, ])/,
@@ -57,4 +51,4 @@ export const transportRules: LogRule[] = [
     source: "deepseek-ai/DeepEP, csrc/",
     describe: ({ line }) => (isSourceCode(line.text) ? undefined : {}),
   },
-];
+]);

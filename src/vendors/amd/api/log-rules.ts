@@ -1,6 +1,6 @@
 /** Names and headers that a build could not find. */
 import { evidenceOf } from "../../../logs/describe.js";
-import type { LogRule } from "../../../logs/rule.js";
+import { type LogRule, rulesWith } from "../../../logs/rule.js";
 import { SCALE_TRACKER } from "./describe.js";
 import { describeAbsence } from "./finding.js";
 import { absenceAt, MISSING_NAME_TRIGGERS, messageIn, missingMemberIn, toolchainIn } from "./messages.js";
@@ -31,12 +31,11 @@ export const missingNameRule: LogRule = {
   },
 };
 
-export const missingApiRules: LogRule[] = [
+export const missingApiRules = rulesWith({ vendor: "nvidia", category: "missing-api" }, [
   missingNameRule,
   {
     id: "api/missing-rocm-name",
     vendor: "amd",
-    category: "missing-api",
     role: "symptom",
     triggers: MISSING_NAME_TRIGGERS,
     pattern: /(?<![a-zA-Z])(?:hip|roc|hsa_|miopen)/,
@@ -59,8 +58,6 @@ export const missingApiRules: LogRule[] = [
   },
   {
     id: "api/missing-member",
-    vendor: "nvidia",
-    category: "missing-api",
     role: "symptom",
     triggers: ["has no member", "no member named", "is not a member of"],
     pattern: /error.*(?:cuda[A-Z]|CU[a-z]|cub|thrust|nvcuda|cooperative_groups)/,
@@ -74,8 +71,6 @@ export const missingApiRules: LogRule[] = [
   },
   {
     id: "api/missing-header",
-    vendor: "nvidia",
-    category: "missing-api",
     role: "cause",
     precedence: 1,
     triggers: ["' file not found", ".h: No such file", "cannot open source file"],
@@ -95,4 +90,4 @@ export const missingApiRules: LogRule[] = [
       return MAIN_HEADER.test(header) ? { category: "install", advice } : {};
     },
   },
-];
+]);

@@ -17,7 +17,10 @@ type HipError = [
 ];
 
 const LATE = [say.REPORTED_LATE, say.RECORD_A_SCENE];
-const NO_CODE = [say.BUILD_FOR_THIS_GPU, say.CHECK_THE_INSTALL];
+
+function noCode(name: string, texts: string[], meaning = "the program has no code for this GPU"): HipError {
+  return [name, texts, "install", "cause", meaning, say.BUILD_FOR_THIS_GPU, say.CHECK_THE_INSTALL];
+}
 
 /** From `hipGetErrorString`. HIP copied CUDA's words, and older releases printed the name alone. */
 const HIP_ERRORS: HipError[] = [
@@ -65,38 +68,14 @@ const HIP_ERRORS: HipError[] = [
     "a launch was refused",
     say.FEWER_REGISTERS,
   ],
-  [
-    "InvalidDeviceFunction",
-    ["invalid device function"],
-    "install",
-    "cause",
-    "the program has no code for this GPU",
-    ...NO_CODE,
-  ],
-  [
-    "NoBinaryForGpu",
-    ["no kernel image is available", "Unable to find code object for all current devices"],
-    "install",
-    "cause",
-    "the program has no code for this GPU",
-    ...NO_CODE,
-  ],
-  [
-    "InvalidImage",
-    ["device kernel image is invalid"],
-    "install",
-    "cause",
-    "the program's code does not suit this GPU",
-    ...NO_CODE,
-  ],
-  [
+  noCode("InvalidDeviceFunction", ["invalid device function"]),
+  noCode("NoBinaryForGpu", ["no kernel image is available", "Unable to find code object for all current devices"]),
+  noCode("InvalidImage", ["device kernel image is invalid"], "the program's code does not suit this GPU"),
+  noCode(
     "SharedObjectInitFailed",
     ["shared object initialization failed"],
-    "install",
-    "cause",
     "the program's code could not be loaded on this GPU",
-    ...NO_CODE,
-  ],
+  ),
   [
     "NoDevice",
     ["no ROCm-capable device is detected", "No HIP GPUs are available"],

@@ -4,11 +4,12 @@ import { hipErrorRules } from "./hip-errors.js";
 import { installRules } from "./install.js";
 import { kernelLogRules } from "./kernel-log.js";
 import { libraryRules } from "./libraries.js";
-import { memoryFaultRules } from "./memory-faults.js";
+import { criticalErrorRule, pageFaultRules } from "./memory-faults.js";
 import { queueRules } from "./queues.js";
 
 export const amdRules: LogRule[] = [
-  ...memoryFaultRules,
+  ...pageFaultRules,
+  criticalErrorRule,
   ...queueRules,
   ...kernelLogRules,
   ...installRules,

@@ -1,6 +1,6 @@
 /** The amdgpu driver's lines in dmesg. Several GPUs interleave theirs, so records are gathered by PCI address. */
 import { groupsIn, quote } from "../../../logs/quote.js";
-import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogLine, type LogMatch, rulesWith } from "../../../logs/rule.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import * as say from "./advice.js";
@@ -92,10 +92,9 @@ function describeHang(match: LogMatch): Description | undefined {
 
 const withDevice = ({ line }: LogMatch): Description => ({ process: { deviceId: deviceOf(line) } });
 
-export const kernelLogRules: LogRule[] = [
+export const kernelLogRules = rulesWith({ vendor: "amd" }, [
   {
     id: "amd/driver-page-fault",
-    vendor: "amd",
     category: "memory-fault",
     role: "cause",
     triggers: ["page fault (src_id", "GPU fault detected"],
@@ -108,7 +107,6 @@ export const kernelLogRules: LogRule[] = [
   },
   {
     id: "amd/driver-hang",
-    vendor: "amd",
     category: "hang",
     // A page fault before it is the first cause.
     role: "symptom",
@@ -129,7 +127,6 @@ export const kernelLogRules: LogRule[] = [
   },
   {
     id: "amd/driver-reset",
-    vendor: "amd",
     category: "hang",
     role: "aftermath",
     rankState: "failed",
@@ -142,7 +139,6 @@ export const kernelLogRules: LogRule[] = [
   },
   {
     id: "amd/driver-uncorrectable",
-    vendor: "amd",
     category: "hardware",
     role: "cause",
     triggers: ["uncorrectable hardware error", "poison consumption"],
@@ -154,7 +150,6 @@ export const kernelLogRules: LogRule[] = [
   },
   {
     id: "amd/driver-lost-device",
-    vendor: "amd",
     category: "hardware",
     role: "symptom",
     precedence: 3,
@@ -165,4 +160,4 @@ export const kernelLogRules: LogRule[] = [
     source: "Linux, drivers/gpu/drm/amd: amdgpu_device.c and amdgpu_smu.c",
     describe: withDevice,
   },
-];
+]);

@@ -1,7 +1,7 @@
 /** Failures that PyTorch's allocator and ROCm's maths libraries word themselves. */
 import { outOfMemoryRule } from "../../../frameworks/pytorch/out-of-memory.js";
 import { isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
-import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogMatch, type LogRule, rulesWith } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import type { Category } from "../../../model/report.js";
 import * as say from "./advice.js";
@@ -74,14 +74,12 @@ function describeStatus(match: LogMatch): Description | undefined {
   return { ...raisedAt(before), evidence: quote(match, ...reasons) };
 }
 
-export const libraryRules: LogRule[] = [
+export const libraryRules = rulesWith({ vendor: "amd", role: "symptom" }, [
   outOfMemoryRule("amd", "HIP", say.FREE_SOME_MEMORY),
   ...STATUSES.map(statusRule),
   {
     id: "amd/miopen-build",
-    vendor: "amd",
     category: "compile-error",
-    role: "symptom",
     triggers: ["Code object build failed"],
     pattern: /MIOpen Error.*Code object build failed\. Source: (?<file>\S+)/,
     summary: "MIOpen could not compile its kernel {file}",
@@ -93,13 +91,11 @@ export const libraryRules: LogRule[] = [
   },
   {
     id: "amd/miopen-cache",
-    vendor: "amd",
     category: "install",
-    role: "symptom",
     triggers: ["sqlite_db.cpp"],
     pattern: /MIOpen Error.*sqlite_db\.cpp:\d+: (?<reason>.*)/,
     summary: "MIOpen cannot use its kernel database: {reason}",
     advice: ["Point MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR at an empty folder on a local disk."],
     source: "https://github.com/ROCm/MIOpen/issues/1010",
   },
-];
+]);

@@ -2,7 +2,7 @@
 
 import { declarationOf, parseDeclaration } from "../../../formats/demangle.js";
 import { quote } from "../../../logs/quote.js";
-import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogLine, type LogMatch, type LogRule, rulesWith } from "../../../logs/rule.js";
 import { type Cause, decided, suspected } from "../../../model/cause.js";
 import { factsOf, factWithId } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
@@ -79,9 +79,8 @@ const PAGE_FAULT = {
   describe: describeRuntimeFault,
 } satisfies Partial<LogRule>;
 
-export const memoryFaultRules: LogRule[] = [
+export const pageFaultRules = rulesWith(PAGE_FAULT, [
   {
-    ...PAGE_FAULT,
     id: "amd/memory-access-fault",
     triggers: ["emory access fault by GPU"],
     pattern: new RegExp(
@@ -91,7 +90,6 @@ export const memoryFaultRules: LogRule[] = [
     context: { after: 5 },
   },
   {
-    ...PAGE_FAULT,
     id: "amd/hip-memory-fault",
     precedence: 1,
     triggers: ["Memory Fault Error ["],
@@ -102,7 +100,6 @@ export const memoryFaultRules: LogRule[] = [
     describe: (match) => describeRuntimeFault({ ...match, groups: { ...match.groups, kernel: match.groups.name } }),
   },
   {
-    ...PAGE_FAULT,
     id: "amd/thunk-memory-exception",
     precedence: -1,
     triggers: ["Memory exception on virtual address"],
@@ -112,7 +109,6 @@ export const memoryFaultRules: LogRule[] = [
     source: "ROCR-Runtime, libhsakmt/src/events.c",
   },
   {
-    ...PAGE_FAULT,
     id: "amd/first-debug-agent",
     triggers: ["Memory access fault at GPU Node"],
     pattern: /Memory access fault at GPU Node/,
@@ -125,15 +121,16 @@ export const memoryFaultRules: LogRule[] = [
       return { ...describePageFault(page && `${page}000`, reason), evidence: quote(match, place, waves) };
     },
   },
-  {
-    id: "amd/memory-critical-error",
-    vendor: "amd",
-    category: "memory-fault",
-    role: "symptom",
-    triggers: ["Memory critical error by agent"],
-    pattern: /Memory critical error by agent.*Reason: (?<reason>[\w ]+)/,
-    summary: "the runtime stopped the program over its use of memory: {reason}",
-    advice: [say.READ_THE_KERNEL_LOG, say.CHECK_THE_INSTALL],
-    source: "https://github.com/ROCm/legacy-rocm-build/issues/6182",
-  },
-];
+]);
+
+export const criticalErrorRule: LogRule = {
+  id: "amd/memory-critical-error",
+  vendor: "amd",
+  category: "memory-fault",
+  role: "symptom",
+  triggers: ["Memory critical error by agent"],
+  pattern: /Memory critical error by agent.*Reason: (?<reason>[\w ]+)/,
+  summary: "the runtime stopped the program over its use of memory: {reason}",
+  advice: [say.READ_THE_KERNEL_LOG, say.CHECK_THE_INSTALL],
+  source: "https://github.com/ROCm/legacy-rocm-build/issues/6182",
+};

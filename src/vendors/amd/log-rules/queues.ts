@@ -2,7 +2,7 @@
 import { explainAbort } from "../../../frameworks/pytorch/asserts.js";
 import { describePrintedAssert } from "../../../frameworks/pytorch/printed-asserts.js";
 import { dim3From, groupsIn, quote } from "../../../logs/quote.js";
-import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogLine, type LogMatch, type LogRule, rulesWith } from "../../../logs/rule.js";
 import type { Dim3 } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
@@ -67,7 +67,6 @@ function describeAssert(match: LogMatch): Description {
 }
 
 const ASSERT = {
-  vendor: "amd",
   category: "device-assert",
   role: "cause",
   precedence: 1,
@@ -78,10 +77,9 @@ const ASSERT = {
   describe: describeAssert,
 } satisfies Partial<LogRule>;
 
-export const queueRules: LogRule[] = [
+export const queueRules = rulesWith({ vendor: "amd" }, [
   {
     id: "amd/queue-error",
-    vendor: "amd",
     category: "trap",
     role: "cause",
     precedence: 1,
@@ -111,7 +109,6 @@ export const queueRules: LogRule[] = [
   },
   {
     id: "amd/hardware-exception",
-    vendor: "amd",
     category: "hang",
     role: "symptom",
     precedence: 2,
@@ -132,7 +129,6 @@ export const queueRules: LogRule[] = [
   },
   {
     id: "amd/stopped-wave",
-    vendor: "amd",
     category: "trap",
     role: "cause",
     precedence: -2,
@@ -148,7 +144,6 @@ export const queueRules: LogRule[] = [
   },
   {
     id: "amd/core-dump",
-    vendor: "amd",
     category: "trap",
     role: "noise",
     triggers: ["GPU core dump failed", "GPU coredump: "],
@@ -157,4 +152,4 @@ export const queueRules: LogRule[] = [
     advice: [],
     source: "ROCR-Runtime, libamdhsacode/lnx/amd_core_dump.cpp",
   },
-];
+]);

@@ -2,7 +2,7 @@
 import { describePrintedAssert } from "../../../frameworks/pytorch/printed-asserts.js";
 
 import { dim3From } from "../../../logs/quote.js";
-import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogMatch, rulesWith } from "../../../logs/rule.js";
 import { signatureOf } from "../../../model/finding.js";
 import * as say from "./advice.js";
 
@@ -10,11 +10,9 @@ const SOURCE = "CUDA C++ Programming Guide, Assertion";
 const PLACE = String.raw`(?<![^\s\]\x60|'"])(?<file><[^<>]+>|(?:[A-Z]:)?[^\s:\]\x60|]+):(?<line>\d{1,9}): `;
 const THREAD = String.raw`block: \[(?<block>[\d, ]+)\], thread: \[(?<thread>[\d, ]+)\]`;
 
-export const assertRules: LogRule[] = [
+export const assertRules = rulesWith({ vendor: "nvidia", category: "device-assert" }, [
   {
     id: "nvidia/assert",
-    vendor: "nvidia",
-    category: "device-assert",
     role: "cause",
     precedence: 1,
     triggers: ["], thread: ["],
@@ -29,8 +27,6 @@ export const assertRules: LogRule[] = [
   {
     // Ranks that print at once cut each other's lines, and a paste may have lost the start.
     id: "nvidia/assert-fragment",
-    vendor: "nvidia",
-    category: "device-assert",
     role: "symptom",
     precedence: 1,
     triggers: ["] Assertion "],
@@ -41,8 +37,6 @@ export const assertRules: LogRule[] = [
   },
   {
     id: "nvidia/printed-assert",
-    vendor: "nvidia",
-    category: "device-assert",
     role: "cause",
     triggers: [", condition: ", " Assertion `"],
     pattern:
@@ -62,7 +56,6 @@ export const assertRules: LogRule[] = [
   {
     id: "nvidia/julia-exception",
     vendor: "none",
-    category: "device-assert",
     role: "cause",
     triggers: ["was thrown during kernel execution"],
     pattern: /ERROR: an? (?<exception>[\w -]+) was thrown/,
@@ -70,7 +63,7 @@ export const assertRules: LogRule[] = [
     advice: ["Run Julia with `-g2` for the kernel's stack."],
     source: "JuliaGPU/CUDA.jl, src/device/runtime.jl",
   },
-];
+]);
 
 function describeAssert(match: LogMatch): Description | undefined {
   const { groups } = match;

@@ -1,7 +1,7 @@
 /** Frameworks' own allocators running out of GPU memory. */
 import { outOfMemoryRule, SIZE } from "../../../frameworks/pytorch/out-of-memory.js";
 import { wasSurvived } from "../../../logs/quote.js";
-import type { LogRule } from "../../../logs/rule.js";
+import { type LogRule, rulesWith } from "../../../logs/rule.js";
 import { raisedAt, TRACEBACK_LINES } from "../../../logs/traceback.js";
 import { factsOf } from "../../../model/facts.js";
 import * as say from "./advice.js";
@@ -15,10 +15,9 @@ const OUT_OF_MEMORY = {
   context: { before: TRACEBACK_LINES, after: 3 },
 } satisfies Partial<LogRule>;
 
-export const memoryRules: LogRule[] = [
+export const memoryRules = rulesWith(OUT_OF_MEMORY, [
   outOfMemoryRule("nvidia", "CUDA", say.FREE_SOME_MEMORY),
   {
-    ...OUT_OF_MEMORY,
     id: "nvidia/allocator-out-of-memory",
     triggers: [
       "Out of memory allocating",
@@ -36,7 +35,6 @@ export const memoryRules: LogRule[] = [
     describe: ({ before, groups }) => ({ ...raisedAt(before), facts: factsOf({ "asked for": groups.cupy }) }),
   },
   {
-    ...OUT_OF_MEMORY,
     id: "nvidia/allocation-failed",
     precedence: -1,
     triggers: [
@@ -52,7 +50,6 @@ export const memoryRules: LogRule[] = [
     describe: ({ line }) => (wasSurvived(line) || line.text.includes("NVRM: ") ? { role: "warning" } : {}),
   },
   {
-    ...OUT_OF_MEMORY,
     id: "nvidia/allocator-without-nvml",
     role: "symptom",
     triggers: ["NVML_SUCCESS == r INTERNAL ASSERT"],
@@ -61,4 +58,4 @@ export const memoryRules: LogRule[] = [
     source: "pytorch/pytorch, c10/cuda/CUDACachingAllocator.cpp",
     describe: ({ before }) => raisedAt(before),
   },
-];
+]);

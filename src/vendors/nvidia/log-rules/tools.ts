@@ -2,7 +2,7 @@
 
 import { demangle, parseDeclaration } from "../../../formats/demangle.js";
 import { dim3From, groupsIn, quote } from "../../../logs/quote.js";
-import type { Description, LogLine, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogLine, type LogMatch, rulesWith } from "../../../logs/rule.js";
 import { hint } from "../../../model/cause.js";
 import type { Frame } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
@@ -20,11 +20,9 @@ const ADD_LINES = "Build with `-lineinfo` to see the source line.";
 const SANITIZER_ERRORS =
   "Illegal instruction|Misaligned [\\w ]+|Out-of-range [\\w ]+|Invalid PC|Invalid Address Space|(?:\\w+ )?[Ss]tack [Oo]verflow|Warp [\\w -]+|Trace/breakpoint trap|Barrier error";
 
-export const toolRules: LogRule[] = [
+export const toolRules = rulesWith({ vendor: "nvidia", category: "memory-fault" }, [
   {
     id: "nvidia/sanitizer",
-    vendor: "nvidia",
-    category: "memory-fault",
     role: "cause",
     precedence: 2,
     triggers: [
@@ -50,7 +48,6 @@ export const toolRules: LogRule[] = [
   },
   {
     id: "nvidia/race",
-    vendor: "nvidia",
     category: "accuracy",
     role: "cause",
     triggers: ["Race reported between"],
@@ -65,8 +62,6 @@ export const toolRules: LogRule[] = [
   },
   {
     id: "nvidia/core-dump",
-    vendor: "nvidia",
-    category: "memory-fault",
     role: "cause",
     precedence: 1,
     triggers: ["Detected an exception of type"],
@@ -79,13 +74,10 @@ export const toolRules: LogRule[] = [
   },
   {
     id: "nvidia/core-dump-started",
-    vendor: "nvidia",
-    category: "memory-fault",
     role: "symptom",
     precedence: -3,
     isIndirect: true,
     triggers: ["Starting GPU coredump generation"],
-    pattern: /./,
     summary: "a kernel raised an exception, and the driver began to write a core dump",
     advice: [
       "The core says which exception, and where: give `faultscene explain` the scene, or the file that CUDA_COREDUMP_FILE names.",
@@ -97,8 +89,6 @@ export const toolRules: LogRule[] = [
   },
   {
     id: "nvidia/debugger",
-    vendor: "nvidia",
-    category: "memory-fault",
     role: "cause",
     triggers: ["CUDA Exception: ", "CUDA_EXCEPTION_"],
     pattern: /(?:CUDA Exception: |signal CUDA_EXCEPTION_\d+, )(?<exception>[\w -]+)/,
@@ -108,7 +98,7 @@ export const toolRules: LogRule[] = [
     context: { after: 10 },
     describe: describeDebuggerStop,
   },
-];
+]);
 
 function kernelOf(symbol: string): Kernel {
   const text = demangle(symbol);

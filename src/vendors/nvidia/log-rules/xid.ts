@@ -1,6 +1,6 @@
 /** The driver's reports in the kernel log. They are what tells a failing GPU from a failing program. */
 import { groupsIn, quote } from "../../../logs/quote.js";
-import type { Description, LogLine, LogMatch, LogRule, RuleRole } from "../../../logs/rule.js";
+import { type Description, type LogLine, type LogMatch, type RuleRole, rulesWith } from "../../../logs/rule.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Category } from "../../../model/report.js";
@@ -57,11 +57,9 @@ const UNKNOWN_XID: Xid = [
   ["Look the number up in NVIDIA's Xid catalog."],
 ];
 
-export const xidRules: LogRule[] = [
+export const xidRules = rulesWith({ vendor: "nvidia", category: "hardware" }, [
   {
     id: "nvidia/xid",
-    vendor: "nvidia",
-    category: "hardware",
     role: "cause",
     triggers: ["NVRM: Xid"],
     pattern:
@@ -74,8 +72,6 @@ export const xidRules: LogRule[] = [
   },
   {
     id: "nvidia/off-the-bus",
-    vendor: "nvidia",
-    category: "hardware",
     role: "cause",
     precedence: -1,
     triggers: ["fallen off the bus", "GPU is lost", "Unable to determine the device handle for GPU"],
@@ -93,8 +89,6 @@ export const xidRules: LogRule[] = [
   },
   {
     id: "nvidia/xid-event",
-    vendor: "nvidia",
-    category: "hardware",
     role: "cause",
     precedence: -1,
     triggers: ["XidCriticalError: Xid="],
@@ -106,8 +100,6 @@ export const xidRules: LogRule[] = [
   },
   {
     id: "nvidia/needs-attention",
-    vendor: "nvidia",
-    category: "hardware",
     role: "aftermath",
     triggers: ["GPU requires reset", "infoROM is corrupted"],
     pattern: /(?<state>GPU requires reset|infoROM is corrupted)/,
@@ -118,8 +110,6 @@ export const xidRules: LogRule[] = [
   },
   {
     id: "nvidia/adapter-failed",
-    vendor: "nvidia",
-    category: "hardware",
     role: "aftermath",
     triggers: ["RmInitAdapter failed"],
     pattern: /RmInitAdapter failed/,
@@ -131,8 +121,6 @@ export const xidRules: LogRule[] = [
   },
   {
     id: "nvidia/switch",
-    vendor: "nvidia",
-    category: "hardware",
     role: "cause",
     triggers: ["SXid (PCI"],
     pattern: /SXid \(PCI:[\w:.]+\): (?<sxid>\d+), Fatal/,
@@ -140,7 +128,7 @@ export const xidRules: LogRule[] = [
     advice: LINK,
     source: "NVIDIA Fabric Manager User Guide, NVSwitch errors",
   },
-];
+]);
 
 function meaningOf(xid: string | undefined): Description {
   const [, meaning, category, role, advice] = XIDS.find(([numbers]) => numbers.includes(Number(xid))) ?? UNKNOWN_XID;
