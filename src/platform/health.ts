@@ -51,3 +51,12 @@ export function tally(names: string[]): string {
 export function firstLine(output: string): string {
   return output.trim().split("\n", 1)[0]?.trim() ?? "";
 }
+
+/** Each gives a list of one, since a check returns a list. */
+export function error(id: string, summary: string, fix: string[], evidence: string[] = []): Problem[] {
+  return [{ id, severity: "error", summary, evidence, fix }];
+}
+
+export function warning(id: string, summary: string, fix: string[], evidence: string[] = []): Problem[] {
+  return [{ id, severity: "warning", summary, evidence, fix }];
+}

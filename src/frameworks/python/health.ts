@@ -5,7 +5,7 @@ import { type Distribution, installed, type PythonEnvironment, titleOf } from ".
 import type { Fact } from "../../model/common.js";
 import type { Problem } from "../../model/doctor.js";
 import { factsOf } from "../../model/facts.js";
-import type { Health } from "../../platform/health.js";
+import { error, type Health, warning } from "../../platform/health.js";
 import { compareReleases } from "../../util/versions.js";
 import { activeClaims, claimsOn, describeClaim, type FolderClaim, ownerOf, tritonClaims } from "./ownership.js";
 import { isMet, pinned, pip, type Requirement, reinstall, requirementsOf } from "./requirements.js";
@@ -52,17 +52,19 @@ function folderProblems(python: PythonEnvironment, folder: string, all: FolderCl
   const keeper = keeperOf(python, claims);
   if (!keeper) return [];
   const distributions = claims.map(({ distribution }) => distribution);
-  const problem = (id: string, severity: Problem["severity"], summary: string): Problem[] => {
-    const fix = reinstall(python, distributions, pinned(keeper.distribution));
-    return [{ id: `${folder}-${id}`, severity, summary, evidence: claims.map(describeClaim), fix }];
-  };
+  const fix = reinstall(python, distributions, pinned(keeper.distribution));
+  const evidence = claims.map(describeClaim);
   const title = titleOf(keeper.distribution);
-  if (keeper.missing.length > 0) return problem("files-missing", "error", `files of ${title} have been deleted`);
+  const deleted = `files of ${title} have been deleted`;
+  if (keeper.missing.length > 0) return error(`${folder}-files-missing`, deleted, fix, evidence);
   if (claims.length === 1) return [];
-  const others = distributions.filter((other) => other !== keeper.distribution).map(titleOf);
+  const others = distributions
+    .filter((other) => other !== keeper.distribution)
+    .map(titleOf)
+    .join(" and ");
   return keeper.overwritten.length > 0
-    ? problem("overwritten", "error", `${others.join(" and ")} has overwritten ${title} in ${folder}/`)
-    : problem("shared", "warning", `${title} shares ${folder}/ with ${others.join(" and ")}`);
+    ? error(`${folder}-overwritten`, `${others} has overwritten ${title} in ${folder}/`, fix, evidence)
+    : warning(`${folder}-shared`, `${title} shares ${folder}/ with ${others}`, fix, evidence);
 }
 
 function sharedFolderProblems(python: PythonEnvironment): Problem[] {
@@ -81,30 +83,17 @@ function pinProblem(python: PythonEnvironment, dependent: Distribution, { name, 
   if (name.includes("triton") && installed(python, "triton-ascend")) return [];
   // Another patch release, or another release of an NVIDIA library, mostly works.
   const near = name.startsWith("nvidia-") || compareReleases(found.version, range.replace(/^==/, ""), 2) === 0;
-  return [
-    {
-      id: "version-mismatch",
-      severity: near ? "warning" : "error",
-      summary: `${titleOf(dependent)} needs ${name}${range}, but ${found.version} is installed`,
-      evidence: [`Requires-Dist in ${dependent.info}`],
-      fix: [pip(python, "install", name + range)],
-    },
-  ];
+  const summary = `${titleOf(dependent)} needs ${name}${range}, but ${found.version} is installed`;
+  const fix = [pip(python, "install", name + range)];
+  return (near ? warning : error)("version-mismatch", summary, fix, [`Requires-Dist in ${dependent.info}`]);
 }
 
 function processorProblem(python: PythonEnvironment, distribution: Distribution): Problem[] {
   const tags = tryReadText(distribution.info, "WHEEL")?.match(/^Tag: .*linux.*/gm) ?? [];
   const builtFor = PROCESSORS.exec(tags.join())?.[0];
   if (!builtFor || !PROCESSORS.test(python.processor) || tags.join().includes(python.processor)) return [];
-  return [
-    {
-      id: "wrong-processor",
-      severity: "error",
-      summary: `${titleOf(distribution)} was built for ${builtFor}, and this machine is ${python.processor}`,
-      evidence: tags.slice(0, 1),
-      fix: reinstall(python, [distribution], pinned(distribution)),
-    },
-  ];
+  const summary = `${titleOf(distribution)} was built for ${builtFor}, and this machine is ${python.processor}`;
+  return error("wrong-processor", summary, reinstall(python, [distribution], pinned(distribution)), tags.slice(0, 1));
 }
 
 export const pythonHealth: Health = {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { tryReadText } from "../../host/files.js";
 import { type Distribution, installed, type PythonEnvironment, titleOf } from "../../host/python-environment.js";
 import type { Problem } from "../../model/doctor.js";
+import { error } from "../../platform/health.js";
 import { reinstall } from "./requirements.js";
 
 export interface TorchBuild {
@@ -53,12 +54,8 @@ export function switchTorch({ python }: TorchBuild, variant: string): string[] {
   return reinstall(python, family, ...family.map(({ name }) => name), "--index-url", index);
 }
 
-export function wrongTorchBuild(torch: TorchBuild, hardware: string, variant: string): Problem {
-  return {
-    id: torch.backend === "CPU" ? "cpu-only-build" : "wrong-vendor-build",
-    severity: "error",
-    summary: `${titleOf(torch.distribution)} is ${describeBuild(torch)}, which cannot use this machine's ${hardware}`,
-    evidence: [`installed in ${torch.folder}`],
-    fix: switchTorch(torch, variant),
-  };
+export function wrongTorchBuild(torch: TorchBuild, hardware: string, variant: string, report = error): Problem[] {
+  const id = torch.backend === "CPU" ? "cpu-only-build" : "wrong-vendor-build";
+  const summary = `${titleOf(torch.distribution)} is ${describeBuild(torch)}, which cannot use this machine's ${hardware}`;
+  return report(id, summary, switchTorch(torch, variant), [`installed in ${torch.folder}`]);
 }

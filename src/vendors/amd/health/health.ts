@@ -4,7 +4,7 @@ import { torchBuild } from "../../../frameworks/python/torch-build.js";
 import { isAccessible, pciAccelerators } from "../../../host/files.js";
 import type { Problem } from "../../../model/doctor.js";
 import { factsOf } from "../../../model/facts.js";
-import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
+import { error, firstLine, type Health, type Install, tally, toolOutput, warning } from "../../../platform/health.js";
 import { coresAreOff, findDebugAgent, hasKfd, isScaleActive, rocmVersion, scaleFolder } from "../installation.js";
 import { amdGpus, amdTools, openedGpus } from "./machine.js";
 import { targetProblems } from "./targets.js";
@@ -23,26 +23,25 @@ function driverProblems(install: Install): Problem[] {
     .map((name) => toolOutput(install, name))
     .find((tool) => tool?.status === "failed");
   const evidence = failed ? [`${failed.name}: ${firstLine(failed.output)}`] : [];
-  const problem = (id: string, summary: string, ...fix: string[]): Problem[] => [
-    { id, severity: "error", summary, evidence, fix },
-  ];
+
   if (!hasKfd(install)) {
     const container = "# For a container: docker run --device /dev/kfd --device /dev/dri --group-add video …";
-    return problem("driver-not-working", "an AMD GPU is here, but /dev/kfd is not", "sudo modprobe amdgpu", container);
+    const fix = ["sudo modprobe amdgpu", container];
+    return error("driver-not-working", "an AMD GPU is here, but /dev/kfd is not", fix, evidence);
   }
   if (!isAccessible(join(install.root, "dev/kfd"), constants.R_OK | constants.W_OK)) {
     const fix = ['sudo usermod -aG render,video "$USER"', "# Then log in again."];
-    return problem("device-permission", "this user may not open /dev/kfd", ...fix);
+    return error("device-permission", "this user may not open /dev/kfd", fix, evidence);
   }
   if (!failed) return [];
   const summary = `${failed.name} cannot open the GPU: the kernel module may be too old, or the GPU unsupported`;
-  return problem("driver-not-working", summary, "sudo amdgpu-install --usecase=dkms && sudo reboot");
+  return error("driver-not-working", summary, ["sudo amdgpu-install --usecase=dkms && sudo reboot"], evidence);
 }
 
 function settingProblems({ env }: Install): Problem[] {
   const problems: Problem[] = [];
   const warn = (id: string, summary: string, variable: string) =>
-    problems.push({ id, severity: "warning", summary, evidence: [], fix: [`unset ${variable}`] });
+    problems.push(...warning(id, summary, [`unset ${variable}`]));
   for (const variable of ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]) {
     if (env[variable] === "-1") warn("devices-hidden", `${variable}=-1 hides every GPU`, variable);
   }

@@ -4,7 +4,7 @@ import { switchTorch, type TorchBuild, torchBuild, wrongTorchBuild } from "../..
 import { listFolder } from "../../../host/files.js";
 import { titleOf } from "../../../host/python-environment.js";
 import type { Problem } from "../../../model/doctor.js";
-import type { Install } from "../../../platform/health.js";
+import { error, type Install, warning } from "../../../platform/health.js";
 import { shellQuote } from "../../../util/shell.js";
 import { compareReleases } from "../../../util/versions.js";
 import { driverTargets, isScaleActive, rocmVersion, scaleFolder, scaleLibraries } from "../installation.js";
@@ -27,7 +27,7 @@ function overrideProblems(install: Install): Problem[] {
   const [claimed, real] = [overriddenTarget(install), driverTargets(install)];
   if (!claimed || real.length === 0 || real.some((target) => areKin(target, claimed))) return [];
   const summary = `${OVERRIDE} makes ${real.join(" and ")} run code for ${claimed}, whose instructions differ`;
-  return [{ id: "gfx-override", severity: "warning", summary, evidence: [], fix: [`unset ${OVERRIDE}`] }];
+  return warning("gfx-override", summary, [`unset ${OVERRIDE}`]);
 }
 
 function torchVariant(install: Install): string {
@@ -51,15 +51,9 @@ function torchTargetProblems(install: Install, torch: TorchBuild, targets: strin
   const usable = targets.flatMap((target, index) => (built.includes(target) ? [index] : []));
   const kin = built.find((target) => areKin(target, first))?.replace(/^gfx(\d+)(\d)(\d)$/, "$1.$2.$3");
   const otherBuild = kin ? [`export ${OVERRIDE}=${kin}`] : switchTorch(torch, torchVariant(install));
-  return [
-    {
-      id: "no-code-for-gpu",
-      severity: others ? "warning" : "error",
-      summary: `${titleOf(torch.distribution)} has no rocBLAS kernels for ${[...new Set(lacking)].join(" or ")}`,
-      evidence: [`it has them for ${built.join(", ")}`],
-      fix: others ? [`export HIP_VISIBLE_DEVICES=${usable.join(",")}`] : otherBuild,
-    },
-  ];
+  const fix = others ? [`export HIP_VISIBLE_DEVICES=${usable.join(",")}`] : otherBuild;
+  const summary = `${titleOf(torch.distribution)} has no rocBLAS kernels for ${[...new Set(lacking)].join(" or ")}`;
+  return (others ? warning : error)("no-code-for-gpu", summary, fix, [`it has them for ${built.join(", ")}`]);
 }
 
 function torchProblems(install: Install, targets: string[]): Problem[] {
@@ -70,7 +64,7 @@ function torchProblems(install: Install, targets: string[]): Problem[] {
   if (!torch?.backend || explained) return [];
   // With no ROCm installed, the GPU may be there only to drive a screen.
   const forCompute = rocmVersion(install) || install.tools.some(({ name }) => name === "rocminfo");
-  return [{ ...wrongTorchBuild(torch, "AMD GPU", torchVariant(install)), severity: forCompute ? "error" : "warning" }];
+  return wrongTorchBuild(torch, "AMD GPU", torchVariant(install), forCompute ? error : warning);
 }
 
 function scaleProblems(install: Install, targets: string[]): Problem[] {
@@ -80,11 +74,11 @@ function scaleProblems(install: Install, targets: string[]): Problem[] {
   const active = /gfx[0-9a-f]+\b/.exec(install.env.SCALE_ENV ?? libraries ?? "")?.[0];
   if (active && !targets.includes(active)) {
     const summary = `SCALE is set up for ${active}, and this machine has ${[...new Set(targets)].join(" and ")}`;
-    return [{ id: "scale-target", severity: "error", summary, evidence: [], fix }];
+    return error("scale-target", summary, fix);
   }
   if (!libraries || libraries.includes("/targets/")) return [];
   const summary = `libredscale.so comes from ${libraries} and not from a target's folder, so NVRTC cannot find its compiler`;
-  return [{ id: "scale-library-path", severity: "warning", summary, evidence: [], fix }];
+  return warning("scale-library-path", summary, fix);
 }
 
 export function targetProblems(install: Install): Problem[] {

@@ -3,7 +3,7 @@
 import { pip, requirementsOf } from "../../../frameworks/python/requirements.js";
 import { installed, type PythonEnvironment, titleOf } from "../../../host/python-environment.js";
 import type { Problem } from "../../../model/doctor.js";
-import type { Install } from "../../../platform/health.js";
+import { error, type Install, warning } from "../../../platform/health.js";
 import { compareReleases, releaseOf } from "../../../util/versions.js";
 import { findCann } from "./machine.js";
 
@@ -28,17 +28,12 @@ function untestedPair(python: PythonEnvironment, name: string, cann: string): Pr
   if (!found || !meantFor || tested.includes(found.version)) return [];
   const sameTorch = (version: string) => name !== "torch-npu" || compareReleases(version, found.version) === 0;
   const replacement = tested.find(sameTorch);
-  return [
-    {
-      id: "cann-version-mismatch",
-      severity: "warning",
-      summary: `${titleOf(found)} was tested with CANN ${meantFor}, and this is CANN ${cann}`,
-      evidence: tested.length > 0 ? [`tested with this CANN: ${name} ${tested.join(", ")}`] : [],
-      fix: replacement
-        ? [pip(python, "install", `${name}==${replacement}`)]
-        : [`# Install CANN ${meantFor} from https://www.hiascend.com/cann/download, and source its set_env.sh.`],
-    },
-  ];
+  const summary = `${titleOf(found)} was tested with CANN ${meantFor}, and this is CANN ${cann}`;
+  const evidence = tested.length > 0 ? [`tested with this CANN: ${name} ${tested.join(", ")}`] : [];
+  const fix = replacement
+    ? pip(python, "install", `${name}==${replacement}`)
+    : `# Install CANN ${meantFor} from https://www.hiascend.com/cann/download, and source its set_env.sh.`;
+  return warning("cann-version-mismatch", summary, [fix], evidence);
 }
 
 function torchProblems(python: PythonEnvironment, hasNpu: boolean): Problem[] {
@@ -48,13 +43,13 @@ function torchProblems(python: PythonEnvironment, hasNpu: boolean): Problem[] {
   const fix = [pip(python, "install", `torch-npu==${release}.*`)];
   if (!npu) {
     const summary = `${titleOf(torch)} cannot use this machine's NPUs without torch-npu`;
-    return hasNpu ? [{ id: "torch-npu-missing", severity: "error", summary, evidence: [], fix }] : [];
+    return hasNpu ? error("torch-npu-missing", summary, fix) : [];
   }
   // A declared pin is checked with every other package's.
   const declaresPin = requirementsOf(python, npu).some(({ name, range }) => name === "torch" && range);
   if (declaresPin || compareReleases(torch.version, npu.version) === 0) return [];
   const summary = `${titleOf(npu)} does not go with ${titleOf(torch)}: their first three numbers must be equal`;
-  return [{ id: "version-mismatch", severity: "error", summary, evidence: [], fix }];
+  return error("version-mismatch", summary, fix);
 }
 
 export function frameworkProblems(install: Install): Problem[] {

@@ -4,12 +4,13 @@ import { join } from "node:path";
 import { isAccessible } from "../../../host/files.js";
 import type { Problem } from "../../../model/doctor.js";
 import { factsOf } from "../../../model/facts.js";
-import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
+import { error, firstLine, type Health, type Install, tally, toolOutput, warning } from "../../../platform/health.js";
 import { shellQuote } from "../../../util/shell.js";
 import { dumpSettings } from "../capture/dump-settings.js";
 import { productOf } from "../products.js";
 import { frameworkProblems } from "./frameworks.js";
 import { driverVersion, findCann, npuDevices, npuSmi, npusOnBus } from "./machine.js";
+import type { NpuChip } from "./npu-smi.js";
 import { tritonAscendProblems } from "./triton-ascend.js";
 
 const DOCKER_DEVICES =
@@ -22,69 +23,46 @@ function driverProblems(install: Install): Problem[] {
   const [device] = devices;
   if (device && !devices.some((path) => isAccessible(path, constants.R_OK | constants.W_OK))) {
     const fix = [`sudo usermod -aG "$(stat -c %G ${shellQuote(device)})" "$USER"`, "# Then log in again."];
-    return [
-      { id: "device-permission", severity: "error", summary: `this user may not open ${device}`, evidence: [], fix },
-    ];
+    return error("device-permission", `this user may not open ${device}`, fix);
   }
   if (device && smi?.status !== "failed") return [];
-  return [
-    {
-      id: "driver-not-working",
-      severity: "error",
-      summary: "an Ascend NPU is here, but its driver does not answer",
-      evidence: smi ? [`npu-smi: ${firstLine(smi.output)}`] : ["there is no /dev/davinci device and no npu-smi"],
-      fix: [
-        "# On the host, install the driver for this product:",
-        "sudo sh Ascend-hdk-*-npu-driver_*.run --full --install-for-all && sudo reboot",
-        `# For a container, which must be the NPU's only one: docker run ${DOCKER_DEVICES} -v /usr/local/Ascend/driver:/usr/local/Ascend/driver …`,
-      ],
-    },
+  const evidence = smi ? `npu-smi: ${firstLine(smi.output)}` : "there is no /dev/davinci device and no npu-smi";
+  const fix = [
+    "# On the host, install the driver for this product:",
+    "sudo sh Ascend-hdk-*-npu-driver_*.run --full --install-for-all && sudo reboot",
+    `# For a container, which must be the NPU's only one: docker run ${DOCKER_DEVICES} -v /usr/local/Ascend/driver:/usr/local/Ascend/driver …`,
   ];
+  return error("driver-not-working", "an Ascend NPU is here, but its driver does not answer", fix, [evidence]);
 }
 
-function chipProblems(install: Install): Problem[] {
-  return npuSmi(install)
-    .chips.filter(({ health }) => health !== "OK")
-    .map(({ npu, chip, health }) => ({
-      id: "device-unhealthy",
-      severity: health === "Warning" ? "warning" : "error",
-      summary: `npu-smi gives the health of NPU ${npu}, chip ${chip}, as ${health}`,
-      evidence: [],
-      fix: [
-        "# Read the error code, and keep jobs off the chip until it is cleared:",
-        `npu-smi info -t health -i ${npu} -c ${chip}`,
-      ],
-    }));
+function chipProblem({ npu, chip, health }: NpuChip): Problem[] {
+  if (health === "OK") return [];
+  const summary = `npu-smi gives the health of NPU ${npu}, chip ${chip}, as ${health}`;
+  return (health === "Warning" ? warning : error)("device-unhealthy", summary, [
+    "# Read the error code, and keep jobs off the chip until it is cleared:",
+    `npu-smi info -t health -i ${npu} -c ${chip}`,
+  ]);
 }
 
 function cannProblems(install: Install): Problem[] {
   const cann = findCann(install);
-  const problem = (id: string, summary: string, fix: string): Problem[] => [
-    { id, severity: "error", summary, evidence: cann ? [`CANN is in ${cann.home}`] : [], fix: [fix] },
-  ];
+
   const installCann = `sh Ascend-cann-toolkit_*_linux-${processor()}.run --install`;
-  if (!cann) return problem("cann-missing", "no CANN toolkit is sourced, or in its usual folders", installCann);
+  if (!cann) return error("cann-missing", "no CANN toolkit is sourced, or in its usual folders", [installCann]);
+  const evidence = [`CANN is in ${cann.home}`];
   if (cann.processor && cann.processor !== processor()) {
-    return problem(
-      "wrong-processor",
-      `CANN is built for ${cann.processor}, and this machine is ${processor()}`,
-      installCann,
-    );
+    const summary = `CANN is built for ${cann.processor}, and this machine is ${processor()}`;
+    return error("wrong-processor", summary, [installCann], evidence);
   }
-  if (cann.active) return [];
-  return problem(
-    "cann-not-sourced",
-    "CANN's environment is not set in this shell",
-    `source ${shellQuote(cann.setEnv)}`,
-  );
+  const fix = [`source ${shellQuote(cann.setEnv)}`];
+  return cann.active ? [] : error("cann-not-sourced", "CANN's environment is not set in this shell", fix, evidence);
 }
 
 function dumpProblems({ env }: Install): Problem[] {
-  return dumpSettings(env, process.cwd()).conflicts.map((conflict) => {
+  return dumpSettings(env, process.cwd()).conflicts.flatMap((conflict) => {
     // The variable to unset is the one that is overridden, or else the one that the text starts with.
     const loser = /overrides (\w+)/.exec(conflict)?.[1] ?? /^\w+/.exec(conflict)?.[0];
-    const summary = conflict.replace(/\.$/, "");
-    return { id: "dump-settings", severity: "warning", summary, evidence: [], fix: [`unset ${loser}`] };
+    return warning("dump-settings", conflict.replace(/\.$/, ""), [`unset ${loser}`]);
   });
 }
 
@@ -100,9 +78,9 @@ export const ascendHealth: Health = {
       CANN: findCann(machine)?.version,
     }),
   problems: (install) => [
-    ...(install.vendors.includes("ascend") ? [driverProblems, chipProblems, cannProblems] : []).flatMap((check) =>
-      check(install),
-    ),
+    ...(install.vendors.includes("ascend")
+      ? [...driverProblems(install), ...npuSmi(install).chips.flatMap(chipProblem), ...cannProblems(install)]
+      : []),
     ...tritonAscendProblems(install),
     ...frameworkProblems(install),
     ...dumpProblems(install),

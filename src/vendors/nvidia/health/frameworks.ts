@@ -11,7 +11,7 @@ import {
 import { listFolder, searchPath, tryReadText } from "../../../host/files.js";
 import { type Distribution, installed, type PythonEnvironment, titleOf } from "../../../host/python-environment.js";
 import type { Problem } from "../../../model/doctor.js";
-import type { Install } from "../../../platform/health.js";
+import { error, type Install, warning } from "../../../platform/health.js";
 import { compareReleases, releaseOf } from "../../../util/versions.js";
 import { FIRST_DRIVER, type NvidiaMachine } from "./machine.js";
 
@@ -35,15 +35,8 @@ function tooNewForDriver(what: string, cuda: string, nvidia: NvidiaMachine, fix:
   const major = majorOf(cuda);
   if (!(major > majorOf(nvidia.driverCuda))) return [];
   const upgrade = FIRST_DRIVER[major] ? `driver ${FIRST_DRIVER[major]} or later` : `a driver for CUDA ${major}`;
-  return [
-    {
-      id: "driver-too-old",
-      severity: "error",
-      summary: `${what} needs CUDA ${cuda}, and driver ${nvidia.driver} runs only up to CUDA ${nvidia.driverCuda}`,
-      evidence: [],
-      fix: [...fix, `# Or keep it, and install ${upgrade}.`],
-    },
-  ];
+  const summary = `${what} needs CUDA ${cuda}, and driver ${nvidia.driver} runs only up to CUDA ${nvidia.driverCuda}`;
+  return error("driver-too-old", summary, [...fix, `# Or keep it, and install ${upgrade}.`]);
 }
 
 /** Machine code runs on later GPUs of its own major version, and PTX on any later GPU. */
@@ -62,29 +55,16 @@ function architectureProblems(torch: TorchBuild, nvidia: NvidiaMachine): Problem
     ({ architecture }) => architecture && targets.length > 0 && !targets.some((target) => runsOn(target, architecture)),
   );
   if (!lacking) return [];
-  return [
-    {
-      id: "no-code-for-gpu",
-      severity: "error",
-      summary: `${titleOf(torch.distribution)} has no code for ${lacking.name} (sm_${lacking.architecture})`,
-      evidence: [`it was built for ${targets.join(", ")}`],
-      fix: switchTorch(torch, torchVariant(nvidia)),
-    },
-  ];
+  const summary = `${titleOf(torch.distribution)} has no code for ${lacking.name} (sm_${lacking.architecture})`;
+  const fix = switchTorch(torch, torchVariant(nvidia));
+  return error("no-code-for-gpu", summary, fix, [`it was built for ${targets.join(", ")}`]);
 }
 
 function toolkitForTorch(torch: TorchBuild, { toolkit }: NvidiaMachine): Problem[] {
   if (!toolkit || !torch.runtimeVersion || majorOf(toolkit) === majorOf(torch.runtimeVersion)) return [];
   const built = `${titleOf(torch.distribution)} is ${describeBuild(torch)}`;
-  return [
-    {
-      id: "toolkit-mismatch",
-      severity: "warning",
-      summary: `nvcc is from CUDA ${toolkit} and ${built}, so PyTorch will refuse to compile extensions`,
-      evidence: [],
-      fix: useToolkit(torch.runtimeVersion),
-    },
-  ];
+  const summary = `nvcc is from CUDA ${toolkit} and ${built}, so PyTorch will refuse to compile extensions`;
+  return warning("toolkit-mismatch", summary, useToolkit(torch.runtimeVersion));
 }
 
 function useToolkit(version: string): string[] {
@@ -96,7 +76,7 @@ function useToolkit(version: string): string[] {
 function torchProblems({ python, vendors }: Install, nvidia: NvidiaMachine): Problem[] {
   const torch = torchBuild(python);
   if (torch?.backend === "CPU" || (torch?.backend === "ROCm" && !vendors.includes("amd"))) {
-    return installed(python, "torch-npu") ? [] : [wrongTorchBuild(torch, "NVIDIA GPU", torchVariant(nvidia))];
+    return installed(python, "torch-npu") ? [] : wrongTorchBuild(torch, "NVIDIA GPU", torchVariant(nvidia));
   }
   if (torch?.backend !== "CUDA") return [];
   const fix = switchTorch(torch, torchVariant(nvidia));
@@ -123,7 +103,7 @@ function cpuOnlyJax(python: PythonEnvironment, nvidia: NvidiaMachine): Problem[]
   if (!jaxlib || hasPlugin || jaxlib.version.includes("+")) return [];
   const summary = `${titleOf(jaxlib)} has no CUDA plugin, so JAX will run on the CPU`;
   const fix = [pip(python, "install", "--upgrade", `jax[cuda${majorOf(nvidia.driverCuda) >= 13 ? 13 : 12}]`)];
-  return [{ id: "cpu-only-build", severity: "warning", summary, evidence: [], fix }];
+  return warning("cpu-only-build", summary, fix);
 }
 
 /** NVIDIA's forward-compatibility package lets an old kernel module run a newer CUDA. */

@@ -1,7 +1,7 @@
 import { nativePart } from "../../../host/native.js";
 import type { Problem } from "../../../model/doctor.js";
 import { factsOf } from "../../../model/facts.js";
-import { firstLine, type Health, type Install, tally, toolOutput } from "../../../platform/health.js";
+import { error, firstLine, type Health, type Install, tally, toolOutput, warning } from "../../../platform/health.js";
 import { hasNvidiaDriver } from "../capture/setup.js";
 import { frameworkProblems } from "./frameworks.js";
 import { describeNvidia, gpusOnBus, hasDeviceNode, type NvidiaMachine, nvidiaTools } from "./machine.js";
@@ -11,13 +11,12 @@ const INJECTION = "CUDA_INJECTION64_PATH";
 function driverProblems(install: Install, { driver }: NvidiaMachine): Problem[] {
   const smi = toolOutput(install, "nvidia-smi");
   const evidence = smi ? [`nvidia-smi: ${firstLine(smi.output)}`] : gpusOnBus(install).map((at) => `PCI device ${at}`);
-  const problem = (id: string, summary: string, ...fix: string[]): Problem[] => [
-    { id, severity: "error", summary, evidence, fix },
-  ];
+
   if (smi?.status !== "failed" && (smi || hasDeviceNode(install))) return [];
   if (smi?.output.includes("Driver/library version mismatch")) {
     const summary = "the loaded NVIDIA kernel module and the driver's libraries are of different releases";
-    return problem("driver-library-mismatch", summary, "# The driver was upgraded while it was in use.", "sudo reboot");
+    const fix = ["# The driver was upgraded while it was in use.", "sudo reboot"];
+    return error("driver-library-mismatch", summary, fix, evidence);
   }
   if (!driver) {
     const fix = [
@@ -25,43 +24,30 @@ function driverProblems(install: Install, { driver }: NvidiaMachine): Problem[] 
       "# If there is no such module (on Ubuntu):",
       "sudo ubuntu-drivers install && sudo reboot",
     ];
-    return problem("driver-not-working", "the NVIDIA driver is not loaded", ...fix);
+    return error("driver-not-working", "the NVIDIA driver is not loaded", fix, evidence);
   }
   if (!smi) {
     const summary = `NVIDIA driver ${driver} is loaded, but there is no /dev/nvidiactl here`;
-    return problem(
-      "device-not-visible",
-      summary,
-      "sudo nvidia-modprobe -u -c 0",
-      "# For a container: docker run --gpus all …",
-    );
+    const fix = ["sudo nvidia-modprobe -u -c 0", "# For a container: docker run --gpus all …"];
+    return error("device-not-visible", summary, fix, evidence);
   }
   const summary = `NVIDIA driver ${driver} is loaded, but nvidia-smi fails`;
-  return problem(
-    "driver-not-working",
-    summary,
-    "sudo dmesg | faultscene explain -",
-    "# If a container has lost its GPU, restart it.",
-  );
+  const fix = ["sudo dmesg | faultscene explain -", "# If a container has lost its GPU, restart it."];
+  return error("driver-not-working", summary, fix, evidence);
 }
 
 function settingProblems({ env }: Install): Problem[] {
-  const warning = (id: string, variable: string, effect: string): Problem => ({
-    id,
-    severity: "warning",
-    summary: `${variable}=${env[variable]} ${effect}`,
-    evidence: [],
-    fix: [`unset ${variable}`],
-  });
   const problems: Problem[] = [];
+  const warn = (id: string, variable: string, effect: string) =>
+    problems.push(...warning(id, `${variable}=${env[variable]} ${effect}`, [`unset ${variable}`]));
   if (/^(?:-1)?$/.test(env.CUDA_VISIBLE_DEVICES ?? "unset")) {
-    problems.push(warning("devices-hidden", "CUDA_VISIBLE_DEVICES", "hides every GPU"));
+    warn("devices-hidden", "CUDA_VISIBLE_DEVICES", "hides every GPU");
   }
-  if (env[INJECTION]) problems.push(warning("dump-settings", INJECTION, "loads a tool that turns GPU core dumps off"));
+  if (env[INJECTION]) warn("dump-settings", INJECTION, "loads a tool that turns GPU core dumps off");
   const flags = env.CUDA_COREDUMP_GENERATION_FLAGS ?? "";
   if (flags.includes("skip_abort")) {
     const effect = "lets a program run on after a fault, with calls that report success";
-    problems.push(warning("dump-settings", "CUDA_COREDUMP_GENERATION_FLAGS", effect));
+    warn("dump-settings", "CUDA_COREDUMP_GENERATION_FLAGS", effect);
   }
   return problems;
 }
