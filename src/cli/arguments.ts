@@ -1,5 +1,5 @@
 /** Parsers and help text that several commands share. */
-import { type Command, InvalidArgumentError } from "commander";
+import { InvalidArgumentError, Command as PlainCommand } from "commander";
 
 export function positiveNumber(text: string): number {
   const value = Number(text);
@@ -12,6 +12,8 @@ export function positiveInteger(text: string): number {
   return Number(text);
 }
 
+export const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
+
 /** The `bytes` package refuses both "256M" and "2GiB". */
 export function byteSize(text: string): number {
   const match = /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$/i.exec(text);
@@ -21,14 +23,20 @@ export function byteSize(text: string): number {
 }
 
 /** Commander takes the `--` of `--out -- CMD` for the value, and `--out "$UNSET"` would write here. */
-export function refuseMissingValues(command: Command): void {
+export function refuseMissingValues(command: PlainCommand): void {
   for (const option of command.options) {
     const value = command.getOptionValue(option.attributeName());
     if (value === "--" || value === "") command.error(`error: option '${option.flags}' argument missing`);
   }
 }
 
-/** For `addHelpText("after", …)`. */
-export function examples(...lines: string[]): string {
-  return `\nExamples:\n${lines.map((line) => `  faultscene ${line}`).join("\n")}`;
+/** Commander's, where a command's help can end in examples. */
+export class Command extends PlainCommand {
+  override createCommand(name?: string): Command {
+    return new Command(name);
+  }
+
+  examples(...lines: string[]): this {
+    return this.addHelpText("after", `\nExamples:\n${lines.map((line) => `  faultscene ${line}`).join("\n")}`);
+  }
 }

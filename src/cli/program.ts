@@ -1,7 +1,6 @@
 /** Every command. Their files import a job only inside the action, so that `--help` starts fast. */
-import { Command } from "commander";
 import { version } from "../host/installation.js";
-import { examples, refuseMissingValues } from "./arguments.js";
+import { Command, refuseMissingValues } from "./arguments.js";
 import { defineApi } from "./commands/api.js";
 import { defineBundle } from "./commands/bundle.js";
 import { defineCompare } from "./commands/compare.js";
@@ -29,7 +28,7 @@ export function createProgram(): Command {
     .enablePositionalOptions()
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .showHelpAfterError("(--help shows the options, with examples)")
-    .addHelpText("after", examples("run -- python train.py", "explain job.log", "demo", "bundle --help"))
+    .examples("run -- python train.py", "explain job.log", "demo", "bundle --help")
     .hook("preAction", (_, command) => refuseMissingValues(command))
     .exitOverride();
   for (const [heading, commands] of Object.entries(COMMANDS)) {

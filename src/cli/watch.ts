@@ -5,7 +5,7 @@ import { resultLine } from "../inputs/result-line.js";
 import type { Exit } from "../model/manifest.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
 import { paint } from "../render/terminal/style.js";
-import { type RunOptions, type RunResult, run } from "../run/run.js";
+import { type RunOptions, run } from "../run/run.js";
 import type { SavedScene } from "../run/scenes.js";
 import { messageOf } from "../util/errors.js";
 import { BackgroundSender } from "./otlp-option.js";
@@ -27,20 +27,6 @@ function scenePrinter(): (scene: SavedScene) => void {
   };
 }
 
-type WatchOptions = RunOptions & { otlp?: URL };
-
-async function watch(command: string[], { otlp, ...options }: WatchOptions): Promise<RunResult> {
-  const print = scenePrinter();
-  const sender = otlp && new BackgroundSender(otlp);
-  const onScene = (scene: SavedScene) => {
-    print(scene);
-    sender?.send(scene.report.findings.slice(0, 1));
-  };
-  const result = await run(command, { ...options, onScene, onMessage: warn });
-  await sender?.finish();
-  return result;
-}
-
 async function endAs({ code = 1, signal }: Exit): Promise<never> {
   await new Promise((resolve) => process.stderr.write("", resolve));
   // Node.js would set a terminal's modes back as it exits, under a pager or the shell that is using it by now.
@@ -48,8 +34,19 @@ async function endAs({ code = 1, signal }: Exit): Promise<never> {
   return signal ? dieOf(signal as NodeJS.Signals) : process.exit(code);
 }
 
-export async function watchAndEnd(command: string[], options: WatchOptions): Promise<never> {
+export async function watchAndEnd(
+  command: string[],
+  { otlp, ...options }: RunOptions & { otlp?: URL },
+): Promise<never> {
   // Ending here would hide the program's status.
   process.on("uncaughtException", (error) => warn(`internal error: ${messageOf(error)}`));
-  return endAs((await watch(command, { ...options, standIn: true })).exit);
+  const print = scenePrinter();
+  const sender = otlp && new BackgroundSender(otlp);
+  const onScene = (scene: SavedScene) => {
+    print(scene);
+    sender?.send(scene.report.findings.slice(0, 1));
+  };
+  const { exit } = await run(command, { ...options, standIn: true, onScene, onMessage: warn });
+  await sender?.finish();
+  return endAs(exit);
 }

@@ -1,10 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Command } from "commander";
 import { makeFolders } from "../../host/make-folders.js";
 import type { ApiResult } from "../../model/api.js";
 import { InputError } from "../../util/errors.js";
-import { examples } from "../arguments.js";
+import type { Command } from "../arguments.js";
 import { show, warn } from "../output.js";
 
 interface ApiFlags {
@@ -40,20 +39,15 @@ export function defineApi(program: Command): void {
     .option("--scan <binary>", "list all that a program, library or object file imports")
     .option("--out <dir>", "also save each name's drafts, as NAME.md and NAME.cpp")
     .option("--json", "print the result as JSON")
-    .addHelpText(
-      "after",
-      examples("api cudaGraphExecUpdate", "api cublasSsyrkx cusparseSgthr --out drafts", "api --scan ./app"),
-    )
+    .examples("api cudaGraphExecUpdate", "api cublasSsyrkx cusparseSgthr --out drafts", "api --scan ./app")
     .action(async (names: string[], options: ApiFlags) => {
       const { scan, out } = options;
       if (!scan && names.length === 0) throw new InputError("give a name such as cublasSsyrkx, or --scan BINARY");
       if (scan && (names.length > 0 || out)) {
         throw new InputError("--scan takes one binary, and neither names nor --out");
       }
-      const [{ classifyApi, scanApi }, { renderApi }] = await Promise.all([
-        import("../../api/api.js"),
-        import("../../render/terminal/api.js"),
-      ]);
+      const { classifyApi, scanApi } = await import("../../api/api.js");
+      const { renderApi } = await import("../../render/terminal/api.js");
       const result = scan ? scanApi(scan) : classifyApi(names);
       if (out) saveDrafts(result, out);
       show(result, options, renderApi);

@@ -1,20 +1,14 @@
-import { type Command, Option } from "commander";
+import { Option } from "commander";
+import type { BundleOptions } from "../../bundle/bundle.js";
 import { PROJECTS, type Project } from "../../model/bundle.js";
 import { ShareLevel } from "../../model/common.js";
 import { InputError } from "../../util/errors.js";
-import { examples } from "../arguments.js";
+import type { Command } from "../arguments.js";
 import { show } from "../output.js";
 import { checkOutputFile } from "../output-file.js";
 import { withProgress } from "../progress.js";
 
-interface BundleFlags {
-  share: ShareLevel;
-  out?: string;
-  dryRun?: boolean;
-  for?: Project;
-  localSources?: boolean;
-  json?: boolean;
-}
+type BundleFlags = BundleOptions & { dryRun?: boolean; for?: Project; json?: boolean };
 
 const LEVELS = `
 Levels, each adding to the last:
@@ -40,7 +34,7 @@ export function defineBundle(program: Command): void {
     .option("--local-sources", "read source lines that the scene lacks from this machine's disk")
     .option("--json", "print what went in as JSON")
     .addHelpText("after", LEVELS)
-    .addHelpText("after", examples("bundle SCENE --out report.zip", "bundle SCENE --share data --dry-run"))
+    .examples("bundle SCENE --out report.zip", "bundle SCENE --share data --dry-run")
     .action(async (scene: string, options: BundleFlags) => {
       if (!options.out && !options.dryRun) throw new InputError("bundle needs --out FILE.zip, or --dry-run");
       if (options.out && !options.dryRun) checkOutputFile(options.out, "bundle");

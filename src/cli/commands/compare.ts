@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 import type { CompareOptions } from "../../compare/compare.js";
 import { TOLERANCE_SETS } from "../../model/comparison.js";
-import { examples } from "../arguments.js";
+import { type Command, repeated } from "../arguments.js";
 import { EXIT_CHECK_FAILED, show } from "../output.js";
 import { checkOutputFile } from "../output-file.js";
 import { withProgress } from "../progress.js";
@@ -26,20 +26,14 @@ export function defineCompare(program: Command): void {
     )
     .option("--rtol <number>", "the relative tolerance, in place of the dtype's", tolerance)
     .option("--atol <number>", "the absolute tolerance, in place of the dtype's", tolerance)
-    .option("--only <name>", "compare only this tensor; takes *, and may be repeated", (name, names?: string[]) => [
-      ...(names ?? []),
-      name,
-    ])
+    .option("--only <name>", "compare only this tensor; takes *, and may be repeated", repeated)
     .option("--dtype <name>", "the dtype of a file with no header, such as output.bin: float16, int32, …")
     .option("--html <file>", "also write a page with a map of the errors")
     .option("--json", "print the comparison as JSON")
-    .addHelpText(
-      "after",
-      examples(
-        "compare out.npy expected.npy",
-        "compare npu/ gpu/ --tolerance ascend",
-        "compare new.pt old.safetensors --only 'layers.0.*' --html errors.html",
-      ),
+    .examples(
+      "compare out.npy expected.npy",
+      "compare npu/ gpu/ --tolerance ascend",
+      "compare new.pt old.safetensors --only 'layers.0.*' --html errors.html",
     )
     .action(async (a: string, b: string, options: CompareOptions & { html?: string; json?: boolean }) => {
       if (options.html !== undefined) checkOutputFile(options.html, "page");

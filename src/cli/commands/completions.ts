@@ -1,5 +1,5 @@
-import { Argument, type Command } from "commander";
-import { examples } from "../arguments.js";
+import { Argument } from "commander";
+import type { Command } from "../arguments.js";
 import type { Shell } from "../completions.js";
 import { show } from "../output.js";
 
@@ -11,13 +11,10 @@ export function defineCompletions(program: Command): void {
     .description("print the completion script for a shell")
     .addArgument(new Argument("<shell>", "whose script to print").choices(SHELLS))
     .option("--json", "print the script inside JSON")
-    .addHelpText(
-      "after",
-      examples(
-        "completions bash > ~/.local/share/bash-completion/completions/faultscene",
-        'completions zsh > "$fpath[1]/_faultscene"',
-        "completions fish > ~/.config/fish/completions/faultscene.fish",
-      ),
+    .examples(
+      "completions bash > ~/.local/share/bash-completion/completions/faultscene",
+      'completions zsh > "$fpath[1]/_faultscene"',
+      "completions fish > ~/.config/fish/completions/faultscene.fish",
     )
     .action(async (shell: Shell, options: { json?: boolean }) => {
       const { completionScript } = await import("../completions.js");

@@ -1,7 +1,6 @@
-import type { Command } from "commander";
 import { DEFAULT_SETTINGS } from "../../run/settings.js";
 import { messageOf } from "../../util/errors.js";
-import { examples } from "../arguments.js";
+import type { Command } from "../arguments.js";
 import { asTyped, EXIT_CHECK_FAILED, show, warn } from "../output.js";
 
 interface DemoFlags {
@@ -15,7 +14,7 @@ export function defineDemo(program: Command): void {
     .description("crash a small kernel under `run`; with no NVIDIA GPU, explain a scene recorded from it")
     .option("--out <dir>", "where the scene goes", DEFAULT_SETTINGS.out)
     .option("--json", "print the report as JSON")
-    .addHelpText("after", examples("demo"))
+    .examples("demo")
     .action(demoAction);
 
   program.command("demo-program", { hidden: true }).action(async () => {

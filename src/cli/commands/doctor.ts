@@ -1,5 +1,4 @@
-import type { Command } from "commander";
-import { examples, positiveNumber } from "../arguments.js";
+import { type Command, positiveNumber } from "../arguments.js";
 import { EXIT_CHECK_FAILED, show } from "../output.js";
 import { whileWaiting } from "../progress.js";
 
@@ -21,12 +20,10 @@ export function defineDoctor(program: Command): void {
     .option("--timeout <seconds>", "how long to wait for nvidia-smi and other tools (default: 1.5)", positiveNumber)
     .option("--verbose", "also print each tool's output, as bug reports ask")
     .option("--json", "print the result as JSON")
-    .addHelpText("after", examples("doctor", "doctor --python .venv", "doctor --verbose --timeout 30 > machine.txt"))
+    .examples("doctor", "doctor --python .venv", "doctor --verbose --timeout 30 > machine.txt")
     .action(async (options: DoctorFlags) => {
-      const [{ doctor }, { renderCheckup }] = await Promise.all([
-        import("../../doctor/doctor.js"),
-        import("../../render/terminal/doctor.js"),
-      ]);
+      const { doctor } = await import("../../doctor/doctor.js");
+      const { renderCheckup } = await import("../../render/terminal/doctor.js");
       const timeoutMs = options.timeout && Math.min(options.timeout, MAX_TIMEOUT_SECONDS) * 1000;
       const checkup = await whileWaiting("asking the tools and Python", () =>
         doctor({ python: options.python, timeoutMs }),

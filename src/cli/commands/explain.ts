@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
-import { type Command, Option } from "commander";
+import { Option } from "commander";
 import type { Project } from "../../model/bundle.js";
 import { ShareLevel } from "../../model/common.js";
 import type { Report } from "../../model/report.js";
-import { examples } from "../arguments.js";
+import type { Command } from "../arguments.js";
 import { otlpOption, sendFindings } from "../otlp-option.js";
 import { show, warn } from "../output.js";
 import { checkOutputFile } from "../output-file.js";
@@ -33,14 +33,11 @@ export function defineExplain(program: Command): void {
     .option("--local-sources", "read missing source lines from this disk, even with --markdown or --share")
     .option("--no-local-sources", "never read source lines from this disk")
     .addOption(otlpOption())
-    .addHelpText(
-      "after",
-      examples(
-        "explain job.log",
-        "explain faultscene/ --json",
-        "explain SCENE --html report.html",
-        "explain SCENE --markdown --share symbols --for pytorch",
-      ),
+    .examples(
+      "explain job.log",
+      "explain faultscene/ --json",
+      "explain SCENE --html report.html",
+      "explain SCENE --markdown --share symbols --for pytorch",
     )
     .action(explainAction);
 }

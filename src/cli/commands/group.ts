@@ -1,5 +1,4 @@
-import type { Command } from "commander";
-import { examples } from "../arguments.js";
+import type { Command } from "../arguments.js";
 import { otlpOption } from "../otlp-option.js";
 import { show } from "../output.js";
 import { withProgress } from "../progress.js";
@@ -14,16 +13,11 @@ export function defineGroup(program: Command): void {
     .argument("<path...>", "scenes, bundles, logs, or folders and archives of them")
     .addOption(otlpOption())
     .option("--json", "print the result as JSON")
-    .addHelpText(
-      "after",
-      examples("group /shared/faultscene", "group slurm-*.out --json", "group scenes/ --otlp http://collector:4318"),
-    )
+    .examples("group /shared/faultscene", "group slurm-*.out --json", "group scenes/ --otlp http://collector:4318")
     .action(async (paths: string[], options: { otlp?: URL; json?: boolean }) => {
-      const [{ survey }, { groupingOf }, { renderGrouping }] = await Promise.all([
-        import("../../group/occurrences.js"),
-        import("../../group/group.js"),
-        import("../../render/terminal/group.js"),
-      ]);
+      const { survey } = await import("../../group/occurrences.js");
+      const { groupingOf } = await import("../../group/group.js");
+      const { renderGrouping } = await import("../../render/terminal/group.js");
       const found = await withProgress((onProgress) => survey(paths, onProgress));
       show(groupingOf(found), options, renderGrouping);
       if (options.otlp) await (await import("../../group/otlp.js")).sendOtlp(options.otlp, found.occurrences);

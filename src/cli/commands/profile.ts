@@ -1,16 +1,12 @@
-import { type Command, Option } from "commander";
-import { PROFILERS, type Profile, type Profiler } from "../../model/profile.js";
+import { Option } from "commander";
+import { PROFILERS, type Profile } from "../../model/profile.js";
+import type { RecordOptions } from "../../profile/record.js";
 import { InputError } from "../../util/errors.js";
-import { examples, positiveInteger } from "../arguments.js";
+import { type Command, positiveInteger } from "../arguments.js";
 import { show } from "../output.js";
 import { withProgress } from "../progress.js";
 
-interface ProfileFlags {
-  top: number;
-  profiler?: Profiler;
-  out?: string;
-  json?: boolean;
-}
+type ProfileFlags = RecordOptions & { top: number; json?: boolean };
 
 async function profilesOf(words: string[], options: ProfileFlags): Promise<Profile[]> {
   // Commander drops the `--` that tells a command from a file.
@@ -41,14 +37,11 @@ export function defineProfile(program: Command): void {
     )
     .option("--out <dir>", "where the command's profile is kept (default: faultscene)")
     .option("--json", "print every kernel, as JSON")
-    .addHelpText(
-      "after",
-      examples(
-        "profile trace.json.gz",
-        "profile ASCEND_PROFILER_OUTPUT/kernel_details.csv",
-        "profile before.json after.json",
-        "profile -- python train.py",
-      ),
+    .examples(
+      "profile trace.json.gz",
+      "profile ASCEND_PROFILER_OUTPUT/kernel_details.csv",
+      "profile before.json after.json",
+      "profile -- python train.py",
     )
     .action(async (words: string[], options: ProfileFlags) => {
       const [a, b] = await profilesOf(words, options);

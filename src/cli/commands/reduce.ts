@@ -1,19 +1,11 @@
-import type { Command } from "commander";
+import type { ReduceOptions } from "../../reduce/reduce.js";
 import { InputError } from "../../util/errors.js";
-import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
+import { byteSize, type Command, positiveInteger, positiveNumber } from "../arguments.js";
 import { show, warn } from "../output.js";
 import { withProgress } from "../progress.js";
 import { onStop } from "../signals.js";
 
-interface ReduceFlags {
-  out: string;
-  jobs?: number;
-  test?: string;
-  trust?: boolean;
-  timeout?: number;
-  memory?: number;
-  json?: boolean;
-}
+type ReduceFlags = ReduceOptions & { timeout?: number; memory?: number; json?: boolean };
 
 /** Aborts at the first signal. Later ones are ignored, since writing the result takes only seconds. */
 function stopSignal(): AbortSignal {
@@ -38,14 +30,11 @@ export function defineReduce(program: Command): void {
     .option("--timeout <seconds>", "limit for each run (default: ten times the first run, at least 5)", positiveNumber)
     .option("--memory <size>", "limit for each run (default: 8G)", byteSize)
     .option("--json", "print the result as JSON")
-    .addHelpText(
-      "after",
-      examples(
-        "reduce --out small faultscene/clang-20261225-0535",
-        "reduce --out small /tmp/solver-728d7e.sh",
-        "reduce --out small -- clang++ -std=c++20 -O2 -c solver.cpp",
-        "reduce --out small --test ./miscompiles.sh solver.c",
-      ),
+    .examples(
+      "reduce --out small faultscene/clang-20261225-0535",
+      "reduce --out small /tmp/solver-728d7e.sh",
+      "reduce --out small -- clang++ -std=c++20 -O2 -c solver.cpp",
+      "reduce --out small --test ./miscompiles.sh solver.c",
     )
     .action(async (words: string[], { timeout, memory, ...flags }: ReduceFlags) => {
       const [path = ""] = words;

@@ -1,19 +1,12 @@
-import type { Command } from "commander";
-import { examples, positiveNumber } from "../arguments.js";
+import type { ReplayOptions } from "../../replay/replay.js";
+import { type Command, positiveNumber, repeated } from "../arguments.js";
 import { EXIT_CHECK_FAILED, show } from "../output.js";
 import { withProgress } from "../progress.js";
 import { cleanUpOnStop } from "../signals.js";
 
 const MAX_TIMEOUT_SECONDS = 86_400;
 
-interface ReplayFlags {
-  sanitize?: boolean;
-  kernel?: string;
-  set?: string[];
-  trust?: boolean;
-  timeout?: number;
-  json?: boolean;
-}
+type ReplayFlags = ReplayOptions & { timeout?: number; json?: boolean };
 
 export function defineReplay(program: Command): void {
   program
@@ -23,11 +16,7 @@ export function defineReplay(program: Command): void {
       "Launch a scene's kernel alone, on its saved inputs. Exits 0 if the same fault came back, and 1 if not.",
     )
     .argument("<scene>", "a scene's folder, or a bundle of level data")
-    .option(
-      "--set <assignment>",
-      "change an element or a scalar first; may be repeated",
-      (text, all: string[] = []) => [...all, text],
-    )
+    .option("--set <assignment>", "change an element or a scalar first; may be repeated", repeated)
     .option("--kernel <file>", "run this cubin or PTX in place of the recorded code")
     .option("--sanitize", "run it under compute-sanitizer")
     .option(
@@ -37,20 +26,15 @@ export function defineReplay(program: Command): void {
     )
     .option("--trust", "run a scene that was recorded elsewhere; it holds machine code")
     .option("--json", "print the result as JSON")
-    .addHelpText(
-      "after",
-      examples(
-        "replay faultscene/read_pages-20261225-0535",
-        "replay <scene> --set 'page_table[37]=3'",
-        "replay <scene> --kernel fixed.cubin --sanitize",
-        "replay report.zip --trust",
-      ),
+    .examples(
+      "replay faultscene/read_pages-20261225-0535",
+      "replay <scene> --set 'page_table[37]=3'",
+      "replay <scene> --kernel fixed.cubin --sanitize",
+      "replay report.zip --trust",
     )
     .action(async (path: string, options: ReplayFlags) => {
-      const [{ replay }, { renderReplay }] = await Promise.all([
-        import("../../replay/replay.js"),
-        import("../../render/terminal/replay.js"),
-      ]);
+      const { replay } = await import("../../replay/replay.js");
+      const { renderReplay } = await import("../../render/terminal/replay.js");
       cleanUpOnStop();
       const timeoutSeconds = options.timeout && Math.min(options.timeout, MAX_TIMEOUT_SECONDS);
       const result = await withProgress((onProgress) => replay(path, { ...options, timeoutSeconds, onProgress }));

@@ -1,9 +1,9 @@
-import { type Command, Option } from "commander";
+import { Option } from "commander";
 import { FAULT_ACTIONS } from "../../model/choices.js";
 import { Level } from "../../model/common.js";
 import type { RunOptions } from "../../run/run.js";
 import { DEFAULT_SETTINGS } from "../../run/settings.js";
-import { byteSize, examples, positiveInteger, positiveNumber } from "../arguments.js";
+import { byteSize, type Command, positiveInteger, positiveNumber } from "../arguments.js";
 import { otlpOption } from "../otlp-option.js";
 
 type RunFlags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes"> & { hang?: number; maxSize?: number; otlp?: URL };
@@ -55,13 +55,10 @@ export function defineRun(program: Command): void {
     .usage("[options] -- <command...>")
     .argument("<command...>", "the program and its arguments")
     .passThroughOptions()
-    .addHelpText(
-      "after",
-      examples(
-        "run -- python train.py",
-        "run --hang 60 --out /scratch/scenes -- torchrun --nproc-per-node 8 train.py",
-        "run -- make -j8",
-      ),
+    .examples(
+      "run -- python train.py",
+      "run --hang 60 --out /scratch/scenes -- torchrun --nproc-per-node 8 train.py",
+      "run -- make -j8",
     )
     .action(async (words: string[], { hang, maxSize, ...flags }: RunFlags) => {
       const { watchAndEnd } = await import("../watch.js");

@@ -1,6 +1,7 @@
-import { type Command, Option } from "commander";
+import { Option } from "commander";
+import type { ExportOptions } from "../../export/export-tensors.js";
 import { EXPORT_FORMATS } from "../../model/choices.js";
-import { examples } from "../arguments.js";
+import type { Command } from "../arguments.js";
 import { show } from "../output.js";
 import { withProgress } from "../progress.js";
 
@@ -16,20 +17,14 @@ export function defineTensors(program: Command): void {
         .default("npy"),
     )
     .option("--json", "print the list of files as JSON")
-    .addHelpText(
-      "after",
-      examples(
-        "tensors faultscene/read_pages-20261225-0535 --out buffers",
-        "tensors train.log --out prints --format safetensors",
-      ),
+    .examples(
+      "tensors faultscene/read_pages-20261225-0535 --out buffers",
+      "tensors train.log --out prints --format safetensors",
     )
-    .action(async (path: string, options: { out: string; format: (typeof EXPORT_FORMATS)[number]; json?: boolean }) => {
+    .action(async (path: string, options: ExportOptions & { json?: boolean }) => {
       const { exportTensors } = await import("../../export/export-tensors.js");
       const { renderTensorExport } = await import("../../render/terminal/tensor-export.js");
-      show(
-        await withProgress((onProgress) => exportTensors(path, { ...options, onProgress })),
-        options,
-        renderTensorExport,
-      );
+      const saved = await withProgress((onProgress) => exportTensors(path, { ...options, onProgress }));
+      show(saved, options, renderTensorExport);
     });
 }
