@@ -1,7 +1,6 @@
 /** Reads Python's pickle, protocols 0 to 5. Nothing is run: an import or a call becomes a value that describes it. */
 import { InputError } from "../util/errors.js";
 import { hex } from "../util/units.js";
-import { Op } from "./pickle-opcodes.js";
 
 /** `module.name`, which was not imported. */
 export class PickleGlobal {
@@ -148,6 +147,20 @@ class Unpickler {
     this.push(new PickleObject(callee instanceof PickleGlobal ? callee.name : "?", Array.isArray(args) ? args : []));
   }
 
+  instantiate([callee = null, ...args]: PickleValue[]): void {
+    this.call([callee, args]);
+  }
+
+  dict(pairs: PickleValue[]): void {
+    this.push(new Map());
+    this.assign(pairs);
+  }
+
+  build([state = null]: PickleValue[]): void {
+    const target = this.top();
+    if (target instanceof PickleObject) target.state = state;
+  }
+
   global(module: PickleValue | undefined, name: PickleValue | undefined): PickleGlobal {
     if (typeof module !== "string" || typeof name !== "string") this.fail("a name is not text");
     return new PickleGlobal(`${module}.${name}`);
@@ -161,94 +174,90 @@ function unescaped(text: string): string {
   });
 }
 
-/** Opcodes that only make a value. */
-const VALUES: Record<string, (m: Unpickler) => PickleValue> = {
-  [Op.NONE]: () => null,
-  [Op.NEWTRUE]: () => true,
-  [Op.NEWFALSE]: () => false,
-  [Op.INT]: (m) => m.decimal(),
-  [Op.LONG]: (m) => m.decimal(),
-  [Op.BININT]: (m) => m.unsigned(4) | 0,
-  [Op.BININT1]: (m) => m.unsigned(1),
-  [Op.BININT2]: (m) => m.unsigned(2),
-  [Op.LONG1]: (m) => m.signed(m.unsigned(1)),
-  [Op.LONG4]: (m) => m.signed(m.unsigned(4)),
-  [Op.FLOAT]: (m) => Number(m.line().replace("inf", "Infinity")),
-  [Op.BINFLOAT]: (m) => m.take(8).readDoubleBE(),
-  [Op.STRING]: (m) => unescaped(m.line().slice(1, -1)),
-  [Op.UNICODE]: (m) => unescaped(m.line()),
-  [Op.BINSTRING]: (m) => m.text(m.unsigned(4)),
-  [Op.SHORT_BINSTRING]: (m) => m.text(m.unsigned(1)),
-  [Op.BINUNICODE]: (m) => m.text(m.unsigned(4)),
-  [Op.SHORT_BINUNICODE]: (m) => m.text(m.unsigned(1)),
-  [Op.BINUNICODE8]: (m) => m.text(m.unsigned(8)),
-  [Op.BINBYTES]: (m) => m.take(m.unsigned(4)),
-  [Op.SHORT_BINBYTES]: (m) => m.take(m.unsigned(1)),
-  [Op.BINBYTES8]: (m) => m.take(m.unsigned(8)),
-  [Op.BYTEARRAY8]: (m) => m.take(m.unsigned(8)),
-  [Op.EMPTY_LIST]: () => [],
-  [Op.EMPTY_TUPLE]: () => [],
-  [Op.EMPTY_SET]: () => [],
-  [Op.EMPTY_DICT]: () => new Map(),
-  [Op.LIST]: (m) => m.popToMark(),
-  [Op.TUPLE]: (m) => m.popToMark(),
-  [Op.FROZENSET]: (m) => m.popToMark(),
-  [Op.TUPLE1]: (m) => m.popMany(1),
-  [Op.TUPLE2]: (m) => m.popMany(2),
-  [Op.TUPLE3]: (m) => m.popMany(3),
-  [Op.DUP]: (m) => m.top(),
-  [Op.GLOBAL]: (m) => m.global(m.line(), m.line()),
-  [Op.STACK_GLOBAL]: (m) => m.global(...(m.popMany(2) as [PickleValue, PickleValue])),
-  [Op.PERSID]: (m) => new PickleObject("persistent_id", [m.line()]),
-  [Op.BINPERSID]: (m) => new PickleObject("persistent_id", m.popMany(1)),
-};
+const STOP = ".";
 
-const ACTIONS: Record<string, (m: Unpickler) => unknown> = {
-  [Op.PROTO]: (m) => m.unsigned(1),
-  [Op.FRAME]: (m) => m.unsigned(8),
-  [Op.MARK]: (m) => m.mark(),
-  [Op.POP]: (m) => (m.stack.length > 0 ? m.stack.pop() : m.popToMark()),
-  [Op.POP_MARK]: (m) => m.popToMark(),
-  [Op.PUT]: (m) => m.memo.set(Number(m.line()), m.top()),
-  [Op.BINPUT]: (m) => m.memo.set(m.unsigned(1), m.top()),
-  [Op.LONG_BINPUT]: (m) => m.memo.set(m.unsigned(4), m.top()),
-  [Op.MEMOIZE]: (m) => m.memo.set(m.memo.size, m.top()),
-  [Op.GET]: (m) => m.recall(Number(m.line())),
-  [Op.BINGET]: (m) => m.recall(m.unsigned(1)),
-  [Op.LONG_BINGET]: (m) => m.recall(m.unsigned(4)),
-  [Op.APPEND]: (m) => m.append(m.popMany(1)),
-  [Op.APPENDS]: (m) => m.append(m.popToMark()),
-  [Op.ADDITEMS]: (m) => m.append(m.popToMark()),
-  [Op.SETITEM]: (m) => m.assign(m.popMany(2)),
-  [Op.SETITEMS]: (m) => m.assign(m.popToMark()),
-  [Op.DICT]: (m) => {
-    const pairs = m.popToMark();
-    m.push(new Map());
-    m.assign(pairs);
-  },
-  [Op.REDUCE]: (m) => m.call(m.popMany(2)),
-  [Op.NEWOBJ]: (m) => m.call(m.popMany(2)),
-  [Op.NEWOBJ_EX]: (m) => m.call(m.popMany(3)),
-  [Op.INST]: (m) => m.call([m.global(m.line(), m.line()), m.popToMark()]),
-  [Op.OBJ]: (m) => {
-    const [callee = null, ...args] = m.popToMark();
-    m.call([callee, args]);
-  },
-  [Op.BUILD]: (m) => {
-    const [state = null] = m.popMany(1);
-    const target = m.top();
-    if (target instanceof PickleObject) target.state = state;
-  },
-};
+/** From opcodes by the names under which CPython's Lib/pickletools.py documents them, to what each code does. */
+function byCode<Result>(opcodes: Record<string, [code: string, run: (m: Unpickler) => Result]>) {
+  return new Map(Object.values(opcodes));
+}
+
+/** Opcodes that only make a value. */
+const VALUES = byCode<PickleValue>({
+  NONE: ["N", () => null],
+  NEWTRUE: ["\x88", () => true],
+  NEWFALSE: ["\x89", () => false],
+  INT: ["I", (m) => m.decimal()],
+  LONG: ["L", (m) => m.decimal()],
+  BININT: ["J", (m) => m.unsigned(4) | 0],
+  BININT1: ["K", (m) => m.unsigned(1)],
+  BININT2: ["M", (m) => m.unsigned(2)],
+  LONG1: ["\x8a", (m) => m.signed(m.unsigned(1))],
+  LONG4: ["\x8b", (m) => m.signed(m.unsigned(4))],
+  FLOAT: ["F", (m) => Number(m.line().replace("inf", "Infinity"))],
+  BINFLOAT: ["G", (m) => m.take(8).readDoubleBE()],
+  STRING: ["S", (m) => unescaped(m.line().slice(1, -1))],
+  UNICODE: ["V", (m) => unescaped(m.line())],
+  BINSTRING: ["T", (m) => m.text(m.unsigned(4))],
+  SHORT_BINSTRING: ["U", (m) => m.text(m.unsigned(1))],
+  BINUNICODE: ["X", (m) => m.text(m.unsigned(4))],
+  SHORT_BINUNICODE: ["\x8c", (m) => m.text(m.unsigned(1))],
+  BINUNICODE8: ["\x8d", (m) => m.text(m.unsigned(8))],
+  BINBYTES: ["B", (m) => m.take(m.unsigned(4))],
+  SHORT_BINBYTES: ["C", (m) => m.take(m.unsigned(1))],
+  BINBYTES8: ["\x8e", (m) => m.take(m.unsigned(8))],
+  BYTEARRAY8: ["\x96", (m) => m.take(m.unsigned(8))],
+  EMPTY_LIST: ["]", () => []],
+  EMPTY_TUPLE: [")", () => []],
+  EMPTY_SET: ["\x8f", () => []],
+  EMPTY_DICT: ["}", () => new Map()],
+  LIST: ["l", (m) => m.popToMark()],
+  TUPLE: ["t", (m) => m.popToMark()],
+  FROZENSET: ["\x91", (m) => m.popToMark()],
+  TUPLE1: ["\x85", (m) => m.popMany(1)],
+  TUPLE2: ["\x86", (m) => m.popMany(2)],
+  TUPLE3: ["\x87", (m) => m.popMany(3)],
+  DUP: ["2", (m) => m.top()],
+  GLOBAL: ["c", (m) => m.global(m.line(), m.line())],
+  STACK_GLOBAL: ["\x93", (m) => m.global(...(m.popMany(2) as [PickleValue, PickleValue]))],
+  PERSID: ["P", (m) => new PickleObject("persistent_id", [m.line()])],
+  BINPERSID: ["Q", (m) => new PickleObject("persistent_id", m.popMany(1))],
+});
+
+const ACTIONS = byCode<unknown>({
+  PROTO: ["\x80", (m) => m.unsigned(1)],
+  FRAME: ["\x95", (m) => m.unsigned(8)],
+  MARK: ["(", (m) => m.mark()],
+  POP: ["0", (m) => (m.stack.length > 0 ? m.stack.pop() : m.popToMark())],
+  POP_MARK: ["1", (m) => m.popToMark()],
+  PUT: ["p", (m) => m.memo.set(Number(m.line()), m.top())],
+  BINPUT: ["q", (m) => m.memo.set(m.unsigned(1), m.top())],
+  LONG_BINPUT: ["r", (m) => m.memo.set(m.unsigned(4), m.top())],
+  MEMOIZE: ["\x94", (m) => m.memo.set(m.memo.size, m.top())],
+  GET: ["g", (m) => m.recall(Number(m.line()))],
+  BINGET: ["h", (m) => m.recall(m.unsigned(1))],
+  LONG_BINGET: ["j", (m) => m.recall(m.unsigned(4))],
+  APPEND: ["a", (m) => m.append(m.popMany(1))],
+  APPENDS: ["e", (m) => m.append(m.popToMark())],
+  ADDITEMS: ["\x90", (m) => m.append(m.popToMark())],
+  SETITEM: ["s", (m) => m.assign(m.popMany(2))],
+  SETITEMS: ["u", (m) => m.assign(m.popToMark())],
+  DICT: ["d", (m) => m.dict(m.popToMark())],
+  REDUCE: ["R", (m) => m.call(m.popMany(2))],
+  NEWOBJ: ["\x81", (m) => m.call(m.popMany(2))],
+  NEWOBJ_EX: ["\x92", (m) => m.call(m.popMany(3))],
+  INST: ["i", (m) => m.call([m.global(m.line(), m.line()), m.popToMark()])],
+  OBJ: ["o", (m) => m.instantiate(m.popToMark())],
+  BUILD: ["b", (m) => m.build(m.popMany(1))],
+});
 
 /** Reads the pickle that starts at `offset`. `end` is where it stops: some files hold several in a row. */
 export function readPickle(bytes: Buffer, name: string, offset = 0): { value: PickleValue; end: number } {
   const machine: Unpickler = new Unpickler(bytes, name, offset);
   for (;;) {
     const opcode = String.fromCharCode(machine.unsigned(1));
-    if (opcode === Op.STOP) return { value: machine.top(), end: machine.offset };
-    const make = VALUES[opcode];
-    const act = ACTIONS[opcode];
+    if (opcode === STOP) return { value: machine.top(), end: machine.offset };
+    const make = VALUES.get(opcode);
+    const act = ACTIONS.get(opcode);
     if (make) machine.push(make(machine));
     else if (act) act(machine);
     else machine.fail(`the opcode ${hex(opcode.charCodeAt(0))} is unknown`);
