@@ -78,7 +78,7 @@ export interface LogRule {
 /** Rules that take from `shared` each field that they do not state. One with no pattern matches wherever a trigger does. */
 export function rulesWith<Shared extends Partial<LogRule>>(
   shared: Shared,
-  rules: (Omit<LogRule, keyof Shared | "pattern"> & Partial<LogRule>)[],
+  rules: (Omit<LogRule, keyof Shared | "pattern" | "advice"> & Partial<LogRule>)[],
 ): LogRule[] {
-  return rules.map((rule) => ({ pattern: /./, ...shared, ...rule }) as LogRule);
+  return rules.map((rule) => ({ pattern: /./, advice: [], ...shared, ...rule }) as LogRule);
 }

@@ -23,7 +23,7 @@ const HOST_DEATHS: Record<string, string> = {
 const MAX_MESSAGE_LENGTH = 200;
 
 // A rule must name a category, though these never become findings.
-const ENDING = { vendor: "none", category: "communication", advice: [] } satisfies Partial<LogRule>;
+const ENDING = { vendor: "none", category: "communication" } satisfies Partial<LogRule>;
 
 export const launcherRules = rulesWith(ENDING, [
   {

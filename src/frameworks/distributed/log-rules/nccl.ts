@@ -129,7 +129,6 @@ export const ncclRules = rulesWith(NCCL, [
     triggers: ["NCCL version "],
     pattern: /NCCL version (?<version>[\d.]+\+cuda[\d.]+)/,
     summary: "",
-    advice: [],
     describe: ({ groups }) => ({ vendor: "nvidia", environment: factsOf({ NCCL: groups.version }) }),
   },
 ]);

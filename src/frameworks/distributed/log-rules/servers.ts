@@ -95,7 +95,6 @@ export const serverRules = rulesWith(ANYWHERE, [
       "Received sigquit from a child",
     ],
     summary: "the server shut down after its engine or a worker died",
-    advice: [],
   },
   {
     id: "jobs/onnx-arena",

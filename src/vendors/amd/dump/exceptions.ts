@@ -2,23 +2,14 @@
 import type { Category } from "../../../model/report.js";
 import * as say from "../log-rules/advice.js";
 
-export interface QueueError {
-  /** After `HSA_STATUS_ERROR_`. */
-  status: string;
-  code: number;
-  /** From kfd_ioctl.h. Exception n is bit n - 1 of a core's masks. */
-  exceptions: number[];
-  category: Category;
-  summary: string;
-  advice: string[];
-}
-
 type Entry = [
+  /** After `HSA_STATUS_ERROR_`. */
   status: string,
   code: number,
+  /** From kfd_ioctl.h. Exception n is bit n - 1 of a core's masks. */
   exceptions: number[],
   category: Category,
-  summary: string,
+  summary: string | ((kernel: string) => string),
   ...advice: string[],
 ];
 
@@ -29,17 +20,24 @@ const ENTRIES: Entry[] = [
     0x29,
     [6],
     "memory-fault",
-    "a kernel used an address beyond the largest legal one",
+    (kernel) => `${kernel} used an address beyond the largest legal one`,
     say.RECORD_A_SCENE,
     say.CHECK_THE_OVERRIDE,
   ],
-  ["MEMORY_FAULT", 0x2b, [5, 33], "memory-fault", "a kernel touched an invalid address", say.RECORD_A_SCENE],
+  [
+    "MEMORY_FAULT",
+    0x2b,
+    [5, 33],
+    "memory-fault",
+    (kernel) => `${kernel} touched an invalid address`,
+    say.RECORD_A_SCENE,
+  ],
   [
     "ILLEGAL_INSTRUCTION",
     0x2a,
     [4],
     "illegal-instruction",
-    "a kernel ran an illegal instruction",
+    (kernel) => `${kernel} ran an illegal instruction`,
     say.CHECK_THE_OVERRIDE,
     say.RECORD_A_SCENE,
   ],
@@ -48,7 +46,7 @@ const ENTRIES: Entry[] = [
     0x1016,
     [1, 2, 3],
     "trap",
-    "the queue was stopped, since a kernel trapped or aborted",
+    (kernel) => `the queue was stopped, since ${kernel} trapped or aborted`,
     say.NOT_THE_HARDWARE,
     say.RECORD_A_SCENE,
   ],
@@ -107,11 +105,8 @@ const ENTRIES: Entry[] = [
   ],
 ];
 
-export const QUEUE_ERRORS: QueueError[] = ENTRIES.map(([status, code, exceptions, category, summary, ...advice]) => ({
-  status,
-  code,
-  exceptions,
-  category,
-  summary,
-  advice,
-}));
+export const QUEUE_ERRORS = ENTRIES.map(([status, code, exceptions, category, text, ...advice]) => {
+  const summaryFor = (kernel: string): string => (typeof text === "string" ? text : text(kernel));
+  return { status, code, exceptions, category, summary: summaryFor("a kernel"), summaryFor, advice };
+});
+export type QueueError = (typeof QUEUE_ERRORS)[number];

@@ -92,7 +92,7 @@ function describeHang(match: LogMatch): Description | undefined {
 
 const withDevice = ({ line }: LogMatch): Description => ({ process: { deviceId: deviceOf(line) } });
 
-export const kernelLogRules = rulesWith({ vendor: "amd" }, [
+export const kernelLogRules = rulesWith({ vendor: "amd", describe: withDevice }, [
   {
     id: "amd/driver-page-fault",
     category: "memory-fault",
@@ -135,7 +135,6 @@ export const kernelLogRules = rulesWith({ vendor: "amd" }, [
     summary: "the driver reset the GPU",
     advice: [say.AFTER_A_HANG],
     source: "Linux, drivers/gpu/drm/amd/amdgpu/amdgpu_device.c",
-    describe: withDevice,
   },
   {
     id: "amd/driver-uncorrectable",
@@ -146,7 +145,6 @@ export const kernelLogRules = rulesWith({ vendor: "amd" }, [
     summary: "the GPU had an uncorrectable hardware error",
     advice: [say.DRAIN_THE_NODE],
     source: "Linux, drivers/gpu/drm/amd/amdgpu/amdgpu_ras.c",
-    describe: withDevice,
   },
   {
     id: "amd/driver-lost-device",
@@ -158,6 +156,5 @@ export const kernelLogRules = rulesWith({ vendor: "amd" }, [
     summary: "the GPU failed: {what}",
     advice: ["This points at the hardware, not the program: check its power, cooling and PCIe link."],
     source: "Linux, drivers/gpu/drm/amd: amdgpu_device.c and amdgpu_smu.c",
-    describe: withDevice,
   },
 ]);

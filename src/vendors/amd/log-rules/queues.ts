@@ -44,7 +44,7 @@ function describeQueueError(match: LogMatch): Description | undefined {
   const abort = category === "trap" ? explainAbort(kernel?.name, "circumstantial") : undefined;
   return {
     category,
-    summary: kernel ? summary.replace("a kernel ", `\`${kernel.name}\` `) : summary,
+    summary: kernel ? error.summaryFor(`\`${kernel.name}\``) : summary,
     advice: [...(abort?.advice ?? []), ...advice],
     causes: abort?.causes,
     kernel,
@@ -86,7 +86,6 @@ export const queueRules = rulesWith({ vendor: "amd" }, [
     triggers: ["HSA_STATUS_ERROR_", "aborting with status"],
     pattern: /HSA_STATUS_ERROR_(?<status>[A-Z_]+)|aborting with status: (?<code>0x[0-9a-f]+)/,
     summary: "a queue was stopped",
-    advice: [],
     source: "ROCR-Runtime, core/runtime/amd_aql_queue.cpp; HIP's rocdevice.cpp",
     context: { before: 12 },
     describe: describeQueueError,
@@ -135,7 +134,6 @@ export const queueRules = rulesWith({ vendor: "amd" }, [
     triggers: ["(stopped, reason: "],
     pattern: WAVE_HEADER,
     summary: "a wave was stopped",
-    advice: [],
     source: "ROCm/rocr_debug_agent, src/debug_agent.cpp",
     describe({ groups }) {
       const meaning = meaningOf(groups.reasons);
@@ -149,7 +147,6 @@ export const queueRules = rulesWith({ vendor: "amd" }, [
     triggers: ["GPU core dump failed", "GPU coredump: "],
     pattern: /GPU core dump failed|GPU coredump: /,
     summary: "the runtime could not write a GPU core",
-    advice: [],
     source: "ROCR-Runtime, libamdhsacode/lnx/amd_core_dump.cpp",
   },
 ]);

@@ -62,7 +62,7 @@ export function describeBlock(match: LogMatch, namesOperator = false): Descripti
   };
 }
 
-type BlockRuleFields = Pick<LogRule, "id" | "category" | "triggers" | "summary" | "advice" | "source"> &
+export type BlockRuleFields = Pick<LogRule, "id" | "category" | "triggers" | "summary" | "advice" | "source"> &
   Partial<LogRule> & {
     /** The operator was refused before it ran, so the one that the block names is the one at fault. */
     namesOperator?: boolean;

@@ -1,9 +1,8 @@
 /** HCCL, the collectives library. */
 import type { LogRule } from "../../../logs/rule.js";
 import { FIND_PEER, READ_PLOGS } from "../dump/errors/runtime-codes.js";
-import { blockRule, coded } from "./error-block.js";
+import { type BlockRuleFields, blockRule, coded } from "./error-block.js";
 
-const source = "CANN runtime, error_code.json";
 const CHECK_NETWORK =
   "Check the devices' own network with `hccn_tool -i ID -link -g` and `-net_health -g`, and that `-tls -g` is the same on all of them.";
 /** `HcclResult`, from hccl_types.h. */
@@ -30,20 +29,20 @@ const RESULTS = [
   "a network error",
 ];
 
+const hcclRule = (fields: Omit<BlockRuleFields, "category" | "source"> & Partial<LogRule>) =>
+  blockRule({ category: "communication", source: "CANN runtime, error_code.json", ...fields });
+
 export const hcclRules: LogRule[] = [
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-start",
-    category: "communication",
     triggers: coded("EJ0001"),
     summary: "HCCL could not start its network process on the device",
     advice: [
       "An earlier job may still hold the device: end the processes that `npu-smi info` lists, wait 10 seconds and start again.",
     ],
-    source,
   }),
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-port",
-    category: "communication",
     triggers: [...coded("EJ0003"), "Failed to bind the IP port", "whether the port is being used"],
     summary: "HCCL could not listen on its port, which another process holds",
     advice: [
@@ -51,43 +50,35 @@ export const hcclRules: LogRule[] = [
     ],
     source: "https://github.com/vllm-project/vllm-ascend/issues/405",
   }),
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-link",
-    category: "communication",
     triggers: coded("EJ0002", "EJ0004", "EI0010", "EI0012", "EI0013"),
     summary: "a link between devices is down, or failed during a collective",
     advice: ["If the peer that the message names logged an error first, that is the cause.", CHECK_NETWORK],
-    source,
   }),
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-mismatch",
-    category: "communication",
     triggers: coded("EI0005"),
     summary: "the ranks called a collective with different arguments",
     advice: [
       "Every rank must call the same collectives in the same order, with the same count and dtype, and the same HCCL settings.",
     ],
-    source,
   }),
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-configuration",
-    category: "communication",
     triggers: coded("EI0001", "EI0003", "EI0004", "EI0014", "EI0016", "EI0017"),
     summary: "HCCL refused its rank table, a variable or an argument",
     advice: ["The message names the value. Check too that no two ranks use one device."],
-    source,
   }),
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-version",
     category: "install",
     triggers: coded("EI0008"),
     summary: "the ranks have different versions of HCCL",
     advice: ["Install the same CANN on every host."],
-    source,
   }),
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-connect",
-    category: "communication",
     role: "aftermath",
     triggers: [...coded("EI0006", "EI0009", "EI0015"), "Getting socket times out", "Transport init error"],
     summary: "HCCL could not connect to a peer in time",
@@ -95,9 +86,8 @@ export const hcclRules: LogRule[] = [
       "Look for a rank that failed or started late; HCCL_CONNECT_TIMEOUT, 120 seconds by default, sets how long the others wait.",
       CHECK_NETWORK,
     ],
-    source,
   }),
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-timeout",
     category: "hang",
     role: "aftermath",
@@ -106,9 +96,8 @@ export const hcclRules: LogRule[] = [
     advice: [FIND_PEER],
     source: "https://github.com/InternLM/lmdeploy/issues/3354",
   }),
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-call",
-    category: "communication",
     role: "aftermath",
     precedence: -1,
     triggers: ["HCCL function error", "HCCL error in", "HcclCommInit", "call hccl api failed", "HCCL_SUCCESS"],
@@ -130,9 +119,8 @@ export const hcclRules: LogRule[] = [
       return call ? { summary: `\`${call}\` failed${result ? `: ${result}` : ""}` } : {};
     },
   }),
-  blockRule({
+  hcclRule({
     id: "ascend/hccl-watchdog",
-    category: "communication",
     role: "noise",
     triggers: ["HCCL watchdog thread terminated"],
     summary: "HCCL's watchdog ended the process",

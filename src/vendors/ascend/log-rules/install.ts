@@ -1,7 +1,7 @@
 /** Broken installs of CANN, its driver, and the frameworks' plug-ins. */
 import type { LogRule } from "../../../logs/rule.js";
 import { CHECK_DEVICE, MATCH_VERSIONS } from "../dump/errors/runtime-codes.js";
-import { blockRule, coded } from "./error-block.js";
+import { type BlockRuleFields, blockRule, coded } from "./error-block.js";
 
 const SET_ENV =
   "Source CANN's `set_env.sh` (as a rule in /usr/local/Ascend/ascend-toolkit) in the shell that starts the program, or install CANN if it is not there.";
@@ -21,7 +21,7 @@ const LIBRARIES =
 const TOLERATED = /\bWARN(?:ING)?\b|Warning|Failed to import (?!Python module)/;
 const unlessTolerated: LogRule["describe"] = ({ line }) => (TOLERATED.test(line.text) ? undefined : {});
 
-const installRule = (fields: Omit<Parameters<typeof blockRule>[0], "category">) =>
+const installRule = (fields: Omit<BlockRuleFields, "category">) =>
   blockRule({ category: "install", describe: unlessTolerated, ...fields });
 
 export const installRules: LogRule[] = [

@@ -10,10 +10,9 @@ const SOURCE = "CUDA C++ Programming Guide, Assertion";
 const PLACE = String.raw`(?<![^\s\]\x60|'"])(?<file><[^<>]+>|(?:[A-Z]:)?[^\s:\]\x60|]+):(?<line>\d{1,9}): `;
 const THREAD = String.raw`block: \[(?<block>[\d, ]+)\], thread: \[(?<thread>[\d, ]+)\]`;
 
-export const assertRules = rulesWith({ vendor: "nvidia", category: "device-assert" }, [
+export const assertRules = rulesWith({ vendor: "nvidia", category: "device-assert", role: "cause" }, [
   {
     id: "nvidia/assert",
-    role: "cause",
     precedence: 1,
     triggers: ["], thread: ["],
     pattern: new RegExp(
@@ -37,7 +36,6 @@ export const assertRules = rulesWith({ vendor: "nvidia", category: "device-asser
   },
   {
     id: "nvidia/printed-assert",
-    role: "cause",
     triggers: [", condition: ", " Assertion `"],
     pattern:
       /(?:Assertion failed|Error): (?<file>\S+\.(?:cuh?|h)):(?<line>\d{1,9})(?:, condition: (?<condition>.+)| Assertion `(?<quoted>.+?)` failed)/,
@@ -56,7 +54,6 @@ export const assertRules = rulesWith({ vendor: "nvidia", category: "device-asser
   {
     id: "nvidia/julia-exception",
     vendor: "none",
-    role: "cause",
     triggers: ["was thrown during kernel execution"],
     pattern: /ERROR: an? (?<exception>[\w -]+) was thrown/,
     summary: "a Julia kernel threw an exception: {exception}",

@@ -1,27 +1,18 @@
 /** A driver, a library or a build that does not fit the machine. */
 import { isSourceCode, quote, wasSurvived } from "../../../logs/quote.js";
-import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, type LogMatch, type LogRule, rulesWith } from "../../../logs/rule.js";
 import * as say from "./advice.js";
 
 const PYTORCH = "pytorch/pytorch, torch/cuda/__init__.py and c10/cuda/CUDAFunctions.cpp";
 const LIBRARIES =
   "cuda|cudart|cublas|cudnn|cufft|curand|cusolver|cusparse|cupti|cufile|nvrtc|nvJitLink|nvToolsExt|nccl|nvinfer|nvshmem|nvidia-ml|torch_cuda|c10_cuda";
 
-type Fields = Pick<LogRule, "id" | "triggers" | "summary" | "advice" | "source"> & Partial<LogRule>;
-
-function installRule({ id, triggers, advice, ...fields }: Fields): LogRule {
-  return {
-    id: `nvidia/${id}`,
-    vendor: "nvidia",
-    category: "install",
-    role: "cause",
-    triggers,
-    pattern: /./,
-    advice: [...advice, say.CHECK_THE_INSTALL],
-    describe: ({ line }) => (isSourceCode(line.text) ? undefined : {}),
-    ...fields,
-  };
-}
+const BROKEN = {
+  vendor: "nvidia",
+  category: "install",
+  role: "cause",
+  describe: ({ line }) => (isSourceCode(line.text) ? undefined : {}),
+} satisfies Partial<LogRule>;
 
 function unlessSurvived({ line }: LogMatch): Description | undefined {
   if (isSourceCode(line.text)) return undefined;
@@ -33,9 +24,9 @@ function unlessOnlyTried({ line }: LogMatch): Description | undefined {
   return wasSurvived(line) || line.text.includes("dlerror") ? undefined : {};
 }
 
-export const installRules: LogRule[] = [
-  installRule({
-    id: "unsupported-gpu",
+export const installRules = rulesWith(BROKEN, [
+  {
+    id: "nvidia/unsupported-gpu",
     precedence: -1,
     triggers: ["is not compatible with the current PyTorch"],
     pattern: /CUDA capability (?<target>sm_\d+) is not compatible/,
@@ -44,9 +35,9 @@ export const installRules: LogRule[] = [
     source: PYTORCH,
     context: { after: 1 },
     describe: (match) => ({ evidence: quote(match, ...match.after.filter(({ text }) => text.includes("sm_"))) }),
-  }),
-  installRule({
-    id: "unknown-gpu",
+  },
+  {
+    id: "nvidia/unknown-gpu",
     triggers: [
       "not supported by this TensorRT release",
       "Unsupported SM",
@@ -58,9 +49,9 @@ export const installRules: LogRule[] = [
     summary: "a library was not built for this GPU's architecture",
     advice: [say.BUILD_FOR_THIS_GPU],
     source: "NVIDIA/TensorRT; ggml-org/llama.cpp, ggml-cuda/common.cuh; pytorch/pytorch, torch/utils/cpp_extension.py",
-  }),
-  installRule({
-    id: "framework-not-started",
+  },
+  {
+    id: "nvidia/framework-not-started",
     role: "aftermath",
     triggers: [
       "DNN library initialization failed",
@@ -75,16 +66,16 @@ export const installRules: LogRule[] = [
     advice: ["Take other CUDA versions off LD_LIBRARY_PATH. A GPU with no free memory does this too."],
     source: "JAX's installation guide; bitsandbytes, cextension.py; ONNX Runtime's CUDA provider; TensorRT",
     describe: unlessSurvived,
-  }),
-  installRule({
-    id: "old-driver",
+  },
+  {
+    id: "nvidia/old-driver",
     triggers: ["NVIDIA driver on your system is too old", "unsatisfied condition: cuda>="],
     summary: "the NVIDIA driver is too old for this build",
     advice: [say.UPDATE_THE_DRIVER],
     source: `${PYTORCH}; NVIDIA/libnvidia-container`,
-  }),
-  installRule({
-    id: "no-driver",
+  },
+  {
+    id: "nvidia/no-driver",
     triggers: [
       "Found no NVIDIA driver",
       "couldn't communicate with the NVIDIA driver",
@@ -103,25 +94,25 @@ export const installRules: LogRule[] = [
     ],
     source: PYTORCH,
     describe: unlessSurvived,
-  }),
-  installRule({
-    id: "driver-mismatch",
+  },
+  {
+    id: "nvidia/driver-mismatch",
     precedence: 1,
     triggers: ["library version mismatch", "NVRM: API mismatch"],
     pattern: /river\/library version mismatch|NVRM: API mismatch/,
     summary: "the driver's libraries and its loaded kernel module are of different versions",
     advice: ["Reboot, or reload the nvidia modules: the driver was updated while the old one was running."],
     source: "NVML, NVML_ERROR_LIB_RM_VERSION_MISMATCH",
-  }),
-  installRule({
-    id: "cpu-build",
+  },
+  {
+    id: "nvidia/cpu-build",
     triggers: ["Torch not compiled with CUDA enabled"],
     summary: "this build of PyTorch has no CUDA support",
     advice: ["Install a CUDA build of PyTorch, or keep tensors off `cuda` on a machine that has no NVIDIA GPU."],
     source: PYTORCH,
-  }),
-  installRule({
-    id: "toolkit-mismatch",
+  },
+  {
+    id: "nvidia/toolkit-mismatch",
     triggers: [
       "mismatches the version that was used to compile",
       "compiled with different CUDA",
@@ -135,9 +126,9 @@ export const installRules: LogRule[] = [
     source: "pytorch/pytorch, torch/utils/cpp_extension.py; openxla/xla, cuda_dnn.cc",
     context: { after: 1 },
     describe: (match) => ({ evidence: quote(match, ...match.after.filter(({ text }) => /^PyTorch \(/.test(text))) }),
-  }),
-  installRule({
-    id: "missing-library",
+  },
+  {
+    id: "nvidia/missing-library",
     triggers: ["cannot open shared object file", "is not found or cannot be loaded", "Unable to load any of {"],
     pattern: new RegExp(
       String.raw`(?<library>lib(?:${LIBRARIES})[\w-]*\.so[\d.]*)(?:: cannot open shared| is not found|, lib)`,
@@ -148,18 +139,18 @@ export const installRules: LogRule[] = [
     ],
     source: "ld.so(8)",
     describe: unlessOnlyTried,
-  }),
-  installRule({
-    id: "missing-dll",
+  },
+  {
+    id: "nvidia/missing-dll",
     triggers: ["is not found or cannot be loaded", "Could not locate cu", "Could not load library cu"],
     pattern: new RegExp(String.raw`(?<library>\b(?:${LIBRARIES})\w*\.dll)`),
     summary: "the program needs {library}, and Windows cannot find it",
     advice: ["Install that major version of the library, and put its `bin` folder on PATH."],
     source: "OpenNMT/CTranslate2, src/cuda; cuDNN's loader",
     describe: unlessOnlyTried,
-  }),
-  installRule({
-    id: "onnx-provider",
+  },
+  {
+    id: "nvidia/onnx-provider",
     // It falls back to the CPU.
     role: "warning",
     triggers: ["onnxruntime_providers_"],
@@ -167,9 +158,9 @@ export const installRules: LogRule[] = [
     summary: "ONNX Runtime could not load {library}, or a library that it needs",
     advice: ["Install the major versions of CUDA, cuDNN and TensorRT that this release of ONNX Runtime was built for."],
     source: "microsoft/onnxruntime, provider_bridge_ort.cc",
-  }),
-  installRule({
-    id: "no-toolkit",
+  },
+  {
+    id: "nvidia/no-toolkit",
     triggers: [
       "CUDA_HOME environment variable is not set",
       "CUDA_HOME does not exist",
@@ -190,34 +181,34 @@ export const installRules: LogRule[] = [
     source: "pytorch/pytorch, torch/utils/cpp_extension.py; DeepSpeed's op_builder; openxla/xla",
     // A job script may print the toolkit's version as it starts, and go on if there is none.
     describe: (match) => (/: line \d+: nvcc/.test(match.line.text) ? undefined : unlessSurvived(match)),
-  }),
-  installRule({
-    id: "host-compiler",
+  },
+  {
+    id: "nvidia/host-compiler",
     triggers: ["unsupported GNU version!", "unsupported Microsoft Visual Studio version", "required version by CUDA"],
     summary: "this CUDA toolkit does not work with the host's C++ compiler",
     advice: ["Name a compiler that it supports with `-ccbin` or CUDAHOSTCXX, or install a newer toolkit."],
     source: "CUDA's crt/host_config.h; pytorch/pytorch, torch/utils/cpp_extension.py",
     describe: ({ line }) => (/error/i.test(line.text) && !isSourceCode(line.text) ? {} : undefined),
-  }),
-  installRule({
-    id: "no-container-runtime",
+  },
+  {
+    id: "nvidia/no-container-runtime",
     triggers: ["could not select device driver"],
     pattern: /capabilities: \[\[.*gpu/,
     summary: "Docker cannot give a container a GPU",
     advice: ["Install the NVIDIA Container Toolkit, run `nvidia-ctk runtime configure`, and restart Docker."],
     source: "NVIDIA Container Toolkit, installation guide",
-  }),
-  installRule({
-    id: "cpu-extension",
+  },
+  {
+    id: "nvidia/cpu-extension",
     triggers: ["ot compiled with GPU support", "package doesn't have NCCL built in"],
     summary: "a package was built without its GPU code",
     advice: [
       "Install its CUDA build, or build it again where it sees the toolkit (FORCE_CUDA=1). NCCL is for Linux alone: use `gloo` elsewhere.",
     ],
     source: "facebookresearch/detectron2, INSTALL.md; pytorch/pytorch, torch/distributed/distributed_c10d.py",
-  }),
-  installRule({
-    id: "old-gpu",
+  },
+  {
+    id: "nvidia/old-gpu",
     triggers: [
       "only supports Ampere GPUs or newer",
       "only supported on GPUs with compute capability",
@@ -226,5 +217,5 @@ export const installRules: LogRule[] = [
     summary: "the GPU is too old for a kernel or a dtype that the program chose",
     advice: ["Choose another attention backend or dtype, or use a newer GPU."],
     source: "Dao-AILab/flash-attention, flash_api.cpp; vllm-project/vllm, platforms/cuda.py",
-  }),
-];
+  },
+]).map((rule) => ({ ...rule, advice: [...rule.advice, say.CHECK_THE_INSTALL] }));

@@ -20,10 +20,9 @@ const ADD_LINES = "Build with `-lineinfo` to see the source line.";
 const SANITIZER_ERRORS =
   "Illegal instruction|Misaligned [\\w ]+|Out-of-range [\\w ]+|Invalid PC|Invalid Address Space|(?:\\w+ )?[Ss]tack [Oo]verflow|Warp [\\w -]+|Trace/breakpoint trap|Barrier error";
 
-export const toolRules = rulesWith({ vendor: "nvidia", category: "memory-fault" }, [
+export const toolRules = rulesWith({ vendor: "nvidia", category: "memory-fault", role: "cause" }, [
   {
     id: "nvidia/sanitizer",
-    role: "cause",
     precedence: 2,
     triggers: [
       "=== Invalid",
@@ -49,7 +48,6 @@ export const toolRules = rulesWith({ vendor: "nvidia", category: "memory-fault" 
   {
     id: "nvidia/race",
     category: "accuracy",
-    role: "cause",
     triggers: ["Race reported between"],
     pattern: /(?:Error|ERROR): Race reported between/,
     summary: "threads of a block race on shared memory",
@@ -62,7 +60,6 @@ export const toolRules = rulesWith({ vendor: "nvidia", category: "memory-fault" 
   },
   {
     id: "nvidia/core-dump",
-    role: "cause",
     precedence: 1,
     triggers: ["Detected an exception of type"],
     pattern: /Detected an exception of type (?<exception>CUDBG_EXCEPTION_\w+)/,
@@ -89,7 +86,6 @@ export const toolRules = rulesWith({ vendor: "nvidia", category: "memory-fault" 
   },
   {
     id: "nvidia/debugger",
-    role: "cause",
     triggers: ["CUDA Exception: ", "CUDA_EXCEPTION_"],
     pattern: /(?:CUDA Exception: |signal CUDA_EXCEPTION_\d+, )(?<exception>[\w -]+)/,
     summary: "a kernel raised {exception}",

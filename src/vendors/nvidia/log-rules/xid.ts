@@ -57,22 +57,19 @@ const UNKNOWN_XID: Xid = [
   ["Look the number up in NVIDIA's Xid catalog."],
 ];
 
-export const xidRules = rulesWith({ vendor: "nvidia", category: "hardware" }, [
+export const xidRules = rulesWith({ vendor: "nvidia", category: "hardware", role: "cause" }, [
   {
     id: "nvidia/xid",
-    role: "cause",
     triggers: ["NVRM: Xid"],
     pattern:
       /NVRM: Xid \((?:PCI:)?(?<pci>[\w:.]+)[^)]*\): (?<xid>\d+),? ?(?:pid=(?:(?<pid>\d+)|'[^']*'), )?(?:name=(?<name>[^,]*), )?(?<text>.*)/,
     summary: "Xid {xid}",
-    advice: [],
     source: CATALOG,
     context: { before: 20, after: 3 },
     describe: describeXid,
   },
   {
     id: "nvidia/off-the-bus",
-    role: "cause",
     precedence: -1,
     triggers: ["fallen off the bus", "GPU is lost", "Unable to determine the device handle for GPU"],
     pattern: /(?:NVRM: .*|GPU has )fallen off the bus|GPU is lost|Unable to determine the device handle for GPU/,
@@ -89,12 +86,10 @@ export const xidRules = rulesWith({ vendor: "nvidia", category: "hardware" }, [
   },
   {
     id: "nvidia/xid-event",
-    role: "cause",
     precedence: -1,
     triggers: ["XidCriticalError: Xid="],
     pattern: /Xid=(?<xid>\d+)(?: on Device=(?<uuid>[\w-]+))?/,
     summary: "Xid {xid}",
-    advice: [],
     source: "NVIDIA/k8s-device-plugin, internal/rm/health.go",
     describe: ({ groups: { xid, uuid } }) => ({ ...meaningOf(xid), process: { deviceId: uuid } }),
   },
@@ -121,7 +116,6 @@ export const xidRules = rulesWith({ vendor: "nvidia", category: "hardware" }, [
   },
   {
     id: "nvidia/switch",
-    role: "cause",
     triggers: ["SXid (PCI"],
     pattern: /SXid \(PCI:[\w:.]+\): (?<sxid>\d+), Fatal/,
     summary: "an NVSwitch had a fatal error (SXid {sxid})",

@@ -17,21 +17,7 @@ export const UNIT_NAMES: Record<CoreUnit, string> = {
   sc: "core controller",
 };
 
-/** What the user has to look for. */
-export type ErrorKind =
-  | "global-address"
-  | "on-chip-address"
-  | "code-address"
-  | "collision"
-  | "alignment"
-  | "instruction"
-  | "not-finite"
-  | "arithmetic"
-  | "control"
-  | "timeout"
-  | "hardware";
-
-export const CATEGORY_OF: Record<ErrorKind, Category> = {
+export const CATEGORY_OF = {
   "global-address": "memory-fault",
   "on-chip-address": "memory-fault",
   "code-address": "memory-fault",
@@ -43,7 +29,10 @@ export const CATEGORY_OF: Record<ErrorKind, Category> = {
   control: "trap",
   timeout: "hang",
   hardware: "hardware",
-};
+} satisfies Record<string, Category>;
+
+/** What the user has to look for. */
+export type ErrorKind = keyof typeof CATEGORY_OF;
 
 export interface BitMeaning {
   trouble: ErrorKind;
@@ -54,8 +43,8 @@ export interface BitMeaning {
 export type BitTable = Partial<Record<CoreUnit, Record<number, BitMeaning>>>;
 
 const as =
-  (trouble: ErrorKind) =>
-  (text: string): BitMeaning => ({ trouble, text });
+  (trouble: ErrorKind, access?: Access["kind"]) =>
+  (text: string): BitMeaning => ({ trouble, text, ...(access && { access }) });
 
 export const badGlobal = as("global-address");
 export const arithmetic = as("arithmetic");
@@ -72,16 +61,8 @@ export const misaligned = (what: string) => as("alignment")(`used a misaligned $
 export const notFinite = (where: string) => as("not-finite")(`met NaN or Inf in ${where}`);
 export const collision = (where: string) => as("collision")(`read and wrote one address of ${where} at once`);
 export const outside = (where: string) => as("on-chip-address")(`accessed an address outside ${where}`);
-export const readPast = (where: string): BitMeaning => ({
-  trouble: "on-chip-address",
-  text: `read past the end of ${where}`,
-  access: "read",
-});
-export const wrotePast = (where: string): BitMeaning => ({
-  trouble: "on-chip-address",
-  text: `wrote past the end of ${where}`,
-  access: "write",
-});
+export const readPast = (where: string) => as("on-chip-address", "read")(`read past the end of ${where}`);
+export const wrotePast = (where: string) => as("on-chip-address", "write")(`wrote past the end of ${where}`);
 
 export const UB = "the unified buffer";
 export const COPY_GLOBAL = badGlobal("copied from or to a bad address in global memory");

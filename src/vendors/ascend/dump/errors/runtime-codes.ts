@@ -38,34 +38,23 @@ const CHECK_LINK =
 
 type RuntimeCodeRow = [codes: number[], Category, text: string, advice: string, more?: Partial<RuntimeCode>];
 
+/** Only the plog says more of these. */
+const FAILED_TASKS: [codes: number[], Category, text: string, words: string][] = [
+  [[507015], "trap", "a kernel failed on an AI Core", "aicore exception"],
+  [[507035], "trap", "a kernel failed on a vector core", "vector core exception"],
+  [[507014], "hang", "a kernel timed out on an AI Core", "aicore timeout"],
+  [[507034], "hang", "a kernel timed out on a vector core", "vector core timeout"],
+  [[507016, 507036, 507050], "trap", "a kernel trapped", "trap exception"],
+  [[507042, 507044], "memory-fault", "a kernel trapped on a read out of bounds", "trap read overflow"],
+  [[507043, 507045], "memory-fault", "a kernel trapped on a write out of bounds", "trap write overflow"],
+  [[507011], "trap", "a task of a graph failed on the device", "the model stream execute failed"],
+  [[507049], "trap", "a fused task failed on the device", "fftsplus exception"],
+];
+
 const ROWS: RuntimeCodeRow[] = [
-  [[507015], "trap", "a kernel failed on an AI Core", READ_PLOGS, { words: "aicore exception" }],
-  [[507035], "trap", "a kernel failed on a vector core", READ_PLOGS, { words: "vector core exception" }],
-  [[507014], "hang", "a kernel timed out on an AI Core", READ_PLOGS, { words: "aicore timeout" }],
-  [[507034], "hang", "a kernel timed out on a vector core", READ_PLOGS, { words: "vector core timeout" }],
-  [[507016, 507036, 507050], "trap", "a kernel trapped", READ_PLOGS, { words: "trap exception" }],
-  [
-    [507042, 507044],
-    "memory-fault",
-    "a kernel trapped on a read out of bounds",
-    READ_PLOGS,
-    { words: "trap read overflow" },
-  ],
-  [
-    [507043, 507045],
-    "memory-fault",
-    "a kernel trapped on a write out of bounds",
-    READ_PLOGS,
-    { words: "trap write overflow" },
-  ],
-  [
-    [507011],
-    "trap",
-    "a task of a graph failed on the device",
-    READ_PLOGS,
-    { words: "the model stream execute failed" },
-  ],
-  [[507049], "trap", "a fused task failed on the device", READ_PLOGS, { words: "fftsplus exception" }],
+  ...FAILED_TASKS.map(
+    ([codes, category, text, words]): RuntimeCodeRow => [codes, category, text, READ_PLOGS, { words }],
+  ),
   [
     [507057],
     "hardware",
