@@ -3,7 +3,7 @@
 import { headOf } from "../formats/bytes.js";
 import { isText } from "../formats/text/binary.js";
 import { decodeText } from "../formats/text/encoding.js";
-import { isLibraryFrame } from "../model/frames.js";
+import { framesOf, isLibraryFrame } from "../model/frames.js";
 import type { Report } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
 
@@ -50,12 +50,8 @@ export class OwnCode {
 }
 
 function quotedLines({ findings }: Report): string[] {
-  const frames = findings.flatMap(({ stack = [], process, launches = [] }) => [
-    ...stack,
-    ...(process?.stack ?? []),
-    ...launches.flatMap((launch) => launch.from ?? []),
-  ]);
-  return frames
+  return findings
+    .flatMap(framesOf)
     .filter((frame) => !frame.file || !isLibraryFrame(frame))
     .flatMap(({ source = "", excerpt }) => [source, ...(excerpt?.lines ?? [])]);
 }

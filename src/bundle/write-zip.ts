@@ -3,6 +3,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { deflateRawSync } from "node:zlib";
 import { ALWAYS_ALLOWED_BYTES } from "../formats/archive/inflater.js";
+import { counted } from "../formats/bytes.js";
 import { InputError, messageOf } from "../util/errors.js";
 
 const LARGE_BYTES = 8 << 20;
@@ -24,10 +25,8 @@ export async function writeZip(items: ZipItem[], out: string, onProgress?: (text
     // Tensors of zeros pack as tightly as a bomb does, and a reader would refuse too many of them.
     const compress = inflated + size <= ALWAYS_ALLOWED_BYTES && (size <= LARGE_BYTES || shrinks(chunks));
     if (compress) inflated += size;
-    const content = Readable.from(
-      announced(chunks, () => onProgress?.(`writing ${path}`)),
-      { objectMode: false },
-    );
+    const announced = counted(chunks(), () => onProgress?.(`writing ${path}`));
+    const content = Readable.from(announced, { objectMode: false });
     content.on("error", (error) => output.destroy(error));
     zip.addReadStream(content, path, {
       size,
@@ -52,11 +51,4 @@ export async function writeZip(items: ZipItem[], out: string, onProgress?: (text
 function shrinks(chunks: ZipItem["chunks"]): boolean {
   const [start = Buffer.alloc(0)] = chunks();
   return deflateRawSync(start, { level: 1 }).length < WORTHWHILE_RATIO * start.length;
-}
-
-function* announced(chunks: () => Iterable<Buffer>, announce: () => void): Generator<Buffer> {
-  for (const chunk of chunks()) {
-    announce();
-    yield chunk;
-  }
 }

@@ -8,9 +8,10 @@ import { type ByteSource, fileSource, readAll } from "../formats/bytes.js";
 import { isText } from "../formats/text/binary.js";
 import { decodeText } from "../formats/text/encoding.js";
 import type { Frame } from "../model/common.js";
-import { userFrame } from "../model/frames.js";
+import { framesOf, userFrame } from "../model/frames.js";
 import type { Finding } from "../model/report.js";
 import { filesWithRole, type Scene } from "../scene/open.js";
+import { orElse } from "../util/errors.js";
 
 const SOURCE_NAME = /\.(?:py|cuh?|hip|cl|cce|asc|[ch](?:c|h|pp|xx|\+\+)?|inl|inc|ipp|tcc|f90|cuf|jl|rs|ptx|ll|mlir)$/i;
 // PyTorch writes these as the program runs, and names each by a hash of its text.
@@ -57,10 +58,6 @@ export function sourceFilesOf(finding: Finding, run: { cwd: string; started: Dat
   return [...new Set(named)].filter(isCurrent).slice(0, MAX_SOURCE_FILES);
 }
 
-function framesOf({ stack = [], process, launches = [] }: Finding): Frame[] {
-  return [...stack, ...(process?.stack ?? []), ...launches.flatMap((launch) => launch.from ?? [])];
-}
-
 function linesOf(source: ByteSource): string[] | undefined {
   if (source.size > MAX_SOURCE_BYTES) return undefined;
   const bytes = readAll(source);
@@ -80,13 +77,11 @@ function savedLines(file: string, scene: Scene | undefined): string[] | undefine
 
 /** Evidence may come from anyone and name any path, so only a small file with a source file's name is ever read. */
 function sourceChangedAt(path: string): Date | undefined {
-  try {
+  return orElse(undefined, () => {
     if (/^[\\/]{2}/.test(path) || !SOURCE_NAME.test(path) || !SOURCE_NAME.test(realpathSync(path))) return undefined;
     const stats = statSync(path);
     return stats.isFile() && stats.size <= MAX_SOURCE_BYTES ? stats.mtime : undefined;
-  } catch {
-    return undefined;
-  }
+  });
 }
 
 function localLines(
@@ -103,11 +98,7 @@ function localLines(
     notes.add(`\`${file}\` has changed since the fault, so its lines are not shown.`);
     return undefined;
   }
-  try {
-    return linesOf(fileSource(path));
-  } catch {
-    return undefined;
-  }
+  return orElse(undefined, () => linesOf(fileSource(path)));
 }
 
 /** A file that only shares a path with the frame must also hold its text, or name its function before that line. */

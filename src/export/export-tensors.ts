@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { counted } from "../formats/bytes.js";
 import { dtypeOf, findDtype } from "../formats/tensor/dtype.js";
 import { isRowMajor, savedElements } from "../formats/tensor/elements.js";
 import { encodeNpy } from "../formats/tensor/npy.js";
@@ -52,15 +53,6 @@ function exportable(tensor: StoredTensor, notes: string[]): StoredTensor {
   return part;
 }
 
-function* reported(pieces: Iterable<Uint8Array>, file: string, onProgress?: OnProgress): Generator<Uint8Array> {
-  let bytes = 0;
-  for (const piece of pieces) {
-    bytes += piece.length;
-    onProgress?.(`writing ${file}: ${formatBytes(bytes)}`);
-    yield piece;
-  }
-}
-
 export async function exportTensors(path: string, options: ExportOptions): Promise<TensorExport> {
   checkPath(options?.out, "the option `out`");
   const { tensors, notes, problems } = await findTensors(path, options.onProgress);
@@ -81,7 +73,8 @@ export async function exportTensors(path: string, options: ExportOptions): Promi
   makeFolders(options.out, 0o700);
   const exported = plans.map(({ tensor, format, stem, file }): ExportedTensor => {
     const pieces = format === "npy" ? encodeNpy(tensor) : encodeSafetensors([{ ...tensor, name: stem }]);
-    writePieces(file, reported(pieces, file, options.onProgress));
+    const tell = (bytes: number) => options.onProgress?.(`writing ${file}: ${formatBytes(bytes)}`);
+    writePieces(file, counted(pieces, tell));
     const { name, dtype, shape } = tensor;
     const fileDtype = format === "npy" && !dtypeOf(tensor).npy ? "float32" : dtype;
     return { name, file, dtype, fileDtype, shape, summary: summarise(tensor, SUMMARISED_ELEMENTS / plans.length) };

@@ -1,6 +1,6 @@
 /** Lazy, bounds-checked access to bytes, so that a reader costs what it reads and not what the file holds. */
 import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
-import { InputError, messageOf } from "../util/errors.js";
+import { InputError, orRefuse } from "../util/errors.js";
 
 export interface ByteSource {
   /** For messages. */
@@ -28,6 +28,18 @@ function checkRange(source: { name: string; size: number }, offset: number, leng
   }
 }
 
+/** A source whose `read` is asked only for bytes that are there. */
+export function checkedSource(name: string, size: number, read: ByteSource["read"]): ByteSource {
+  return {
+    name,
+    size,
+    read(offset, length) {
+      checkRange({ name, size }, offset, length);
+      return read(offset, length);
+    },
+  };
+}
+
 const MAX_OPEN_FILES = 16;
 // Sources share a few descriptors, so that none needs closing and a folder of 10,000 files opens.
 const openFiles = new Map<ByteSource, number>();
@@ -45,13 +57,7 @@ function descriptorOf(source: ByteSource, path: string): number {
   return descriptor;
 }
 
-function reading<T>(name: string, action: () => T): T {
-  try {
-    return action();
-  } catch (error) {
-    throw new InputError(`cannot read ${name}: ${messageOf(error)}`);
-  }
-}
+const reading = <T>(name: string, read: () => T): T => orRefuse(read, (why) => `cannot read ${name}: ${why}`);
 
 export function readExactly(descriptor: number, offset: number, length: number): Buffer {
   const bytes = Buffer.allocUnsafeSlow(length);
@@ -66,14 +72,9 @@ export function readExactly(descriptor: number, offset: number, length: number):
 export function fileSource(path: string, name = path): ByteSource {
   const stats = reading(name, () => statSync(path));
   if (!stats.isFile()) throw new InputError(`${name} is not a regular file`);
-  const source: ByteSource = {
-    name,
-    size: stats.size,
-    read(offset, length) {
-      checkRange(source, offset, length);
-      return reading(name, () => readExactly(descriptorOf(source, path), offset, length));
-    },
-  };
+  const source: ByteSource = checkedSource(name, stats.size, (offset, length) =>
+    reading(name, () => readExactly(descriptorOf(source, path), offset, length)),
+  );
   return source;
 }
 
@@ -87,26 +88,12 @@ export function snapshotSource(path: string, maxBytes: number): ByteSource {
 
 export function memorySource(bytes: Uint8Array, name: string): ByteSource {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-  return {
-    name,
-    size: buffer.length,
-    read(offset, length) {
-      checkRange({ name, size: buffer.length }, offset, length);
-      return buffer.subarray(offset, offset + length);
-    },
-  };
+  return checkedSource(name, buffer.length, (offset, length) => buffer.subarray(offset, offset + length));
 }
 
 export function sliceSource(parent: ByteSource, start: number, size: number, name = parent.name): ByteSource {
   checkRange(parent, start, size);
-  return {
-    name,
-    size,
-    read(offset, length) {
-      checkRange({ name, size }, offset, length);
-      return parent.read(start + offset, length);
-    },
-  };
+  return checkedSource(name, size, (offset, length) => parent.read(start + offset, length));
 }
 
 export function readAll(source: ByteSource): Buffer {
@@ -121,6 +108,16 @@ export function headOf(source: ByteSource, length: number): Buffer {
 export function* chunksOf(source: ByteSource, chunkBytes = 1 << 20): Generator<Buffer> {
   for (let offset = 0; offset < source.size; offset += chunkBytes) {
     yield source.read(offset, Math.min(chunkBytes, source.size - offset));
+  }
+}
+
+/** The same pieces. Before each, `tell` gets the bytes so far, with that piece. */
+export function* counted<Piece extends Uint8Array>(pieces: Iterable<Piece>, tell: (bytes: number) => void) {
+  let bytes = 0;
+  for (const piece of pieces) {
+    bytes += piece.length;
+    tell(bytes);
+    yield piece;
   }
 }
 

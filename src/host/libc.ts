@@ -1,4 +1,5 @@
 /** The system calls that Node.js lacks. Linux only, and loaded at the first use, since that takes time. */
+import { once } from "es-toolkit/function";
 
 /** Commands of `fcntl`. */
 export const F_SETFD = 2;
@@ -7,7 +8,7 @@ export const F_SETFL = 4;
 export const F_SETOWN = 8;
 export const F_SETSIG = 10;
 
-async function bind() {
+export const loadLibc = once(async () => {
   const { default: koffi } = await import("koffi");
   const libc = koffi.load("libc.so.6");
   return {
@@ -20,11 +21,4 @@ async function bind() {
     waitid: libc.func("int waitid(int, int, void *, int)"),
     waitpid: libc.func("int waitpid(int, void *, int)"),
   };
-}
-
-let bound: ReturnType<typeof bind> | undefined;
-
-export function loadLibc(): ReturnType<typeof bind> {
-  bound ??= bind();
-  return bound;
-}
+});

@@ -1,4 +1,5 @@
 import type { Frame } from "./common.js";
+import type { Finding } from "./report.js";
 
 const LIBRARY_FILES = [
   /[\\/](?:site|dist)-packages[\\/]|[\\/]lib(?:64)?[\\/]python\d[\d.t]*[\\/]|^<frozen /,
@@ -24,4 +25,9 @@ export function splitAtUser(stack: Frame[]): { library: Frame[]; own: Frame[] } 
   const first = stack.findIndex((frame) => !frame.file || !isLibraryFrame(frame));
   const at = stack[first]?.file ? first : 0;
   return { library: stack.slice(0, at), own: stack.slice(at) };
+}
+
+/** The frames of the device, the host and the last launches. */
+export function framesOf({ stack = [], process, launches = [] }: Finding): Frame[] {
+  return [...stack, ...(process?.stack ?? []), ...launches.flatMap((launch) => launch.from ?? [])];
 }

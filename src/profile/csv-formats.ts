@@ -18,7 +18,6 @@ export interface CsvFormat {
 }
 
 const NANOSECOND = 1e-3;
-const NO_TIMELINE = "This file holds only statistics, so it shows no gaps.";
 
 /** A profiler's folder holds the same launches in several of these. The first is the fullest. */
 export const CSV_FORMATS: CsvFormat[] = [
@@ -75,21 +74,18 @@ export const CSV_FORMATS: CsvFormat[] = [
     required: { name: "optype", duration: "totaltimeus", calls: "count" },
     optional: { min: "mintimeus", max: "maxtimeus", core: "coretype" },
     ascend: true,
-    note: NO_TIMELINE,
   },
   {
     name: "rocprof statistics",
     unitUs: NANOSECOND,
     required: { name: "name", duration: "totaldurationns", calls: "calls" },
     optional: { min: "minns", max: "maxns" },
-    note: NO_TIMELINE,
   },
   {
     name: "Nsight Systems kernel summary",
     unitUs: NANOSECOND,
     required: { name: "name", duration: "totaltimens", calls: "instances" },
     optional: { min: "minns", max: "maxns" },
-    note: NO_TIMELINE,
   },
   {
     name: "rocprofv3 memory copy trace",

@@ -194,6 +194,7 @@ export async function readCsvProfile(
       `The start of ${plural(reader.untimed, "row")} is no exact number, so idle time is not shown.`,
     reader.oddRatios > 0 &&
       `Left out ${plural(reader.oddRatios, "pipe ratio")} that ${source.name} gives as no number.`,
+    format.required.calls && "This file holds only statistics, so it shows no gaps.",
     format.note,
   ];
   if (reader.untimed > 0) builder.dropTimelines();

@@ -5,7 +5,7 @@ import type { ArchiveEntry } from "../formats/archive/archive.js";
 import { type ByteSource, fileSource, sliceSource, snapshotSource } from "../formats/bytes.js";
 import { readJson } from "../formats/json.js";
 import { MANIFEST_NAME, type Manifest, parseManifest, type SceneFile } from "../model/manifest.js";
-import { InputError, inputProblem } from "../util/errors.js";
+import { InputError, inputProblem, orElse } from "../util/errors.js";
 
 const MAX_MANIFEST_BYTES = 16 << 20;
 const OUTSIDE = "leads outside the scene, and was not read";
@@ -42,14 +42,12 @@ function sceneOf(folder: string, manifest: Manifest, find: (path: string) => Fou
 export function openScene(folder: string): Scene {
   const manifest = readManifest(folder);
   const root = realpathSync(folder) + sep;
-  return sceneOf(folder, manifest, (path) => {
-    try {
+  return sceneOf(folder, manifest, (path) =>
+    orElse(undefined, () => {
       const location = realpathSync(join(root, path));
       return location.startsWith(root) ? { location, source: fileSource(location, path) } : OUTSIDE;
-    } catch {
-      return undefined;
-    }
-  });
+    }),
+  );
 }
 
 /** The scene in the folder `root` of an archive, whose entries are given by path. */
@@ -77,12 +75,10 @@ export function readManifest(folder: string): Manifest {
 
 /** Other tools write files named scene.json, so the content decides. Returns ours parsed, but not checked. */
 export function rawManifest(from: string | ByteSource): object | undefined {
-  try {
+  return orElse(undefined, () => {
     const json = readJson(typeof from === "string" ? manifestFile(from) : from, MAX_MANIFEST_BYTES);
     return typeof json === "object" && json && "faultsceneFormat" in json ? json : undefined;
-  } catch {
-    return undefined;
-  }
+  });
 }
 
 function manifestFile(folder: string): ByteSource {

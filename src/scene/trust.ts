@@ -5,6 +5,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { makeFolders } from "../host/make-folders.js";
+import { orElse } from "../util/errors.js";
 import type { Scene } from "./open.js";
 
 const SEAL_NAME = ".seal";
@@ -35,10 +36,8 @@ export function sealScene(folder: string, created: string): void {
 }
 
 export function isOwnScene({ folder, manifest }: Scene): boolean {
-  try {
+  return orElse(false, () => {
     const seal = join(folder, SEAL_NAME);
     return statSync(seal).size === 64 && readFileSync(seal, "utf8") === sealOf(folder, manifest.created);
-  } catch {
-    return false;
-  }
+  });
 }

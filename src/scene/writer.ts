@@ -136,12 +136,7 @@ export class SceneWriter {
   }
 
   #tryManifest(): boolean {
-    try {
-      this.#writeManifest();
-      return true;
-    } catch {
-      return false;
-    }
+    return attempt(() => this.#writeManifest())[0] === null;
   }
 
   #writeManifest(): void {

@@ -28,6 +28,20 @@ export function orElse<Value>(fallback: Value, read: () => Value): Value {
   return error === null ? (value as Value) : fallback;
 }
 
+/** What `read` returns. Whatever it throws becomes an `InputError`, whose message `refusal` makes from the reason. */
+export function orRefuse<Value>(read: () => Value, refusal: (reason: string) => string): Value {
+  const [error, value] = attempt(read);
+  if (error !== null) throw new InputError(refusal(messageOf(error)));
+  return value as Value;
+}
+
+/** Runs a step that the rest can do without. The message of an `InputError` goes to `problems`. */
+export function noting<Value>(problems: string[], step: () => Value): Value | undefined {
+  const [error, value] = attempt(step);
+  if (error !== null) problems.push(inputProblem(error));
+  return value ?? undefined;
+}
+
 /** Plain JavaScript may hand the library one string, which would be read letter by letter: `/` is a path too. */
 export function checkList(value: readonly string[], what: string): void {
   if (!Array.isArray(value)) throw new InputError(`${what} must be an array of strings`);

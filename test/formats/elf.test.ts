@@ -83,11 +83,10 @@ describeWith(
     });
 
     test("notes, segments and the dynamic section", () => {
-      const link = "-Wl,--build-id=0xc0ffee00,-soname,libsum.so,-rpath,/a:/b,--no-as-needed";
+      const link = "-Wl,--build-id=0xc0ffee00,-rpath,/a:/b,--no-as-needed";
       const elf = new Elf(fileSource(build("-shared", link, "-lm")));
       expect(readDynamic(elf)).toEqual({
         needed: [expect.stringMatching(/^libm\.so/)],
-        soname: "libsum.so",
         searchPaths: ["/a", "/b"],
       });
       const note = readNotes(elf).find(({ name, type }) => name === "GNU" && type === 3);

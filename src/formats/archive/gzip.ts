@@ -1,6 +1,6 @@
 import { InputError } from "../../util/errors.js";
 import { formatBytes } from "../../util/units.js";
-import { type ByteSource, chunksOf } from "../bytes.js";
+import { type ByteSource, chunksOf, counted } from "../bytes.js";
 import { checkRatio, Inflater } from "./inflater.js";
 
 export function isGzip(head: Buffer): boolean {
@@ -13,14 +13,11 @@ export async function gunzip(
   inflater = new Inflater(packed),
 ): Promise<{ source: ByteSource; notes: string[] }> {
   let packedBytes = 0;
-  function* counted(): Generator<Buffer> {
-    for (const chunk of chunksOf(packed)) {
-      packedBytes += chunk.length;
-      yield chunk;
-    }
-  }
+  const chunks = counted(chunksOf(packed), (bytes) => {
+    packedBytes = bytes;
+  });
   // Gzip declares no size, so a large bomb is stopped by the ratio of the part that has been read.
-  const { source, damage } = await inflater.gunzip(counted(), packed.name, (bytes, total) => {
+  const { source, damage } = await inflater.gunzip(chunks, packed.name, (bytes, total) => {
     checkRatio(packed.name, packedBytes, total);
     inflater.spend(bytes);
   });

@@ -1,5 +1,5 @@
 /** Functions, their parameters' names and the calls inlined into them, from `.debug_info`. */
-import { InputError } from "../../util/errors.js";
+import { noting } from "../../util/errors.js";
 import { Cursor } from "../elf/cursor.js";
 import type { Elf } from "../elf/elf.js";
 import { type FormContext, type FormValue, readForm } from "./forms.js";
@@ -80,7 +80,7 @@ export class DebugFunctions {
 
   /** Never throws for damage: it keeps what comes before it. */
   constructor(elf: Elf, options?: DebugOptions) {
-    try {
+    noting([], () => {
       const data = new DebugSection(elf, ".debug_info", options);
       if (data.left === 0) return;
       const abbreviations = new DebugSection(elf, ".debug_abbrev").bytes;
@@ -91,9 +91,7 @@ export class DebugFunctions {
         this.#readUnit(data, end, unit, readAbbreviations(new Cursor(abbreviations, data.name, abbreviationsAt)));
         data.position = end;
       }
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-    }
+    });
   }
 
   /** In order; an unnamed parameter is undefined. */

@@ -1,5 +1,5 @@
 /** Addresses to source lines, from `.debug_line` of DWARF 2 to 5. */
-import { inputProblem } from "../../util/errors.js";
+import { noting } from "../../util/errors.js";
 import { type Elf, stringAt } from "../elf/elf.js";
 import { type LineHeader, readLineHeader } from "./line-header.js";
 import { type LineRow, runLineProgram, type Sequence } from "./line-program.js";
@@ -22,13 +22,13 @@ export class LineTable {
 
   /** Never throws for damage: it keeps the sequences that are whole. A file with no table gives an empty one. */
   constructor(elf: Elf, options?: DebugOptions) {
-    this.#attempt(() => {
+    noting(this.problems, () => {
       const data = new DebugSection(elf, ".debug_line", options);
       const strings = debugStrings(elf);
       this.#strings = strings;
       while (data.left > 0 && this.problems.length < 100) {
         const [start, end] = [data.position, data.startUnit()];
-        this.#attempt(() => {
+        noting(this.problems, () => {
           const header = readLineHeader(data, strings);
           this.#headers.set(start, header);
           for (const sequence of runLineProgram(data, header, end)) this.#sequences.push(sequence);
@@ -73,13 +73,5 @@ export class LineTable {
       line: row.line > 0 && Number.isSafeInteger(row.line) ? row.line : undefined,
       inlinedFunction: names && stringAt(names, header.namesBase + row.nameOffset),
     };
-  }
-
-  #attempt(read: () => void): void {
-    try {
-      read();
-    } catch (error) {
-      this.problems.push(inputProblem(error));
-    }
   }
 }

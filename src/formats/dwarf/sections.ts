@@ -1,6 +1,6 @@
 /** Debug sections, ready to parse: decompressed, and with the relocations of an unlinked file at hand. */
 import { inflateSync } from "node:zlib";
-import { InputError, messageOf } from "../../util/errors.js";
+import { InputError, orRefuse } from "../../util/errors.js";
 import { type ByteSource, memorySource } from "../bytes.js";
 import { Cursor } from "../elf/cursor.js";
 import { type Elf, ElfType, type Section } from "../elf/elf.js";
@@ -29,11 +29,8 @@ function plainBytes(elf: Elf, section: Section): Buffer {
   if (cursor.u32() !== ZLIB) {
     throw new InputError(`${elf.source.name} has debug sections compressed with other than zlib`);
   }
-  try {
-    return inflateSync(bytes.subarray(3 * elf.header.wordSize), { maxOutputLength: MAX_INFLATED_BYTES });
-  } catch (error) {
-    throw new InputError(`${elf.source.name} has a debug section that does not inflate: ${messageOf(error)}`);
-  }
+  const inflate = () => inflateSync(bytes.subarray(3 * elf.header.wordSize), { maxOutputLength: MAX_INFLATED_BYTES });
+  return orRefuse(inflate, (why) => `${elf.source.name} has a debug section that does not inflate: ${why}`);
 }
 
 export class DebugSection extends Cursor {

@@ -4,12 +4,11 @@ import { type Elf, SectionType, stringAt } from "./elf.js";
 export interface DynamicInfo {
   /** The libraries that it links to. */
   needed: string[];
-  soname?: string;
   /** `DT_RUNPATH` and `DT_RPATH`, split at the colons. */
   searchPaths: string[];
 }
 
-const Tag = { end: 0, needed: 1, soname: 14, rpath: 15, runpath: 29 } as const;
+const Tag = { end: 0, needed: 1, rpath: 15, runpath: 29 } as const;
 
 /** Undefined for a static program, an object file, or a file without its section table. */
 export function readDynamic(elf: Elf): DynamicInfo | undefined {
@@ -22,7 +21,6 @@ export function readDynamic(elf: Elf): DynamicInfo | undefined {
     const [tag, value] = [cursor.size(wordSize), cursor.size(wordSize)];
     if (tag === Tag.end) break;
     if (tag === Tag.needed) info.needed.push(stringAt(strings, value));
-    if (tag === Tag.soname) info.soname = stringAt(strings, value);
     if (tag === Tag.rpath || tag === Tag.runpath) info.searchPaths.push(...stringAt(strings, value).split(":"));
   }
   return info;

@@ -3,7 +3,7 @@ import { InputError } from "../../util/errors.js";
 import { type ByteSource, headOf, holds, memorySource, readAll, sliceSource } from "../bytes.js";
 import { Cursor } from "./cursor.js";
 
-export const ElfType = { relocatable: 1, executable: 2, shared: 3, core: 4 } as const;
+export const ElfType = { relocatable: 1, core: 4 } as const;
 export const Machine = { x86_64: 62, aarch64: 183, cuda: 190, amdgpu: 224 } as const;
 export const SectionType = {
   symbols: 2,
@@ -15,12 +15,11 @@ export const SectionType = {
   rel: 9,
   dynamicSymbols: 11,
 } as const;
-export const SegmentType = { load: 1, dynamic: 2, interpreter: 3, note: 4 } as const;
+export const SegmentType = { note: 4 } as const;
 
 export interface ElfHeader {
   /** 4 or 8. */
   wordSize: number;
-  osAbi: number;
   abiVersion: number;
   type: number;
   machine: number;
@@ -50,15 +49,8 @@ export interface Section {
   entrySize: number;
 }
 
-export interface Segment {
-  type: number;
-  flags: number;
-  offset: number;
-  address: bigint;
-  fileSize: number;
-  memorySize: number;
-  alignment: number;
-}
+/** Its `size` is that in the file. */
+export type Segment = Pick<Section, "type" | "offset" | "size" | "alignment">;
 
 /** The flag of a section of code. */
 export const EXECUTABLE = 4;
@@ -77,7 +69,6 @@ export function elfHeader(head: Buffer): ElfHeader | undefined {
   cursor.skip(2);
   return {
     wordSize,
-    osAbi: head.readUInt8(7),
     abiVersion: head.readUInt8(8),
     type: head.readUInt16LE(16),
     machine: head.readUInt16LE(18),
@@ -178,8 +169,7 @@ export class Elf {
   }
 
   bytes(section: Section): Buffer {
-    const contents = this.contents(section);
-    return readAll(contents);
+    return readAll(this.contents(section));
   }
 
   /** The string table in that section, read whole; empty when there is none. */
@@ -235,11 +225,10 @@ export class Elf {
   #parseSegment(cursor: Cursor): Segment {
     const { wordSize } = this.header;
     const type = cursor.u32();
-    const wideFlags = wordSize === 8 ? cursor.u32() : undefined;
-    const [offset, address] = [cursor.size(wordSize), cursor.unsigned(wordSize)];
-    cursor.skip(wordSize);
-    const [fileSize, memorySize] = [cursor.size(wordSize), cursor.size(wordSize)];
-    const flags = wideFlags ?? cursor.u32();
-    return { type, flags, offset, address, fileSize, memorySize, alignment: cursor.size(wordSize) };
+    if (wordSize === 8) cursor.skip(4); // the flags, which ELF32 has after the sizes
+    const word = () => cursor.size(wordSize);
+    const [offset, _address, _physical, size, _memorySize] = [word(), word(), word(), word(), word()];
+    if (wordSize === 4) cursor.skip(4);
+    return { type, offset, size, alignment: word() };
   }
 }

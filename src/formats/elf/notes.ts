@@ -26,11 +26,7 @@ function* notesIn(area: ByteSource, alignment: number): Generator<Note> {
 /** The notes that are whole, from the note sections or, in a file with none, the note segments. */
 export function readNotes(elf: Elf): Note[] {
   const sections = [...elf.sections()].filter((section) => section.type === SectionType.note);
-  const segments = () =>
-    elf
-      .segments()
-      .filter((segment) => segment.type === SegmentType.note)
-      .map((segment) => ({ ...segment, size: segment.fileSize }));
+  const segments = () => elf.segments().filter((segment) => segment.type === SegmentType.note);
   return (sections.length > 0 ? sections : segments()).flatMap(({ offset, size, alignment }) => {
     if (!holds(elf.source, offset, 0)) return [];
     const area = sliceSource(elf.source, offset, Math.min(size, elf.source.size - offset));

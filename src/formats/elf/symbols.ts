@@ -1,14 +1,14 @@
+import { minBy } from "es-toolkit/array";
 import { Cursor } from "./cursor.js";
 import { type Elf, type Section, SectionType, stringAt } from "./elf.js";
 
-export const SymbolType = { none: 0, object: 1, function: 2, section: 3, file: 4 } as const;
+export const SymbolType = { object: 1, function: 2, section: 3 } as const;
 
 export interface ElfSymbol {
   name: string;
   value: bigint;
   size: number;
   type: number;
-  binding: number;
   other: number;
   /** 0 for a symbol that the file imports. */
   sectionIndex: number;
@@ -22,7 +22,7 @@ function parseSymbol(cursor: Cursor, wordSize: number): Omit<ElfSymbol, "name"> 
   const narrowPlace = wordSize === 4 ? place() : undefined;
   const [info, other, sectionIndex] = [cursor.u8(), cursor.u8(), cursor.u16()];
   const { value, size } = narrowPlace ?? place();
-  return { value, size, type: info & 15, binding: info >> 4, other, sectionIndex };
+  return { value, size, type: info & 15, other, sectionIndex };
 }
 
 function extendedIndexes(elf: Elf, table: Section): Buffer {
@@ -61,10 +61,8 @@ export function readSymbols(elf: Elf, which: "symbols" | "dynamicSymbols" = "sym
 
 /** The smallest function that holds the address. */
 export function functionAt(symbols: readonly ElfSymbol[], address: bigint): ElfSymbol | undefined {
-  let best: ElfSymbol | undefined;
-  for (const symbol of symbols) {
-    if (symbol.type !== SymbolType.function || address < symbol.value) continue;
-    if (address - symbol.value < symbol.size && (!best || symbol.size < best.size)) best = symbol;
-  }
-  return best;
+  const functions = symbols.filter(
+    ({ type, value, size }) => type === SymbolType.function && address >= value && address - value < size,
+  );
+  return minBy(functions, ({ size }) => size);
 }

@@ -1,5 +1,5 @@
 /** `.safetensors`: a 64-bit length, a JSON header, then the tensors' bytes. https://github.com/huggingface/safetensors */
-import { InputError } from "../../util/errors.js";
+import { InputError, orRefuse } from "../../util/errors.js";
 import { type ByteSource, sliceSource } from "../bytes.js";
 import { DTYPES, dtypeOf } from "./dtype.js";
 import { elementChunks } from "./elements.js";
@@ -17,11 +17,8 @@ function readHeader(source: ByteSource): { entries: [string, unknown][]; end: nu
   if (!isSafetensors(head)) throw new InputError(`${source.name} is not a .safetensors file`);
   const length = head.readUInt32LE();
   const text = source.read(8, length).toString();
-  try {
-    return { entries: Object.entries(JSON.parse(text)), end: 8 + length };
-  } catch {
-    throw new InputError(`${source.name} has a damaged .safetensors header`);
-  }
+  const refusal = () => `${source.name} has a damaged .safetensors header`;
+  return { entries: orRefuse(() => Object.entries(JSON.parse(text)), refusal), end: 8 + length };
 }
 
 /** A dtype that faultscene lacks keeps the file's spelling. A file that was cut short gives partial tensors. */

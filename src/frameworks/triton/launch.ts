@@ -6,7 +6,7 @@ import type { StoredTensor } from "../../formats/tensor/tensor.js";
 import { readText } from "../../formats/text/lines.js";
 import { Count, Dim3, Frame, type Vendor } from "../../model/common.js";
 import { Argument } from "../../model/kernel.js";
-import { InputError, messageOf } from "../../util/errors.js";
+import { orRefuse } from "../../util/errors.js";
 
 export const LAUNCH_FILE = "launch.json";
 /** Every tensor before the launch; then the outputs of each way of running it. */
@@ -92,11 +92,8 @@ export function readLaunch(open: (file: string) => ByteSource | undefined): Trit
     return file ? readSafetensors(file) : [];
   };
   const tensors = { inputs: tensorsOf("inputs"), device: tensorsOf("device"), interpreter: tensorsOf("interpreter") };
-  try {
-    return { ...v.parse(LaunchRecord, JSON.parse(readText(source))), tensors };
-  } catch (error) {
-    throw new InputError(`${source.name} is not the record of a Triton launch: ${messageOf(error)}`);
-  }
+  const refusal = (why: string) => `${source.name} is not the record of a Triton launch: ${why}`;
+  return { ...orRefuse(() => v.parse(LaunchRecord, JSON.parse(readText(source))), refusal), tensors };
 }
 
 const VENDORS: Record<string, Vendor> = { cuda: "nvidia", hip: "amd", npu: "ascend" };

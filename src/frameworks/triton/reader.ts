@@ -39,8 +39,7 @@ export const reader: Reader = {
     if (logs.length === 0) return explanation;
     const { printsIn, printsTable } = await import("./prints/prints.js");
     const { printed, notes } = printsIn(logs);
-    const tables = printed.length > 0 ? [printsTable(printed)] : [];
-    return { ...explanation, notes: [...explanation.notes, ...notes], tables };
+    return { ...explanation, notes: [...explanation.notes, ...notes], tables: printsTable(printed) };
   },
 
   async tensors(inputs) {

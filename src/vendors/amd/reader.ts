@@ -1,17 +1,12 @@
 /** Recognises AMD's files cheaply, and loads what explains them only when there is something to explain. */
 
 import type { InputFile, Reader } from "../../platform/reader.js";
-import { InputError } from "../../util/errors.js";
+import { noting } from "../../util/errors.js";
 import { isLookup } from "./api/lookup-file.js";
 import { fatBinaryOf, isAmdgpuElf, isBundle } from "./isa/offload-bundles.js";
 
 function isHipProgram({ source }: InputFile): boolean {
-  try {
-    return fatBinaryOf(source) !== undefined;
-  } catch (error) {
-    if (error instanceof InputError) return false;
-    throw error;
-  }
+  return noting([], () => fatBinaryOf(source)) !== undefined;
 }
 
 export const amdReader: Reader = {

@@ -6,7 +6,7 @@ import { isPickle, readPickle } from "../../../formats/pickle.js";
 import { headText, readText } from "../../../formats/text/lines.js";
 import { Count, type Frame } from "../../../model/common.js";
 import type { InputFile } from "../../../platform/reader.js";
-import { InputError, messageOf } from "../../../util/errors.js";
+import { InputError, orRefuse } from "../../../util/errors.js";
 import { parseOrRefuse } from "../../../util/parse.js";
 import { formatBytes } from "../../../util/units.js";
 
@@ -81,11 +81,8 @@ function decode({ source, head, name }: InputFile): unknown {
     throw new InputError(`${name} is over the ${formatBytes(MAX_DUMP_BYTES)} that a dump may have`);
   }
   if (isPickle(head)) return plain(readPickle(readAll(source), name).value, 0, new Map());
-  try {
-    return JSON.parse(readText(source, MAX_DUMP_BYTES));
-  } catch (error) {
-    throw new InputError(`${name} is cut short or damaged: ${messageOf(error)}`);
-  }
+  const refusal = (why: string) => `${name} is cut short or damaged: ${why}`;
+  return orRefuse(() => JSON.parse(readText(source, MAX_DUMP_BYTES)), refusal);
 }
 
 /** A pickle's value as JSON would have it. A pickle shares parts, and may loop, so each is converted once. */

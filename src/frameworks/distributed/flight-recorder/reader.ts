@@ -7,7 +7,7 @@ import { userFrame } from "../../../model/frames.js";
 import type { RankEvent } from "../../../model/job.js";
 import type { Finding } from "../../../model/report.js";
 import type { Explanation, Reader, ReaderInputs } from "../../../platform/reader.js";
-import { InputError, inputProblem } from "../../../util/errors.js";
+import { InputError, noting } from "../../../util/errors.js";
 import { sole } from "../../../util/lists.js";
 import { baseName } from "../../../util/paths.js";
 import { describeRanks } from "../../../util/ranks.js";
@@ -20,12 +20,8 @@ function explainDumps({ files, logFindings }: ReaderInputs): Explanation {
   const notes: string[] = [];
   const dumps = new Map<number, RankDump>();
   for (const file of files) {
-    try {
-      const dump = readDump(file);
-      if (!dumps.has(dump.rank)) dumps.set(dump.rank, dump);
-    } catch (error) {
-      notes.push(inputProblem(error));
-    }
+    const dump = noting(notes, () => readDump(file));
+    if (dump && !dumps.has(dump.rank)) dumps.set(dump.rank, dump);
   }
   if (dumps.size === 0) {
     if (notes[0]) throw new InputError(notes[0]);

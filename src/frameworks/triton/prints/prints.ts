@@ -5,6 +5,7 @@ import { decodeExact, dtypeOf, formatValue } from "../../../formats/tensor/dtype
 import { elementCount, type StoredTensor } from "../../../formats/tensor/tensor.js";
 import { logLinesOf } from "../../../logs/prefix.js";
 import type { Table } from "../../../model/common.js";
+import { tableOf } from "../../../model/facts.js";
 import type { InputFile } from "../../../platform/reader.js";
 import { summarise } from "../../../tensors/summary.js";
 import { groupBy } from "../../../util/lists.js";
@@ -129,13 +130,8 @@ function rowsOf(label: string, prints: Printed[]): string[][] {
   return more > 0 ? [...rows, [label, "…", "", `${plural(more, "more program")}`]] : rows;
 }
 
-export function printsTable(printed: Printed[]): Table {
-  const byLabel = groupBy(printed, ({ site }) => labelOf(site));
-  return {
-    title: "device prints (`faultscene tensors` exports them)",
-    columns: ["label", "program", "shape", "values"],
-    rows: [...byLabel].flatMap(([label, prints]) => rowsOf(label, prints)),
-    share: "data",
-    key: true,
-  };
+export function printsTable(printed: Printed[]): Table[] {
+  const rows = [...groupBy(printed, ({ site }) => labelOf(site))].flatMap(([label, prints]) => rowsOf(label, prints));
+  const columns = ["label", "program", "shape", "values"];
+  return tableOf("device prints (`faultscene tensors` exports them)", columns, rows, "data", true);
 }

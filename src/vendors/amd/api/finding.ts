@@ -1,7 +1,9 @@
 /** The finding for CUDA names that a compiler, linker or loader could not find. */
+
+import { chunk } from "es-toolkit/array";
 import { decided, suspected } from "../../../model/cause.js";
 import type { Fact, Table } from "../../../model/common.js";
-import { factsOf } from "../../../model/facts.js";
+import { factsOf, tableOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Finding } from "../../../model/report.js";
 import { draftReport, equivalentsOf, SCALE_TRACKER } from "./describe.js";
@@ -43,21 +45,12 @@ function adviceFor({ stage, names, toolchain }: Absence, kind: string | undefine
 }
 
 function draftTables(absence: Absence): Table[] {
-  const table = (title: string, text: string, key: boolean): Table => ({
-    title,
-    columns: [""],
-    rows: text
-      .trimEnd()
-      .split("\n")
-      .map((line) => [line]),
-    share: "minimal",
-    key,
-  });
+  const rowsOf = (text: string) => chunk(text.trimEnd().split("\n"), 1);
   const wrappers = absence.names.slice(0, MAX_NAMED).flatMap((found) => {
     const wrapper = draftWrapper(found);
-    return wrapper ? [table(`Draft wrapper for ${found.name}`, wrapper.text, false)] : [];
+    return wrapper ? tableOf(`Draft wrapper for ${found.name}`, [""], rowsOf(wrapper.text), "minimal", false) : [];
   });
-  return [table("Draft report for SCALE", draftReport(absence.names), true), ...wrappers];
+  return [...tableOf("Draft report for SCALE", [""], rowsOf(draftReport(absence.names)), "minimal", true), ...wrappers];
 }
 
 function absenceFacts({ names, toolchain }: Absence): Fact[] {

@@ -1,6 +1,7 @@
 /** Finds the copy of a CUDA library that a build here would use, and asks what it exports. */
 import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { memoize } from "es-toolkit/function";
 import { fileSource } from "../../../formats/bytes.js";
 import { Elf } from "../../../formats/elf/elf.js";
 import { readSymbols } from "../../../formats/elf/symbols.js";
@@ -38,7 +39,7 @@ function exportsOf(path: string): Set<string> | undefined {
 export class InstalledLibraries {
   readonly #folders: string[];
   readonly #isScale: boolean;
-  readonly #found = new Map<string, { path: string; exports: Set<string> } | undefined>();
+  readonly #library = memoize((stem: string) => this.#search(`lib${stem}.so`));
 
   /** `first` holds the folders that the build or the program itself names. */
   constructor(host: Host, first: string[] = []) {
@@ -68,11 +69,6 @@ export class InstalledLibraries {
     const exporter = copies.find(({ exports }) => symbols.some((symbol) => exports.has(symbol)));
     const copy = exporter ?? copies[0];
     return copy && { path: copy.path, exports: exporter !== undefined };
-  }
-
-  #library(stem: string) {
-    if (!this.#found.has(stem)) this.#found.set(stem, this.#search(`lib${stem}.so`));
-    return this.#found.get(stem);
   }
 
   #search(file: string) {

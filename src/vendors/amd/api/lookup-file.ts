@@ -1,8 +1,8 @@
 /** The file in which a scene keeps what the machine's CUDA libraries export. */
 import * as v from "valibot";
 import type { ByteSource } from "../../../formats/bytes.js";
-import { readText } from "../../../formats/text/lines.js";
-import { InputError } from "../../../util/errors.js";
+import { readJson } from "../../../formats/json.js";
+import { orRefuse } from "../../../util/errors.js";
 
 const Lookup = v.object({
   faultsceneLibraryLookup: v.literal(1),
@@ -16,9 +16,6 @@ export function isLookup(head: Buffer): boolean {
 }
 
 export function parseLookup(source: ByteSource): Lookup {
-  try {
-    return v.parse(Lookup, JSON.parse(readText(source)));
-  } catch {
-    throw new InputError(`${source.name} is damaged`);
-  }
+  const refusal = () => `${source.name} is damaged`;
+  return orRefuse(() => v.parse(Lookup, readJson(source)), refusal);
 }

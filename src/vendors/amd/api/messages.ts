@@ -1,5 +1,6 @@
 /** How compilers, linkers and loaders say that a name is missing. */
 import type { LogLine, LogMatch } from "../../../logs/rule.js";
+import { uniqueBy } from "../../../util/lists.js";
 import { type CudaName, isSurelyCuda, lookUp } from "./catalog.js";
 import type { Absence, Stage } from "./judge.js";
 
@@ -114,9 +115,7 @@ export function absenceAt({ line, before, after }: LogMatch): { absence: Absence
       return found?.library === first.library ? [{ found, line: near }] : [];
     });
   if (alike(before).length > 0) return undefined;
-  const others = alike(after).filter(
-    ({ found }, at, all) => found.name !== first.name && all.findIndex((each) => each.found.name === found.name) === at,
-  );
+  const others = uniqueBy(alike(after), ({ found }) => found.name).filter(({ found }) => found.name !== first.name);
   const around = [...before, line, ...after];
   const toolchain = toolchainIn(around);
   const versions = new Set(

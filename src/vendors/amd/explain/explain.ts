@@ -6,6 +6,7 @@ import { ElfType, elfHeader } from "../../../formats/elf/elf.js";
 import { FRAMEWORK_SIGNATURES } from "../../../frameworks/signatures.js";
 import { logLinesOf } from "../../../logs/prefix.js";
 import type { Table } from "../../../model/common.js";
+import { tableOf } from "../../../model/facts.js";
 import type { Category, Finding } from "../../../model/report.js";
 import type { Explanation, InputFile, ReaderInputs } from "../../../platform/reader.js";
 import { InputError } from "../../../util/errors.js";
@@ -56,9 +57,7 @@ function kernelTable(objects: CodeObject[]): Table[] {
     ]),
   );
   const columns = ["kernel", "target", "LDS", "scratch", "VGPRs", "SGPRs", "parameters"];
-  return rows.length > 0
-    ? [{ title: "AMDGPU kernels", columns, rows: rows.slice(0, MAX_KERNEL_ROWS), share: "symbols", key: true }]
-    : [];
+  return tableOf("AMDGPU kernels", columns, rows.slice(0, MAX_KERNEL_ROWS), "symbols", true);
 }
 
 function fromWaves(

@@ -1,6 +1,7 @@
 /** What a wave dump holds beyond a finding's fields. */
 import { placeText } from "../../../execution/describe.js";
 import type { Table } from "../../../model/common.js";
+import { tableOf } from "../../../model/facts.js";
 import { hex } from "../../../util/units.js";
 import type { Stop, Wave } from "../dump/waves.js";
 
@@ -19,17 +20,10 @@ export function tablesOf(wave: Wave, stops: Stop[]): Table[] {
     name,
     lanes.map((value) => value.toString(16)).join(" "),
   ]);
-  const tables: Table[] = [
-    {
-      title: "Stopped waves",
-      columns: ["waves", "pc", "reason", "line"],
-      rows: stopRows,
-      share: "symbols",
-      key: stops.length > 1,
-    },
-    { title: "Code around the stop", columns: ["", "address", "instruction", "line"], rows: codeRows, share: "code" },
+  return [
+    ...tableOf("Stopped waves", ["waves", "pc", "reason", "line"], stopRows, "symbols", stops.length > 1),
+    ...tableOf("Code around the stop", ["", "address", "instruction", "line"], codeRows, "code"),
     // Vector registers hold the tensors' elements.
-    { title: "Registers", columns: ["register", "value in each lane"], rows: registerRows, share: "data" },
+    ...tableOf("Registers", ["register", "value in each lane"], registerRows, "data"),
   ];
-  return tables.filter(({ rows }) => rows.length > 0);
 }

@@ -23,7 +23,6 @@ function driverProblems(install: Install): Problem[] {
     .map((name) => toolOutput(install, name))
     .find((tool) => tool?.status === "failed");
   const evidence = failed ? [`${failed.name}: ${firstLine(failed.output)}`] : [];
-
   if (!hasKfd(install)) {
     const container = "# For a container: docker run --device /dev/kfd --device /dev/dri --group-add video …";
     const fix = ["sudo modprobe amdgpu", container];

@@ -10,7 +10,7 @@ import { Elf } from "../../../formats/elf/elf.js";
 import { readNotes } from "../../../formats/elf/notes.js";
 import { type ElfSymbol, functionAt, readSymbols, SymbolType } from "../../../formats/elf/symbols.js";
 import { Count, type Frame } from "../../../model/common.js";
-import { InputError } from "../../../util/errors.js";
+import { InputError, orRefuse } from "../../../util/errors.js";
 import { sole, uniqueBy } from "../../../util/lists.js";
 
 const METADATA_NOTE = 32;
@@ -56,12 +56,9 @@ function readMetadata(elf: Elf): Metadata {
   if (!note) {
     throw new InputError(`${elf.source.name} has no kernel metadata: it is cut short, or older than code object 3`);
   }
-  try {
-    const bytes = headOf(note, MAX_METADATA_BYTES);
-    return v.parse(Metadata, decode(bytes, { maxArrayLength: bytes.length, maxMapLength: bytes.length }));
-  } catch {
-    throw new InputError(`the kernel metadata of ${elf.source.name} is damaged`);
-  }
+  const bytes = headOf(note, MAX_METADATA_BYTES);
+  const read = () => v.parse(Metadata, decode(bytes, { maxArrayLength: bytes.length, maxMapLength: bytes.length }));
+  return orRefuse(read, () => `the kernel metadata of ${elf.source.name} is damaged`);
 }
 
 function kernelInfo(kernel: Metadata["amdhsa.kernels"][number]): KernelInfo {

@@ -2,6 +2,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { Level } from "../../../model/common.js";
+import { orElse } from "../../../util/errors.js";
 
 export const SCENE_OF_LEVEL: Record<Level, string> = {
   brief: "aic_err_brief_dump",
@@ -38,13 +39,11 @@ function levelOfScene(scene: string | undefined): Level | undefined {
 
 /** Returns `undefined` for text that is no such file, or one that asks for no exception dump. */
 export function parseAclDumpConfig(text: string, file: string): AclDumpConfig | undefined {
-  try {
+  return orElse(undefined, () => {
     const { dump_scene: scene, dump_path: path } = JSON.parse(text).dump;
     const level = scene === "lite_exception" ? "brief" : levelOfScene(scene);
     return level && { file, level, path: typeof path === "string" ? path : undefined };
-  } catch {
-    return undefined;
-  }
+  });
 }
 
 function firstSet(

@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, rmdirSync, rmSync } from "node:fs";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
+import { attempt } from "es-toolkit/util";
 import { findProgram, tryReadText } from "../../../host/files.js";
 import type { CaptureSetup, Run } from "../../../platform/capture.js";
 import { type NpuSmi, parseNpuSmi } from "../health/npu-smi.js";
@@ -48,11 +49,8 @@ export const setUpCapture: CaptureSetup = async (run) => {
     async finish(ending) {
       const { saveScene } = await import("./save.js");
       if (await saveScene(run, plan, ownFolder, ending)) rmSync(ownFolder, { recursive: true, force: true });
-      try {
-        if (!hadOut) rmdirSync(out);
-      } catch {
-        // It holds a scene, or was never made.
-      }
+      // It fails if the folder holds a scene, or was never made.
+      if (!hadOut) attempt(() => rmdirSync(out));
     },
   };
 };

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import type { ByteSource } from "../../../formats/bytes.js";
 import { readText } from "../../../formats/text/lines.js";
-import { InputError } from "../../../util/errors.js";
+import { orRefuse } from "../../../util/errors.js";
 import { dtypeOfName } from "./enums.js";
 import type { TensorArgument } from "./fault.js";
 
@@ -50,11 +50,8 @@ function slotsOf(parameters: v.InferOutput<typeof Parameters>, role: TensorArgum
 
 function parse(source: ByteSource): v.InferOutput<typeof KernelFile> {
   const text = readText(source, 16 << 20);
-  try {
-    return v.parse(KernelFile, JSON.parse(text));
-  } catch {
-    throw new InputError(`${source.name} is damaged, or is not the metadata of an Ascend kernel`);
-  }
+  const refusal = () => `${source.name} is damaged, or is not the metadata of an Ascend kernel`;
+  return orRefuse(() => v.parse(KernelFile, JSON.parse(text)), refusal);
 }
 
 export function readKernelJson(source: ByteSource): KernelJson {

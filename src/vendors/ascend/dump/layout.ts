@@ -1,5 +1,5 @@
 /** Turns Ascend's blocked storage layouts back into the shape that the program sees, without loading the tensor. */
-import { type ByteSource, sliceSource } from "../../../formats/bytes.js";
+import { type ByteSource, checkedSource } from "../../../formats/bytes.js";
 import { elementCount, type StoredTensor } from "../../../formats/tensor/tensor.js";
 
 interface Layout {
@@ -80,7 +80,7 @@ function rearranged(stored: ByteSource, layout: Layout, width: number): ByteSour
     if (offset + length === size) pages.clear();
     return bytes;
   };
-  return sliceSource({ name: stored.name, size, read }, 0, size);
+  return checkedSource(stored.name, size, read);
 }
 
 export function isBlocked(format: string | undefined): boolean {

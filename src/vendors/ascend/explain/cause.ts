@@ -32,11 +32,9 @@ function firstWhere(
   test: (value: number) => boolean,
 ): { index: number[]; value: string } | undefined {
   const dtype = dtypeOf(tensor);
-  let position = 0;
-  for (const { bytes } of elementChunks(tensor)) {
+  for (const { start, bytes } of elementChunks(tensor)) {
     const at = decodeValues(bytes, dtype).findIndex(test);
-    if (at >= 0) return { index: indexAt(tensor.shape, position + at), value: String(decodeExact(bytes, dtype, at)) };
-    position += bytes.length / dtype.bytes;
+    if (at >= 0) return { index: indexAt(tensor.shape, start + at), value: String(decodeExact(bytes, dtype, at)) };
   }
   return undefined;
 }

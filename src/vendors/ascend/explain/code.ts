@@ -1,12 +1,13 @@
 /** Where in the kernel's code the fault is, and what a core file holds of each core. */
 import type { Frame, Table } from "../../../model/common.js";
+import { tableOf } from "../../../model/facts.js";
 import { formatBytes, hex } from "../../../util/units.js";
 import { wordsOf } from "../dump/core.js";
 import { registerName } from "../dump/core-registers.js";
 import { rebuiltPc } from "../dump/errors/decode.js";
 import { leadCore } from "../dump/fault.js";
 import type { KernelObject } from "../dump/kernel-object.js";
-import { coreName, table } from "./facts.js";
+import { coreName } from "./facts.js";
 import type { FailedLaunch } from "./failures.js";
 
 const MAX_STACK_WORDS = 1 << 14;
@@ -53,14 +54,11 @@ export function coreTables({ fault, dump, objects }: FailedLaunch): Table[] {
     coreName(core),
     core.buffers.map(({ name, data }) => `${name} ${formatBytes(data.size)}`).join(", "),
   ]);
-  const callers = table(
-    `Possible callers, from the stack of ${coreName(failed)}`,
-    ["byte", "return address", "function", "line"],
-    calls.slice(0, MAX_RETURN_ADDRESSES),
-  );
+  const callers = `Possible callers, from the stack of ${coreName(failed)}`;
+  const columns = ["byte", "return address", "function", "line"];
   return [
-    ...callers.map((each) => ({ ...each, key: true })),
-    ...table(`Registers of ${coreName(failed)}`, ["register", "value"], registers),
-    ...table("On-chip storage, which `faultscene tensors` exports", ["core", "saved"], storage),
+    ...tableOf(callers, columns, calls.slice(0, MAX_RETURN_ADDRESSES), "symbols", true),
+    ...tableOf(`Registers of ${coreName(failed)}`, ["register", "value"], registers),
+    ...tableOf("On-chip storage, which `faultscene tensors` exports", ["core", "saved"], storage),
   ];
 }

@@ -2,6 +2,7 @@
 import { headOf } from "../../../formats/bytes.js";
 import { decodeValues, dtypeOf, formatValue } from "../../../formats/tensor/dtype.js";
 import type { Fact, ShareLevel, Table } from "../../../model/common.js";
+import { tableOf } from "../../../model/facts.js";
 import { summarise } from "../../../tensors/summary.js";
 import { baseName } from "../../../util/paths.js";
 import { hex, plural } from "../../../util/units.js";
@@ -75,10 +76,6 @@ export function faultFacts(fault: AiCoreFault): Fact[] {
   ];
 }
 
-export function table(title: string, columns: string[], rows: string[][], share: ShareLevel = "symbols"): Table[] {
-  return rows.length > 0 ? [{ title, columns, rows, share }] : [];
-}
-
 export function coresTable({ cores }: AiCoreFault): Table[] {
   const rows = cores
     .filter(({ id }) => id !== undefined)
@@ -90,7 +87,7 @@ export function coresTable({ cores }: AiCoreFault): Table[] {
       address(rebuiltPc(core)) ?? "",
       joined(Object.entries(core.info).map(([unit, word]) => word !== 0n && `${unit} ${hex(word)}`)),
     ]);
-  return table("Cores that failed", ["core", "block", "error", "current pc", "failing pc", "info registers"], rows);
+  return tableOf("Cores that failed", ["core", "block", "error", "current pc", "failing pc", "info registers"], rows);
 }
 
 export function wordsTable({ argumentsBefore: before, argumentsAfter: after }: AiCoreFault): Table[] {
@@ -99,7 +96,7 @@ export function wordsTable({ argumentsBefore: before, argumentsAfter: after }: A
     address(before[at]) ?? "",
     address(after[at]) ?? "",
   ]);
-  return table("Argument block", ["word", "before the run", "after the run"], rows);
+  return tableOf("Argument block", ["word", "before the run", "after the run"], rows);
 }
 
 /** Its layout is the operator's own, so each word is shown as every type that it may be. */
@@ -114,7 +111,7 @@ export function tilingTable({ tiling }: AiCoreFault, all: LaunchArgument[]): Tab
     );
     return [String(8 * at), String(word.readBigInt64LE()), ...cells];
   });
-  return table("Tiling data", ["byte", "int64", ...narrow.map(({ name }) => name)], rows);
+  return tableOf("Tiling data", ["byte", "int64", ...narrow.map(({ name }) => name)], rows);
 }
 
 export function untypedTable(all: LaunchArgument[]): Table[] {
@@ -126,7 +123,7 @@ export function untypedTable(all: LaunchArgument[]): Table[] {
     ];
     return [[name, ...COMMON_DTYPES.map((dtype) => summarise({ ...tensor, dtype, shape: shapeAs(dtype) }).text)]];
   });
-  return table(
+  return tableOf(
     "The first 64 KiB of tensors with no recorded type",
     ["tensor", ...COMMON_DTYPES.map((dtype) => `if ${dtype}`)],
     rows,
@@ -147,13 +144,11 @@ function checkOf(argument: LaunchArgument, all: LaunchArgument[]): string {
 export function addressTable(all: LaunchArgument[]): Table[] {
   const rows = all.flatMap((argument) => {
     const { name, word, operand } = argument;
-    const { address, bytes } = operand;
-    if (address === undefined) return [];
-    const end = bytes === undefined ? "" : hex(address + BigInt(bytes));
-    return [
-      [name, word === undefined ? "" : hex(word), hex(address), end, String(bytes ?? ""), checkOf(argument, all)],
-    ];
+    const { address: start, bytes } = operand;
+    if (start === undefined) return [];
+    const end = bytes === undefined ? "" : hex(start + BigInt(bytes));
+    return [[name, address(word) ?? "", hex(start), end, String(bytes ?? ""), checkOf(argument, all)]];
   });
   const columns = ["tensor", "argument", "start", "end", "bytes", "check"];
-  return table("Arguments against their tensors", columns, rows);
+  return tableOf("Arguments against their tensors", columns, rows);
 }

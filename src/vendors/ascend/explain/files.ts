@@ -1,7 +1,7 @@
 /** Sorts the files by kind and opens them. One that cannot be read becomes a note. */
 
 import type { InputFile } from "../../../platform/reader.js";
-import { inputProblem } from "../../../util/errors.js";
+import { noting } from "../../../util/errors.js";
 import { baseName } from "../../../util/paths.js";
 import { type CoreDump, readCore } from "../dump/core.js";
 import { type ExceptionDump, readExceptionDump } from "../dump/exception-dump.js";
@@ -24,13 +24,7 @@ export interface AscendFiles {
 
 export function openFiles(inputs: InputFile[]): AscendFiles {
   const files: AscendFiles = { dumps: [], kernels: [], objects: [], refusals: [] };
-  const attempt = (open: () => unknown) => {
-    try {
-      open();
-    } catch (error) {
-      files.refusals.push(inputProblem(error));
-    }
-  };
+  const attempt = (open: () => unknown) => noting(files.refusals, open);
   const addCore = (place: { path: string; name: string }, core: CoreDump) => {
     files.dumps.push({ ...place, core });
     for (const object of core.objects) attempt(() => files.objects.push(new KernelObject(object)));

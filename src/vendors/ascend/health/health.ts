@@ -46,7 +46,6 @@ function chipProblem({ npu, chip, health }: NpuChip): Problem[] {
 
 function cannProblems(install: Install): Problem[] {
   const cann = findCann(install);
-
   const installCann = `sh Ascend-cann-toolkit_*_linux-${processor()}.run --install`;
   if (!cann) return error("cann-missing", "no CANN toolkit is sourced, or in its usual folders", [installCann]);
   const evidence = [`CANN is in ${cann.home}`];

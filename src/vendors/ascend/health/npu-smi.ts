@@ -12,7 +12,6 @@ export interface NpuChip {
   name: string;
   /** "OK", "Warning", "Alarm", "Critical"… */
   health: string;
-  busId?: string;
   /** HBM where the chip has it, else its DDR. */
   memory?: { usedMegabytes: number; totalMegabytes: number };
 }
@@ -26,7 +25,7 @@ export interface NpuSmi {
 const MAX_TABLE_BYTES = 64 << 10;
 const BANNER = /\bnpu-smi +(\d\S*) +Version: *(\S+)/;
 const NAME_ROW = /^\|\s*(\d+)\s+([A-Za-z0-9][\w-]*)\s*\|\s*([A-Za-z]+)\s*\|/;
-const BUS_ROW = /^\|\s*(\d+)(?:\s+\d+)?\s*\|\s*([0-9A-Fa-f]{4}:[0-9A-Fa-f:.]+|NA)\s*\|(.*)/;
+const BUS_ROW = /^\|\s*(\d+)(?:\s+\d+)?\s*\|\s*(?:[0-9A-Fa-f]{4}:[0-9A-Fa-f:.]+|NA)\s*\|(.*)/;
 
 function memoryOf(cell: string): NpuChip["memory"] {
   return [...cell.matchAll(/(\d{1,9}) *\/ *(\d{1,9})/g)]
@@ -39,10 +38,9 @@ export function parseNpuSmi(text: string): NpuSmi {
   const lines = text.split(/\r?\n/).map((line) => line.trim());
   const chips = lines.flatMap((line, at): NpuChip[] => {
     const [, npu, name, health] = NAME_ROW.exec(line) ?? [];
-    const [, chip, busId, usage] = BUS_ROW.exec(lines[at + 1] ?? "") ?? [];
+    const [, chip, usage] = BUS_ROW.exec(lines[at + 1] ?? "") ?? [];
     if (!name || !health || usage === undefined) return [];
-    const bus = busId === "NA" ? undefined : busId;
-    return [{ npu: Number(npu), chip: Number(chip), name, health, busId: bus, memory: memoryOf(usage) }];
+    return [{ npu: Number(npu), chip: Number(chip), name, health, memory: memoryOf(usage) }];
   });
   return { version: BANNER.exec(text)?.[2], chips };
 }

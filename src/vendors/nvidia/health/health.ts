@@ -11,7 +11,6 @@ const INJECTION = "CUDA_INJECTION64_PATH";
 function driverProblems(install: Install, { driver }: NvidiaMachine): Problem[] {
   const smi = toolOutput(install, "nvidia-smi");
   const evidence = smi ? [`nvidia-smi: ${firstLine(smi.output)}`] : gpusOnBus(install).map((at) => `PCI device ${at}`);
-
   if (smi?.status !== "failed" && (smi || hasDeviceNode(install))) return [];
   if (smi?.output.includes("Driver/library version mismatch")) {
     const summary = "the loaded NVIDIA kernel module and the driver's libraries are of different releases";

@@ -1,5 +1,6 @@
 /** A module of GPU code: as it was built, or as a core holds it, with load addresses applied. */
 
+import { memoize, once } from "es-toolkit/function";
 import type { KernelCode, PlacedBytes } from "../../../execution/kernel-code.js";
 import { type ByteSource, holds } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
@@ -31,10 +32,10 @@ function displayName(symbol: string): string {
 export class Cubin implements KernelCode {
   readonly elf: Elf;
   #loadedCode: Section[] | undefined;
-  readonly #linked = new Map<Section, PlacedBytes | undefined>();
+  readonly #linked = memoize((section: Section) => linkedCode(this.elf, section, this.symbols, this.isPlain));
   #symbols: ElfSymbol[] | undefined;
-  #lines: LineTable | undefined;
-  #functions: DebugFunctions | undefined;
+  readonly #lines = once(() => new LineTable(this.elf, { relocate: this.isPlain }));
+  readonly #debugFunctions = once(() => new DebugFunctions(this.elf, { relocate: this.isPlain }));
 
   constructor(
     source: ByteSource,
@@ -84,11 +85,8 @@ export class Cubin implements KernelCode {
 
   codeAt(pc: bigint): PlacedBytes | undefined {
     const section = this.codeSectionAt(pc);
-    if (section && !this.#linked.has(section)) {
-      const bytes = linkedCode(this.elf, section, this.symbols, this.isPlain);
-      this.#linked.set(section, bytes && { start: section.address, bytes });
-    }
-    return section && this.#linked.get(section);
+    const bytes = section && this.#linked(section);
+    return bytes && { start: section.address, bytes };
   }
 
   /** The kernel whose section holds an address. A function that was compiled apart lies in no kernel. */
@@ -129,18 +127,12 @@ export class Cubin implements KernelCode {
 
   /** `-lineinfo` keeps inlined calls in the line table, and `-G` in `.debug_info`. */
   #placesAt(address: bigint): { inlinedFunction?: string; file?: string; line?: number }[] {
-    this.#lines ??= new LineTable(this.elf, { relocate: this.isPlain });
-    const table = this.#lines;
+    const table = this.#lines();
     const lines = table.linesAt(address);
     if (lines.length !== 1) return lines;
     const calls = this.#debugFunctions().inlinedCallsAt(address);
     const callSites = calls.map(({ lineTable, file = -1, line }) => ({ file: table.file(lineTable, file), line }));
     return [...lines, ...callSites].map((place, at) => ({ ...place, inlinedFunction: calls[at]?.symbol }));
-  }
-
-  #debugFunctions(): DebugFunctions {
-    this.#functions ??= new DebugFunctions(this.elf, { relocate: this.isPlain });
-    return this.#functions;
   }
 
   #inSectionAt(address: bigint, symbols: ElfSymbol[]): ElfSymbol[] {

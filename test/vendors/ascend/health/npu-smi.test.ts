@@ -24,7 +24,6 @@ it("reads both chips of an NPU, and their HBM", () => {
         chip: 0,
         name: "Ascend910",
         health: "OK",
-        busId: "0000:81:00.0",
         memory: { usedMegabytes: 62336, totalMegabytes: 65536 },
       },
       {
@@ -32,7 +31,6 @@ it("reads both chips of an NPU, and their HBM", () => {
         chip: 1,
         name: "Ascend910",
         health: "Alarm",
-        busId: "0000:83:00.0",
         memory: { usedMegabytes: 3100, totalMegabytes: 65536 },
       },
     ],

@@ -1,4 +1,6 @@
 /** A routine's control-flow graph: what may run between two points, when the path that was taken is unknown. */
+
+import { memoize } from "es-toolkit/function";
 import { FILES, INSTRUCTION_BYTES, isFixedSlot, SLOT_COUNT } from "../instruction.js";
 import type { Step } from "./operation.js";
 import { type Routine, targetOf } from "./program.js";
@@ -43,7 +45,6 @@ export function isConditional({ instruction: { guard, inputs, modifiers } }: Ste
 export class ControlFlow {
   private readonly steps: Step[] = [];
   private readonly predecessors = new Map<number, number[]>();
-  private readonly bodies = new Map<number, BranchBody>();
   private readonly leadsToGoal: Set<number>;
   private readonly hasJumpTable: boolean;
   private readonly goal: number | undefined;
@@ -180,11 +181,7 @@ export class ControlFlow {
     return effects;
   }
 
-  bodyOf(branch: number): BranchBody {
-    const body = this.bodies.get(branch) ?? this.towardGoal(branch, this.sweep(branch));
-    this.bodies.set(branch, body);
-    return body;
-  }
+  readonly bodyOf = memoize((branch: number): BranchBody => this.towardGoal(branch, this.sweep(branch)));
 
   /** If just one side of a branch leads to the faulting instruction, the lanes take that side and become doubtful. */
   private towardGoal(branch: number, body: BranchBody): BranchBody {
