@@ -7,7 +7,7 @@ import { isPickle } from "../pickle.js";
 import { isNpy, pickleInNpy, readNpy } from "./npy.js";
 import { isSafetensors, readSafetensors } from "./safetensors.js";
 import type { TensorFile } from "./tensor.js";
-import { isLegacyTorch, isTorchArchive, readLegacyTorch, readPlainPickle, readTorchArchive } from "./torch.js";
+import { isLegacyTorch, pickleEntry, readLegacyTorch, readPlainPickle, readTorchArchive } from "./torch.js";
 
 async function readNpz(archive: Archive): Promise<TensorFile> {
   const file: TensorFile = { tensors: [], notes: [...archive.notes] };
@@ -38,6 +38,7 @@ export async function readTensorFile(source: ByteSource): Promise<TensorFile | u
   if (isWholePickle(source, head)) return readPlainPickle(source);
   if (!isZip(head)) return undefined;
   const archive = await openZip(source);
-  if (isTorchArchive(archive)) return readTorchArchive(archive, source.name);
+  const pickle = pickleEntry(archive);
+  if (pickle) return readTorchArchive(archive, pickle, source.name);
   return archive.entries.every(({ path }) => path.endsWith(".npy")) ? readNpz(archive) : undefined;
 }

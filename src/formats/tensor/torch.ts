@@ -1,6 +1,6 @@
 /** What `torch.save` writes, as a zip or in the format before PyTorch 1.6, and plain pickles. None is ever run. */
 import { InputError } from "../../util/errors.js";
-import type { Archive } from "../archive/archive.js";
+import type { Archive, ArchiveEntry } from "../archive/archive.js";
 import { type ByteSource, headOf, memorySource, readAll, sliceSource } from "../bytes.js";
 import { isPickle, PickleGlobal, PickleObject, type PickleValue, readPickle } from "../pickle.js";
 import { findDtype } from "./dtype.js";
@@ -146,16 +146,12 @@ function tensorOf({ storage: _, offset, ...view }: StorageView, bytes: ByteSourc
   return { ...view, bigEndian, data: sliceSource(bytes, start, bytes.size - start) };
 }
 
-const pickleEntry = ({ entries }: Archive) => entries.find(({ path }) => /^[^/]*\/?data\.pkl$/.test(path));
-
-export function isTorchArchive(archive: Archive): boolean {
-  return pickleEntry(archive) !== undefined;
-}
+/** What makes a zip a file of `torch.save`. */
+export const pickleEntry = ({ entries }: Archive) => entries.find(({ path }) => /^[^/]*\/?data\.pkl$/.test(path));
 
 /** A lone tensor has the empty name. */
-export async function readTorchArchive(archive: Archive, file: string): Promise<TensorFile> {
-  const entry = pickleEntry(archive);
-  if (!entry || entry.size > MAX_PICKLE_BYTES) throw new InputError(`${file} has no data.pkl of at most 256 MiB`);
+export async function readTorchArchive(archive: Archive, entry: ArchiveEntry, file: string): Promise<TensorFile> {
+  if (entry.size > MAX_PICKLE_BYTES) throw new InputError(`${file} has no data.pkl of at most 256 MiB`);
   const byPath = new Map(archive.entries.map((other) => [other.path, other]));
   const beside = (path: string) => byPath.get(entry.path.replace(/data\.pkl$/, () => path))?.open();
   const order = await beside("byteorder");

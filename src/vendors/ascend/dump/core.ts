@@ -4,7 +4,7 @@ import { Elf, type Section, stringAt } from "../../../formats/elf/elf.js";
 import { isShape } from "../../../formats/tensor/tensor.js";
 import { InputError } from "../../../util/errors.js";
 import { plural } from "../../../util/units.js";
-import { roleOfKind } from "./enums.js";
+import { ROLE_OF_KIND } from "./enums.js";
 import type { TensorArgument } from "./fault.js";
 
 const USER_SECTIONS = 0x80000000;
@@ -131,7 +131,7 @@ function regionOf(row: Buffer, file: CoreFile): CoreRegion {
   return {
     kind,
     core: row.readUInt16LE(GlobalRow.core),
-    role: roleOfKind(kind),
+    role: ROLE_OF_KIND[kind],
     address: row.readBigUInt64LE(GlobalRow.address),
     bytes: Number.isSafeInteger(bytes) ? bytes : undefined,
     shape: isShape(shape) ? shape : undefined,

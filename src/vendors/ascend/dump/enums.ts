@@ -24,7 +24,7 @@ const DTYPE_ALIASES = new Map([
   ["bf16", "bfloat16"],
 ]);
 
-const ROLES: Record<number, TensorArgument["role"]> = {
+export const ROLE_OF_KIND: Record<number, TensorArgument["role"]> = {
   2: "input",
   3: "output",
   4: "workspace",
@@ -45,8 +45,4 @@ export function dtypeOfName(name: string): string | undefined {
 /** The higher bytes of a format hold its sub-format and block size. */
 export function formatOfNumber(number: number): string {
   return FORMATS[number & 0xff] ?? `format ${number}`;
-}
-
-export function roleOfKind(kind: number): TensorArgument["role"] {
-  return ROLES[kind];
 }

@@ -7,7 +7,7 @@ import { type ByteSource, sliceSource } from "../../../formats/bytes.js";
 import { isShape } from "../../../formats/tensor/tensor.js";
 import { InputError } from "../../../util/errors.js";
 import { formatBytes } from "../../../util/units.js";
-import { dtypeOfNumber, formatOfNumber, roleOfKind } from "./enums.js";
+import { dtypeOfNumber, formatOfNumber, ROLE_OF_KIND } from "./enums.js";
 import type { TensorArgument } from "./fault.js";
 
 export interface ExceptionDump {
@@ -117,7 +117,7 @@ function tensorOf(record: ProtoMessage, { size, logicalShape, slot }: typeof Out
 function operandsOf(header: ProtoMessage): TensorArgument[] {
   const inputs = header.messages(Header.input).map((record): TensorArgument => {
     const kind = record.number(Input.kind);
-    return { ...tensorOf(record, Input), role: kind === 0 ? "input" : roleOfKind(kind) };
+    return { ...tensorOf(record, Input), role: kind === 0 ? "input" : ROLE_OF_KIND[kind] };
   });
   const outputs = header
     .messages(Header.output)

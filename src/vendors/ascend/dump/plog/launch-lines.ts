@@ -1,6 +1,6 @@
 /** What the runtime and its dumper log about the failed launch: its arguments, tensors and tiling. */
 import { isShape } from "../../../../formats/tensor/tensor.js";
-import { dtypeOfName, roleOfKind } from "../enums.js";
+import { dtypeOfName, ROLE_OF_KIND } from "../enums.js";
 import type { AiCoreFault, TensorArgument } from "../fault.js";
 
 const MAX_WORDS = 4096;
@@ -99,7 +99,7 @@ export const LAUNCH_LINES: LaunchLine[] = [
   {
     trigger: "[Dump][Exception]",
     pattern: /tensor type:(?<kind>\d+)/,
-    apply: (fault, { kind }) => Object.assign(fault.operands.at(-1) ?? {}, { role: roleOfKind(Number(kind)) }),
+    apply: (fault, { kind }) => Object.assign(fault.operands.at(-1) ?? {}, { role: ROLE_OF_KIND[Number(kind)] }),
   },
   {
     trigger: "[Dump][Exception]",

@@ -1,4 +1,6 @@
 /** What every thread of a grid starts with: constants, special registers and device memory. */
+
+import { memoize } from "es-toolkit/function";
 import type { Dim3 } from "../../../../model/common.js";
 import { DeviceMemory } from "./memory.js";
 import { wordsOf } from "./operation.js";
@@ -63,7 +65,7 @@ export class EmulatedLaunch {
   readonly memory: DeviceMemory;
   readonly windows: { shared: number; local: number };
   private readonly constants = new Map<number, Value>();
-  private readonly literals = new Map<number, Value>();
+  readonly literal = memoize((word: number): Value => Value.of(word));
   private stackTop = STACK_TOP;
   private readonly windowTaint: number;
 
@@ -104,12 +106,6 @@ export class EmulatedLaunch {
     const { shared, local } = this.windows;
     if (address >= shared && address < shared + WINDOW_BYTES) return "shared";
     return address >= local && address < local + WINDOW_BYTES ? "local" : "global";
-  }
-
-  literal(word: number): Value {
-    const value = this.literals.get(word) ?? Value.of(word);
-    this.literals.set(word, value);
-    return value;
   }
 
   /** A word of constant memory. `offset` is a multiple of four. */
