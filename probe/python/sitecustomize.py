@@ -4,8 +4,18 @@ import os
 import sys
 
 
+def _restore_path_variable() -> None:
+    """Undoes what probe/startup/python_path.c did."""
+    was = os.environ.pop("FAULTSCENE_PYTHONPATH_WAS", "")
+    if was == "unset":
+        os.environ.pop("PYTHONPATH", None)
+    elif was:
+        os.environ["PYTHONPATH"] = was[1:]
+
+
 def _start() -> None:
     try:
+        _restore_path_variable()
         for name in filter(None, os.environ.get("FAULTSCENE_PYTHON_HOOKS", "").split(",")):
             try:  # noqa: SIM105 (contextlib is slow to import)
                 __import__("faultscene_probe." + name, fromlist=["install"]).install()

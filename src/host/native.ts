@@ -5,7 +5,7 @@ import { createHash } from "node:crypto";
 import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf } from "../util/errors.js";
-import { cacheFolders, isPreloadable } from "./cache-folders.js";
+import { cacheFolders, isPreloadable, isPublic, publicFolders } from "./cache-folders.js";
 import { findProgram } from "./files.js";
 import { packagePath } from "./installation.js";
 import { replaceFile } from "./replace-file.js";
@@ -15,6 +15,7 @@ const PARTS = {
   // The probe's dlsym must end in a tail call, which -O2 gives.
   cuda: { file: "libfaultscene-cuda.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl", "-lpthread"] },
   compilers: { file: "libfaultscene-compilers.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
+  startup: { file: "libfaultscene-startup.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   forker: { file: "libfaultscene-forker.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl"] },
 };
 export type NativePart = keyof typeof PARTS;
@@ -71,16 +72,33 @@ export function compile(part: NativePart, output: string, [compiler, ...options]
  */
 function loads(part: NativePart, path: string): boolean {
   if (!existsSync(path)) return false;
-  const { error, stderr } =
+  const { error, signal, stderr } =
     part === "launcher"
       ? spawnSync(path, { env: { LD_TRACE_LOADED_OBJECTS: "1" } })
       : spawnSync("/bin/sh", ["-c", ":"], { env: { LD_PRELOAD: path } });
-  return !error && !/not found|cannot be preloaded|Error (?:loading|relocating)/.test(stderr.toString());
+  return !error && !signal && !/not found|cannot be preloaded|Error (?:loading|relocating)/.test(stderr.toString());
+}
+
+/** Root's program may become another user, whose loader would complain of each library that it cannot read. */
+function publicCopy(part: NativePart, path: string): string | undefined {
+  for (const folder of publicFolders()) {
+    const copy = join(folder, relativePath(part, process.arch));
+    if (!existsSync(copy)) produce(copy, (draft) => copyFileSync(path, draft));
+    if (!isPublic(copy) && existsSync(copy)) chmodSync(dirname(copy), 0o755);
+    if (loads(part, copy)) return copy;
+  }
+  return undefined;
 }
 
 /** A dry run takes it on trust that a C compiler which is there will work, since compiling takes seconds. */
 export function nativePart(part: NativePart, { dryRun = false } = {}): Built {
   if (process.platform !== "linux") return { problem: "it runs only on Linux" };
+  const built = findOrBuild(part, dryRun);
+  if (!built.path || dryRun || part === "launcher" || process.getuid?.() !== 0 || isPublic(built.path)) return built;
+  return { path: publicCopy(part, built.path) ?? built.path };
+}
+
+function findOrBuild(part: NativePart, dryRun: boolean): Built {
   const prebuilt = prebuiltPath(part);
   if (isPreloadable(prebuilt) && loads(part, prebuilt)) return { path: prebuilt };
   let problem = "no cache folder can be written to";

@@ -32,6 +32,6 @@ export async function takePythonInventory(
   if (parts.length > 0) return { inventory };
   return {
     inventory,
-    note: "Tensors are unnamed: this Python did not load faultscene's hook (-I, -E, -S, or PYTHONPATH was replaced).",
+    note: "Tensors are unnamed: this Python did not load faultscene's hook (-I, -E or -S).",
   };
 }
