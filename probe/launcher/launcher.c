@@ -2,8 +2,9 @@
 // terminal, the caller's signal dispositions and limits, and an output that outlives the recorder.
 //
 // FAULTSCENE_CONTROL names a socket. The recorder sends a request, and then one byte for each signal to forward. We
-// answer in lines: "errno N"; or "started", any "lost ERRNO", "exit N" or "signal N", and "closed" once nothing holds
-// the program's output. When the recorder has hung up too, we remove its work folder, in case it was killed.
+// answer in lines: "errno N"; or "started", "unrelayed" if an output is left to the program, any "lost ERRNO FD",
+// "exit N" or "signal N", and "closed" once nothing holds the program's output. When the recorder has hung up too, we
+// remove its work folder, in case it was killed.
 //
 // Our name says nothing of faultscene and our arguments are the program's, so that a signal sent by name (pkill) or to
 // a group reaches us just when it reaches the program. That is how we know not to send it again.
@@ -21,6 +22,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "destination.h"
 #include "relay.h"
 #include "request.h"
 #include "tail.h"
@@ -48,7 +50,12 @@ static int64_t milliseconds(void) {
 }
 
 static void become_program(const Request *request, int exec_error) {
+  bool was_closed[3];
+  for (int i = 0; i < 3; i++) was_closed[i] = request->closed_descriptors >> i & 1 && is_null_device(i);
   relay_attach();
+  for (int i = 0; i < 3; i++) {
+    if (was_closed[i]) close(i);
+  }
   for (int number = 1; number <= 64; number++) {
     signal(number, request->ignored_signals >> (number - 1) & 1 ? SIG_IGN : SIG_DFL);
   }
@@ -133,7 +140,7 @@ static void wait_for_output(void) {
   poll(watched, 1, LAST_OUTPUT_MS);
 }
 
-static void report_loss(int error) { dprintf(control, "lost %d\n", error); }
+static void report_loss(int destination, int error) { dprintf(control, "lost %d %d\n", error, destination); }
 
 static void report_end(const Request *request, pid_t recorder) {
   bool signalled = WIFSIGNALED(program_status);
@@ -167,12 +174,12 @@ int main(void) {
   if (signals < 0 || !request_read(control, &request)) return 2;
 
   tail_open(request.tail_path, request.tail_bytes);
-  relay_open();
+  bool unrelayed = relay_open();
   // The program is not there to get these, so they must be forwarded.
   for (struct signalfd_siginfo early; read(signals, &early, sizeof early) > 0;) continue;
   int error = start_program(&request);
   if (error) return dprintf(control, "errno %d\n", error), 0;
-  dprintf(control, "started\n");
+  dprintf(control, "started\n%s", unrelayed ? "unrelayed\n" : "");
   close_inherited();
   relay_start(report_loss);
 

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "destination.h"
 #include "tail.h"
 #include "terminal.h"
 
@@ -26,7 +27,7 @@ static Stream streams[2];
 static int stream_count;
 static bool merged;
 static int drain_request[2] = {-1, -1}, drain_done[2] = {-1, -1};
-static void (*report_loss)(int error);
+static void (*report_loss)(int destination, int error);
 
 // Returns false when the reader is gone. Another error, such as a full disk, loses these bytes and no more: the only
 // way to tell the program would be a SIGPIPE, which would kill it.
@@ -37,7 +38,7 @@ static bool pass_on(Stream *stream, const char *bytes, size_t count) {
     else if (errno == EAGAIN) poll(&(struct pollfd){stream->destination, POLLOUT, 0}, 1, -1);
     else if (errno == EPIPE || errno == ECONNRESET || (stream->is_terminal && errno == EIO)) return false;
     else if (errno != EINTR) {
-      if (!stream->has_lost) report_loss(errno);
+      if (!stream->has_lost) report_loss(stream->destination, errno);
       return stream->has_lost = true;
     }
   }
@@ -103,17 +104,22 @@ static bool open_pipe(Stream *stream) {
   return true;
 }
 
-void relay_open(void) {
-  if (pipe2(drain_request, O_CLOEXEC) != 0 || pipe2(drain_done, O_CLOEXEC) != 0) return;
+bool relay_open(void) {
+  if (pipe2(drain_request, O_CLOEXEC) != 0 || pipe2(drain_done, O_CLOEXEC) != 0) return false;
   // Two streams to one place share a relay, which keeps their order.
   struct stat out, err;
   merged = fstat(1, &out) == 0 && fstat(2, &err) == 0 && out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+  bool may_fail[] = {[1] = destination_may_fail(1), [2] = destination_may_fail(2)};
+  merged &= !may_fail[1] && !may_fail[2];
   for (int destination = 1; destination <= (merged ? 1 : 2); destination++) {
     Stream *stream = &streams[stream_count];
     stream->destination = destination;
     // A terminal that we cannot imitate is left to the program, unrecorded.
-    if (isatty(destination) ? open_terminal(stream) : open_pipe(stream)) stream_count++;
+    if (may_fail[destination] || !(isatty(destination) ? open_terminal(stream) : open_pipe(stream))) continue;
+    destination_copy_access(destination, stream->writer);
+    stream_count++;
   }
+  return may_fail[1] || may_fail[2];
 }
 
 void relay_attach(void) {
@@ -123,9 +129,13 @@ void relay_attach(void) {
   }
 }
 
-void relay_start(void (*on_loss)(int error)) {
+void relay_start(void (*on_loss)(int destination, int error)) {
   report_loss = on_loss;
-  if (merged) close(2);
+  for (int descriptor = 1; descriptor <= 2; descriptor++) {
+    bool relayed = false;
+    for (int i = 0; i < stream_count; i++) relayed |= streams[i].destination == descriptor;
+    if (!relayed) close(descriptor);
+  }
   for (int i = 0; i < stream_count; i++) {
     Stream *stream = &streams[i];
     close(stream->writer);

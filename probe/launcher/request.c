@@ -31,6 +31,7 @@ bool request_read(int control, Request *request) {
   request->tail_path = take_text();
   request->tail_bytes = take_number(10);
   request->ignored_signals = take_number(16);
+  request->closed_descriptors = take_number(16);
   request->open_file_limit = take_number(10);
   request->recorder_mimics = take_number(10);
   request->arguments = take_list(take_number(10));

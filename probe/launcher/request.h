@@ -7,9 +7,10 @@
 
 typedef struct {
   const char *work_folder, *tail_path;
-  uint64_t tail_bytes, ignored_signals;
-  rlim_t open_file_limit;  // 0 leaves it as it is
-  bool recorder_mimics;    // the recorder will end as the program did
+  uint64_t tail_bytes;
+  uint64_t ignored_signals, closed_descriptors;  // masks
+  rlim_t open_file_limit;                        // 0 leaves it as it is
+  bool recorder_mimics;                          // the recorder will end as the program did
   char **arguments, **variables;
 } Request;
 

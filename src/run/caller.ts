@@ -8,6 +8,8 @@ export interface Caller {
   env: NodeJS.ProcessEnv;
   /** Open descriptors above stderr. */
   descriptors: number[];
+  /** Those of stdin, stdout and stderr that were closed. */
+  closed: number[];
   /** A mask, as in /proc/self/status. */
   ignoredSignals: bigint;
   /** 0 leaves the limit as it is. */
@@ -15,14 +17,15 @@ export interface Caller {
 }
 
 export function callerOf({ FAULTSCENE_CALLER: note = "", ...env }: NodeJS.ProcessEnv): Caller {
-  const [ignored = "", descriptors = "", limit, unusual = ""] = note.split(";");
-  const restored = Object.entries(env).map(([name, value]) => [name.replace(SET_ASIDE, ""), value]);
+  const [ignored = "", descriptors = "", limit, unusual = "", recordersOwn] = note.split(";");
+  const restored = Object.entries(env)
+    .filter(([name]) => name !== recordersOwn)
+    .map(([name, value]) => [name.replace(SET_ASIDE, ""), value]);
+  const open = descriptors.split(",").filter(Boolean).map(Number);
   return {
     env: { ...variablesIn(Buffer.from(unusual, "base64").toString().split("\0")), ...Object.fromEntries(restored) },
-    descriptors: descriptors
-      .split(",")
-      .map(Number)
-      .filter((descriptor) => descriptor > 2),
+    descriptors: open.filter((descriptor) => descriptor > 2),
+    closed: open.length > 0 ? [0, 1, 2].filter((descriptor) => !open.includes(descriptor)) : [],
     ignoredSignals: /^[0-9a-f]+$/i.test(ignored) ? BigInt(`0x${ignored}`) : 0n,
     openFileLimit: Number(limit) || 0,
   };

@@ -28,6 +28,7 @@ function requestOf({ command, caller, standIn }: WatchedProgram, launcher: Launc
     launcher.outputPath,
     launcher.outputBytes,
     caller.ignoredSignals.toString(16),
+    caller.closed.reduce((mask, descriptor) => mask | (1 << descriptor), 0),
     caller.openFileLimit,
     standIn ? 1 : 0,
     command.length,
@@ -60,6 +61,8 @@ function briefly(event: Promise<unknown>): Promise<void> {
 }
 
 export class Launcher {
+  /** Whether the program writes an output itself, because writes there are likely to fail. */
+  hasUnrelayedOutput = false;
   #dismiss?: () => Promise<void>;
 
   constructor(private readonly settings: LauncherSettings) {}
@@ -93,17 +96,20 @@ export class Launcher {
 
   #endIn(answers: Interface, { command, standIn }: WatchedProgram): Promise<ProgramEnd | undefined> {
     return new Promise((resolve) => {
-      let hasStarted = false;
+      let [hasStarted, hasLostStdout] = [false, false];
       const onAnswer = (answer: string): void => {
-        const [kind, text] = answer.split(" ");
+        const [kind, text, descriptor] = answer.split(" ");
         const number = Number(text);
         if (kind === "started") {
           hasStarted = true;
           standIn?.releaseDescriptors();
         }
         if (kind === "lost") this.settings.tell(`some of the program's output was lost: ${describeErrno(number)}`);
+        if (kind === "lost") hasLostStdout ||= descriptor === "1";
+        if (kind === "unrelayed") this.hasUnrelayedOutput = true;
         if (kind === "errno") resolve(notStarted(command, number));
-        if (kind === "exit") resolve({ exit: { code: number } });
+        // The program never met that error, at which most would have failed.
+        if (kind === "exit") resolve({ exit: { code: number || Number(hasLostStdout) } });
         if (kind === "signal") resolve(killedBy(number));
       };
       const onGone = (): void => resolve(hasStarted ? LAUNCHER_KILLED : undefined);

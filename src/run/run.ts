@@ -46,6 +46,8 @@ export interface RunResult {
 
 const OUTPUT_BYTES = 8 << 20;
 const SLOW_CAPTURE_MS = 2500;
+const UNRELAYED_NOTE =
+  "Some of the output was not recorded: it went where writes may fail, such as a nearly full disk, so the program wrote it there itself.";
 
 function settingsOf(options: RunOptions, tell: Run["tell"]): RunSettings {
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
@@ -91,8 +93,13 @@ class Session implements Run {
   }
 
   output: Run["output"] = () => memorySource(readOutput(this.#outputPath, this.#outputBytes), "output.log");
-  startScene: Run["startScene"] = (request) => this.#scenes.start(request);
   tell: Run["tell"] = (text) => this.options.onMessage?.(text);
+
+  startScene: Run["startScene"] = (request) => {
+    const scene = this.#scenes.start(request);
+    if (this.#launcher?.hasUnrelayedOutput) scene.note(UNRELAYED_NOTE);
+    return scene;
+  };
 
   finishScene: Run["finishScene"] = async (scene) => {
     const saved = await this.#scenes.finish(scene);
@@ -111,7 +118,10 @@ class Session implements Run {
     const armed = await this.#arm();
     this.#outputBytes = Math.max(OUTPUT_BYTES, ...armed.map((platform) => platform.outputBytes ?? 0));
     this.#scenes.keepsAllOutput = this.#outputBytes > OUTPUT_BYTES;
-    const env = { ...armedEnvironment(this.env, armed), ...(await this.#attempt("listening", () => this.#listen())) };
+    const env = {
+      ...armedEnvironment(this.env, armed, this.settings),
+      ...(await this.#attempt("listening", () => this.#listen())),
+    };
     const end = await this.#runToEnd({ ...this.program, caller: { ...this.program.caller, env } });
     this.#reportServer?.close();
     await this.#saveScenes(armed, end.exit);

@@ -86,6 +86,13 @@ describeWith(
         expectInheritanceKept(command);
       });
 
+      it("can be turned off where Node.js cannot start", () => {
+        for (const prefix of [command, `${python} -m faultscene`]) {
+          const script = `ulimit -v 500000; FAULTSCENE_DISABLE=1 ${prefix} run -- sh -c 'exit 3'`;
+          expect(start([tool("sh")!, "-c", script])).toMatchObject({ status: 3, stderr: "" });
+        }
+      });
+
       it("says what the Jupyter kernel lacks", () => {
         expect(start([python, "-m", "faultscene.jupyter"]).stderr).toContain("pip install ipykernel");
       });

@@ -1,10 +1,11 @@
 /** Each script runs alone, under `run`, and under a disabled `run`, and must do the same in all three. */
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
+import { createProgram } from "../../src/cli/program.js";
 import { callerOf } from "../../src/run/caller.js";
 import { runDirectly } from "../../src/run/program.js";
-import { describeWith } from "../support/needs.js";
-import { NEEDS, Sandbox } from "./support.js";
+import { describeWith, tool } from "../support/needs.js";
+import { FAILS, NAMESPACES, NEEDS, Sandbox, UNSHARE } from "./support.js";
 
 const PRELOAD = `#define _GNU_SOURCE
 #include <errno.h>
@@ -76,13 +77,45 @@ const SCRIPTS: [title: string, script: string, stdout: string | RegExp][] = [
   ],
   [
     "every variable of the user's",
-    `$RUN env | grep -vE '^(_|CUDA_.*COREDUMP.*|FAULTSCENE_.*|LD_PRELOAD|ASAN_OPTIONS|PYTHONPATH)=' | cut -d= -f1 | sort | xargs`,
+    `$RUN env | grep -vE '^(_|CUDA_.*COREDUMP.*|FAULTSCENE_.*|LD_PRELOAD)=' | cut -d= -f1 | sort | xargs`,
     /HOME .*PATH/,
   ],
   [
     "a megabyte of arguments and variables",
     `for v in A B C D; do export $v="$(seq 20000)"; done; $RUN sh -c 'echo $# \${#D}' - $(seq 50000)`,
     "50000 108893\n",
+  ],
+  [
+    "PYTHONPATH, unset, empty or set, in scripts and in Python",
+    `cat > show <<'END'
+for flag in -B -I -Es '-X utf8 -S'; do python3 $flag -c 'import os, sys; print(os.getenv("PYTHONPATH"), len(sys.path))'; done
+echo "\${PYTHONPATH-unset}"
+END
+unset PYTHONPATH; $RUN sh show; PYTHONPATH= $RUN sh show; PYTHONPATH=a:b $RUN sh show`,
+    /^None \d\n.*^unset\n.*^a:b\n$/ms,
+  ],
+  [
+    "AddressSanitizer, whoever sets its options",
+    `echo 'void *malloc(unsigned long); int main() { return !malloc(1); }' > leak.c
+    echo 'const char *__asan_default_options() { return "detect_leaks=0"; }' > own.c
+    cc -fsanitize=address leak.c -o leak && cc -fsanitize=address leak.c own.c -o own
+    $RUN sh -c 'ASAN_OPTIONS=detect_leaks=0 ./leak && ASAN_OPTIONS=\${ASAN_OPTIONS:-detect_leaks=0} ./leak && ASAN_OPTIONS=symbolize=0 ./own && echo passed'`,
+    "passed\n",
+  ],
+  ["a device that is always full", `$RUN python3 -c 'print(1)' >/dev/full; echo $?`, /^(?:1|120)\n$/],
+  ["a write error that it ignores", `$RUN sh -c 'echo a; true' >/dev/full; echo $?`, "0\n"],
+  ["a full stderr", `$RUN sh -c 'echo a >&2 || echo failed' 2>/dev/full`, "failed\n"],
+  ["an output that is open only for reading", `: > f; $RUN env echo a 1<f; echo $?`, "1\n"],
+  ["a closed stdout", `$RUN env echo a >&-; echo $?; $RUN python3 -c 'print(1)' >&-; echo $?`, "1\n0\n"],
+  [
+    "a closed stdin and stderr",
+    `$RUN sh -c 'cat || echo no input; echo a >&2 || echo no errors' <&- 2>&-`,
+    "no input\nno errors\n",
+  ],
+  [
+    "a limit on the size of files",
+    `ulimit -c 0 -f 2000; { $RUN head -c 2100000 /dev/zero > f; } 2>/dev/null; echo $?; wc -c < f`,
+    "153\n2048000\n",
   ],
   ["NODE_OPTIONS", `NODE_OPTIONS=--no-such-option $RUN printenv NODE_OPTIONS`, "--no-such-option\n"],
   [
@@ -140,11 +173,31 @@ describeWith(NEEDS, "what passes through run", () => {
     });
   });
 
-  test("output that a full disk loses is told of", async () => {
-    expect(await new Sandbox().run("$RUN sh -c 'echo a; echo b' > /dev/full")).toMatchObject({
-      status: 0,
-      stderr: "faultscene: some of the program's output was lost: no space left on device\n",
+  test("a scene says that an output which may fail was not recorded", async () => {
+    const done = await new Sandbox().run(`$RUN ${FAILS} > /dev/full`);
+    expect(done).toMatchObject({ status: 1, stderr: expect.stringContaining("Some of the output was not recorded") });
+  });
+
+  test("FAULTSCENE_DISABLE needs no Node.js, with any option", async () => {
+    const { options } = createProgram().commands.find((command) => command.name() === "run")!;
+    const forms = options.flatMap(({ long, required, optional }) =>
+      required || optional ? [`${long} 1`, `${long}=1 --`] : [long],
+    );
+    const lines = [...forms, "--check-triton --"].map((form) => `faultscene run ${form} echo --debug -- ran`);
+    const done = await new Sandbox({ FAULTSCENE_DISABLE: "yes" }).run(
+      `ulimit -v 500000; f() { echo "it's"; }; export -f f; ${lines.join(";")}; $RUN bash -c 'f; exit 3'`,
+    );
+    expect(done).toMatchObject({ status: 3, stdout: `${"--debug -- ran\n".repeat(lines.length)}it's\n`, stderr: "" });
+  });
+
+  test("where Node.js cannot start, the program runs unwatched", async () => {
+    const place = new Sandbox();
+    expect(await place.run("ulimit -v 200000; $RUN sh -c 'echo ran; exit 3'")).toMatchObject({
+      status: 3,
+      stdout: "ran\n",
+      stderr: expect.stringMatching(/^faultscene: nothing is recorded: Node.js cannot start.*\n$/),
     });
+    expect(readdirSync(place.cwd)).toEqual([]);
   });
 
   test("FAULTSCENE_DISABLE becomes the program, arms nothing and reads no other variable", async () => {
@@ -159,5 +212,47 @@ describeWith(NEEDS, "what passes through run", () => {
     [["no-such-program"], { code: 127 }],
   ])("with no launcher, %j still ends as it would have", async (command, exit) => {
     expect(await runDirectly({ command, caller: callerOf(process.env) })).toMatchObject({ exit });
+  });
+});
+
+describeWith(NAMESPACES, "an output on a disk that fills", () => {
+  const onDisk = (size: string, script: string, variables = {}) =>
+    new Sandbox(variables)
+      .write("script", `mkdir disk; mount -t tmpfs -o size=${size} none disk; ${script}; echo $?`)
+      .run(`${UNSHARE} sh script`);
+
+  test("with little room at the start, the program meets the error itself", async () => {
+    const script = "$RUN sh -c 'head -c 1100000 /dev/zero || exit 7' > disk/log";
+    const [alone, watched] = await Promise.all([onDisk("1m", script, { RUN: "" }), onDisk("1m", script)]);
+    expect(alone.stdout).toBe("7\n");
+    expect(watched).toEqual(alone);
+  });
+
+  test("later, the loss is told of, and is no success", async () => {
+    const script = "$RUN sh -c 'head -c 21M /dev/zero > disk/filler 2>/dev/null; echo result' > disk/log";
+    expect(await onDisk("20m", script)).toMatchObject({
+      stdout: "1\n",
+      stderr: "faultscene: some of the program's output was lost: no space left on device\n",
+    });
+  });
+});
+
+const root = process.getuid?.() === 0 ? "yes" : undefined;
+
+describeWith({ ...NEEDS, root, setpriv: tool("setpriv") }, "a program that becomes another user", () => {
+  const NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+
+  test.each([
+    ["opens /dev/stderr where anyone may", "2>/dev/null", "0\n"],
+    ["opens it where that user may", "2>theirs", "0\nstarted\n"],
+    ["is refused where only root may", "2>roots", /^2\n.*Permission denied\n$/],
+  ])("%s, and its loader says nothing", async (_, redirection, stdout) => {
+    const script = `touch theirs roots; chown 65534 theirs
+      $RUN ${NOBODY} sh -c 'echo started >/dev/stderr' ${redirection}; echo $?; cat theirs roots`;
+    const [alone, watched] = await Promise.all(
+      [{ RUN: "" }, {}].map((variables) => new Sandbox(variables).run(script)),
+    );
+    expect(alone!.stdout).toMatch(stdout);
+    expect(watched).toEqual(alone);
   });
 });

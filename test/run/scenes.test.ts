@@ -73,6 +73,12 @@ describeWith(NEEDS, "the scenes of a run", () => {
     expect(watched).toEqual(alone);
   });
 
+  test("a script that replaces PYTHONPATH keeps Python's hooks", async () => {
+    const place = new Sandbox(standInEnv());
+    await place.run(`$RUN sh -c 'PYTHONPATH=\${PYTHONPATH##*:} ${CRASHES}'`);
+    expect(tryReadText(place.scenes()[0]!, "python.json")).toContain('"versions"');
+  });
+
   test("the user's LD_PRELOAD works beside the probe", async () => {
     const place = new Sandbox(standInEnv()).write("mine.c", "int getpriority(int which, int who) { return 13; }");
     const done = await place.run(

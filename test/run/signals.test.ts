@@ -47,6 +47,28 @@ describeWith(NEEDS, "signals under run", () => {
     },
   );
 
+  test.each(["SIGWINCH", "SIGIO"])("%s is forwarded", async (signal) => {
+    const { child, prints, ended } = new Sandbox().start(
+      `exec $RUN bash -c 'trap "exit 9" ${signal}; echo ready; while :; do sleep 0.05; done'`,
+    );
+    await prints("ready");
+    child.kill(signal as NodeJS.Signals);
+    expect(await ended).toMatchObject({ status: 9, stderr: "" });
+  });
+
+  test("SIGUSR1 while Node.js starts reaches the program's handler, and no inspector is announced", async () => {
+    // Node.js blocks it first of all, and this `node` does so a little sooner.
+    const early = `#!/usr/bin/env python3
+import os, signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+os.kill(os.getpid(), signal.SIGUSR1)
+os.execv("${process.execPath}", sys.argv)`;
+    const done = await new Sandbox()
+      .write("early/node", early)
+      .run(`PATH=$PWD/early:$PATH exec $RUN sh -c 'trap "exit 9" USR1; for i in $(seq 600); do sleep 0.05; done'`);
+    expect(done).toMatchObject({ status: 9, stdout: "", stderr: "" });
+  });
+
   test("a real-time signal gives a shell's status", async () => {
     expect((await new Sandbox().run("exec $RUN sh -c 'kill -40 $$'")).status).toBe(168);
   });
