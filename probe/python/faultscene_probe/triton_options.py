@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import sys
 from typing import Any
 
 from .imports import after_import
@@ -33,6 +34,16 @@ def _import_triton(_torch: Any) -> None:
     __import__("triton")
 
 
+def _start_interpreter() -> None:
+    try:
+        from .kernels import interpret
+
+        interpret.start()
+    except Exception as error:
+        # The kernels would run unchecked, and an overrun would pass.
+        sys.exit(f"faultscene: --interpret does not support this install; it has run with Triton 3.6: {error}")
+
+
 def install() -> None:
     settings = json.loads(os.environ["FAULTSCENE_TRITON_SETTINGS"])
     imported: list[Any] = []
@@ -42,9 +53,7 @@ def install() -> None:
         if len(imported) < 2:
             return
         if settings["interpret"]:
-            from .kernels import interpret
-
-            interpret.start()
+            _start_interpreter()
         elif "check" in settings or "save" in settings:
             from .kernels import launches
 

@@ -40,6 +40,15 @@ describeWith({ python: condaTool("python", "python") }, "with a real Triton and 
       expect(done).toMatchObject({ status: 0, folders: [], stderr: expect.stringContaining("5 Triton kernels ran") });
     });
 
+    it("refuses a Triton whose interpreter it cannot check, such as 3.1", SLOW, () => {
+      const program = "import triton.runtime.interpreter as i; del i.FunctionRewriter; import torch; print('ran')";
+      expect(faultscene(["run", "--interpret", "--", python, "-B", "-c", program], { cwd: scratch() })).toMatchObject({
+        status: 1,
+        stdout: "",
+        stderr: expect.stringMatching(/--interpret does not support .* has no FunctionRewriter/),
+      });
+    });
+
     it("runs kernels as libraries write them", SLOW, () => {
       const done = run(["--interpret"], "everyday.py");
       expect(done).toMatchObject({ status: 0, folders: [], stderr: expect.stringContaining("7 Triton kernels ran") });

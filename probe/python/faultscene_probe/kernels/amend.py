@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
+import triton
 from triton.runtime import interpreter
 
 from . import bounds, language, narrow_floats, reductions
@@ -11,6 +13,20 @@ from .patching import around
 from .record import settings
 
 Builder = interpreter.InterpreterBuilder
+# Without any of these, a kernel would seem to pass checks that were never made.
+_NEEDED = (
+    "FunctionRewriter._transform_ast",
+    "GridExecutor._init_args_hst",
+    "_implicit_cvt",
+    "InterpreterBuilder.create_masked_load",
+    "InterpreterBuilder.create_masked_store",
+    "InterpreterBuilder.create_atomic_rmw",
+    "InterpreterBuilder.create_atomic_cas",
+)
+
+
+class UnsupportedTriton(Exception):
+    pass
 
 
 def _note(key: str) -> None:
@@ -41,6 +57,11 @@ def _convert(original: Any, builder: Any, source: Any, target: Any, *rest: Any) 
 
 
 def install() -> None:
+    for name in _NEEDED:
+        try:
+            attrgetter(name)(interpreter)
+        except AttributeError:
+            raise UnsupportedTriton(f"Triton {triton.__version__} has no {name} in its interpreter") from None
     language.install(debug=settings()["debug"])
     reductions.install()
     bounds.install()
