@@ -32,6 +32,8 @@ export type Allocator = v.InferOutput<typeof Allocator>;
 
 export const PythonInventory = v.object({
   versions: v.optional(v.record(v.string(), v.string())),
+  /** torch.distributed's default group. */
+  processGroup: v.optional(v.object({ rank: Count, size: Count })),
   tensors: v.optional(v.array(LiveTensor)),
   allocator: v.optional(Allocator),
   tritonKernels: v.optional(

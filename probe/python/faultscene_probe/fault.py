@@ -10,38 +10,28 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# The host runs at most about a thousand launches ahead of the GPU, and each makes a few events.
-TRACE_ENTRIES = 16384
-
-_traced_since: int | None = None
+# All that the inventory imports, beside our own modules and those that Python starts with. They are built in.
+_BORROWED = ("gc", "itertools")
 
 
-def _trace_allocations() -> None:
-    """The trace proves which tensor owned an address at a launch. Without stacks it costs almost nothing."""
-    global _traced_since
-    try:
-        import time
+def _trace_allocations(cuda: Any) -> None:
+    from . import memory_history
 
-        torch = sys.modules["torch"]
-        if not torch._C._cuda_isHistoryEnabled():
-            torch.cuda.memory._record_memory_history(enabled="all", context=None, max_entries=TRACE_ENTRIES)
-            _traced_since = time.time_ns()
-    except Exception:
-        pass  # another allocator, or an older PyTorch: tensors then go unnamed
-
-
-def _when_cuda_starts(cuda: Any) -> None:
-    cuda._lazy_call(_trace_allocations)
+    memory_history.watch(cuda)
 
 
 def install() -> None:
-    after_import("torch.cuda", _when_cuda_starts)
+    after_import("torch.cuda", _trace_allocations)
 
 
 def save(path: bytes, dying: bool) -> None:
+    absent = [name for name in _BORROWED if name not in sys.modules]
     try:
         from . import inventory
 
-        inventory.write(path, dying, _traced_since, TRACE_ENTRIES)
+        inventory.write(path, dying)
     except BaseException:
         pass  # the probe would print it among the program's output
+    finally:
+        for name in absent:
+            sys.modules.pop(name, None)

@@ -1,68 +1,94 @@
-"""Writes one JSON line for each part of the inventory, so that a part that fails or stalls costs only itself."""
+"""Writes one JSON line for each part of the inventory, so that a part that fails or stalls costs only itself.
+
+The program may live on. So this imports nothing new, runs none of its code, warns of nothing and keeps no reference.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import gc
-import json
 import sys
-import warnings
-from collections.abc import Callable, Iterator
-from typing import Any
 
+from . import memory_history
+from .heap import instances_of
 from .names import names_of
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
 MOST_TENSORS = 200_000
+TENSOR = ("torch", "Tensor")
+COMPILED_KERNEL = ("triton.compiler.compiler", "CompiledKernel")
+AUTOTUNER = ("torch._inductor.runtime.triton_heuristics", "CachingAutotuner")
 
 
-def _instances(objects: list[Any], module: str, name: str) -> list[Any]:
-    kind = getattr(sys.modules.get(module), name, None)
-    # isinstance would ask each object for its __class__, which runs the code of lazy proxies.
-    return [item for item in objects if issubclass(type(item), kind)] if isinstance(kind, type) else []
-
-
-def _describe(tensor: Any) -> dict[str, Any] | None:
+def _attempt(step: Callable[..., Any], *args: Any) -> Any:
     try:
-        if not tensor.is_cuda or tensor.is_nested or str(tensor.layout) != "torch.strided" or not tensor.numel():
-            return None
-        return {
-            "address": hex(tensor.data_ptr()),
-            "dtype": str(tensor.dtype).removeprefix("torch."),
-            "elementBytes": tensor.element_size(),
-            "shape": [int(size) for size in tensor.shape],
-            "strides": [int(stride) for stride in tensor.stride()],
-            "view": tensor._base is not None,
-        }
+        return step(*args)
     except Exception:
-        return None  # a fake or wrapper tensor, with no memory of its own
+        return None
 
 
-def _with_relatives(tensors: list[Any]) -> Iterator[tuple[Any, Any, str]]:
+def _loaded(module: str, name: str) -> Any:
+    return vars(sys.modules[module]).get(name) if sys.modules.get(module) else None
+
+
+def _only(objects: list[Any], kind: tuple[str, str]) -> list[Any]:
+    found = _loaded(*kind)
+    return [item for item in objects if issubclass(type(item), found)] if objects and found else []
+
+
+def _describe(tensor: Any, torch: Any) -> dict[str, Any] | None:
+    """Through `Tensor` itself, since a subclass may override anything."""
+    plain = torch.Tensor
+    # A fake or wrapper tensor has no memory of its own, and warns when asked for it.
+    if type(tensor).__torch_dispatch__ is not plain.__torch_dispatch__ or not plain.is_cuda.__get__(tensor):
+        return None
+    if plain.is_nested.__get__(tensor) or plain.layout.__get__(tensor) != torch.strided or not plain.numel(tensor):
+        return None
+    # Asking a copy-on-write tensor for its address would copy it.
+    if hasattr(torch._C, "_is_cow_tensor") and torch._C._is_cow_tensor(tensor):
+        return None
+    return {
+        "address": hex(plain.data_ptr(tensor)),
+        "dtype": str(plain.dtype.__get__(tensor)).replace("torch.", ""),
+        "elementBytes": plain.element_size(tensor),
+        "shape": [int(size) for size in plain.size(tensor)],
+        "strides": [int(stride) for stride in plain.stride(tensor)],
+        "view": plain._base.__get__(tensor) is not None,
+    }
+
+
+def _with_relatives(tensors: list[Any], plain: Any) -> Iterator[tuple[Any, Any, str]]:
     """Each tensor, and those that only C++ holds for it: (tensor, the one it is named after, the name's suffix)."""
     for tensor in tensors:
         yield tensor, tensor, ""
-        with contextlib.suppress(Exception):
-            if tensor._base is not None:
-                yield tensor._base, tensor._base, ""
-            if tensor.is_leaf and tensor.grad is not None:
-                yield tensor.grad, tensor, ".grad"
+        if type(tensor).__torch_dispatch__ is not plain.__torch_dispatch__:
+            continue
+        if (base := _attempt(plain._base.__get__, tensor)) is not None:
+            yield base, base, ""
+        if _attempt(plain.is_leaf.__get__, tensor) and (grad := _attempt(plain.grad.__get__, tensor)) is not None:
+            yield grad, tensor, ".grad"
 
 
 def _tensors(objects: list[Any]) -> list[dict[str, Any]]:
-    tensors = _instances(objects, "torch", "Tensor")[:MOST_TENSORS]
+    tensors = _only(objects, TENSOR)[:MOST_TENSORS]
     if not tensors:
         return []
-    names = names_of({id(tensor) for tensor in tensors})
+    torch = sys.modules["torch"]
     found: dict[int, tuple[Any, dict[str, Any]]] = {}  # holds each tensor, so that its id stays its own
-    with sys.modules["torch"]._C.DisableTorchFunction(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for tensor, namesake, suffix in _with_relatives(tensors):
-            facts = found[id(tensor)][1] if id(tensor) in found else _describe(tensor)
-            if facts is None:
-                continue
-            if id(namesake) in names:
-                facts.setdefault("name", names[id(namesake)] + suffix)
-            found[id(tensor)] = (tensor, facts)
+    namesakes: list[tuple[dict[str, Any], int, str]] = []
+    with torch._C.DisableTorchFunction():
+        for tensor, namesake, suffix in _with_relatives(tensors, torch.Tensor):
+            facts = found[id(tensor)][1] if id(tensor) in found else _attempt(_describe, tensor, torch)
+            if facts is not None:
+                found[id(tensor)] = (tensor, facts)
+                namesakes.append((facts, id(namesake), suffix))
+    names = names_of({namesake for _, namesake, _ in namesakes} & set(map(id, tensors)))
+    for facts, namesake, suffix in namesakes:
+        if namesake in names:
+            facts.setdefault("name", names[namesake] + suffix)
     return [facts for _, facts in found.values()]
 
 
@@ -73,30 +99,31 @@ def _declared(signature: dict[Any, Any], constants: Any) -> list[dict[str, str]]
     return [{"name": name, "type": kind} for name, kind in passed] if plain else None
 
 
+def _compiled_kernel(kernel: Any) -> dict[str, Any]:
+    fields = vars(kernel)  # attribute access may load the kernel onto the GPU
+    parameters = _declared(fields["src"].signature, fields["src"].constants)
+    return {"symbol": fields["name"], "handle": hex(fields.get("function") or 0), "parameters": parameters}
+
+
+def _tuned_kernel(tuner: Any) -> dict[str, Any]:
+    parameters = _declared(tuner.triton_meta["signature"], tuner.triton_meta.get("constants", ()))
+    return {"symbol": tuner.inductor_meta["kernel_name"], "handle": "0x0", "parameters": parameters}
+
+
 def _triton_kernels(objects: list[Any]) -> list[dict[str, Any]]:
-    kernels = []
-    for kernel in _instances(objects, "triton.compiler.compiler", "CompiledKernel"):
-        with contextlib.suppress(Exception):
-            fields = vars(kernel)  # attribute access may load the kernel onto the GPU
-            parameters = _declared(fields["src"].signature, fields["src"].constants)
-            kernels.append(
-                {"symbol": fields["name"], "handle": hex(fields.get("function") or 0), "parameters": parameters}
-            )
+    kernels = [_attempt(_compiled_kernel, kernel) for kernel in _only(objects, COMPILED_KERNEL)]
     # Inductor may launch a kernel itself, and keep no CompiledKernel.
-    for tuner in _instances(objects, "torch._inductor.runtime.triton_heuristics", "CachingAutotuner"):
-        with contextlib.suppress(Exception):
-            parameters = _declared(tuner.triton_meta["signature"], tuner.triton_meta.get("constants", ()))
-            kernels.append({"symbol": tuner.inductor_meta["kernel_name"], "handle": "0x0", "parameters": parameters})
-    return [kernel for kernel in kernels if kernel["parameters"] is not None]
+    kernels += [_attempt(_tuned_kernel, tuner) for tuner in _only(objects, AUTOTUNER)]
+    return [kernel for kernel in kernels if kernel and kernel["parameters"] is not None]
 
 
-def _allocator(traced_since: int | None, trace_entries: int) -> dict[str, Any] | None:
-    torch = sys.modules.get("torch")
-    if torch is None or not torch.cuda.is_initialized():
+def _allocator() -> dict[str, Any] | None:
+    history = memory_history.read()
+    if history is None:
         return None
-    snapshot = torch.cuda.memory._snapshot()
-    blocks, graph_pools, events = [], [], []
-    for segment in snapshot["segments"]:
+    segments, trace, since_us = history
+    blocks, graph_pools = [], []
+    for segment in segments:
         if any(segment.get("segment_pool_id", ())):
             graph_pools.append({"address": hex(segment["address"]), "bytes": segment["total_size"]})
         address = segment["address"]
@@ -104,21 +131,17 @@ def _allocator(traced_since: int | None, trace_entries: int) -> dict[str, Any] |
             if block["state"] == "active_allocated":
                 blocks.append({"address": hex(address), "bytes": block["requested_size"]})
             address += block["size"]
-    for trace in snapshot["device_traces"]:
-        if trace and (traced_since is None or len(trace) >= trace_entries):
-            traced_since = max(traced_since or 0, trace[0]["time_us"] * 1000)  # older events are lost
-        for event in trace:
-            if event["action"] in ("alloc", "free_requested"):
-                freed = event["action"] != "alloc"
-                events.append(
-                    {
-                        "address": hex(event["addr"]),
-                        "bytes": event["size"],
-                        "time": str(event["time_us"] * 1000),
-                        "freed": freed,
-                    }
-                )
-    since = {} if traced_since is None or not events else {"tracedSince": str(traced_since)}
+    events = [
+        {
+            "address": hex(event["addr"]),
+            "bytes": event["size"],
+            "time": str(event["time_us"] * 1000),
+            "freed": event["action"] != "alloc",
+        }
+        for event in trace
+        if event["action"] in ("alloc", "free_requested")
+    ]
+    since = {} if since_us is None else {"tracedSince": str(since_us * 1000)}
     return {"blocks": blocks, "graphPools": graph_pools, "events": events, **since}
 
 
@@ -128,23 +151,46 @@ def _versions() -> dict[str, str]:
     return {"python": sys.version.split()[0], **{name: str(version) for name, version in versions.items() if version}}
 
 
-def write(path: bytes, dying: bool, traced_since: int | None, trace_entries: int) -> None:
-    if dying:
-        gc.unfreeze()  # servers freeze their heap, which hides weights and caches
-        gc.disable()  # a collection would free tensors, and wait on the GPU
-    objects = gc.get_objects()
-    parts: dict[str, Callable[[], Any]] = {
-        "versions": _versions,
-        "tensors": lambda: _tensors(objects),
-        "tritonKernels": lambda: _triton_kernels(objects),
-        "allocator": lambda: _allocator(traced_since, trace_entries),
-    }
-    with open(path, "w") as out:
-        for name, gather in parts.items():
-            with contextlib.suppress(Exception):
-                if (part := gather()) is not None:
-                    print(json.dumps({name: part}), file=out, flush=True)
+def _process_group() -> dict[str, int] | None:
+    """`mp.spawn` puts no rank in the environment."""
+    group = _loaded("torch.distributed.distributed_c10d", "GroupMember").WORLD
+    return {"rank": group.rank(), "size": group.size()}
+
+
+def _as_json(part: Any) -> str:
+    # PyTorch and Triton import json. Without them there are only versions, whose repr differs in its quotes alone.
+    dumps = _loaded("json", "dumps")
+    return str(dumps(part)) if dumps else repr(part).replace("'", '"')
+
+
+def _write_parts(path: bytes) -> None:
+    with open(path, "wb", buffering=0) as out:
+
+        def add(name: str, gather: Callable[..., Any], *args: Any) -> None:
+            if (part := _attempt(gather, *args)) is not None:
+                out.write(_as_json({name: part}).encode() + b"\n")
+
+        add("versions", _versions)
+        add("processGroup", _process_group)
+        kinds = [_loaded(*kind) for kind in (TENSOR, COMPILED_KERNEL, AUTOTUNER) if _loaded(*kind)]
+        objects = (_attempt(instances_of, kinds) or []) if kinds else []
+        add("tensors", _tensors, objects)
+        add("tritonKernels", _triton_kernels, objects)
+        # Last, and with nothing held: the thread that met the fault may have the allocator's lock.
+        del objects
+        add("allocator", _allocator)
+
+
+def write(path: bytes, dying: bool) -> None:
+    was_collecting = gc.isenabled()
+    gc.disable()  # a collection would run the program's finalisers here, and they may wait on the GPU
+    try:
+        if dying:
+            gc.unfreeze()
+        _write_parts(path)
+    finally:
+        if was_collecting and not dying:
+            gc.enable()
     # The abort would lose what the program has printed but not yet flushed.
     for stream in (sys.stdout, sys.stderr) if dying else ():
-        with contextlib.suppress(Exception):
-            stream.flush()
+        _attempt(lambda each: each.flush(), stream)

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import sys
 import time
-import types
-from collections import deque
-from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
-SECONDS = 0.25
+TYPE_CHECKING = False  # the program may live on, and must find no module that it did not import
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import FrameType
+    from typing import Any
+
+    Variables = list[tuple[str, Any]]
+
+SECONDS = 0.1
 DEEPEST = 12
 WIDEST = 4096
-OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType, str, bytes, int, float, type(None))
 MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+CO_OPTIMIZED = 1
 
 
 def _is_library(file: str) -> bool:
@@ -22,22 +26,44 @@ def _is_library(file: str) -> bool:
     return generated or "-packages/" in file or "/lib/python" in file
 
 
-def _roots(of_libraries: bool) -> Iterator[tuple[str, Any]]:
-    """Locals before globals. A server is all library code, so its frames are searched when the user's are done."""
+OPAQUE = (type, type(sys), type(_is_library), type(_is_library.__get__(0)), str, bytes, int, float, type(None))
+
+
+def _locals_of(frame: FrameType, is_traced: bool) -> Variables:
+    """Before Python 3.13 a function's frame keeps the copy that it hands out, and then `del` frees nothing."""
+    copy, code = frame.f_locals, frame.f_code
+    variables = list(copy.items())
+    # The frame, `copy` and the argument hold it. More means that the program has it too, and a tracer writes it back.
+    if type(copy) is dict and code.co_flags & CO_OPTIMIZED and sys.getrefcount(copy) == 3 and not is_traced:
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            copy.pop(name, None)
+    return variables
+
+
+def running_variables() -> list[tuple[str, dict[str, Any], Variables]]:
+    """The file, the globals and the locals of each of the program's frames, newest first in each thread."""
     scopes = []
-    for newest in sys._current_frames().values():
-        frame: types.FrameType | None = newest
+    # This frame is among them. None may stay in a variable, since that cycle would keep alive all that it refers to.
+    frame: FrameType | None
+    for frame in sys._current_frames().values():
+        given_to_hooks: set[int] = set()
         while frame is not None:
-            file = frame.f_code.co_filename
-            if _is_library(file) == of_libraries and "faultscene_probe" not in file:
-                scopes.append(frame)
+            if "faultscene_probe" not in frame.f_code.co_filename:
+                variables = _locals_of(frame, frame.f_trace is not None or id(frame) in given_to_hooks)
+                given_to_hooks.update(id(value) for _, value in variables if type(value) is type(frame))
+                scopes.append((frame.f_code.co_filename, frame.f_globals, variables))
             frame = frame.f_back
-    for frame in scopes:
-        yield from list(frame.f_locals.items())
-    for frame in scopes:
-        yield from list(frame.f_globals.items())
-    if not of_libraries:
-        yield from list(vars(sys.modules["__main__"]).items())
+    return scopes
+
+
+def _roots(of_libraries: bool) -> Variables:
+    """Locals before globals. A server is all library code, so its frames are searched when the user's are done."""
+    scopes = [scope for scope in running_variables() if _is_library(scope[0]) == of_libraries]
+    tables = [table for _, table, _ in scopes] + ([] if of_libraries else [vars(sys.modules["__main__"])])
+    return [
+        *(variable for _, _, variables in scopes for variable in variables),
+        *(variable for table in {id(table): table for table in tables}.values() for variable in list(table.items())),
+    ]
 
 
 def _children(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -63,9 +89,10 @@ def names_of(wanted: set[int]) -> dict[int, str]:
     seen: set[int] = set()
     deadline = time.monotonic() + SECONDS
     for of_libraries in (False, True):
-        queue = deque((name, value, 0) for name, value in _roots(of_libraries) if not str(name).startswith("_"))
-        while queue and len(names) < len(wanted) and time.monotonic() < deadline:
-            name, value, depth = queue.popleft()
+        queue = [(name, value, 0) for name, value in _roots(of_libraries) if not str(name).startswith("_")]
+        for name, value, depth in queue:
+            if len(names) == len(wanted) or time.monotonic() > deadline:
+                return names
             if id(value) in seen or issubclass(type(value), OPAQUE):
                 continue
             seen.add(id(value))

@@ -1,4 +1,4 @@
-/** Which rank of which job a process is, by what its launcher put in its environment. */
+/** Which rank of which job a process is, by its launcher's variables or its process group. */
 import type { Process } from "../../model/common.js";
 
 /** Innermost launcher first: under `srun torchrun`, Slurm numbers the hosts and torchrun the workers. */
@@ -49,6 +49,18 @@ export function jobIdentity(env: Readonly<Record<string, string | undefined>>): 
   // A pod's own host name goes with the pod, and it is the node that may need draining.
   const host = env.KUBERNETES_SERVICE_HOST && env.NODE_NAME;
   return { ...(rank && { rank: Number(rank) }), ...(job && { job }), ...(host && { host }) };
+}
+
+/**
+ * The rank by torch.distributed's own state, which outranks the environment: `mp.spawn` sets no variable, and under
+ * Slurm its workers inherit their host's number. A group of one says nothing of the job.
+ */
+export function rankInGroup({
+  processGroup,
+}: {
+  processGroup?: { rank: number; size: number };
+}): Pick<Process, "rank"> {
+  return processGroup && processGroup.size > 1 ? { rank: processGroup.rank } : {};
 }
 
 const RANK_IN_PATH = /.*(?:(?<![a-z])rank[-_.]?(\d{1,7})(?!\d)|\battempt_\d+\/(\d{1,4})\/std(?:out|err))/i;
