@@ -293,6 +293,9 @@ describeWith({ python3: PYTHON }, "made-up machines", () => {
     expect(await capture(gpu, [], { ...driver, CUDA_INJECTION64_PATH: "x.so" })).toMatchObject([
       { level: undefined, limits: [expect.stringContaining("turns cores off")] },
     ]);
+    expect(await capture({ ...gpu, ...nvidia("535.1", "12.2") }, [], driver)).toMatchObject([
+      { level: "brief", limits: [expect.stringMatching(/^Driver 535 is older than 550.*arguments, buffers/)] },
+    ]);
     expect(await capture(ascend("8.5.0"))).toMatchObject([{ vendor: "ascend", level: "norm" }]);
     expect(await capture(amd(90010))).toMatchObject([
       { level: "brief", limits: expect.arrayContaining([expect.stringContaining("rocm-debug-agent")]) },

@@ -5,11 +5,8 @@ import { dirname, join } from "node:path";
 import { hasFreeSpace } from "../../../host/files.js";
 import type { Process } from "../../../model/common.js";
 import type { Run } from "../../../platform/capture.js";
+import { coreVariables } from "./core-variables.js";
 
-/** Without the second flag, the dump of a module that holds an `assert` stalls for ever. Never `skip_abort`: it swallows the fault. */
-const FLAGS = "skip_global_memory,skip_constbank_memory";
-/** Every thread's stack is four fifths of a busy kernel's core, and only the `detail` level shows it. */
-const BELOW_DETAIL = ",skip_local_memory";
 const SUFFIX = ".nvcudmp";
 
 /** The nearest folder above the scenes that exists: a job's other nodes may share it, and a healthy run must make none. */
@@ -46,8 +43,7 @@ export class Cores {
     if (!this.onFault && !this.onHang) return {};
     return {
       CUDA_ENABLE_COREDUMP_ON_EXCEPTION: this.onFault ? "1" : "0",
-      CUDA_COREDUMP_FILE: join(this.#folder, `${this.#prefix}%h.%p${SUFFIX}`),
-      CUDA_COREDUMP_GENERATION_FLAGS: FLAGS + (this.run.settings.level === "detail" ? "" : BELOW_DETAIL),
+      ...coreVariables(this.run.settings.level, join(this.#folder, `${this.#prefix}%h.%p${SUFFIX}`), this.run.env),
       // The older spelling of `skip_abort`.
       ...(this.run.env.CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION && { CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION: "1" }),
       ...(this.onHang && {

@@ -2,6 +2,8 @@ import { nativePart } from "../../../host/native.js";
 import type { Problem } from "../../../model/doctor.js";
 import { factsOf } from "../../../model/facts.js";
 import { error, firstLine, type Health, type Install, tally, toolOutput, warning } from "../../../platform/health.js";
+import { releaseOf } from "../../../util/versions.js";
+import { driverBranch, LEAST_DRIVER } from "../capture/driver-version.js";
 import { hasNvidiaDriver } from "../capture/setup.js";
 import { frameworkProblems } from "./frameworks.js";
 import { describeNvidia, gpusOnBus, hasDeviceNode, type NvidiaMachine, nvidiaTools } from "./machine.js";
@@ -59,6 +61,13 @@ function whyNoProbe({ env }: Install): string | undefined {
   return problem && `There are no buffers, tensor names or launching lines: the probe is missing, as ${problem}.`;
 }
 
+function lossToOldDriver({ env, root }: Install, { driver }: NvidiaMachine): string | undefined {
+  const [loaded = 0] = releaseOf(driver ?? "");
+  const branch = Math.max(loaded, driverBranch(env, root) ?? 0);
+  if (branch === 0 || branch >= LEAST_DRIVER) return undefined;
+  return `Driver ${branch} is older than ${LEAST_DRIVER}, the least that gives a full report. A fault's kernel and Python line are named; its arguments, buffers, device line and cause are not.`;
+}
+
 export const nvidiaHealth: Health = {
   vendor: "nvidia",
   tools: nvidiaTools,
@@ -90,7 +99,8 @@ export const nvidiaHealth: Health = {
     const exclusive =
       nvidia.gpus.some(({ computeMode }) => computeMode === "Exclusive_Process") &&
       "A GPU is in exclusive-process mode, which keeps out the second process that saves buffers: `sudo nvidia-smi -c DEFAULT`.";
-    const level = noCore ? undefined : noProbe || exclusive ? "brief" : "detail";
-    return { level, limits: [noCore, noProbe, exclusive].flatMap((limit) => limit || []) };
+    const old = lossToOldDriver(install, nvidia);
+    const level = noCore ? undefined : noProbe || exclusive || old ? "brief" : "detail";
+    return { level, limits: [noCore, noProbe, exclusive, old].flatMap((limit) => limit || []) };
   },
 };
