@@ -132,6 +132,21 @@ describe("one message", () => {
 });
 
 describe("an Xid", () => {
+  it("is a finding wherever NVIDIA's catalogue asks for a reset or a restart", async () => {
+    const restart = [
+      8, 11, 13, 25, 31, 32, 39, 40, 41, 60, 68, 69, 70, 71, 72, 75, 76, 77, 80, 82, 83, 84, 85, 86, 88, 89, 94, 96, 97,
+      98, 99, 100, 101, 102, 103, 104, 105, 126, 127, 128, 129, 130, 131, 132, 133, 134, 135, 137, 139,
+    ];
+    const reset = [46, 62, 64, 79, 95, 110, 119, 120, 136, 140, 143, 151, 155, 156, 158];
+    for (const xid of [...restart, ...reset]) {
+      const category = reset.includes(xid) ? "hardware" : expect.any(String);
+      expect(await findingsIn(xidLine(xid, "Ch 00000008"))).toMatchObject([
+        { category, summary: expect.stringContaining(`(Xid ${xid})`) },
+      ]);
+    }
+    expect(await findingsIn(xidLine(106, "SMBPBI test message"))).toEqual([]);
+  });
+
   it("tells the hardware from the program", async () => {
     const [broken] = await findingsIn(xidLine(79, "GPU has fallen off the bus."));
     expect(broken).toMatchObject({ category: "hardware", process: { deviceId: "0000:3b:00", pid: 77 } });

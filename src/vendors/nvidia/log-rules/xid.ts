@@ -22,6 +22,12 @@ const MEMORY = [
 ];
 const BUS = [say.DRAIN_THE_NODE, "Check the GPU's power, cooling and PCIe seating. It needs a reboot to come back."];
 const LINK = [say.DRAIN_THE_NODE, "`nvidia-smi nvlink -e` shows which link has errors."];
+const ENGINE = [
+  "Restart the program. If it comes back, update the driver and send NVIDIA the output of `nvidia-bug-report.sh`.",
+];
+
+const through = (first: number, last: number): number[] =>
+  Array.from({ length: last - first + 1 }, (_, at) => first + at);
 
 type Xid = [numbers: number[], meaning: string, category: Category, role: RuleRole, advice: string[]];
 
@@ -31,21 +37,31 @@ const XIDS: Xid[] = [
   [[31], "a program used an address that the GPU has not mapped for it", "memory-fault", "cause", PROGRAM],
   [[43], "the GPU stopped a program's work after a fault in it", "memory-fault", "symptom", PROGRAM],
   [[11, 25, 69], "the GPU refused an illegal command", "illegal-instruction", "cause", ["Update the driver. If it happens with many programs, test the GPU and the host's memory."]],
+  [[137], "a program made an illegal access to another GPU's memory, over NVLink", "memory-fault", "cause", PROGRAM],
+  [[39, 40, 41, 70, 71, 72, 75, 76, 77, 85, ...through(126, 135)], "a copy engine of the GPU raised an exception", "illegal-instruction", "cause", ENGINE],
+  [[60, 68, 82, 83, 84, 86, 88, 89, ...through(96, 105), 139, 142], "a video or image engine of the GPU raised an exception", "illegal-instruction", "cause", ENGINE],
   [[32, 80], "commands reached the GPU corrupted", "hardware", "cause", ["This is seldom the program's fault: check the PCIe link and the host's memory, and update the driver."]],
   [[8], "the GPU stopped making progress", "hang", "cause", STUCK],
+  [[46], "the GPU stopped processing, and needs a reset", "hardware", "cause", FIRMWARE],
   [[109], "the GPU timed out switching away from a program's work", "hang", "cause", STUCK],
-  [[38, 44, 61, 62, 158], "the GPU's firmware failed or halted", "hardware", "cause", FIRMWARE],
+  [[38, 44, 61, 62, 158, 169], "the GPU's firmware failed or halted", "hardware", "cause", FIRMWARE],
   [[119, 120], "the GPU's system processor (GSP) failed or stopped answering", "hardware", "cause", FIRMWARE],
+  [[110], "the GPU had a security fault, and needs a reset", "hardware", "cause", FIRMWARE],
+  [[151], "the GPU could not rotate its encryption keys", "hardware", "cause", ["Restart the virtual machine. If it comes back, send NVIDIA the output of `nvidia-bug-report.sh`."]],
+  [[78], "a virtual GPU could not start", "install", "cause", ["Install guest and host drivers of releases that work together."]],
+  [[159], "the link between the GPU and its CPU had an error", "hardware", "aftermath", ["Look for an earlier Xid, or an error of `nvidia-uvm`, in the kernel log."]],
   [[143], "the GPU failed to initialise", "hardware", "cause", FIRMWARE],
   [[48, 171, 172], "the GPU's memory had a double-bit ECC error", "hardware", "cause", MEMORY],
   [[94], "the GPU's memory had an error, which was contained to one program", "hardware", "cause", ["This points at the hardware, not the program: restart the program, and reset the GPU when it is idle. Drain the node if it comes back."]],
   [[95, 140], "the GPU's memory had an error that could not be contained", "hardware", "cause", MEMORY],
   [[64], "the GPU could not take bad memory out of use", "hardware", "cause", MEMORY],
   [[63], "the GPU is taking bad memory out of use", "hardware", "aftermath", ["Reset the GPU when it is idle, so that the change takes effect."]],
+  [[156], "the GPU is taking a faulty unit out of use", "hardware", "aftermath", ["Reset the GPU, so that the change takes effect."]],
   [[92], "the GPU's memory has many single-bit ECC errors", "hardware", "aftermath", ["They were corrected. Watch the counts in `nvidia-smi -q -d ECC`."]],
   [[79], "the GPU has fallen off the bus", "hardware", "cause", BUS],
+  [[167], "the GPU's PCIe link had a fatal timeout", "hardware", "cause", BUS],
   [[54], "the GPU's auxiliary power is not connected", "hardware", "cause", BUS],
-  [[74, 136, 144, 145, 146, 147, 148, 149, 150], "an NVLink had an error", "hardware", "cause", LINK],
+  [[74, 136, ...through(144, 150), 155], "an NVLink had an error", "hardware", "cause", LINK],
   [[45], "the driver tore down a program's work", "hardware", "noise", []],
   [[154], "the driver asked for a recovery action", "hardware", "aftermath", ["Take the action that the line names; an earlier Xid has the reason."]],
 ];
