@@ -4,6 +4,7 @@ import { mergeFindings, withProcessOf } from "../logs/merge.js";
 import { areDifferent, processKey } from "../logs/process.js";
 import type { RuleRole } from "../logs/rule.js";
 import { withCauses } from "../model/finding.js";
+import type { Exit } from "../model/manifest.js";
 import type { Finding } from "../model/report.js";
 import {
   explains,
@@ -15,11 +16,14 @@ import {
   namesSameKernel,
 } from "./causality.js";
 import { findingOf, type Incident, withRepeats } from "./incident.js";
-import { notesOn } from "./notes.js";
+import { notesOn, notesOnSurvived } from "./notes.js";
 import { inTimeOrder, isDeviceFault, type Observation } from "./observations.js";
+import { survivedErrors } from "./survived.js";
 
-export function firstCauses(all: Observation[]): { findings: Finding[]; notes: string[] } {
-  const observations = withTeardownLast(foldRepeats(inTimeOrder(all)));
+/** `exit` is how the program ended, for a log that is in no scene. */
+export function firstCauses(all: Observation[], exit?: Exit): { findings: Finding[]; notes: string[] } {
+  const survived = new Set(survivedErrors(all, exit));
+  const observations = withTeardownLast(foldRepeats(inTimeOrder(all.filter((one) => !survived.has(one)))));
   const withRole = (role: RuleRole) => observations.filter((observation) => observation.role === role).sort(byStrength);
   const ordinary = observations.filter(({ role }) => role === "ordinary");
   const { incidents, explained } = intoIncidents(
@@ -35,7 +39,8 @@ export function firstCauses(all: Observation[]): { findings: Finding[]; notes: s
   incidents.sort(
     (a, b) => Number(isIncidental(a, incidents)) - Number(isIncidental(b, incidents)) || position(a) - position(b),
   );
-  return { findings: incidents.map(findingOf), notes: incidents.length > 0 ? [] : notesOn(ordinary, explained) };
+  const notes = [...(incidents.length > 0 ? [] : notesOn(ordinary, explained)), ...notesOnSurvived([...survived])];
+  return { findings: incidents.map(findingOf), notes };
 }
 
 /** `explained` holds the peers' errors that an ordinary error accounts for. They are no incidents. */

@@ -12,6 +12,10 @@ export function notesOn(ordinary: Observation[], [peerError]: Observation[]): st
   return peerError ? [...notes, `${sentenceOn(peerError)} That happens when another process has ended.`] : notes;
 }
 
+export function notesOnSurvived(errors: Observation[]): string[] {
+  return errors.slice(0, FIRST_ERRORS).map((error) => `${sentenceOn(error)} The program went on past that.`);
+}
+
 function sentenceOn(observation: Observation): string {
   const { finding, file, line } = observation;
   const ranks = ranksOf(observation);

@@ -6,6 +6,7 @@ import { areDifferent, processKey } from "../logs/process.js";
 import { compareTimes, timeIn } from "../logs/time.js";
 import type { Process } from "../model/common.js";
 import { isCollectiveKernel } from "../model/kernel.js";
+import type { Exit } from "../model/manifest.js";
 import type { Category, Finding } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
 
@@ -13,7 +14,7 @@ export interface Observation extends Omit<LogObservation, "rule"> {
   /** Absent for what a reader found. */
   rule?: string;
   /** The scene that it came from. */
-  scene?: { folder: string; process: Process; created: string };
+  scene?: { folder: string; process: Process; created: string; exit?: Exit };
   /** The folders of later scenes with the same fault. */
   alsoIn?: Set<string>;
 }
@@ -82,7 +83,7 @@ export function withRank(observation: Observation, rank: number | undefined): Ob
 /** Adds what the manifest knows: the process, the time, the versions. */
 export function inScene(observation: Observation, { folder, manifest }: Scene): Observation {
   const { created, environment } = manifest;
-  const placed = { ...observation, scene: { folder, process: manifest.process, created } };
+  const placed = { ...observation, scene: { folder, process: manifest.process, created, exit: manifest.exit } };
   if (observation.role === "detail") return placed;
   const finding: Finding = { ...observation.finding, scene: folder };
   if (environment.length > 0) finding.environment = mergeFacts(finding.environment ?? [], environment);

@@ -6,6 +6,7 @@ import { type InputSet, type OnProgress, readInputs } from "../inputs/read.js";
 import { readLog } from "../logs/read.js";
 import { RECORDING_ADVICE } from "../model/advice.js";
 import type { Table } from "../model/common.js";
+import type { Exit } from "../model/manifest.js";
 import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
 import { checkList, InputError, PartError } from "../util/errors.js";
 import { worded } from "../wording/causes.js";
@@ -31,9 +32,9 @@ export async function explain(paths: string[], options: ExplainOptions = {}): Pr
 }
 
 /** What the log rules find in a program's output. */
-export async function findingsInLog(log: ByteSource): Promise<Finding[]> {
+export async function findingsInLog(log: ByteSource, exit?: Exit): Promise<Finding[]> {
   const { observations, failures } = readLog(log, await loadScanner());
-  const { findings } = firstCauses(observations);
+  const { findings } = firstCauses(observations, exit);
   if (findings.length === 0 && failures[0]) throw failures[0];
   return findings.map(worded);
 }

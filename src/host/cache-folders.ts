@@ -1,7 +1,7 @@
 import { chmodSync, lstatSync, realpathSync, statSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
-import { orElse } from "../util/errors.js";
 import { dirname, join } from "node:path";
+import { orElse } from "../util/errors.js";
 import { makeFolders } from "./make-folders.js";
 
 /** `LD_PRELOAD` splits at spaces and colons. */

@@ -2,8 +2,10 @@
 import type { Process } from "../model/common.js";
 import type { Finding } from "../model/report.js";
 import type { LogRule, Timestamp } from "./rule.js";
+import type { TracebackPlace } from "./traceback.js";
 
-export interface LogObservation extends Pick<LogRule, "role" | "rankState" | "followsAnyExit" | "isIndirect"> {
+export interface LogObservation
+  extends Pick<LogRule, "role" | "rankState" | "followsAnyExit" | "isIndirect" | "isException"> {
   /** From the earliest line that showed it. */
   finding: Finding;
   precedence: number;
@@ -12,6 +14,8 @@ export interface LogObservation extends Pick<LogRule, "role" | "rankState" | "fo
   file?: string;
   line?: number;
   stamp: Timestamp;
+  /** Where it was last seen. */
+  last?: { line: number; traceback?: TracebackPlace };
   /** How often it was seen. */
   count: number;
   /** Each process that reported it, by `processKey`, in the order in which they were read. */

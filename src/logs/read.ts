@@ -11,6 +11,7 @@ import { Repeats } from "./repeats.js";
 import type { LogLine, LogRule, RuleRole } from "./rule.js";
 import type { Candidate, ScanListener, Scanner } from "./scan.js";
 import { compareTimes } from "./time.js";
+import { placeOfTraceback } from "./traceback.js";
 
 /** When several rules match a line, the one whose role comes first here takes it. */
 const ROLES: RuleRole[] = ["cause", "symptom", "aftermath", "warning", "noise", "ordinary"];
@@ -97,7 +98,10 @@ class Tally implements ScanListener {
       }
       return [];
     };
-    const count = (seen: LogObservation) => countReport(seen, { ...line.process, ...processFrom(groups) }, line.time);
+    const count = (seen: LogObservation) => {
+      seen.last = { ...seen.last, line: line.number };
+      countReport(seen, { ...line.process, ...processFrom(groups) }, line.time);
+    };
     return this.#repeats.handle({ shape: `${rule.id} ${shape}`, numbers }, limit, read, count)[0];
   }
 
@@ -115,15 +119,25 @@ class Tally implements ScanListener {
     const { finding, role } = described;
     // A detail belongs to the finding nearest to it, so two alike are still two.
     const key = role === "detail" ? `${rule.id} ${line.number}` : `${role} ${finding.signature}`;
-    const { id, followsAnyExit, isIndirect } = rule;
+    const { id, followsAnyExit, isIndirect, isException } = rule;
     const place = { file, line: line.number, stamp: { time: line.time, clock: line.clock } };
-    const fresh = { ...described, rule: id, followsAnyExit, isIndirect, ...place, count: 0, reporters: new Map() };
+    const fresh = {
+      ...described,
+      rule: id,
+      followsAnyExit,
+      isIndirect,
+      isException,
+      ...place,
+      count: 0,
+      reporters: new Map(),
+    };
     const observation = this.observations.get(key) ?? this.#keep(rule, key, fresh);
     // Logs that were joined end to end are not in time order.
     if (compareTimes(line, observation.stamp, true) < 0) Object.assign(observation, { finding, ...place });
     else if (isNewShape && observation.count > 0 && observation.finding.evidence.length < MAX_WORDINGS) {
       observation.finding = mergeFindings(observation.finding, finding);
     }
+    observation.last = { line: line.number, traceback: placeOfTraceback(line, (count) => around("before", count)) };
     countReport(observation, finding.process, finding.time);
     return observation;
   }

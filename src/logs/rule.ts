@@ -61,6 +61,8 @@ export interface LogRule {
   followsAnyExit?: true;
   /** It only points to a fault that is reported elsewhere, so any other observation of that fault replaces it. */
   isIndirect?: true;
+  /** The message is a Python exception's, even where it is printed with no traceback. */
+  isException?: true;
   /** Literal, case-sensitive text, one of which is in every matching line. Under 7 bytes, it slows the scan. */
   triggers: string[];
   /** Tested on lines with a trigger. A group named `kernel` names the kernel; `host`, `device`, `rank`, `pid` the process. */

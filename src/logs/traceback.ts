@@ -8,6 +8,7 @@ import type { LogLine } from "./rule.js";
 export const TRACEBACK_LINES = 120;
 
 const FRAME = /^[\s|]*File "(?<file>[^"]+)", line (?<line>\d{1,9})(?:, in (?<name>.+))?/;
+const EXCEPTION = /^[\w.]+(?:Error|Exception)\b/;
 /** A frame's source text and its markers, which stand between it and the next frame or the exception. */
 const MAX_LINES_BETWEEN = 8;
 
@@ -20,7 +21,7 @@ export function tracebackIn(before: LogLine[]): Frame[] {
     if (text.includes("Traceback (most recent call last)")) break;
     const { file, line, name } = FRAME.exec(text)?.groups ?? {};
     // An exception before any frame: that traceback is its own.
-    if (frames.length === 0 && /^[\w.]+(?:Error|Exception)\b/.test(text)) break;
+    if (frames.length === 0 && EXCEPTION.test(text)) break;
     if (!file) gap++;
     else {
       const next = before[at + 1]?.text ?? "";
@@ -30,6 +31,32 @@ export function tracebackIn(before: LogLine[]): Frame[] {
     }
   }
   return frames;
+}
+
+export interface TracebackPlace {
+  outermost: Frame;
+  /** The line on which the first of the chained tracebacks starts, or 0 if that is out of sight. */
+  chainStart: number;
+}
+
+const CHAIN_LINK = /^(?:During handling of the above exception|The above exception was the direct cause)/;
+const MAX_CHAIN_LINES = 1024;
+
+/** Of the traceback that `line` ends. `linesBefore` is asked for little more than is needed. */
+export function placeOfTraceback(line: LogLine, linesBefore: (count: number) => LogLine[]): TracebackPlace | undefined {
+  if (!EXCEPTION.test(line.text)) return undefined;
+  for (let count = 2 * MAX_LINES_BETWEEN; ; count *= 4) {
+    const before = linesBefore(count);
+    const outermost = tracebackIn(before).at(-1);
+    if (!outermost) return undefined;
+    const lines = before.filter(({ text }) => text.trim());
+    const isStart = (at: number) => lines[at]?.text.includes("Traceback (most recent call last)") === true;
+    const start = lines.findLastIndex((_, at) => isStart(at) && !CHAIN_LINK.test(lines[at - 1]?.text ?? ""));
+    const isAll = before.length < count;
+    if (start > 0 || (start === 0 && isAll)) return { outermost, chainStart: lines[start]?.number ?? 0 };
+    if (isAll || count >= MAX_CHAIN_LINES)
+      return lines.some((_, at) => isStart(at)) ? { outermost, chainStart: 0 } : undefined;
+  }
 }
 
 /** For an error that the failing call itself raised: that call is the top of the traceback. */

@@ -1,5 +1,6 @@
 /** Watches one program: arms every platform, runs it, and saves and explains what faulted. */
 import { dirname, join, resolve } from "node:path";
+import { DEVICE_FAULTS } from "../correlate/observations.js";
 import { memorySource } from "../formats/bytes.js";
 import { nativePart } from "../host/native.js";
 import { platforms } from "../inputs/platforms.js";
@@ -69,6 +70,7 @@ class Session implements Run {
   readonly settings: RunSettings;
   readonly #scenes: Scenes;
   readonly #terminationLog: TerminationLog;
+  readonly #livedThrough = new Set<SavedScene>();
   readonly #outputPath: string;
   #outputBytes = OUTPUT_BYTES;
   #reportServer?: ReportServer;
@@ -107,6 +109,7 @@ class Session implements Run {
     const isFirst = this.saved.length === 0;
     this.saved.push(saved);
     const [finding] = saved.report.findings;
+    if (finding && this.#isLivedThrough(finding)) this.#livedThrough.add(saved);
     if (finding) this.#writeTerminationLog(finding, saved.folder);
     await this.options.onScene?.(saved);
     if (isFirst) this.#warnOfLayer(dirname(saved.folder));
@@ -157,7 +160,13 @@ class Session implements Run {
     if (isOnContainerLayer(folder, this.env)) this.tell(layerWarning(folder));
   }
 
+  /** A failed test or cell, say. It is the run's verdict only if the program's last words bear that out. */
+  #isLivedThrough({ basis, category }: Finding): boolean {
+    return this.#scenes.exit === undefined && basis === "log" && !DEVICE_FAULTS.has(category);
+  }
+
   #writeTerminationLog(finding: Finding, folder: string | undefined): void {
+    if (this.#isLivedThrough(finding)) return;
     try {
       this.#terminationLog.write(finding, folder);
     } catch (error) {
@@ -184,23 +193,28 @@ class Session implements Run {
     return armed;
   }
 
-  async #logFindings(): Promise<Finding[]> {
+  async #logFindings(exit: Exit): Promise<Finding[]> {
     const output = this.output();
-    return output.size === 0 ? [] : (await import("../explain/explain.js")).findingsInLog(output);
+    if (output.size === 0) return [];
+    return (await import("../explain/explain.js")).findingsInLog(output, exit);
   }
 
   async #saveScenes(armed: ArmedCapture[], exit: Exit): Promise<void> {
     this.#scenes.exit = exit;
-    const logFindings = (await this.#attempt("reading the output", () => this.#logFindings())) ?? [];
+    const logFindings = (await this.#attempt("reading the output", () => this.#logFindings(exit))) ?? [];
     for (const platform of armed) await this.#attempt("saving a scene", () => platform.finish({ exit, logFindings }));
     const [first] = logFindings;
-    if (!first || exit.code === 0 || this.saved.length > 0) return;
+    if (!first || exit.code === 0) return;
+    const same = this.saved.find(({ report }) => report.findings[0]?.signature === first.signature);
+    if (same && this.#livedThrough.has(same)) this.#writeTerminationLog(first, same.folder);
+    const hasVerdict = () => this.saved.some((saved) => !this.#livedThrough.has(saved));
+    if (same || hasVerdict()) return;
     await this.#attempt("saving a scene", () => {
       const scene = this.startScene({ vendor: first.vendor, label: first.kernel?.name ?? first.category });
       for (const note of armed.flatMap((platform) => platform.whyOnlyLog?.(first) ?? [])) scene.note(note);
       return this.finishScene(scene);
     });
-    if (this.saved.length > 0) return;
+    if (hasVerdict()) return;
     this.#writeTerminationLog(first, undefined);
     this.tell(`${first.category}: ${first.summary}`);
   }

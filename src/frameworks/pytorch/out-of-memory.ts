@@ -19,6 +19,7 @@ export function outOfMemoryRule(vendor: Vendor, runtime: string, advice: string)
     category: "out-of-memory",
     role: "cause",
     precedence: 1,
+    isException: true,
     triggers: [text],
     pattern: new RegExp(text),
     summary: text,

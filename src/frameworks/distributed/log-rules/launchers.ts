@@ -79,12 +79,12 @@ export const launcherRules = rulesWith(ENDING, [
     id: "jobs/python-exception",
     role: "ordinary",
     precedence: -9,
-    triggers: ["Error: ", "Exception: "],
-    pattern: /^(?<type>(?:\w+\.)*[A-Z]\w*(?:Error|Exception)): (?<message>\S.*)/,
+    triggers: ["Error: ", "Exception: ", "AssertionError", "NotImplementedError"],
+    pattern: /^(?<type>(?:\w+\.)*[A-Z]\w*(?:Error|Exception))(?:: (?<message>\S.*)|$)/,
     summary: "",
     source: "The Python Language Reference, Exceptions",
     describe: ({ groups: { type, message = "" } }) => ({
-      summary: `the program raised ${type}: \`${message.slice(0, MAX_MESSAGE_LENGTH).replaceAll("`", "'")}\``,
+      summary: `the program raised ${type}${message && `: \`${message.slice(0, MAX_MESSAGE_LENGTH).replaceAll("`", "'")}\``}`,
     }),
   },
 ]);

@@ -99,6 +99,7 @@ export const runtimeRules: LogRule[] = [
     id: "ascend/torch-out-of-memory",
     category: "out-of-memory",
     role: "cause",
+    isException: true,
     triggers: ["NPU out of memory"],
     pattern:
       /NPU out of memory\. Tried to allocate (?<size>[\w. ]+? [KMGTE]i?B|\d+ bytes)(?:.{0,3}\(NPU (?<device>\d+))?/,
