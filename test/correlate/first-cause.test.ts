@@ -109,10 +109,7 @@ describe("the first cause", () => {
 
   it("blames a peer's exit for a bad address, but not an allocation that the process survived", async () => {
     expect(await categories(`[rank1]: ${OUT_OF_MEMORY}`, `[rank0]: ${ILLEGAL}`)).toEqual(["out-of-memory"]);
-    expect(await categories(`[rank0]: ${OUT_OF_MEMORY}`, `[rank0]: ${ILLEGAL}`)).toEqual([
-      "out-of-memory",
-      "memory-fault",
-    ]);
+    expect(await categories(`[rank0]: ${OUT_OF_MEMORY}`, `[rank0]: ${ILLEGAL}`)).toEqual(["memory-fault"]);
     expect(await categories(`WARNING: skipping a batch: ${OUT_OF_MEMORY}`, ILLEGAL)).toEqual(["memory-fault"]);
   });
 
