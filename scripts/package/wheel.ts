@@ -4,6 +4,7 @@ import { createWriteStream, existsSync, readdirSync, readFileSync } from "node:f
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { ZipFile } from "yazl";
+import { prebuiltPath } from "../../src/host/native.js";
 import { manifest } from "./bundle.js";
 import type { Executable } from "./executable.js";
 
@@ -16,6 +17,7 @@ interface Member {
 const MACHINES = { x64: "x86_64", arm64: "aarch64" };
 const STEM = `faultscene-${manifest.version}`;
 const EXECUTABLE = "faultscene-executable";
+const SIGNALS = "faultscene-signals.so";
 
 const member = (path: string, content: string | Buffer, mode = 0o644): Member => ({
   path,
@@ -27,8 +29,14 @@ const lines = (...texts: string[]) => `${texts.join("\n")}\n`;
 /** The package's own wrapper, since it notes what `run` must hand on. A script in Python would lose some of that. */
 function wrapper(): string {
   const script = readFileSync("bin/faultscene", "utf8");
-  const changed = script.replace('exec node "$(', () => 'exec "$(').replace("/../dist/cli.cjs", `/${EXECUTABLE}`);
-  if (changed.includes("exec node") || !changed.includes(EXECUTABLE)) throw new Error("bin/faultscene has changed");
+  // LD_PRELOAD splits at spaces and colons.
+  const guard = `unset NODE_OPTIONS; case $(faultscene_folder) in *[\\ :]*) ;; *) export LD_PRELOAD="$(faultscene_folder)/${SIGNALS}" ;; esac`;
+  const changed = script
+    .replace('exec node "$(', () => 'exec "$(')
+    .replace("/../dist/cli.cjs", `/${EXECUTABLE}`)
+    .replace(/# Node\.js 20 has no switch.*?export NODE_OPTIONS=.*?$/ms, () => guard);
+  if (/exec node|--inspect/.test(changed) || !changed.includes(EXECUTABLE))
+    throw new Error("bin/faultscene has changed");
   return changed;
 }
 
@@ -71,6 +79,7 @@ export async function buildWheel({ path, arch, glibcMinor, licences }: Executabl
     ...modules.map((name) => member(`faultscene/${name}`, readFileSync(join("python/faultscene", name)))),
     member(`${STEM}.data/scripts/faultscene`, wrapper(), 0o755),
     member(`${STEM}.data/scripts/${EXECUTABLE}`, readFileSync(path), 0o755),
+    member(`${STEM}.data/scripts/${SIGNALS}`, readFileSync(prebuiltPath("signals", arch))),
     ...metadata(tag, licences),
   ];
   const zip = new ZipFile();

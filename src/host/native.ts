@@ -16,6 +16,7 @@ const PARTS = {
   cuda: { file: "libfaultscene-cuda.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl", "-lpthread"] },
   compilers: { file: "libfaultscene-compilers.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   startup: { file: "libfaultscene-startup.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
+  signals: { file: "libfaultscene-signals.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   forker: { file: "libfaultscene-forker.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl"] },
 };
 export type NativePart = keyof typeof PARTS;

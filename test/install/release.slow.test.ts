@@ -93,6 +93,27 @@ describeWith(
         }
       });
 
+      it("passes on a SIGUSR1 that comes while Node.js starts, and opens no inspector", () => {
+        // A copy of the command, whose executable gets the signal at once. Node.js blocks it first of all.
+        const folder = scratch();
+        for (const name of ["faultscene", "faultscene-signals.so"]) cpSync(join(venv, "bin", name), join(folder, name));
+        const early = `#!${python}
+import os, signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+os.kill(os.getpid(), signal.SIGUSR1)
+os.execve("${executable}", sys.argv, dict(entry.split("=", 1) for entry in open("/proc/self/environ").read().split("\\0")[:-1]))`;
+        writeFileSync(join(folder, "faultscene-executable"), early, { mode: 0o755 });
+        const program =
+          "import signal, sys, time; signal.signal(signal.SIGUSR1, lambda *_: sys.exit(9)); time.sleep(60)";
+        expect(start([join(folder, "faultscene"), "run", "--", python, "-c", program])).toMatchObject({
+          status: 9,
+          stderr: "",
+        });
+        expect(start([command, "run", "--", "sh", "-c", "echo $LD_PRELOAD $NODE_OPTIONS"]).stdout).not.toMatch(
+          /signals|inspect/,
+        );
+      });
+
       it("says what the Jupyter kernel lacks", () => {
         expect(start([python, "-m", "faultscene.jupyter"]).stderr).toContain("pip install ipykernel");
       });
