@@ -4,7 +4,9 @@
 #include "graphs.h"
 #include "hang.h"
 #include "hold.h"
+#include "marks.h"
 #include "memory.h"
+#include "modules.h"
 #include "ring.h"
 #include "settings.h"
 
@@ -12,7 +14,7 @@
 
 int pass_through(const Call *call) {
   const Word *a = call->argument;
-  return call->hook->real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11]);
+  return call->hook->real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]);
 }
 
 // Once a dump has begun, the driver may report success for work that faulted.
@@ -35,12 +37,15 @@ static int enqueue(const Call *call, const Launch *launch, GraphState graph, Wor
   ending_note_launch();
   // Noted first, since a blocking launch faults before it returns.
   Current current = driver_current();
+  Marks *marks = marks_enter(current.context, identity_of(stream));
   Record *record = ring_add(launch, graph.id, identity_of(stream), current);
+  marks_before_launch(marks, stream, launch, record);
   uint64_t sequence = record ? record->sequence : 0;
   bool collective = graph.id ? graph.collective : !launch->kernel || launch->kernel->collective;
   Watch *watch = hang_before_launch(current, stream, identity_of(stream), collective);
   int result = pass_through(call);
   hang_after_launch(watch, stream);
+  marks_leave(marks);
   if (result && !is_device_fault(result) && record && record->sequence == sequence) record->refused = true;
   return result;
 }
@@ -80,6 +85,7 @@ static int launch_with_config(const Call *call) {
                    .extra = ARGUMENT(void **, 3)};
   for (uint32_t i = 0; config->attributes && i < config->attribute_count; i++) {
     if (config->attributes[i].id == ATTRIBUTE_COOPERATIVE) launch.cooperative = config->attributes[i].value[0];
+    if (config->attributes[i].id == ATTRIBUTE_OVERLAPS) launch.overlaps = config->attributes[i].value[0];
     if (config->attributes[i].id == ATTRIBUTE_CLUSTER)
       memcpy(launch.cluster, config->attributes[i].value, sizeof launch.cluster);
   }
@@ -92,26 +98,61 @@ static int launch_legacy(const Call *call) {
 }
 
 static int launch_graph(const Call *call) {
-  return enqueue(call, &(Launch){0}, graphs_state(ARGUMENT(void *, 0)), call->argument[1]);
+  return enqueue(call, &(Launch){0}, graphs_note_launch(ARGUMENT(void *, 0)), call->argument[1]);
 }
 
-static int wait_for(const Call *call, void *context, Word identity) {
-  uint64_t position = ring_position();
+static int wait_for(const Call *call, Position position) {
   int result = pass_through(call);
-  if (succeeded(result)) ring_note_finished(context, identity, position);
+  if (succeeded(result)) ring_note_finished(position);
   return result;
 }
 
-static int wait_for_stream(const Call *call) {
-  return wait_for(call, driver_current().context, identity_of(stream_of(call, call->argument[0])));
+static Position end_of_stream(const Call *call, Word stream) {
+  return ring_position(driver_current().context, identity_of(stream_of(call, stream)));
 }
 
-static int copy_to_host(const Call *call) {
-  return wait_for(call, driver_current().context, identity_of(stream_of(call, 0)));
-}
-static int wait_for_context(const Call *call) { return wait_for(call, driver_current().context, 0); }
+static int wait_for_stream(const Call *call) { return wait_for(call, end_of_stream(call, call->argument[0])); }
+
+static int copy_to_host(const Call *call) { return wait_for(call, end_of_stream(call, 0)); }
+
+static int wait_for_context(const Call *call) { return wait_for(call, ring_position(driver_current().context, 0)); }
+
 static int wait_for_given_context(const Call *call) {
-  return wait_for(call, ARGUMENT(void *, 0) ?: driver_current().context, 0);
+  return wait_for(call, ring_position(ARGUMENT(void *, 0) ?: driver_current().context, 0));
+}
+
+static int wait_for_event(const Call *call) { return wait_for(call, ring_event_position(ARGUMENT(void *, 0))); }
+
+static int record_event(const Call *call) {
+  Position position = end_of_stream(call, call->argument[1]);
+  bool is_captured = graphs_is_capturing(stream_of(call, call->argument[1]));
+  int result = pass_through(call);
+  ring_note_event(ARGUMENT(void *, 0), result == CUDA_SUCCESS && !is_captured ? position : (Position){0});
+  return result;
+}
+
+static int copy_to_device(const Call *call) { return marks_note_upload(), pass_through(call); }
+
+static void note_imported(uint64_t address) {
+  size_t bytes = 0;
+  if (!DRIVER(cuMemGetAddressRange_v2, &address, &bytes, address))
+    memory_note_allocated(MEMORY_IMPORTED, address, bytes);
+}
+
+static bool preserves_image(const Call *call) {
+  enum { BINARY_IS_PRESERVED = 1 };
+  for (uint32_t i = 0; i < ARGUMENT(uint32_t, 7); i++) {
+    if (ARGUMENT(const int *, 5)[i] == BINARY_IS_PRESERVED) return !call->argument[6] || ARGUMENT(void **, 6)[i];
+  }
+  return false;
+}
+
+static void note_variable(const Call *call) {
+  const uint64_t *address = ARGUMENT(uint64_t *, 0);
+  size_t *bytes = ARGUMENT(size_t *, 1), asked = 0;
+  if (address && !bytes)
+    call->hook->real(0, (Word)&asked, call->argument[2], call->argument[3], 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+  if (address) modules_note_variable(ARGUMENT(void *, 2), ARGUMENT(const char *, 3), *address, bytes ? *bytes : asked);
 }
 
 // Defines a handler that does `note` after the call has succeeded.
@@ -130,6 +171,14 @@ ON_SUCCESS(allocate_managed, memory_note_allocated(MEMORY_MANAGED, *ARGUMENT(uin
 ON_SUCCESS(allocate_pinned, memory_note_allocated(MEMORY_PINNED, *ARGUMENT(uint64_t *, 0), call->argument[1]))
 ON_SUCCESS(register_pinned, memory_note_allocated(MEMORY_PINNED, call->argument[0], call->argument[1]))
 ON_SUCCESS(map, memory_note_allocated(MEMORY_MAPPED, call->argument[0], call->argument[1]))
+ON_SUCCESS(enable_peer, memory_note_peer_access())
+ON_SUCCESS(import, note_imported(*ARGUMENT(uint64_t *, 0)))
+ON_SUCCESS(load_module, modules_note_loaded(*ARGUMENT(void **, 0), ARGUMENT(void *, 1), false))
+ON_SUCCESS(load_library, modules_note_loaded(*ARGUMENT(void **, 0), ARGUMENT(void *, 1), preserves_image(call)))
+ON_SUCCESS(load_file, modules_note_loaded_file(*ARGUMENT(void **, 0), ARGUMENT(const char *, 1)))
+ON_SUCCESS(get_by_name, modules_note_derived(*ARGUMENT(void **, 0), ARGUMENT(void *, 1), ARGUMENT(const char *, 2)))
+ON_SUCCESS(get_handle, modules_note_derived(*ARGUMENT(void **, 0), ARGUMENT(void *, 1), NULL))
+ON_SUCCESS(get_variable, note_variable(call))
 ON_SUCCESS(begin_capture, graphs_capture_began())
 ON_SUCCESS(instantiate, graphs_note_executable(*ARGUMENT(void **, 0), ARGUMENT(void *, 1)))
 ON_SUCCESS(update_graph, graphs_note_executable(ARGUMENT(void *, 0), ARGUMENT(void *, 1)))
@@ -162,6 +211,10 @@ static int end_capture(const Call *call) {
 
 // These forget first: once the call returns, another thread may be given the same handle.
 static int destroy_graph(const Call *call) { return graphs_forget_graph(ARGUMENT(void *, 0)), pass_through(call); }
+static int destroy_event(const Call *call) {
+  return ring_note_event(ARGUMENT(void *, 0), (Position){0}), pass_through(call);
+}
+
 static int destroy_executable(const Call *call) {
   return graphs_forget_executable(ARGUMENT(void *, 0)), pass_through(call);
 }
@@ -172,6 +225,8 @@ static int unload(const Call *call) {
   kernels_recheck();
   return result;
 }
+
+static int unload_module(const Call *call) { return modules_note_unloaded(ARGUMENT(void *, 0)), unload(call); }
 
 static int drop_context(const Call *call, Current owner) {
   ending_wait();
@@ -207,9 +262,17 @@ static const struct {
     {"cuStreamSynchronize", wait_for_stream},
     {"cuStreamQuery", wait_for_stream},
     {"cuMemcpyDtoH", copy_to_host},
-    {"cuEventSynchronize", pass_through},
-    {"cuEventQuery", pass_through},
-    {"cuEventRecord", pass_through},
+    {"cuMemcpyHtoD", copy_to_device},
+    {"cuMemcpyHtoDAsync", copy_to_device},
+    {"cuEventSynchronize", wait_for_event},
+    {"cuEventQuery", wait_for_event},
+    {"cuEventRecord", record_event},
+    {"cuEventRecordWithFlags", record_event},
+    {"cuEventDestroy", destroy_event},
+    {"cuEventElapsedTime", pass_through},
+    {"cuStreamWaitEvent", pass_through},
+    {"cuPointerGetAttribute", pass_through},
+    {"cuMemGetInfo", pass_through},
     {"cuStreamIsCapturing", pass_through},
     {"cuMemAlloc", allocate},
     {"cuMemAllocPitch", allocate_pitched},
@@ -220,6 +283,11 @@ static const struct {
     {"cuMemHostAlloc", allocate_pinned},
     {"cuMemHostRegister", register_pinned},
     {"cuMemMap", map},
+    {"cuCtxEnablePeerAccess", enable_peer},
+    {"cuMemPoolSetAccess", enable_peer},
+    {"cuIpcOpenMemHandle", import},
+    {"cuMemPoolImportPointer", import},
+    {"cuIpcCloseMemHandle", free_memory},
     {"cuMemFree", free_memory},
     {"cuMemFreeHost", free_memory},
     {"cuMemHostUnregister", free_memory},
@@ -237,8 +305,20 @@ static const struct {
     {"cuGraphExecChildGraphNodeSetParams", update_other_node},
     {"cuGraphDestroy", destroy_graph},
     {"cuGraphExecDestroy", destroy_executable},
-    {"cuModuleUnload", unload},
-    {"cuLibraryUnload", unload},
+    {"cuModuleLoad", load_file},
+    {"cuModuleLoadData", load_module},
+    {"cuModuleLoadDataEx", load_module},
+    {"cuModuleLoadFatBinary", load_module},
+    {"cuModuleGetFunction", get_by_name},
+    {"cuModuleGetGlobal", get_variable},
+    {"cuModuleUnload", unload_module},
+    {"cuLibraryLoadData", load_library},
+    {"cuLibraryLoadFromFile", load_file},
+    {"cuLibraryGetKernel", get_by_name},
+    {"cuLibraryGetModule", get_handle},
+    {"cuLibraryGetGlobal", get_variable},
+    {"cuKernelGetFunction", get_handle},
+    {"cuLibraryUnload", unload_module},
     {"cuCtxDestroy", destroy_context},
     {"cuDevicePrimaryCtxReset", reset_device},
     {"cuDevicePrimaryCtxRelease", release_device},
@@ -250,8 +330,8 @@ Handler handler_for(const char *name) {
     if (strncmp(name, HANDLERS[i].name, length) == 0 && (!name[length] || name[length] == '_'))
       return HANDLERS[i].handler;
   }
-  // Any copy may be the call that first reports a fault.
-  return strncmp(name, "cuMemcpy", 8) == 0 ? pass_through : NULL;
+  // Any copy or fill may be the call that first reports a fault.
+  return strncmp(name, "cuMemcpy", 8) == 0 || strncmp(name, "cuMemset", 8) == 0 ? pass_through : NULL;
 }
 
 int run_hook(const Call *call) {

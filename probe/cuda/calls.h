@@ -3,9 +3,11 @@
 #include "probe.h"
 
 // Every wrapped function takes at most this many arguments, all integers or pointers. Passing on more than a function
-// takes is harmless on x86-64 and arm64, so one signature serves them all.
-enum { ARGUMENT_COUNT = 12 };
-#define WORDS Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l
+// takes is harmless on x86-64 and arm64, so one signature serves them all. It has room for the eight words of an IPC
+// handle, which x86-64 passes on the stack.
+enum { ARGUMENT_COUNT = 14 };
+#define WORDS \
+  Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l, Word m, Word n
 typedef int (*DriverFunction)(WORDS);
 
 typedef struct Call Call;

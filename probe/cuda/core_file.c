@@ -11,12 +11,6 @@
 #include "hold.h"
 #include "settings.h"
 
-#define NEXT(name)                                  \
-  ({                                                \
-    static __typeof__(&name) next;                  \
-    next ?: (next = plain_dlsym(RTLD_NEXT, #name)); \
-  })
-
 static char core_path[PATH_BYTES];
 static _Atomic(FILE *) core_stream;
 

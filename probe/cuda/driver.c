@@ -39,9 +39,13 @@ Current driver_current(void) {
 }
 
 void driver_forget_contexts(void) { context_generation++; }
+unsigned driver_context_generation(void) { return context_generation; }
+
 void *driver_last_context(void) { return last_context; }
 
 bool is_device_fault(int result) {
+  // Uncorrectable errors of memory and of NVLink, and one that the GPU has contained.
+  if (result == 214 || result == 220 || result == 226) return true;
   // Illegal address, timeout, assert; then stack, instruction, alignment, address space, PC and any other exception.
   return result == 700 || result == 702 || result == 710 || (result >= 714 && result <= 719) || result == 721;
 }

@@ -4,7 +4,8 @@
 
 enum { CUDA_SUCCESS = 0, CUDA_NOT_INITIALIZED = 3, CUDA_NOT_READY = 600, CUDA_NOT_SUPPORTED = 801 };
 enum { STREAM_LEGACY = 1, STREAM_PER_THREAD = 2 };
-enum { ATTRIBUTE_COOPERATIVE = 2, ATTRIBUTE_CLUSTER = 4 };
+enum { ATTRIBUTE_COOPERATIVE = 2, ATTRIBUTE_CLUSTER = 4, ATTRIBUTE_OVERLAPS = 6 };
+enum { CAPTURE_RELAXED = 2 };
 
 typedef struct {
   uint32_t grid[3], block[3], shared_bytes;
@@ -22,10 +23,13 @@ typedef struct {
   F(cuCtxGetCurrent, void **)                                                        \
   F(cuCtxSetCurrent, void *)                                                         \
   F(cuCtxGetDevice, int *)                                                           \
+  F(cuDeviceGetAttribute, int *, int, int)                                           \
   F(cuDeviceGetUuid, void *, int)                                                    \
   F(cuDriverGetVersion, int *)                                                       \
   F(cuFuncGetName, const char **, void *)                                            \
   F(cuKernelGetName, const char **, void *)                                          \
+  F(cuFuncGetModule, void **, void *)                                                \
+  F(cuKernelGetLibrary, void **, void *)                                             \
   F(cuFuncGetParamInfo, void *, size_t, size_t *, size_t *)                          \
   F(cuKernelGetParamInfo, void *, size_t, size_t *, size_t *)                        \
   F(cuStreamGetCaptureInfo_v2, Word, int *, uint64_t *, void **, void ***, size_t *) \
@@ -39,6 +43,11 @@ typedef struct {
   F(cuEventRecord, void *, Word)                                                     \
   F(cuStreamQuery, Word)                                                             \
   F(cuEventQuery, void *)                                                            \
+  F(cuStreamWriteValue32_v2, Word, uint64_t, uint32_t, unsigned)                     \
+  F(cuMemHostRegister_v2, void *, size_t, unsigned)                                  \
+  F(cuMemHostGetDevicePointer_v2, uint64_t *, void *, unsigned)                      \
+  F(cuMemGetAddressRange_v2, uint64_t *, size_t *, uint64_t)                         \
+  F(cuPointerGetAttribute, void *, int, uint64_t)                                    \
   F(cuIpcGetMemHandle, void *, uint64_t)                                             \
   F(cuMemRetainAllocationHandle, uint64_t *, uint64_t)                               \
   F(cuMemExportToShareableHandle, int *, uint64_t, int, uint64_t)
@@ -59,6 +68,8 @@ typedef struct {
 } Current;
 Current driver_current(void);
 void driver_forget_contexts(void);
+// Changes whenever a context may have been destroyed.
+unsigned driver_context_generation(void);
 // The context that some thread took up last, or null if none has.
 void *driver_last_context(void);
 

@@ -1,11 +1,13 @@
 // With cores armed, a kernel whose last store faults still finishes, and a wait for it succeeds. The driver notices
 // about 1 ms later. A program that ended at once would end well, with no core, where without us it gets its error.
+// With nothing armed there is no wait, but a program may end without having asked after a kernel that faulted.
 #include "ending.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
 
 #include "dump.h"
+#include "fault_record.h"
 #include "hold.h"
 #include "settings.h"
 
@@ -19,8 +21,9 @@ bool ending_has_begun(void) { return begun; }
 
 void ending_wait(void) {
   if (!settings.enabled) return;
-  if (settings.core_on_fault && atomic_exchange(&unsettled, false)) {
-    hold_expect_core(dump_would_be_announced() ? NOTICE_MS : UNANNOUNCED_DUMP_MS);
+  if (atomic_exchange(&unsettled, false)) {
+    if (settings.core_on_fault) hold_expect_core(dump_would_be_announced() ? NOTICE_MS : UNANNOUNCED_DUMP_MS);
+    else if (fault_record_exists()) hold_after_fault(0);
   }
   hold_wait();
 }

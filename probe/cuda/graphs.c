@@ -1,11 +1,11 @@
 #include "graphs.h"
 
-enum { BUCKET_BITS = 12, DEEPEST_CHILD = 8 };
+enum { BUCKET_BITS = 12, DEEPEST_CHILD = 8, KEPT_AFTER_DESTROY = 16 };
 enum { NODE_KERNEL = 0, NODE_CHILD = 4, NODE_CONDITIONAL = 13, CAPTURE_ACTIVE = 1 };
 
 typedef struct Capture {
   void *node, *graph;
-  const Kernel *kernel;
+  Kernel *kernel;
   int64_t time;
   uint32_t frame_count;
   struct Capture *next;
@@ -21,14 +21,16 @@ typedef struct Node {
 typedef struct Executable {
   void *handle;
   GraphState state;
-  bool wanted, incomplete;
+  bool wanted, incomplete, launched;
   Node *nodes, **end;
   struct Executable *next;
 } Executable;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Capture *captures[1 << BUCKET_BITS];
-static Executable *executables[1 << BUCKET_BITS];
+// The last bucket is no handle's. It holds destroyed graphs, newest first, whose launches may still be running.
+enum { DESTROYED = 1 << BUCKET_BITS };
+static Executable *executables[DESTROYED + 1];
 static uint64_t last_id;
 static size_t capture_count;
 static atomic_int capturing;
@@ -43,7 +45,7 @@ bool graphs_is_capturing(Word stream) {
          status;
 }
 
-void graphs_note_captured(Word stream, const Kernel *kernel) {
+void graphs_note_captured(Word stream, Kernel *kernel) {
   int status = 0;
   void *graph, **newest;
   size_t count = 0;
@@ -91,6 +93,7 @@ static Record *record_of(void *node, const KernelNode *parameters, bool ask_attr
   while (capture && capture->node != node) capture = capture->next;
   if (capture && !(capture->kernel && launch.kernel && strcmp(capture->kernel->symbol, launch.kernel->symbol) == 0))
     capture = NULL;
+  if (capture) launch.kernel = capture->kernel;  // a node has the driver's own function, whose module we never saw
   uint32_t frame_count = capture ? capture->frame_count : 0;
   Record *record = malloc(record_size(&launch, frame_count));
   if (record) record_fill(record, &launch, capture ? capture->frames : NULL, frame_count);
@@ -136,10 +139,22 @@ static Executable **link_to(void *handle) {
   return link;
 }
 
+// Returns the one that has been kept longest, if it must now go.
+static Executable *retire(Executable *executable) {
+  executable->next = executables[DESTROYED];
+  executables[DESTROYED] = executable;
+  Executable **link = &executables[DESTROYED];
+  for (int kept = 0; *link && kept < KEPT_AFTER_DESTROY; kept++) link = &(*link)->next;
+  Executable *oldest = *link;
+  *link = NULL;
+  return oldest;
+}
+
 void graphs_forget_executable(void *handle) {
   pthread_mutex_lock(&lock);
   Executable **link = link_to(handle), *executable = *link;
   if (executable) *link = executable->next;
+  if (executable && executable->launched) executable = retire(executable);
   pthread_mutex_unlock(&lock);
   for (Node *node = executable ? executable->nodes : NULL, *next; node; node = next) {
     next = node->next;
@@ -178,9 +193,10 @@ void graphs_note_node_change(void *handle, void *changed, const KernelNode *para
   if (!record) graphs_forget_executable(handle);
 }
 
-GraphState graphs_state(void *handle) {
+GraphState graphs_note_launch(void *handle) {
   pthread_mutex_lock(&lock);
-  const Executable *executable = *link_to(handle);
+  Executable *executable = *link_to(handle);
+  if (executable) executable->launched = true;
   // What we cannot see may hold a collective.
   GraphState state = executable ? executable->state : (GraphState){UINT32_MAX, true};
   state.collective |= executable && executable->incomplete;
@@ -188,11 +204,14 @@ GraphState graphs_state(void *handle) {
   return state;
 }
 
-#define FOR_EACH_EXECUTABLE(name)                              \
-  for (size_t bucket = 0; bucket < 1 << BUCKET_BITS; bucket++) \
+#define FOR_EACH_EXECUTABLE(name)                        \
+  for (size_t bucket = 0; bucket <= DESTROYED; bucket++) \
     for (Executable *name = executables[bucket]; name; name = name->next)
 
 void graphs_want(uint64_t id) {
+  static uint64_t last_wanted;  // a ring may hold thousands of launches of one graph
+  if (id == last_wanted) return;
+  last_wanted = id;
   pthread_mutex_lock(&lock);
   FOR_EACH_EXECUTABLE(executable) executable->wanted |= executable->state.id == id;
   pthread_mutex_unlock(&lock);

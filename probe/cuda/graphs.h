@@ -8,7 +8,7 @@ void graphs_capture_ended(void);
 bool graphs_any_capture(void);
 bool graphs_is_capturing(Word stream);
 // Call after a launch was captured: keeps its stack for the node that it made.
-void graphs_note_captured(Word stream, const Kernel *kernel);
+void graphs_note_captured(Word stream, Kernel *kernel);
 void graphs_forget_graph(void *graph);
 
 // Call after instantiating or updating `executable` from `graph`. A null graph means that its kernels are unknown.
@@ -20,7 +20,7 @@ typedef struct {
   uint64_t id;  // changes whenever the kernels do, and is never 0
   bool collective;
 } GraphState;
-GraphState graphs_state(void *executable);
+GraphState graphs_note_launch(void *executable);
 
 void graphs_want(uint64_t id);
 // Writes "graphs": those that are wanted and unchanged since.

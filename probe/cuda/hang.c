@@ -9,7 +9,7 @@
 #include "hold.h"
 #include "settings.h"
 
-enum { STREAMS = 256, QUEUED = 2048, POLL_MS = 100, EVENT_NO_TIMING = 2, CAPTURE_RELAXED = 2 };
+enum { STREAMS = 256, QUEUED = 2048, POLL_MS = 100, EVENT_NO_TIMING = 2 };
 
 struct Watch {
   void *start, *end;
@@ -79,7 +79,7 @@ static void *watch_for_hangs(void *unused) {
     if (hold_is_active() || ending_has_begun()) return unused;
   } while (graphs_any_capture() || !any_kernel_hangs());
   hold_note_hang();
-  ask_for_core();
+  if (settings.core_on_fault) ask_for_core();
   hold_after_fault(0);
   return unused;
 }

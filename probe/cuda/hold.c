@@ -30,7 +30,9 @@ static bool enter(int from, int to, int64_t patience_ms) {
 // After a core the driver aborts. Until then its calls may report success, so the other threads stay parked.
 static void release(void) {
   if (!fault.core && fault.dump_began) abort();  // in place of a driver whose dump has stalled
-  enter(SERVING, fault.core ? DYING : OVER, ABORT_MS);
+  // A kernel that was only slow may yet be followed by one that faults.
+  bool may_fault = atomic_exchange(&fault.is_hang, false) && !fault.error;
+  enter(SERVING, fault.core ? DYING : may_fault ? HEALTHY : OVER, ABORT_MS);
 }
 
 static void extend(void) { deadline = steady_ms() + SILENCE_MS; }
@@ -132,7 +134,7 @@ void hold_note_hang(void) { fault.is_hang = true; }
 void hold_after_fault(int result) {
   if (!fault.error) fault.error = result;
   // The error can reach the program before the dump begins; and with a profiler attached, none ever does.
-  bool core_expected = result ? settings.core_on_fault : settings.core_pipe != NULL;
+  bool core_expected = settings.core_on_fault;
   if (core_expected) hold_expect_core(dump_would_be_announced() ? CORE_START_MS : UNANNOUNCED_CORE_MS);
   capture(HEALTHY, NULL);
   hold_wait();

@@ -10,7 +10,8 @@ void hold_wait(void);
 // Waits this long for a sign that the driver is taking a core, and begins the hold if there is one.
 void hold_expect_core(int64_t patience_ms);
 void hold_note_hang(void);
-// A driver call gave `result`, or a kernel hangs (0): waits for the core, or starts a capture without one.
+// A driver call gave `result`, or there is no result to tell of (0): waits for the core, or starts a capture without
+// one.
 void hold_after_fault(int result);
 
 // For the driver's thread, as it writes a core.

@@ -20,7 +20,7 @@ static Hook hooks[THUNK_COUNT];
 static size_t hook_count;
 static pthread_mutex_t hooks_lock = PTHREAD_MUTEX_INITIALIZER;
 
-#define RUN(hook) run_hook(&(Call){hook, {a, b, c, d, e, f, g, h, i, j, k, l}})
+#define RUN(hook) run_hook(&(Call){hook, {a, b, c, d, e, f, g, h, i, j, k, l, m, n}})
 // clang-format off
 #define SIXTEEN(M, x) M(x##0) M(x##1) M(x##2) M(x##3) M(x##4) M(x##5) M(x##6) M(x##7) \
                       M(x##8) M(x##9) M(x##a) M(x##b) M(x##c) M(x##d) M(x##e) M(x##f)
@@ -113,7 +113,14 @@ LINKED(cuGetProcAddress) LINKED(cuGetProcAddress_v2)
 ON_STREAM(cuLaunchKernel) ON_STREAM(cuLaunchKernelEx) ON_STREAM(cuLaunchCooperativeKernel) ON_STREAM(cuGraphLaunch)
 LINKED(cuLaunch) LINKED(cuLaunchGrid)
 LINKED(cuCtxSynchronize) LINKED(cuCtxSynchronize_v2) ON_STREAM(cuStreamSynchronize) ON_STREAM(cuStreamQuery)
-LINKED(cuEventSynchronize) LINKED(cuEventQuery)
+LINKED(cuEventSynchronize) LINKED(cuEventQuery) LINKED(cuEventDestroy_v2)
+ON_STREAM(cuEventRecord) ON_STREAM(cuEventRecordWithFlags)
+LINKED(cuMemcpyHtoD_v2) LINKED(cuMemcpyHtoD_v2_ptds) ON_STREAM(cuMemcpyHtoDAsync_v2)
+LINKED(cuCtxEnablePeerAccess) LINKED(cuMemPoolSetAccess)
+LINKED(cuIpcOpenMemHandle_v2) LINKED(cuIpcCloseMemHandle) LINKED(cuMemPoolImportPointer)
+LINKED(cuModuleLoad) LINKED(cuModuleLoadData) LINKED(cuModuleLoadDataEx) LINKED(cuModuleLoadFatBinary)
+LINKED(cuModuleGetFunction) LINKED(cuModuleGetGlobal_v2) LINKED(cuKernelGetFunction) LINKED(cuLibraryGetGlobal)
+LINKED(cuLibraryLoadData) LINKED(cuLibraryLoadFromFile) LINKED(cuLibraryGetKernel) LINKED(cuLibraryGetModule)
 LINKED(cuMemcpyDtoH_v2) LINKED(cuMemcpyDtoH_v2_ptds) ON_STREAM(cuMemcpyDtoHAsync_v2)
 LINKED(cuMemAlloc_v2) LINKED(cuMemAllocPitch_v2) LINKED(cuMemAllocManaged) LINKED(cuMemFree_v2)
 ON_STREAM(cuMemAllocAsync) ON_STREAM(cuMemAllocFromPoolAsync) ON_STREAM(cuMemFreeAsync)

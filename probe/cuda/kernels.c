@@ -26,9 +26,12 @@ static bool names_a_collective(const char *symbol) {
 static Kernel *describe(void *handle) {
   const char *symbol = NULL;
   __typeof__(driver.cuFuncGetParamInfo) parameter_info = driver.cuFuncGetParamInfo;
+  __typeof__(driver.cuFuncGetModule) get_owner = driver.cuFuncGetModule;
   if (DRIVER(cuFuncGetName, &symbol, handle) != CUDA_SUCCESS) {
-    if (DRIVER(cuKernelGetName, &symbol, handle) != CUDA_SUCCESS) return NULL;
+    // Drivers before 545 cannot name a handle.
+    if (DRIVER(cuKernelGetName, &symbol, handle) != CUDA_SUCCESS && !(symbol = modules_name_of(handle))) return NULL;
     parameter_info = driver.cuKernelGetParamInfo;
+    get_owner = driver.cuKernelGetLibrary;
   }
   enum { PAST_THE_LAST = 1 };  // CUDA_ERROR_INVALID_VALUE
   size_t count = 0, offset, bytes;
@@ -40,6 +43,9 @@ static Kernel *describe(void *handle) {
   Kernel *kernel = symbol ? calloc(1, sizeof *kernel + count * sizeof *kernel->parameters) : NULL;
   if (!kernel || !(kernel->symbol = strdup(symbol))) return free(kernel), NULL;
   kernel->handle = handle;
+  void *owner = NULL;
+  if (get_owner && get_owner(&owner, handle) == CUDA_SUCCESS) kernel->module = module_of(owner);
+  if (!kernel->module) kernel->module = module_of(handle) ?: module_with(symbol);
   kernel->collective = names_a_collective(symbol);
   kernel->has_layout = result == PAST_THE_LAST;
   kernel->parameter_count = count;
@@ -52,11 +58,11 @@ static Kernel *describe(void *handle) {
 }
 
 static bool same_kernel(const Kernel *a, const Kernel *b) {
-  return a->parameter_count == b->parameter_count && strcmp(a->symbol, b->symbol) == 0 &&
+  return a->module == b->module && a->parameter_count == b->parameter_count && strcmp(a->symbol, b->symbol) == 0 &&
          memcmp(a->parameters, b->parameters, a->parameter_count * sizeof *a->parameters) == 0;
 }
 
-const Kernel *kernel_of(void *handle) {
+Kernel *kernel_of(void *handle) {
   _Atomic(Kernel *) *bucket = &buckets[hash_of((uintptr_t)handle, BUCKET_BITS)];
   unsigned now = generation;
   Kernel *known = *bucket;
@@ -82,6 +88,7 @@ void kernels_recheck(void) { generation++; }
 void kernel_write(Json *json, const Kernel *kernel) {
   json_item(json, "\"%u\":{\"handle\":\"0x%lx\",\"symbol\":", kernel->id, (uintptr_t)kernel->handle);
   json_string(json, kernel->symbol);
+  if (kernel->module) module_write(json, kernel->module);
   if (kernel->has_layout) {
     json_add(json, ",\"layout\":[");
     for (uint32_t i = 0; i < kernel->parameter_count; i++) {

@@ -2,6 +2,7 @@
 // allocations while all is well, and at a fault holds the process while the recorder takes what it needs.
 #pragma once
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -38,3 +39,23 @@ bool start_thread(void *(*body)(void *));
 typedef void *(*Dlsym)(void *, const char *);
 // libc's own dlsym, which no library wraps.
 void *plain_dlsym(void *handle, const char *name);
+// The function that one of our exports stands in front of.
+#define NEXT(name)                                  \
+  ({                                                \
+    static __typeof__(&name) next;                  \
+    next ?: (next = plain_dlsym(RTLD_NEXT, #name)); \
+  })
+
+// Copies through a pipe, so that an address that is not mapped gives an error and not a crash.
+bool copy_if_mapped(void *to, const void *from, size_t count);
+
+// A loaded part of the program or of a library. `library` is null for the heap and for any other memory.
+typedef struct {
+  const char *library;
+  uintptr_t start, bytes;
+  bool writable;
+} Segment;
+Segment segment_at(const void *address);
+
+// Returns 0 or a negated errno.
+int write_all(int file, const void *bytes, size_t count);

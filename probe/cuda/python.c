@@ -1,8 +1,8 @@
 #include "python.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // Byte offsets in CPython's structures, on 64-bit Linux with the GIL. Each stays fixed through its minor version.
@@ -31,7 +31,10 @@ static struct {
   char *(*attached_thread_state)(void);
   int (*PyGILState_Ensure)(void);
   void (*PyGILState_Release)(int);
-  int (*PyRun_SimpleStringFlags)(const char *, void *);
+  void *(*PyDict_New)(void);
+  void *(*PyRun_StringFlags)(const char *, int, void *, void *, void *);
+  void (*Py_DecRef)(void *);
+  int (*Py_AddPendingCall)(int (*)(void *), void *);
   void (*PyErr_Fetch)(void **, void **, void **);
   void (*PyErr_Restore)(void *, void *, void *);
   int (*PyCode_Addr2Line)(const char *, int);
@@ -51,15 +54,17 @@ static void bind_python(void) {
   python.attached_thread_state = symbol("PyThreadState_GetUnchecked") ?: symbol("_PyThreadState_UncheckedGet");
   python.bound = python.attached_thread_state && BIND(Py_GetVersion) && BIND(Py_IsInitialized) &&
                  BIND(PyGILState_GetThisThreadState) && BIND(PyGILState_Ensure) && BIND(PyGILState_Release) &&
-                 BIND(PyRun_SimpleStringFlags) && BIND(PyErr_Fetch) && BIND(PyErr_Restore) && BIND(PyCode_Addr2Line) &&
-                 BIND(PyUnicode_GetLength) && BIND(PyUnicode_ReadChar) && BIND(PyCode_Type);
-  // Free-threaded and debug builds, and releases before the final one, lay their structures out otherwise.
+                 BIND(PyDict_New) && BIND(PyRun_StringFlags) && BIND(Py_DecRef) && BIND(Py_AddPendingCall) &&
+                 BIND(PyErr_Fetch) && BIND(PyErr_Restore) && BIND(PyCode_Addr2Line) && BIND(PyUnicode_GetLength) &&
+                 BIND(PyUnicode_ReadChar) && BIND(PyCode_Type);
+  // Free-threaded and debug builds, and alphas and betas, lay their structures out otherwise.
   bool plain_build = !symbol("_Py_DecRefShared") && !symbol("_Py_NegativeRefcount");
   dlerror();
   unsigned minor, patch;
   char after;
   if (!python.bound || !plain_build || sscanf(python.Py_GetVersion(), "3.%u.%u%c", &minor, &patch, &after) != 3) return;
-  if (after == ' ' && minor - OLDEST_MINOR < sizeof LAYOUTS / sizeof *LAYOUTS) layout = &LAYOUTS[minor - OLDEST_MINOR];
+  if (strchr(" +r", after) && minor - OLDEST_MINOR < sizeof LAYOUTS / sizeof *LAYOUTS)
+    layout = &LAYOUTS[minor - OLDEST_MINOR];
 }
 
 bool python_is_running(void) {
@@ -90,15 +95,6 @@ uint32_t python_stack(PythonFrame *frames) {
     frames[count++] = (PythonFrame){code, offset, fingerprint_of(code)};
   }
   return count;
-}
-
-// Through a pipe, so that an address that is no longer mapped gives an error and not a crash.
-static bool copy_if_mapped(void *to, const void *from, size_t count) {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return false;
-  bool copied = write(ends[1], from, count) == (ssize_t)count && read(ends[0], to, count) == (ssize_t)count;
-  close(ends[0]), close(ends[1]);
-  return copied;
 }
 
 static bool is_alive(PythonFrame frame) {
@@ -136,12 +132,32 @@ bool python_holds_gil(void) {
   return thread && thread == python.attached_thread_state();
 }
 
+static int raise_again(void *exception) {
+  void **parts = exception;
+  python.PyErr_Restore(parts[0], parts[1], parts[2]);
+  return -1;
+}
+
+// On the main thread the program's signal handlers may run inside our statement. What they raise is the program's.
+static void run_statement(const char *statement) {
+  enum { FILE_INPUT = 257 };
+  static void *raised[3];
+  void *globals = python.PyDict_New();
+  void *result = globals ? python.PyRun_StringFlags(statement, FILE_INPUT, globals, globals, NULL) : NULL;
+  if (!result && syscall(SYS_gettid) == getpid()) {
+    python.PyErr_Fetch(&raised[0], &raised[1], &raised[2]);
+    python.Py_AddPendingCall(raise_again, raised);
+  }
+  python.Py_DecRef(result);
+  python.Py_DecRef(globals);
+}
+
 bool python_run(_Atomic(const char *) *statement) {
   int state = python.PyGILState_Ensure();
   const char *taken = atomic_exchange(statement, NULL);
   void *type, *value, *traceback;  // this thread may be in the middle of raising
   python.PyErr_Fetch(&type, &value, &traceback);
-  if (taken) python.PyRun_SimpleStringFlags(taken, NULL);
+  if (taken) run_statement(taken);
   python.PyErr_Restore(type, value, traceback);
   python.PyGILState_Release(state);
   return taken;

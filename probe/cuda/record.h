@@ -6,10 +6,11 @@
 
 // A launch as the program asked for it.
 typedef struct {
-  const Kernel *kernel;
+  Kernel *kernel;
   Dimensions dimensions;
   uint32_t cluster[3];
   bool cooperative;
+  bool overlaps;  // it may start before the kernel ahead of it has ended
   void **arguments, **extra;
 } Launch;
 
@@ -25,7 +26,7 @@ typedef struct {
   uint32_t cluster[3];
   int32_t device;
   uint16_t frame_count;
-  bool cooperative, has_parameters, refused;
+  bool cooperative, has_parameters, refused, marked;
   PythonFrame frames[];
 } Record;
 

@@ -3,19 +3,16 @@
 #include <sys/mman.h>
 
 #include "graphs.h"
+#include "marks.h"
 
 // The driver queues about a thousand launches before it blocks the host, so the faulting one is still here.
-enum { RECORDS = 4096, BYTES = 4 << 20, LARGEST_RECORD = 64 << 10, FINISH_BITS = 8, CACHE_LINE = 64 };
+enum { RECORDS = 4096, BYTES = 4 << 20, LARGEST_RECORD = 64 << 10, FINISH_BITS = 8, EVENT_BITS = 10, CACHE_LINE = 64 };
 
 static char *bytes;
 static _Atomic uint64_t next_sequence = 1, next_byte;
 static _Atomic uint64_t starts[RECORDS];
 
-static struct {
-  void *context;
-  Word stream;
-  uint64_t position;
-} finished[1 << FINISH_BITS];
+static Position finished[1 << FINISH_BITS];
 static pthread_mutex_t finished_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void allocate(void) {
@@ -49,22 +46,45 @@ Record *ring_add(const Launch *launch, uint64_t graph, Word stream, Current curr
   return record;
 }
 
-uint64_t ring_position(void) { return atomic_load_explicit(&next_sequence, memory_order_relaxed); }
+Position ring_position(void *context, Word stream) {
+  return (Position){context, stream, atomic_load_explicit(&next_sequence, memory_order_relaxed)};
+}
 
 // A cache: losing an entry only leaves launches unproven.
-static __typeof__(&finished[0]) finish_entry(void *context, Word stream) {
+static Position *finish_entry(void *context, Word stream) {
   return &finished[hash_of((uintptr_t)context + 31 * stream, FINISH_BITS)];
 }
 
-void ring_note_finished(void *context, Word stream, uint64_t position) {
-  if (pthread_mutex_trylock(&finished_lock) != 0) return;
-  *finish_entry(context, stream) = (__typeof__(finished[0])){context, stream, position};
+void ring_note_finished(Position reached) {
+  if (!reached.context || pthread_mutex_trylock(&finished_lock) != 0) return;
+  __auto_type entry = finish_entry(reached.context, reached.stream);
+  if (entry->context != reached.context || entry->stream != reached.stream || entry->sequence < reached.sequence)
+    *entry = reached;
   pthread_mutex_unlock(&finished_lock);
+}
+
+static pthread_mutex_t events_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+  void *event;
+  Position recorded_at;
+} events[1 << EVENT_BITS];
+
+void ring_note_event(void *event, Position position) {
+  pthread_mutex_lock(&events_lock);
+  events[hash_of((uintptr_t)event, EVENT_BITS)] = (__typeof__(events[0])){event, position};
+  pthread_mutex_unlock(&events_lock);
+}
+
+Position ring_event_position(void *event) {
+  pthread_mutex_lock(&events_lock);
+  __auto_type entry = events[hash_of((uintptr_t)event, EVENT_BITS)];
+  pthread_mutex_unlock(&events_lock);
+  return entry.event == event ? entry.recorded_at : (Position){0};
 }
 
 static bool finished_on(const Record *record, Word stream) {
   __auto_type entry = finish_entry(record->context, stream);
-  return entry->context == record->context && entry->stream == stream && record->sequence < entry->position;
+  return entry->context == record->context && entry->stream == stream && record->sequence < entry->sequence;
 }
 
 // Null if it has been overwritten, or is still being written.
@@ -84,8 +104,10 @@ void ring_write(Json *json, Tables *tables) {
     if (!record || record->refused) continue;
     json_item(json, "{\"stream\":\"0x%lx\",\"context\":\"0x%lx\",\"device\":%d", record->stream,
               (uintptr_t)record->context, record->device);
-    json_item(json, "\"finished\":%s",
-              finished_on(record, 0) || finished_on(record, record->stream) ? "true" : "false");
+    uint64_t reached = marks_reached(record);
+    bool has_finished = finished_on(record, 0) || finished_on(record, record->stream) || sequence < reached;
+    json_item(json, "\"finished\":%s", has_finished ? "true" : "false");
+    if (record->marked && reached && sequence > reached && !has_finished) json_item(json, "\"unreached\":true");
     if (record->graph) json_item(json, "\"graph\":%lu", record->graph), graphs_want(record->graph);
     record_write(json, record, tables);
     json_add(json, "}");

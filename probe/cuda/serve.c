@@ -7,13 +7,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "graphs.h"
+#include "device_memory.h"
 #include "memory.h"
+#include "modules.h"
 #include "python_call.h"
-#include "ring.h"
 #include "settings.h"
 
-enum { MOST_DEVICES = 64, POSIX_DESCRIPTOR = 1, IO_SECONDS = 15 };
+enum { POSIX_DESCRIPTOR = 1, IO_SECONDS = 15, READ_BYTES = 1 << 20 };
 
 static int connect_to(const char *path, int type) {
   struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -45,47 +45,6 @@ static bool receive_line(int connection, char *line, size_t capacity) {
   return false;
 }
 
-// Tells a host pointer from a wild one. The driver's own mappings are shared or inaccessible, so they stay out.
-static void write_host_memory(Json *json) {
-  json_item(json, "\"hostMemory\":[");
-  FILE *maps = fopen("/proc/self/maps", "re");
-  unsigned long start, end;
-  char access[5];
-  while (maps && fscanf(maps, "%lx-%lx %4s%*[^\n]", &start, &end, access) == 3) {
-    if (access[0] == 'r' && access[3] == 'p')
-      json_item(json, "{\"address\":\"0x%lx\",\"bytes\":%lu}", start, end - start);
-  }
-  if (maps) fclose(maps);
-  json_add(json, "]");
-}
-
-static void write_process(Json *json) {
-  json_item(json, "\"pid\":%d,\"environment\":[", getpid());
-  for (char **variable = environ; variable && *variable; variable++) json_comma(json), json_string(json, *variable);
-  json_add(json, "],\"devices\":[");
-  char uuid[16];
-  for (int device = 0; device < MOST_DEVICES && !DRIVER(cuDeviceGetUuid, uuid, device); device++)
-    json_comma(json), json_hex(json, uuid, sizeof uuid);
-  json_add(json, "],\"python\":%s", python_is_running() ? "true" : "false");
-}
-
-static bool send_state(int connection, const Fault *fault) {
-  Tables *tables = tables_new();
-  if (!tables) return false;
-  Json json = {0};
-  json_add(&json, "{\"trigger\":\"%s\"", fault->is_hang ? "hang" : fault->core ? "core" : "error");
-  if (fault->error) json_item(&json, "\"errorCode\":%d", fault->error);
-  if (fault->dump_began) json_item(&json, "\"dumpBegan\":true");
-  if (fault->core) json_item(&json, "\"core\":"), json_string(&json, fault->core);
-  write_process(&json);
-  ring_write(&json, tables);
-  graphs_write(&json, tables);
-  tables_write(&json, tables);
-  memory_write(&json);
-  write_host_memory(&json);
-  return send_line(connection, &json);
-}
-
 static void answer_inventory(Json *answer, const Fault *fault, long patience_ms, const char *path) {
   // Never freed: the thread that runs it may outlast our patience.
   Json statement = {0};
@@ -98,8 +57,8 @@ static void answer_inventory(Json *answer, const Fault *fault, long patience_ms,
 }
 
 static int answer_ipc(Json *answer, uint64_t address) {
-  char handle[64];
-  int error = DRIVER(cuIpcGetMemHandle, handle, address);
+  char handle[IPC_HANDLE_BYTES];
+  int error = memory_ipc_handle(address, handle);
   if (!error) json_item(answer, "\"handle\":"), json_hex(answer, handle, sizeof handle);
   return error;
 }
@@ -122,12 +81,29 @@ static int export_chunk(uint64_t address, const char *path) {
   return error;
 }
 
-static int save_host_memory(uint64_t address, uint64_t bytes, const char *path) {
-  int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-  ssize_t count = file < 0 ? -1 : 0;
-  while (count >= 0 && bytes > 0 && (count = write(file, (void *)address, bytes)) > 0) address += count, bytes -= count;
-  int error = count < 0 ? -errno : 0;
-  if (file >= 0) close(file);
+static int save_host_memory(int file, uint64_t address, uint64_t bytes) {
+  return write_all(file, (void *)address, bytes);
+}
+
+static int save_device_memory(int file, uint64_t address, uint64_t bytes) {
+  char *chunk = malloc(READ_BYTES);
+  int error = chunk ? 0 : -ENOMEM;
+  for (size_t done = 0, part; !error && done < bytes; done += part) {
+    part = bytes - done < READ_BYTES ? bytes - done : READ_BYTES;
+    error = device_memory_read(chunk, address + done, part) ? write_all(file, chunk, part) : -EIO;
+  }
+  free(chunk);
+  return error;
+}
+
+static int save_module(int file, uint64_t id, uint64_t unused) { return (void)unused, modules_save(id, file); }
+
+static int append_to(const char *path, int (*save)(int, uint64_t, uint64_t), uint64_t first, uint64_t second) {
+  int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  if (file < 0) return -errno;
+  lseek(file, 0, SEEK_END);  // sendfile refuses O_APPEND
+  int error = save(file, first, second);
+  close(file);
   return error;
 }
 
@@ -144,9 +120,20 @@ static bool answer(int connection, const Fault *fault, const char *request) {
   } else if (sscanf(request, "export %lx %lx %n", &first, &second, &path_at) == 2) {
     error = DRIVER(cuCtxSetCurrent, (void *)first) ?: export_chunk(second, request + path_at);
   } else if (sscanf(request, "read %lx %lu %n", &first, &second, &path_at) == 2) {
-    error = save_host_memory(first, second, request + path_at);
+    error = append_to(request + path_at, save_host_memory, first, second);
+  } else if (sscanf(request, "device %lx %lu %n", &first, &second, &path_at) == 2) {
+    error = append_to(request + path_at, save_device_memory, first, second);
+  } else if (sscanf(request, "module %lu %n", &first, &path_at) == 1) {
+    error = append_to(request + path_at, save_module, first, 0);
   }
   if (error) json_item(&json, "\"error\":%d", error);
+  return send_line(connection, &json);
+}
+
+static bool send_state(int connection, const Fault *fault) {
+  Json json = {0};
+  json_add(&json, "{");
+  state_write(&json, fault);
   return send_line(connection, &json);
 }
 

@@ -4,15 +4,10 @@
 //   inventory MS PATH                 {"done"}: Python lists its tensors in PATH, within MS
 //   ipc CONTEXT ADDRESS               {"handle"} or {"error"}
 //   export CONTEXT ADDRESS SOCKET     {} or {"error"}: sends a mapped chunk's descriptor to the datagram SOCKET
-//   read ADDRESS BYTES PATH           {} or {"error"}: copies pinned host memory to PATH
+//   read ADDRESS BYTES PATH           {} or {"error"}: appends pinned or managed memory to PATH
+//   device ADDRESS BYTES PATH         {} or {"error"}: appends device memory to PATH
+//   module ID PATH                    {} or {"error"}: appends a module's image to PATH
 #pragma once
-#include "probe.h"
-
-typedef struct {
-  const char *core;  // null where none was taken
-  int error;
-  atomic_bool is_hang;
-  atomic_bool dump_began;  // which makes the fault certain
-} Fault;
+#include "state.h"
 
 void serve_recorder(const Fault *fault, void (*on_request)(void));

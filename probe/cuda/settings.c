@@ -14,7 +14,7 @@ static const char *copy_of(const char *name) {
 
 // Such a child cannot use CUDA, and our locks may be held by threads that it does not have.
 static void after_fork(void) {
-  if (driver_last_context()) settings.enabled = false;
+  if (driver_last_context()) settings.enabled = false, settings.is_forked = true;
 }
 
 __attribute__((constructor)) static void read_settings(void) {

@@ -5,7 +5,8 @@
 enum { PATH_BYTES = 4096 };
 
 extern struct Settings {
-  bool enabled;           // false with no recorder, and in a child forked after CUDA was in use
+  bool enabled;  // false with no recorder, and in a child forked after CUDA was in use
+  bool is_forked;
   const char *socket;     // the recorder's
   const char *core_file;  // null where no core is armed
   const char *core_pipe;

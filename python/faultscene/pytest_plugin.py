@@ -59,7 +59,7 @@ def pytest_configure(config: Any) -> None:
     if SOCKET_VARIABLE in os.environ:
         config.pluginmanager.register(_Reporter(), "faultscene-reporter")
     elif RESTARTED_VARIABLE not in os.environ:
-        advice = "nothing is recorded: start this program with `faultscene run --on-fault raise --`"
+        advice = "nothing is recorded: start this program with `faultscene run --`"
         config.issue_config_time_warning(pytest.PytestConfigWarning(f"--faultscene: {advice}"), stacklevel=2)
 
 

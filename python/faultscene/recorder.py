@@ -1,4 +1,4 @@
-"""Asks the `faultscene run --on-fault raise` that watches this process for its reports."""
+"""Asks the `faultscene run` that watches this process for its reports."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ import { projectOf } from "../render/markdown/projects.js";
 import { renderMarkdown } from "../render/markdown/report.js";
 import { isScene } from "../scene/find.js";
 import { openScene, type Scene } from "../scene/open.js";
-import { type ChosenFile, chooseFiles } from "./files.js";
+import { type ChosenFile, chooseFiles, withCoreUnpacked } from "./files.js";
 import { Redactor } from "./redact.js";
 import { maskedChunks } from "./scrubber.js";
 import { writeZip, type ZipItem } from "./write-zip.js";
@@ -37,7 +37,7 @@ export async function bundle(path: string, options: BundleOptions = {}): Promise
   const [scene] = scenes;
   const redactor = await Redactor.of(original, scenes, share);
   const { chosen, withheld } = scene
-    ? chooseFiles(scene, share, redactor.scrubber, onProgress)
+    ? chooseFiles(share === "data" ? await withCoreUnpacked(scene) : scene, share, redactor.scrubber, onProgress)
     : { chosen: [], withheld: [] };
   const items = [
     ...reportItems(redactor, options.project ?? projectOf(original.findings[0]), chosen),

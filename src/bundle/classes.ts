@@ -262,5 +262,6 @@ export const FILE_CLASSES: Record<FileRole, ShareLevel> = {
   "triton-launch": "data",
   // Every recent launch with its raw arguments, and every live tensor: more than the fault's own.
   probe: "data",
+  replay: "data",
   python: "data",
 };

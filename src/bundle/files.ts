@@ -1,6 +1,7 @@
 /** Decides which of a scene's files go into a bundle, and finds what must be masked in them. */
 import { realpathSync } from "node:fs";
 import { relative, sep } from "node:path";
+import { gunzip, isGzip } from "../formats/archive/gzip.js";
 import { type ByteSource, headOf } from "../formats/bytes.js";
 import { allows, type Withheld } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
@@ -25,6 +26,15 @@ export interface ChosenFile {
 function levelOf({ role, share }: SceneFile): ShareLevel | undefined {
   const floor = Object.hasOwn(FILE_CLASSES, role) ? FILE_CLASSES[role as FileRole] : undefined;
   return floor && (allows(share, floor) ? share : floor);
+}
+
+/** A large core is kept packed, and could not be searched so. */
+export async function withCoreUnpacked(scene: Scene): Promise<Scene> {
+  const unpacked = async (file: OpenedFile): Promise<OpenedFile> =>
+    file.role === "core" && isGzip(headOf(file.source, 4))
+      ? { ...file, location: file.location.replace(/\.gz$/, ""), source: (await gunzip(file.source)).source }
+      : file;
+  return { ...scene, files: await Promise.all(scene.files.map(unpacked)) };
 }
 
 export function chooseFiles(

@@ -14,9 +14,17 @@ export function inSameJob({ scene: a }: Observation, { scene: b }: Observation):
   return Math.abs(Date.parse(a.created) - Date.parse(b.created)) < SAME_JOB_MS;
 }
 
+/** A launcher may kill a rank before its scene has a core. Then only the kernel and the kind of fault can agree. */
+function isSameWithoutCore({ finding: lead }: Observation, { finding: other }: Observation): boolean {
+  const isSameKernel = other.kernel?.symbol !== undefined && other.kernel.symbol === lead.kernel?.symbol;
+  return lead.basis === "dump" && other.basis === "launches" && lead.category === other.category && isSameKernel;
+}
+
 /** Whether `other` reports the same fault as `lead`, through another rule or reader. */
 export function isSameFault(lead: Observation, other: Observation): boolean {
-  if (other.rule === undefined || other.rule === lead.rule || !vendorsAgree(lead, other)) return false;
+  if (other.rule === undefined)
+    return lead.scene !== undefined && other.scene !== undefined && isSameWithoutCore(lead, other);
+  if (other.rule === lead.rule || !vendorsAgree(lead, other)) return false;
   if (areFarApart(lead, other)) return false;
   const sameCategory = lead.finding.category === other.finding.category;
   // One build may fail in many ways, each unrelated to the last.

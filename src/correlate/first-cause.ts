@@ -61,9 +61,10 @@ function intoIncidents(
   return { incidents, explained };
 }
 
-/** Readers before rules, then by precedence. The sort is stable, so equals stay in time order. */
+/** Dumps, then launches, then rules by precedence. The sort is stable, so equals stay in time order. */
 function byStrength(a: Observation, b: Observation): number {
-  return Number(a.rule !== undefined) - Number(b.rule !== undefined) || b.precedence - a.precedence;
+  const weakness = ({ rule, finding }: Observation) => (rule ? 2 : Number(finding.basis === "launches"));
+  return weakness(a) - weakness(b) || b.precedence - a.precedence;
 }
 
 function withTeardownLast(observations: Observation[]): Observation[] {

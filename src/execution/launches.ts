@@ -2,12 +2,14 @@
 
 import type { Dim3, Frame } from "../model/common.js";
 import { withoutRewrittenFrames } from "./compiled-frames.js";
-import type { KernelRecord, ProbeRecord, RingEntry } from "./probe-file.js";
+import { dumpBeganIn, type KernelRecord, type LoadedModule, type ProbeRecord, type RingEntry } from "./probe-file.js";
 
 /** Stands for kernels that ran but that the probe could not see, so that no other is taken for the only one. */
 export const UNKNOWN_KERNEL = "(unknown kernel)";
 
 export interface Launch {
+  /** Its place in the record, and in its graph: "12.0". */
+  id?: string;
   /** Mangled. */
   symbol: string;
   grid: Dim3;
@@ -22,8 +24,10 @@ export interface Launch {
   /** Python frames, innermost first. For a kernel in a graph, those of its capture. */
   stack: Frame[];
   inGraph: boolean;
-  /** A later synchronize succeeded. */
+  /** A later wait succeeded, or its stream reached a later mark. */
   finished: boolean;
+  /** It never started, or another launch is known to be the one that faulted. */
+  ruledOut?: boolean;
   /** Nothing that was enqueued after it on its stream is known to have finished. */
   lastFinished?: boolean;
   /** When it was enqueued, in nanoseconds since the epoch. */
@@ -34,6 +38,7 @@ export interface Launch {
   device?: number;
   /** The function that the program passed to the driver. */
   handle?: string;
+  module?: LoadedModule;
 }
 
 const UNSEEN: KernelRecord = { grid: [0, 0, 0], block: [0, 0, 0], shared: 0, stack: [] };
@@ -65,6 +70,7 @@ function launchOf(state: ProbeRecord, entry: RingEntry, record: KernelRecord): L
     captured: inGraph && record.time ? BigInt(record.time) : undefined,
     device: entry.device < 0 ? undefined : entry.device,
     handle: kernel?.handle,
+    module: kernel?.module,
   };
 }
 
@@ -89,13 +95,29 @@ function withoutRepeatedGraphs(entries: RingEntry[], lastFinished: Set<RingEntry
   );
 }
 
+const streamOf = ({ context, stream }: RingEntry): string => `${context} ${stream}`;
+
+function unreachedIn(entries: RingEntry[]): Set<RingEntry> {
+  const stopped = new Set<string>();
+  const unreached = entries.filter((entry) =>
+    (entry.unreached ? stopped.add(streamOf(entry)) : stopped).has(streamOf(entry)),
+  );
+  // Marks that leave no launch to have faulted are not believed.
+  return new Set(unreached.length < entries.filter(({ finished }) => !finished).length ? unreached : []);
+}
+
 export function launchesOf(state: ProbeRecord): Launch[] {
-  const finished = state.launches.filter((entry) => entry.finished);
-  const lastFinished = new Set(new Map(finished.map((entry) => [`${entry.context} ${entry.stream}`, entry])).values());
+  // Only with cores armed can a wait succeed for a kernel that faulted.
+  const finished = dumpBeganIn(state) ? state.launches.filter((entry) => entry.finished) : [];
+  const lastFinished = new Set(new Map(finished.map((entry) => [streamOf(entry), entry])).values());
+  const unreached = unreachedIn(state.launches);
+  const places = new Map(state.launches.map((entry, at) => [entry, at]));
   return withoutRepeatedGraphs(state.launches, lastFinished).flatMap((entry) =>
-    kernelsOf(state, entry).map((record) => ({
+    kernelsOf(state, entry).map((record, node) => ({
       ...launchOf(state, entry, record),
+      id: `${places.get(entry)}.${node}`,
       lastFinished: lastFinished.has(entry),
+      ruledOut: unreached.has(entry),
     })),
   );
 }

@@ -65,6 +65,7 @@ export function matchLaunches(launches: Launch[], clues: LaunchClues, mayHaveExi
   const { symbol, name, running, layout } = clues;
   return launches.filter(
     (launch) =>
+      !launch.ruledOut &&
       (!launch.finished || (mayHaveExited && launch.lastFinished)) &&
       (symbol === undefined || launch.symbol === symbol) &&
       (name === undefined || bareName(functionName(launch.symbol)) === name) &&
@@ -95,4 +96,10 @@ export function launchesAround(all: Launch[], candidates: Launch[]): RecentLaunc
     faulted: (candidates.length === 1 && candidates[0] === launch) || undefined,
   }));
   return shown.length > 0 ? shown : undefined;
+}
+
+/** Rules out every launch that would not run as the one with that id does. */
+export function narrowedTo(launches: Launch[], id: string): Launch[] {
+  const alike = alikeLaunches(matchLaunches(launches, {})).find((group) => group.some((launch) => launch.id === id));
+  return launches.map((launch) => (!alike || alike.includes(launch) ? launch : { ...launch, ruledOut: true }));
 }

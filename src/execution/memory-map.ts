@@ -54,6 +54,7 @@ export class MemoryMap {
   readonly #mappings: Mapping[];
   readonly #host: AddressRange[];
   readonly #torch: TorchMemory;
+  readonly #reachesPeer: (range: AddressRange) => boolean;
 
   constructor(state: ProbeRecord, python: PythonInventory) {
     this.#mappings = state.allocations
@@ -64,13 +65,23 @@ export class MemoryMap {
         freed: allocation.freed === undefined ? undefined : BigInt(allocation.freed),
       }))
       .sort((a, b) => Number(a.start - b.start));
-    this.#host = state.hostMemory.map(rangeOf).filter(({ start }) => start >= LOWEST_HOST_ADDRESS);
+    const pages =
+      state.faultRecord?.pages.flatMap(({ address }) => (address ? rangeOf({ address, bytes: 4096 }) : [])) ?? [];
+    const faulted = (range: AddressRange) =>
+      pages.some((page) => page.start < endOf(range) && endOf(page) > range.start);
+    this.#reachesPeer = (range) => state.peerAccess === true && !faulted(range);
+    this.#host = state.hostMemory
+      .map(rangeOf)
+      .filter((range) => range.start >= LOWEST_HOST_ADDRESS && (!state.pageableAccess || faulted(range)));
     this.#torch = new TorchMemory(python);
   }
 
-  /** The allocations that a range lies in, if they were there at the launch and still are. */
+  /** The allocations that a range lies in, if they still hold what the launch saw. A pool's free waits for its stream. */
   survivingIn(range: AddressRange, launch: Launch): Mapping[] {
-    return this.#liveAt(launch).filter((live) => !live.freed && live.start < endOf(range) && endOf(live) > range.start);
+    return this.liveAt(launch).filter(
+      (live) =>
+        (!live.freed || live.allocation.kind === "pool") && live.start < endOf(range) && endOf(live) > range.start,
+    );
   }
 
   regionAt(address: bigint, launch: Launch): Region | undefined {
@@ -84,16 +95,20 @@ export class MemoryMap {
     return regionOf(latest, "allocation", { state: "freed" });
   }
 
-  #liveAt(launch: Launch): Mapping[] {
+  liveAt(launch: Launch): Mapping[] {
     return this.#mappings.filter((mapping) => isLive(mapping, launch));
   }
 
   #liveRegion(mapping: Mapping, address: bigint, launch: Launch): Region {
     const { kind, device } = mapping.allocation;
     const elsewhere = (kind === "device" || kind === "pool") && device >= 0 && (launch.device ?? device) !== device;
-    const state = elsewhere ? "other-device" : undefined;
+    const state = elsewhere && !this.#reachesPeer(mapping) ? "other-device" : undefined;
     const times = { enqueued: launch.time, graph: launch.inGraph ? { captured: launch.captured } : undefined };
-    const owner = this.#torch.ownerAt(address, times, wordsIn(launch.parameters));
+    const pointers = wordsIn(launch.parameters);
+    const owner =
+      this.#torch.ownerAt(address, times, pointers) ??
+      // PyTorch's cudaMallocAsync backend keeps no trace, and gives each tensor an allocation of its own.
+      (kind === "pool" && !mapping.freed ? this.#torch.tensorIn(mapping, address, pointers) : undefined);
     if (owner) return ownedRegion(owner, state);
     return regionOf(kind === "mapped" ? this.#chunksAround(mapping, launch) : mapping, "allocation", { state });
   }
@@ -101,7 +116,7 @@ export class MemoryMap {
   /** Chunks that touch are one stretch of memory to a kernel. */
   #chunksAround(chunk: Mapping, launch: Launch): AddressRange {
     let range: AddressRange = { start: 0n, bytes: 0 };
-    for (const next of this.#liveAt(launch).filter(({ allocation }) => allocation.kind === "mapped")) {
+    for (const next of this.liveAt(launch).filter(({ allocation }) => allocation.kind === "mapped")) {
       if (next.start === endOf(range)) range.bytes += next.bytes;
       else if (covers(range, chunk.start)) break;
       else range = { start: next.start, bytes: next.bytes };

@@ -1,6 +1,6 @@
-/** No driver gives out lower addresses, or higher. */
+/** No driver gives out lower addresses, or higher. x86-64 stays below half of that, and Arm does not. */
 const LOWEST_POINTER = 1n << 32n;
-const HIGHEST_POINTER = 1n << 47n;
+const HIGHEST_POINTER = 1n << 48n;
 
 export function couldBePointer(value: bigint): boolean {
   return value >= LOWEST_POINTER && value < HIGHEST_POINTER;

@@ -1,6 +1,7 @@
 /** `probe.json`: the launches and allocations that the probe had seen when it held the process. */
 import * as v from "valibot";
 import { Address, Count, Dim3, Frame } from "../model/common.js";
+import { Access } from "../model/kernel.js";
 import { Range, Time } from "./python-file.js";
 
 export const KernelRecord = v.object({
@@ -27,6 +28,8 @@ export const RingEntry = v.object({
   context: Address,
   device: v.number(),
   finished: v.boolean(),
+  /** Its stream never came to it, and so to no later launch either. */
+  unreached: v.optional(v.boolean()),
   /** A key of `graphs`, which lacks it if the graph has changed since. */
   graph: v.optional(Count),
 });
@@ -34,8 +37,8 @@ export type RingEntry = v.InferOutput<typeof RingEntry>;
 
 export const Allocation = v.object({
   ...Range.entries,
-  /** `mapped` is one chunk of virtual memory management, as in PyTorch's expandable segments. */
-  kind: v.picklist(["device", "mapped", "pool", "managed", "pinned"]),
+  /** `mapped` is one chunk of virtual memory management, as in PyTorch's expandable segments. `imported` is another process's. */
+  kind: v.picklist(["device", "mapped", "pool", "managed", "pinned", "imported"]),
   device: v.number(),
   context: Address,
   allocated: Time,
@@ -43,10 +46,31 @@ export const Allocation = v.object({
 });
 export type Allocation = v.InferOutput<typeof Allocation>;
 
+/** What the hardware recorded of a fault. An assert and a trap leave both lists empty. */
+export const FaultRecord = v.object({
+  /** From the memory management unit: 4 KiB pages that were not there. A sandbox may withhold the address. */
+  pages: v.array(v.object({ address: v.optional(Address), access: Access.entries.kind })),
+  /** From the multiprocessors. `error` is the hardware's own code, and `address` means something only for some. */
+  warps: v.array(v.object({ error: Count, pc: Address, address: Address })),
+});
+export type FaultRecord = v.InferOutput<typeof FaultRecord>;
+
+export const LoadedModule = v.object({
+  id: Count,
+  /** Those that the program has looked up. */
+  variables: v.array(v.object({ ...Range.entries, symbol: v.string() })),
+});
+export type LoadedModule = v.InferOutput<typeof LoadedModule>;
+
 export const ProbeRecord = v.object({
   trigger: v.picklist(["core", "hang", "error"]),
   errorCode: v.optional(Count),
   dumpBegan: v.optional(v.boolean()),
+  faultRecord: v.optional(FaultRecord),
+  /** Some GPU was given access to another's memory. */
+  peerAccess: v.optional(v.boolean()),
+  /** Kernels can use the host's ordinary memory, as on Grace and with HMM. */
+  pageableAccess: v.optional(v.boolean()),
   /** Oldest first. */
   launches: v.array(RingEntry),
   graphs: v.record(v.string(), v.object({ complete: v.boolean(), kernels: v.array(KernelRecord) })),
@@ -55,6 +79,7 @@ export const ProbeRecord = v.object({
     v.object({
       handle: Address,
       symbol: v.string(),
+      module: v.optional(LoadedModule),
       layout: v.optional(v.array(v.object({ offset: Count, bytes: Count }))),
     }),
   ),

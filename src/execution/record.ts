@@ -5,8 +5,9 @@ import { readJson } from "../formats/json.js";
 import { filesWithRole, type Scene } from "../scene/open.js";
 import { type Launch, launchesOf } from "./launches.js";
 import { MemoryMap, type Region } from "./memory-map.js";
-import { dumpBeganIn, ProbeRecord } from "./probe-file.js";
+import { dumpBeganIn, type FaultRecord, ProbeRecord } from "./probe-file.js";
 import { PythonInventory } from "./python-file.js";
+import { ReplayRecord } from "./replay-file.js";
 import { type SavedRange, savedFrom, savedRanges } from "./saved-bytes.js";
 import { type DeclaredParameter, declaredParameters, elementTypeAt } from "./triton-signature.js";
 
@@ -14,6 +15,7 @@ export type { DeclaredParameter, Launch, Region };
 
 export const PROBE_ROLE = "probe";
 export const PYTHON_ROLE = "python";
+export const REPLAY_ROLE = "replay";
 const MAX_JSON_BYTES = 128 << 20;
 
 export interface ExecutionRecord {
@@ -23,6 +25,8 @@ export interface ExecutionRecord {
   errorCode?: number;
   /** The driver began a core, though the scene may have none that can be read. */
   dumpBegan: boolean;
+  faultRecord?: FaultRecord;
+  replay?: ReplayRecord;
   /** The newest launches, oldest first. A graph launch stands here as its kernels. */
   launches: Launch[];
   /** All the device memory that was saved. Of a region too large for the budget, that is a window at each of the kernel's pointers. */
@@ -60,6 +64,8 @@ export function openRecord(scene: Scene): ExecutionRecord | undefined {
     trigger: state.trigger,
     errorCode: state.errorCode,
     dumpBegan: dumpBeganIn(state),
+    faultRecord: state.faultRecord,
+    replay: readPart(scene, REPLAY_ROLE, ReplayRecord),
     launches: launchesOf(state),
     saved,
     regionAt(address, launch) {

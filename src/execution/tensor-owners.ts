@@ -2,7 +2,7 @@
  * Proves which tensor owned an address at a launch. The host runs ahead of the GPU, so by the fault that memory may
  * have been freed and given to a tensor that the kernel never saw.
  */
-import { type AddressRange, covers, rangeOf } from "../util/address-range.js";
+import { type AddressRange, covers, endOf, rangeOf } from "../util/address-range.js";
 import type { LiveTensor, PythonInventory } from "./python-file.js";
 
 export interface Owner extends AddressRange {
@@ -23,10 +23,14 @@ function extentOf({ shape, strides, elementBytes }: LiveTensor): number {
   return (shape.reduce((last, size, axis) => last + (size - 1) * (strides[axis] ?? 0), 0) + 1) * elementBytes;
 }
 
+type TraceEvent = AddressRange & { end: bigint; time: bigint; freed: boolean };
+
 export class TorchMemory {
   readonly #blocks: AddressRange[];
   readonly #graphPools: AddressRange[];
-  readonly #events: (AddressRange & { time: bigint; freed: boolean })[];
+  readonly #events: TraceEvent[];
+  /** A graph's kernels ask about the same addresses again and again. */
+  readonly #eventsAt = new Map<bigint, TraceEvent[]>();
   readonly #tensors: Required<Owner>[];
   readonly #tracedSince?: bigint;
 
@@ -34,7 +38,12 @@ export class TorchMemory {
     this.#blocks = allocator?.blocks.map(rangeOf) ?? [];
     this.#graphPools = allocator?.graphPools.map(rangeOf) ?? [];
     this.#events =
-      allocator?.events.map((event) => ({ ...rangeOf(event), time: BigInt(event.time), freed: event.freed })) ?? [];
+      allocator?.events.map((event) => ({
+        ...rangeOf(event),
+        end: endOf(rangeOf(event)),
+        time: BigInt(event.time),
+        freed: event.freed,
+      })) ?? [];
     this.#tensors = tensors.map((tensor) => ({ start: BigInt(tensor.address), bytes: extentOf(tensor), tensor }));
     this.#tracedSince = allocator?.tracedSince === undefined ? undefined : BigInt(allocator.tracedSince);
   }
@@ -46,12 +55,14 @@ export class TorchMemory {
     const time = inGraphPool ? times.graph?.captured : times.enqueued;
     const found = time === undefined ? undefined : this.#blockAt(address, time);
     if (!found) return undefined;
-    return (found.stillHeld && this.#tensorIn(found.block, address, pointers)) || found.block;
+    return (found.stillHeld && this.tensorIn(found.block, address, pointers)) || found.block;
   }
 
   #blockAt(address: bigint, time: bigint): { block: AddressRange; stillHeld: boolean } | undefined {
     if (this.#tracedSince === undefined || this.#tracedSince > time) return undefined;
-    const events = this.#events.filter((event) => covers(event, address));
+    const events =
+      this.#eventsAt.get(address) ?? this.#events.filter(({ start, end }) => start <= address && address < end);
+    this.#eventsAt.set(address, events);
     const near = events.filter((event) => event.time > time - CLOCK_ERROR_NS && event.time < time + CLOCK_ERROR_NS);
     // Next to a launch that used the memory, a lone allocation came before it and a lone free after it.
     if (near.length > 1) return undefined;
@@ -65,7 +76,7 @@ export class TorchMemory {
    * A view may have been made after the launch. So a tensor stands only if it fills the block, or if it starts
    * inside the block exactly where the kernel was pointed.
    */
-  #tensorIn(block: AddressRange, address: bigint, pointers: bigint[]): Owner | undefined {
+  tensorIn(block: AddressRange, address: bigint, pointers: bigint[]): Owner | undefined {
     const candidates = this.#tensors.filter((owner) => covers(owner, address) && covers(block, owner.start));
     const pointedAt = candidates.filter(({ start }) => start !== block.start && pointers.includes(start));
     const filling = candidates.filter(({ start, bytes }) => start === block.start && bytes === block.bytes);

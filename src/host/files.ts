@@ -39,10 +39,10 @@ export function isAccessible(path: string, mode: number): boolean {
 }
 
 /** False for a disk that is full, or all but. Some file systems give no figures, and are trusted. */
-export function hasFreeSpace(folder: string): boolean {
+export function hasFreeSpace(folder: string, bytes = MIN_FREE_BYTES): boolean {
   return orElse(true, () => {
     const { blocks, bavail, bsize, files, ffree } = statfsSync(folder);
-    return (blocks === 0 || bavail * bsize >= MIN_FREE_BYTES) && (files === 0 || ffree > 0);
+    return (blocks === 0 || bavail * bsize >= bytes) && (files === 0 || ffree > 0);
   });
 }
 

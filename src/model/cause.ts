@@ -6,7 +6,14 @@ import { AccessKind, ChainStep, Element, Extent, Name, Scalar, Terms, Test } fro
 /** Why a cause is only a suspect. docs/reports.md defines each. */
 const Doubt = v.picklist([
   ...(["circumstantial", "rival-elements", "pooled-buffer", "long-stride", "unknown-size", "partial-proof"] as const),
-  ...(["registers-differ", "buffer-written", "unknown-condition", "no-registers", "earlier-launch"] as const),
+  ...([
+    "registers-differ",
+    "buffer-written",
+    "unknown-condition",
+    "no-registers",
+    "earlier-launch",
+    "other-fault",
+  ] as const),
 ]);
 export type Doubt = v.InferOutput<typeof Doubt>;
 
@@ -62,7 +69,7 @@ export const Cause = v.variant("kind", [
 
   // These are never more than suspects.
   kinds(["imprecise-pc", "wave-ran-on"], { place: Text }),
-  kinds(["unfinished-kernel", "last-kernel"], { kernel: MaybeText, place: MaybeText }),
+  kinds(["unfinished-kernel", "last-kernel", "other-fault-in-replay"], { kernel: MaybeText, place: MaybeText }),
   kinds(["later-kernels", "changed-arguments", "first-launch"], { count: Count, place: MaybeText }),
   kinds(["launch-sites"], { count: Count, places: v.array(Text) }),
   kinds(["awaited-block"], { block: Dim3 }),

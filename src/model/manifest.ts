@@ -36,6 +36,7 @@ export type FileRole =
   | "object"
   | "probe"
   | "python"
+  | "replay"
   | "reproducer"
   | "source"
   | "tool-output"

@@ -25,6 +25,7 @@ export const Category = v.picklist([
   "install",
   "communication",
   "accuracy",
+  "unknown",
 ]);
 export type Category = v.InferOutput<typeof Category>;
 

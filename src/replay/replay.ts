@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { findingsInLog } from "../explain/explain.js";
-import { headOf } from "../formats/bytes.js";
+import { fileSource, headOf } from "../formats/bytes.js";
 import { decodeText } from "../formats/text/encoding.js";
 import { makeTemporary, removeTemporary } from "../host/temporary.js";
 import { type FaultSketch, REPLAY_SCHEMA, type Replay } from "../model/replay.js";
@@ -14,9 +14,9 @@ import { InputError } from "../util/errors.js";
 import { plural } from "../util/units.js";
 import { explainFault } from "../vendors/nvidia/explain/findings.js";
 import { categoryOfError } from "../vendors/nvidia/explain/launch-finding.js";
-import type { Plan } from "../vendors/nvidia/replay/plan.js";
+import type { ChildResult } from "../vendors/nvidia/replay/child.js";
 import { type Changes, prepareReplay } from "../vendors/nvidia/replay/prepare.js";
-import { type ChildResult, findSanitizer, runChild } from "./child.js";
+import { findSanitizer, launch } from "./launch.js";
 
 export interface ReplayOptions extends Changes {
   /** Runs it under compute-sanitizer. */
@@ -51,10 +51,10 @@ function sketchOf({ category, summary, stack, block, thread }: Finding): FaultSk
 
 /** The replay's fault, from its core, or else from what the sanitizer printed, or else from the driver's status. */
 async function faultOf(
-  { outcome, output, core }: ChildResult,
+  { outcome, output, coreFile }: ChildResult,
   timeoutSeconds: number,
 ): Promise<{ sketch?: FaultSketch; signature?: string }> {
-  const dumped = core && explainFault(core, undefined, []).finding;
+  const dumped = coreFile && explainFault(fileSource(coreFile, "the replay's core"), undefined, []).finding;
   if (dumped) return { sketch: sketchOf(dumped), signature: dumped.signature };
   const [logged] = await findingsInLog(output);
   if (logged) return { sketch: sketchOf(logged) };
@@ -63,24 +63,8 @@ async function faultOf(
   return statusName ? { sketch: { category: categoryOfError(status), summary: statusName } } : {};
 }
 
-/**
- * With cores armed the driver can let a fault pass as a success, so a plain launch decides whether there is one.
- * A second launch then takes the core that shows where it is. The driver takes none under the sanitizer.
- */
-async function launch(
-  plan: Plan,
-  folder: string,
-  sanitizer: string | undefined,
-  onProgress: ReplayOptions["onProgress"],
-): Promise<ChildResult> {
-  const plain = await runChild(plan, folder, sanitizer, onProgress);
-  if (sanitizer || !plain.outcome.status) return plain;
-  const { core } = await runChild({ ...plan, coreFile: join(folder, "core") }, folder, undefined, onProgress);
-  return { ...plain, core };
-}
-
-function addressNotes({ outcome: { moved, movedInBuffers } }: ChildResult): string[] {
-  if (!moved) return [];
+function addressNotes({ outcome: { shifts, movedInBuffers } }: ChildResult): string[] {
+  if (shifts.length === 0) return [];
   const inside = movedInBuffers > 0 ? `, and ${plural(movedInBuffers, "pointer")} inside the buffers,` : "";
   return [
     `The driver would not give the old addresses, so the buffers were moved and the arguments${inside} changed to match.`,
@@ -98,7 +82,9 @@ export async function replay(path: string, options: ReplayOptions = {}): Promise
   try {
     const moduleFile = join(folder, "module");
     writeFileSync(moduleFile, image);
-    const result = await launch({ ...plan, moduleFile, timeoutSeconds }, folder, sanitizer, options.onProgress);
+    const { mapped, unmapped, ...planned } = plan;
+    const launches = [{ ...planned, moduleFile }];
+    const result = await launch({ mapped, unmapped, launches, timeoutSeconds }, folder, sanitizer, options.onProgress);
     const { sketch, signature } = await faultOf(result, timeoutSeconds);
     const trapped =
       finding.category === "trap" && sketch?.category === undefined && result.outcome.status === LAUNCH_FAILED;
@@ -117,7 +103,7 @@ export async function replay(path: string, options: ReplayOptions = {}): Promise
         ...(options.set ?? []),
         ...(options.kernel === undefined ? [] : [`code from ${basename(options.kernel)}`]),
       ],
-      addresses: result.outcome.moved ? "moved" : "original",
+      addresses: result.outcome.shifts.length > 0 ? "moved" : "original",
       output: decodeText(headOf(result.output, MAX_OUTPUT_BYTES)).trimEnd() || undefined,
       notes: [...notes, ...addressNotes(result)],
     };

@@ -7,6 +7,7 @@ import { once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
 import { DEVICE_FAULTS } from "../correlate/observations.js";
 import { findingsInLog } from "../explain/explain.js";
@@ -17,7 +18,6 @@ import type { Run } from "../platform/capture.js";
 import { renderSceneFooter, renderTerminal } from "../render/terminal/report.js";
 import type { SceneWriter } from "../scene/writer.js";
 import { messageOf } from "../util/errors.js";
-import { shellQuote } from "../util/shell.js";
 import type { SavedScene } from "./scenes.js";
 
 const Question = v.object({
@@ -41,13 +41,9 @@ interface OfferedScene {
   answered: boolean;
 }
 
+/** The program gives up on an answer after 30 s. */
+const REPORT_MS = 25_000;
 const FAILURE_LOG = { path: "failure.log", role: "log", share: "data" } as const;
-
-/** The report says to leave out `--on-fault raise`, which a user of pytest never typed. */
-function rerunAdvice({ manifest: { test, vendor, verdict } }: SceneWriter): string {
-  if (!test || vendor !== "nvidia" || !verdict || !DEVICE_FAULTS.has(verdict.category)) return "";
-  return `\nfor a core, run this test alone: faultscene run -- pytest -s ${shellQuote(test)}\n`;
-}
 
 function fullAnswer({ scene, saved: { folder, bytes, report } }: OfferedScene): Answer {
   const [finding] = report.findings;
@@ -56,7 +52,7 @@ function fullAnswer({ scene, saved: { folder, bytes, report } }: OfferedScene): 
   // A test's report ends up in a log, and a notebook's does not.
   const result = scene.manifest.test ? resultLine(finding, folder) : "";
   const summary = finding?.summary ?? "a scene was saved";
-  return { text: text + rerunAdvice(scene) + (result && `\n${result}\n`), scene: folder, summary };
+  return { text: text + (result && `\n${result}\n`), scene: folder, summary };
 }
 
 function pointerTo({ scene, saved }: OfferedScene, opening: string): Answer {
@@ -71,6 +67,8 @@ export class ReportServer {
   readonly #entries: OfferedScene[] = [];
   /** Scenes that were begun here, from a failure's text alone. */
   readonly #begun = new Set<SceneWriter>();
+  /** Scenes of processes that have been let go, and may ask for a report that is not yet made. */
+  readonly #awaited = new Map<SceneWriter, { done: Promise<void>; end: () => void }>();
 
   constructor(
     private readonly run: Run,
@@ -90,9 +88,16 @@ export class ReportServer {
     this.#pids.clear();
   }
 
+  expect(scene: SceneWriter): void {
+    let end = (): void => {};
+    const done = new Promise<void>((resolve) => (end = resolve));
+    this.#awaited.set(scene, { done, end });
+  }
+
   /** Keeps a scene for the next question. Returns whether the process that faulted will show it. */
   offer(scene: SceneWriter, saved: SavedScene): boolean {
     this.#entries.push({ scene, saved, answered: false });
+    this.#awaited.get(scene)?.end();
     return this.#begun.has(scene) || this.#isListening(scene);
   }
 
@@ -119,17 +124,18 @@ export class ReportServer {
     socket.destroy();
   }
 
-  /** The scenes not yet shown: the asker's own, and those of the processes that its test or cell has started. */
-  #unanswered({ pid, test }: Question): OfferedScene[] {
-    const isChild = (scene: SceneWriter) => !this.#isListening(scene) && scene.manifest.test === (test ?? undefined);
-    return this.#entries.filter(
-      ({ scene, answered }) => !answered && (scene.manifest.process.pid === pid || isChild(scene)),
-    );
+  /** The asker's own, and those of the processes that its test or cell has started. */
+  #isFor({ pid, test }: Question, scene: SceneWriter): boolean {
+    const isChild = !this.#isListening(scene) && scene.manifest.test === (test ?? undefined);
+    return scene.manifest.process.pid === pid || isChild;
   }
 
   async #answer(question: Question): Promise<Answer[]> {
     const { test, failure } = question;
-    const entries = this.#unanswered(question);
+    const awaited = [...this.#awaited].filter(([scene]) => this.#isFor(question, scene));
+    await Promise.race([Promise.all(awaited.map(([, { done }]) => done)), sleep(REPORT_MS, undefined, { ref: false })]);
+    for (const [scene] of awaited) this.#awaited.delete(scene);
+    const entries = this.#entries.filter(({ scene, answered }) => !answered && this.#isFor(question, scene));
     for (const entry of entries) {
       entry.answered = true;
       if (test) entry.scene.update({ test });

@@ -56,8 +56,7 @@ function settingsOf(options: RunOptions, tell: Run["tell"]): RunSettings {
   return {
     ...settings,
     level: choiceOr("level", settings.level, Level.options, DEFAULT_SETTINGS.level, tell),
-    // "abort" ends the program, so a mistyped value must not choose it.
-    onFault: choiceOr("onFault", settings.onFault, FAULT_ACTIONS, "raise", tell),
+    onFault: choiceOr("onFault", settings.onFault, FAULT_ACTIONS, DEFAULT_SETTINGS.onFault, tell),
   };
 }
 
@@ -100,6 +99,7 @@ class Session implements Run {
   startScene: Run["startScene"] = (request) => {
     const scene = this.#scenes.start(request);
     if (this.#launcher?.hasUnrelayedOutput) scene.note(UNRELAYED_NOTE);
+    if (request.process?.pid !== undefined) this.#reportServer?.expect(scene);
     return scene;
   };
 

@@ -3,7 +3,7 @@ import type { RunSettings } from "../platform/capture.js";
 export const DEFAULT_SETTINGS: RunSettings = {
   level: "norm",
   out: "faultscene",
-  onFault: "abort",
+  onFault: "raise",
   maxSceneBytes: 256 << 20,
   maxScenes: 100,
   core: true,

@@ -23,6 +23,7 @@ const DOUBTS: Partial<Record<Doubt, string>> = {
   "buffer-written": "the kernel also writes that buffer, so it may have held another value when it was read",
   "unknown-condition": "the warp had exited, and a condition on the way to the access could not be worked out",
   "no-registers": "the warp had exited, so no registers confirm the re-execution",
+  "other-fault": "that is so in the replay",
   "earlier-launch": "an earlier launch of the kernel could not be re-executed, and may have faulted first",
 };
 

@@ -30,6 +30,7 @@ export const CATEGORY_NAMES: Record<Category, string> = {
   install: "broken install",
   communication: "communication failure",
   accuracy: "wrong result",
+  unknown: "failure of unknown kind",
 };
 
 export const VENDOR_NAMES = { nvidia: "NVIDIA", ascend: "Ascend", amd: "AMD", none: "" };

@@ -32,6 +32,8 @@ export const SUSPECTS = {
     `The bad access is probably at or shortly before \`${place}\`: a wave runs on until it needs the result.`,
   "unfinished-kernel": ({ kernel, place }) =>
     `It may be ${kernel ? `\`${kernel}\`` : "a kernel that the probe could not see"}${place ? `, launched from \`${place}\`` : ""}.`,
+  "other-fault-in-replay": ({ kernel, place }) =>
+    `It may be \`${kernel}\`${place ? ` at \`${place}\`` : ""}, which faults when it is run again, though not just as the program did.`,
   "later-kernels": ({ count }) => `It may be any of ${plural(count, "later kernel")}.`,
   "last-kernel": ({ kernel }) =>
     `It may be \`${kernel}\`, the last kernel launched. AMD_SERIALIZE_KERNEL=3 would make that certain.`,

@@ -83,6 +83,18 @@ describe("the memory that an address lay in", () => {
     expect(memory.regionAt(start + offset, { time: 10n, device: 0 })?.buffer.state).toBe(state);
   });
 
+  test.each([
+    ["another GPU's memory", { allocations: [allocation({ device: 1 })], peerAccess: true }, "other-device"],
+    ["the host's memory", { hostMemory: [block], pageableAccess: true }, "host"],
+  ])("is not blamed for being %s where the GPU can reach that, unless it faulted there", (_, state, blame) => {
+    const stateWith = (address: string) =>
+      new MemoryMap({ allocations: [], hostMemory: [], faultRecord: { pages: [{ address }] }, ...state }, {}).regionAt(
+        BASE,
+        { time: 10n, device: 0 },
+      )?.buffer.state;
+    expect([stateWith(hex(1 << 20)), stateWith(hex(0))]).toEqual([undefined, blame]);
+  });
+
   test("spans the chunks of an expandable segment that touch", () => {
     const chunks = [-4096, 0, 4096, 12288].map((offset) => allocation({ kind: "mapped", address: hex(offset) }));
     expect(regionOf(chunks)).toMatchObject({ start: BASE - 4096n, bytes: 3 * 4096 });

@@ -39,8 +39,8 @@ describeWith(
     }
 
     it("records a fault with the executable, buffers and all", () => {
-      const { stderr, signal, home } = start([executable, "run", "--", PYTHON, FAULTING_PROGRAM]);
-      expect([signal, stderr]).toEqual(["SIGABRT", expect.stringContaining(VERDICT)]);
+      const { stderr, status, home } = start([executable, "run", "--", PYTHON, FAULTING_PROGRAM]);
+      expect([status, stderr]).toEqual([1, expect.stringContaining(VERDICT)]);
       expect(scenesIn(join(home, "faultscene"))).toHaveLength(1);
     });
 

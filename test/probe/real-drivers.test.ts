@@ -28,6 +28,7 @@ const ADDED_IN: Record<string, number> = {
   cuKernelGetName: LEAST_DRIVER,
   cuFuncGetParamInfo: LEAST_DRIVER,
   cuKernelGetParamInfo: LEAST_DRIVER,
+  cuKernelGetLibrary: 555,
 };
 
 for (const branch of [535, 550, 595]) {
@@ -65,7 +66,7 @@ for (const branch of [535, 550, 595]) {
 
     test("knows each of the core's variables and flags, and one of them leaves out global memory", () => {
       expect(driverBranch(env)).toBe(branch);
-      const variables = coreVariables("norm", "core", env);
+      const variables = coreVariables("norm", "core", env, true);
       const words = [...Object.keys(variables), ...(variables.CUDA_COREDUMP_GENERATION_FLAGS?.split(",") ?? [])];
       const bytes = readFileSync(library);
       expect(words.filter((word) => !bytes.includes(`${word}\0`))).toEqual([]);

@@ -23,7 +23,10 @@ describeWith(NEEDS, "the Jupyter kernel", () => {
     ];
     expect(JSON.parse(python(join(ROOT, "test/python/jupyter_session.py"), ...cells))).toEqual([
       { status: "ok", shown: "" },
-      { status: "error", shown: expect.stringMatching(/^RuntimeErrorfault: `read_pages`[\s\S]*scene saved in /) },
+      {
+        status: "error",
+        shown: expect.stringMatching(/^RuntimeErrorfault: `read_pages`[\s\S]*is 900000000[\s\S]*scene saved in /),
+      },
       { status: "ok", shown: "42" },
       { status: "error", shown: expect.stringContaining("errors from an earlier fault") },
       { status: "error", shown: "interrupt me\nKeyboardInterrupt" },

@@ -48,7 +48,7 @@ describeWith(NEEDS, "pytest --faultscene", () => {
     expect(stdout).toMatch(/= faultscene =+\ntest_it.py::test_pages: .*read_pages[\s\S]*3 failed, 1 passed/);
     expect(stderr).toMatch(/^faultscene: scene saved in faultscene\/\S+\n$/);
     expect(junit("test_pages")).toContain("fault: `read_pages`");
-    expect(stdout).toMatch(/faultscene run -- pytest -s '?test_it.py::test_pages/);
+    expect(junit("test_pages")).toMatch(/read_pages\.cu:4[\s\S]*because .* is 900000000/);
     expect(junit("test_after")).toContain("an earlier fault, in test_it.py::test_pages");
     expect(junit("test_plain")).not.toContain("scene saved");
     expect(readFileSync(join(scenes[0]!, "failure.log"), "utf8")).toContain("about to fault");

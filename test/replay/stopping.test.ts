@@ -9,7 +9,7 @@ import { describeWith } from "../support/needs.js";
 const SANITIZER = '#!/bin/bash\nshift 6\n"$@"\nexit\n';
 
 async function stopped(signal: NodeJS.Signals, args: string) {
-  const place = new Sandbox(standInEnv({ CUDA_MPS_PIPE_DIRECTORY: "stuck" }));
+  const place = new Sandbox(standInEnv({ CUDA_MPS_PIPE_DIRECTORY: "stuck", STANDIN_ADDRESSES: undefined }));
   const { child, ended } = place.write("../bin/compute-sanitizer", SANITIZER).start(`exec faultscene replay ${args}`);
   await expect.poll(() => readdirSync(place.cwd), PATIENCE).toContain("stuck");
   child.kill(signal);

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { tryReadText } from "../../src/host/files.js";
 import { readManifest } from "../../src/scene/open.js";
 import { explainJson } from "../support/cli.js";
-import { standInEnv } from "../support/driver.js";
+import { abortingEnv, standInEnv } from "../support/driver.js";
 import { describeWith } from "../support/needs.js";
 import { CRASHES, FAILS, FAULT_LINE, NAMESPACES, NEEDS, PATIENCE, Sandbox, UNSHARE } from "./support.js";
 
@@ -47,7 +47,7 @@ describeWith(NAMESPACES, "run as PID 1", () => {
   test("a fault is saved before the container ends, and its verdict is in the termination log", async () => {
     const place = new Sandbox(standInEnv());
     const done = await place.run(`${IN_CONTAINER} $RUN ${CRASHES}`);
-    expect(done.status).toBe(134);
+    expect(done.status).toBe(1);
     expect(done.stderr).not.toContain("layer");
     const [scene] = place.scenes();
     const [{ summary, signature, cause }] = explainJson(scene!).findings as any;
@@ -105,28 +105,28 @@ describeWith(NEEDS, "the termination log", () => {
     expect(place.scenes()).toHaveLength(1);
   });
 
-  test.each(["the log", "stderr, with no log,"])(
-    "%s has the verdict while a rescue of buffers is stuck",
-    async (where) => {
-      // The second process, which rescues buffers, loads a driver that never returns.
-      const place = new Sandbox(standInEnv()).write(
-        "stuck.c",
-        "#include <unistd.h>\n__attribute__((constructor)) static void stick(void) { while (access(GATE, F_OK)) usleep(20000); }",
-      );
-      await place.run(`mkdir stuck; cc -shared -fPIC -DGATE="\\"$PWD/gate\\"" -o stuck/libcuda.so.1 stuck.c`);
-      const program = `import gpu, os; device = gpu.Gpu(); os.putenv("LD_LIBRARY_PATH", os.path.abspath("stuck")); device.fault()`;
-      const hasLog = where === "the log";
-      const { prints, ended } = place.start(
-        `${hasLog ? "" : "unset FAULTSCENE_TERMINATION_LOG;"} exec $RUN python3 -c '${program}'`,
-      );
-      if (hasLog) await expect.poll(() => place.terminationLog() ?? "", PATIENCE).toMatch(/memory-fault: .*read_pages/);
-      else await prints("; still saving");
-      const [scene] = place.scenes();
-      expect(readManifest(scene!)).toMatchObject({ complete: false, verdict: { kernel: "read_pages" } });
-      expect(explainJson(scene!).findings).toMatchObject([{ basis: "dump", block: [37, 0, 0] }]);
-      place.write("gate", "");
-      expect((await ended).signal).toBe("SIGABRT");
-      if (hasLog) expect(place.terminationLog()!.match(/^faultscene:/gm)).toHaveLength(1);
-    },
-  );
+  test.each([
+    ["the log", "raise", standInEnv, { basis: "launches" }, { status: 1 }],
+    ["stderr, with no log,", "abort", abortingEnv, { basis: "dump", block: [37, 0, 0] }, { signal: "SIGABRT" }],
+  ])("%s has the verdict while a rescue of buffers is stuck, under %s", async (where, _, env, finding, ending) => {
+    // The second process, which rescues buffers, loads a driver that never returns.
+    const place = new Sandbox(env()).write(
+      "stuck.c",
+      "#include <unistd.h>\n__attribute__((constructor)) static void stick(void) { while (access(GATE, F_OK)) usleep(20000); }",
+    );
+    await place.run(`mkdir stuck; cc -shared -fPIC -DGATE="\\"$PWD/gate\\"" -o stuck/libcuda.so.1 stuck.c`);
+    const program = `import gpu, os; device = gpu.Gpu(); os.putenv("LD_LIBRARY_PATH", os.path.abspath("stuck")); device.fault()`;
+    const hasLog = where === "the log";
+    const { prints, ended } = place.start(
+      `${hasLog ? "" : "unset FAULTSCENE_TERMINATION_LOG;"} exec $RUN python3 -c '${program}'`,
+    );
+    if (hasLog) await expect.poll(() => place.terminationLog() ?? "", PATIENCE).toMatch(/memory-fault: .*read_pages/);
+    else await prints("; still saving");
+    const [scene] = place.scenes();
+    expect(readManifest(scene!)).toMatchObject({ complete: false, verdict: { kernel: "read_pages" } });
+    expect(explainJson(scene!).findings).toMatchObject([finding]);
+    place.write("gate", "");
+    expect(await ended).toMatchObject(ending);
+    if (hasLog) expect(place.terminationLog()!.match(/^faultscene:/gm)).toHaveLength(1);
+  });
 });

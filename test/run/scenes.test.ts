@@ -109,8 +109,11 @@ describeWith(NEEDS, "run's options", () => {
     ["FAULTSCENE_NO_CORE=0", "1\n"],
     ["FAULTSCENE_NO_CORE=false FAULTSCENE_LEVEL= FAULTSCENE_DISABLE=0", "1\n"],
     ["FAULTSCENE_ON_FAULT=raise", ""],
+    ["FAULTSCENE_ON_FAULT=", ""],
   ])("%s", async (variables, armed) => {
-    const done = await new Sandbox().run(`${variables} $RUN printenv CUDA_ENABLE_COREDUMP_ON_EXCEPTION`);
+    const done = await new Sandbox({ FAULTSCENE_ON_FAULT: "abort" }).run(
+      `${variables} $RUN printenv CUDA_ENABLE_COREDUMP_ON_EXCEPTION`,
+    );
     expect(done).toMatchObject({ stdout: armed, stderr: "" });
   });
 

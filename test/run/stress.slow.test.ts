@@ -7,7 +7,7 @@ import { expect, test } from "vitest";
 import { explain } from "../../src/explain/explain.js";
 import { tryReadText } from "../../src/host/files.js";
 import { readManifest } from "../../src/scene/open.js";
-import { standInEnv } from "../support/driver.js";
+import { abortingEnv, standInEnv } from "../support/driver.js";
 import { describeWith } from "../support/needs.js";
 import { CRASHES, FAILS, FAULT_LINE, NAMESPACES, NEEDS, PATIENCE, Sandbox, UNSHARE } from "./support.js";
 
@@ -17,7 +17,7 @@ const drawn = (min: number, max: number, count: number) =>
 
 /** Prints its own status, which a killed recorder cannot pass on. */
 const REPORTING_CRASH = `sh -c 'echo before; ${CRASHES}; echo status $?'`;
-const CRASH_OUTPUT = "before\nstatus 134\n";
+const OUTPUT = { raise: "before\nstatus 1\n", abort: "before\nstatus 134\n" };
 
 async function expectWholeCapture(scene: string | undefined): Promise<void> {
   expect(readManifest(scene!).complete).toBe(true);
@@ -45,56 +45,83 @@ function signalledAtStep(variables: NodeJS.ProcessEnv): Sandbox {
 }
 
 describeWith(NEEDS, "a recorder that is killed", () => {
-  test("before the fault: the program ends as it would have, and its core opens", async () => {
-    const place = new Sandbox(standInEnv());
+  test.each([
+    ["raise", []],
+    ["abort", [{ kernel: { name: "read_pages" } }]],
+  ])("before the fault: the program ends as under %s, which leaves %j", async (mode, findings) => {
+    const place = new Sandbox(standInEnv({ FAULTSCENE_ON_FAULT: mode })).write("empty.log", "healthy\n");
     const { child, prints, ended } = place.start(
       `mkfifo ../gate; exec $RUN sh -c 'echo before; cat ../gate; ${CRASHES}; echo status $?'`,
     );
     await prints("before");
     child.kill("SIGKILL");
     await place.run(": > ../gate");
-    expect((await ended).stdout).toBe(CRASH_OUTPUT);
+    expect((await ended).stdout).toBe(OUTPUT[mode]);
     await place.expectNothingLeft();
-    expect((await explain([place.cwd])).findings).toMatchObject([{ kernel: { name: "read_pages" } }]);
+    expect((await explain([place.cwd])).findings).toMatchObject(findings);
   });
 
-  test("at each step of a capture: the program ends as it would have, and the partial scene opens", async () => {
-    let step = 0;
-    for (let isKilled = true; isKilled; ) {
-      const place = signalledAtStep({ SIGNAL: "SIGKILL", STEP: String(++step) });
-      const done = await place.run(`exec $RUN ${REPORTING_CRASH}`);
-      isKilled = done.signal === "SIGKILL";
-      expect(done.stdout, `step ${step}`).toBe(CRASH_OUTPUT);
-      await place.expectNothingLeft();
-      const [scene] = place.scenes();
-      const { notes } = await explain([scene!]);
-      expect(notes.join().includes("partial"), `step ${step}`).toBe(!readManifest(scene!).complete);
-      // The core is in the scene, or still beside it.
-      const { findings } = await explain([place.cwd]);
-      expect(findings[0], `step ${step}`).toMatchObject({ kernel: { name: "read_pages" }, basis: "dump" });
-    }
-    expect(step).toBeGreaterThan(10);
-  });
+  test.each(["raise", "abort"])(
+    "at each step of a capture: the program ends as under %s, and the partial scene opens",
+    async (mode) => {
+      let step = 1;
+      // A replay has many more steps, and each takes two processes.
+      for (let isKilled = true; isKilled; step += mode === "raise" ? 3 : 1) {
+        const place = signalledAtStep({ FAULTSCENE_ON_FAULT: mode, SIGNAL: "SIGKILL", STEP: String(step) });
+        const done = await place.run(`exec $RUN ${REPORTING_CRASH}`);
+        isKilled = done.signal === "SIGKILL";
+        expect(done.stdout, `step ${step}`).toBe(OUTPUT[mode]);
+        await place.expectNothingLeft();
+        const [scene] = place.scenes();
+        const { notes } = await explain([scene!]);
+        expect(notes.join().includes("partial"), `step ${step}`).toBe(!readManifest(scene!).complete);
+        // The program's own core is in the scene, or still beside it. With no core, the launches name the kernel.
+        if (mode === "raise" && !readManifest(scene!).files.some(({ role }) => role === "probe")) continue;
+        const [finding] = (await explain([place.cwd])).findings;
+        expect(finding, `step ${step}`).toMatchObject({
+          kernel: { name: "read_pages" },
+          ...(mode === "abort" && { basis: "dump" }),
+        });
+      }
+      expect(step).toBeGreaterThan(10);
+    },
+  );
 
-  test("while its rescue process is stuck in the driver: that process ends too", async () => {
+  test("while its own processes are stuck in the driver: they end too", async () => {
     const place = new Sandbox(standInEnv({ CUDA_MPS_PIPE_DIRECTORY: "stuck" }));
     const { child, ended } = place.start(`exec $RUN ${REPORTING_CRASH}`);
     await expect.poll(() => readdirSync(place.cwd), PATIENCE).toContain("stuck");
     child.kill("SIGKILL");
-    expect((await ended).stdout).toBe(CRASH_OUTPUT);
+    expect((await ended).stdout).toBe(OUTPUT.raise);
     await place.expectNothingLeft();
   });
 });
 
 describeWith(NEEDS, "Ctrl-C and SIGTERM", () => {
   test.each(drawn(1, 10, 4).map((step, at) => [at % 2 ? "SIGINT" : "SIGTERM", step]))(
-    "%s to the whole job at step %i of a capture does not cost the scene",
+    "%s to the whole job at step %i of a capture under abort does not cost the scene",
     async (signal, step) => {
-      const place = signalledAtStep({ SIGNAL: String(signal), STEP: String(step), TO_GROUP: "1" });
+      const place = signalledAtStep({
+        FAULTSCENE_ON_FAULT: "abort",
+        SIGNAL: String(signal),
+        STEP: String(step),
+        TO_GROUP: "1",
+      });
       const done = await place.run(`exec $RUN ${CRASHES}`);
       expect(place.read("../signalled")).toBe("");
       expect(done.signal).toBe("SIGABRT");
       await expectWholeCapture(place.scenes()[0]);
+      await place.expectNothingLeft();
+    },
+  );
+
+  test.each(drawn(1, 10, 4).map((step, at) => [at % 2 ? "SIGINT" : "SIGTERM", step]))(
+    "%s to the whole job at step %i of a capture leaves a scene that names the kernel",
+    async (signal, step) => {
+      const place = signalledAtStep({ SIGNAL: String(signal), STEP: String(step), TO_GROUP: "1" });
+      await place.run(`exec $RUN ${CRASHES}`);
+      expect(place.read("../signalled")).toBe("");
+      expect(readManifest(place.scenes()[0]!)).toMatchObject({ complete: true, verdict: { kernel: "read_pages" } });
       await place.expectNothingLeft();
     },
   );
@@ -116,9 +143,9 @@ describeWith(NEEDS, "Ctrl-C and SIGTERM", () => {
 describeWith(NEEDS, "unruly programs", () => {
   test.each([
     ["forks", "if os.fork():\n  os.wait()\n  sys.exit(5)", 5],
-    ["execs", "os.execvp('python3', ['python3', '-m', 'gpu'])", "SIGABRT"],
-    ["closes its descriptors", "os.closerange(0, 4096)", "SIGABRT"],
-    ["changes its folder", "os.chdir('/')", "SIGABRT"],
+    ["execs", "os.execvp('python3', ['python3', '-m', 'gpu'])", 1],
+    ["closes its descriptors", "os.closerange(0, 4096)", 1],
+    ["changes its folder", "os.chdir('/')", 1],
     [
       "daemonises, and is waited for",
       "reader, writer = os.pipe()\nif os.fork():\n  os.close(writer)\n  os.read(reader, 1)\n  sys.exit(0)\nos.setsid()\nif os.fork():\n  os._exit(0)",
@@ -134,8 +161,8 @@ describeWith(NEEDS, "unruly programs", () => {
     await place.expectNothingLeft();
   });
 
-  test("a daemon does not hold the run, and its fault after the end leaves a core", async () => {
-    const place = new Sandbox(standInEnv()).write("daemon", `cat ../gate; ${CRASHES}; echo status $? > ../status`);
+  test("a daemon does not hold the run, and under abort its fault after the end leaves a core", async () => {
+    const place = new Sandbox(abortingEnv()).write("daemon", `cat ../gate; ${CRASHES}; echo status $? > ../status`);
     const done = await place.run("mkfifo ../gate; exec $RUN sh -c 'setsid sh daemon >/dev/null 2>&1 </dev/null &'");
     expect(done).toMatchObject({ status: 0, stderr: "" });
     expect(place.processes().join()).not.toMatch(/relay|node/);
@@ -158,7 +185,7 @@ describeWith(NEEDS, "unruly programs", () => {
   });
 
   test("64 processes that fault at once get a scene each, and one report", async () => {
-    const program = `import gpu, os, signal
+    const program = `import gpu, os
 ready, go = os.pipe(), os.pipe()
 for rank in range(64):
     if os.fork() == 0:
@@ -170,10 +197,10 @@ for rank in range(64):
 for _ in range(64):
     os.read(ready[0], 1)
 os.write(go[1], b"." * 64)
-print({signal.Signals(os.WTERMSIG(os.wait()[1])).name for _ in range(64)})`;
+print({os.waitstatus_to_exitcode(os.wait()[1]) for _ in range(64)})`;
     const place = new Sandbox(standInEnv()).write("program.py", program);
-    const done = await place.run("ulimit -c 0; exec $RUN python3 program.py");
-    expect(done).toMatchObject({ status: 0, stdout: "{'SIGABRT'}\n" });
+    const done = await place.run("exec $RUN python3 program.py");
+    expect(done).toMatchObject({ status: 0, stdout: "{1}\n" });
     expect(done.stderr).not.toContain("failed");
     const ranks = place.scenes().map((scene) => readManifest(scene).process.rank!);
     expect(ranks.sort((a, b) => a - b)).toEqual([...Array(64).keys()]);
@@ -197,7 +224,7 @@ print({signal.Signals(os.WTERMSIG(os.wait()[1])).name for _ in range(64)})`;
     const place = new Sandbox(standInEnv(), name);
     const folders = 'TMPDIR="$PWD/t m p" XDG_CACHE_HOME="$PWD/ca che" XDG_STATE_HOME="$PWD/st ate"';
     const done = await place.run(`mkdir 't m p'; ${folders} exec faultscene run --out 'mes scènes' -- ${CRASHES}`);
-    expect(done.signal).toBe("SIGABRT");
+    expect(done.status).toBe(1);
     expect(done.stderr).toContain("scene saved in 'mes scènes/read_pages-");
     await expectWholeCapture(place.scenes(join(place.cwd, "mes scènes"))[0]);
   });
@@ -222,7 +249,7 @@ describeWith(NAMESPACES, "a disk that is full or read-only", () => {
     ["out of inodes", "nr_inodes=1", "true", "ENOSPC"],
   ])("with the scenes' disk %s, the whole scene goes elsewhere", async (_, options, prepare, cause) => {
     const { done, spares } = await onDisk(options, `${prepare}; faultscene run --out disk/scenes -- ${CRASHES}`);
-    expect(done.stdout).toBe("exit 134\n");
+    expect(done.stdout).toBe("exit 1\n");
     expect(done.stderr).toContain(cause);
     expect(spares).toHaveLength(1);
     await expectWholeCapture(spares[0]);
@@ -238,7 +265,7 @@ describeWith(NAMESPACES, "a disk that is full or read-only", () => {
     async (size) => {
       const program = `sh -c 'seq 700000 >&2; exec ${CRASHES}'`;
       const { place, done } = await onDisk(`size=${size}k`, `faultscene run --out disk -- ${program} 2>/dev/null`);
-      expect(done.stdout).toBe("exit 134\n");
+      expect(done.stdout).toBe("exit 1\n");
       const [scene] = place.scenes(join(place.cwd, "saved"));
       await expectWholeCapture(scene);
       expect(readManifest(scene!).notes.join()).toContain("output.log could not be saved: ENOSPC");
@@ -253,7 +280,7 @@ describeWith(NAMESPACES, "a disk that is full or read-only", () => {
       "size=2m",
       `mkdir elsewhere; TMPDIR=$PWD/disk faultscene run --out elsewhere -- ${program}`,
     );
-    expect(done.stdout).toBe("100000\nexit 134\n");
+    expect(done.stdout).toBe("100000\nexit 1\n");
     const { findings } = await explain([join(place.cwd, "elsewhere")]);
     expect(findings).toMatchObject([{ kernel: { name: "read_pages" }, basis: "dump" }]);
   });

@@ -14,7 +14,15 @@ export const FAULTING_PROGRAM = join(SOURCES, "gpu.py");
 /** The folder that holds libcuda.so.1. */
 export function standInFolder(): string {
   const source = join(SOURCES, "libcuda.c");
-  const flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic-functions", "-ldl", "-lpthread"];
+  const flags = [
+    `-DCORE="${join(DEMO_SCENE, "core.nvcudmp")}"`,
+    "-shared",
+    "-fPIC",
+    "-Wl,-soname,libcuda.so.1",
+    "-Wl,-Bsymbolic-functions",
+    "-ldl",
+    "-lpthread",
+  ];
   return builtOnce([readFileSync(source), ...flags], (folder) => {
     execFileSync("cc", ["-o", join(folder, "libcuda.so.1"), source, ...flags]);
     copyFileSync(join(folder, "libcuda.so.1"), join(folder, "libcudadebugger.so.1"));
@@ -30,11 +38,16 @@ export function standInEnv(more: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
     LD_LIBRARY_PATH: standInFolder(),
     PYTHONPATH: SOURCES,
     PYTHONDONTWRITEBYTECODE: "1",
-    STANDIN_CORE: join(DEMO_SCENE, "core.nvcudmp"),
     STANDIN_ADDRESSES: addresses.join(" "),
     ...more,
   };
 }
+
+/** The same, where a fault ends the program with the driver's own core. */
+export const abortingEnv = (more: NodeJS.ProcessEnv = {}) => standInEnv({ FAULTSCENE_ON_FAULT: "abort", ...more });
+
+/** With this, the stand-in answers the probe's requests to the kernel driver. */
+export const withKernelDriver = () => ({ LD_PRELOAD: join(standInFolder(), "libcuda.so.1") });
 
 /** Writes `folder`/program.py, in which `gpu` is ready to launch. The body starts on line 3. */
 export function gpuProgram(folder: string, body: string): string {

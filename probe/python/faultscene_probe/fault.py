@@ -30,8 +30,8 @@ def save(path: bytes, dying: bool) -> None:
         from . import inventory
 
         inventory.write(path, dying)
-    except BaseException:
-        pass  # the probe would print it among the program's output
+    except Exception:
+        pass  # the probe would raise it in the program
     finally:
         for name in absent:
             sys.modules.pop(name, None)

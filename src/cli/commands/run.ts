@@ -15,7 +15,7 @@ function runOptions(): Option[] {
   return [
     new Option("--level <level>", "how much to save").choices(Level.options).default(level),
     new Option("--out <dir>", "where scenes go").default(out),
-    new Option("--on-fault <action>", "end the program with SIGABRT, or let it get its error")
+    new Option("--on-fault <action>", "let the program get its error, or take its own core and end it with SIGABRT")
       .choices(FAULT_ACTIONS)
       .default(onFault),
     new Option("--hang <seconds>", "take a core when a kernel has run this long").argParser(positiveNumber),

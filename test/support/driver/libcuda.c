@@ -1,17 +1,21 @@
 // A stand-in for libcuda.so.1 that knows one kernel, the demo's, so that a capture can be tested with no GPU.
-// At a fault it does what the real driver was seen to do: it writes the core through stdio on a thread of its own, and
-// aborts. The core is the file that STANDIN_CORE names, and STANDIN_ADDRESSES gives the allocations that it refers to.
+// With cores armed it does at a fault what the real driver was seen to do: it writes the core through stdio on a thread
+// of its own, and aborts. The core is the file that CORE names, and STANDIN_ADDRESSES gives the allocations that it
+// refers to. When it is preloaded too, it also stands for the kernel driver.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_FOUND = 500, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
@@ -40,10 +44,10 @@ static void expand(const char *pattern, char *path) {
 static void *dump_core(void *unused) {
   char path[4096], block[65536];
   expand(getenv("CUDA_COREDUMP_FILE"), path);
-  FILE *from = fopen(getenv("STANDIN_CORE"), "r"), *to = fopen(path, "w");
+  FILE *from = fopen(CORE, "r"), *to = fopen(path, "w");
   for (size_t count; from && to && (count = fread(block, 1, sizeof block, from)) > 0;) fwrite(block, 1, count, to);
   if (to) fclose(to);
-  abort();
+  if (!strstr(getenv("CUDA_COREDUMP_GENERATION_FLAGS"), "skip_abort")) abort();
   return unused;
 }
 
@@ -55,6 +59,9 @@ static void *dump_when_asked(void *unused) {
 }
 
 static int is_on(const char *name) { return getenv(name) && strcmp(getenv(name), "1") == 0; }
+
+// A rescue's or a replay's process gets few of the program's variables.
+static int is_worker(void) { return !getenv("STANDIN_ADDRESSES"); }
 
 static void start(void *(*body)(void *)) {
   pthread_t thread;
@@ -74,7 +81,44 @@ static void *dump_slowly(void *unused) {
   return dump_core(unused);
 }
 
-static void fault(void) {
+// The kernel driver. Its one memory object for each allocation is that allocation's index, plus one.
+enum { DEVICE_FILE = 1000000, CLIENT = 0xc1d00001, DEVICE = 0x5c000002, DEBUGGER = 0x5c000089 };
+static uint64_t faulting_page;
+
+typedef struct {
+  uint32_t client, object, command, flags;
+  void *data;
+  uint32_t bytes, status;
+} Control;
+
+int ioctl(int descriptor, unsigned long request, ...) {
+  va_list arguments;
+  va_start(arguments, request);
+  Control *control = va_arg(arguments, Control *);
+  va_end(arguments);
+  if (descriptor != DEVICE_FILE) return syscall(SYS_ioctl, descriptor, request, control);
+  if ((request & 0xffff) != 0x462a) return 0;
+  uint64_t *words = control->data;
+  control->status = 0;
+  if (control->command == 0xd02) words[1] = DEVICE;
+  else if (control->command == 0x83de0328) words[0] = faulting_page, words[8] = faulting_page != 0;
+  else if (control->command == 0x83de0315)
+    control->status =
+        pread(allocations[(uint32_t)words[0] - 1].descriptor, (void *)words[2], words[0] >> 32, words[1]) < 0;
+  else control->status = 0x56;
+  return 0;
+}
+
+// Through the first ioctl of the process, which is the probe's.
+static void ask_kernel(unsigned long request, void *argument) {
+  volatile int result =
+      ((int (*)(int, unsigned long, void *))dlsym(RTLD_DEFAULT, "ioctl"))(DEVICE_FILE, request, argument);
+  (void)result;
+}
+
+static void fault(uint64_t address) {
+  // STANDIN_PAGE stands for hardware that recorded another fault than the one that a replay meets.
+  faulting_page = getenv("STANDIN_PAGE") ? strtoull(getenv("STANDIN_PAGE"), NULL, 0) : address & ~4095;
   // After a fault in a kernel's last store, the driver reports success.
   if (!getenv("STANDIN_LAST_STORE")) sticky_error = ILLEGAL_ADDRESS;
   if (!is_on("CUDA_ENABLE_COREDUMP_ON_EXCEPTION")) return;
@@ -84,7 +128,7 @@ static void fault(void) {
 
 int cuInit(unsigned flags) {
   // CUDA_MPS_PIPE_DIRECTORY stands for a driver that never answers a rescue or a replay. That folder is made first.
-  if (getenv("CUDA_MPS_PIPE_DIRECTORY") && !is_on("CUDA_ENABLE_COREDUMP_ON_EXCEPTION")) {
+  if (getenv("CUDA_MPS_PIPE_DIRECTORY") && is_worker()) {
     mkdir(getenv("CUDA_MPS_PIPE_DIRECTORY"), 0700);
     for (;;) pause();
   }
@@ -108,7 +152,8 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
 int cuDeviceGetUuid(char *uuid, int device) { return device ? INVALID_VALUE : (memset(uuid, 0x5a, 16), OK); }
 int cuDevicePrimaryCtxRetain(void **context, int device) {
   // CUDA_DEVICE_ORDER, which reaches the rescue process too, stands for a GPU with no room for a second context.
-  int full = getenv("CUDA_DEVICE_ORDER") && !is_on("CUDA_ENABLE_COREDUMP_ON_EXCEPTION");
+  int full = getenv("CUDA_DEVICE_ORDER") && is_worker();
+  ask_kernel(_IOWR('F', 0x2b, char[48]), (uint32_t[12]){CLIENT, DEVICE, DEBUGGER, 0x83de});
   *context = allocations;
   return full ? OUT_OF_MEMORY : OK;
 }
@@ -117,6 +162,10 @@ int cuCtxGetCurrent(void **context) { return *context = current_context, OK; }
 int cuCtxGetDevice(int *device) { return *device = 0, OK; }
 
 int cuModuleLoadDataEx(void **module) { return *module = allocations, OK; }
+int cuModuleLoadData(void **module) { return cuModuleLoadDataEx(module); }
+int cuFuncGetAttribute(int *value) { return *value = 0, OK; }
+int cuDeviceGetAttribute(int *value) { return *value = 0, OK; }
+int cuFuncSetAttribute(void) { return OK; }
 int cuModuleGetFunction(void **function, void *module, const char *name) { return *function = strdup(name), OK; }
 int cuFuncGetName(const char **name, void *function) { return *name = function, OK; }
 int cuFuncGetParamInfo(void *function, size_t index, size_t *offset, size_t *bytes) {
@@ -135,6 +184,19 @@ static uint64_t add_allocation(uint64_t bytes, int descriptor) {
   return allocations[index].address;
 }
 
+int cuMemGetAllocationGranularity(size_t *bytes) { return *bytes = 2 << 20, OK; }
+int cuMemAddressReserve(uint64_t *address, size_t bytes, size_t alignment, uint64_t wanted) {
+  return *address = wanted, OK;
+}
+int cuMemCreate(uint64_t *handle, size_t bytes) {
+  return ftruncate(*handle = memfd_create("device", MFD_CLOEXEC), bytes);
+}
+int cuMemMap(uint64_t address, size_t bytes, size_t offset, uint64_t handle) {
+  return allocations[allocation_count++] = (Allocation){address, bytes, getpid(), handle}, OK;
+}
+int cuMemSetAccess(void) { return OK; }
+int cuMemsetD32_v2(void) { return OK; }
+
 static Allocation *allocation_at(uint64_t address) {
   for (int i = 0; i < allocation_count; i++) {
     if (address - allocations[i].address < allocations[i].bytes) return &allocations[i];
@@ -145,8 +207,18 @@ static Allocation *allocation_at(uint64_t address) {
 int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
   int descriptor = memfd_create("device", MFD_CLOEXEC);
   if (ftruncate(descriptor, bytes) != 0) return OUT_OF_MEMORY;
-  return *address = add_allocation(bytes, descriptor), OK;
+  *address = add_allocation(bytes, descriptor);
+  struct {
+    uint64_t address, bytes, offset;
+    char attributes[256][36];
+    uint64_t gpu_count;
+    uint32_t descriptor, client, memory, status;
+  } mapping = {*address, bytes, .gpu_count = 1, .client = CLIENT, .memory = allocation_count};
+  ask_kernel(33, &mapping);
+  return OK;
 }
+
+int cuMemAllocAsync(uint64_t *address, size_t bytes) { return cuMemAlloc_v2(address, bytes); }
 
 int cuMemFree_v2(uint64_t address) { return allocation_at(address)->bytes = 0, sticky_error; }
 
@@ -167,6 +239,7 @@ typedef union {
 
 int cuIpcGetMemHandle(IpcHandle *handle, uint64_t address) {
   Allocation *at = allocation_at(address);
+  if (sticky_error && !dumping) return sticky_error;
   return at ? (*handle = (IpcHandle){*at}, OK) : INVALID_VALUE;
 }
 
@@ -179,13 +252,27 @@ int cuIpcOpenMemHandle_v2(uint64_t *address, IpcHandle handle, unsigned flags) {
 
 int cuLaunchKernel(void *function, unsigned rows, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    void *stream, uint64_t **parameters, void **extra) {
-  if (sticky_error) return sticky_error;
+  // With STANDIN_QUEUES the host runs ahead, and its later launches never start.
+  if (sticky_error) return getenv("STANDIN_QUEUES") ? OK : sticky_error;
   Allocation *cache = allocation_at(*parameters[0]);
   int pages = cache ? cache->bytes / sizeof(float) / *(int *)parameters[3] : 0, page = 0;
   for (unsigned row = 0; row < rows && !cuMemcpyDtoH_v2(&page, *parameters[1] + 4 * row, 4); row++) {
     if (page == SPIN) spinning = 1;
-    else if (page < 0 || page >= pages) fault();
+    else if (page < 0 || page >= pages) fault(*parameters[0] + sizeof(float) * page * *(int *)parameters[3]);
   }
+  return OK;
+}
+
+int cuLaunchKernelEx(const unsigned *config, void *function, uint64_t **parameters) {
+  return cuLaunchKernel(function, config[0], 1, 1, 1, 1, 1, 0, NULL, parameters, NULL);
+}
+
+// STANDIN_NO_MARKS stands for a driver that will not map host memory.
+int cuThreadExchangeStreamCaptureMode(void) { return OK; }
+int cuMemHostRegister_v2(void) { return getenv("STANDIN_NO_MARKS") ? INVALID_VALUE : OK; }
+int cuMemHostGetDevicePointer_v2(void **device, void *host) { return *device = host, OK; }
+int cuStreamWriteValue32_v2(void *stream, uint32_t *to, uint32_t value) {
+  if (!sticky_error && !spinning) *to = value;
   return OK;
 }
 

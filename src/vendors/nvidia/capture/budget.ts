@@ -8,12 +8,6 @@ export interface Wanted extends AddressRange {
   pointers: bigint[];
 }
 
-export interface Choice {
-  pieces: AddressRange[];
-  /** Those that are not saved whole. */
-  cut: Wanted[];
-}
-
 /** The start of a huge buffer shows what it holds; more of it would cost seconds and prove nothing. */
 const LARGEST_WINDOW = 16 << 20;
 /** Keeps whole elements of every dtype. */
@@ -27,18 +21,17 @@ function windowsOf(buffer: Wanted, bytes: number): AddressRange[] {
 }
 
 /** Small buffers first and whole, since those hold the indices. The rest share what is left. */
-export function choose(wanted: Wanted[], budget: number): Choice {
-  const choice: Choice = { pieces: [], cut: [] };
+export function choose<Buffer extends Wanted>(wanted: Buffer[], budget: number): (AddressRange & { buffer: Buffer })[] {
+  const [whole, cut]: [Buffer[], Buffer[]] = [[], []];
   let left = Math.max(0, budget);
   for (const buffer of wanted.toSorted((a, b) => a.bytes - b.bytes)) {
-    if (buffer.bytes > left) choice.cut.push(buffer);
-    else {
-      choice.pieces.push({ start: buffer.start, bytes: buffer.bytes });
-      left -= buffer.bytes;
-    }
+    (buffer.bytes > left ? cut : whole).push(buffer);
+    if (buffer.bytes <= left) left -= buffer.bytes;
   }
-  const share = left / sumOf(choice.cut, ({ pointers }) => pointers.length);
+  const share = left / sumOf(cut, ({ pointers }) => new Set(pointers).size);
   const window = Math.min(LARGEST_WINDOW, Math.floor(share / WINDOW_STEP) * WINDOW_STEP);
-  if (window > 0) choice.pieces.push(...choice.cut.flatMap((buffer) => windowsOf(buffer, window)));
-  return choice;
+  return [
+    ...whole.map((buffer) => ({ start: buffer.start, bytes: buffer.bytes, buffer })),
+    ...cut.flatMap((buffer) => (window > 0 ? windowsOf(buffer, window) : []).map((range) => ({ ...range, buffer }))),
+  ];
 }

@@ -29,24 +29,18 @@ export class Cores {
     this.#folder = folderFor(run);
   }
 
-  /** The driver aborts after a core, so a program that is to get its error takes one only for a hang. */
-  get onFault(): boolean {
+  /** The driver aborts after a core, so nothing is armed in a program that is to get its error. */
+  get areArmed(): boolean {
     return this.run.settings.core && this.run.settings.onFault === "abort";
   }
 
-  get onHang(): boolean {
-    const { core, probe, hangSeconds } = this.run.settings;
-    return core && probe && hangSeconds !== undefined;
-  }
-
   variables(): Record<string, string> {
-    if (!this.onFault && !this.onHang) return {};
+    if (!this.areArmed) return {};
     return {
-      CUDA_ENABLE_COREDUMP_ON_EXCEPTION: this.onFault ? "1" : "0",
       ...coreVariables(this.run.settings.level, join(this.#folder, `${this.#prefix}%h.%p${SUFFIX}`), this.run.env),
       // The older spelling of `skip_abort`.
       ...(this.run.env.CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION && { CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION: "1" }),
-      ...(this.onHang && {
+      ...(this.run.settings.hangSeconds !== undefined && {
         CUDA_ENABLE_USER_TRIGGERED_COREDUMP: "1",
         CUDA_COREDUMP_PIPE: join(this.run.workFolder, "core-pipe.%p"),
       }),

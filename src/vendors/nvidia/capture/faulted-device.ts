@@ -5,6 +5,7 @@ import { agreed, type LaunchClues, matchLaunches } from "../../../execution/matc
 import { dumpBeganIn } from "../../../execution/probe-file.js";
 import type { Process } from "../../../model/common.js";
 import type { HeldRecord } from "./held.js";
+import { deviceId } from "./worker-environment.js";
 
 /** Empty unless every launch that may have faulted ran on the same one. */
 export function faultedDevice(record: HeldRecord, kernels: LaunchClues[]): Pick<Process, "device" | "deviceId"> {
@@ -14,7 +15,8 @@ export function faultedDevice(record: HeldRecord, kernels: LaunchClues[]): Pick<
   const suspects = [named, open].find(({ length }) => length > 0) ?? all;
   const device = agreed(suspects, (launch) => launch.device);
   if (device === undefined) return {};
-  return { device, deviceId: record.devices[device]?.replace(/(.{8})(.{4})(.{4})(.{4})/, "GPU-$1-$2-$3-$4-") };
+  const uuid = record.devices[device];
+  return { device, deviceId: uuid && deviceId(uuid) };
 }
 
 /** A guess that needs no core, so that the rescue can start at once. */

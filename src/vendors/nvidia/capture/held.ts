@@ -15,6 +15,8 @@ const HeldRecord = v.object({
   /** UUIDs in hex, by the process's own numbers. */
   devices: v.array(v.string()),
   python: v.boolean(),
+  /** The kernel driver has let the probe read device memory. */
+  readsDevice: v.optional(v.boolean()),
 });
 export type HeldRecord = v.InferOutput<typeof HeldRecord>;
 

@@ -13,11 +13,11 @@ export class CaptureQueue {
     this.#semaphore = new Semaphore(atOnce);
   }
 
-  async run(task: () => Promise<void>): Promise<void> {
+  async run<Result>(task: () => Promise<Result>): Promise<Result> {
     await this.#semaphore.acquire();
     try {
       await this.#acceptAll();
-      await task();
+      return await task();
     } finally {
       this.#semaphore.release();
     }

@@ -1,6 +1,6 @@
-/** Copies device memory out of a held process, through a worker that opens it from a context of its own. */
+/** Copies device memory out of a held process, through the kernel driver, or else through a worker that opens it. */
 import { type ChildProcess, spawn } from "node:child_process";
-import { appendFileSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, statSync, truncateSync } from "node:fs";
 import type { Mapping } from "../../../execution/memory-map.js";
 import { selfCommand } from "../../../host/installation.js";
 import { type AddressRange, endOf } from "../../../util/address-range.js";
@@ -12,32 +12,32 @@ import type { CopyRequest, WorkerAnswer } from "./rescue-worker.js";
 const START_MS = 20_000;
 const COPY_MS = 10_000;
 const SLOWEST_BYTES_PER_MS = 20_000;
-/** What decides which driver a process loads, and how it numbers the GPUs. */
-const DRIVER_VARIABLES = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_MPS_PIPE_DIRECTORY", "LD_LIBRARY_PATH"];
 
 export const FREED_SINCE = "it was freed after the launch";
 
 export class Rescuer {
-  readonly #worker: ChildProcess;
-  readonly #ready: Promise<void>;
+  #worker?: { process: ChildProcess; ready: Promise<void> };
 
-  /** Starts the worker at once, since making its context is the slowest step. */
   constructor(
     private readonly held: HeldProcess,
     private readonly socketPath: string,
-    device: number,
-    env: Readonly<NodeJS.ProcessEnv>,
-  ) {
-    const [node, ...args] = selfCommand("rescue-worker", socketPath, String(device));
-    const inherited = Object.fromEntries(DRIVER_VARIABLES.map((name) => [name, env[name]]));
+    private readonly device: number,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {}
+
+  /** Worth calling early where the worker will be needed, since making its context is the slowest step. */
+  startWorker(): { process: ChildProcess; ready: Promise<void> } {
+    if (this.#worker) return this.#worker;
+    const [node, ...args] = selfCommand("rescue-worker", this.socketPath, String(this.device));
     // In a session of its own, so that a launcher's signal to the job does not reach it.
-    this.#worker = spawn(node, args, { env: inherited, stdio: ["pipe", "ignore", "ignore", "ipc"], detached: true });
-    this.#worker.on("error", () => {});
-    this.#ready = this.#answer(START_MS);
-    this.#ready.catch(() => {});
+    const worker = spawn(node, args, { env: this.env, stdio: ["pipe", "ignore", "ignore", "ipc"], detached: true });
+    worker.on("error", () => {});
+    this.#worker = { process: worker, ready: this.#answer(worker, START_MS) };
+    this.#worker.ready.catch(() => {});
+    return this.#worker;
   }
 
-  /** Writes `span`, which `mappings` hold in order, to `path`. */
+  /** Writes `range`, which `mappings` hold in order, to `path`. */
   async copy(range: AddressRange, mappings: Mapping[], path: string): Promise<void> {
     let next = range.start;
     const end = endOf(range);
@@ -52,26 +52,28 @@ export class Rescuer {
   }
 
   stop(): void {
-    this.#worker.kill("SIGKILL");
+    this.#worker?.process.kill("SIGKILL");
   }
 
   async #copyPart({ allocation, start }: Mapping, offset: number, bytes: number, path: string): Promise<void> {
     const { kind, context, address, device } = allocation;
-    if (kind === "pool") throw new Error("memory from cudaMallocAsync cannot be opened by another process");
-    if (kind === "pinned" || kind === "managed") return this.#copyThroughHost(start + BigInt(offset), bytes, path);
-    await this.#ready;
+    const at = hex(start + BigInt(offset));
+    if (kind === "pinned" || kind === "managed") return void (await this.#ask("read", at, bytes, path));
+    // The kernel driver lists another GPU's memory under the GPU that maps it, and would read the wrong one.
+    const isPeers = (kind === "mapped" || kind === "imported") && device !== this.device;
+    const before = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+    if (!isPeers && !(await this.held.ask("device", at, bytes, path)).error) return;
+    if (existsSync(path)) truncateSync(path, before);
+    if (kind === "pool" || kind === "imported") {
+      throw new Error("the kernel driver would not read it, and such memory cannot be opened by another process");
+    }
+    const { process: worker, ready } = this.startWorker();
+    await ready;
     const { handle } = await (kind === "mapped"
       ? this.#ask("export", context, address, this.socketPath)
       : this.#ask("ipc", context, address));
-    this.#worker.send({ device, handle, allocationBytes: allocation.bytes, offset, bytes, path } satisfies CopyRequest);
-    await this.#answer(COPY_MS + Math.ceil(bytes / SLOWEST_BYTES_PER_MS));
-  }
-
-  async #copyThroughHost(address: bigint, bytes: number, path: string): Promise<void> {
-    const part = `${this.socketPath}.host`;
-    await this.#ask("read", hex(address), bytes, part);
-    appendFileSync(path, readFileSync(part), { mode: 0o600 });
-    rmSync(part);
+    worker.send({ device, handle, allocationBytes: allocation.bytes, offset, bytes, path } satisfies CopyRequest);
+    await this.#answer(worker, COPY_MS + Math.ceil(bytes / SLOWEST_BYTES_PER_MS));
   }
 
   async #ask(...words: (string | number)[]): Promise<{ handle?: string }> {
@@ -80,12 +82,12 @@ export class Rescuer {
     return answer;
   }
 
-  async #answer(milliseconds: number): Promise<void> {
+  async #answer(worker: ChildProcess, milliseconds: number): Promise<void> {
     const answer = new Promise<WorkerAnswer>((resolve) => {
       const ended = (): void => resolve({ problem: "the rescue process ended" });
-      if (!this.#worker.connected) ended();
-      this.#worker.once("disconnect", ended).once("message", (message: WorkerAnswer) => {
-        this.#worker.off("disconnect", ended);
+      if (!worker.connected) ended();
+      worker.once("disconnect", ended).once("message", (message: WorkerAnswer) => {
+        worker.off("disconnect", ended);
         resolve(message);
       });
     });

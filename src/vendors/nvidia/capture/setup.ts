@@ -1,4 +1,4 @@
-/** Arms NVIDIA's core dumps and the probe, and saves a scene for each process that faults. */
+/** Arms the probe, or under `abort` NVIDIA's core dumps too, and saves a scene for each process that faults. */
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createServer, type Server } from "node:net";
@@ -11,7 +11,7 @@ import { Cores } from "./cores.js";
 import { CaptureQueue } from "./queue.js";
 import { whyNoCore, whyNoProbe } from "./why.js";
 
-/** Each capture starts a process with a CUDA context. With many more, the pings to the held processes would be late. */
+/** Each capture may start a process with a CUDA context. With many more, the pings to the held processes would be late. */
 const CAPTURES_AT_ONCE = 8;
 const DEVICE_FILES = ["/dev/nvidiactl", "/dev/dxg"];
 const KERNEL_FAULTS: Category[] = [
@@ -28,13 +28,19 @@ export function hasNvidiaDriver(env: Readonly<NodeJS.ProcessEnv>): boolean {
 }
 
 /** Each process that the probe holds connects once. */
-async function listen(run: Run, socketPath: string, captures: Promise<void>[]): Promise<Server> {
-  const queue = new CaptureQueue(CAPTURES_AT_ONCE, () => captures.length);
+async function listen(run: Run, probePath: string, socketPath: string, captures: Promise<void>[]): Promise<Server> {
+  const newQueue = () => new CaptureQueue(CAPTURES_AT_ONCE, () => captures.length);
+  const [holds, replays] = [newQueue(), newQueue()];
   const server = createServer((socket) => {
     socket.on("error", () => {});
     const capture = async (): Promise<void> => {
-      const [{ HeldProcess }, { saveHeldProcess }] = await Promise.all([import("./held.js"), import("./fault.js")]);
-      await saveHeldProcess(run, new HeldProcess(socket), queue);
+      const [{ HeldProcess }, { FaultCapture }] = await Promise.all([import("./held.js"), import("./fault.js")]);
+      const held = new HeldProcess(socket);
+      try {
+        await new FaultCapture(run, held, await held.record(), probePath).save(holds, replays);
+      } finally {
+        held.release();
+      }
     };
     captures.push(capture().catch((error: unknown) => run.tell(`saving a scene failed: ${messageOf(error)}`)));
   });
@@ -45,8 +51,8 @@ async function listen(run: Run, socketPath: string, captures: Promise<void>[]): 
 function warningsFor({ settings, env }: Run, cores: Cores, probe: Built | undefined): string[] {
   return [
     probe?.problem && `there will be no launches or buffers: the probe is missing, as ${probe.problem}`,
-    settings.hangSeconds && !cores.onHang && "--hang needs both the core and the probe, so it is off",
-    cores.onFault && env.CUDA_COREDUMP_FILE && "CUDA_COREDUMP_FILE is set aside: cores go into the scene",
+    settings.hangSeconds && !settings.probe && "--hang needs the probe, so it is off",
+    cores.areArmed && env.CUDA_COREDUMP_FILE && "CUDA_COREDUMP_FILE is set aside: cores go into the scene",
   ].filter((warning) => typeof warning === "string" && warning !== "") as string[];
 }
 
@@ -57,8 +63,8 @@ export const setUpCapture: CaptureSetup = async (run) => {
   const probe = run.settings.probe && hasNvidiaDriver(run.env) ? nativePart("cuda") : undefined;
   const socketPath = join(run.workFolder, "probe");
   const captures: Promise<void>[] = [];
-  const server = probe?.path ? await listen(run, socketPath, captures) : undefined;
-  const hangMs = cores.onHang ? Math.ceil((run.settings.hangSeconds ?? 0) * 1000) : 0;
+  const server = probe?.path ? await listen(run, probe.path, socketPath, captures) : undefined;
+  const hangMs = Math.ceil((run.settings.hangSeconds ?? 0) * 1000);
   return {
     env: {
       ...cores.variables(),

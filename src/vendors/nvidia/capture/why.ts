@@ -1,15 +1,39 @@
 /** Says why a scene lacks a core or the probe's evidence, and how to get them. */
 
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { readAll } from "../../../formats/bytes.js";
 import { decodeText } from "../../../formats/text/encoding.js";
 import type { Run } from "../../../platform/capture.js";
+import { variablesIn } from "../../../scene/variables.js";
+import type { HeldRecord } from "./held.js";
+
+const NO_CORE = "There is no core, and so no line or thread";
+const TRY_ABORT = "--on-fault abort takes the program's own core, and ends it";
+/** Uncorrectable errors of memory and of NVLink, and one that the GPU has contained. */
+const HARDWARE_ERRORS = [214, 220, 226];
+
+/** Why a capture does not run the kernel again for its core, or undefined if it does. */
+export function whyNoReplay(run: Run, { errorCode = 0, environment }: HeldRecord): string | undefined {
+  if (!run.settings.core || run.settings.onFault === "abort") return whyNoCore(run);
+  if (HARDWARE_ERRORS.includes(errorCode)) return `${NO_CORE}: nothing is run again after a hardware error.`;
+  const mpsFolder = variablesIn(environment).CUDA_MPS_PIPE_DIRECTORY ?? "/tmp/nvidia-mps";
+  if (!existsSync(join(mpsFolder, "control"))) return undefined;
+  return `${NO_CORE}: under MPS, a replay's fault would stop other programs on the GPU. ${TRY_ABORT}.`;
+}
+
+export function whyNoReplayedCore(problem: string | undefined, { kernels }: HeldRecord): string {
+  const known = Object.values(kernels);
+  if (known.length > 0 && known.every(({ layout }) => !layout)) {
+    return `${NO_CORE}: a driver before 550 does not tell a kernel's arguments, so it cannot be run again. ${TRY_ABORT}.`;
+  }
+  return `${NO_CORE}: ${problem?.replace(/\.$/, "")}. ${TRY_ABORT}.`;
+}
 
 export function whyNoCore({ settings, output }: Run): string {
-  const missing = "There is no core, and so no line, thread or buffers";
+  const missing = NO_CORE;
   if (!settings.core) return `${missing}: --no-core was given.`;
-  if (settings.onFault === "raise") {
-    return `${missing}: taking one ends the program. Run it again without --on-fault raise.`;
-  }
+  if (settings.onFault === "raise") return `${missing}: without the probe, only --on-fault abort takes one.`;
   const log = decodeText(readAll(output()));
   const refusal = /CUDA coredump is not supported with [^.\n]{1,200}/.exec(log)?.[0];
   if (refusal) return `${missing}: the driver said "${refusal}". Run it again without that tool.`;

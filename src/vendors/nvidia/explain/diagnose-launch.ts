@@ -11,6 +11,7 @@ import { Budget } from "../isa/emulator/budget.js";
 import { diagnose } from "./analysis/diagnose.js";
 import type { Diagnosis } from "./analysis/site.js";
 import { resolveInCore } from "./core-facts.js";
+import { type OnPage, onRecordedPage } from "./recorded-page.js";
 import { faultKind, faultSite } from "./site.js";
 import { withStackOverflow } from "./stack-overflow.js";
 
@@ -23,6 +24,8 @@ export interface LaunchDiagnosis {
   diagnosis: Diagnosis;
   /** When `launch` stands for several launches that differ, the first that meets the fault. */
   likeliest?: ResolvedLaunch<Cubin>;
+  /** For a replay's core: whether its instruction comes to the page where the program faulted. */
+  onPage?: OnPage;
 }
 
 type Diagnoser = (launch: ResolvedLaunch<Cubin> | undefined) => LaunchDiagnosis;
@@ -30,7 +33,8 @@ type Diagnoser = (launch: ResolvedLaunch<Cubin> | undefined) => LaunchDiagnosis;
 /** The kernel that faulted. Where the core cannot name it, the launches may. */
 function faultedLaunch(inputs: FaultInputs, fault: Fault): ResolvedLaunch<Cubin> | undefined {
   const kernel = attempt(inputs, () => kernelOf(fault));
-  const running = attempt(inputs, () => gridOf(fault));
+  // A replay whose buffers were moved had other arguments than any recorded launch.
+  const running = inputs.record?.replay?.faults.at(-1)?.moved ? undefined : attempt(inputs, () => gridOf(fault));
   const symbol = kernel?.symbol || agreedSymbol(matchLaunches(inputs.record?.launches ?? [], {}, !running));
   return symbol === undefined ? undefined : resolveInCore(inputs, { symbol, code: kernel?.code, running });
 }
@@ -134,6 +138,8 @@ export function diagnoseLaunch(inputs: FaultInputs, fault: Fault): LaunchDiagnos
   const launch = faultedLaunch(inputs, fault);
   const diagnosed = (launch && amongRivals(inputs, launch, diagnoseOne, budget)) ?? diagnoseOne(launch);
   const result = withoutInnocentLaunches(inputs, fault, diagnosed, diagnoseOne);
+  const site = inputs.record?.replay && attempt(inputs, () => faultSite(fault, result.launch));
+  if (site && inputs.record) Object.assign(result, onRecordedPage(inputs.record, site, result.diagnosis, budget));
   if (budget.timedOut) inputs.notes.push(TIMED_OUT);
   return result;
 }

@@ -115,12 +115,14 @@ function causesOf(diagnosed: Cause | undefined, meant: Cause | undefined): Cause
   return all.filter((cause) => cause !== undefined);
 }
 
+export interface FaultFinding extends KernelFinding<Cubin>, Pick<LaunchDiagnosis, "onPage"> {}
+
 /** `faults` has the best-documented fault first. */
-export function faultFinding(inputs: CoreInputs, faults: [Fault, ...Fault[]]): KernelFinding<Cubin> | undefined {
+export function faultFinding(inputs: CoreInputs, faults: [Fault, ...Fault[]]): FaultFinding | undefined {
   const [fault] = faults;
   const { device, resident } = fault;
   const diagnosed = diagnoseLaunch(inputs, fault);
-  const { launch, diagnosis, likeliest } = diagnosed;
+  const { launch, diagnosis, likeliest, onPage } = diagnosed;
   const kernel = nameInText(launch?.symbol);
   const exception = fault.code === undefined ? TRAP : exceptionOf(fault.code);
   if (!exception) {
@@ -147,7 +149,7 @@ export function faultFinding(inputs: CoreInputs, faults: [Fault, ...Fault[]]): K
       stablePlace(fault, diagnosed, stack),
     ),
     ...coreFields(inputs, device, launch),
-    block: fault.pc === undefined ? undefined : (resident?.block.index ?? diagnosis.block),
+    block: fault.pc === undefined ? undefined : (diagnosis.block ?? resident?.block.index),
     thread: diagnosis.thread ?? faulting?.thread,
     stack: shownStack.length > 0 ? shownStack : undefined,
     access: diagnosis.access,
@@ -157,13 +159,16 @@ export function faultFinding(inputs: CoreInputs, faults: [Fault, ...Fault[]]): K
       ...launchSuspects(launch, likeliest),
     ],
     warp: warpOf(fault, diagnosis, faulting),
-    facts: exceptionFacts(faults, exception),
-    tables: resident && shown && attempt(inputs, () => threadTables(resident, shown)),
+    facts: exceptionFacts(inputs.record?.replay ? [fault] : faults, exception),
+    tables:
+      resident &&
+      shown &&
+      attempt(inputs, () => threadTables(resident, shown, inputs.record?.replay?.faults.at(-1)?.extraSharedBytes)),
     advice: [
       ...(meaning?.advice ?? diagnosis.advice),
       ...(exception.advice ? [exception.advice] : []),
       ...lineInformationAdvice(inputs, launch, shownStack),
     ],
   });
-  return { finding, launch, likeliest };
+  return { finding, launch, likeliest, onPage };
 }

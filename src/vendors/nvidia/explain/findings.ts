@@ -15,6 +15,7 @@ import type { CoreInputs } from "./core-facts.js";
 import { faultFinding } from "./fault-finding.js";
 import { hangFinding } from "./hang-finding.js";
 import { launchFinding } from "./launch-finding.js";
+import { replayedFinding } from "./replayed-finding.js";
 
 function damageNotes(core: Core): string[] {
   if (core.whole) return [];
@@ -65,8 +66,11 @@ export function explainFault(
   const record = scene && attempt({ notes }, () => openRecord(scene));
   const core = source && attempt({ notes }, () => new Core(source));
   const inputs = { core, scene, record, logFindings, frameworks: FRAMEWORK_SIGNATURES, notes };
+  const replay = record?.replay;
   const found =
-    (core && attempt(inputs, () => coreFinding({ ...inputs, core }))) ??
+    (replay
+      ? attempt(inputs, () => replayedFinding(inputs, record, replay, core))
+      : core && attempt(inputs, () => coreFinding({ ...inputs, core }))) ??
     (record && attempt(inputs, () => launchFinding(inputs, record)));
   return {
     ...(found && { ...found, finding: withoutUnknowns(found.finding) }),

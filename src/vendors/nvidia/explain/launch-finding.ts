@@ -9,7 +9,8 @@ import { type KernelFinding, resolveLaunch } from "../../../execution/resolved-l
 import { bareName, functionName } from "../../../formats/demangle.js";
 import { explainAssert } from "../../../frameworks/pytorch/asserts.js";
 import { kernelOfLambdaIn } from "../../../frameworks/pytorch/kernels.js";
-import { type Cause, suspected } from "../../../model/cause.js";
+import { type Cause, hint, suspected } from "../../../model/cause.js";
+import { factsOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { userFrame } from "../../../model/frames.js";
 import type { Category, Finding } from "../../../model/report.js";
@@ -22,7 +23,7 @@ const MAX_SUSPECTS = 5;
 /** With fewer launches than this, the ring has surely dropped none. */
 const SHORT_HISTORY = 64;
 
-const WITH_DUMP = "with a core, or with CUDA_LAUNCH_BLOCKING=1";
+const WITH_DUMP = "with --on-fault abort, or with CUDA_LAUNCH_BLOCKING=1";
 const WITHOUT_DUMP = "with --no-core and CUDA_LAUNCH_BLOCKING=1";
 
 const PHRASES: Partial<Record<Category, string>> = {
@@ -32,6 +33,7 @@ const PHRASES: Partial<Record<Category, string>> = {
   "device-assert": "failed an assert",
   trap: "ran a trap instruction",
   hang: "did not finish",
+  unknown: "was stopped by an exception",
 };
 
 /** Undefined for a `CUresult` that several kinds of fault give, or that no running kernel gives. */
@@ -87,9 +89,36 @@ function someKernelOf(launches: Launch[], complete: boolean): string {
   return `one of ${countable ? "" : "at least "}${launches.length} ${kernels}`;
 }
 
-export function launchFinding(inputs: FaultInputs, record: ExecutionRecord): KernelFinding<Cubin> | undefined {
+/** The kernel that was running is no suspect, so only the last launches are listed. */
+function hardwareFinding(inputs: FaultInputs, { errorCode }: ExecutionRecord): Finding | undefined {
+  const error = CUDA_ERRORS.find(({ code, category }) => code === errorCode && category === "hardware");
+  if (!error) return undefined;
+  return newFinding({
+    category: "hardware",
+    vendor: "nvidia",
+    summary: `${error.meaning} (${error.texts[0]})`,
+    signature: signatureOf("nvidia", "hardware", error.code),
+    basis: "launches",
+    ...kernelFields(inputs, undefined),
+    causes: hint(error.suspect),
+    advice: error.advice,
+  });
+}
+
+export function launchFinding(
+  inputs: FaultInputs,
+  record: ExecutionRecord,
+  suspects: Cause[] = [],
+): KernelFinding<Cubin> | undefined {
+  const broken = hardwareFinding(inputs, record);
+  if (broken) return { finding: broken };
+  const [page] = record.faultRecord?.pages ?? [];
   const logged = inputs.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
-  const category = record.trigger === "hang" ? "hang" : (categoryOfError(record.errorCode) ?? logged?.category);
+  const vague = record.errorCode ? "unknown" : undefined;
+  const category =
+    record.trigger === "hang"
+      ? "hang"
+      : (categoryOfError(record.errorCode) ?? (page ? "memory-fault" : (logged?.category ?? vague)));
   const { launches, complete } = candidatesOf(record, category, logged);
   if (!category || launches.length === 0) {
     if (record.trigger === "error") inputs.notes.push(...unexplainedNotes(record));
@@ -114,7 +143,10 @@ export function launchFinding(inputs: FaultInputs, record: ExecutionRecord): Ker
     signature: printed?.signature ?? signatureOf("nvidia", category, symbol && functionName(symbol)),
     basis: "launches",
     ...kernelFields(inputs, launch),
+    access: page?.access && { kind: page.access },
+    facts: page?.address ? factsOf({ "faulting page": page.address }, "symbols") : undefined,
     causes: [
+      ...suspects,
       ...(meaning?.cause ? [meaning.cause] : []),
       ...(launch ? launchSuspects(launch) : kernelSuspects(launches)),
     ],

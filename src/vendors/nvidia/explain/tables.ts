@@ -47,7 +47,11 @@ function stackTable(lane: Lane): Table | [] {
   return memoryTable(`Stack of thread (${lane.thread.join(", ")})`, BigInt(pointer), bytes);
 }
 
-export function threadTables({ block, warp }: NonNullable<Fault["resident"]>, lane: Lane): Table[] {
+export function threadTables(
+  { block, warp }: NonNullable<Fault["resident"]>,
+  lane: Lane,
+  extraSharedBytes = 0,
+): Table[] {
   const registers: Table = {
     title: `Registers of thread (${lane.thread.join(", ")}) at ${hex(lane.pc)}`,
     columns: ["register", ...offsets(1)],
@@ -59,7 +63,11 @@ export function threadTables({ block, warp }: NonNullable<Fault["resident"]>, la
     ],
     share: "symbols",
   };
-  return [registers, memoryTable("Shared memory", 0n, block.shared()), stackTable(lane)]
+  return [
+    registers,
+    memoryTable("Shared memory", 0n, block.shared()?.subarray(0, -extraSharedBytes || undefined)),
+    stackTable(lane),
+  ]
     .flat()
     .filter(({ rows }) => rows.length > 0);
 }

@@ -1,13 +1,15 @@
 /** The driver calls that a replay makes. Structs are laid out as in cuda.h. */
 import { InputError, messageOf } from "../../../util/errors.js";
 import { accessFor, Driver, DriverError, pinned, struct } from "../driver.js";
-import type { Plan } from "./plan.js";
+import type { PlannedLaunch, Refusal } from "./plan.js";
 
 const SIGNATURES = {
   cuModuleLoadData: "void*, void*",
   cuModuleGetFunction: "void*, uint64_t, const char*",
   cuModuleGetGlobal_v2: "void*, void*, uint64_t, const char*",
   cuFuncGetParamInfo: "uint64_t, size_t, void*, void*",
+  cuDeviceGetAttribute: "void*, int, int",
+  cuFuncGetAttribute: "void*, int, uint64_t",
   cuFuncSetAttribute: "uint64_t, int, int",
   cuMemGetAllocationGranularity: "void*, void*, int",
   cuMemAddressReserve: "void*, size_t, size_t, uint64_t, uint64_t",
@@ -19,6 +21,11 @@ const SIGNATURES = {
   cuLaunchKernelEx: "void*, uint64_t, void*, void*",
   cuCtxSynchronize: "",
   cuStreamQuery: "uint64_t",
+  cuDeviceGetDevResource: "int, void*, int",
+  cuDevSmResourceSplitByCount: "void*, void*, void*, void*, unsigned int, unsigned int",
+  cuDevResourceGenerateDesc: "void*, void*, unsigned int",
+  cuGreenCtxCreate: "void*, uint64_t, int, unsigned int",
+  cuGreenCtxStreamCreate: "void*, uint64_t, unsigned int, int",
 };
 type Call = keyof typeof SIGNATURES;
 
@@ -26,11 +33,18 @@ const DEVICE = 0;
 const PINNED = 1;
 const ON_DEVICE = 1;
 const NOT_READY = 600;
-const FunctionAttribute = { maxDynamicSharedBytes: 8, largeClusters: 14 } as const;
+const FunctionAttribute = { staticSharedBytes: 1, maxDynamicSharedBytes: 8, largeClusters: 14 } as const;
 const LaunchAttribute = { cooperative: 2, cluster: 4 } as const;
 const LAUNCH_ATTRIBUTE_WORDS = 18;
 const LARGEST_PORTABLE_CLUSTER = 8;
 const DEFAULT_SHARED_LIMIT = 48 << 10;
+
+/** In pages. A mapping must cover all of a buffer, so filler needs several sizes. */
+const FILLER_SIZES = [32n, 4n, 1n];
+/** More than a `CUdevResource` has had in any release. */
+const RESOURCE_WORDS = 128;
+/** Out of memory; and a GPU in exclusive-process mode, which the program still holds. */
+const NO_ROOM = [2, 46];
 
 const ADVICE: Record<number, string> = {
   2: "the GPU has too little free memory for the kernel's buffers",
@@ -42,8 +56,9 @@ const ADVICE: Record<number, string> = {
 };
 
 /** Why the driver would not do what the replay needs, for the user. */
-export function refusalOf({ status, message }: DriverError): string {
-  return `cannot replay: ${ADVICE[status] ? `${ADVICE[status]} (${message})` : message}`;
+export function refusalOf({ status, message }: DriverError): Refusal {
+  const refusal = ADVICE[status] ? `${ADVICE[status]} (${message})` : message;
+  return { refusal, reason: NO_ROOM.includes(status) ? "noRoom" : undefined };
 }
 
 function openDriver(): Driver<Call> {
@@ -51,13 +66,15 @@ function openDriver(): Driver<Call> {
     return new Driver(SIGNATURES);
   } catch (error) {
     if (error instanceof DriverError) throw error;
-    throw new InputError(`replay needs an NVIDIA GPU and its driver: ${messageOf(error)}`);
+    throw new InputError(`it needs an NVIDIA GPU and its driver: ${messageOf(error)}`);
   }
 }
 
 export class Gpu {
   readonly #driver = openDriver();
   readonly #allocation = struct(8, PINNED, 0, ON_DEVICE, DEVICE);
+  readonly #filler = new Map<bigint, bigint>();
+  #stream = 0n;
 
   constructor() {
     this.#driver.useDevice(DEVICE);
@@ -111,11 +128,60 @@ export class Gpu {
     this.#driver.check("cuMemsetD32_v2", address, 0, bytes / 4n);
   }
 
+  mapFiller(address: bigint, bytes: bigint): void {
+    let done = 0n;
+    const unwritten: [bigint, bigint][] = [];
+    for (const size of FILLER_SIZES.map((pages) => pages * this.pageBytes())) {
+      for (; bytes - done >= size; done += size) {
+        if (!this.#filler.has(size)) {
+          this.#filler.set(size, this.#driver.get("cuMemCreate", size, this.#allocation, 0));
+          unwritten.push([address + done, size]);
+        }
+        this.#driver.check("cuMemMap", address + done, size, 0, this.#filler.get(size), 0);
+      }
+    }
+    this.#driver.check("cuMemSetAccess", address, bytes, accessFor(DEVICE), 1);
+    for (const [start, size] of unwritten) this.#driver.check("cuMemsetD32_v2", start, 0, size / 4n);
+  }
+
+  /** Later launches run in a green context of that size. Before CUDA 12.5, or where it is refused, they use the whole GPU. */
+  keepTo(multiprocessors: number, hasClusters: boolean): void {
+    const [SMS, DEFAULT_STREAM, NON_BLOCKING] = [1, 1, 1];
+    const [all, part] = [struct(RESOURCE_WORDS), struct(RESOURCE_WORDS)];
+    const ignoresClusters = Number(!hasClusters);
+    try {
+      this.#driver.check("cuDeviceGetDevResource", DEVICE, all, SMS);
+      this.#driver.check(
+        "cuDevSmResourceSplitByCount",
+        part,
+        struct(1, 1),
+        all,
+        null,
+        ignoresClusters,
+        multiprocessors,
+      );
+      const description = this.#driver.get("cuDevResourceGenerateDesc", part, 1);
+      const context = this.#driver.get("cuGreenCtxCreate", description, DEVICE, DEFAULT_STREAM);
+      this.#stream = this.#driver.get("cuGreenCtxStreamCreate", context, NON_BLOCKING, 0);
+    } catch {
+      this.#stream = 0n;
+    }
+  }
+
+  /** The dynamic shared memory that leaves room for only one block on a multiprocessor. */
+  sparseSharedBytes(kernel: bigint): number {
+    const SHARED_PER_MULTIPROCESSOR = 81;
+    const all = this.#driver.get("cuDeviceGetAttribute", SHARED_PER_MULTIPROCESSOR, DEVICE);
+    return Number(
+      all / 2n + 1024n - this.#driver.get("cuFuncGetAttribute", FunctionAttribute.staticSharedBytes, kernel),
+    );
+  }
+
   write(address: bigint, bytes: Buffer): void {
     this.#driver.check("cuMemcpyHtoD_v2", address, bytes, bytes.length);
   }
 
-  launch(kernel: bigint, plan: Plan, parameters: Buffer[]): void {
+  launch(kernel: bigint, plan: PlannedLaunch, parameters: Buffer[]): void {
     const { grid, blockDim, cluster, cooperative, dynamicSharedBytes } = plan;
     const clusterBlocks = cluster?.reduce((product, size) => product * size) ?? 1;
     // The limit counts static shared memory too, so even a small request may need it raised.
@@ -131,6 +197,7 @@ export class Gpu {
       ...(cluster && clusterBlocks > 1 ? [struct(LAUNCH_ATTRIBUTE_WORDS, LaunchAttribute.cluster, 0, ...cluster)] : []),
     ];
     const config = Buffer.from(struct(14, ...grid, ...blockDim, dynamicSharedBytes).buffer);
+    config.writeBigUInt64LE(this.#stream, 32);
     config.writeBigUInt64LE(pinned(Buffer.concat(attributes.map(({ buffer }) => Buffer.from(buffer)))), 40);
     config.writeUInt32LE(attributes.length, 48);
     this.#driver.check("cuCtxSynchronize");
@@ -139,7 +206,7 @@ export class Gpu {
 
   /** Undefined while the kernel runs. */
   status(): number | undefined {
-    const status = this.#driver.call("cuStreamQuery", 0);
+    const status = this.#driver.call("cuStreamQuery", this.#stream);
     return status === NOT_READY ? undefined : status || this.#driver.call("cuCtxSynchronize");
   }
 }

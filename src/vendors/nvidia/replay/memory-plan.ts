@@ -11,7 +11,7 @@ import { covers, endOf, rangeOf } from "../../../util/address-range.js";
 import { sumOf } from "../../../util/lists.js";
 import { formatBytes, hex } from "../../../util/units.js";
 import { merged } from "./layout.js";
-import type { Plan } from "./plan.js";
+import type { MemoryPlan, PlannedLaunch } from "./plan.js";
 
 /** Tables of pointers are small. */
 const SEARCHED_BYTES = 1 << 20;
@@ -50,7 +50,7 @@ function reachableRegions(launch: ResolvedLaunch): Map<Region, string> {
   return found;
 }
 
-function uploadedBytes(region: Region, uploads: Plan["uploads"]): number {
+function uploadedBytes(region: Region, uploads: PlannedLaunch["uploads"]): number {
   const [start, end] = [region.start, endOf(region)];
   const clamp = (address: bigint) => (address < start ? start : address > end ? end : address);
   return sumOf(merged(uploads.map(rangeOf)), (part) => Number(clamp(endOf(part)) - clamp(part.start)));
@@ -87,7 +87,7 @@ export function planMemory(scene: Scene, launch: ResolvedLaunch, finding: Findin
       mayHoldPointers: within.every(mayHoldPointers),
     };
   });
-  const plan: Pick<Plan, "mapped" | "unmapped" | "uploads"> = {
+  const plan: MemoryPlan & Pick<PlannedLaunch, "uploads"> = {
     mapped: [
       ...mapped.map(({ start, bytes }) => ({ address: hex(start), bytes })),
       ...uploads.map(({ address, bytes }) => ({ address, bytes })),

@@ -5,10 +5,11 @@ import { type ByteSource, fileSource, headOf, readAll } from "../../../formats/b
 import { functionName } from "../../../formats/demangle.js";
 import { elfHeader } from "../../../formats/elf/elf.js";
 import { decodeText } from "../../../formats/text/encoding.js";
+import { filesWithRole, type Scene } from "../../../scene/open.js";
 import { InputError } from "../../../util/errors.js";
 import { firstFew } from "../../../util/words.js";
 import { Cubin, isCubin } from "../isa/cubin.js";
-import type { Plan } from "./plan.js";
+import type { PlannedLaunch } from "./plan.js";
 
 const MAX_MODULE_BYTES = 1 << 30;
 const MAX_LISTED = 5;
@@ -23,8 +24,9 @@ function wholeImage(source: ByteSource): Buffer {
   return readAll(source);
 }
 
-export function recordedModule({ symbol, code }: ResolvedLaunch): ModulePlan {
-  if (code?.image) return { image: wholeImage(code.image), symbol };
+export function recordedModule(scene: Scene, { symbol, code }: ResolvedLaunch): ModulePlan {
+  const saved = code?.image ?? filesWithRole(scene, "code-object")[0]?.source;
+  if (saved) return { image: wholeImage(saved), symbol };
   const why = code ? "its core was taken with skip_nonrelocated_elf_images" : "it has no core";
   throw new InputError(`this scene has no code to replay, since ${why}: give a build of the kernel with --kernel`);
 }
@@ -55,8 +57,8 @@ export function replacementModule(path: string, { symbol }: ResolvedLaunch): Mod
 }
 
 /** A program may have changed its module's variables since they were built. */
-export function planVariables(launch: ResolvedLaunch): { variables: Plan["variables"]; notes: string[] } {
-  const variables: Plan["variables"] = [];
+export function planVariables(launch: ResolvedLaunch): { variables: PlannedLaunch["variables"]; notes: string[] } {
+  const variables: PlannedLaunch["variables"] = [];
   const lost: string[] = [];
   for (const { name, value, size } of launch.code?.variables ?? []) {
     const content = launch.read(value, size)?.toString("hex");

@@ -13,7 +13,7 @@ import { explainFault } from "../explain/findings.js";
 import { parseEdit } from "./edits.js";
 import { planMemory } from "./memory-plan.js";
 import { planVariables, recordedModule, replacementModule } from "./module-plan.js";
-import type { Plan } from "./plan.js";
+import type { MemoryPlan, PlannedLaunch } from "./plan.js";
 
 export interface Changes {
   /** A cubin or PTX to run in place of the recorded code. */
@@ -25,7 +25,7 @@ export interface Changes {
 export interface Preparation {
   finding: Finding;
   image: Buffer;
-  plan: Omit<Plan, "moduleFile" | "timeoutSeconds">;
+  plan: Omit<PlannedLaunch, "moduleFile"> & MemoryPlan;
   notes: string[];
 }
 
@@ -48,7 +48,7 @@ async function recordedFault(scene: Scene): Promise<{ finding: Finding; launch: 
 
 function launchShape(
   launch: ResolvedLaunch,
-): Pick<Plan, "grid" | "blockDim" | "cluster" | "cooperative" | "dynamicSharedBytes"> {
+): Pick<PlannedLaunch, "grid" | "blockDim" | "cluster" | "cooperative" | "dynamicSharedBytes"> {
   const { grid, blockDim, candidates } = launch;
   if (candidates.length === 0) {
     throw new InputError("this scene has no record of the launch or its buffers: record it with the probe on");
@@ -75,9 +75,9 @@ function recordedArguments(launch: ResolvedLaunch): Buffer[] {
 export async function prepareReplay(scene: Scene, { kernel, set = [] }: Changes): Promise<Preparation> {
   const { finding, launch, notes: doubts } = await recordedFault(scene);
   const shape = launchShape(launch);
-  const { image, symbol } = kernel === undefined ? recordedModule(launch) : replacementModule(kernel, launch);
+  const { image, symbol } = kernel === undefined ? recordedModule(scene, launch) : replacementModule(kernel, launch);
   const parameters = recordedArguments(launch);
-  const edits: Plan["edits"] = [];
+  const edits: PlannedLaunch["edits"] = [];
   for (const text of set) {
     const edit = parseEdit(text, describeArguments(launch) ?? []);
     if ("address" in edit) edits.push({ address: hex(edit.address), content: edit.content.toString("hex") });

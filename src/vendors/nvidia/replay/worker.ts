@@ -1,131 +1,128 @@
 /** The replay's child process. A fault ends its use of the GPU, and may end it, so it does nothing else. */
 
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pointerWords } from "../../../execution/pointers.js";
-import { chunksOf, fileSource, sliceSource } from "../../../formats/bytes.js";
-import { Elf } from "../../../formats/elf/elf.js";
+import koffi from "koffi";
 import { endWithStarter } from "../../../host/lifeline.js";
-import { type AddressRange, covers } from "../../../util/address-range.js";
 import { InputError } from "../../../util/errors.js";
+import { hex } from "../../../util/units.js";
 import { DriverError } from "../driver.js";
+import { ArmedCore } from "./armed-core.js";
 import { Gpu, refusalOf } from "./gpu.js";
-import { RESERVATION_ALIGNMENT, reservationsFor } from "./layout.js";
-import type { Outcome, Plan } from "./plan.js";
+import { Memory } from "./memory.js";
+import type { Outcome, Plan, PlannedLaunch, Refusal } from "./plan.js";
 
 const POLL_MS = 2;
-const CORE_MS = { poll: 50, toStart: 5000, toEnd: 60_000 };
-const UPLOAD_BYTES = 16 << 20;
-
-/** The old address space, rebuilt. */
-class Memory {
-  readonly #placed: (AddressRange & { shift: bigint })[] = [];
-
-  constructor(gpu: Gpu, plan: Plan) {
-    for (const { start, bytes, mapped } of reservationsFor(plan, gpu.pageBytes())) {
-      const shift = gpu.reserve(start, BigInt(bytes), RESERVATION_ALIGNMENT) - start;
-      for (const pages of mapped) gpu.mapZeros(pages.start + shift, BigInt(pages.bytes));
-      this.#placed.push({ start, bytes, shift });
-    }
-  }
-
-  get moved(): boolean {
-    return this.#placed.some(({ shift }) => shift !== 0n);
-  }
-
-  now(address: bigint): bigint {
-    return address + (this.#placed.find((range) => covers(range, address))?.shift ?? 0n);
-  }
-
-  /** Rewrites the pointers in `bytes` to memory that has moved, and counts them. */
-  movePointers(bytes: Buffer): number {
-    let count = 0;
-    for (const [offset, address] of this.moved ? pointerWords(bytes) : []) {
-      if (this.now(address) === address) continue;
-      bytes.writeBigUInt64LE(this.now(address), offset);
-      count++;
-    }
-    return count;
-  }
-
-  withMovedPointers(content: string): Buffer {
-    const bytes = Buffer.from(content, "hex");
-    this.movePointers(bytes);
-    return bytes;
-  }
-}
-
-/** Returns how many pointers inside the buffers were moved. */
-function upload(gpu: Gpu, memory: Memory, plan: Plan): number {
-  let moved = 0;
-  for (const { address, bytes, file, mayHoldPointers } of plan.uploads) {
-    let at = memory.now(BigInt(address));
-    for (const chunk of chunksOf(sliceSource(fileSource(file), 0, bytes), UPLOAD_BYTES)) {
-      if (mayHoldPointers) moved += memory.movePointers(chunk);
-      gpu.write(at, chunk);
-      at += BigInt(chunk.length);
-    }
-  }
-  for (const { address, content } of plan.edits) {
-    gpu.write(memory.now(BigInt(address)), memory.withMovedPointers(content));
-  }
-  return moved;
-}
+/** Most kernels end sooner than a timer would. */
+const SPIN_MS = 5;
 
 function checkParameters(sizes: number[] | undefined, parameters: Buffer[]): void {
   const recorded = parameters.map(({ length }) => length).join(", ");
   if (sizes && sizes.join(", ") !== recorded) {
     throw new InputError(
-      `cannot replay: the kernel's parameters have ${sizes.join(", ") || "no"} bytes, and the recorded ones ${recorded || "none"}`,
+      `the kernel's parameters have ${sizes.join(", ") || "no"} bytes, and the recorded ones ${recorded || "none"}`,
     );
   }
 }
 
-/** The table of sections is written last. */
-function isWritten(coreFile: string): boolean {
-  try {
-    return !new Elf(fileSource(coreFile)).cutShort;
-  } catch {
-    return false;
+function faultRecord(): Outcome["faultRecord"] {
+  const probe = process.env.FAULTSCENE_WORKER_PROBE;
+  return probe && JSON.parse(koffi.load(probe).func("const char *faultscene_fault_record()")()).faultRecord;
+}
+
+class Replay {
+  readonly #memory: Memory;
+  readonly #modules = new Map<string, bigint>();
+  #variables: Outcome["variables"] = {};
+  #extraSharedBytes = 0;
+
+  constructor(
+    private readonly gpu: Gpu,
+    private readonly plan: Plan,
+  ) {
+    // Before any module is loaded, which could take the old addresses.
+    this.#memory = new Memory(gpu, plan);
+  }
+
+  async run(): Promise<Outcome | Refusal> {
+    const { gpu, plan } = this;
+    const shifts = this.#memory.shifts.map(String);
+    if (plan.mustStay && shifts.length > 0) return { refusal: "the old addresses are taken", reason: "moved" };
+    const core = ArmedCore.find();
+    const skipped: number[] = [];
+    let [last, status]: [number, number | undefined] = [0, 0];
+    for (const [at, launch] of plan.launches.entries()) {
+      try {
+        this.#launch(launch);
+      } catch (error) {
+        if (plan.launches.length === 1 || !(error instanceof DriverError || error instanceof InputError)) throw error;
+        skipped.push(at);
+        continue;
+      }
+      [last, status] = [at, await this.#wait()];
+      if (status !== 0) break;
+    }
+    await core?.wait(status, plan.coreStartMs);
+    const { movedInBuffers } = this.#memory;
+    const statusName = status ? gpu.statusName(status) : undefined;
+    return {
+      last,
+      skipped,
+      status,
+      statusName,
+      faultRecord: faultRecord(),
+      shifts,
+      movedInBuffers,
+      extraSharedBytes: this.#extraSharedBytes,
+      variables: this.#variables,
+    };
+  }
+
+  #launch(launch: PlannedLaunch): void {
+    const { gpu, plan } = this;
+    this.#memory.fill(launch);
+    const module = this.#modules.get(launch.moduleFile) ?? gpu.loadModule(readFileSync(launch.moduleFile));
+    this.#modules.set(launch.moduleFile, module);
+    const kernel = gpu.kernel(module, launch.symbol);
+    const parameters = launch.parameters.map((content) => this.#memory.withMovedPointers(content));
+    checkParameters(gpu.parameterSizes(kernel), parameters);
+    this.#variables = {};
+    for (const { symbol, content } of launch.variables) {
+      const [variable, bytes] = [gpu.variable(module, symbol), this.#memory.withMovedPointers(content)];
+      if (variable?.bytes === bytes.length) gpu.write(variable.address, bytes);
+      if (variable) this.#variables[symbol] = hex(variable.address);
+    }
+    if (plan.multiprocessors) gpu.keepTo(plan.multiprocessors, launch.cluster?.some((size) => size > 1) ?? false);
+    const dynamicSharedBytes = Math.max(launch.dynamicSharedBytes, plan.sparse ? gpu.sparseSharedBytes(kernel) : 0);
+    this.#extraSharedBytes = dynamicSharedBytes - launch.dynamicSharedBytes;
+    gpu.launch(kernel, { ...launch, dynamicSharedBytes }, parameters);
+  }
+
+  async #wait(): Promise<number | undefined> {
+    for (const started = performance.now(); ; ) {
+      const [status, waited] = [this.gpu.status(), performance.now() - started];
+      if (status !== undefined || waited > 1000 * this.plan.timeoutSeconds) return status;
+      if (waited > SPIN_MS) await sleep(POLL_MS);
+    }
   }
 }
 
-/** When a kernel's last store faults, a wait for it succeeds, and the driver starts its dump only later. */
-async function waitForCore(coreFile: string): Promise<void> {
-  const started = performance.now();
-  const limit = () => (existsSync(coreFile) ? CORE_MS.toEnd : CORE_MS.toStart);
-  while (!isWritten(coreFile) && performance.now() - started < limit()) await sleep(CORE_MS.poll);
-}
-
-async function launch(plan: Plan): Promise<Outcome> {
+/** The plan may come later, since making a context is the slowest step and needs none. */
+async function replay(planFile: string): Promise<Outcome | Refusal> {
   const gpu = new Gpu();
-  // Before the module is loaded, which could take the old addresses.
-  const memory = new Memory(gpu, plan);
-  const module = gpu.loadModule(readFileSync(plan.moduleFile));
-  const kernel = gpu.kernel(module, plan.symbol);
-  const parameters = plan.parameters.map((content) => memory.withMovedPointers(content));
-  checkParameters(gpu.parameterSizes(kernel), parameters);
-  const movedInBuffers = upload(gpu, memory, plan);
-  for (const { symbol, content } of plan.variables) {
-    const [variable, bytes] = [gpu.variable(module, symbol), memory.withMovedPointers(content)];
-    if (variable?.bytes === bytes.length) gpu.write(variable.address, bytes);
-  }
-  gpu.launch(kernel, plan, parameters);
-  const deadline = performance.now() + 1000 * plan.timeoutSeconds;
-  let status = gpu.status();
-  for (; status === undefined && performance.now() < deadline; status = gpu.status()) await sleep(POLL_MS);
-  if (plan.coreFile && status !== undefined) await waitForCore(plan.coreFile);
-  return { status, statusName: status ? gpu.statusName(status) : undefined, moved: memory.moved, movedInBuffers };
+  while (!existsSync(planFile)) await sleep(POLL_MS);
+  return new Replay(gpu, JSON.parse(readFileSync(planFile, "utf8"))).run();
 }
 
 export async function runWorker(planFile: string, outcomeFile: string): Promise<void> {
   await endWithStarter();
-  const outcome = await launch(JSON.parse(readFileSync(planFile, "utf8"))).catch((error: unknown) => {
+  const outcome = await replay(planFile).catch((error: unknown) => {
     if (error instanceof InputError) return { refusal: error.message };
-    if (error instanceof DriverError) return { refusal: refusalOf(error) };
+    if (error instanceof DriverError) return refusalOf(error);
     throw error;
   });
-  writeFileSync(outcomeFile, JSON.stringify(outcome));
+  writeFileSync(`${outcomeFile}.draft`, JSON.stringify(outcome));
+  renameSync(`${outcomeFile}.draft`, outcomeFile);
   // The driver's exit handlers would wait for a kernel that is still running.
-  if ("moved" in outcome && outcome.status === undefined) process.kill(process.pid, "SIGKILL");
+  if ("last" in outcome && outcome.status === undefined) process.kill(process.pid, "SIGKILL");
 }

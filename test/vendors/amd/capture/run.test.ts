@@ -26,9 +26,9 @@ describe("SCALE", () => {
   const SHOW = "env | grep -o '^[A-Z]*SCALE_[A-Z_]*=.' | sort | xargs";
 
   test.each([
-    ["brief", ["EXCEPTIONS=1"]],
-    ["norm", ["CRASH_REPORT_DETAILED=1", "EXCEPTIONS=1"]],
-    ["detail", ["CRASH_DUMP=/", "CRASH_REPORT_DETAILED=1", "EXCEPTIONS=1"]],
+    ["brief", ["EXCEPTIONS=2"]],
+    ["norm", ["CRASH_REPORT_DETAILED=1", "EXCEPTIONS=2"]],
+    ["detail", ["CRASH_DUMP=/", "CRASH_REPORT_DETAILED=1", "EXCEPTIONS=2"]],
   ])("level %s sets %j under both names, and a healthy run leaves nothing", (level, settings) => {
     const { folder, run } = withScale();
     const expected = ["REDSCALE_", "SCALE_"].flatMap((prefix) => settings.map((setting) => prefix + setting));
@@ -37,7 +37,7 @@ describe("SCALE", () => {
   });
 
   test("the user's own setting stands", () => {
-    expect(withScale().run(SHOW, ["--level", "brief"], { SCALE_EXCEPTIONS: "2" }).stdout).toBe("SCALE_EXCEPTIONS=2\n");
+    expect(withScale().run(SHOW, ["--level", "brief"], { SCALE_EXCEPTIONS: "0" }).stdout).toBe("SCALE_EXCEPTIONS=0\n");
   });
 
   test("the crash dump is in the scene, marked as code", () => {

@@ -12,14 +12,16 @@ const buffers = fc.array(fc.tuple(fc.integer({ min: 1, max: 1 << 26 }), fc.nat()
 test("what is saved fits the budget, lies inside its buffer, and cuts only the largest", () => {
   fc.assert(
     fc.property(buffers, fc.nat(1 << 27), (wanted, budget) => {
-      const { pieces, cut } = choose(wanted, budget);
+      const pieces = choose(wanted, budget);
+      const cut = wanted.filter((each) => !pieces.some(({ buffer, bytes }) => buffer === each && bytes === each.bytes));
       expect(pieces.reduce((sum, { bytes }) => sum + bytes, 0)).toBeLessThanOrEqual(budget);
       for (const piece of pieces) {
         const buffer = wanted[Number(piece.start >> 32n)];
+        expect(piece.buffer).toBe(buffer);
         expect(Number(piece.start - buffer.start) + piece.bytes).toBeLessThanOrEqual(buffer.bytes);
       }
       for (const whole of wanted.filter((buffer) => !cut.includes(buffer))) {
-        expect(pieces).toContainEqual({ start: whole.start, bytes: whole.bytes });
+        expect(pieces).toContainEqual({ start: whole.start, bytes: whole.bytes, buffer: whole });
         expect(cut.every(({ bytes }) => bytes >= whole.bytes)).toBe(true);
       }
     }),

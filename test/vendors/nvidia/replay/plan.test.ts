@@ -17,6 +17,18 @@ describe("the address space", () => {
     expect(reservations[0].mapped).toEqual([{ start: 0x7fe62a000000n, bytes: 5 * 2 ** 30 }]);
   });
 
+  test("fills a neighbour's pages, but never the page that the program faulted on", () => {
+    const [{ filler }] = reservationsFor(
+      {
+        mapped: [{ address: "0x7fe62a000000", bytes: 64 }],
+        filler: [{ address: "0x7fe62a000000", bytes: 8 << 20 }],
+        unmapped: ["0x7fe62a401000"],
+      },
+      PAGE,
+    );
+    expect(filler).toEqual([0x7fe62a200000n, 0x7fe62a600000n].map((start) => ({ start, bytes: 2 << 20 })));
+  });
+
   test("maps every buffer once, in whole pages, and no page without one", () => {
     const range = fc.record({
       address: fc.bigInt(0x7f0000000000n, 0x7f0010000000n).map(hex),

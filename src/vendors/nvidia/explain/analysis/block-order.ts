@@ -11,7 +11,7 @@ export interface Outlier {
 }
 
 /** Blocks mostly read in order along each axis, so bisection finds the last one that starts at or before an address. */
-function blockReading(grid: Dim3, { address, firstRead }: Outlier): number {
+export function blockReading(grid: Dim3, { address, firstRead }: Outlier): number {
   const strides = [1, grid[0], grid[0] * grid[1]];
   const axes = grid.map((size, axis) => {
     const stride = strides[axis] ?? 1;

@@ -212,9 +212,10 @@ function indexCause(expression: AddressExpression): AdvisedCause | undefined {
 }
 
 function boundsCause(expression: AddressExpression, depth: number): AdvisedCause | undefined {
+  const { access, lane } = expression.formula;
   return (
     earlierOverrun(expression, depth) ??
-    (expression.pointer && pointerCause(expression.context, expression.pointer)) ??
+    (expression.pointer && pointerCause(expression.context, expression.pointer, access.exactAddress(lane))) ??
     indexCause(expression)
   );
 }

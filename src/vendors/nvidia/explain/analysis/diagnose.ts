@@ -79,7 +79,7 @@ function diagnoseAccess(context: Context, use: MemoryUse): Diagnosis {
   const [lane] = lanes;
   const laneAccess = earlierAccess ?? (access && lane !== undefined ? { access, lane } : undefined);
   const found = laneAccess && withinBudget(() => causeOf(context, laneAccess), notes);
-  const reader = !located.isInRegisters && laneAccess?.access.warp;
+  const reader = !located.isInRegisters && !context.site.page && laneAccess?.access.warp;
   const isStale = reader && found?.element && mayHaveChanged(context, reader.block.index, reader.index, found.element);
   const doubt = located.doubt ?? (isStale ? "buffer-written" : undefined);
 

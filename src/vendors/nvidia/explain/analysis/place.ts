@@ -2,6 +2,7 @@
 
 import type { Access } from "../../../../model/kernel.js";
 import { describeName } from "../../../../model/operands.js";
+import { covers } from "../../../../util/address-range.js";
 import { formatBytes, hex, plural } from "../../../../util/units.js";
 import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
 import { hasLane, type MemoryAccess } from "../../isa/emulator/value.js";
@@ -35,7 +36,8 @@ function fromPointer(context: Context, pointer: Pointer, address: bigint): strin
   if (!region && isNoAddress(value)) return `through a bad pointer, at ${hex(address)}`;
   const offset = BigInt.asIntN(64, address - (startOf(context, pointer) ?? value));
   if (context.site.fault === "misaligned") return `at a misaligned address, ${plural(offset, "byte")} into ${label}`;
-  if (region && !isUsable(region)) return `of ${label}, ${STATES[region.buffer.state ?? "unreadable"]}`;
+  const isPastPeers = region?.buffer.state === "other-device" && !covers(region, address);
+  if (region && !isUsable(region) && !isPastPeers) return `of ${label}, ${STATES[region.buffer.state ?? "unreadable"]}`;
   if (offset < 0n) return `${formatBytes(-offset)} before ${region ? "the start of " : ""}${label}`;
   if (!region)
     return offset > WILD_DISTANCE

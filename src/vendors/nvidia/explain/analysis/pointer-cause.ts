@@ -1,5 +1,6 @@
 /** Causes in which the pointer is at fault, whatever the index. */
 import { decided } from "../../../../model/cause.js";
+import { covers } from "../../../../util/address-range.js";
 import { hex } from "../../../../util/units.js";
 import { wordOf } from "../../isa/emulator/provenance.js";
 import type { Context } from "./context.js";
@@ -27,7 +28,8 @@ const STATES = {
 export const isTakenForNull = (pointer: Pointer | undefined): boolean =>
   pointer?.load !== undefined && pointer.value === undefined && wordOf(pointer.high) === 0;
 
-export function pointerCause(context: Context, pointer: Pointer): AdvisedCause | undefined {
+/** `address` is that of the access, where it is known. */
+export function pointerCause(context: Context, pointer: Pointer, address?: bigint): AdvisedCause | undefined {
   const element = pointer.load && elementOf(context, pointer.low, { wide: true });
   const subject = pointer.load
     ? { element: element?.operand, line: element ? undefined : context.lineAt(pointer.load.access.step.pc) }
@@ -39,6 +41,9 @@ export function pointerCause(context: Context, pointer: Pointer): AdvisedCause |
       : "Check that its allocation succeeded, and that an empty or absent tensor is not passed.";
     return { cause: decided({ kind: "null-pointer", ...subject }), advice, element };
   }
+  // Peer access makes such a pointer valid, so an address outside its buffer shows only a bad offset.
+  if (state === "other-device" && pointer.region && address !== undefined && !covers(pointer.region, address))
+    return undefined;
   if (state && state !== "unreadable")
     return { cause: decided({ kind: STATES[state].kind, ...subject }), advice: STATES[state].advice, element };
   if (pointer.value === undefined || pointer.region || !isNoAddress(pointer.value)) return undefined;

@@ -8,12 +8,13 @@ import type { LoopSkip } from "../../isa/emulator/loops.js";
 import { ancestorsOf, sourcesOf } from "../../isa/emulator/provenance.js";
 import { firstLane, hasLane, inLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
-import { blockOrder, type Outlier } from "./block-order.js";
+import { blockOrder, blockReading, type Outlier } from "./block-order.js";
 import type { Context } from "./context.js";
 import { dtypeAt } from "./element.js";
 import { extremesNear } from "./outliers.js";
 import { pointerOf } from "./pointer.js";
 import type { LaneAccess, LocatedFault } from "./resident.js";
+import type { FaultSite } from "./site.js";
 import { iterationsToEdge, iterationsToOutliers } from "./skip-limits.js";
 import { faultingLanes, mayFault, validityOf } from "./validity.js";
 
@@ -23,6 +24,7 @@ const CHECKED_SM = 90;
 const FURTHER_BLOCKS = 24;
 const HOPELESS_BLOCKS = 8;
 const MAX_INDEX_LOADS = 4;
+const PAGE_BYTES = 4096;
 
 interface Hit {
   block: number;
@@ -128,6 +130,34 @@ class Search {
     return this.outliers;
   }
 
+  /** The block that would come to an address, if blocks go through memory in order. */
+  blockNear(address: number): number {
+    const firstRead = (block: number): number | undefined => {
+      let first: number | undefined;
+      const note = (access: MemoryAccess): boolean => {
+        if (hasLane(access.known, firstLane(access.lanes))) first = access.address(firstLane(access.lanes));
+        return true;
+      };
+      this.watch(block, note, 0);
+      return first;
+    };
+    return blockReading(this.grid, { address, pc: this.context.pc, firstRead });
+  }
+
+  hitOnPage(block: number, page: number): Hit | undefined {
+    let hit: Hit | undefined;
+    if (this.tried.has(block) || block < 0 || block >= countOf(this.grid)) return undefined;
+    this.tried.add(block);
+    const sawAll = this.watch(block, (access) => {
+      const isOnPage = (lane: number) => access.address(lane) >= page && access.address(lane) < page + PAGE_BYTES;
+      const lanes = lanesOf(access.lanes & access.known & access.enabled).filter(isOnPage);
+      if (lanes.length > 0) hit = { block, access, lanes };
+      return hit !== undefined;
+    });
+    this.isThorough &&= sawAll;
+    return hit;
+  }
+
   /** Runs a block, and notes each warp's first fault. Two warps are enough to show that no one thread is at fault. */
   run(block: number): void {
     if (this.tried.has(block) || block < 0 || block >= countOf(this.grid)) return;
@@ -165,11 +195,34 @@ function notFound({ tried, grid, sample, candidate, knowsAddresses, isThorough, 
   };
 }
 
+function* blocksForPage(search: Search, page: number, first: Dim3 | undefined): Generator<number> {
+  const [width, height] = search.grid;
+  if (first) yield first[0] + width * (first[1] + height * first[2]);
+  const near = search.blockNear(page);
+  yield* [near, near + 1];
+  yield* blockOrder(search.grid, search.findOutliers());
+}
+
+/** Many threads may fault, so no one of them is named. */
+function searchForPage(search: Search, { start, block: first }: NonNullable<FaultSite["page"]>): LocatedFault {
+  for (const block of blocksForPage(search, Number(start), first)) {
+    const hit = search.hitOnPage(block, Number(start));
+    if (hit) return { ...hit, block: indexIn(search.grid, block), widespread: true, isInRegisters: false };
+    if (search.isHopeless || search.isSpent()) break;
+  }
+  return {
+    lanes: [],
+    isInRegisters: false,
+    ranClean: search.isThorough && search.tried.size === countOf(search.grid),
+  };
+}
+
 export function searchGrid(context: Context): LocatedFault {
   const { site } = context;
   if (!context.isRunnable || !site.grid?.every((size) => size > 0) || !site.parameterBytes)
     return { lanes: [], isInRegisters: false };
   const search = new Search(context, site.grid);
+  if (site.page) return searchForPage(search, site.page);
   let further = FURTHER_BLOCKS;
   for (const block of blockOrder(site.grid, search.findOutliers())) {
     search.run(block);

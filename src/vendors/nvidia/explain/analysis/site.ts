@@ -47,6 +47,8 @@ export interface FaultSite extends LaunchFacts {
 
   /** The warp that faulted. Absent when it had already exited. */
   warp?: WarpState;
+  /** With no `warp`: looks for an access to this 4 KiB page, which the hardware says faulted. `block` is tried first. */
+  page?: { start: bigint; block?: Dim3 };
   /** The allocation or tensor that held an address at the launch. Absent for a core alone. */
   regionAt?(address: bigint): Region | undefined;
 }

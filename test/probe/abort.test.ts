@@ -1,7 +1,11 @@
+/** `--on-fault abort`: the driver takes the program's own core. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { watchedPython } from "./support.js";
+import { watchedPython as watchedWith } from "./support.js";
+
+const watchedPython: typeof watchedWith = (body, { env, ...options } = {}) =>
+  watchedWith(body, { ...options, env: { FAULTSCENE_ON_FAULT: "abort", ...env } });
 
 const FAULT = "gpu.launch()\ngpu.synchronize()\ngpu.fault()\nprint('went on')";
 const buffersOf = (done) => done.json("scene.json").files.filter(({ role }) => role === "buffer");
@@ -75,7 +79,11 @@ test("a program that only prints the driver's words is left alone", () => {
 
 test("a core that fills the budget still leaves room for the small buffers", () => {
   const done = watchedPython("gpu.fault()", { flags: ["--max-size", "32K"] });
-  expect(buffersOf(done).map(({ path }) => path.split("-")[1])).toEqual(["256.bin", "2048.bin", "1792.bin"]);
+  expect(
+    buffersOf(done)
+      .map(({ path }) => path.split("-")[1])
+      .sort(),
+  ).toEqual(["1792.bin", "2048.bin", "256.bin"]);
   expect(done.report().notes.join("\n")).toMatch(/Of the 8 KiB .* 1.8 KiB fitted/);
 });
 
@@ -97,7 +105,7 @@ test("a thread that holds the GIL in the driver takes the inventory itself", () 
 test.each([
   [["--no-buffers"], {}, /--no-buffers/, ["core", "probe"]],
   [["--no-probe"], {}, /--no-probe/, ["core"]],
-  [["--no-core"], {}, /--no-core/, ["probe"]],
+  [["--no-core"], {}, /--no-core/, ["probe", "buffer"]],
   [[], { CUDA_INJECTION64_PATH: "profiler.so" }, /not supported with other developer tools/, ["probe"]],
   [[], { CUDA_DEVICE_ORDER: "PCI_BUS_ID" }, /too full/, ["core", "probe"]],
 ])("with %j %j the kernel is still named, and the report says what is missing", (flags, env, why, roles) => {
@@ -106,14 +114,7 @@ test.each([
   expect(findings[0].kernel.name).toBe("read_pages");
   expect(notes.join("\n")).toMatch(why);
   const saved = done.json("scene.json").files.map(({ role }) => role);
-  expect(saved.filter((role) => ["core", "probe", "buffer"].includes(role))).toEqual(roles);
-});
-
-test("under raise the program gets its error and its own exit status", () => {
-  const body = "try:\n  gpu.fault()\nexcept RuntimeError as error:\n  print(error)\n  raise SystemExit(7)";
-  const done = watchedPython(body, { flags: ["--on-fault", "raise"] });
-  expect(done).toMatchObject({ status: 7, stdout: "CUDA error: an illegal memory access was encountered\n" });
-  expect(done.report().findings[0]).toMatchObject({ category: "memory-fault", kernel: { name: "read_pages" } });
+  expect([...new Set(saved)].filter((role: string) => ["core", "probe", "buffer"].includes(role))).toEqual(roles);
 });
 
 test("each process that faults gets its own scene", () => {
