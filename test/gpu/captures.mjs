@@ -1,17 +1,18 @@
 /** What a scene holds: the very bytes that the program uploaded, and as much as its level says. */
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { faultNamed, faultsceneJson, record, WORK } from "./harness.mjs";
+import { judge } from "./facts.mjs";
+import { execute, faultNamed, faultscene, faultsceneJson, nvcc, record, sharedLibrary, WORK } from "./harness.mjs";
 import { checkFacts } from "./reports.mjs";
 
-async function checkRescue(test, name) {
-  const recorded = await record(faultNamed("capture", name));
-  const { tensors } = await faultsceneJson(`${name}.tensors`, [
+async function checkRescue(test, name, ...options) {
+  const recorded = await record(faultNamed("capture", name), ...options);
+  const { tensors } = await faultsceneJson(`${recorded.label}.tensors`, [
     "tensors",
     recorded.scene,
     "--out",
-    join(WORK, "tensors", name),
+    join(WORK, "tensors", recorded.label),
   ]);
   const files = tensors.map(({ file }) => readFileSync(file));
   const uploads = [...recorded.run.stdout.matchAll(/^uploaded (\d+) (\d+)/gm)];
@@ -26,10 +27,25 @@ async function checkRescue(test, name) {
   checkFacts(test, recorded);
 }
 
-async function checkUnreachable(test) {
-  const recorded = await record(faultNamed("capture", "pool"));
+async function checkWhole(test, name, ...options) {
+  const recorded = await record(faultNamed("capture", name), ...options);
+  assert.deepEqual(judge(recorded.finding, recorded.truth).absent, []);
   checkFacts(test, recorded);
-  assert.match(recorded.report.notes.join(" "), /2 buffers could not be saved: .*cannot be opened by another process/);
+}
+
+async function checkSandbox() {
+  const [out, source] = [join(WORK, "scenes", "sandbox"), faultNamed("basic", "bad-index").source];
+  const command = ["run", "--out", out, "--", await nvcc(source, "faults", "-lcuda"), "bad-index"];
+  const { status } = await faultscene("sandbox", command, { LD_PRELOAD: await sharedLibrary("sandbox") });
+  const [finding] = (await faultsceneJson("sandbox.explain", ["explain", out])).findings;
+  assert.deepEqual([status, finding.cause.element.index], [1, [777777]]);
+  assert.doesNotMatch(JSON.stringify(finding.facts), /page/);
+}
+
+async function checkSmallScene(folder, name) {
+  const { scene } = await record(faultNamed(folder, name));
+  const files = readdirSync(scene, { recursive: true }).map((name) => statSync(join(scene, name)).size);
+  assert.ok(files.reduce((sum, bytes) => sum + bytes) < 10e6);
 }
 
 async function checkBrief() {
@@ -51,6 +67,8 @@ async function checkDetail(test) {
   const titles = recorded.finding.tables.map(({ title }) => title).join("\n");
   assert.match(titles, /^Registers/m);
   assert.match(titles, /^Shared memory/m);
+  const target = `target cudacore ${join(recorded.scene, "core.nvcudmp")}`;
+  assert.match((await execute("cuda-gdb", ["-nx", "-batch", "-ex", target, "-ex", "bt"])).stdout, /histogram/);
 }
 
 async function checkHang() {
@@ -72,11 +90,18 @@ async function checkLambdaWithoutCore(test, name) {
 }
 
 export const captures = [
-  ...["plain", "struct", "managed", "triton-expandable"].map((name) => [
+  ...["plain", "struct", "managed", "pinned", "pool", "unshared", "imported", "triton-expandable"].map((name) => [
     `the rescued bytes are those uploaded: ${name}`,
     (test) => checkRescue(test, name),
   ]),
-  ["a pool's memory gives the verdict, and says why it is not saved", checkUnreachable],
+  ...["constant", "triton-queued", "triton-long-graph"].map((name) => [
+    `the answer is whole: ${name}`,
+    (test) => checkWhole(test, name),
+  ]),
+  ["under abort, a pool's memory is rescued too", (test) => checkRescue(test, "pool", "--on-fault", "abort")],
+  ["a kernel driver that refuses our requests costs only the page", checkSandbox],
+  ["a small Triton fault has a scene of under 10 MB", () => checkSmallScene("basic", "triton-bad-page")],
+  ["an assert in a large module has a scene of under 10 MB", () => checkSmallScene("asserts", "torch-index-add")],
   ["level brief gives the verdict, with no shapes", checkBrief],
   ["level norm has shapes, strides and dtypes", checkNorm],
   ["level detail has registers and shared memory", checkDetail],

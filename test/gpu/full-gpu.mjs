@@ -15,7 +15,7 @@ async function checkServer(test) {
 async function checkNoRoom(test) {
   const recorded = await record(faultNamed("capture", "full-gpu"));
   checkFacts(test, recorded);
-  assert.match(recorded.report.notes.join(" "), /could not be saved.*too full/);
+  assert.equal(recorded.finding.arguments[1].buffer.savedBytes, 4 * 77);
 }
 
 async function checkEveryWarp(test) {
@@ -27,5 +27,5 @@ async function checkEveryWarp(test) {
 export const fullGpu = [
   ["a kernel on every warp of the GPU gives the verdict and its buffers", checkEveryWarp],
   ["a server's cache is named, with the line that captured the kernel, and it replays", checkServer],
-  ["a GPU too full for the rescue still gives the verdict, and says why there are no buffers", checkNoRoom],
+  ["a GPU too full for a replay gives the verdict and its buffers, once the program has ended", checkNoRoom],
 ];

@@ -12,12 +12,14 @@ const TIMEOUT_MS = 120_000;
 /** Every scene stays here, beside what each command printed. */
 export const WORK = process.env.FAULTSCENE_TEST_OUT ?? mkdtempSync(join(tmpdir(), "faultscene-gpu-"));
 
-export function execute(program, args, env = {}) {
+/** `stopAt` ends the program once it has printed that. */
+export function execute(program, args, env = {}, stopAt = undefined) {
   return new Promise((resolve, reject) => {
     const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
     const timer = setTimeout(() => child.kill(), TIMEOUT_MS);
     const [started, output] = [performance.now(), { stdout: "", stderr: "" }];
     for (const stream of ["stdout", "stderr"]) child[stream].on("data", (data) => (output[stream] += data));
+    if (stopAt) child.stderr.on("data", () => stopAt.test(output.stderr) && child.kill());
     child.on("error", reject).on("close", (status, signal) => {
       clearTimeout(timer);
       resolve({ status: status ?? signal, milliseconds: Math.round(performance.now() - started), ...output });
@@ -25,8 +27,8 @@ export function execute(program, args, env = {}) {
   });
 }
 
-export async function faultscene(label, args, env) {
-  const done = await execute("faultscene", args, env);
+export async function faultscene(label, args, env, stopAt) {
+  const done = await execute("faultscene", args, env, stopAt);
   mkdirSync(join(WORK, "output"), { recursive: true });
   const heading = `faultscene ${args.join(" ")}\nended with ${done.status} after ${done.milliseconds} ms`;
   writeFileSync(join(WORK, "output", `${label}.txt`), [heading, done.stdout, done.stderr].join("\n\n"));
@@ -84,10 +86,17 @@ export function record(fault, ...options) {
   const { name, source } = fault;
   const label = [name, ...options].join("").replaceAll("--", "+");
   return once(label, async () => {
-    const program = source.endsWith(".cu") ? [await nvcc(source, basename(source, ".cu"))] : ["python3", source];
+    const program = source.endsWith(".cu")
+      ? [await nvcc(source, basename(source, ".cu"), "-lcuda")]
+      : ["python3", source];
     const out = join(WORK, "scenes", label);
     const hang = name.endsWith("hang") ? ["--hang", "3"] : [];
-    const run = await faultscene(label, ["run", "--out", out, ...hang, ...options, "--", ...program, name]);
+    const run = await faultscene(
+      label,
+      ["run", "--out", out, ...hang, ...options, "--", ...program, name],
+      {},
+      hang[0] && /scene saved/,
+    );
     const truth = /^truth (.*)/m.exec(run.stdout)?.[1];
     assert.ok(truth && run.status !== 0, `${name} did not fault: ${run.stdout}${run.stderr.slice(-2000)}`);
     const report = await faultsceneJson(`${label}.explain`, ["explain", out]);
@@ -99,6 +108,13 @@ export function record(fault, ...options) {
     );
     return { label, run, scene, report, finding, truth: { ...JSON.parse(truth), ...markedLines(fault) } };
   });
+}
+
+export async function sharedLibrary(name) {
+  const library = join(WORK, `${name}.so`);
+  const source = fileURLToPath(new URL(`${name}.c`, import.meta.url));
+  await once(library, () => execute("cc", ["-shared", "-fPIC", source, "-o", library]));
+  return library;
 }
 
 export function replay({ label, scene }, variant, ...options) {

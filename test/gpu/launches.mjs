@@ -14,19 +14,21 @@ async function watch(label, command, ...options) {
   return { run, report: existsSync(out) ? await faultsceneJson(`${label}.explain`, ["explain", out]) : undefined };
 }
 
-async function findingOfEntry(name) {
+async function findingOfEntry(name, ...options) {
   const program = await nvcc(source("entries.cu"), "entries", "--default-stream=per-thread", "-lcuda");
-  return (await watch(`entry-${name}`, [program, name])).report.findings[0];
+  return (await watch(`entry-${name}`, [program, name], ...options)).report.findings[0];
 }
 
 async function checkFlood() {
-  const { category, kernel } = await findingOfEntry("flood");
+  const { category, kernel, stack, cause, facts } = await findingOfEntry("flood");
   assert.deepEqual([category, kernel.name], ["memory-fault", "fillRows"]);
+  assert.ok(stack[0].line && cause);
+  assert.match(JSON.stringify(facts), /a replay comes to it/);
 }
 
 /** Explains the scene as if its core were lost, as on a full disk. */
 async function checkNextIsNotBlamed(name) {
-  await findingOfEntry(name);
+  await findingOfEntry(name, "--on-fault", "abort");
   const out = join(WORK, "scenes", `entry-${name}`);
   for (const scene of readdirSync(out)) rmSync(join(out, scene, "core.nvcudmp"), { force: true });
   const report = await faultsceneJson(`entry-${name}.coreless`, ["explain", out]);
@@ -47,10 +49,10 @@ async function checkEntry(name) {
 }
 
 async function checkProfiled() {
-  const { run, report } = await watch("profiled", ["python3", source("beside.py"), "profiled"]);
+  const { report } = await watch("profiled", ["python3", source("beside.py"), "profiled"]);
   assert.equal(report.findings[0].category, "device-assert");
   assert.match(report.findings[0].kernel.name, /index_elementwise_kernel/);
-  if (run.status !== "SIGABRT") assert.match(report.notes.join("\n"), /no core/);
+  assert.equal(report.findings[0].cause.element.value, "9");
 }
 
 async function checkNoHang() {
@@ -64,11 +66,11 @@ export const launches = [
     "launch: with the core lost, the kernel after a bad last store is not blamed",
     () => checkNextIsNotBlamed("store-then-idle"),
   ],
-  ["launch: under a profiler the kernel is still named", checkProfiled],
+  ["launch: under a profiler the answer is whole", checkProfiled],
   ["launch: --hang leaves a healthy program alone", checkNoHang],
 ];
 
 export const floods = [
-  ["a flood of faults, which can stall the dump, still names the kernel", checkFlood],
+  ["a flood of faults has its line and cause, on the page that the GPU recorded", checkFlood],
   ["a flood of faults is not blamed on the kernel after it", () => checkNextIsNotBlamed("flood-then-idle")],
 ];

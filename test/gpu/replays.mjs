@@ -2,8 +2,7 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { execute, faultNamed, faultsceneJson, faultsIn, nvcc, record, replay, WORK } from "./harness.mjs";
+import { faultNamed, faultsceneJson, faultsIn, nvcc, record, replay, sharedLibrary, WORK } from "./harness.mjs";
 
 export async function checkReproduces(recorded) {
   const result = await replay(recorded, "replay");
@@ -34,9 +33,7 @@ async function checkFixedBuild(format) {
 
 async function checkMoved(name) {
   const { label, scene, finding } = await record(faultNamed("basic", name));
-  const library = join(WORK, `occupy-${name}.so`);
-  await execute("cc", ["-shared", "-fPIC", fileURLToPath(new URL("occupy.c", import.meta.url)), "-o", library]);
-  const env = { LD_PRELOAD: library, OCCUPY: finding.arguments[0].value };
+  const env = { LD_PRELOAD: await sharedLibrary("occupy"), OCCUPY: finding.arguments[0].value };
   const { reproduced, addresses, replayed } = await faultsceneJson(`${label}.moved`, ["replay", scene], env);
   assert.deepEqual([reproduced, addresses, replayed.thread], [true, "moved", finding.thread]);
 }

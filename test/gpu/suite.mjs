@@ -16,7 +16,7 @@ const { reports, scores } = await import("./reports.mjs");
 const { captures } = await import("./captures.mjs");
 const { replays } = await import("./replays.mjs");
 const { fullGpu } = await import("./full-gpu.mjs");
-const { raises } = await import("./raises.mjs");
+const { raises, unchanged } = await import("./raises.mjs");
 const { floods, launches } = await import("./launches.mjs");
 const wanted = new RegExp(process.argv[2] ?? "");
 
@@ -28,5 +28,6 @@ function group(title, concurrency, tests) {
 
 console.log(`Scenes and output are kept in ${WORK}`);
 group("sharing the GPU", availableParallelism(), [...reports, ...captures, ...replays, ...launches, ...scores]);
-group("with no core armed", availableParallelism(), raises);
+group("under PyTorch", availableParallelism(), raises);
+group("the program is unchanged", 4, unchanged);
 group("alone on the GPU", 1, [...floods, ...fullGpu]);
