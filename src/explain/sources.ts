@@ -5,7 +5,6 @@ import { hostname } from "node:os";
 import { posix, resolve } from "node:path";
 import { memoize } from "es-toolkit/function";
 import { type ByteSource, fileSource, readAll } from "../formats/bytes.js";
-import { isText } from "../formats/text/binary.js";
 import { decodeText } from "../formats/text/encoding.js";
 import type { Frame } from "../model/common.js";
 import { framesOf, userFrame } from "../model/frames.js";
@@ -60,12 +59,8 @@ export function sourceFilesOf(finding: Finding, run: { cwd: string; started: Dat
 
 function linesOf(source: ByteSource): string[] | undefined {
   if (source.size > MAX_SOURCE_BYTES) return undefined;
-  const bytes = readAll(source);
-  return isText(bytes.subarray(0, 4096))
-    ? decodeText(bytes)
-        .trimEnd()
-        .split(/\r\n?|\n/)
-    : undefined;
+  const text = decodeText(readAll(source));
+  return text.includes("\0") ? undefined : text.trimEnd().split(/\r\n?|\n/);
 }
 
 function savedLines(file: string, scene: Scene | undefined): string[] | undefined {
