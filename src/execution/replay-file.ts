@@ -13,6 +13,8 @@ export const ReplayedFault = v.object({
   moved: v.boolean(),
   /** The core's blocks have this much shared memory that the kernel never had. */
   extraSharedBytes: v.optional(Count),
+  /** The place and text of each assert that it printed. */
+  asserts: v.optional(v.array(v.string())),
   /** Whether it printed the assert that the program did. Absent unless both printed one. */
   isSameAssert: v.optional(v.boolean()),
 });

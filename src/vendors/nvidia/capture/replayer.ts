@@ -5,11 +5,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Launch } from "../../../execution/launches.js";
 import type { ReplayedFault, ReplayRecord } from "../../../execution/replay-file.js";
-import { headOf, readAll } from "../../../formats/bytes.js";
-import { decodeText } from "../../../formats/text/encoding.js";
 import type { Run } from "../../../platform/capture.js";
 import { uniqueBy } from "../../../util/lists.js";
-import { type Likeness, likenessOf } from "../dump/fault-record.js";
+import { assertsIn, type Likeness, likenessOf, withAssertsOf } from "../dump/fault-record.js";
 import { type ChildResult, ReplayChild } from "../replay/child.js";
 import type { Plan, PlannedLaunch, Refusal } from "../replay/plan.js";
 import { coreVariables } from "./core-variables.js";
@@ -28,7 +26,6 @@ const CORE_START_MS = 300;
 /** A trap gives it, and so do stray stores that hit the driver's own memory. */
 const VAGUE_ERROR = 719;
 const EXIT_MS = 3000;
-const ASSERT_LINE = /^.*?:\d+: .* Assertion `.*` failed\.$/gm;
 
 export interface Candidate {
   /** The first of those that would run alike. */
@@ -58,11 +55,6 @@ function isAlive(pid: number): boolean {
   } catch {
     return false;
   }
-}
-
-/** Without the block and the thread, which differ from run to run when many threads fail. */
-function assertsIn(text: string): string[] {
-  return text.match(ASSERT_LINE)?.map((line) => line.replace(/^.*?([^/\s]+:\d+): .* Assertion/, "$1")) ?? [];
 }
 
 export class Replayer {
@@ -243,16 +235,15 @@ export class Replayer {
       const now = variables[symbol];
       return now ? String(BigInt(now) - BigInt(address)) : [];
     });
-    const replayed = assertsIn(decodeText(headOf(output, 1 << 16)));
-    const printed = replayed.length > 0 ? assertsIn(decodeText(readAll(this.run.output()))) : [];
-    const isSameAssert = printed.length > 0 ? replayed.some((line) => printed.includes(line)) : undefined;
-    return {
+    const asserts = assertsIn(output);
+    const fault = {
       status,
       faultRecord,
       shifts: [...new Set([...shifts, ...ofVariables])],
       moved: shifts.length > 0,
       extraSharedBytes: extraSharedBytes || undefined,
-      isSameAssert,
+      asserts: asserts.length > 0 ? asserts : undefined,
     };
+    return withAssertsOf([this.run.output()], fault);
   }
 }

@@ -1,6 +1,8 @@
 /** Holds a replay's fault against what the hardware recorded of the program's. */
 import type { FaultRecord, ProbeRecord } from "../../../execution/probe-file.js";
 import type { ReplayedFault } from "../../../execution/replay-file.js";
+import { type ByteSource, headOf } from "../../../formats/bytes.js";
+import { decodeText } from "../../../formats/text/encoding.js";
 
 /** `alike` is the same kind of fault at another address, or with no address to compare. */
 export type Likeness = "same" | "alike" | "other";
@@ -14,6 +16,8 @@ const CODE_ALIGNMENT = 128n;
 const MMU_ERROR = 0x17;
 /** Among its causes is a wild address in the process's window on shared or local memory, which others have elsewhere. */
 const ADDRESS_SPACE_ERROR = 0x10;
+const LARGEST_LOG = 16 << 20;
+const ASSERT_LINE = /([^/\s]{1,200}:\d+): .*? Assertion( `.*` failed\.)/;
 
 export const bestOf = (all: Likeness[]): Likeness =>
   (["same", "alike"] as const).find((one) => all.includes(one)) ?? "other";
@@ -50,6 +54,21 @@ function likenessOfRecords(own: FaultRecord, other: FaultRecord, shifts: bigint[
       .map((warp) => at(BigInt(address), BigInt(warp.address), 1n)),
   );
   return bestOf([...ofPages, ...ofWarps]);
+}
+
+/** Without the block and the thread, which differ from run to run when many threads fail. */
+export function assertsIn(log: ByteSource): string[] {
+  const lines = decodeText(headOf(log, LARGEST_LOG))
+    .split("\n")
+    .filter((line) => line.includes(" Assertion `"));
+  return [...new Set(lines.flatMap((line) => ASSERT_LINE.exec(line.slice(-4096))?.slice(1).join("") ?? []))];
+}
+
+/** Settles `isSameAssert`, if both the replay and the program's output have one. */
+export function withAssertsOf(logs: ByteSource[], replayed: ReplayedFault): ReplayedFault {
+  const { asserts, isSameAssert } = replayed;
+  const printed = asserts && isSameAssert === undefined ? logs.flatMap(assertsIn) : [];
+  return printed.length > 0 ? { ...replayed, isSameAssert: printed.some((line) => asserts?.includes(line)) } : replayed;
 }
 
 export function likenessOf(program: ProgramFault, replayed: ReplayedFault): Likeness {

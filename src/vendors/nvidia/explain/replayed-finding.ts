@@ -13,7 +13,7 @@ import { hex } from "../../../util/units.js";
 import type { Core } from "../dump/core.js";
 import { ASSERT_CODE } from "../dump/exceptions.js";
 import { type Fault, findFaults } from "../dump/fault.js";
-import { bestOf, faultingPages, type Likeness, likenessOf } from "../dump/fault-record.js";
+import { bestOf, faultingPages, type Likeness, likenessOf, withAssertsOf } from "../dump/fault-record.js";
 import type { Cubin } from "../isa/cubin.js";
 import { type FaultFinding, faultFinding } from "./fault-finding.js";
 import { hangFinding } from "./hang-finding.js";
@@ -91,8 +91,10 @@ export function replayedFinding(
 ): KernelFinding<Cubin> | undefined {
   const narrowed = { ...record, launches: narrowedTo(record.launches, replay.launch) };
   const [last, faults] = [replay.faults.at(-1), core ? findFaults(core) : []];
+  // pytest and Jupyter keep the program's output, and hand it over only after the replay.
+  const logs = inputs.scene?.files.filter(({ role }) => role === "log").map(({ source }) => source) ?? [];
   const likenesses = replay.faults.map((each) =>
-    likenessOf(record, each === last ? withStatusOf(faults[0], each, record) : each),
+    likenessOf(record, withAssertsOf(logs, each === last ? withStatusOf(faults[0], each, record) : each)),
   );
   const [likeness, ofCore] = [bestOf(likenesses), likenesses.at(-1)];
   const isLaunchKnown = likeness === "same" || (likeness === "alike" && replay.rivals === 0);

@@ -5,7 +5,8 @@ import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { bundle } from "../../../../src/bundle/bundle.js";
 import { explain } from "../../../../src/explain/explain.js";
-import { likenessOf } from "../../../../src/vendors/nvidia/dump/fault-record.js";
+import { memorySource } from "../../../../src/formats/bytes.js";
+import { assertsIn, likenessOf, withAssertsOf } from "../../../../src/vendors/nvidia/dump/fault-record.js";
 import { fixture, scratch } from "../../../support/cli.js";
 import { unpacked } from "../../../support/scenes.js";
 
@@ -83,4 +84,17 @@ test.each([
 ])("a replay's fault against the program's: %s", (_, errorCode, faultRecord, replayed, likeness) => {
   const fault = { status: errorCode, shifts: [], moved: false, ...replayed };
   expect(likenessOf({ trigger: "error", errorCode, faultRecord }, fault)).toBe(likeness);
+});
+
+test("an assert is the same by its place and text, whichever thread or rank printed it", () => {
+  const line = (at: number, thread: number) =>
+    `/src/Gather.cu:${at}: gather: block: [3,0,0], thread: [${thread},0,0] Assertion \`i < size\` failed.`;
+  const logOf = (text: string) => memorySource(Buffer.from(text), "log");
+  const replayed = { shifts: [], moved: false, asserts: assertsIn(logOf(`${line(16, 0)}\n${line(16, 1)}\n`)) };
+  const outputs = [`[rank1]: ${line(16, 9)}`, line(17, 0), "RuntimeError"];
+  expect(outputs.map((output) => withAssertsOf([logOf(output)], replayed).isSameAssert)).toEqual([
+    true,
+    false,
+    undefined,
+  ]);
 });
