@@ -74,9 +74,6 @@ def main() -> None:
         "launch": launching(sys.argv[1]),
         "operator": operating(),
     }
-    for sample in samplers.values():
-        sample()
-        torch.cuda.empty_cache()
     # Processors differ in speed, so every process gets the same ones.
     processors = sorted(os.sched_getaffinity(0))[-4:]
     for thread in os.listdir("/proc/self/task"):
@@ -85,11 +82,13 @@ def main() -> None:
     for line in sys.stdin:
         name, seconds = line.split()
         sample = samplers[name]
+        sample()  # fills the allocator's cache
         sample()  # the GPU has just run another process
         end = time.perf_counter() + float(seconds)
         samples = [sample()]
         while time.perf_counter() < end:
             samples.append(sample())
+        torch.cuda.empty_cache()  # or fourteen of these would not fit in 80 GB
         print(json.dumps(samples), flush=True)
 
 
