@@ -24,6 +24,7 @@ export function findSanitizer(): string {
 async function runChild(plan: Plan, folder: string, options: Partial<ChildOptions>): Promise<ChildResult> {
   const child = new ReplayChild(folder, { env: process.env, ...options });
   const result = await child.run(plan, plan.timeoutSeconds + SET_UP_SECONDS);
+  void child.ended();
   if ("refusal" in result) throw new InputError(`cannot replay: ${result.refusal}`);
   return result;
 }

@@ -149,7 +149,10 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
   return *function ? OK : NOT_FOUND;
 }
 
-int cuDeviceGetUuid(char *uuid, int device) { return device ? INVALID_VALUE : (memset(uuid, 0x5a, 16), OK); }
+// Each process has a GPU of its own, or tests would wait for each other's replays.
+int cuDeviceGetUuid(char *uuid, int device) {
+  return device ? INVALID_VALUE : (memset(uuid, 0x5a, 12), memcpy(uuid + 12, &(int){getpid()}, 4), OK);
+}
 int cuDevicePrimaryCtxRetain(void **context, int device) {
   // CUDA_DEVICE_ORDER, which reaches the rescue process too, stands for a GPU with no room for a second context.
   int full = getenv("CUDA_DEVICE_ORDER") && is_worker();

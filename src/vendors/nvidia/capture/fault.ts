@@ -27,6 +27,7 @@ import { ASSERT_ERROR, faultingPages } from "../dump/fault-record.js";
 import { faultedKernels } from "../dump/faulted.js";
 import { BufferRescue } from "./buffers.js";
 import { faultedDevice, likeliestDevice } from "./faulted-device.js";
+import { takeTurn } from "./gpu-turn.js";
 import type { HeldProcess, HeldRecord } from "./held.js";
 import { takePythonInventory } from "./python.js";
 import type { CaptureQueue } from "./queue.js";
@@ -226,19 +227,21 @@ export class FaultCapture {
 
   async #replay(rescued: Promise<Rescued>): Promise<Replayed> {
     const { record, probePath } = this;
-    const env = {
+    const env: NodeJS.ProcessEnv = {
       ...workerEnvironment(record, likeliestDevice(record)),
       LD_PRELOAD: probePath,
       FAULTSCENE_WORKER_PROBE: probePath,
     };
     const willSearch = alikeLaunches(matchLaunches(launchesOf(this.#state), {})).length > 1;
-    let replayer: Replayer | undefined;
+    let [replayer, endTurn]: [Replayer?, (() => void)?] = [];
     try {
       const folder = this.#newFolder(
         hasFreeSpace(this.run.workFolder) ? this.run.workFolder : (await rescued).scene.folder,
       );
       replayer = new Replayer(this.run, record, env, folder, willSearch);
       const { suspects, memory, buffers, modules } = await rescued;
+      endTurn = await takeTurn(env.CUDA_VISIBLE_DEVICES ?? "");
+      if (!endTurn) return { problem: "the replays of other faults kept this GPU for a minute" };
       return await replayer.replay(
         firstOfEach(suspects),
         new ReplayPlanner(memory, buffers, modules, faultingPages(record)),
@@ -246,7 +249,7 @@ export class FaultCapture {
     } catch (error) {
       return { problem: messageOf(error) };
     } finally {
-      replayer?.stop();
+      void replayer?.stop().then(endTurn);
     }
   }
 

@@ -60,6 +60,7 @@ function isAlive(pid: number): boolean {
 export class Replayer {
   /** Started ahead of need, by whether a core is armed. */
   readonly #idle = new Map<boolean, ReplayChild>();
+  readonly #endings: Promise<void>[] = [];
   #mustStay = true;
 
   constructor(
@@ -72,8 +73,10 @@ export class Replayer {
     for (const isArmed of willSearch ? [false, true] : [true]) this.#idle.set(isArmed, this.#start(isArmed));
   }
 
-  stop(): void {
+  /** Resolves when every process that ran a kernel has left the GPU. */
+  async stop(): Promise<void> {
     for (const child of this.#idle.values()) child.stop();
+    await Promise.all(this.#endings);
   }
 
   /** `groups` has the first launch of each kind that may have faulted, oldest first. */
@@ -215,6 +218,7 @@ export class Replayer {
       this.#idle.delete(isArmed);
       const patience = WORKER_SECONDS[options.multiprocessors ? "part" : "whole"];
       const result = await child.run({ ...plan, mustStay: this.#mustStay }, patience);
+      this.#endings.push(child.ended());
       if (!("refusal" in result) || !result.reason) return result;
       const isRepeat = reasons.includes(result.reason);
       reasons.push(result.reason);

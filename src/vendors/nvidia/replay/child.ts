@@ -1,6 +1,7 @@
 /** Runs a plan in a child process, and collects what it left. */
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import type { Socket } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ByteSource, fileSource, headOf } from "../../../formats/bytes.js";
@@ -9,6 +10,8 @@ import { messageOf } from "../../../util/errors.js";
 import type { Outcome, Plan, Refusal } from "./plan.js";
 
 const POLL_MS = 5;
+/** For the driver to resume the GPU after a core, and to tear its context down. */
+const EXIT_MS = 3000;
 const SANITIZER_FLAGS = ["--show-backtrace", "device", "--print-limit", "32", "--report-api-errors", "no"];
 
 export interface ChildOptions {
@@ -59,7 +62,7 @@ export class ReplayChild {
     // The sanitizer prints its summary as it exits. Otherwise the exit is only a wait for the driver's teardown.
     const isDone = () => this.#ending || (!this.options.sanitizer && existsSync(this.#path("outcome")));
     while (!isDone() && performance.now() < deadline) await sleep(POLL_MS);
-    this.stop();
+    if (!isDone()) this.stop();
     const output = fileSource(this.#path("output"), "the replay's output");
     if (!existsSync(this.#path("outcome"))) {
       const what = this.#ending ? `ended early (${this.#ending})` : `did not answer in ${patienceSeconds} s`;
@@ -68,6 +71,15 @@ export class ReplayChild {
     const outcome: Outcome | Refusal = JSON.parse(readFileSync(this.#path("outcome"), "utf8"));
     if ("refusal" in outcome) return outcome;
     return { outcome, output, coreFile: existsSync(this.#path("core")) ? this.#path("core") : undefined };
+  }
+
+  /** Resolves once it is gone, or has been killed for lingering. It does not keep this process alive. */
+  async ended(): Promise<void> {
+    this.#child.unref();
+    (this.#child.stdin as Socket | null)?.unref();
+    const deadline = performance.now() + EXIT_MS;
+    while (!this.#ending && performance.now() < deadline) await sleep(POLL_MS, undefined, { ref: false });
+    this.stop();
   }
 
   stop(): void {
