@@ -12,8 +12,8 @@ import { FILE_CLASSES } from "./classes.js";
 import type { Scrubber } from "./scrubber.js";
 import type { SecretRange } from "./secrets.js";
 
-/** Gzip, xz, zstd, and UTF-16 either way round. */
-const UNSEARCHABLE = /^(?:1f8b08|fd377a585a00|28b52ffd|fffe..00|feff00)/;
+/** Gzip, xz, zstd, bzip2, and UTF-16 either way round. */
+const UNSEARCHABLE = /^(?:1f8b08|fd377a585a00|28b52ffd|425a683|fffe..00|feff00)/;
 
 export interface ChosenFile {
   /** As the bundle's manifest lists it. */

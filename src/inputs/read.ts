@@ -1,13 +1,11 @@
 /** Opens paths, runs the log rules, and gives each reader its files. Content decides a file's kind, never its name. */
 import { firstCauses } from "../correlate/first-cause.js";
 import { type Observation, withRank } from "../correlate/observations.js";
-import { packerOf } from "../formats/archive/archive.js";
 import { ranksInPaths } from "../frameworks/distributed/identity.js";
 import { readLog } from "../logs/read.js";
 import type { InputFile, ReaderInputs } from "../platform/reader.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { InputError, inputProblem, PartError } from "../util/errors.js";
-import { buckets } from "../util/lists.js";
 import { plural } from "../util/units.js";
 import { loadReaders, loadScanner, type NamedReader } from "./loaded.js";
 import { inputFile, isLog, noInputs, type OpenedInputs, unpack } from "./unpack.js";
@@ -59,12 +57,8 @@ export async function readInputs(paths: string[], onProgress?: OnProgress): Prom
     if (count === earlier) notes.push(`${path} is an empty folder.`);
   }
   const { usable, binary, empty } = await classifyFiles(files);
-  for (const [packer, alike] of buckets(binary, ({ head }) => packerOf(head) ?? "")) {
-    const what = packer
-      ? `packed with ${packer}: unpack it, or pipe it in with \`${packer} -dc\``
-      : "binary data of no known kind: not a log, core, dump or archive";
-    problems.push(`${namesOf(alike)} ${what}`);
-  }
+  if (binary.length > 0)
+    problems.push(`${namesOf(binary)} binary data of no known kind: not a log, core, dump or archive`);
   if (scenes.length + bundles.length + usable.length === 0 && problems.length > 0) {
     throw new InputError([...new Set(problems)].slice(0, 5).join("; "));
   }

@@ -1,7 +1,7 @@
-/** Opens gzip, zip and tar, one inside another, down to the scenes and files that they hold. */
+/** Opens compressed files, zip and tar, one inside another, down to the scenes and files that they hold. */
 import { posix } from "node:path";
 import type { Archive } from "../formats/archive/archive.js";
-import { gunzip, isGzip } from "../formats/archive/gzip.js";
+import { decompress, isCompressed } from "../formats/archive/compressed.js";
 import { Inflater } from "../formats/archive/inflater.js";
 import { isTar, openTar } from "../formats/archive/tar.js";
 import { isZip, openZip } from "../formats/archive/zip.js";
@@ -53,11 +53,11 @@ export async function unpack(
   async function open(source: ByteSource, depth: number): Promise<void> {
     const file = inputFile(source);
     const { head, name } = file;
-    if (!isGzip(head) && (!(isZip(head) || isTar(head)) || isWanted(file))) opened.files.push(file);
+    if (!isCompressed(head) && (!(isZip(head) || isTar(head)) || isWanted(file))) opened.files.push(file);
     else if (depth === MAX_NESTING) {
       throw new InputError(`${name} is refused: archives are nested more than ${MAX_NESTING} deep`);
-    } else if (isGzip(head)) {
-      const inner = await gunzip(source, inflater);
+    } else if (isCompressed(head)) {
+      const inner = await decompress(source, inflater);
       opened.notes.push(...inner.notes);
       await open(inner.source, depth + 1);
     } else await openArchive(await (isZip(head) ? openZip(source, inflater) : openTar(source)), name, depth);

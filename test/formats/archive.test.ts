@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import type { Archive } from "../../src/formats/archive/archive.js";
-import { gunzip, isGzip } from "../../src/formats/archive/gzip.js";
+import { decompress, isCompressed } from "../../src/formats/archive/compressed.js";
 import { Inflater } from "../../src/formats/archive/inflater.js";
 import { isTar, openTar } from "../../src/formats/archive/tar.js";
 import { isZip, openZip } from "../../src/formats/archive/zip.js";
@@ -26,13 +26,13 @@ async function contents(archive: Archive | Promise<Archive>) {
 describe("gzip", () => {
   test("joins members", async () => {
     const packed = Buffer.concat([gzipSync("one "), gzipSync("two")]);
-    expect(isGzip(packed)).toBe(true);
-    expect(all((await gunzip(source(packed))).source).toString()).toBe("one two");
+    expect(isCompressed(packed)).toBe(true);
+    expect(all((await decompress(source(packed))).source).toString()).toBe("one two");
   });
 
   test("a cut stream gives its start, and says so", async () => {
     const packed = gzipSync(LINES);
-    const result = await gunzip(source(packed.subarray(0, packed.length >> 1)));
+    const result = await decompress(source(packed.subarray(0, packed.length >> 1)));
     expect(result.source.size).toBeGreaterThan(LINES.length * 0.45);
     expect(all(result.source).equals(LINES.subarray(0, result.source.size))).toBe(true);
     expect(result.notes).toEqual([expect.stringContaining("cut short")]);
@@ -42,7 +42,7 @@ describe("gzip", () => {
     const plain = ["a", "b"].map((letter) => Buffer.alloc(40 << 20, letter));
     const packed = plain.map((bytes) => source(gzipSync(bytes, { level: 1 })));
     const inflater = new Inflater(packed[0]);
-    const results = await Promise.all(packed.map((each) => gunzip(each, inflater)));
+    const results = await Promise.all(packed.map((each) => decompress(each, inflater)));
     expect(results.map((result, at) => all(result.source).equals(plain[at]))).toEqual([true, true]);
   });
 
@@ -53,12 +53,40 @@ describe("gzip", () => {
       reached = offset + length;
       return bomb.read(offset, length);
     };
-    await expect(gunzip({ ...bomb, read })).rejects.toThrow(/bomb.*512 MiB/);
+    await expect(decompress({ ...bomb, read })).rejects.toThrow(/bomb.*512 MiB/);
     expect(reached).toBeLessThan(bomb.size / 8);
   });
 
-  test("survives damage", () => survivesDamage(gzipSync(LINES.subarray(0, 500)), gunzip));
+  test("survives damage", () => survivesDamage(gzipSync(LINES.subarray(0, 500)), decompress));
 });
+
+for (const name of ["zstd", "xz", "bzip2"]) {
+  describeWith({ [name]: tool(name) }, name, (found) => {
+    const pack = (input: Buffer | string) => execFileSync(found[name]!, ["-1", "-c"], { input });
+
+    test("joins streams", async () => {
+      const packed = Buffer.concat([pack(LINES), pack("the end")]);
+      expect(isCompressed(packed)).toBe(true);
+      expect(all((await decompress(source(packed))).source).toString()).toBe(`${LINES}the end`);
+    });
+
+    test("a cut stream gives its start, and says so", async () => {
+      const packed = pack(LINES);
+      const result = await decompress(source(packed.subarray(0, packed.length - 2000)));
+      expect(all(result.source).equals(LINES.subarray(0, result.source.size))).toBe(true);
+      expect(result.notes).toEqual([expect.stringContaining("cut short")]);
+    });
+
+    test("stops when the budget is spent", async () => {
+      const packed = source(pack(LINES));
+      const inflater = new Inflater(packed);
+      inflater.spend(512 << 20);
+      await expect(decompress(packed, inflater)).rejects.toThrow(/bomb/);
+    });
+
+    test("survives damage", () => survivesDamage(pack(LINES.subarray(0, 500)), decompress));
+  });
+}
 
 describeWith({ python3: tool("python3") }, "archives that Python writes", ({ python3 }) => {
   function made(script: string): Buffer {

@@ -178,7 +178,7 @@ describe("what explain says of", () => {
   it("what it cannot read", async () => {
     await expect(explainOne(randomBytes(9000))).rejects.toThrow(/input is binary data/);
     const packed = Buffer.concat([Buffer.from("fd377a585a00", "hex"), randomBytes(900)]);
-    await expect(explainOne(packed)).rejects.toThrow(/packed with xz: .*`xz -dc`/);
+    await expect(explainOne(packed)).rejects.toThrow(/cut short or damaged/);
     await expect(explainOne([...Array(9)].reduce((packed) => gzipSync(packed), ILLEGAL))).rejects.toThrow(
       /nested more/,
     );

@@ -34,11 +34,3 @@ export function entryPath(name: string, archive: ByteSource): string {
 export function checkEntryCount(count: number, archive: ByteSource): void {
   if (count > MAX_ENTRIES) throw new InputError(`${archive.name} is refused: it has more than ${MAX_ENTRIES} entries`);
 }
-
-const OTHER_PACKERS = { xz: "fd377a585a00", zstd: "28b52ffd", bzip2: "425a68" };
-
-/** The program that unpacks a file which we cannot. */
-export function packerOf(head: Buffer): string | undefined {
-  const start = head.toString("hex", 0, 8);
-  return Object.entries(OTHER_PACKERS).find(([, magic]) => start.startsWith(magic))?.[0];
-}

@@ -1,11 +1,8 @@
 /** Inflates within a budget. */
-import { Readable, Writable } from "node:stream";
-import { pipeline } from "node:stream/promises";
-import { callbackify } from "node:util";
-import { createGunzip } from "node:zlib";
-import { InputError } from "../../util/errors.js";
+import { InputError, messageOf } from "../../util/errors.js";
 import { formatBytes } from "../../util/units.js";
 import type { ByteSource } from "../bytes.js";
+import type { Decoder } from "./decoders.js";
 import { Spool } from "./spool.js";
 
 /** An archive may unpack to this much, or to `MAX_RATIO` times its own size if that is more. */
@@ -34,27 +31,27 @@ export class Inflater {
   }
 
   /**
-   * `admit` is told the size of each piece and of all so far, and throws to stop. `damage` is zlib's message for a
-   * stream that is cut short or damaged; `source` then holds what came before.
+   * `admit` is told the size of each piece and of all so far, and throws to stop. `damage` is the decoder's message for
+   * a stream that is cut short or damaged; `source` then holds what came before.
    */
-  async gunzip(packed: Iterable<Buffer>, name: string, admit: (bytes: number, total: number) => void) {
+  async decode(
+    decoder: Decoder,
+    packed: Iterable<Buffer>,
+    name: string,
+    admit: (bytes: number, total: number) => void,
+  ) {
     let damage: string | undefined;
     let total = 0;
-    const source = await this.#spool.save(name, (save) => {
-      // Iterating over the stream would drop what it has buffered when it fails.
-      const sink = new Writable({
-        write: callbackify(async (chunk: Buffer, _encoding: string) => {
-          total += chunk.length;
-          admit(chunk.length, total);
-          save(chunk);
-        }),
-      });
-      const input = Readable.from(packed, { highWaterMark: 1 });
-      return pipeline(input, createGunzip({ chunkSize: 1 << 18 }), sink).catch((error) => {
-        if (!error.code?.startsWith("Z_")) throw error;
-        damage = error.message;
-      });
-    });
+    const source = await this.#spool.save(name, (save) =>
+      decoder(packed, (chunk) => {
+        total += chunk.length;
+        admit(chunk.length, total);
+        save(Buffer.from(chunk));
+      }).catch((error) => {
+        if (error instanceof InputError || error.syscall) throw error;
+        damage = messageOf(error);
+      }),
+    );
     return { source, damage };
   }
 }

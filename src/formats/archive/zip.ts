@@ -3,6 +3,7 @@ import type { Entry, ZipFile } from "yauzl";
 import { InputError, messageOf } from "../../util/errors.js";
 import { type ByteSource, chunksOf, sliceSource } from "../bytes.js";
 import { type Archive, checkEntryCount, entryPath } from "./archive.js";
+import { gzip } from "./decoders.js";
 import { Inflater } from "./inflater.js";
 
 const MAX_DIRECTORY_BYTES = 64 << 20;
@@ -63,7 +64,7 @@ async function readEntry(zip: ZipFile, entry: Entry, archive: ByteSource, name: 
   const { fileDataStart } = await zip.readLocalFileHeaderPromise(entry, { minimal: true });
   const packed = sliceSource(archive, fileDataStart, entry.compressedSize, name);
   if (entry.compressionMethod === STORED) return packed;
-  const { source, damage } = await inflater.gunzip(asGzip(packed, entry), name, (_, total) => {
+  const { source, damage } = await inflater.decode(gzip, asGzip(packed, entry), name, (_, total) => {
     if (total > entry.uncompressedSize) throw new Error("it is larger than it claims, as in a zip bomb");
   });
   if (damage !== undefined) throw new Error(damage);

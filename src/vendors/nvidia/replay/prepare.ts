@@ -3,7 +3,7 @@
 import { describeArguments } from "../../../execution/arguments.js";
 import { agreed } from "../../../execution/matching.js";
 import { argumentBytes, type ResolvedLaunch } from "../../../execution/resolved-launch.js";
-import { gunzip, isGzip } from "../../../formats/archive/gzip.js";
+import { decompress, isCompressed } from "../../../formats/archive/compressed.js";
 import { headOf } from "../../../formats/bytes.js";
 import type { Finding } from "../../../model/report.js";
 import { filesWithRole, type Scene } from "../../../scene/open.js";
@@ -31,7 +31,7 @@ export interface Preparation {
 
 async function recordedFault(scene: Scene): Promise<{ finding: Finding; launch: ResolvedLaunch; notes: string[] }> {
   const stored = filesWithRole(scene, "core")[0]?.source;
-  const source = stored && isGzip(headOf(stored, 4)) ? (await gunzip(stored)).source : stored;
+  const source = stored && isCompressed(headOf(stored, 4)) ? (await decompress(stored)).source : stored;
   const { finding, launch, likeliest, notes } = explainFault(source, scene, []);
   if (finding && likeliest) {
     return {

@@ -1,14 +1,16 @@
 import { InputError } from "../../util/errors.js";
 import { formatBytes } from "../../util/units.js";
-import { type ByteSource, chunksOf, counted } from "../bytes.js";
+import { type ByteSource, chunksOf, counted, headOf } from "../bytes.js";
+import { decoderOf, gzip } from "./decoders.js";
 import { checkRatio, Inflater } from "./inflater.js";
 
-export function isGzip(head: Buffer): boolean {
-  return head[0] === 0x1f && head[1] === 0x8b && head[2] === 8;
+/** With gzip, zstd, xz or bzip2. */
+export function isCompressed(head: Buffer): boolean {
+  return decoderOf(head) !== undefined;
 }
 
 /** The content, under the same name. A stream that is cut short or damaged gives what came before, and a note. */
-export async function gunzip(
+export async function decompress(
   packed: ByteSource,
   inflater = new Inflater(packed),
 ): Promise<{ source: ByteSource; notes: string[] }> {
@@ -16,8 +18,9 @@ export async function gunzip(
   const chunks = counted(chunksOf(packed), (bytes) => {
     packedBytes = bytes;
   });
-  // Gzip declares no size, so a large bomb is stopped by the ratio of the part that has been read.
-  const { source, damage } = await inflater.gunzip(chunks, packed.name, (bytes, total) => {
+  const decoder = decoderOf(headOf(packed, 16)) ?? gzip;
+  // A stream declares no size, so a large bomb is stopped by the ratio of the part that has been read.
+  const { source, damage } = await inflater.decode(decoder, chunks, packed.name, (bytes, total) => {
     checkRatio(packed.name, packedBytes, total);
     inflater.spend(bytes);
   });
