@@ -9,6 +9,7 @@ import { FAULTSCENE, type Measurement, measure, race } from "./measure.js";
 import { scratch } from "./scratch.js";
 
 const LOG_BYTES = Number(process.env.LOG_MEGABYTES ?? 1000) * 1e6;
+const DENSE_BYTES = LOG_BYTES / 10;
 const RANKS = 64;
 const ASSERT =
   "Indexing.cu:1308: indexSelectLargeIndex: block: [7,0,0], thread: [THREAD,0,0] Assertion `srcIndex < srcSelectDimSize` failed.";
@@ -45,6 +46,39 @@ function writeJobLog(path: string, colour: boolean): void {
   appendFileSync(path, [...asserts, ...peers, ""].join("\n"));
 }
 
+/** What a job prints as it fails again and again: tracebacks, asserts, timeouts and NCCL's warnings. */
+function errorLines(step: number): string[] {
+  const rank = step % RANKS;
+  const traceback = (error: string) => [
+    "Traceback (most recent call last):",
+    `  File "/srv/train.py", line ${40 + (step % 7)}, in step`,
+    "    loss = model(batch)",
+    error,
+  ];
+  const forms = [
+    traceback(`ValueError: sample ${step} has ${step % 4096} tokens`),
+    traceback(`torch.OutOfMemoryError: CUDA out of memory. Tried to allocate ${step % 900}.00 MiB. GPU ${rank & 7}`),
+    traceback("RuntimeError: CUDA error: device-side assert triggered"),
+    [ASSERT.replace("THREAD", String(step % 128))],
+    [`[E1225 06:28:44.${step} ProcessGroupNCCL.cpp:629] ${TIMEOUT}`],
+    [
+      `node${rank >> 3}:${4000 + rank}:5000 [${rank & 7}] socket.cc:49 NCCL WARN Connection closed by remote peer <${step}>`,
+    ],
+    [`ERROR 12-25 06:18:44 [serving.py:88] request ${step.toString(16)} failed: error code ${step % 3}`],
+  ];
+  return (forms[step % forms.length] ?? []).map((line) => `[rank${rank}]: ${line}\n`);
+}
+
+/** One in `every` of the job's steps is an error. */
+function writeDenseLog(path: string, every: number): void {
+  const lines = (step: number) => (step % every === 0 ? errorLines(step / every) : healthyLine(step, false));
+  const block = Array.from({ length: 50_000 }, (_, step) => lines(step))
+    .flat()
+    .join("");
+  writeFileSync(path, "");
+  for (let size = 0; size < DENSE_BYTES; size += block.length) appendFileSync(path, block);
+}
+
 function checkAnswer(log: string): void {
   const { findings } = JSON.parse(spawnSync(FAULTSCENE, ["explain", "--json", log], { encoding: "utf8" }).stdout);
   if (findings.length !== 1 || findings[0].process.rank !== 37) throw new Error("explain did not name rank 37 alone");
@@ -59,14 +93,19 @@ const triggers = new Set((await loadScanner()).rules.flatMap((rule) => rule.trig
 const words = [...triggers].map((word) => word.replace(/[\\^$.*+?()[{|]/g, "\\$&")).join("|");
 const input = join(folder, "input");
 console.log(`${triggers.size} trigger words\n\n| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|`);
+function beside(log: string): void {
+  const grep = ["env", "LC_ALL=C", "grep", "-cE", "-e", words, input];
+  const result = race({ grep, explain: [FAULTSCENE, "explain", input] }, 3);
+  for (const [name, measurement] of Object.entries(result)) row(`${name}, ${log}`, measurement);
+}
 for (const colour of [false, true]) {
   writeJobLog(input, colour);
   checkAnswer(input);
-  const grep = ["env", "LC_ALL=C", "grep", "-cE", "-e", words, input];
-  const result = race({ grep, explain: [FAULTSCENE, "explain", input] }, 3);
-  for (const [name, measurement] of Object.entries(result)) {
-    row(`${name}, ${colour ? "coloured" : "plain"} log`, measurement);
-  }
+  beside(colour ? "coloured log" : "plain log");
+}
+for (const every of [10, 1]) {
+  writeDenseLog(input, every);
+  beside(every === 1 ? "100 MB of errors alone" : `100 MB with an error in every ${every} steps`);
 }
 const member = gzipSync(Buffer.alloc(100e6));
 const hostile = {

@@ -219,7 +219,13 @@ const FINDING = {
   consequences: { category: OUTCOME, summary: PROSE, ranks: OUTCOME, count: OUTCOME, evidence: EVIDENCE },
 };
 
-export const REPORT_CLASSES: Fields = { schema: OUTCOME, findings: FINDING, notes: PROSE, tables: TABLE };
+export const REPORT_CLASSES: Fields = {
+  schema: OUTCOME,
+  findings: FINDING,
+  ending: { summary: PROSE, process: PROCESS, evidence: EVIDENCE, advice: OUTCOME.as("advice") },
+  notes: PROSE,
+  tables: TABLE,
+};
 
 export const MANIFEST_CLASSES: Fields = {
   faultsceneFormat: OUTCOME,

@@ -1,7 +1,7 @@
 /** Decides which of a scene's files go into a bundle, and finds what must be masked in them. */
 import { realpathSync } from "node:fs";
 import { relative, sep } from "node:path";
-import { gunzip, isGzip } from "../formats/archive/gzip.js";
+import { decompress, isCompressed } from "../formats/archive/compressed.js";
 import { type ByteSource, headOf } from "../formats/bytes.js";
 import { allows, type Withheld } from "../model/bundle.js";
 import type { ShareLevel } from "../model/common.js";
@@ -31,8 +31,8 @@ function levelOf({ role, share }: SceneFile): ShareLevel | undefined {
 /** A large core is kept packed, and could not be searched so. */
 export async function withCoreUnpacked(scene: Scene): Promise<Scene> {
   const unpacked = async (file: OpenedFile): Promise<OpenedFile> =>
-    file.role === "core" && isGzip(headOf(file.source, 4))
-      ? { ...file, location: file.location.replace(/\.gz$/, ""), source: (await gunzip(file.source)).source }
+    file.role === "core" && isCompressed(headOf(file.source, 4))
+      ? { ...file, location: file.location.replace(/\.gz$/, ""), source: (await decompress(file.source)).source }
       : file;
   return { ...scene, files: await Promise.all(scene.files.map(unpacked)) };
 }

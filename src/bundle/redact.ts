@@ -114,6 +114,7 @@ function secretsOf(leaves: Leaf[], report: Report, scenes: Scene[]): KnownSecret
   const manifests = scenes.map((scene) => scene.manifest);
   const hosts = new Set([
     ...manifests.map(({ process }) => process.host),
+    report.ending?.process?.host,
     ...report.findings.flatMap(({ process, ranks = [] }) => [process?.host, ...ranks.map(({ host }) => host)]),
   ]);
   for (const text of textsOf(leaves, ({ field }) => field.kind === "identity")) {

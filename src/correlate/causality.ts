@@ -1,14 +1,19 @@
 /** Which observations are one fault, and which follow from which. */
 
 import { areDifferent } from "../logs/process.js";
-import { elapsed } from "../logs/time.js";
+import { timeBetween } from "../logs/time.js";
 import { cameBefore, isDeviceFault, type Observation, ranksOf } from "./observations.js";
 
 /** Peers of a failed rank wait for up to half an hour by default before they give up. */
 const SAME_JOB_MS = 3600_000;
+const DAY_MS = 24 * SAME_JOB_MS;
+/** Far enough for a traceback to lie between. */
+const RESTATED_WITHIN_LINES = 300;
 
 /** Loose files go with anything. Two scenes go together only when they are ranks of one job. */
-export function inSameJob({ scene: a }: Observation, { scene: b }: Observation): boolean {
+export function inSameJob(one: Observation, other: Observation): boolean {
+  const [a, b] = [one.scene, other.scene];
+  if (!inSameRun(one, other)) return false;
   if (!a || !b || a.folder === b.folder) return true;
   if (a.process.job !== b.process.job || a.process.rank === b.process.rank) return false;
   return Math.abs(Date.parse(a.created) - Date.parse(b.created)) < SAME_JOB_MS;
@@ -20,12 +25,17 @@ function isSameWithoutCore({ finding: lead }: Observation, { finding: other }: O
   return lead.basis === "dump" && other.basis === "launches" && lead.category === other.category && isSameKernel;
 }
 
+export function inSameRun(a: Observation, b: Observation): boolean {
+  if (!a.runs || !b.runs || a.file !== b.file) return true;
+  return a.runs.first <= b.runs.last && b.runs.first <= a.runs.last;
+}
+
 /** Whether `other` reports the same fault as `lead`, through another rule or reader. */
 export function isSameFault(lead: Observation, other: Observation): boolean {
   if (other.rule === undefined)
     return lead.scene !== undefined && other.scene !== undefined && isSameWithoutCore(lead, other);
   if (other.rule === lead.rule || !vendorsAgree(lead, other)) return false;
-  if (areFarApart(lead, other)) return false;
+  if (areFarApart(lead, other) || lead.hasNoEffects || other.hasNoEffects) return false;
   const sameCategory = lead.finding.category === other.finding.category;
   // One build may fail in many ways, each unrelated to the last.
   if (lead.finding.compiler && other.finding.compiler) return shareEvidence(lead, other);
@@ -42,7 +52,7 @@ export function isSameFault(lead: Observation, other: Observation): boolean {
 
 /** Whether `later` is an error that `lead` brought about. */
 export function follows(later: Observation, lead: Observation): boolean {
-  if (areFarApart(lead, later)) return false;
+  if (areFarApart(lead, later) || lead.hasNoEffects) return false;
   if (later.role === "cause") return followsHardware(later, lead) || stallsAfter(later, lead);
   if (later.role !== "symptom") return true;
   if (!vendorsAgree(lead, later) || onDifferentDevices(lead, later)) return false;
@@ -66,22 +76,38 @@ export function isCausedByTimeout(symptom: Observation, timeout: Observation): b
   return symptom.precedence < 0 && !areDifferent(symptom.finding.process, timeout.finding.process);
 }
 
+/** Whether an error in CUDA's words only repeats another vendor's, as code that was ported from CUDA does. */
+export function isRestated(copy: Observation, original: Observation): boolean {
+  const [a, b] = [copy.finding, original.finding];
+  if (a.vendor !== "nvidia" || b.vendor === "nvidia" || b.vendor === "none" || inKernelLog(copy)) return false;
+  if (a.compiler || b.compiler) return false;
+  const isAlike = a.category === b.category || (isDeviceFault(copy) && isDeviceFault(original));
+  const isNear =
+    copy.file === original.file && Math.abs(Number(copy.line) - Number(original.line)) <= RESTATED_WITHIN_LINES;
+  return isAlike && isNear && inSameJob(copy, original) && !areDifferent(a.process, b.process);
+}
+
 /** Whether a process that ended of an ordinary error may be why another waited, or lost its connection. */
 export function mayExplain(error: Observation, aftermath: Observation): boolean {
-  if (aftermath.role !== "aftermath" || !inSameJob(error, aftermath)) return false;
-  if (!["hang", "communication"].includes(aftermath.finding.category)) return false;
+  if (aftermath.role !== "aftermath" || !inSameJob(error, aftermath) || areFarApart(error, aftermath)) return false;
+  if (!["hang", "communication"].includes(aftermath.finding.category) || error.role !== "ordinary") return false;
   // A launcher may log a kill after the peers have logged its effects.
   if (error.rankState === "killed") return true;
+  const { says = "reason", isFatal, isOwned } = error.failure ?? {};
   const [failed, peer] = [error, aftermath].map(({ finding }) => finding.process);
+  if (says !== "reason" && (says !== "relay" || isOwned || failed?.rank === undefined)) return false;
+  if (says === "reason" && (isFatal || isOwned) && cameBefore(error, aftermath)) return true;
   const unnamed = aftermath.followsAnyExit && (failed?.rank === undefined || peer?.rank === undefined);
   return unnamed ? cameBefore(error, aftermath) : areDifferent(failed, peer) && !cameBefore(aftermath, error);
 }
 
-/** Whether the ordinary error is known to be the cause, so that there is no accelerator's or link's fault to report. */
+/** Whether the ordinary error is known to be the cause, and no link or collective is at fault. */
 export function explains(error: Observation, aftermath: Observation): boolean {
   if (!mayExplain(error, aftermath)) return false;
+  const isEarlier = cameBefore(error, aftermath);
   // A launcher kills those that hang, too.
-  if (error.rankState === "killed") return aftermath.finding.category === "communication";
+  if (error.rankState === "killed") return aftermath.finding.category === "communication" || isEarlier;
+  if (isEarlier && error.failure?.says === "reason" && (error.failure.isFatal || error.failure.isOwned)) return true;
   // An error need not end its process: a rank that also reported the aftermath survived it.
   const affected = ranksOf(aftermath);
   return aftermath.followsAnyExit ?? (affected.length > 0 && ranksOf(error).some((rank) => !affected.includes(rank)));
@@ -104,7 +130,14 @@ function mayBeOneKernel(a: Observation, b: Observation): boolean {
 
 function followsHardware(later: Observation, lead: Observation): boolean {
   const failed = lead.finding.category === "hardware" && (isDeviceFault(later) || later.finding.category === "hang");
-  return failed && cameBefore(lead, later) && !onDifferentDevices(lead, later);
+  return failed && (cameBefore(lead, later) || cameTogether(lead, later)) && !onDifferentDevices(lead, later);
+}
+
+/** A failing GPU spoils the work that it is running, and the driver may log that first. */
+export function cameTogether(hardware: Observation, other: Observation): boolean {
+  const stamps = [other.stamp, other.last?.stamp ?? {}];
+  const isAtOnce = stamps.some((stamp) => timeBetween(hardware.stamp, stamp) < 1000);
+  return hardware.finding.category === "hardware" && inKernelLog(hardware) && inKernelLog(other) && isAtOnce;
 }
 
 /** The driver may time out as it takes a faulted program's work off the device. */
@@ -113,12 +146,18 @@ function stallsAfter(later: Observation, lead: Observation): boolean {
   return sameDevice && later.finding.category === "hang" && isProgramFault(lead) && cameBefore(lead, later);
 }
 
-/** A job's log covers one run, but a kernel log covers months of unrelated ones. */
-function areFarApart(a: Observation, b: Observation): boolean {
-  return inKernelLog(a) && inKernelLog(b) && Math.abs(elapsed(a.stamp, b.stamp)) > SAME_JOB_MS;
+/** A kernel log covers months of unrelated jobs, and may be many hosts'. A job's peers give up within a day. */
+export function areFarApart(a: Observation, b: Observation): boolean {
+  const areKernels = inKernelLog(a) && inKernelLog(b);
+  const [one, two] = [a, b].map(({ finding }) => finding.process?.host);
+  if (areKernels && one !== undefined && two !== undefined && one !== two) return true;
+  if (!areKernels && (a.scene || b.scene || a.rule === undefined || b.rule === undefined)) return false;
+  const stampsOf = ({ stamp, last }: Observation) => [stamp, last?.stamp ?? stamp];
+  const limit = areKernels ? SAME_JOB_MS : DAY_MS;
+  return stampsOf(a).every((first) => stampsOf(b).every((second) => timeBetween(first, second) > limit));
 }
 
-function inKernelLog({ rule, scene, finding }: Observation): boolean {
+export function inKernelLog({ rule, scene, finding }: Observation): boolean {
   return rule !== undefined && !scene && finding.process?.deviceId !== undefined;
 }
 

@@ -5,60 +5,107 @@ import { areDifferent, processKey } from "../logs/process.js";
 import type { RuleRole } from "../logs/rule.js";
 import { withCauses } from "../model/finding.js";
 import type { Exit } from "../model/manifest.js";
-import type { Finding } from "../model/report.js";
+import type { Ending, Finding } from "../model/report.js";
 import {
+  areFarApart,
+  cameTogether,
   explains,
   follows,
+  inKernelLog,
   inSameJob,
   isCausedByTimeout,
+  isRestated,
   isSameFault,
   mayExplain,
   namesSameKernel,
 } from "./causality.js";
+import { asCause, failureOf, firstFailure, isBuildStep, isOwned, specificBefore } from "./failures.js";
 import { findingOf, type Incident, withRepeats } from "./incident.js";
-import { notesOn, notesOnSurvived } from "./notes.js";
-import { inTimeOrder, isDeviceFault, type Observation } from "./observations.js";
+import { endingOf, notesOn, notesOnSurvived } from "./notes.js";
+import { cameBefore, inTimeOrder, isDeviceFault, type Observation } from "./observations.js";
 import { survivedErrors } from "./survived.js";
 
+export interface Causes {
+  findings: Finding[];
+  /** What ended the job, when that is no finding. */
+  ending?: Ending;
+  notes: string[];
+}
+
 /** `exit` is how the program ended, for a log that is in no scene. */
-export function firstCauses(all: Observation[], exit?: Exit): { findings: Finding[]; notes: string[] } {
+export function firstCauses(all: Observation[], exit?: Exit): Causes {
   const survived = new Set(survivedErrors(all, exit));
-  const observations = withTeardownLast(foldRepeats(inTimeOrder(all.filter((one) => !survived.has(one)))));
+  const observations = withEchoesLast(foldRepeats(inTimeOrder(all.filter((one) => !survived.has(one)))));
   const withRole = (role: RuleRole) => observations.filter((observation) => observation.role === role).sort(byStrength);
-  const ordinary = observations.filter(({ role }) => role === "ordinary");
-  const { incidents, explained } = intoIncidents(
-    (["cause", "symptom", "aftermath", "noise"] as const).flatMap(withRole),
-    ordinary,
+  const failures = observations.filter((one) => failureOf(one) !== undefined);
+  const incidents = intoIncidents(
+    [...withHardwareFirst(withRole("cause")), ...withRole("symptom"), ...withRole("aftermath")],
+    failures,
   );
-  if (incidents.length === 0 && ordinary.length === 0) {
-    for (const lead of withRole("warning").slice(0, 1)) incidents.push({ lead, consequences: [] });
-  }
+  const endings = addFailures(failures, incidents);
+  for (const noise of withRole("noise")) attach(noise, incidents);
   for (const detail of withRole("detail")) addDetail(detail, incidents);
-  const order = new Map(observations.map((observation, at) => [observation.finding.signature, at]));
-  const position = ({ lead }: Incident) => order.get(lead.finding.signature) ?? 0;
+  const order = new Map(observations.map(({ reporters }, at) => [reporters, at]));
+  const position = ({ lead }: Incident) => order.get(lead.reporters) ?? 0;
   incidents.sort(
     (a, b) => Number(isIncidental(a, incidents)) - Number(isIncidental(b, incidents)) || position(a) - position(b),
   );
-  const notes = [...(incidents.length > 0 ? [] : notesOn(ordinary, explained)), ...notesOnSurvived([...survived])];
-  return { findings: incidents.map(findingOf), notes };
+  const ending = incidents.length === 0 ? endings.at(-1) : undefined;
+  const isOther = (one: Observation) => one.role === "ordinary" && failureOf(one)?.says === "reason";
+  const others = incidents.length === 0 ? [...new Set([...endings, ...failures.filter(isOther)])] : endings;
+  return {
+    findings: incidents.map(findingOf),
+    ...(ending && { ending: endingOf(ending) }),
+    notes: [...notesOn(others), ...notesOnSurvived([...survived])],
+  };
 }
 
-/** `explained` holds the peers' errors that an ordinary error accounts for. They are no incidents. */
-function intoIncidents(
-  strongestFirst: Observation[],
-  ordinary: Observation[],
-): { incidents: Incident[]; explained: Observation[] } {
+function intoIncidents(strongestFirst: Observation[], failures: Observation[]): Incident[] {
   const incidents: Incident[] = [];
-  const explained: Observation[] = [];
-  const isExplained = (aftermath: Observation) =>
-    ordinary.some((error) => explains(error, aftermath)) || explained.some((first) => inSameJob(first, aftermath));
   for (const observation of strongestFirst) {
-    if (attach(observation, incidents) || observation.role === "noise") continue;
-    const earlier = ordinary.find((error) => mayExplain(error, observation));
-    if (observation.role === "aftermath" && isExplained(observation)) explained.push(observation);
+    if (attach(observation, incidents)) continue;
+    const explanations = failures.filter((error) => explains(error, observation));
+    const cause = specificBefore(observation, failures) ?? firstFailure(explanations)?.first;
+    const earlier = failures.find((error) => mayExplain(error, observation));
+    if (cause) incidents.push({ lead: asCause(cause, observation), consequences: [observation] });
     else incidents.push({ lead: observation, consequences: [], earlier });
   }
-  return { incidents, explained };
+  return incidents;
+}
+
+/** For each run that no rule has explained, adds its first failure if that is a finding. Returns those that are not. */
+function addFailures(failures: Observation[], incidents: Incident[]): Observation[] {
+  const areRelated = (a: Observation, b: Observation) => inSameJob(a, b) && !areFarApart(a, b);
+  const endings: Observation[] = [];
+  let rest = failures.filter(
+    (one) =>
+      !(one.role === "ordinary" && !one.failure && inKernelLog(one)) &&
+      !incidents.some(({ lead }) => !lead.hasNoEffects && areRelated(lead, one)),
+  );
+  for (let [next] = rest; next; [next] = rest) {
+    const run = new Set(rest.filter((one) => one === next || areRelated(one, next)));
+    rest = rest.filter((one) => !run.has(one));
+    const { first, death } = firstFailure([...run]) ?? {};
+    if (!first) continue;
+    const peers = [...run].filter((one) => isPeersError(one) && one !== first && !cameBefore(one, first));
+    const effects = [...new Set([...(death && death !== first && death.role !== "noise" ? [death] : []), ...peers])];
+    const stoppedPeers = peers.length > 0 && failureOf(first)?.says !== "remark";
+    const effect = isBuildStep(death) && failureOf(first)?.says === "reason" ? death : undefined;
+    if (isOwned(first) || effect || stoppedPeers)
+      incidents.push({ lead: asCause(first, effect), consequences: effects });
+    else endings.push(first);
+  }
+  return endings;
+}
+
+function isPeersError({ failure, finding }: Observation): boolean {
+  return failure?.says === "relay" && failure.isOwned && ["hang", "communication"].includes(finding.category);
+}
+
+function withHardwareFirst(causes: Observation[]): Observation[] {
+  const spoilsOthers = (one: Observation) => causes.some((other) => other !== one && cameTogether(one, other));
+  const first = new Set(causes.filter(({ finding }) => finding.category === "hardware").filter(spoilsOthers));
+  return [...new Set([...first, ...causes])];
 }
 
 /** Dumps, then launches, then rules by precedence. The sort is stable, so equals stay in time order. */
@@ -67,28 +114,43 @@ function byStrength(a: Observation, b: Observation): number {
   return weakness(a) - weakness(b) || b.precedence - a.precedence;
 }
 
-function withTeardownLast(observations: Observation[]): Observation[] {
-  const timeouts = observations.filter(({ finding }) => finding.category === "hang");
-  return observations.map((observation) =>
-    timeouts.some((timeout) => isCausedByTimeout(observation, timeout))
-      ? { ...observation, role: "aftermath", precedence: Number.MIN_SAFE_INTEGER }
-      : observation,
+/** A fault that a timeout's teardown brought about, or an error in borrowed words, is only an aftermath. */
+function withEchoesLast(observations: Observation[]): Observation[] {
+  const errors = observations.filter(({ role }) => ["cause", "symptom", "aftermath"].includes(role));
+  const timeouts = errors.filter(({ finding }) => finding.category === "hang");
+  const others = errors.filter(({ finding }) => finding.vendor !== "nvidia" && finding.vendor !== "none");
+  const isEcho = (one: Observation) =>
+    timeouts.some((timeout) => isCausedByTimeout(one, timeout)) || others.some((other) => isRestated(one, other));
+  const echoes = new Set(errors.filter(isEcho));
+  return observations.map((one) =>
+    echoes.has(one) ? { ...one, role: "aftermath", precedence: Number.MIN_SAFE_INTEGER } : one,
   );
 }
 
 /** The same signature in many files, scenes or ranks is one observation: the earliest. */
 function foldRepeats(observations: Observation[]): Observation[] {
-  const folded = new Map<unknown, Observation>();
+  const folded: Observation[] = [];
+  const alike = new Map<unknown, Observation[]>();
   for (const observation of observations) {
     const { role, rule, finding, scene } = observation;
     // Causes fold across scenes. Other roles fold only within one, so that they stay with their own job.
     const scope = role === "cause" ? rule === undefined : scene?.folder;
     const key = role === "detail" ? observation : `${role} ${finding.signature} ${scope}`;
-    const first = folded.get(key);
+    const earlier = alike.get(key) ?? [];
+    const first = earlier.find((one) => !isAnotherOccasion(one, observation));
     if (first) addRepeat(first, observation);
-    else folded.set(key, { ...observation, reporters: new Map(observation.reporters) });
+    else {
+      const copy = { ...observation, reporters: new Map(observation.reporters) };
+      folded.push(copy);
+      alike.set(key, [...earlier, copy]);
+    }
   }
-  return [...folded.values()];
+  return folded;
+}
+
+/** The same line of a kernel log, on another host or day. */
+function isAnotherOccasion(a: Observation, b: Observation): boolean {
+  return inKernelLog(a) && inKernelLog(b) && areFarApart(a, b);
 }
 
 function addRepeat(lead: Observation, repeat: Observation): void {
@@ -108,7 +170,9 @@ function addReporters(lead: Observation, other: Observation): void {
 
 /** Puts an observation into an incident, as a repeat or as a consequence. Returns whether one took it. */
 function attach(observation: Observation, incidents: Incident[]): boolean {
-  const repeated = incidents.find(({ lead }) => lead.finding.signature === observation.finding.signature);
+  const repeated = incidents.find(
+    ({ lead }) => lead.finding.signature === observation.finding.signature && !isAnotherOccasion(lead, observation),
+  );
   const related = incidents.filter(({ lead }) => inSameJob(lead, observation) || sharesFault(lead, observation));
   const same = repeated ?? closest(observation, related, ({ lead }) => isSameFault(lead, observation));
   if (same) {

@@ -30,6 +30,11 @@ export function findingOf(incident: Incident): Finding {
   }
   const devices = new Set([...lead.reporters.values()].flatMap(({ process }) => process.deviceId ?? []));
   if (devices.size > 1) finding.facts = mergeFacts(finding.facts ?? [], factsOf({ devices: [...devices].join(", ") }));
+  const { runs } = lead;
+  const run = runs && `${runs.first}${runs.last > runs.first ? ` to ${runs.last}` : ""} of ${runs.of} in this log`;
+  if (run) finding.facts = mergeFacts(finding.facts ?? [], factsOf({ run }));
+  const isSet = (text: string) => finding.environment?.some(({ label }) => text.startsWith(`Run with ${label}=`));
+  finding.advice = finding.advice.filter((text) => !isSet(text));
   finding.consequences = [...finding.consequences, ...consequencesOf(incident)];
   return withCauses(finding, suspectsOf(incident, ranks));
 }
@@ -49,7 +54,7 @@ function consequencesOf({ lead, consequences }: Incident): Consequence[] {
     const ranks = [...new Set([...(old?.ranks ?? []), ...ranksOf(observation)])].sort((a, b) => a - b);
     const count = Math.max(old?.count ?? 0, observation.count, ranks.length);
     bySummary.set(summary, {
-      ...(observation.role !== "noise" && { category }),
+      ...(observation.role !== "noise" && observation.failure?.isOwned !== false && { category }),
       summary,
       ...(ranks.length > 0 && { ranks }),
       ...(count > 1 && { count }),

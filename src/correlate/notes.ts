@@ -1,24 +1,38 @@
-/** What to say of a log that shows a failure, but no accelerator's or compiler's. */
+/** What to say of the failures that are no findings. */
 
+import type { Ending } from "../model/report.js";
 import { describeRanks } from "../util/ranks.js";
 import { type Observation, ranksOf } from "./observations.js";
 
 const FIRST_ERRORS = 2;
 
-/** The first errors, and the last, which is the likeliest to have ended the program. */
-export function notesOn(ordinary: Observation[], [peerError]: Observation[]): string[] {
-  const shown = new Set([...ordinary.slice(0, FIRST_ERRORS), ...ordinary.slice(-1)]);
-  const notes = [...shown].map((error) => [sentenceOn(error), ...error.finding.advice].join(" "));
-  return peerError ? [...notes, `${sentenceOn(peerError)} That happens when another process has ended.`] : notes;
+export function endingOf(observation: Observation): Ending {
+  const { process, evidence, advice } = observation.finding;
+  return { summary: summaryOf(observation), ...(process && { process }), evidence, advice };
+}
+
+/** The first errors, and the last. */
+export function notesOn(errors: Observation[]): string[] {
+  const shown = new Set([...errors.slice(0, FIRST_ERRORS), ...errors.slice(-1)]);
+  return [...shown].map((error) => [sentenceOn(error), ...error.finding.advice].join(" "));
 }
 
 export function notesOnSurvived(errors: Observation[]): string[] {
-  return errors.slice(0, FIRST_ERRORS).map((error) => `${sentenceOn(error)} The program went on past that.`);
+  const worthTelling = errors.filter(({ failure }) => !failure || failure.says === "reason");
+  return worthTelling.slice(0, FIRST_ERRORS).map((error) => {
+    const { role, finding } = error;
+    const line = role === "warning" ? ` (\`${finding.evidence[0]?.text.slice(0, 200).replaceAll("`", "'")}\`)` : "";
+    return `${sentenceOn(error, line)} The program went on past that.`;
+  });
 }
 
-function sentenceOn(observation: Observation): string {
-  const { finding, file, line } = observation;
+function summaryOf({ finding, runs }: Observation): string {
+  return runs ? `in run ${runs.first} of ${runs.of}, ${finding.summary}` : finding.summary;
+}
+
+function sentenceOn(observation: Observation, more = ""): string {
+  const { file, line } = observation;
   const ranks = ranksOf(observation);
   const who = ranks.length > 0 ? `, ${describeRanks(ranks)}` : "";
-  return `${file}:${line}${who}: ${finding.summary}`.replace(/\.?$/, ".");
+  return `${file}:${line}${who}: ${summaryOf(observation)}${more}`.replace(/\.?$/, ".");
 }

@@ -7,7 +7,7 @@ import { readLog } from "../logs/read.js";
 import { RECORDING_ADVICE } from "../model/advice.js";
 import type { Table } from "../model/common.js";
 import type { Exit } from "../model/manifest.js";
-import { type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
+import { type Ending, type Finding, REPORT_SCHEMA, type Report } from "../model/report.js";
 import { checkList, InputError, PartError } from "../util/errors.js";
 import { worded } from "../wording/causes.js";
 import { addSources } from "./sources.js";
@@ -28,6 +28,7 @@ export async function explain(paths: string[], options: ExplainOptions = {}): Pr
     reports.flatMap((report) => report.findings),
     [...reports.flatMap((report) => report.notes), ...notes],
     reports.flatMap((report) => report.tables ?? []),
+    reports.find((report) => report.ending)?.ending,
   );
 }
 
@@ -46,7 +47,7 @@ export async function explainSets(sets: InputSet[], options: ExplainOptions = {}
     options.onProgress?.(`explaining ${set.scene?.folder ?? "the files"}`);
     await runReaders(set, all);
   }
-  const { findings, notes } = firstCauses(all.observations);
+  const { findings, ending, notes } = firstCauses(all.observations);
   // "No fault found" would be a wrong answer when the part that might have found one has failed.
   if (findings.length === 0 && all.failures[0]) throw all.failures[0];
   if (findings.length === 0 && all.refusals[0] && !all.wasRead) throw new InputError(all.refusals[0]);
@@ -57,11 +58,17 @@ export async function explainSets(sets: InputSet[], options: ExplainOptions = {}
     );
   }
   const failures = all.failures.map(({ message }) => `This report may be incomplete: ${message}`);
-  return reportOf(findings.map(worded), [...failures, ...all.notes, ...notes], all.tables);
+  return reportOf(findings.map(worded), [...failures, ...all.notes, ...notes], all.tables, ending);
 }
 
-function reportOf(findings: Finding[], notes: string[], tables: Table[]): Report {
-  return { schema: REPORT_SCHEMA, findings, notes: [...new Set(notes)], ...(tables.length > 0 && { tables }) };
+function reportOf(findings: Finding[], notes: string[], tables: Table[], ending: Ending | undefined): Report {
+  return {
+    schema: REPORT_SCHEMA,
+    findings,
+    ...(ending && findings.length === 0 && { ending }),
+    notes: [...new Set(notes)],
+    ...(tables.length > 0 && { tables }),
+  };
 }
 
 /** What the rules and the readers have made of the inputs so far. */

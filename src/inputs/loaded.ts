@@ -1,5 +1,6 @@
 /** The platforms' readers and rules, loaded once and only when they are needed. */
 import { Scanner } from "../logs/scan.js";
+import { structureRules } from "../logs/structure/index.js";
 import type { Platform } from "../platform/platform.js";
 import type { Reader } from "../platform/reader.js";
 import { oldReportRule } from "./old-report.js";
@@ -19,7 +20,7 @@ export function loadReaders(): Promise<NamedReader[]> {
 
 export function loadScanner(): Promise<Scanner> {
   scanner ??= Promise.all(platforms.flatMap((platform) => platform.logRules?.() ?? [])).then(
-    (lists) => new Scanner([...lists.flat(), resultLineRule, oldReportRule]),
+    (lists) => new Scanner([...lists.flat(), ...structureRules, resultLineRule, oldReportRule]),
   );
   return scanner;
 }

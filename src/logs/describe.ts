@@ -23,12 +23,18 @@ export function shapeOf(text: string): { shape: string; numbers: string[] } {
   return { shape: bare.replace(NUMBER, "#"), numbers: bare.match(NUMBER) ?? [] };
 }
 
-type Described = Pick<LogObservation, "finding" | "role" | "rankState" | "precedence">;
+type Described = Pick<LogObservation, "finding" | "role" | "rankState" | "precedence" | "failure">;
 
 export function describeMatch(rule: LogRule, match: LogMatch): Described | undefined {
   const description = rule.describe ? rule.describe(match) : {};
   if (!description) return undefined;
-  const { role = rule.role, rankState = rule.rankState, precedence, ...rest } = definedIn(description);
+  const {
+    role = rule.role,
+    rankState = rule.rankState,
+    failure = rule.failure,
+    precedence,
+    ...rest
+  } = definedIn(description);
   const { process: described = {}, ...fields } = rest;
   const { groups, line, file } = match;
   const fill = (template: string) =>
@@ -48,7 +54,7 @@ export function describeMatch(rule: LogRule, match: LogMatch): Described | undef
     ...(Object.keys(process).length > 0 && { process }),
   });
   finding.signature ||= defaultSignature(rule, finding);
-  return { finding, role, rankState, precedence: precedence ?? rule.precedence ?? 0 };
+  return { finding, role, rankState, failure, precedence: precedence ?? rule.precedence ?? 0 };
 }
 
 function defaultSignature(rule: LogRule, { category, kernel, stack, summary }: Finding): string {

@@ -3,6 +3,7 @@ import type { ByteSource } from "../formats/bytes.js";
 import { linesOf, withoutColour } from "../formats/text/lines.js";
 import type { Process } from "../model/common.js";
 import { processFrom } from "./process.js";
+import { type Unwrapped, unwrap } from "./records.js";
 import type { LogLine } from "./rule.js";
 import { timeIn } from "./time.js";
 
@@ -35,13 +36,16 @@ const PREFIXES = [
   new RegExp(String.raw`^${ISO_TIME} (?!std(?:out|err) )(?=\S+ (?:kernel|\S+\[\d+\]): )${JOURNAL_SENDER}`),
   // Kubernetes' CRI files, --timestamps, CI services, kubectl --prefix and Docker Compose
   new RegExp(`^${ISO_TIME} (?:std(?:out|err) [FP] |- )?`),
+  // `gh run view --log`, and the commands of GitHub's and Azure's runners
+  new RegExp(String.raw`^[^\t]{1,200}\t[^\t]{1,200}\t\ufeff?${ISO_TIME} `),
+  /^##\[error\]/,
   // Docker Desktop, and wrappers that stamp each line of a child's output
   /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:[.,]\d+)? (?:- |(?![|]))/,
   new RegExp(String.raw`^\[${ISO_TIME}\] `),
   /^\[pod\/(?<host>[\w.-]+)\/[\w.-]+\] /,
   /^[a-zA-Z][\w.-]{1,60} +\| /,
   // dmesg, with and without -T
-  /^(?:<\d>)?\[ *\d+\.\d{6}\](?:\[ *[TC]\d+\])? /,
+  /^(?:<\d>)?\[ *(?<uptime>\d+\.\d{6})\](?:\[ *[TC]\d+\])? /,
   /^\[[A-Z][a-z]{2} [A-Z][a-z]{2} +\d\d? [\d:]{8} \d{4}\] /,
   // pdsh, as DeepSpeed uses it: only what can be nothing but a host
   /^(?<host>\d+\.\d+\.\d+\.\d+|[a-z][\w.-]*(?=: \[rank\d)|(?:[a-z][\w-]{0,50}-)?(?:node|worker|gpu|host)[\w-]*\d): /,
@@ -55,16 +59,10 @@ const MAX_NESTING = 8;
 /** Where another process began to write before this one had ended its line. */
 const INTERRUPTION = /(?<=[^\s:])(?=\[rank\d+\]:|\([\w.-]+ pid=\d+[,)])/;
 
-interface Unwrapped {
-  text: string;
-  stamp?: string;
-  groups: Record<string, string | undefined>;
-}
-
-/** One line of a file as the messages that it holds: one as a rule, more in a JSON record or when writers collide. */
+/** One line of a file as the messages that it holds: one as a rule, more in a record or when writers collide. */
 export function parseLine(raw: string, number: number): LogLine[] {
-  const record = jsonRecord(raw);
-  const texts = record ? record.text.replace(/\r?\n$/, "").split(/\r\n?|\n/) : [raw];
+  const record = unwrap(raw);
+  const texts = record ? record.text.split(/\r\n?|\n/) : [raw];
   return texts
     .flatMap((text) => messagesIn(withoutColour(text)))
     .map((text) => ({ number, ...withoutPrefix({ groups: {}, ...record, text }) }));
@@ -94,7 +92,13 @@ function withoutPrefix({ text: whole, stamp, groups: outer }: Unwrapped): Omit<L
   }
   groups.rank ??= groups.localRank;
   const process: Process | undefined = processFrom(groups);
-  return { text, ...(process && { process }), ...(groups.remark && { isRemark: true }), ...timeIn(stamp ?? whole) };
+  return {
+    text,
+    ...(process && { process }),
+    ...(groups.remark && { isRemark: true }),
+    ...(groups.uptime && { uptime: Number(groups.uptime) }),
+    ...timeIn(stamp ?? whole),
+  };
 }
 
 function firstPrefix(text: string): RegExpExecArray | undefined {
@@ -103,21 +107,4 @@ function firstPrefix(text: string): RegExpExecArray | undefined {
     if (match) return match;
   }
   return undefined;
-}
-
-/** Docker's json-file, `journalctl -o json`, and what log shippers and structured loggers write. */
-function jsonRecord(raw: string): Unwrapped | undefined {
-  if (!raw.startsWith('{"') && !raw.startsWith('{ "')) return undefined;
-  let record: Record<string, unknown>;
-  try {
-    record = JSON.parse(raw);
-  } catch {
-    return undefined;
-  }
-  const field = (...names: string[]) =>
-    names.map((name) => record[name]).find((value): value is string => typeof value === "string");
-  const text = field("log", "message", "MESSAGE", "msg", "textPayload");
-  if (text === undefined) return undefined;
-  const groups = { host: field("_HOSTNAME", "hostname", "host"), pid: field("_PID") };
-  return { text, stamp: field("time", "timestamp", "@timestamp"), groups };
 }

@@ -16,7 +16,8 @@ export function processFrom(groups: Record<string, string | undefined>): Process
 export function areDifferent(a: Process | undefined, b: Process | undefined): boolean {
   if (!a || !b) return false;
   if (a.rank !== undefined && b.rank !== undefined) return a.rank !== b.rank;
-  return (["pid", "host"] as const).some((key) => a[key] !== undefined && b[key] !== undefined && a[key] !== b[key]);
+  const differ = (one: unknown, other: unknown) => one !== undefined && other !== undefined && one !== other;
+  return differ(a.pid, b.pid) || differ(a.host, b.host);
 }
 
 export function processKey(process: Process | undefined): string {

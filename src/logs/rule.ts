@@ -1,5 +1,6 @@
 /** Log rules are data. A platform lists them; the engine finds their lines, orders them and folds repeats. */
 
+import type { ByteSource } from "../formats/bytes.js";
 import type { Process, Vendor } from "../model/common.js";
 import type { OptionalFields } from "../model/finding.js";
 import type { RankEvent } from "../model/job.js";
@@ -10,6 +11,8 @@ export interface Timestamp {
   time?: string;
   /** "12-25 06:18:44.160", since many loggers leave the year out. */
   clock?: string;
+  /** Seconds since the machine started, as the kernel logs them. */
+  uptime?: number;
 }
 
 export interface LogLine extends Timestamp {
@@ -37,15 +40,34 @@ export interface LogMatch {
  * - `cause`: names the fault itself (an assert's text, a page fault, a failed pass).
  * - `symptom`: proves a fault but reports it late or vaguely. It gives way to a cause, and stands when there is none.
  * - `aftermath`: may follow any failure (a peer's timeout, a closed socket). It stands only when nothing else does.
- * - `warning`: the program went on. It stands only when the log shows no failure of any kind, and is dropped otherwise.
+ * - `warning`: the program may have gone on. It stands only when the log ends after it, or the job dies with no other reason.
  * - `noise`: teardown. Listed under a finding, never one itself.
- * - `ordinary`: a failure that is no accelerator's or compiler's (a Python exception, a kill). At most a note.
+ * - `ordinary`: a failure of no known kind (a Python exception, a kill). Its `Failure` says what it may become.
+ * - `harmless`: looks like an error and is known to be none, so it is not read by its shape either.
  * - `detail`: adds what its `describe` returns to the nearest finding of the same vendor and process.
  */
-export type RuleRole = "cause" | "symptom" | "aftermath" | "warning" | "noise" | "ordinary" | "detail";
+export type RuleRole = "cause" | "symptom" | "aftermath" | "warning" | "noise" | "ordinary" | "harmless" | "detail";
+
+/** What the shape of a message tells of a failure. */
+export interface Failure {
+  /**
+   * - `reason`: why it failed (an exception, a failed check, a diagnostic, an interrupt).
+   * - `signal`: that a process was killed, or crashed on the host.
+   * - `relay`: only that something else has failed (a child, a peer, a connection).
+   * - `status`: only that a process has ended badly.
+   * - `remark`: an error that was logged, which the program may well have lived through.
+   */
+  says: "reason" | "signal" | "relay" | "status" | "remark";
+  /** An accelerator's or a compiler's component raised it. */
+  isOwned: boolean;
+  /** No process lives through it. */
+  isFatal: boolean;
+}
 
 /** Fields that replace the rule's own. `process` adds to what the line's prefix said. */
-export type Description = OptionalFields & Partial<Pick<LogRule, "role" | "rankState" | "precedence">>;
+export type Description = OptionalFields & Partial<Pick<LogRule, "role" | "rankState" | "precedence" | "failure">>;
+
+export const HARMLESS: Description = { role: "harmless", signature: "harmless" };
 
 export interface LogRule {
   /** "nvidia/xid-79". */
@@ -63,6 +85,13 @@ export interface LogRule {
   isIndirect?: true;
   /** The message is a Python exception's, even where it is printed with no traceback. */
   isException?: true;
+  /** Nothing else in a log follows from it. */
+  hasNoEffects?: true;
+  failure?: Failure;
+  /** A detail that is the start or the end of one run of a job. */
+  marks?: "start" | "end";
+  /** The pattern is also tested, with no trigger, on each of a log's last lines that no other rule has taken. */
+  readsTail?: true;
   /** Literal, case-sensitive text, one of which is in every matching line. Under 7 bytes, it slows the scan. */
   triggers: string[];
   /** Tested on lines with a trigger. A group named `kernel` names the kernel; `host`, `device`, `rank`, `pid` the process. */
@@ -75,6 +104,8 @@ export interface LogRule {
   context?: { before?: number; after?: number };
   /** For messages of several lines: fields that replace the rule's own, or `undefined` to drop the match. */
   describe?(match: LogMatch): Description | undefined;
+  /** For what only the whole log shows. Called after the scan, if the rule matched; `undefined` drops what it saw. */
+  review?(source: ByteSource, tail: LogLine[]): Description | undefined;
 }
 
 /** Rules that take from `shared` each field that they do not state. One with no pattern matches wherever a trigger does. */

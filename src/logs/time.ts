@@ -49,6 +49,11 @@ export function elapsed(a: Timestamp, b: Timestamp): number {
   return difference - YEAR_MS * Math.round(difference / YEAR_MS);
 }
 
+/** Milliseconds between two lines, either way, by their clocks or else by the kernel's. NaN if neither tells. */
+export function timeBetween(a: Timestamp, b: Timestamp): number {
+  return Math.abs(a.clock && b.clock ? elapsed(a, b) : 1000 * (Number(a.uptime) - Number(b.uptime)));
+}
+
 /** Negative if `a` is earlier; 0 or NaN if their times do not tell. */
 export function compareTimes(a: Timestamp, b: Timestamp, inOneFile: boolean): number {
   const difference = elapsed(a, b);

@@ -1,6 +1,6 @@
 import type { Fact, Frame } from "../model/common.js";
 import { factsOf } from "../model/facts.js";
-import { userFrame } from "../model/frames.js";
+import { isLibraryFrame, userFrame } from "../model/frames.js";
 import type { Finding } from "../model/report.js";
 import type { LogLine } from "./rule.js";
 
@@ -31,6 +31,16 @@ export function tracebackIn(before: LogLine[]): Frame[] {
     }
   }
   return frames;
+}
+
+/** Whether the exception whose traceback starts with this frame was caught by nothing. */
+export function endsProcess(outermost: Frame | undefined): boolean {
+  // A package that is being imported may print an exception and go on.
+  if (outermost?.function === "<module>") return !isLibraryFrame(outermost);
+  return (
+    /^(?:_run_module_as_main|_wrap)$/.test(outermost?.function ?? "") ||
+    /multiprocessing.process/.test(outermost?.file ?? "")
+  );
 }
 
 export interface TracebackPlace {

@@ -5,11 +5,14 @@
 const WORD = 4;
 const MIN_SAMPLED_LENGTH = 2 * WORD - 1;
 const HASH_BITS = 18;
+const NONE: never[] = [];
 
 export interface Hit<T> {
   offset: number;
   value: T;
 }
+
+type Visit<T> = (offset: number, value: T) => number | undefined;
 
 interface Anchor<T> {
   bytes: Buffer;
@@ -56,22 +59,41 @@ export class TriggerIndex<T> {
 
   /** Every occurrence, by offset. */
   find(text: Buffer): Hit<T>[] {
-    const hits: Hit<T>[] = [];
-    const view = new DataView(text.buffer, text.byteOffset, text.length);
-    for (let at = nextCandidate(view, 0, this.#filter); at >= 0; at = nextCandidate(view, at + WORD, this.#filter)) {
-      const anchors = this.#anchors.get(view.getInt32(at, true));
-      if (!anchors) continue;
-      for (const anchor of anchors) {
-        const offset = at - anchor.at;
-        if (matchesAt(text, offset, anchor.bytes)) hits.push({ offset, value: anchor.value });
-      }
+    const hits = this.#shortHits(text);
+    this.#eachLong(text, (offset, value) => void hits.push({ offset, value }));
+    return hits.sort((a, b) => a.offset - b.offset);
+  }
+
+  /** Occurrences in about their order. `visit` may return an offset, up to which the rest are passed over unsought. */
+  each(text: Buffer, visit: Visit<T>): void {
+    if (this.#short.length === 0) {
+      this.#eachLong(text, visit);
+      return;
     }
+    let resume = 0;
+    for (const { offset, value } of this.find(text)) if (offset >= resume) resume = visit(offset, value) ?? 0;
+  }
+
+  #eachLong(text: Buffer, visit: Visit<T>): void {
+    const view = new DataView(text.buffer, text.byteOffset, text.length);
+    for (let at = nextCandidate(view, 0, this.#filter); at >= 0; ) {
+      let resume: number | undefined;
+      for (const anchor of this.#anchors.get(view.getInt32(at, true)) ?? NONE) {
+        if (matchesAt(text, at - anchor.at, anchor.bytes)) resume = visit(at - anchor.at, anchor.value);
+        if (resume !== undefined) break;
+      }
+      at = nextCandidate(view, Math.max(resume ?? 0, at + WORD), this.#filter);
+    }
+  }
+
+  #shortHits(text: Buffer): Hit<T>[] {
+    const hits: Hit<T>[] = [];
     for (const [bytes, value] of this.#short) {
       for (let offset = text.indexOf(bytes); offset >= 0; offset = text.indexOf(bytes, offset + bytes.length)) {
         hits.push({ offset, value });
       }
     }
-    return hits.sort((a, b) => a.offset - b.offset);
+    return hits;
   }
 }
 

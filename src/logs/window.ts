@@ -1,10 +1,9 @@
 /** The lines around a place in a log. Only those that a rule asks for are ever decoded. */
-import { CR, countFeeds, LF } from "../formats/text/blocks.js";
+import { CR, LF } from "../formats/text/blocks.js";
 import { MAX_LINE_LENGTH } from "../formats/text/lines.js";
 import { parseLine } from "./prefix.js";
 import { areDifferent } from "./process.js";
 import type { LogLine } from "./rule.js";
-import type { Hit } from "./triggers.js";
 
 /** How much of an overlong line is kept before the word that was found in it. */
 const LEAD_IN = MAX_LINE_LENGTH / 2;
@@ -18,71 +17,81 @@ export interface LineRange {
   number: number;
 }
 
+/** A range that has been decoded, and those of its neighbours that have. `null` is the window's edge. */
+interface Decoded {
+  range: LineRange;
+  lines: LogLine[];
+  before?: Decoded | null;
+  after?: Decoded | null;
+}
+
 const isBreak = (byte: number | undefined) => byte === LF || byte === CR;
 
 export class LogWindow {
-  readonly #parsed = new Map<number, LogLine[]>();
+  readonly #decoded = new Map<number, Decoded>();
 
   constructor(readonly bytes: Buffer) {}
 
-  /** The ranges that hold the hits, whose offsets count from `base`, where line `firstNumber` starts. */
-  *rangesOf<T>(
-    hits: Hit<T>[],
-    base: number,
-    firstNumber: number,
-  ): Generator<{ range: LineRange; triggered: Hit<T>[] }> {
-    let current: { range: LineRange; triggered: Hit<T>[] } | undefined;
-    for (const hit of hits) {
-      const offset = base + hit.offset;
-      if (current && offset < current.range.end) current.triggered.push(hit);
-      else {
-        if (current) yield current;
-        const { end = base, number = firstNumber } = current?.range ?? {};
-        current = { range: this.#rangeAt(offset, number + countFeeds(this.bytes, end, offset)), triggered: [hit] };
-      }
-    }
-    if (current) yield current;
-  }
-
-  #rangeAt(offset: number, number: number): LineRange {
+  /** Where the line that holds this offset starts. */
+  startOf(offset: number): number {
     const { bytes } = this;
     const limit = Math.max(0, offset - LEAD_IN);
     let start = offset;
     // Most bytes are above both line ends, which one comparison settles.
-    while (start > limit && ((bytes[start - 1] ?? 0) > CR || !isBreak(bytes[start - 1]))) start--;
-    return { start, end: this.#endOf(start), number };
+    while (start > limit && ((bytes[start - 1] as number) > CR || !isBreak(bytes[start - 1]))) start--;
+    return start;
   }
 
-  linesIn({ start, end, number }: LineRange): LogLine[] {
-    let lines = this.#parsed.get(start);
-    if (!lines) {
-      lines = parseLine(this.bytes.toString("utf8", start, end).replaceAll("\0", ""), number);
-      this.#parsed.set(start, lines);
-    }
-    return lines;
+  linesIn(range: LineRange): LogLine[] {
+    return this.#decode(range).lines;
   }
 
   /** Up to `count` lines next to `line`, in file order, without those of other processes. */
   around(range: LineRange, line: LogLine, side: "before" | "after", count: number): LogLine[] {
     const lines: LogLine[] = [];
-    let foreign = 0;
-    for (const other of count > 0 ? this.#outward(range, line, side) : []) {
-      if (areDifferent(other.process, line.process)) foreign++;
+    const step = side === "after" ? 1 : -1;
+    const { process } = line;
+    let decoded: Decoded | null = this.#decode(range);
+    let at = decoded.lines.indexOf(line) + step;
+    for (let foreign = 0; decoded && lines.length < count && foreign < MAX_FOREIGN_LINES; at += step) {
+      const other = at < 0 ? undefined : decoded.lines[at];
+      if (!other) {
+        decoded = this.#neighbour(decoded, side);
+        at = side === "after" ? -1 : (decoded?.lines.length ?? 0);
+      } else if (areDifferent(other.process, process)) foreign++;
       else lines.push(other);
-      if (lines.length === count || foreign === MAX_FOREIGN_LINES) break;
     }
     return side === "before" ? lines.reverse() : lines;
   }
 
-  *#outward(range: LineRange, line: LogLine, side: "before" | "after"): Generator<LogLine> {
-    const own = this.linesIn(range);
-    if (side === "after") {
-      yield* own.slice(own.indexOf(line) + 1);
-      for (let next = this.#next(range); next; next = this.#next(next)) yield* this.linesIn(next);
-    } else {
-      yield* own.slice(0, own.indexOf(line)).reverse();
-      for (let last = this.#previous(range); last; last = this.#previous(last)) yield* this.linesIn(last).toReversed();
+  /** The last ranges, in file order. `feeds` is how many line feeds the whole log has. */
+  lastRanges(count: number, feeds: number): LineRange[] {
+    const { length } = this.bytes;
+    const end = { start: length, end: length, number: feeds + 1 };
+    const ranges = length === 0 || isBreak(this.bytes[length - 1]) ? [] : [{ ...end, start: this.startOf(length) }];
+    for (let last = this.#previous(ranges[0] ?? end); last && ranges.length < count; last = this.#previous(last)) {
+      ranges.push(last);
     }
+    return ranges.reverse();
+  }
+
+  #decode(range: LineRange): Decoded {
+    const { start, end, number } = range;
+    let decoded = this.#decoded.get(start);
+    if (!decoded) {
+      const lines = parseLine(this.bytes.toString("utf8", start, end).replaceAll("\0", ""), number);
+      decoded = { range, lines, before: undefined, after: undefined };
+      this.#decoded.set(start, decoded);
+    }
+    return decoded;
+  }
+
+  #neighbour(decoded: Decoded, side: "before" | "after"): Decoded | null {
+    const known = side === "after" ? decoded.after : decoded.before;
+    if (known !== undefined) return known;
+    const range = side === "after" ? this.#next(decoded.range) : this.#previous(decoded.range);
+    decoded[side] = range ? this.#decode(range) : null;
+    return decoded[side] ?? null;
   }
 
   #endOf(start: number): number {

@@ -26,6 +26,7 @@ export const Category = v.picklist([
   "communication",
   "accuracy",
   "unknown",
+  "host",
 ]);
 export type Category = v.InferOutput<typeof Category>;
 
@@ -89,10 +90,16 @@ export const Finding = v.object({
 });
 export type Finding = v.InferOutput<typeof Finding>;
 
+/** What ended a job that shows no accelerator's or compiler's fault: an exception, a signal, an exit status. */
+export const Ending = v.pick(Finding, ["summary", "process", "evidence", "advice"]);
+export type Ending = v.InferOutput<typeof Ending>;
+
 export const Report = v.object({
   schema: v.literal(REPORT_SCHEMA),
   /** First cause first. */
   findings: v.array(Finding),
+  /** Only when there is no finding. */
+  ending: v.optional(Ending),
   /** What is missing or was skipped, and how to get it. */
   notes: v.array(v.string()),
   /** What the inputs hold apart from faults: a cache folder's stages, printed tensors. */

@@ -2,7 +2,7 @@
 import type { Dim3, Frame } from "../model/common.js";
 import type { RankEvent } from "../model/job.js";
 import { type Access, type Argument, briefKernelName, type Kernel, type RecentLaunch } from "../model/kernel.js";
-import type { Category, Consequence, Evidence, Finding } from "../model/report.js";
+import type { Category, Consequence, Evidence, Finding, Report } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
 import { groupBy } from "../util/lists.js";
 import { baseName } from "../util/paths.js";
@@ -12,6 +12,7 @@ import { joined } from "../util/words.js";
 import { clip } from "./safe-text.js";
 
 export const NO_FAULT = "no fault found";
+export const FAILED = "failed";
 export const NO_FAULT_DETAIL = "nothing here shows an accelerator or compiler fault";
 
 export const CATEGORY_NAMES: Record<Category, string> = {
@@ -31,6 +32,7 @@ export const CATEGORY_NAMES: Record<Category, string> = {
   communication: "communication failure",
   accuracy: "wrong result",
   unknown: "failure of unknown kind",
+  host: "failure on the host",
 };
 
 export const VENDOR_NAMES = { nvidia: "NVIDIA", ascend: "Ascend", amd: "AMD", none: "" };
@@ -46,6 +48,11 @@ const BUFFER_STATES = {
 
 const SHORT_PATH_LENGTH = 24;
 const MAX_VALUE_LENGTH = 40;
+
+/** The ending is among the notes too, for those who read only them. */
+export function otherNotes({ ending, notes }: Report): string[] {
+  return notes.filter((note) => !ending || !note.includes(ending.summary));
+}
 
 export function dim3(value: Dim3): string {
   return `(${value.join(", ")})`;
@@ -98,7 +105,7 @@ function describeSite(finding: Finding): string {
 }
 
 /** "rank 3, pid 4711 on node7, job 1234". */
-function describeProcess({ process = {} }: Finding): string {
+export function describeProcess({ process = {} }: Pick<Finding, "process">): string {
   const who = joined([
     process.rank !== undefined && `rank ${process.rank}`,
     process.pid !== undefined && `pid ${process.pid}`,

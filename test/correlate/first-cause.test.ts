@@ -46,27 +46,25 @@ describe("the first cause", () => {
   it("is nothing in a healthy job, or after an ordinary Python error", async () => {
     expect(await categories(...healthyOutput(400))).toEqual([]);
     expect(await categories("Traceback (most recent call last):", "ValueError: invalid argument")).toEqual([]);
-    expect(await categories("[rank1]: KeyError: 'labels'", PEER_GONE)).toEqual([]);
+    expect(await categories("[rank1]: KeyError: 'labels'", PEER_GONE)).toEqual(["host"]);
     expect(await categories(PEER_GONE)).toEqual(["communication"]);
   });
 
-  it("is a rank's ordinary error, in a note, when the others only waited for that rank", async () => {
+  it("is a rank's ordinary error, when the others only waited for that rank", async () => {
     const log = ["[rank1]: KeyError: 'labels'", timeoutLine(0), timeoutLine(2)].join("\n");
     expect(await explain([folderOf({ log })])).toMatchObject({
-      findings: [],
-      notes: [expect.stringMatching(/rank 1: .*KeyError/), expect.stringMatching(/ranks 0, 2: .*timed out/)],
+      findings: [{ category: "host", process: { rank: 1 }, consequences: [{ category: "hang", ranks: [0, 2] }] }],
     });
-    expect(await categories("KeyError: 'labels'", PEER_GONE)).toEqual([]);
+    expect(await categories("KeyError: 'labels'", PEER_GONE)).toEqual(["host"]);
     const refused = "(APIServer pid=7) ValueError: the prompt is too long";
     expect(await categories(refused, "(Worker pid=9) NCCL error: unhandled system error")).toEqual(["communication"]);
     expect(await categories("[rank1]: KeyError: 'labels'", timeoutLine(0), timeoutLine(1))).toEqual(["hang"]);
   });
 
-  it("is a crash in host code, in a note, when a peer only lost its connection", async () => {
+  it("is a crash in host code, when a peer only lost its connection", async () => {
     const table = ["Root Cause (first observed failure):", "  rank : 1 (local_rank: 1)", "  exitcode : -11 (pid: 7)"];
     expect(await explain([folderOf({ log: [PEER_GONE, ...table].join("\n") })])).toMatchObject({
-      findings: [],
-      notes: [expect.stringMatching(/rank 1: .*SIGSEGV/), expect.stringMatching(/rank 0: a peer closed/)],
+      findings: [{ category: "host", summary: expect.stringContaining("SIGSEGV"), process: { rank: 1 } }],
     });
   });
 

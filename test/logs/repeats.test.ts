@@ -7,8 +7,8 @@ const times = (count: number, line: (at: number) => string) =>
   Array.from({ length: count }, (_, at) => line(at)).join("\n");
 const xid = (code: number, at = 0, pci?: string) => xidLine(code, `Ch ${String(at).padStart(8, "0")}`, pci);
 
-// Past 256 repeats lines are not described, and past 16,384 they are not decoded.
-describe.each([300, 18_000])("after %i lines that differ only in their numbers", (count) => {
+// Past 256 repeats, lines are neither described nor decoded.
+describe.each([300, 2000])("after %i lines that differ only in their numbers", (count) => {
   it("another Xid is another fault, and later repeats are still the first one's", async () => {
     const flood = times(count, (at) => xid(43, at));
     const findings = await findingsIn(flood, xid(79, 5, "0000:41:00"), flood);
@@ -43,6 +43,11 @@ describe.each([300, 18_000])("after %i lines that differ only in their numbers",
   });
 });
 
+it("every rank of a large job is heard", async () => {
+  const [fault] = await findingsIn(times(3000, (at) => `[rank${at >> 1}]: ${ILLEGAL}`));
+  expect(fault!.ranks).toHaveLength(1500);
+});
+
 describe("counting repeats", () => {
   function run(lines: [step: number, code: number][]) {
     const repeats = new Repeats<number>();
@@ -53,7 +58,7 @@ describe("counting repeats", () => {
         reads++;
         return [code];
       };
-      return repeats.handle(hashLine(bytes, { start: 0, end: bytes.length, number: 1 }), 2, read, () => {});
+      return repeats.handle(hashLine(bytes, 0), 2, read, () => {});
     });
     return { results, reads };
   }

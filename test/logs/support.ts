@@ -1,8 +1,21 @@
-import { findingsInLog } from "../../src/explain/explain.js";
+import { explain, findingsInLog } from "../../src/explain/explain.js";
 import { memorySource } from "../../src/formats/bytes.js";
+import { folderOf } from "../support/cli.js";
 
 export const sourceOf = (content: string | Buffer) => memorySource(Buffer.from(content), "job.log");
 export const findingsIn = (...lines: string[]) => findingsInLog(sourceOf(lines.join("\n")));
+
+export const reportOn = (...lines: string[]) => explain([folderOf({ log: lines.join("\n") })]);
+
+export const PACKAGES = "/venv/lib/python3.12/site-packages";
+
+/** Of an exception that nothing caught, raised through these files. */
+export const traceback = (error: string, ...files: string[]) =>
+  [
+    'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()',
+    ...files.map((file) => `  File "${file}", line 3, in call\n    return inner()`),
+    error,
+  ].join("\n");
 
 export const ILLEGAL = "RuntimeError: CUDA error: an illegal memory access was encountered";
 

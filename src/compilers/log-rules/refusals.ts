@@ -107,6 +107,8 @@ export const refusalRules: LogRule[] = [
     vendor: "nvidia",
     category: "compile-error",
     role: "symptom",
+    // The host compiler may have said why.
+    precedence: -1,
     triggers: ["nvcc fatal"],
     pattern: /nvcc fatal *: (?<reason>.+)/,
     summary: "nvcc refused the command: {reason}",

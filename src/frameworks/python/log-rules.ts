@@ -1,6 +1,6 @@
 /** Broken installs of Triton, and of PyTorch's companions. */
 import { evidenceOf } from "../../logs/describe.js";
-import type { Description, LogMatch, LogRule } from "../../logs/rule.js";
+import { type Description, HARMLESS, type LogMatch, type LogRule } from "../../logs/rule.js";
 import { signatureOf } from "../../model/finding.js";
 
 export const RUN_DOCTOR = "`faultscene doctor` finds the packages at fault, and prints the commands that fix them.";
@@ -22,7 +22,7 @@ export function installRule(fields: InstallRuleFields): LogRule {
     precedence: -1,
     context: { before: 12 },
     ...fields,
-    describe: (match) => (wasTolerated(match) ? undefined : fields.describe ? fields.describe(match) : {}),
+    describe: (match) => (wasTolerated(match) ? HARMLESS : fields.describe ? fields.describe(match) : {}),
   };
 }
 
@@ -60,7 +60,7 @@ export const pythonInstallRules: LogRule[] = [
     advice: [MATCH_TORCH, RUN_DOCTOR],
     source: "https://github.com/triton-lang/triton/issues/4250",
     // vLLM logs this one as an error, and goes on.
-    describe: ({ line }) => (line.text.includes("Failed to import Triton kernels") ? undefined : {}),
+    describe: ({ line }) => (line.text.includes("Failed to import Triton kernels") ? HARMLESS : {}),
   }),
   installRule({
     id: "python/triton-attribute",

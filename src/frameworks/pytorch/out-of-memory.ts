@@ -6,8 +6,13 @@ import { raisedAt, TRACEBACK_LINES } from "../../logs/traceback.js";
 import type { Vendor } from "../../model/common.js";
 import { factsOf } from "../../model/facts.js";
 import { signatureOf } from "../../model/finding.js";
+import { formatBytes } from "../../util/units.js";
 
 export const SIZE = String.raw`[\d.,]+ ?(?:[KMGTPE]i?B|bytes)`;
+/** A process has a context and libraries' buffers beside PyTorch's pool, but they never come to this much of a device. */
+const CROWDED_SHARE = 0.25;
+const MAKE_ROOM =
+  "Much of the device's memory is held outside this process's PyTorch, and the allocation would fit without that. End the other processes on it, or choose a free device; check that the ranks are not all on one.";
 const UNITS = "KMGTPE";
 
 /** For the CUDA allocator, and the copy of it that is built for HIP. */
@@ -43,6 +48,11 @@ export function describeOutOfMemory(
   const total = size("total capaci?ty of #") ?? size("# total capacity");
   const free = size("of which # is free") ?? size("# free");
   const idle = size("# is reserved by PyTorch but unallocated");
+  const used = size("# is allocated by PyTorch") ?? size("# already allocated");
+  const reserved = bytesIn(size("# reserved in total")) || bytesIn(used) + bytesIn(idle);
+  const own = bytesIn(size("this process has #")) || reserved;
+  const held = bytesIn(total) - bytesIn(free) - own;
+  const isCrowded = held > bytesIn(asked) && held > bytesIn(total) * CROWDED_SHARE;
   const device = /\b[GN]PU (\d+)/.exec(text)?.[1];
   return {
     ...(wasSurvived(line) && { role: "warning" }),
@@ -52,10 +62,11 @@ export function describeOutOfMemory(
     facts: factsOf({
       "device memory": total,
       free,
-      "in tensors": size("# is allocated by PyTorch") ?? size("# already allocated"),
+      "in tensors": used,
       "cached, unused": idle,
+      "held by others": isCrowded && formatBytes(held),
     }),
-    advice: adviceFor(bytesIn(asked), bytesIn(total), bytesIn(idle), advice),
+    advice: adviceFor(bytesIn(asked), bytesIn(total), bytesIn(idle), isCrowded ? MAKE_ROOM : advice),
   };
 }
 

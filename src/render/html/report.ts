@@ -1,6 +1,6 @@
 /** A report as one self-contained page. */
 import type { Fact, Table } from "../../model/common.js";
-import type { Evidence, Finding, Report } from "../../model/report.js";
+import type { Ending, Evidence, Finding, Report } from "../../model/report.js";
 import { plural } from "../../util/units.js";
 import * as say from "../../wording/phrases.js";
 import { clip } from "../../wording/safe-text.js";
@@ -20,14 +20,23 @@ const OPEN_TABLE_ROWS = 12;
 const FEW_FACTS = 3;
 
 export function renderHtml(report: Report): string {
-  const shown = { ...report, findings: report.findings.slice(0, MAX_FINDINGS) };
-  return fitted(shown, MAX_PAGE_BYTES, ({ findings: [first, ...others], tables = [], notes }) => {
+  const shown = { ...report, notes: say.otherNotes(report), findings: report.findings.slice(0, MAX_FINDINGS) };
+  return fitted(shown, MAX_PAGE_BYTES, ({ findings: [first, ...others], ending, tables = [], notes }) => {
     const unshown = report.findings.length - 1 - others.length;
     return renderPage({
-      title: clip(first?.summary.replaceAll("`", "") ?? say.NO_FAULT, 200),
-      lead: first ? verdict(first) : verdictHeading("good", say.NO_FAULT, [], say.NO_FAULT_DETAIL),
+      title: clip((first ?? ending)?.summary.replaceAll("`", "") ?? say.NO_FAULT, 200),
+      lead: first ? verdict(first) : verdictWithoutFault(ending),
       sections: [
         ...(first ? sectionsOf(first) : []),
+        ...(ending
+          ? [
+              {
+                id: "evidence",
+                title: "Evidence",
+                body: [evidenceLines(ending.evidence), list(ending.advice.map(prose))],
+              },
+            ]
+          : []),
         { id: "others", title: "Other faults", body: otherFindings(others, unshown) },
         { id: "contents", title: "Also in the input", short: "Contents", body: tables.map(foldedTable) },
         { id: "notes", title: "Notes", body: list(notes.map(prose)) },
@@ -35,6 +44,11 @@ export function renderHtml(report: Report): string {
       styles: REPORT_STYLES,
     });
   });
+}
+
+function verdictWithoutFault(ending: Ending | undefined): Markup {
+  if (!ending) return verdictHeading("good", say.NO_FAULT, [], say.NO_FAULT_DETAIL);
+  return verdictHeading("bad", say.FAILED, [say.describeProcess(ending), say.NO_FAULT_DETAIL], prose(ending.summary));
 }
 
 function verdict(finding: Finding): Markup {

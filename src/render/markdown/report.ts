@@ -3,7 +3,7 @@ import { PROJECTS, type Project } from "../../model/bundle.js";
 import { checkChoice } from "../../model/choices.js";
 import type { Fact, Frame, Table } from "../../model/common.js";
 import { userFrame } from "../../model/frames.js";
-import type { Finding, Report } from "../../model/report.js";
+import type { Ending, Finding, Report } from "../../model/report.js";
 import { joined } from "../../util/words.js";
 import * as say from "../../wording/phrases.js";
 import { fitted } from "../fit.js";
@@ -29,12 +29,12 @@ export function renderMarkdown(report: Report, options: MarkdownOptions = {}): s
   const attached = (options.reproducers ?? []).slice(0, MAX_FRAMES).map(code).join(", ");
   const brief = report.findings.map((finding, at) => (at === 0 ? finding : headlineOnly(finding)));
   return fitted(
-    { ...report, findings: brief },
+    { ...report, findings: brief, notes: say.otherNotes(report) },
     MAX_BODY_BYTES,
-    ({ findings: [first, ...others], tables = [], notes }) => {
+    ({ findings: [first, ...others], ending, tables = [], notes }) => {
       const body = blocks(
         `### ${form.problemHeading(first)}`,
-        first ? problem(first) : `No fault found: ${say.NO_FAULT_DETAIL}.`,
+        first ? problem(first) : withoutFault(ending),
         titled("Other faults", bullets(others.map(({ summary }) => sentence(summary)))),
         folded("Also in the input", blocks(...tables.map(tableBlock))),
         first && "### To reproduce",
@@ -58,6 +58,16 @@ function headlineOnly({ category, vendor, summary, signature }: Finding): Findin
 /** Shown to the sender in the editor, and not to the reader. */
 function request(text: string): string {
   return `<!-- ${text} -->`;
+}
+
+function withoutFault(ending: Ending | undefined): string {
+  if (!ending) return `No fault found: ${say.NO_FAULT_DETAIL}.`;
+  return blocks(
+    `**${say.FAILED}:** ${sentence(ending.summary)}`,
+    `But ${say.NO_FAULT_DETAIL}.`,
+    titled("Error text", fenced(ending.evidence.map(say.quoteEvidence))),
+    titled("Host stack, innermost first", stackBlock(ending.process?.stack)),
+  );
 }
 
 function problem(finding: Finding): string {

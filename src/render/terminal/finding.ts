@@ -2,7 +2,7 @@
 import type { Frame, Table } from "../../model/common.js";
 import { splitAtUser, userFrame } from "../../model/frames.js";
 import { type Argument, briefKernelName } from "../../model/kernel.js";
-import type { Finding } from "../../model/report.js";
+import type { Ending, Finding } from "../../model/report.js";
 import { plural } from "../../util/units.js";
 import { joined } from "../../util/words.js";
 import * as say from "../../wording/phrases.js";
@@ -30,6 +30,17 @@ export function findingBlocks(finding: Finding, style: TerminalStyle): string[][
     ...(finding.tables ?? []).filter((table) => table.key).map((table) => tableLines(table, style)),
     rankLines(finding, style),
     labelled(adviceRows(finding), style),
+  ];
+}
+
+export function endingBlocks(ending: Ending, style: TerminalStyle): string[][] {
+  const frame = userFrame(ending.process?.stack);
+  const place = [...row("raised at", frame && withSource(frame)), ...row("process", say.describeProcess(ending))];
+  return [
+    headline(say.FAILED, "yellow", ending.summary, style),
+    labelled([...place, ...row("kind", say.NO_FAULT_DETAIL)], style),
+    labelled(evidenceRows(ending), style),
+    labelled(adviceRows({ ...ending, consequences: [] }), style),
   ];
 }
 
@@ -149,12 +160,12 @@ function rankLines({ ranks = [] }: Finding, style: TerminalStyle): string[] {
   );
 }
 
-function evidenceRows({ evidence }: Finding): Row[] {
+function evidenceRows({ evidence }: Ending): Row[] {
   const rows = evidence.map((item) => ({ label: say.placeOf(item) || "evidence", text: say.quoteEvidence(item) }));
   return firstOf(rows, LIMITS.evidence, (more) => ({ label: "", text: `… ${more} more lines in --json and --html` }));
 }
 
-function adviceRows({ advice, consequences }: Finding): Row[] {
+function adviceRows({ advice, consequences }: Pick<Finding, "advice" | "consequences">): Row[] {
   const later = consequences.flatMap((item) => {
     // Teardown noise has no category, and its lines add nothing.
     const quote = item.category && item.evidence?.[0] && clip(oneLine(item.evidence[0].text), CONSEQUENCE_QUOTE_LENGTH);

@@ -3,8 +3,8 @@ import type { Finding, Report } from "../../model/report.js";
 import { shellQuote } from "../../util/shell.js";
 import { plural } from "../../util/units.js";
 import { joined } from "../../util/words.js";
-import { NO_FAULT, NO_FAULT_DETAIL } from "../../wording/phrases.js";
-import { findingBlocks, tableLines } from "./finding.js";
+import { NO_FAULT, NO_FAULT_DETAIL, otherNotes } from "../../wording/phrases.js";
+import { endingBlocks, findingBlocks, tableLines } from "./finding.js";
 import { aligned, firstOf, headline, paint, paragraphs, type TerminalStyle } from "./style.js";
 
 export type { TerminalStyle };
@@ -15,12 +15,13 @@ const MAX_NOTES = 12;
 const MAX_TABLE_ROWS = 60;
 
 export function renderTerminal(report: Report, style: TerminalStyle = { colour: false }): string {
-  const { findings, tables = [], notes } = report;
-  const shownNotes = firstOf(notes, MAX_NOTES, (more) => `… ${more} more notes in --json`);
+  const { findings, ending, tables = [] } = report;
+  const shownNotes = firstOf(otherNotes(report), MAX_NOTES, (more) => `… ${more} more notes in --json`);
   // With one finding, the scene is the one that the user has just named.
   const full = findings.length === 1 ? findings.map(({ scene: _, ...rest }) => rest) : findings.slice(0, FULL_FINDINGS);
   return paragraphs([
-    findings.length === 0 ? headline(NO_FAULT, "green", NO_FAULT_DETAIL, style) : [],
+    ...(ending ? endingBlocks(ending, style) : []),
+    findings.length === 0 && !ending ? headline(NO_FAULT, "green", NO_FAULT_DETAIL, style) : [],
     ...full.flatMap((finding) => findingBlocks(finding, style)),
     otherFindings(findings.slice(FULL_FINDINGS), style),
     ...tables.map((table) => tableLines(table, style, MAX_TABLE_ROWS)),

@@ -6,8 +6,10 @@ import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 
 const C10D = "pytorch/pytorch, torch/csrc/distributed/c10d";
+const FIND_THE_WAITED_FOR =
+  "A rank that times out is waiting for another. Look in the other ranks' logs for one that crashed, is slow, or took another branch.";
 const FIND_THE_ABSENT_RANK = [
-  "A rank that times out is waiting for another. Look in the other ranks' logs for one that crashed, is slow, or took another branch.",
+  FIND_THE_WAITED_FOR,
   "To name that rank, run with TORCH_FR_BUFFER_SIZE=2000 and TORCH_NCCL_DUMP_ON_TIMEOUT=1, and give the dumps to `faultscene explain`.",
 ];
 export const FIND_THE_DEAD_PEER =
@@ -41,6 +43,10 @@ export const waitingRules = rulesWith(WAITING, [
     triggers: ["Timed out waiting "],
     pattern: /Timed out waiting (?<limit>\d+)ms for (?:send|recv) operation/,
     summary: "a Gloo collective timed out after {limit} ms",
+    advice: [
+      FIND_THE_WAITED_FOR,
+      "To name that rank, put `torch.distributed.monitored_barrier()` before the collective.",
+    ],
     context: { before: TRACEBACK_LINES },
     describe: ({ before }) => raisedAt(before),
   },

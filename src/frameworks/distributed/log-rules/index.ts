@@ -1,6 +1,5 @@
 import type { LogRule } from "../../../logs/rule.js";
 import { unreachableRules, waitingRules } from "./collectives.js";
-import { launcherRules } from "./launchers.js";
 import { ncclRules } from "./nccl.js";
 import { runtimeRules } from "./runtimes.js";
 import { serverRules } from "./servers.js";
@@ -13,5 +12,4 @@ export const jobRules: LogRule[] = [
   ...transportRules,
   ...serverRules,
   ...runtimeRules,
-  ...launcherRules,
 ];

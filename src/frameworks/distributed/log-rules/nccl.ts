@@ -1,6 +1,6 @@
 /** NCCL's own messages. AMD's RCCL prints the same ones, so only the version banner names a vendor. */
 import { quote } from "../../../logs/quote.js";
-import { type LogRule, rulesWith } from "../../../logs/rule.js";
+import { type Description, type LogLine, type LogRule, rulesWith } from "../../../logs/rule.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import { FIND_THE_DEAD_PEER } from "./collectives.js";
@@ -16,6 +16,14 @@ const NCCL = {
   category: "communication",
   source: "NVIDIA/nccl, src/; NCCL User Guide, Troubleshooting",
 } satisfies Partial<LogRule>;
+
+/** A finding drops the advice to set a variable that its environment has. */
+function debugLevelIn(lines: LogLine[], pattern = /NCCL (INFO|WARN) /): Description {
+  const levels = lines.flatMap(({ text }) => pattern.exec(text)?.[1] ?? []);
+  return levels.length > 0
+    ? { environment: factsOf({ NCCL_DEBUG: levels.includes("INFO") ? "INFO" : "WARN or more" }) }
+    : {};
+}
 
 export const ncclRules = rulesWith(NCCL, [
   {
@@ -108,6 +116,7 @@ export const ncclRules = rulesWith(NCCL, [
       const warnings = match.before.filter(({ text }) => text.includes("NCCL WARN") && !HARMLESS.test(text));
       return {
         signature: signatureOf("nccl-error"),
+        ...debugLevelIn([match.line, ...match.before, ...after]),
         evidence: quote(match, name, reason < 0 ? undefined : after[reason + 1], ...warnings.slice(0, 3)),
       };
     },
@@ -119,9 +128,18 @@ export const ncclRules = rulesWith(NCCL, [
     pattern: /NCCL WARN .*(?:[Ff]ail|[Ee]rror|Unable|Could not|[Mm]ismatch|truncated)/,
     summary: "NCCL warned of a failure",
     advice: [
-      "The log does not show that the job ended of it. Run with NCCL_DEBUG=INFO to see which transport NCCL then chose.",
+      "The log does not show that the job went on after it, nor that it ended of it.",
+      "Run with NCCL_DEBUG=INFO to see what NCCL did next.",
     ],
-    describe: ({ line }) => (HARMLESS.test(line.text) ? undefined : {}),
+    context: { before: 20 },
+    describe: ({ line, before }) => (HARMLESS.test(line.text) ? undefined : debugLevelIn(before, /NCCL (INFO) /)),
+  },
+  {
+    id: "jobs/nccl-debug",
+    role: "detail",
+    triggers: ["NCCL INFO Bootstrap"],
+    summary: "",
+    describe: ({ line }) => debugLevelIn([line]),
   },
   {
     id: "jobs/nccl-version",

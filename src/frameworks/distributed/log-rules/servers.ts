@@ -88,6 +88,7 @@ export const serverRules = rulesWith(ANYWHERE, [
     id: "jobs/server-died",
     category: "communication",
     role: "noise",
+    failure: { says: "relay", isOwned: false, isFatal: true },
     triggers: [
       "EngineDeadError: ",
       "Engine core initialization failed",

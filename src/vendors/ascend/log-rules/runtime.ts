@@ -1,5 +1,5 @@
 /** What the runtime and the driver report, apart from AI Core errors. */
-import type { Description, LogMatch, LogRule } from "../../../logs/rule.js";
+import { type Description, HARMLESS, type LogMatch, type LogRule } from "../../../logs/rule.js";
 import { signatureOf } from "../../../model/finding.js";
 import {
   CHECK_CALL,
@@ -37,7 +37,8 @@ const CODE_OF_WORDS = new Map([
 
 function describeCode(match: LogMatch, code: number | undefined): Description | undefined {
   const known = RUNTIME_CODES.get(code ?? 0);
-  if (!code || !known || (PROBED.has(code) && IN_PLOG.test(match.line.text))) return undefined;
+  if (!code || !known) return undefined;
+  if (PROBED.has(code) && IN_PLOG.test(match.line.text)) return HARMLESS;
   const { category, text, advice, words, waiting } = known;
   const isRefusal = category === "launch-config" || category === "install";
   const block = describeBlock(match, isRefusal);
@@ -168,7 +169,7 @@ export const runtimeRules: LogRule[] = [
     summary: "the runtime refused an argument: {reason}",
     advice: [CHECK_CALL, READ_PLOGS],
     source: ERROR_CODES,
-    describe: ({ line }) => (IN_PLOG.test(line.text) || NO_CONTEXT.test(line.text) ? undefined : {}),
+    describe: ({ line }) => (IN_PLOG.test(line.text) || NO_CONTEXT.test(line.text) ? HARMLESS : {}),
   }),
   blockRule({
     id: "ascend/ai-cpu",

@@ -1,0 +1,95 @@
+/** A tool's diagnostics, and lines that are logged as errors. */
+import { isSourceCode, quote, wasSurvived } from "../quote.js";
+import { type Description, type LogMatch, rulesWith } from "../rule.js";
+import { componentsIn } from "./components.js";
+import { classify, continuationOf, quoted, STRUCTURAL } from "./failure.js";
+
+export const DIAGNOSTIC_RULE = "structure/diagnostic";
+
+/** `file:1:2: error:`, `file(1): error:`, `tool: fatal error:`, `nvcc error :`, and the linker's and CMake's forms. */
+const DIAGNOSTIC =
+  /^\s*(?:(?:\S.{0,300}?[:;] |(?:nvcc|ptxas|nvlink) )?(?:(?:fatal|catastrophic|internal compiler) )?(?:error(?: [A-Z]+\d+| #[\w-]+)?|fatal) *: +|LLVM ERROR: |.*: (?=undefined reference to )|(?=CMake Error))(?<message>\S.*)/;
+const IN_SOURCE =
+  /\.(?:c|cc|cpp|cuh?|h|hpp|hip|ptx|mlir|ll|py)"?(?::\d+|\(\d+\))|\bloc\(|: undefined reference|LLVM ERROR|in backend/;
+const BUILD_TOOL = /^\s*\S*(?:nvcc|ptxas|nvlink|hipcc|clang|gcc|g\+\+|c\+\+|cc1|lld|\bld|collect2|CMake)/;
+const DEVICE_BUILD = /\b(?:nvcc|hipcc|ccec|bisheng)\b|\.(?:cu|hip)\.o\b/;
+const KERNEL_COMPILER = { name: "the kernel compiler", vendor: "none", kind: "compiler" } as const;
+
+/** glog's, Python's, and their kin's. */
+const SEVERITY =
+  /\b(?:ERROR|FATAL|CRITICAL)\b|\[(?:E|F|[Ee]rror|critical)\]|(?:^|[\s[])[EF]\d{3,4} \d\d:|: [EF] \S+:\d+\]/;
+const FAILURE_WORDS =
+  /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|from|when|while|during|occurred)\b))|fail(?:ed|ure)|fatal|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not supported|unable to|cannot|could not|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|_ERROR_[A-Z]|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
+/** The line says itself that the program goes on, or that nothing is wrong. */
+const NO_FAILURE =
+  /fall(?:ing|s)? ?back|ignor(?:e|ing)|retrying|will retry|skipp|instead|will (?:be|use|not|try)|disabl|already (?:been )?registered|deprecat|if you |\b(?:no|0|without|max|mean|abs|rel\w*|absolute|L2) (?:errors?|fail)|(?:errors?|failed|failures?)\W{1,4}(?:0\b|N\/A|None|\d\.\d)|error (?:rate|counts?)|verification failed: signature|Direct firmware load|^\s*(?:-- |\[\s*(?:NO|OKAY)|File "|frame #|#\d+ |at |For debugging|Compile with|Search for|CUDA kernel errors might|Trace[Bb]ack )|Inner Error!/i;
+
+function describeDiagnostic(match: LogMatch): Description | undefined {
+  const { line, before, after, groups } = match;
+  const { message = "" } = groups;
+  const head = line.text.slice(0, -message.length);
+  if (isSourceCode(line.text) || wasSurvived({ ...line, text: head })) return undefined;
+  const isCompilers = IN_SOURCE.test(line.text) || BUILD_TOOL.test(line.text);
+  if (!isCompilers) return undefined;
+  const more = /^CMake Error/.test(message) ? continuationOf(":", after) : [];
+  const text = [line, ...more].map((part) => part.text).join(" ");
+  const command = before.findLast((earlier) => DEVICE_BUILD.test(earlier.text));
+  // Python is compiled only for a device, and MLIR's places are in Python.
+  const isDevices = command !== undefined || /\bloc\(|\.py"?:\d+:\d+/.test(line.text);
+  const named = componentsIn(text).find(({ kind }) => kind !== "framework");
+  const compiler = isDevices || named ? { ...KERNEL_COMPILER, vendor: named?.vendor ?? "none" } : undefined;
+  const described = classify(text, { says: "reason", isFatal: false }, compiler);
+  const said = more[0]?.text ?? message;
+  return {
+    ...described,
+    ...(more.length > 0 && described.category === "compile-error" && { category: "unknown" }),
+    summary: `the build failed: ${quoted(/internal compiler/.test(head) ? `internal compiler error: ${said}` : said)}`,
+    evidence: quote(match, ...more),
+  };
+}
+
+function describeLogged(match: LogMatch): Description | undefined {
+  const { line, after } = match;
+  const isSevere = SEVERITY.test(line.text.slice(0, 120));
+  const isWarning = wasSurvived(line) || line.text.includes(" WARN ");
+  if (!isSevere && (isWarning || !FAILURE_WORDS.test(line.text))) return undefined;
+  if (isSourceCode(line.text) || NO_FAILURE.test(line.text)) return undefined;
+  const message = line.text.replace(
+    /^(?:\W*(?:\[[^\]]*\]|[EF]\d{3,4} [^\]]*\]|(?:ERROR|FATAL|CRITICAL)\b(?::[\w.]+:)?))+\W*/,
+    "",
+  );
+  const more = line.text.trimEnd().endsWith(":") ? continuationOf(line.text, after) : [];
+  const text = [line, ...more].map((part) => part.text).join(" ");
+  const described = classify(text, { says: "remark", isFatal: false });
+  if (!/\w/.test(message) || !(isSevere || described.failure?.isOwned)) return undefined;
+  const rank = line.process?.rank ?? /\brank:? (\d{1,6})\b/i.exec(line.text)?.[1];
+  return {
+    ...described,
+    summary: `an error was logged: ${quoted(message)}`,
+    process: rank === undefined ? undefined : { rank: Number(rank) },
+    evidence: quote(match, ...more),
+  };
+}
+
+export const messageRules = rulesWith(STRUCTURAL, [
+  {
+    id: DIAGNOSTIC_RULE,
+    triggers: [" error: ", " error   : ", " fatal   : ", "LLVM ERROR: ", "undefined reference to ", "CMake Error"],
+    readsTail: true,
+    pattern: DIAGNOSTIC,
+    source: "GNU Coding Standards, Formatting Error Messages; MSVC's and nvcc's diagnostics",
+    context: { before: 8, after: 4 },
+    describe: describeDiagnostic,
+  },
+  {
+    id: "structure/logged",
+    precedence: -11,
+    // Healthy jobs log errors too, so only those near the end are read.
+    triggers: [],
+    readsTail: true,
+    pattern: new RegExp(`${SEVERITY.source}|${FAILURE_WORDS.source}`, "i"),
+    source: "glog, Log Line Prefix Format; Python's logging",
+    context: { after: 4 },
+    describe: describeLogged,
+  },
+]);

@@ -1,0 +1,106 @@
+/** Messages that no rule knows. Every one here is made up. */
+import { describe, expect, it } from "vitest";
+import { renderHtml } from "../../src/render/html/report.js";
+import { renderMarkdown } from "../../src/render/markdown/report.js";
+import { renderTerminal } from "../../src/render/terminal/report.js";
+import { findingsIn, PACKAGES, reportOn, traceback } from "./support.js";
+
+const raisedIn = (file: string, error: string) => traceback(error, `${PACKAGES}/${file}`, `${PACKAGES}/torch/_ops.py`);
+
+describe("an accelerator's or compiler's error", () => {
+  it.each([
+    ["launch-config", "none", raisedIn("flashinfer/decode.py", "ValueError: the page size must be even")],
+    ["unknown", "nvidia", raisedIn("flash_attn/interface.py", "RuntimeError: the moon is full")],
+    ["compile-error", "none", raisedIn("torch/_dynamo/exc.py", "torch._dynamo.exc.Unsupported: a generator")],
+    ["compiler-crash", "none", raisedIn("triton/compiler/code_generator.py", "IndexError: map::at")],
+    ["install", "ascend", traceback("ModuleNotFoundError: No module named 'torch_npu'")],
+    ["out-of-memory", "none", traceback("MemoryError: not enough GPU memory for the index")],
+    ["accuracy", "none", traceback("FloatingPointError: the gradient has a NaN")],
+    ["unknown", "amd", "terminate called after throwing an instance of 'Oops'\n  what():  hipFoo gave up"],
+    ["launch-config", "nvidia", "F0101 10:00:00.1 7 pool.cu:9] Check failed: width % 4 == 0"],
+    ["unknown", "nvidia", "E0101 10:00:00.1 7 engine.cc:9] cuDNN lost its way"],
+    ["communication", "none", traceback("RuntimeError: Gloo found two rings")],
+    [
+      "compile-error",
+      "amd",
+      "FAILED: a.hip.o\nhipcc -c a.hip\na.hip:3:1: error: a stray token\nninja: build stopped: x",
+    ],
+    [
+      "compiler-crash",
+      "none",
+      `Fatal Python error: Aborted\n\nCurrent thread 0x1 (most recent call first):\n  File "${PACKAGES}/tilelang/lower.py", line 3 in lower`,
+    ],
+    [
+      "launch-config",
+      "none",
+      `${PACKAGES}/xformers/ops.py:3: in check\n    raise x\nE   NotImplementedError: odd heads`,
+    ],
+  ])("is %s on %s: %s", async (category, vendor, log) => {
+    expect(await findingsIn(log)).toMatchObject([{ category, vendor }]);
+  });
+
+  it("is the root of a chain, unless that is a lookup that missed", async () => {
+    const wrapped = (root: string, link: string) =>
+      findingsIn(
+        raisedIn("triton/compiler/a.py", root),
+        "",
+        link,
+        "",
+        raisedIn("triton/compiler/b.py", "ValueError: b"),
+      );
+    const [direct] = await wrapped(
+      "TypeError: a",
+      "The above exception was the direct cause of the following exception:",
+    );
+    expect(direct!.summary).toContain("TypeError");
+    const [missed] = await wrapped(
+      "KeyError: 'a'",
+      "During handling of the above exception, another exception occurred:",
+    );
+    expect(missed!.summary).toContain("ValueError");
+  });
+});
+
+describe("what ended a job with no such error", () => {
+  it.each([
+    [/raised KeyError/, traceback("KeyError: 'cuda'")],
+    [/raised RuntimeError/, traceback("RuntimeError: Expected all tensors to be on the same device, cuda:0 and cpu")],
+    [/raised FileNotFoundError/, traceback("FileNotFoundError: [Errno 2] '/data/CUDA/runs/a.txt'")],
+    [/raised StopIteration/, traceback("StopIteration")],
+    [/threw std::out_of_range/, "terminate called after throwing an instance of 'std::out_of_range'\n  what():  at"],
+    [/SIGSEGV/, "run.sh: line 3:  4100 Segmentation fault      (core dumped) ./train"],
+    [/SIGKILL/, "loading\nKilled"],
+    [/interrupted/, traceback("KeyboardInterrupt")],
+    [/time limit/, "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T10:00:00 DUE TO TIME LIMIT ***"],
+    [/stray token/, "a.cpp:3:1: error: a stray token\na.cpp:9:1: error: another\nmake: *** [a.o] Error 1"],
+    [/status 3/, "##[error]Process completed with exit code 3."],
+  ])("is %s", async (summary, log) => {
+    expect(await reportOn(log)).toMatchObject({ findings: [], ending: { summary: expect.stringMatching(summary) } });
+  });
+
+  it("leads every view, once, in place of `no fault found`", async () => {
+    const report = await reportOn(traceback("KeyError: 'labels'"));
+    for (const view of [renderTerminal(report), renderMarkdown(report), renderHtml(report)]) {
+      expect(view).toMatch(/failed.*the program raised KeyError/s);
+      expect(view).not.toMatch(/no fault found/i);
+    }
+    expect(renderTerminal(report)).not.toContain("note:");
+  });
+
+  it("is read after any number of other errors", async () => {
+    const others = Array.from(
+      { length: 300 },
+      (_, at) => `ValueError: ${"abcdefghijklmnopqrst"[at % 20]!.repeat(1 + at / 20)}`,
+    );
+    const { ending } = await reportOn(...others, traceback("KeyError: 'labels'"));
+    expect(ending!.summary).toContain("KeyError");
+  });
+
+  it.each([
+    `Exception ignored in: <function close>\n${traceback("OSError: closed")}`,
+    "max error: 0.001 on the GPU\n0 errors",
+    "E0101 10:00:00.1 7 cuda_dnn.cc:9] Unable to register cuDNN factory: one has already been registered",
+  ])("is nothing in %s", async (log) => {
+    expect(await reportOn(log)).toEqual({ schema: 1, findings: [], notes: [] });
+  });
+});
