@@ -1,6 +1,7 @@
 /**
  * Tests the `faultscene` on the PATH on a real NVIDIA GPU: `node test/gpu/suite.mjs [PATTERN]`. It needs no package but
  * that one. The fault programs need nvcc, PyTorch, Triton, CuPy and JAX, and some replays need compute-sanitizer.
+ * "unchanged" takes eight minutes with FAULTSCENE_TEST_REPLAYED=1, which replays only one of each case's 20 faults.
  */
 import { spawnSync } from "node:child_process";
 import { availableParallelism } from "node:os";
