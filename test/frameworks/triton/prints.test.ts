@@ -12,7 +12,7 @@ function gathered(lines: string[]) {
   const { printed, notes } = printsIn([{ source }]);
   const entries = printed.map(({ tensor }) => {
     const [bytes, dtype] = [tensor.data.read(0, tensor.data.size), dtypeOf(tensor)];
-    const values = Array.from({ length: bytes.length / 8 }, (_, at) => decodeExact(bytes, dtype, at));
+    const values = Array.from({ length: bytes.length / dtype.bytes }, (_, at) => decodeExact(bytes, dtype, at));
     return [tensor.name, { shape: tensor.shape, values }];
   });
   return { tensors: Object.fromEntries(entries), notes: notes.join("\n") };
@@ -84,4 +84,14 @@ it("reads the interpreter's and Ascend's prints, and leaves out a shortened one"
     "y.program-3-0-0": { shape: [2, 2], values: [0n, 1n, 2n, 3n] },
   });
   expect(notes).toContain("`long` is shortened");
+});
+
+it.each([
+  ["0.95472044 1.2345679e+08 nan", "float32"],
+  ["1024.007812 -0.000001", "float32"],
+  ["0.9547204412 1.", "float64"],
+  ["12345.678901 1e300", "float64"],
+])("takes the printed floats %s for %s", (values, dtype) => {
+  const source = memorySource(Buffer.from(`(0, 0, 0)  x:  [${values}]\n`), "train.log");
+  expect(printsIn([{ source }]).printed[0].tensor.dtype).toBe(dtype);
 });

@@ -74,7 +74,14 @@ function integerOf(text: string): bigint {
   return BigInt(text.replace(/^[-+]/, "")) * (text.startsWith("-") ? -1n : 1n);
 }
 
-/** The text does not say how wide a value was, so floats are float64 and integers 64-bit. A hole is NaN, or 0. */
+/** Whether some float32 prints as this text. */
+function fitsFloat32(text: string): boolean {
+  const [, decimals = "", exponent = "0"] = /^[-+]?\d+\.?(\d*)(?:e([-+]?\d+))?$/i.exec(text) ?? [];
+  const halfOfLastDigit = 0.5000001 * 10 ** (Number(exponent) - decimals.length);
+  return !(Math.abs(Math.fround(Number(text)) - Number(text)) > halfOfLastDigit);
+}
+
+/** The text does not say how wide a value was: floats are float32 unless their digits need more, and integers 64-bit. A hole is NaN, or 0. */
 export function tensorOf(name: string, { shape, prints }: Assembled): StoredTensor {
   const values = prints.flat();
   const stored = (dtype: string, { buffer }: { buffer: ArrayBufferLike }): StoredTensor => ({
@@ -84,10 +91,10 @@ export function tensorOf(name: string, { shape, prints }: Assembled): StoredTens
     data: memorySource(new Uint8Array(buffer), name),
   });
   if (values.some((text) => text !== undefined && /^[-+]?(?:\d+[.e]|nan|inf)/i.test(text))) {
-    return stored(
-      "float64",
-      Float64Array.from(values, (text) => Number(text?.replace(/inf/i, "Infinity"))),
-    );
+    const numbers = values.map((text) => Number(text?.replace(/inf/i, "Infinity")));
+    return values.every((text) => fitsFloat32(text ?? "nan"))
+      ? stored("float32", Float32Array.from(numbers))
+      : stored("float64", Float64Array.from(numbers));
   }
   const integers = values.map((text) => integerOf(text ?? "0"));
   return stored(integers.some((value) => value >= 1n << 63n) ? "uint64" : "int64", BigInt64Array.from(integers));
