@@ -22,7 +22,9 @@ import { checkList, InputError } from "../util/errors.js";
 import { sumOf } from "../util/lists.js";
 import { plural } from "../util/units.js";
 import { firstFew } from "../util/words.js";
+import { findDivergence } from "./divergence.js";
 import { matchTensors } from "./match.js";
+import { inSequence, recordingAt } from "./order.js";
 
 const MAX_NAMED = 5;
 /** More maps than this make a page that no one reads. */
@@ -95,7 +97,8 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
   checkOptions(options);
   const notes: string[] = [];
   const tolerance = choiceOr("tolerance", options.tolerance, TOLERANCE_SETS, "torch", (text) => notes.push(text));
-  const sides = [await readSide(a, options), await readSide(b, options)] as const;
+  const paths = [recordingAt(a), recordingAt(b)] as const;
+  const sides = [await readSide(paths[0], options), await readSide(paths[1], options)] as const;
   const chosen = sides.map(({ tensors }) => selected(tensors, options.only));
   if (!chosen.some(Boolean)) {
     const [first, second] = sides.map(({ tensors }) => namesOf(tensors));
@@ -110,7 +113,8 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
     );
   }
   let maps = 0;
-  const tensors = pairs.map(([result, reference]) => {
+  const sequence = inSequence(pairs, paths);
+  const tensors = sequence.pairs.map(([result, reference]) => {
     const onProgress = (share: number) => options.onProgress?.(`comparing ${result.name}: ${Math.floor(100 * share)}%`);
     const shaped = (tensor: StoredTensor, side: Side, { shape }: StoredTensor) =>
       (side.isRaw && reshaped(tensor, shape)) || tensor;
@@ -121,9 +125,15 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
     else comparison.map = undefined;
     return comparison;
   });
+  const divergence = findDivergence(tensors, sequence);
+  // The noise before a jump may have taken all the maps.
+  const jumping = tensors.findIndex(({ name }) => name === divergence?.jumps[0]?.name);
+  const pair = sequence.pairs[jumping];
+  if (pair && options.maps)
+    tensors[jumping] = compareTensors(...pair, { ...options, tolerance, map: true, onProgress: undefined });
   const paired = new Set(pairs.flat());
   const [onlyInA = [], onlyInB = []] = chosen.map((side = []) =>
-    side.filter((tensor) => !paired.has(tensor)).map(({ name }) => name),
+    side.filter((tensor) => !paired.has(tensor) && !sequence.inputs.has(tensor.name)).map(({ name }) => name),
   );
   const problems = sides.flatMap((side) => side.problems).map((problem) => `Not compared: ${problem}.`);
   return {
@@ -131,6 +141,7 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
     b,
     agree: tensors.every(agrees) && onlyInA.length + onlyInB.length + problems.length === 0,
     tensors,
+    divergence,
     onlyInA,
     onlyInB,
     notes: [

@@ -56,6 +56,12 @@ export interface Figures {
   /** In steps of the coarser dtype. */
   ulp?: WorstError;
   cosine?: number;
+  /** The norm of A - B over the norm of B. */
+  normError?: number;
+  /** The multiple of B that is nearest to A. */
+  gain?: number;
+  /** The worst error over the sum of its element's magnitude and a typical one. */
+  peakError?: number;
   /** Places where only one side is NaN. */
   nan: { onlyA: number; onlyB: number };
   /** Places where one side is infinite, and the other is finite or of the other sign. */
@@ -75,10 +81,41 @@ export interface TensorComparison {
   verdict: "identical" | "close" | "different" | "shapes-differ" | "partial" | "unreadable";
   a: TensorType;
   b: TensorType;
+  /** The narrowest float that either side is held in, or was widened from. */
+  precision?: string;
   tolerance?: Tolerance;
   figures?: Figures;
   pattern?: Pattern;
   map?: ErrorMap;
+}
+
+/** In a recording's folder: one line of JSON for each tensor, oldest first, with its `name`, and `input` for a module's. */
+export const ORDER_FILE = "order.jsonl";
+
+export interface Jump {
+  name: string;
+  /** What jumps: the error's norm, the worst element, the scale, or NaN and Inf on one side. */
+  measure: "norm" | "peak" | "gain" | "non-finite";
+  /** By that measure: its own error, and the most that any tensor before it has. */
+  error: number;
+  before: number;
+  /** The tensor just before it. */
+  previous?: string;
+  /** It is a module's input, which code outside any module made. */
+  isInput?: boolean;
+  /** The first tensor of integers that differs before it. Rounding may tip a choice such as a top-k. */
+  afterIntegers?: string;
+}
+
+/** How the error moves along tensors that were computed one after another. */
+export interface Divergence {
+  /** As a run recorded it, as the file holds it, or by the numbers in the names. */
+  order: "recorded" | "stored" | "names";
+  /** The first is where to look. Empty if the error only creeps. */
+  jumps: Jump[];
+  /** The first tensor that is outside its tolerance, and the one with the largest error. */
+  first: { name: string; error: number };
+  largest: { name: string; error: number };
 }
 
 export interface Comparison {
@@ -87,6 +124,8 @@ export interface Comparison {
   /** Every tensor is on both sides, whole, and within its tolerance. */
   agree: boolean;
   tensors: TensorComparison[];
+  /** Of three tensors or more, when some differ. `tensors` are then in its order. */
+  divergence?: Divergence;
   onlyInA: string[];
   onlyInB: string[];
   notes: string[];

@@ -16,7 +16,7 @@ function tolerance(text: string): number {
 export function defineCompare(program: Command): void {
   program
     .command("compare")
-    .description("compare tensors, and name the pattern of their errors; exits 1 if they differ")
+    .description("compare tensors: where the error jumps, and its pattern; exits 1 if they differ")
     .argument("<a>", "the results under test: .npy, .npz, .safetensors, .pt, an Ascend dump, a scene, or a folder")
     .argument("<b>", "the reference, of any of those kinds; tensors are matched by name")
     .addOption(

@@ -1,6 +1,7 @@
 /** `compare --html`: each disagreement's figures beside a map of where its errors are. */
 import { agrees, type Comparison, type ErrorMap, type TensorComparison } from "../../model/comparison.js";
 import { describeComparison, describeTypes, describeVerdict, detailsOf } from "../terminal/comparison.js";
+import { divergenceRows, jumpingTensors } from "../terminal/divergence.js";
 import { type Content, html, list, pairs, prose, table } from "./markup.js";
 import { type PageSection, renderPage, verdictHeading } from "./page.js";
 
@@ -71,7 +72,8 @@ function tensorSection(tensor: TensorComparison, position: number): PageSection 
 
 export function renderComparisonPage(comparison: Comparison): string {
   const { a, b, agree, tensors, onlyInA, onlyInB, notes } = comparison;
-  const ordered = [...tensors.filter((tensor) => !agrees(tensor)), ...tensors.filter(agrees)];
+  const wrong = tensors.filter((tensor) => !agrees(tensor));
+  const ordered = [...new Set([...jumpingTensors(comparison), ...wrong, ...tensors])];
   const detailed = ordered.filter((tensor) => !agrees(tensor) || tensor.map || tensors.length === 1);
   const rows = [
     ...ordered.map((tensor) => [tensor.name, describeTypes(tensor), describeVerdict(tensor), tensor.pattern?.kind]),
@@ -82,6 +84,7 @@ export function renderComparisonPage(comparison: Comparison): string {
   const sides = pairs([
     ["A", a],
     ["B, the reference", b],
+    ...divergenceRows(comparison).map(({ label, text }): [string, Content] => [label, prose(text)]),
   ]);
   return renderPage({
     title: `${a} against ${b}`,

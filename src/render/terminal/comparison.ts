@@ -2,6 +2,7 @@
 import { agrees, type Comparison, figureLines, type TensorComparison } from "../../model/comparison.js";
 import { plural } from "../../util/units.js";
 import { describeShape } from "../../wording/phrases.js";
+import { around, describeError, divergenceRows, jumpingTensors } from "./divergence.js";
 import { aligned, firstOf, headline, labelled, paint, paragraphs, type Row, type TerminalStyle } from "./style.js";
 
 const MAX_DETAILED = 5;
@@ -24,7 +25,7 @@ export function describeVerdict({ verdict, figures }: TensorComparison): string 
 }
 
 /** The whole result in a sentence. */
-export function describeComparison({ tensors, onlyInA, onlyInB, agree }: Comparison): string {
+export function describeComparison({ tensors, onlyInA, onlyInB, agree, divergence }: Comparison): string {
   const [first] = tensors;
   const wrong = tensors.filter((tensor) => !agrees(tensor)).length;
   const unmatched = onlyInA.length + onlyInB.length;
@@ -33,7 +34,11 @@ export function describeComparison({ tensors, onlyInA, onlyInB, agree }: Compari
     wrong > 0
       ? `${wrong} of ${tensors.length} tensors`
       : `all ${tensors.length} tensors are ${identical ? "identical" : "within tolerance"}`;
-  const main = first && tensors.length === 1 ? describeVerdict(first) : several;
+  const [jump] = divergence?.jumps ?? [];
+  const lead = jump
+    ? `the error jumps at \`${jump.name}\`; ${several} differ`
+    : `${several}, with no jump in the error`;
+  const main = first && tensors.length === 1 ? describeVerdict(first) : divergence ? lead : several;
   if (unmatched > 0) return `${main}; ${plural(unmatched, "tensor is", "tensors are")} on one side only`;
   return wrong === 0 && !agree ? `${main}, but not all could be read` : main;
 }
@@ -54,10 +59,18 @@ export function renderComparison(comparison: Comparison, style: TerminalStyle): 
   const { tensors, agree, onlyInA, onlyInB, notes } = comparison;
   const alone = tensors.length === 1;
   const wrong = tensors.filter((tensor) => !agrees(tensor));
-  const detailed = alone ? tensors : wrong.slice(0, MAX_DETAILED);
-  const listed = [...wrong, ...tensors.filter(agrees)]
-    .slice(detailed.length)
-    .map((tensor) => [tensor.name, describeTypes(tensor), describeVerdict(tensor), tensor.pattern?.kind ?? ""]);
+  const jumps = jumpingTensors(comparison);
+  const detailed = alone ? tensors : jumps[0] ? [jumps[0]] : wrong.slice(0, MAX_DETAILED);
+  const rest = jumps[0] ? around(tensors, jumps[0]) : [...wrong, ...tensors.filter(agrees)].slice(detailed.length);
+  const listed = rest.map((tensor) => [
+    ...(jumps[0] ? [tensor === jumps[0] ? ">" : ""] : []),
+    tensor.name,
+    describeTypes(tensor),
+    jumps[0] ? describeError(tensor) : describeVerdict(tensor),
+    tensor.pattern?.kind ?? "",
+  ]);
+  if (jumps[0] && rest.length < tensors.length)
+    listed.push(["", `… ${tensors.length - rest.length} more; --json lists all`]);
   const names = (all: string[]) => firstOf(all, MAX_LISTED, (more) => `and ${more} more`).join(", ");
   const sides: Row[] = [
     { label: "A", text: comparison.a },
@@ -71,6 +84,7 @@ export function renderComparison(comparison: Comparison, style: TerminalStyle): 
       sides.filter(({ text }) => text),
       style,
     ),
+    labelled(divergenceRows(comparison), style),
     ...detailed.map((tensor) => detailBlock(tensor, style, alone)),
     aligned(
       firstOf(listed, MAX_LISTED, (more) => [`… ${more} more; --json lists all`]),

@@ -32,6 +32,23 @@ function valueText(tensor: StoredTensor, position: number): string {
   return `${real}${imaginary?.startsWith("-") ? "" : "+"}${imaginary}j`;
 }
 
+function normFigures({
+  sums,
+  absolute,
+  different,
+  scaled,
+}: ErrorTally): Pick<Figures, "normError" | "gain" | "peakError"> {
+  // The difference of large sums is inexact, and the worst error bounds it on both sides.
+  const estimate = Math.sqrt(Math.max(0, sums.aa + sums.bb - 2 * sums.ab));
+  const norm = Math.max(absolute.error, Math.min(estimate, absolute.error * Math.sqrt(different)));
+  const finite = (value: number) => (Number.isFinite(value) ? value : undefined);
+  return {
+    normError: finite(norm && norm / Math.sqrt(sums.bb || sums.aa)),
+    gain: finite(sums.ab / sums.bb),
+    peakError: finite(scaled.error),
+  };
+}
+
 function figuresOf({ a, b }: Sides, compared: number, tally: ErrorTally, mismatches: Mismatches): Figures {
   const worst = ({ error, position }: Worst): WorstError | undefined =>
     position < 0
@@ -54,6 +71,7 @@ function figuresOf({ a, b }: Sides, compared: number, tally: ErrorTally, mismatc
     relative: worst(tally.relative),
     ulp: worst(tally.ulp),
     cosine: Number.isFinite(cosine) && !overflowed ? Math.max(-1, Math.min(1, cosine)) : undefined,
+    ...normFigures(tally),
     nan: tally.nan,
     inf: tally.inf,
     nonFiniteInBoth: tally.nonFiniteInBoth || undefined,
@@ -118,6 +136,7 @@ export function compareTensors(a: StoredTensor, b: StoredTensor, options: Tensor
   return {
     ...types,
     verdict: verdictOf(tally, whole),
+    precision: precision?.name,
     tolerance,
     figures: figuresOf(sides, count, tally, mismatches),
     pattern: whole ? findPattern(sides, tally, mismatches) : undefined,
