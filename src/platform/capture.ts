@@ -26,6 +26,12 @@ export interface RunSettings {
   saveLaunches?: string;
   /** Runs Triton kernels in the interpreter alone, with bounds checks. */
   interpret: boolean;
+  /** Interprets too, and says whether each launch would pass on these devices: "ascend910b,gfx942,sm_90". */
+  target?: string;
+  /** The interpreter samples a launch that would take more CPU time than this. */
+  sampleSeconds?: number;
+  /** Keeps the outputs of PyTorch modules and Triton launches, in order: all of them, or those named. */
+  saveOutputs?: true | string;
 }
 
 export interface SceneRequest {

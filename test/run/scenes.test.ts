@@ -121,6 +121,7 @@ describeWith(NEEDS, "run's options", () => {
     ["FAULTSCENE_LEVEL=all $RUN touch ran", "FAULTSCENE_LEVEL"],
     ["faultscene run --hang soon -- touch ran", "--hang"],
     ["faultscene run --max-size big -- touch ran", "512K"],
+    ["faultscene run --target gfx9000 -- touch ran", "gfx942"],
     ["faultscene run --interpret --check-triton -- touch ran", "--interpret"],
     ["faultscene run --", "command"],
     ["$RUN ''", "no command"],

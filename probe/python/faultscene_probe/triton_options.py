@@ -1,4 +1,4 @@
-"""Starts what `--interpret`, `--check-triton`, `--save-launches` and `--debug` need, once Triton is imported."""
+"""Starts what the options of `run` for Triton and PyTorch need, once those are imported."""
 
 from __future__ import annotations
 
@@ -44,6 +44,12 @@ def _start_interpreter() -> None:
         sys.exit(f"faultscene: --interpret does not support this install; it has run with Triton 3.6: {error}")
 
 
+def _save_outputs(_torch: Any) -> None:
+    from . import outputs
+
+    outputs.start()
+
+
 def install() -> None:
     settings = json.loads(os.environ["FAULTSCENE_TRITON_SETTINGS"])
     imported: list[Any] = []
@@ -54,15 +60,25 @@ def install() -> None:
             return
         if settings["interpret"]:
             _start_interpreter()
-        elif "check" in settings or "save" in settings:
+        if "check" in settings or "save" in settings:
             from .kernels import launches
 
             launches.start()
+        if "outputs" in settings:
+            from . import outputs
+            from .kernels import launch_hooks
+
+            launch_hooks.listen(outputs.on_launch)
 
     if settings["debug"]:
         after_import("triton", _enlarge_print_buffer)
     after_import("triton", start_after_both)
     after_import("torch", start_after_both)
+    if "outputs" in settings:
+        after_import("torch", _save_outputs)
     if settings["interpret"]:
+        from . import ascend_imports
+
+        ascend_imports.install(settings["targets"])
         # A program may put its tensors on the missing device before it imports its kernels.
         after_import("torch", _import_triton)

@@ -6,7 +6,12 @@ import { DEFAULT_SETTINGS } from "../../run/settings.js";
 import { byteSize, type Command, positiveInteger, positiveNumber } from "../arguments.js";
 import { otlpOption } from "../otlp-option.js";
 
-type RunFlags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes"> & { hang?: number; maxSize?: number; otlp?: URL };
+type RunFlags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes" | "sampleSeconds"> & {
+  hang?: number;
+  maxSize?: number;
+  sampleAfter?: number;
+  otlp?: URL;
+};
 
 const isSet = (value: string | undefined): boolean => value !== undefined && !/^(?:0|false|no|off|)$/i.test(value);
 
@@ -31,10 +36,19 @@ function runOptions(): Option[] {
     new Option("--debug", "turn on Triton's asserts, prints and dumps, and keep them"),
     new Option("--check-triton [kernels]", "compare Triton kernels with the interpreter: all, or 'name,prefix*'"),
     new Option("--save-launches <kernels>", "keep the inputs and outputs of these Triton kernels: 'name,prefix*'"),
-    new Option("--interpret", "run Triton kernels on the CPU, with bounds checks").conflicts([
-      "checkTriton",
-      "saveLaunches",
-    ]),
+    new Option(
+      "--save-outputs [names]",
+      "keep what each module and Triton launch gives, for `compare`: all, or 'name*'",
+    ),
+    new Option("--interpret", "run Triton kernels on the CPU, and check their accesses").conflicts("checkTriton"),
+    new Option(
+      "--target <names>",
+      "interpret, and say whether each launch would fit: 'ascend910b,gfx942,sm_90'",
+    ).conflicts("checkTriton"),
+    new Option(
+      "--sample-after <seconds>",
+      "interpret only a sample of a launch that would take longer (default: 600)",
+    ).argParser(positiveNumber),
   ];
 }
 
@@ -60,12 +74,14 @@ export function defineRun(program: Command): void {
       "run --hang 60 --out /scratch/scenes -- torchrun --nproc-per-node 8 train.py",
       "run -- make -j8",
     )
-    .action(async (words: string[], { hang, maxSize, ...flags }: RunFlags) => {
+    .action(async (words: string[], { hang, maxSize, sampleAfter, ...flags }: RunFlags) => {
+      if (flags.target) (await import("../../frameworks/triton/targets.js")).targetsNamed(flags.target);
       const { watchAndEnd } = await import("../watch.js");
       await watchAndEnd(words, {
         ...flags,
         hangSeconds: hang,
         maxSceneBytes: maxSize,
+        sampleSeconds: sampleAfter,
         disabled,
       });
     });

@@ -1,40 +1,33 @@
 /** Checks each launch that the program's processes save, and keeps a scene of those that fail. */
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileSource } from "../../formats/bytes.js";
+import type { Vendor } from "../../model/common.js";
 import { factsOf } from "../../model/facts.js";
 import type { Run } from "../../platform/capture.js";
 import { messageOf } from "../../util/errors.js";
-import { formatBytes, plural } from "../../util/units.js";
-import { findingOf, limitsOf, wideningNote } from "./finding.js";
-import { LAUNCH_FILE, readLaunch, TENSOR_SETS, type TritonLaunch, vendorOf } from "./launch.js";
+import { formatBytes } from "../../util/units.js";
+import { findingOf } from "./finding.js";
+import { LAUNCH_FILE, readLaunch, TENSOR_SETS, type TritonLaunch } from "./launch.js";
+import { Outcomes } from "./outcomes.js";
 import { LAUNCH_FOLDER, LAUNCH_ROLE } from "./reader.js";
 import { SavedLaunches } from "./saved-launches.js";
-
-const MAX_NAMES = 8;
-/** The names that torch.compile gives can each fill a line. */
-const MAX_NAMES_LENGTH = 160;
-
-function namesOf(kernels: string[]): string {
-  const fits = (count: number) => kernels.slice(0, count).join(", ").length <= MAX_NAMES_LENGTH;
-  const shown = kernels.slice(0, MAX_NAMES).filter((_, at) => at === 0 || fits(at + 1));
-  const more = kernels.length - shown.length;
-  return shown.join(", ") + (more > 0 ? ` and ${more} more` : "");
-}
 
 export class LaunchCapture {
   readonly #run: Run;
   readonly #folder: string;
   readonly #saved: SavedLaunches;
-  readonly #passed = new Set<string>();
-  readonly #failed = new Set<string>();
-  readonly #widened = new Set<string>();
+  readonly #interprets: boolean;
+  readonly #outcomes = new Outcomes();
+  /** The faults that have a scene. */
+  readonly #faults = new Set<string>();
   readonly #notes = new Set<string>();
   #seen = 0;
   #queue = Promise.resolve();
 
-  constructor(run: Run, folder: string) {
+  constructor(run: Run, folder: string, interprets: boolean) {
     this.#run = run;
+    this.#interprets = interprets;
     this.#folder = folder;
     this.#saved = new SavedLaunches(run.settings.out, run.started);
   }
@@ -44,9 +37,9 @@ export class LaunchCapture {
     this.#queue = this.#queue
       .then(async () => {
         const names = existsSync(this.#folder) ? readdirSync(this.#folder) : [];
-        for (const name of names.filter((name) => name.endsWith(".launch")).sort()) {
-          const folder = join(this.#folder, name);
-          await this.#take(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
+        for (const name of names.filter((name) => /\.(?:launch|note)$/.test(name)).sort()) {
+          const path = join(this.#folder, name);
+          await this.#take(path).finally(() => rmSync(path, { recursive: true, force: true }));
         }
       })
       .catch((error) => void this.#notes.add(`A Triton launch was lost: ${messageOf(error)}`));
@@ -54,6 +47,7 @@ export class LaunchCapture {
   }
 
   async #take(folder: string): Promise<void> {
+    if (folder.endsWith(".note")) return void this.#notes.add(readFileSync(folder, "utf8"));
     const launch = readLaunch((file) => (existsSync(join(folder, file)) ? fileSource(join(folder, file)) : undefined));
     if (!launch) return;
     this.#seen++;
@@ -63,22 +57,20 @@ export class LaunchCapture {
     const problem = uncopied ?? launch.interpreter?.error;
     const purpose = launch.save && !launch.check ? "saved" : "checked";
     if (problem) this.#notes.add(`A launch of \`${kernel}\` was not ${purpose}: ${problem}.`);
-    // One scene a kernel is enough, but an access inside a view's storage must not hide a worse one.
-    const endsProgram = !launch.check && launch.interpreter?.overrun && !launch.interpreter.overrun.inStorage;
-    if (problem || !launch.interpreter || (this.#failed.has(kernel) && !endsProgram)) return;
-    if (findingOf(launch)) {
-      this.#failed.add(kernel);
-      await this.#saveScene(launch, folder);
-    } else {
-      this.#passed.add(kernel);
-      if (launch.interpreter.widened) this.#widened.add(kernel);
-      for (const limit of limitsOf(launch)) this.#notes.add(limit);
-    }
+    if (problem || !(launch.interpreter || launch.fit)) return;
+    // One scene for each kind of fault of a kernel is enough. An access inside a view's storage must not hide a worse one.
+    const { overrun, defect } = launch.interpreter ?? {};
+    const fault = JSON.stringify([kernel, launch.fit?.target, defect?.kind, !launch.check && overrun?.inStorage]);
+    const finding = launch.check && this.#faults.has(fault) ? undefined : findingOf(launch);
+    this.#outcomes.add(launch, finding !== undefined);
+    if (!finding || this.#faults.has(fault)) return;
+    this.#faults.add(fault);
+    await this.#saveScene(launch, folder, finding.vendor);
   }
 
-  async #saveScene(launch: TritonLaunch, folder: string): Promise<void> {
+  async #saveScene(launch: TritonLaunch, folder: string, vendor: Vendor): Promise<void> {
     const scene = this.#run.startScene({
-      vendor: vendorOf(launch),
+      vendor,
       label: launch.kernel,
       process: { pid: launch.pid, device: launch.device?.index, deviceName: launch.device?.name },
       env: { ...this.#run.env, ...launch.identity },
@@ -93,8 +85,8 @@ export class LaunchCapture {
 
   /** What to tell the user when the program has ended. */
   messages(): string[] {
-    const { checkTriton, saveLaunches, interpret } = this.#run.settings;
-    if (this.#seen === 0 && (checkTriton || saveLaunches || interpret)) {
+    const { checkTriton, saveLaunches } = this.#run.settings;
+    if (this.#seen === 0 && (checkTriton || saveLaunches || this.#interprets)) {
       const wanted = [checkTriton, saveLaunches].filter((name) => typeof name === "string").join(" or ");
       const limits = "launches from C++ and replays of graphs are not seen";
       return [
@@ -102,11 +94,6 @@ export class LaunchCapture {
         `no Triton kernel${wanted && ` named ${wanted}`} was launched on PyTorch tensors (${limits})`,
       ];
     }
-    const passed = [...this.#passed].filter((kernel) => !this.#failed.has(kernel));
-    const outcome = interpret ? "ran in the interpreter within bounds" : "agreed with the interpreter";
-    const summary =
-      passed.length > 0 ? [`${plural(passed.length, "Triton kernel")} ${outcome}: ${namesOf(passed)}`] : [];
-    const widened = this.#widened.size > 0 ? [wideningNote(namesOf([...this.#widened]), !interpret)] : [];
-    return [...summary, ...widened, ...this.#notes, ...this.#saved.messages()];
+    return [...this.#outcomes.messages(this.#interprets), ...this.#notes, ...this.#saved.messages()];
   }
 }

@@ -33,12 +33,77 @@ const Overrun = v.object({
 });
 export type Overrun = v.InferOutput<typeof Overrun>;
 
+const Place = { program: Dim3, stack: v.array(Frame) };
+const Defect = v.variant("kind", [
+  v.object({
+    kind: v.literal("unwritten"),
+    argument: v.string(),
+    count: Count,
+    region: v.object({ from: v.array(Count), to: v.array(Count) }),
+    /** The PyTorch function that then read it. */
+    usedBy: v.optional(v.string()),
+  }),
+  /** `element` counts from the tensor's first, in its storage. `other` is the program that wrote there before. */
+  v.object({
+    kind: v.literal("write-race"),
+    ...Place,
+    argument: v.string(),
+    element: v.number(),
+    count: Count,
+    other: Dim3,
+  }),
+  v.object({
+    kind: v.literal("undefined-lanes"),
+    ...Place,
+    /** With `unwritten`, it read memory of that tensor that nothing had written. */
+    load: v.object({ stack: v.array(Frame), lanes: Count, unwritten: v.optional(v.string()) }),
+  }),
+]);
+export type Defect = v.InferOutput<typeof Defect>;
+
+const Need = v.object({ resource: v.string(), needed: v.number(), available: v.number() });
+export type Need = v.InferOutput<typeof Need>;
+const Tile = v.object({ shape: v.array(Count), dtype: v.string(), bytes: Count, stack: v.array(Frame) });
+export type Tile = v.InferOutput<typeof Tile>;
+
+const Fit = v.object({
+  target: v.string(),
+  /** By `--target`, by a program that is written for it, or by no one. */
+  asked: v.picklist(["named", "expected", "no"]),
+  /** The device that the program was told that it has, if that was another. */
+  imitated: v.optional(v.string()),
+  /** The autotuner has other configurations. */
+  tuned: v.boolean(),
+  /** The one that fits, where the launch's own does not. */
+  configuration: v.optional(v.string()),
+  needs: v.array(Need),
+  error: v.optional(v.string()),
+  /** The error is the compiler's answer to this kernel, and no trouble with the check. */
+  isRefusal: v.optional(v.boolean()),
+  crashed: v.optional(v.boolean()),
+  unifiedBuffer: v.optional(
+    v.object({
+      bytes: Count,
+      usesCube: v.boolean(),
+      multibuffer: v.optional(v.boolean()),
+      largest: v.optional(Tile),
+      padded: v.optional(v.object({ ...Tile.entries, rowBytes: Count })),
+    }),
+  ),
+});
+export type Fit = v.InferOutput<typeof Fit>;
+
 const InterpreterRun = v.object({
   /** Why it gave no result. */
   error: v.optional(v.string()),
   overrun: v.optional(Overrun),
+  defect: v.optional(Defect),
   /** How many of the grid's programs it ran. */
   programs: v.optional(Count),
+  /** It ran only a sample, and the program went on with that: of a long launch, or of one inside `do_bench`. */
+  sampled: v.optional(v.picklist(["launch", "benchmark"])),
+  /** An earlier launch was sampled, so its inputs may hold anything. */
+  afterSampling: v.optional(v.boolean()),
   /** The integer tensors that the kernel had loaded from. */
   indexSources: v.optional(Names, []),
   /** It held bfloat16 values as float32. */
@@ -77,6 +142,7 @@ const LaunchRecord = v.object({
   tooLarge: v.optional(Count),
   error: v.optional(v.string()),
   interpreter: v.optional(InterpreterRun),
+  fit: v.optional(Fit),
 });
 
 export interface TritonLaunch extends v.InferOutput<typeof LaunchRecord> {

@@ -4,8 +4,8 @@ export const triton: Platform = {
   name: "triton",
   reader: async () => (await import("./reader.js")).reader,
   capture: async () => async (run) => {
-    const { checkTriton, saveLaunches, interpret, debug } = run.settings;
-    if (!(checkTriton || saveLaunches || interpret || debug)) return undefined;
+    const { checkTriton, saveLaunches, saveOutputs, interpret, target, debug } = run.settings;
+    if (!(checkTriton || saveLaunches || saveOutputs || interpret || target || debug)) return undefined;
     return (await import("./setup.js")).armTriton(run);
   },
 };

@@ -19,7 +19,7 @@ async function explainLaunch({ scene }: ReaderInputs): Promise<Explanation> {
   if (!launch) return { findings: [], notes: [] };
   const { findingOf, limitsOf, wideningNote } = await import("./finding.js");
   const finding = findingOf(launch);
-  const widened = finding?.category === "accuracy" && launch.interpreter?.widened;
+  const widened = finding?.category === "accuracy" && launch.check && launch.interpreter?.widened;
   const notes = [...(widened ? [wideningNote(`\`${launch.kernel}\``, true)] : []), ...limitsOf(launch)];
   return { findings: finding ? [finding] : [], notes };
 }

@@ -1,12 +1,17 @@
 /** `run --save-launches`: a folder whose names depend on nothing of the machine, so that two of them compare. */
-import { mkdirSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { encodeSafetensors } from "../../formats/tensor/safetensors.js";
 import { fileNameFor, writePieces } from "../../formats/tensor/write.js";
+import { ORDER_FILE } from "../../model/comparison.js";
 import { claimFolder } from "../../scene/writer.js";
 import { plural } from "../../util/units.js";
 import { jobIdentity } from "../distributed/identity.js";
 import type { TritonLaunch } from "./launch.js";
+
+export function claimRecording(parent: string, kind: "launches" | "outputs", started: Date): string {
+  return claimFolder(parent, `${kind}-${started.toISOString().replace(/[-:]/g, "").replace("T", "-").slice(0, 13)}`);
+}
 
 export class SavedLaunches {
   #folder: string | undefined;
@@ -19,10 +24,10 @@ export class SavedLaunches {
   ) {}
 
   add(launch: TritonLaunch): void {
-    const stamp = this.started.toISOString().replace(/[-:]/g, "").replace("T", "-").slice(0, 13);
-    this.#folder ??= claimFolder(this.parent, `launches-${stamp}`);
+    this.#folder ??= claimRecording(this.parent, "launches", this.started);
     const { rank } = jobIdentity(launch.identity);
-    const folder = join(this.#folder, rank === undefined ? "" : `rank${rank}`, fileNameFor(launch.kernel));
+    const ofRank = join(this.#folder, rank === undefined ? "" : `rank${rank}`);
+    const folder = join(ofRank, fileNameFor(launch.kernel));
     const number = (this.#counts.get(folder) ?? 0) + 1;
     this.#counts.set(folder, number);
     mkdirSync(folder, { recursive: true });
@@ -35,6 +40,10 @@ export class SavedLaunches {
     writePieces(join(folder, `${number}.safetensors`), encodeSafetensors(after));
     // An output's old contents are mostly uninitialised memory. `compare` passes over a name that starts with a dot.
     writePieces(join(folder, `.${number}.before.safetensors`), encodeSafetensors(overwritten));
+    const steps = [...after.filter(({ name }) => !changed.includes(name)), ...overwritten].map(({ name }) => ({
+      name: `${fileNameFor(kernel)}/${number}/${name}`,
+    }));
+    appendFileSync(join(ofRank, ORDER_FILE), steps.map((step) => `${JSON.stringify(step)}\n`).join(""));
   }
 
   messages(): string[] {

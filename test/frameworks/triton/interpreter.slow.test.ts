@@ -1,20 +1,12 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { explainJson, faultscene, fixture, scratch } from "../../support/cli.js";
+import { faultscene, scratch } from "../../support/cli.js";
 import { condaTool, describeWith } from "../../support/needs.js";
+import { runScript } from "./support.js";
 
 const SLOW = { timeout: 120_000 };
 
 describeWith({ python: condaTool("python", "python") }, "with a real Triton and no GPU", ({ python }) => {
-  function run(options: string[], script: string, ...args: string[]) {
-    const out = scratch();
-    const done = faultscene(["run", "--out", out, ...options, "--", python, "-B", fixture("triton", script), ...args]);
-    const folders = readdirSync(out).map((name) => join(out, name));
-    const findingOf = (kernel: string) =>
-      explainJson(folders.find((path) => path.includes(`/${kernel}-`)) ?? "").findings[0];
-    return { ...done, folders, findingOf };
-  }
+  const run = (options: string[], script: string, ...args: string[]) => runScript(python, options, script, ...args);
 
   describe("--interpret", () => {
     it("finds an overrun of one element, a sliced tensor taken for contiguous, and a bad row", SLOW, () => {
@@ -81,6 +73,7 @@ describeWith({ python: condaTool("python", "python") }, "with a real Triton and 
     expect(tensors.filter(({ verdict }) => verdict !== "identical")).toMatchObject([
       { name: "add/1/out", pattern: { kind: "last-tile", from: 896 } },
       { name: "add/2/out" },
+      { name: "add/3/out" },
     ]);
   });
 });

@@ -8,9 +8,9 @@ from typing import Any
 import triton
 from triton.runtime import interpreter
 
-from . import bounds, language, narrow_floats, reductions
+from ..settings import settings
+from . import bounds, fast_arrays, fast_operators, language, narrow_floats, reductions
 from .patching import around
-from .record import settings
 
 Builder = interpreter.InterpreterBuilder
 # Without any of these, a kernel would seem to pass checks that were never made.
@@ -64,9 +64,12 @@ def install() -> None:
             raise UnsupportedTriton(f"Triton {triton.__version__} has no {name} in its interpreter") from None
     language.install(debug=settings()["debug"])
     reductions.install()
+    fast_arrays.install()
     bounds.install()
     # Outside the bounds checks, so that the loads and stores that it makes itself go through them.
     narrow_floats.install(lambda: _note("widened"))
+    if not settings()["debug"]:  # which checks each integer operation for overflow
+        fast_operators.install()
     # What the kernel does that lets a device's result differ a little.
     for name, wrapper in (
         ("create_atomic_rmw", _atomic),

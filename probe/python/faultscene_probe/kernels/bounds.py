@@ -6,21 +6,21 @@ its number in the unused top bits. Arithmetic carries the number along, and it i
 
 from __future__ import annotations
 
-import sys
-import traceback
+import inspect
 from typing import Any
 
 import numpy as np
 from triton.runtime import interpreter
 
 from .patching import around
-from .record import span_bytes, user_stack
+from .record import call_stack, span_bytes, user_stack
 
 Handle = interpreter.TensorHandle
 Builder = interpreter.InterpreterBuilder
 _TAG_SHIFT = 52
 # Further than this from its tensor, an offset may have reached the tag, which then names the wrong argument.
 _MAX_OFFSET = 1 << 46
+_LAUNCH_CODE = inspect.unwrap(interpreter.GridExecutor.__call__).__code__
 
 
 def _gapped_axes(tensor: Any) -> list[tuple[int, int]]:
@@ -45,6 +45,11 @@ def _between_elements(offsets: Any, tensor: Any, axes: list[tuple[int, int]]) ->
     return rest > 0 if rest.any() else None
 
 
+def kernel_frames() -> list[Any]:
+    """Where the running program is, innermost first."""
+    return call_stack(until=_LAUNCH_CODE)
+
+
 class Watch:
     """One launch in the interpreter. Subclasses say what happens at an overrun."""
 
@@ -63,7 +68,10 @@ class Watch:
         """The kernel turned a pointer into a number, or a number into a pointer, which cannot be followed."""
         self.seen["rawAddresses"] = True
 
-    def wrote(self, name: str, offsets: Any, width: int) -> None:
+    def accessing(self, kind: str, name: str, lanes: Any, offsets: Any, width: int) -> None:
+        """`lanes` is a mask of the block, and `offsets` are in bytes, one for each lane that is on."""
+
+    def stored(self) -> None:
         pass
 
     def tag_of(self, argument: Any) -> int:
@@ -72,39 +80,51 @@ class Watch:
 
     def check(self, kind: str, pointers: Any, mask: Any) -> Any:
         """Returns the pointers without their tags."""
-        tags, addresses = _untag(pointers.data)
-        active = np.broadcast_to(True if mask is None else mask.data, tags.shape).astype(bool)
+        lanes = np.asarray(True if mask is None else mask.data, bool)
+        if lanes.shape != pointers.data.shape:
+            lanes = np.broadcast_to(lanes, pointers.data.shape)
         width = max(1, pointers.get_element_ty().primitive_bitwidth // 8)
-        for tag in np.unique(tags[active]).tolist():
-            if tag == 0:
-                self.used_raw_address()
-                continue
-            number = min(tag, len(self.tensors)) - 1
-            (name, tensor), (start, size) = self.tensors[number], self.extents[number]
-            offsets = addresses[active & (tags == tag)].view(np.int64) - start
-            outside = (offsets < 0) | (offsets > size - width)
-            if tag > len(self.tensors) or outside.any():
-                self.overran(self._describe(kind, tag, width, offsets, outside, masked=not active.all()))
-            elif (between := _between_elements(offsets, tensor, self.gapped[number])) is not None:
-                overrun = self._describe(kind, tag, width, offsets, between, masked=not active.all())
-                self.overran({**overrun, "betweenElements": True})
-            if kind != "read":
-                self.wrote(name, offsets[~outside], width)
-            if kind != "write" and not tensor.is_floating_point() and name not in self.seen["indexSources"]:
-                self.seen["indexSources"].append(name)
+        masked = not lanes.all()
+        active = pointers.data[lanes] if masked else pointers.data.reshape(-1)
+        if active.size == 0:
+            return pointers
+        ends = (int(active.min()), int(active.max()))
+        tag, last_tag = map(_tag_of, ends)
+        if tag == last_tag:
+            self._check_tensor(kind, tag, lanes, active, ends, width, masked)
+            return Handle(pointers.data - np.uint64((tag << _TAG_SHIFT) % (1 << 64)), pointers.dtype)
+        tags, addresses = _untag(pointers.data)
+        for tag in np.unique(tags[lanes]).tolist():
+            own = lanes & (tags == tag)
+            active = pointers.data[own]
+            self._check_tensor(kind, tag, own, active, (int(active.min()), int(active.max())), width, masked)
         return Handle(addresses, pointers.dtype)
 
+    def _check_tensor(
+        self, kind: str, tag: int, lanes: Any, active: Any, ends: tuple[int, int], width: int, masked: bool
+    ) -> None:
+        if tag == 0:
+            self.used_raw_address()
+            return
+        number = min(tag, len(self.tensors)) - 1
+        (name, tensor), (start, size) = self.tensors[number], self.extents[number]
+        start = (start + (tag << _TAG_SHIFT)) % (1 << 64)
+        offsets = (active - np.uint64(start)).view(np.int64)
+        if tag > len(self.tensors) or ends[0] < start or ends[1] > start + size - width:
+            outside = (offsets < 0) | (offsets > size - width) | (tag > len(self.tensors))
+            self.overran(self._describe(kind, tag, width, offsets, outside, masked))
+        elif (between := _between_elements(offsets, tensor, self.gapped[number])) is not None:
+            self.overran({**self._describe(kind, tag, width, offsets, between, masked), "betweenElements": True})
+        self.accessing(kind, name, lanes, offsets, width)
+        if kind != "write" and not tensor.is_floating_point() and name not in self.seen["indexSources"]:
+            self.seen["indexSources"].append(name)
+
     def _describe(self, kind: str, tag: int, width: int, offsets: Any, outside: Any, masked: bool) -> dict[str, Any]:
-        frames = []
-        for frame, line in traceback.walk_stack(sys._getframe()):
-            if isinstance(frame.f_locals.get("self"), interpreter.GridExecutor):
-                break
-            frames.append((frame, line))
         overrun = {
             "kind": kind,
             "bytes": width,
             "program": list(interpreter.interpreter_builder.grid_idx),
-            "stack": user_stack(frames),
+            "stack": user_stack(kernel_frames()),
             "lanesInside": int((~outside).sum()),
             "lanesOutside": int(outside.sum()),
             "masked": masked,
@@ -121,6 +141,10 @@ class Watch:
 
 
 watch: Watch | None = None
+
+
+def _tag_of(pointer: int) -> int:
+    return (pointer + (1 << (_TAG_SHIFT - 1))) % (1 << 64) >> _TAG_SHIFT
 
 
 def _untag(pointers: Any) -> tuple[Any, Any]:
@@ -150,8 +174,10 @@ def install() -> None:
     def load(original: Any, builder: Any, pointers: Any, mask: Any, *rest: Any, **named: Any) -> Any:
         return original(builder, _checked("read", pointers, mask), mask, *rest, **named)
 
-    def store(original: Any, builder: Any, pointers: Any, value: Any, mask: Any, *rest: Any) -> Any:
-        return original(builder, _checked("write", pointers, mask), value, mask, *rest)
+    def store(original: Any, builder: Any, pointers: Any, value: Any, mask: Any, *rest: Any) -> None:
+        original(builder, _checked("write", pointers, mask), value, mask, *rest)
+        if watch is not None:
+            watch.stored()
 
     def update(original: Any, builder: Any, operation: Any, pointers: Any, value: Any, mask: Any, *rest: Any) -> Any:
         return original(builder, operation, _checked("atomic", pointers, mask), value, mask, *rest)

@@ -18,7 +18,7 @@ import numpy as np
 import triton.language as tl
 from triton.runtime import interpreter
 
-from . import libdevice
+from . import libdevice, sampling
 from .patching import around
 from .record import bind
 
@@ -64,7 +64,14 @@ def condition(value: Any) -> Any:
 def counter(*bounds: Any, step: Any = None, **_hints: Any) -> Iterator[Any]:
     bounds = bounds[:3] if step is None else (*(bounds if len(bounds) > 1 else (0, *bounds)), step)
     wide = any(bound.dtype.int_bitwidth == 64 if _is_tensor(bound) else abs(int(bound)) >> 31 for bound in bounds)
-    return (_scalar(value, tl.int64 if wide else tl.int32) for value in range(*bounds))
+    for value in range(*bounds):
+        sampling.check_time()
+        yield _scalar(value, tl.int64 if wide else tl.int32)
+
+
+def loop_condition(value: Any) -> Any:
+    sampling.check_time()
+    return condition(value)
 
 
 def _extreme(name: str, plain: Any, *values: Any, **options: Any) -> Any:
@@ -76,11 +83,15 @@ def _extreme(name: str, plain: Any, *values: Any, **options: Any) -> Any:
 def callee(function: Any) -> Any:
     if function is builtins.min or function is builtins.max:
         return functools.partial(_extreme, function.__name__ + "imum", function)
-    if str(getattr(function, "__module__", "")).endswith(".libdevice"):
+    module = str(getattr(function, "__module__", ""))
+    if module.startswith("triton.") and module.endswith(".libdevice"):
         return libdevice.find(function.__name__)
+    # These order one launch after another, and the interpreter runs them in order.
+    if module.endswith(".cuda.gdc"):
+        return lambda: None
     # The interpreter replaces what it finds in `tl`, and so misses `from triton.language import exp`.
     if tl.core.is_builtin(function):
-        return getattr(tl, function.__name__, function) if function.__module__.startswith("triton.") else function
+        return getattr(tl, function.__name__, function) if module.startswith("triton.") else function
     return function
 
 
@@ -109,9 +120,16 @@ class _Rewriter(ast.NodeTransformer):
             node.iter.func = _call(counter).func
         return self.generic_visit(node)
 
+    def visit_Tuple(self, node: ast.Tuple) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Store):  # the compiler passes over values that are left
+            node.elts.append(ast.Starred(ast.Name("_faultscene_rest", ast.Store()), ast.Store()))
+        return node
+
     def _visit_branch(self, node: ast.If | ast.IfExp | ast.While) -> ast.AST:
         self.generic_visit(node)
-        node.test = ast.copy_location(_call(condition, node.test), node.test)
+        helper = loop_condition if isinstance(node, ast.While) else condition
+        node.test = ast.copy_location(_call(helper, node.test), node.test)
         return node
 
     visit_If = visit_IfExp = visit_While = _visit_branch
@@ -137,8 +155,6 @@ _patched_modules: set[int] = set()
 
 def _launch(original: Any, executor: Any, /, *args: Any, **kwargs: Any) -> Any:
     arguments = bind(executor.fn, args, kwargs)
-    grid = executor.grid(arguments) if callable(executor.grid) else executor.grid
-    executor.grid = tuple(int(size) for size in grid)
     for name, annotation in executor.fn.__annotations__.items():
         if type(arguments.get(name)) is int and str(annotation).rpartition(".")[2] in ("int64", "i64"):
             arguments[name] = _Wide(arguments[name])

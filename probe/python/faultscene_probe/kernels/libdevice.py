@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 import triton.language as tl
-from triton.runtime import interpreter
+
+from .operations import mapped
 
 _SAME_IN_TORCH = (
     "acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc erfinv exp exp2 expm1 floor fmod hypot "
@@ -27,7 +28,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
-    "rcp": torch.reciprocal,
+    **dict.fromkeys(("rcp", "reciprocal"), torch.reciprocal),
+    "relu": torch.relu,
+    "cyl_bessel_i0": torch.special.i0,
     "fma": lambda x, y, z: x * y + z,
     "exp10": lambda x: 10**x,
     "cbrt": lambda x: torch.sign(x) * x.abs() ** (1 / 3),
@@ -36,6 +39,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "normcdf": torch.special.ndtr,
     "normcdfinv": torch.special.ndtri,
 }
+_IN_LANGUAGE = ("abs", "fdiv", "umulhi")
 _RESULT_TYPES = {
     **dict.fromkeys(("isinf", "isnan", "finitef", "isfinited"), tl.int1),
     **dict.fromkeys(("llrint", "llround"), tl.int64),
@@ -48,15 +52,22 @@ def _apply(name: str, *arguments: Any) -> Any:
     values = [one.handle.data if isinstance(one, tl.tensor) else [getattr(one, "value", one)] for one in arguments]
     result = _FUNCTIONS[name](*(torch.from_numpy(np.array(value, np.float64)) for value in values)).numpy()
     dtype = _RESULT_TYPES.get(name, next((one.dtype for one in tensors if one.dtype.is_floating()), tl.float32))
-    handle = interpreter.TensorHandle(result.astype(interpreter._get_np_dtype(dtype)), dtype)
+    handle = mapped(result, dtype, *(one.handle for one in tensors))
     is_block = any(one.type.is_block() for one in tensors)
     return tl.tensor(handle, tl.block_type(dtype, list(result.shape)) if is_block else dtype)
 
 
+def _plain(name: str) -> str:
+    return re.sub(r"^fast_(\w+)f$|^(\w+)_rn$", r"\1\2", name)
+
+
+def has(name: str) -> bool:
+    return name in _IN_LANGUAGE or _plain(name) in _FUNCTIONS
+
+
 def find(name: str) -> Callable[..., Any]:
-    if name == "abs":
-        return tl.abs  # type: ignore[no-any-return]
-    plain = re.sub(r"^fast_(\w+)f$|^(\w+)_rn$", r"\1\2", name)
-    if plain not in _FUNCTIONS:
+    if not has(name):
         raise NotImplementedError(f"libdevice.{name} has no version for the CPU")
-    return functools.partial(_apply, plain)
+    if name in _IN_LANGUAGE:
+        return lambda *args, **kwargs: getattr(tl, name)(*args, **kwargs)
+    return functools.partial(_apply, _plain(name))

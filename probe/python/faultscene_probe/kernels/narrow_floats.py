@@ -42,7 +42,7 @@ def _rounded(values: Any) -> Any:
 
 
 def _is_bfloat16(dtype: Any) -> bool:
-    return bool(dtype.scalar.is_bf16())
+    return bool(dtype.scalar.name == "bf16")
 
 
 def _bits(handle: Any) -> Any:
@@ -138,12 +138,13 @@ def install(on_bfloat16: Callable[[], None]) -> None:
     def numpy_dtype(original: Any, dtype: Any) -> Any:
         return np.dtype(np.float32) if _is_wide(dtype) else original(dtype)
 
-    def made(original: Any, handle: Any, data: Any, dtype: Any, *rest: Any) -> None:
-        if _is_wide(dtype):
+    def make(handle: Any, data: Any, dtype: Any, attr: Any = None) -> None:
+        """Without Triton's test that the array is no wider than its type."""
+        if getattr(dtype, "name", None) == "bf16":
             on_bfloat16()
-        original(handle, data, dtype, *rest)
+        handle.data, handle.dtype, handle.attr = data, dtype, attr or {}
 
-    around(Handle, "__init__", made)
+    Handle.__init__ = make
     around(interpreter, "_get_np_dtype", numpy_dtype)
     around(
         interpreter, "_validate_np_data_size", lambda original, data, dtype: _is_wide(dtype) or original(data, dtype)

@@ -2,45 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
+import itertools
 import json
+import linecache
 import os
-import struct
 import sys
 import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterable
-from types import FrameType
+from types import CodeType
 from typing import Any
 
 import torch
 import triton
 
-SAFETENSORS_CODES = {
-    "float64": "F64",
-    "float32": "F32",
-    "float16": "F16",
-    "bfloat16": "BF16",
-    "float8_e4m3fn": "F8_E4M3",
-    "float8_e5m2": "F8_E5M2",
-    "int64": "I64",
-    "int32": "I32",
-    "int16": "I16",
-    "int8": "I8",
-    "uint64": "U64",
-    "uint32": "U32",
-    "uint16": "U16",
-    "uint8": "U8",
-    "bool": "BOOL",
-}
+from ..settings import identity, settings
+from ..tensor_files import dtype_name, write_safetensors
+
 _PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _FRAMEWORKS = tuple(os.path.dirname(module.__file__) + os.sep for module in (torch, triton))
-
-
-def settings() -> dict[str, Any]:
-    found: dict[str, Any] = json.loads(os.environ["FAULTSCENE_TRITON_SETTINGS"])
-    return found
 
 
 def map_leaves(value: Any, name: str, change: Callable[[str, Any], Any]) -> Any:
@@ -74,6 +57,11 @@ def bind(function: Any, args: Iterable[Any], kwargs: dict[str, Any]) -> dict[str
     return dict(bound.arguments)
 
 
+def grid_of(grid: Any, arguments: dict[str, Any]) -> tuple[int, ...]:
+    sizes = [int(size) for size in (grid(arguments) if callable(grid) else grid)]
+    return (*sizes, *[1] * (3 - len(sizes)))
+
+
 def span_bytes(tensor: Any) -> int:
     """From a tensor's first element to the end of its last."""
     if tensor.numel() == 0:
@@ -82,22 +70,22 @@ def span_bytes(tensor: Any) -> int:
     return int((reach + 1) * tensor.element_size())
 
 
-def dtype_name(tensor: Any) -> str:
-    return str(tensor.dtype).replace("torch.", "")
+def storage_bytes(tensor: Any) -> Any:
+    """All of a host tensor's storage, as an array that shares its memory."""
+    return torch.empty(0, dtype=torch.uint8, device="cpu").set_(tensor.untyped_storage()).numpy()
 
 
-def element_bytes(tensor: Any) -> Any:
-    """A host tensor's elements in row-major order, as a flat array of bytes."""
-    packed = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor.detach())
-    return packed.reshape(-1).view(torch.uint8).numpy()
+def call_stack(until: CodeType | None = None) -> list[tuple[CodeType, int]]:
+    """Innermost first. It holds no frames, which would keep the program's tensors alive."""
+    frames = ((frame.f_code, line) for frame, line in traceback.walk_stack(sys._getframe(1)))
+    return list(itertools.takewhile(lambda frame: frame[0] is not until, frames))
 
 
-def user_stack(frames: Iterable[tuple[FrameType, int]]) -> list[dict[str, Any]]:
-    summaries = traceback.StackSummary.extract(frames)
+def user_stack(frames: Iterable[tuple[CodeType, int]]) -> list[dict[str, Any]]:
     return [
-        {"function": frame.name, "file": frame.filename, "line": frame.lineno, "source": frame.line or ""}
-        for frame in summaries
-        if not frame.filename.startswith((_PROBE, *_FRAMEWORKS))
+        {"function": code.co_name, "file": file, "line": line, "source": linecache.getline(file, line).strip()}
+        for code, line in frames
+        if not (file := code.co_filename).startswith((_PROBE, *_FRAMEWORKS))
     ]
 
 
@@ -118,32 +106,23 @@ class Record:
     """`fields` become launch.json. The folder's name ends in `.launch` only once all of it is written."""
 
     def __init__(self, kernel: str, arguments: dict[str, Any]) -> None:
-        self.folder = tempfile.mkdtemp(prefix=f"{time.time_ns()}-", dir=settings()["folder"])
         self.fields: dict[str, Any] = {
             "faultsceneTritonLaunch": 1,
             "kernel": kernel,
             "pid": os.getpid(),
-            "identity": {name: os.environ[name] for name in settings()["identityVariables"] if name in os.environ},
+            "identity": identity(),
             "versions": {"Triton": triton.__version__, "PyTorch": str(torch.__version__)},
-            "hostStack": user_stack(traceback.walk_stack(sys._getframe())),
+            "hostStack": user_stack(call_stack()),
             "arguments": [_describe(name, value) for name, value in leaves(arguments).items()],
         }
 
+    @functools.cached_property
+    def folder(self) -> str:
+        folder: str = tempfile.mkdtemp(prefix=f"{time.time_ns()}-", dir=settings()["folder"])
+        return folder
+
     def save(self, file: str, tensors: dict[str, Any]) -> None:
-        header: dict[str, Any] = {}
-        end = 0
-        ordered = sorted(tensors.items(), key=lambda item: -item[1].element_size())
-        for name, tensor in ordered:
-            start, end = end, end + tensor.numel() * tensor.element_size()
-            code = SAFETENSORS_CODES.get(dtype_name(tensor))
-            shape = [*tensor.shape] if code else [*tensor.shape, tensor.element_size()]
-            header[name] = {"dtype": code or "U8", "shape": shape, "data_offsets": [start, end]}
-        text = json.dumps(header).encode()
-        text += b" " * (-len(text) % 8)
-        with open(os.path.join(self.folder, file + ".safetensors"), "wb") as out:
-            out.write(struct.pack("<Q", len(text)) + text)
-            for _, tensor in ordered:
-                out.write(element_bytes(tensor))
+        write_safetensors(os.path.join(self.folder, file + ".safetensors"), tensors)
 
     def publish(self) -> None:
         with open(os.path.join(self.folder, "launch.json"), "w") as out:

@@ -25,7 +25,9 @@ def _reduce(operation: Any, inputs: Any) -> list[Any]:
     whole = [tensor.handle.data for tensor in inputs]
     parts = [data.reshape(-1) if axis is None else np.moveaxis(data, axis, 0) for data in whole]
     while len(parts[0]) > 1:
-        parts = _combined(operation, inputs, [part[::2] for part in parts], [part[1::2] for part in parts])
+        even = len(parts[0]) & ~1  # Ascend's blocks may have any size
+        joined = _combined(operation, inputs, [part[:even:2] for part in parts], [part[1::2] for part in parts])
+        parts = [np.concatenate([pairs, part[even:]]) for pairs, part in zip(joined, parts)]
     shape = np.any(whole[0], axis, keepdims=bool(operation.keep_dims)).shape
     return [operation.to_tensor(part.reshape(shape), tensor.dtype) for part, tensor in zip(parts, inputs)]
 

@@ -8,23 +8,17 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import gc
-import json
 import math
-import os
-import select
-import signal
 import time
-import warnings
 from typing import Any
 
 import numpy as np
-import torch
 import triton
 import triton.language as tl
 
-from .patching import around, root_cause
-from .record import Record, map_leaves, span_bytes, tensors_in
+from . import forked
+from .patching import around
+from .record import Record, map_leaves, span_bytes, storage_bytes, tensors_in
 
 # After this long only the last program still runs, since the edge is where kernels go wrong.
 _PROGRAMS_SECONDS = 5
@@ -36,9 +30,8 @@ class _Stop(BaseException):
 
 
 def _raw_bytes(tensor: Any) -> Any:
-    raw = torch.empty(0, dtype=torch.uint8, device="cpu")
     start = tensor.storage_offset() * tensor.element_size()
-    return raw.set_(tensor.untyped_storage(), start, (span_bytes(tensor),)).numpy()
+    return storage_bytes(tensor)[start : start + span_bytes(tensor)]
 
 
 def _interpret_calls(interpreter: Any) -> None:
@@ -66,7 +59,9 @@ def _interpret(record: Record, function: Any, arguments: dict[str, Any], before:
             self.seen["error"] = "it uses addresses as numbers, and the copies are at other addresses"
             raise _Stop
 
-        def wrote(self, name: str, offsets: Any, width: int) -> None:
+        def accessing(self, kind: str, name: str, lanes: Any, offsets: Any, width: int) -> None:
+            if kind == "read":
+                return
             if name not in written:
                 written[name] = np.zeros(span_bytes(before[name]), bool)
             written[name][offsets[:, None] + np.arange(width)] = True
@@ -112,27 +107,6 @@ def _interpret(record: Record, function: Any, arguments: dict[str, Any], before:
     return {**seen, "outputs": [name for name in before if name in outputs]}
 
 
-def _child(pipe: int, record: Record, *launch: Any) -> None:
-    try:
-        gc.freeze()  # the program's garbage may hold device memory, which this process must not free
-        silence = os.open(os.devnull, os.O_RDWR)
-        for descriptor in (0, 1, 2):
-            os.dup2(silence, descriptor)
-        signal.set_wakeup_fd(-1)
-        for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM, signal.SIGSEGV, signal.SIGABRT):
-            signal.signal(number, signal.SIG_DFL)
-        signal.alarm(_LIMIT_SECONDS + 1)  # in case the program is killed meanwhile
-        warnings.simplefilter("ignore")
-        np.seterr(all="ignore")
-        torch.set_num_threads(1)  # the parent's thread pool did not come along
-        with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
-            outcome = _interpret(record, *launch)
-    except BaseException as error:
-        cause = root_cause(error)
-        outcome = {"error": f"the interpreter raised {type(cause).__name__}: {cause}"[:300]}
-    os.write(pipe, json.dumps(outcome).encode())
-
-
 def _current_target() -> Any:
     """A kernel may ask what it runs on, and a forked process cannot ask the device."""
     with contextlib.suppress(Exception):
@@ -142,29 +116,10 @@ def _current_target() -> Any:
 def run(record: Record, function: Any, arguments: dict[str, Any], before: Any, after: Any) -> dict[str, Any]:
     """Saves the interpreter's outputs in `record`, and returns what else it saw."""
     target = _current_target()
-    reading, writing = os.pipe()
-    with os.fdopen(reading, "rb") as pipe:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about forking beside threads
-                pid = os.fork()
-            if pid == 0:
-                try:
-                    if target is not None:
-                        triton.runtime.driver.active.get_current_target = lambda: target
-                    _child(writing, record, function, arguments, before, after)
-                finally:
-                    os._exit(0)
-        finally:
-            os.close(writing)
-        try:
-            waiting = select.poll()
-            waiting.register(pipe, select.POLLIN)
-            if not waiting.poll(_LIMIT_SECONDS * 1000):
-                return {"error": f"the interpreter took more than {_LIMIT_SECONDS} s"}
-            outcome: dict[str, Any] = json.loads(pipe.read() or '{"error": "the interpreter crashed"}')
-            return outcome
-        finally:
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
+
+    def in_child() -> dict[str, Any]:
+        if target is not None:
+            triton.runtime.driver.active.get_current_target = lambda: target
+        return _interpret(record, function, arguments, before, after)
+
+    return forked.call(in_child, "the interpreter", _LIMIT_SECONDS)
