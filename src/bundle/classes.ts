@@ -210,6 +210,11 @@ const FINDING = {
   warp: { size: LAUNCH, activeLanes: LAUNCH, faultingLanes: LAUNCH, pc: STACK, instruction: INSTRUCTION },
   launches: { kernel: NAME.as("kernel"), grid: LAUNCH, blockDim: LAUNCH, from: FRAME, faulted: LAUNCH },
   ranks: { rank: OUTCOME, host: IDENTITY, time: OUTCOME, state: OUTCOME, text: PROSE },
+  waits: {
+    nodes: { rank: OUTCOME, host: IDENTITY, device: HARDWARE, state: OUTCOME, text: PROSE },
+    waits: { ...each("from to doubtful", OUTCOME), call: PROSE, group: NAME },
+    ...each("roots cycles read size", OUTCOME),
+  },
   facts: FACT,
   tables: TABLE,
   environment: ENVIRONMENT,

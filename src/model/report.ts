@@ -6,6 +6,7 @@ import { Count, Dim3, Fact, Frame, Process, Table, Vendor } from "./common.js";
 import { CompilerInfo } from "./compiler.js";
 import { RankEvent } from "./job.js";
 import { Access, Argument, Kernel, RecentLaunch, Warp } from "./kernel.js";
+import { WaitGraph } from "./waits.js";
 
 export const REPORT_SCHEMA = 1;
 
@@ -78,6 +79,7 @@ export const Finding = v.object({
   /** Oldest first. */
   launches: v.optional(v.array(RecentLaunch)),
   ranks: v.optional(v.array(RankEvent)),
+  waits: v.optional(WaitGraph),
   /** Facts of the fault that have no field; the terminal shows them. */
   facts: v.optional(v.array(Fact)),
   tables: v.optional(v.array(Table)),
