@@ -9,9 +9,8 @@ import type { Observation } from "./observations.js";
 const MAX_GAP = 40;
 /** The same between an error and a vaguer one that only repeats it. */
 const MAX_NEIGHBOUR_GAP = 8;
-/** A program's own way to say that a call has failed, after the library has printed why. */
-const VAGUE_EXCEPTION =
-  /(?:raised|threw) (?:RuntimeError|Exception|AssertionError|std::runtime_error)\b|NoneType|^a check/;
+/** The same after a line that has only a failure's words, and names no accelerator. */
+const MAX_WEAK_GAP = 2;
 const TELLING = ["out-of-memory", "install"];
 
 /** A rule's warning is an accelerator's remark, and its ordinary error is a reason. */
@@ -23,6 +22,7 @@ export function failureOf({ failure, role }: Observation): Failure | undefined {
 const says = (what: Failure["says"]) => (one: Observation) => failureOf(one)?.says === what;
 export const isOwned = (one: Observation): boolean => failureOf(one)?.isOwned === true;
 const isDiagnostic = ({ rule }: Observation) => rule === DIAGNOSTIC_RULE;
+const isWeakWarning = ({ failure }: Observation) => failure?.weak === "warning";
 const isOwnedReason = (one: Observation) => isOwned(one) && says("reason")(one);
 
 /** Whether `earlier` was printed no more than `gap` lines before `later`, or before its traceback. */
@@ -55,13 +55,15 @@ function firstTelling(errors: Observation[]): Observation | undefined {
 /** An accelerator's warning or logged error. One that a rule knows says more. */
 function ownedRemarkIn(failures: Observation[]): Observation | undefined {
   const remarks = failures.filter((one) => says("remark")(one) && isOwned(one));
-  return remarks.find(({ role }) => role === "warning") ?? firstTelling(remarks);
+  const errors = remarks.filter((one) => !isWeakWarning(one));
+  return remarks.find(({ role }) => role === "warning") ?? firstTelling(errors) ?? remarks.at(-1);
 }
 
 /** `burst` runs up to `death`, which gives a reason of its own. */
 function firstReason(death: Observation, burst: Observation[]): Observation {
   const own = burst.filter((one) => !areDifferent(one.finding.process, death.finding.process));
-  const remark = ownedRemarkIn(own.filter((one) => isJustBefore(one, death, MAX_NEIGHBOUR_GAP)));
+  const isNeighbour = (one: Observation) => !isWeakWarning(one) && isJustBefore(one, death, MAX_NEIGHBOUR_GAP);
+  const remark = ownedRemarkIn(own.filter(isNeighbour));
   if (isOwned(death)) {
     const specific = own.find(
       (one) => says("reason")(one) && (isOwned(one) || (isBuildStep(death) && isDiagnostic(one))),
@@ -69,10 +71,10 @@ function firstReason(death: Observation, burst: Observation[]): Observation {
     return specific ?? (remark && hasKind(remark) && !hasKind(death) ? remark : death);
   }
   const chain = own.filter((one) => says("reason")(one) && isJustBefore(one, death, 0));
-  const owned = VAGUE_EXCEPTION.test(death.finding.summary)
-    ? (own.find(isOwnedReason) ?? remark)
-    : chain.find(isOwnedReason);
-  return owned ?? chain[0] ?? (isDiagnostic(death) ? own.find(isDiagnostic) : undefined) ?? death;
+  const owned = failureOf(death)?.isVague ? (own.find(isOwnedReason) ?? remark) : chain.find(isOwnedReason);
+  // A tool goes on after an error to find more, and each thread of a program may print its own.
+  const alike = failureOf(death)?.isFatal === false && !death.last?.traceback ? own.filter(says("reason")) : [];
+  return owned ?? chain[0] ?? alike.find(({ rule }) => rule === death.rule) ?? death;
 }
 
 function deathAmong(failures: Observation[]): Observation | undefined {
@@ -84,12 +86,28 @@ function deathAmong(failures: Observation[]): Observation | undefined {
     reasons.at(-1) ??
     failures.find(says("relay")) ??
     failures.find((one) => says("status")(one) && one.finding.process?.rank !== undefined) ??
+    failures.find((one) => says("status")(one) && !one.failure?.isFromOutside) ??
     failures.find(says("status"))
   );
 }
 
-/** `failures` are one run's, earliest first, less those that it lived through. `death` is how it then ended. */
-export function firstFailure(failures: Observation[]): { first: Observation; death?: Observation } | undefined {
+/** Healthy jobs print weak remarks too, so one is kept only where it leads into the log's end, or into a failure. */
+function withoutStrayRemarks(failures: Observation[]): Observation[] {
+  const kept: Observation[] = [];
+  for (const one of failures.toReversed()) {
+    const { weak } = one.failure ?? {};
+    const gap = isOwned(one) ? MAX_NEIGHBOUR_GAP : MAX_WEAK_GAP;
+    const endsLog = weak === "words" && (one.last?.sequel?.lines ?? 0) <= gap;
+    const leadsInto = (next: Observation) =>
+      (weak === "words" || says("status")(next)) && !next.failure?.isFromOutside && isJustBefore(one, next, gap);
+    if (!weak || endsLog || kept.some(leadsInto)) kept.unshift(one);
+  }
+  return kept;
+}
+
+/** `all` are one run's, earliest first, less those that it lived through. `death` is how it then ended. */
+export function firstFailure(all: Observation[]): { first: Observation; death?: Observation } | undefined {
+  const failures = withoutStrayRemarks(all);
   const death = deathAmong(failures);
   if (!death) {
     const last = failures.findLast((one) => (one.last?.sequel?.lines ?? 0) <= MAX_GAP);
@@ -99,9 +117,9 @@ export function firstFailure(failures: Observation[]): { first: Observation; dea
   }
   const burst = burstBefore(death, failures);
   if (says("reason")(death)) return { first: firstReason(death, burst), death };
-  // Nothing that a process prints brings a kill about.
-  const remark = death.finding.summary.includes("SIGKILL") ? undefined : ownedRemarkIn(burst);
-  const speaksForItself = isOwned(death) || says("signal")(death);
+  const isFromOutside = failureOf(death)?.isFromOutside;
+  const remark = isFromOutside ? undefined : ownedRemarkIn(burst);
+  const speaksForItself = isOwned(death) || says("signal")(death) || isFromOutside;
   const reason = burst.find(isOwnedReason) ?? burst.find(says("reason"));
   const first = reason ?? (isOwned(death) && !says("relay")(death) ? death : remark);
   return { first: first ?? (speaksForItself ? death : (burst.find(says("remark")) ?? death)), death };
@@ -113,6 +131,7 @@ export function specificBefore(vague: Observation, failures: Observation[]): Obs
   if (rule === undefined || role === "cause" || precedence >= 0 || TELLING.includes(finding.category)) return undefined;
   return failures.find(
     (one) =>
+      !isWeakWarning(one) &&
       TELLING.includes(one.finding.category) &&
       (isOwned(one) || (finding.compiler !== undefined && isDiagnostic(one))) &&
       isJustBefore(one, vague, MAX_NEIGHBOUR_GAP) &&

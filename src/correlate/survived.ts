@@ -53,8 +53,9 @@ function mayHaveBeenCaught(error: Observation): boolean {
 /** Whether the rest of the log shows the job at work. Output may be buffered, so an error that looks final is final. */
 function wasFollowedByWork(error: Observation): boolean {
   const { role, finding, failure, last } = error;
-  const { lines = 0, hasSteps = false, hasProgress = false } = last?.sequel ?? {};
+  const { lines = 0, hasSteps = false, hasProgress = false, hasRemarks = false } = last?.sequel ?? {};
   if (failure?.isFatal || endsProcess(last?.traceback?.outermost) || inKernelLog(error)) return false;
+  if (failure?.says === "remark" && hasRemarks) return true;
   const isSlight = role === "warning" || (failure && (!failure.isOwned || failure.says !== "reason"));
   const wasCaught = last?.traceback !== undefined;
   const wasImporting = finding.category === "install" && last?.traceback?.outermost.function === "<module>";

@@ -25,7 +25,7 @@ const PREFIXES = [
   /^\((?:VllmWorker rank=|Worker_TP|VllmWorker TP)(?<rank>\d+)(?:_EP\d+)? pid=(?<pid>\d+)\) ?/,
   // Ray and vLLM
   /^\([^()]{0,80}?\bpid=(?<pid>\d+)(?:, ip=(?<host>[\w.:-]+))?\) ?/,
-  /^(?:(?<remark>DEBUG|INFO|WARNING)|ERROR|CRITICAL) \d\d-\d\d [\d:.]+ \[?[\w./-]+:\d+\] ?/,
+  /^(?:(?<remark>DEBUG|INFO|WARNING)|(?<error>ERROR|CRITICAL)) \d\d-\d\d [\d:.]+ \[?[\w./-]+:\d+\] ?/,
   // SGLang
   /^\[\d{4}-\d\d-\d\d [\d:.]+ TP(?<rank>\d+)(?: EP\d+)?\] /,
   /^\[\d{4}-\d\d-\d\d [\d:.]+(?: [A-Z_]+\d+)*\] /,
@@ -96,6 +96,7 @@ function withoutPrefix({ text: whole, stamp, groups: outer }: Unwrapped): Omit<L
     text,
     ...(process && { process }),
     ...(groups.remark && { isRemark: true }),
+    ...(groups.error && { isError: true }),
     ...(groups.uptime && { uptime: Number(groups.uptime) }),
     ...timeIn(stamp ?? whole),
   };

@@ -8,6 +8,8 @@ export interface Sequel {
   hasSteps: boolean;
   /** Those, or any other work: a progress bar that moves, requests that are answered. */
   hasProgress: boolean;
+  /** Many remarks that are not those of a shutdown. A process that had stopped at an error would not make them. */
+  hasRemarks: boolean;
 }
 
 const STEP = /loss\w*['"]?[ :=]+['"]?\d+\.\d+/i;
@@ -20,6 +22,8 @@ const NO_PROGRESS = /^wandb: |error|exception|fail|fault|time(?:d )?out|\bFile "
 const FRAME = /^\s{2}|^\s*(?:frame )?#\d|0x[\da-f]{6}/;
 /** Ranks that were a step apart print a line or two after one of them has failed. */
 const MIN_VALUES = 3;
+const MIN_REMARKS = 8;
+const SHUTDOWN = /NCCL|shut|terminat|exit|finish|abort|stop|kill|clos|clean|destroy/i;
 
 /** The last line that has enough different values of this pattern on it and after it. */
 function lastStretch(lines: LogLine[], pattern: RegExp): number {
@@ -36,11 +40,19 @@ export function sequelsIn(tail: LogLine[]): (line: number) => Sequel {
   const done = tail.findLast(({ text }) => DONE.test(text) && !NO_PROGRESS.test(text))?.number ?? 0;
   const steps = Math.max(done, lastStretch(tail, STEP));
   const progress = Math.max(steps, lastStretch(tail, WORK));
+  const isRemark = (line: LogLine) =>
+    (line.isRemark || /\bINFO\b/.test(line.text)) && !SHUTDOWN.test(line.text) && !NO_PROGRESS.test(line.text);
+  const remarks = tail.filter(isRemark).at(-MIN_REMARKS)?.number ?? 0;
   const said = tail.filter(({ text }) => /\w/.test(text) && !FRAME.test(text));
   const linesAfter = (line: number) =>
     Math.max(0, (tail[0]?.number ?? 0) - line - 1) +
     said.length -
     1 -
     said.findLastIndex(({ number }) => number <= line);
-  return (line) => ({ lines: linesAfter(line), hasSteps: steps > line, hasProgress: progress > line });
+  return (line) => ({
+    lines: linesAfter(line),
+    hasSteps: steps > line,
+    hasProgress: progress > line,
+    hasRemarks: remarks > line,
+  });
 }

@@ -54,8 +54,10 @@ export function readLog(source: ByteSource, scanner: Scanner, onProgress?: (text
   } catch (error) {
     failures.set("", error instanceof InputError ? error : new PartError(`the scan of ${source.name}`, error));
   }
+  const seen = [...tally.observations.values()].filter(({ role }) => role !== "harmless");
   return {
-    observations: inRuns([...tally.observations.values()].filter(({ role }) => role !== "harmless")),
+    // The last lines are read a second time, after all the others.
+    observations: inRuns(seen.sort((a, b) => (a.line ?? 0) - (b.line ?? 0))),
     notes: [...notes],
     failures: [...failures.values()],
   };

@@ -24,6 +24,8 @@ export interface LogLine extends Timestamp {
   process?: Process;
   /** The prefix gave a level below that of an error. */
   isRemark?: true;
+  /** It gave that of an error, or a higher one. */
+  isError?: true;
 }
 
 export interface LogMatch {
@@ -58,6 +60,12 @@ export interface Failure {
    * - `remark`: an error that was logged, which the program may well have lived through.
    */
   says: "reason" | "signal" | "relay" | "status" | "remark";
+  /** A remark that has only a failure's words, or is a warning, counts only where the log or the job ends. */
+  weak?: "words" | "warning";
+  /** A program's own way to say that a call has failed, after the library has printed why. */
+  isVague?: boolean;
+  /** A kill or a cancellation, which nothing that the process printed brought about. */
+  isFromOutside?: boolean;
   /** An accelerator's or a compiler's component raised it. */
   isOwned: boolean;
   /** No process lives through it. */

@@ -7,7 +7,7 @@ function boundariesAmong(observations: LogObservation[]): number[] {
   const boundaries: number[] = [];
   const lastEnds = new Map<string | undefined, number>();
   let errors: LogObservation[] = [];
-  for (const observation of observations.toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0))) {
+  for (const observation of observations) {
     const { marks, line = 0, stamp, role, finding } = observation;
     if (marks === "start") {
       // The logs of one job's hosts, joined end to end, each start before the last one's errors.

@@ -21,6 +21,20 @@ describe("a warning or a logged error", () => {
     expect(await findingsIn(WORK, line, table(-6))).toMatchObject([{ evidence: [{ line: 5 }] }]);
   });
 
+  it("that no rule knows needs a death just after it, and one that came from inside", async () => {
+    const warning = "WARNING: cuDNN could not find its way";
+    expect(await categories(warning, "Aborted (core dumped)")).toEqual(["unknown"]);
+    for (const after of ["", "Killed", table(-15), traceback("RuntimeError: two shapes differ")]) {
+      expect(await categories(warning, after)).toEqual([]);
+    }
+  });
+
+  it("was lived through if the program went on with its remarks", async () => {
+    const error = "[ERROR] cuDNN lost its way";
+    expect(await categories(error, "INFO loaded a layer\n".repeat(8))).toEqual([]);
+    expect(await categories(error, "INFO shutting down\n".repeat(8))).toEqual(["unknown"]);
+  });
+
   it("is like an exception that was caught, but not like one whose output was flushed after it", async () => {
     const caught = traceback(OUT_OF_MEMORY).replace("<module>", "try_batch");
     expect(await reportOn(caught, WORK)).toMatchObject({ findings: [], notes: [expect.stringContaining("went on")] });

@@ -1,4 +1,7 @@
 import { expect, it } from "vitest";
+import { explain } from "../../src/explain/explain.js";
+import { group } from "../../src/group/group.js";
+import { fixture } from "../support/cli.js";
 import { assertLine, findingsIn } from "./support.js";
 
 const LINES = [
@@ -32,4 +35,20 @@ it.each([
   '<testcase name="test_text[CUDA out of memory]"><skipped message="CUDA out of memory"/></testcase>',
 ])("and none from %s", async (log) => {
   expect(await findingsIn(log)).toEqual([]);
+});
+
+it.each(["json-exc-info.jsonl", "json-error-field.jsonl", "json-stack-trace.jsonl", "junit.xml", "gh-run-view.log"])(
+  "%s holds rank 1's assert",
+  async (name) => {
+    const summary = expect.stringContaining("srcIndex < srcSelectDimSize");
+    const { findings } = await explain([fixture("log-forms", name)]);
+    expect(findings).toMatchObject([{ category: "device-assert", summary, process: { rank: 1 } }]);
+  },
+);
+
+it("a fleet's syslog holds a fault for each host and day", async () => {
+  const log = fixture("log-forms", "three-hosts.log");
+  const hosts = ["node1", "node2", "node3"];
+  expect((await explain([log])).findings).toMatchObject(hosts.map((host) => ({ process: { host } })));
+  expect((await group([log])).groups).toMatchObject([{ count: 3, hosts: hosts.map((host) => ({ host })) }]);
 });

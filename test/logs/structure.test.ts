@@ -19,6 +19,13 @@ describe("an accelerator's or compiler's error", () => {
     ["unknown", "amd", "terminate called after throwing an instance of 'Oops'\n  what():  hipFoo gave up"],
     ["launch-config", "nvidia", "F0101 10:00:00.1 7 pool.cu:9] Check failed: width % 4 == 0"],
     ["unknown", "nvidia", "E0101 10:00:00.1 7 engine.cc:9] cuDNN lost its way"],
+    ["unknown", "nvidia", "sum: sum.cu:9: int main(): Assertion `total == 3' failed."],
+    ["unknown", "nvidia", raisedIn("cupy/core.py", "TypeError: argument 2 must be iterable")],
+    ["unknown", "amd", "amdgpu:\n   the second message failed"],
+    ["compiler-crash", "none", "F external/xla/xla/service/fuse.cc:9] Check failed: a < b"],
+    ["compile-error", "nvidia", "[E] IBuilder::build: Error Code 9: Internal Error (no tactic for a node)"],
+    ["compile-error", "nvidia", "error: command '/opt/bin/nvcc' failed with exit status 1"],
+    ["accuracy", "none", traceback("Exception: the loss scale is at its minimum")],
     ["communication", "none", traceback("RuntimeError: Gloo found two rings")],
     [
       "compile-error",
@@ -73,6 +80,14 @@ describe("what ended a job with no such error", () => {
     [/interrupted/, traceback("KeyboardInterrupt")],
     [/time limit/, "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T10:00:00 DUE TO TIME LIMIT ***"],
     [/stray token/, "a.cpp:3:1: error: a stray token\na.cpp:9:1: error: another\nmake: *** [a.o] Error 1"],
+    [/overwritten/, "free(): invalid next size (fast)\nAborted (core dumped)"],
+    [/SIGSEGV/, 'Thread 2 "app" received signal SIGSEGV, Segmentation fault.'],
+    [/SIGABRT/, "ERROR:launcher:Rank 2 crashed with exit code -6"],
+    [/no such model/, "Error: no such model"],
+    [/no pulse/, "ERROR 01-01 10:00:00 client.py:9] TimeoutError('no pulse')"],
+    [/failed to read a batch/, "failed to read a batch\nmain: step() failed"],
+    [/a\.c:9/, "a.c:9: fatal error\nb.c:3: fatal error"],
+    [/inside a traceback/, traceback("")],
     [/status 3/, "##[error]Process completed with exit code 3."],
   ])("is %s", async (summary, log) => {
     expect(await reportOn(log)).toMatchObject({ findings: [], ending: { summary: expect.stringMatching(summary) } });
@@ -98,6 +113,7 @@ describe("what ended a job with no such error", () => {
 
   it.each([
     `Exception ignored in: <function close>\n${traceback("OSError: closed")}`,
+    "failed to find a cache\nloading\nloaded\nsaved\nbye",
     "max error: 0.001 on the GPU\n0 errors",
     "E0101 10:00:00.1 7 cuda_dnn.cc:9] Unable to register cuDNN factory: one has already been registered",
   ])("is nothing in %s", async (log) => {

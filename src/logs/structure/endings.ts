@@ -2,7 +2,8 @@
 import { constants } from "node:os";
 import { groupsIn, isSourceCode, quote } from "../quote.js";
 import { type Description, type Failure, type LogMatch, rulesWith } from "../rule.js";
-import { componentAt } from "./components.js";
+import { TRACEBACK_LINES } from "../traceback.js";
+import { componentAt, componentsIn } from "./components.js";
 import { classify, STRUCTURAL } from "./failure.js";
 
 const TORCHRUN = "pytorch/pytorch, torch/distributed/elastic/multiprocessing";
@@ -29,7 +30,8 @@ const DESCRIPTIONS: Record<string, string> = {
 const DESCRIBED = Object.keys(DESCRIPTIONS).join("|");
 /** A process that dies has mostly said why, or aborts when it has. */
 const STATUS: Failure = { says: "status", isFatal: true, isOwned: false };
-const STOPPED: Failure = { ...STATUS, says: "reason" };
+const CANCELLED: Failure = { ...STATUS, isFromOutside: true };
+const STOPPED: Failure = { ...CANCELLED, says: "reason" };
 
 function signalNumbered(number: string): string {
   // Linux's number, which the machine that reads the log may not share.
@@ -40,14 +42,15 @@ function signalNumbered(number: string): string {
 function killedWith(signal: string): Description {
   const advice = HOST_DEATHS[signal];
   const summary = `a process was killed with ${signal}`;
-  if (!advice) return { summary, failure: STATUS };
-  return { role: "ordinary", rankState: "killed", summary, advice: [advice], failure: { ...STATUS, says: "signal" } };
+  const failure = { ...STATUS, isFromOutside: /^SIG(?:KILL|TERM|INT|HUP)$/.test(signal) };
+  if (!advice) return { summary, failure };
+  return { role: "ordinary", rankState: "killed", summary, advice: [advice], failure: { ...failure, says: "signal" } };
 }
 
 function describeSignal(match: LogMatch): Description | undefined {
   const { line, groups, after } = match;
   if (isSourceCode(line.text)) return undefined;
-  const { dumped, shell, number, name = DESCRIPTIONS[dumped ?? shell ?? ""] } = groups;
+  const { dumped, shell, number, crash, name = crash ?? DESCRIPTIONS[dumped ?? shell ?? ""] } = groups;
   const killed = killedWith(name ?? (number ? signalNumbered(number) : "SIGKILL"));
   if (!dumped) return killed;
   const current = after.findIndex(({ text }) => text.startsWith("Current thread "));
@@ -70,7 +73,14 @@ function describeWorkerExit(match: LogMatch): Description | undefined {
   const evidence = quote(match, ...match.after);
   if (first && HOST_DEATHS[how]) return { ...killedWith(how), process, evidence };
   const summary = first ? `torchrun saw its first failure: ${how}` : `a worker ended with ${how}`;
-  return { summary, rankState: how === "SIGTERM" ? "killed" : "failed", process, evidence, failure: STATUS };
+  const failure = how === "SIGTERM" ? CANCELLED : STATUS;
+  return { summary, rankState: how === "SIGTERM" ? "killed" : "failed", process, evidence, failure };
+}
+
+function describeCutTraceback({ after }: LogMatch): Description | undefined {
+  const isCut = after.length < TRACEBACK_LINES && after.every(({ text }) => /^(?:\s|$|File "|```)/.test(text));
+  const hasFrames = after.some(({ text }) => text.includes('File "'));
+  return isCut && hasFrames ? { failure: { ...STATUS, isFatal: false } } : undefined;
 }
 
 export const endingRules = rulesWith(STRUCTURAL, [
@@ -97,8 +107,9 @@ export const endingRules = rulesWith(STRUCTURAL, [
     pattern: new RegExp(
       [
         `(?:Fatal Python error|Windows fatal exception): (?<dumped>${DESCRIBED})`,
-        String.raw`(?:^|\d |task \d+: )(?<shell>${DESCRIBED})(?:$| +\(core dumped\)| {2})`,
-        String.raw`(?:Caught signal |exited on signal |failed \(exitcode: -|with return code = -)(?<number>\d+)`,
+        String.raw`(?:^|\d |task \d+: |[Ss]ignal[ (\d.)]*: |\w*sh: )(?<shell>${DESCRIBED})(?:$| +\((?:core dumped|\d+)\)| {2}|: \d+$)`,
+        String.raw`(?:Caught signal |exited on signal |failed \(exitcode: -|with (?:return|exit) code (?:= )?-)(?<number>\d\d?)\b`,
+        String.raw`(?:^|(?:[Ss]ignal(?: \d+)?|[Rr]eceived|[Cc]aught|killed by)[ :(]{1,2})(?<crash>SIG(?:SEGV|ABRT|BUS|FPE|ILL))\b(?! handler)`,
         String.raw`(?:terminated with signal |\*\*\* )(?<name>SIG[A-Z]+)`,
         "oom[_-]kill event|OOMKilled|memory: Killed process",
       ].join("|"),
@@ -122,7 +133,7 @@ export const endingRules = rulesWith(STRUCTURAL, [
     source: "Slurm, slurmstepd",
     describe({ line: { text } }) {
       if (text.includes("TIME LIMIT")) return { summary: "Slurm ended the job at its time limit", failure: STOPPED };
-      return { summary: "Slurm cancelled the job", failure: STATUS };
+      return { summary: "Slurm cancelled the job", failure: CANCELLED };
     },
   },
   {
@@ -144,7 +155,7 @@ export const endingRules = rulesWith(STRUCTURAL, [
     triggers: ["closing signal SIGTERM", "Killing subprocess", "srun: Terminating", "Primary job  terminated normally"],
     summary: "the launcher stopped the remaining processes",
     source: `${TORCHRUN}; DeepSpeed's launch.py; srun(1)`,
-    describe: () => ({ failure: STATUS }),
+    failure: CANCELLED,
   },
   {
     id: "structure/exit-status",
@@ -152,12 +163,27 @@ export const endingRules = rulesWith(STRUCTURAL, [
     triggers: [],
     readsTail: true,
     pattern:
-      /(?:(?:[Ee]xit(?:s|ed)?|completed|failed|finished|terminated) with (?:exit |return )?(?:code|status)\W{1,3}|failed \(exitcode: |make(?:\[\d+\])?: \*\*\* .* Error )(?<code>[1-9]\d*)|^ninja: build stopped|^=+ (?<tests>\d+) failed/,
+      /(?:(?<command>error: command \S+ )?(?:[Ee]xit(?:s|ed)?|completed|failed|finished|terminated) with (?:exit |return )?(?:code|status)\W{1,3}|failed \(exitcode: |make(?:\[\d+\])?: \*\*\* .* Error )(?<code>[1-9]\d*)|^ninja: build stopped|^=+ (?<tests>\d+) failed/,
     source: "make, ninja, pytest, srun, Docker and CI services",
-    describe({ line, groups: { code, tests } }) {
+    describe({ line, groups: { code, tests, command } }) {
       const summary = tests ? `${tests} of the tests failed` : `a command failed${code ? ` with status ${code}` : ""}`;
-      return isSourceCode(line.text) ? undefined : { summary, failure: { ...STATUS, isFatal: false } };
+      if (isSourceCode(line.text)) return undefined;
+      const failure = { ...STATUS, isFatal: false };
+      const tool = componentsIn(line.text).find(({ kind }) => kind === "compiler");
+      return { summary, ...(tool && command ? classify("", failure, tool) : { failure }) };
     },
+  },
+  {
+    id: "structure/cut-traceback",
+    precedence: -10,
+    triggers: [],
+    readsTail: true,
+    pattern: /Traceback \(most recent call last\)/,
+    summary: "the log ends inside a traceback, before its exception",
+    advice: ["The exception is the first line after the frames. Give the rest of the log."],
+    source: "The Python Standard Library, traceback",
+    context: { after: TRACEBACK_LINES },
+    describe: describeCutTraceback,
   },
   {
     id: "structure/run-start",

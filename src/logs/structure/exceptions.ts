@@ -1,6 +1,6 @@
 /** Python's and C++'s exceptions, and failed checks. */
 import { isSourceCode, quote, wasSurvived } from "../quote.js";
-import { type Description, type LogLine, type LogMatch, rulesWith } from "../rule.js";
+import { type Description, HARMLESS, type LogLine, type LogMatch, rulesWith } from "../rule.js";
 import { endsProcess, TRACEBACK_LINES, tracebackIn } from "../traceback.js";
 import { type Component, componentAt } from "./components.js";
 import { classify, continuationOf, quoted, STRUCTURAL } from "./failure.js";
@@ -17,6 +17,7 @@ const DISPATCH =
 const OTHER_FRAME = /^(?:File )?(?<file>\S+\.py):\d+(?:: in |, in |: $)/;
 /** Code looks these up and catches them as a matter of course. */
 const LOOKUP = /^(?:KeyError|AttributeError|StopIteration|_?queue\.Empty)$/;
+const VAGUE_TYPE = /^(?:RuntimeError|Exception|AssertionError|std::runtime_error)$/;
 const THROWN = /terminate called after throwing an instance of '(?<type>[^']+)'/;
 
 function raiserOf(type: string, files: string[]): Component | undefined {
@@ -35,17 +36,19 @@ function describeException(match: LogMatch): Description | undefined {
   const { line, before, after, groups } = match;
   const { any, rest, type = any ?? "", message = rest ?? "" } = groups;
   const stack = tracebackIn(before);
-  const isNamed = /\w(?:Error|Exception)$/.test(type);
+  const isNamed = /\w(?:Error|Exception)$|\.\w+Fail(?:ed|ure)$/.test(type);
   const followsFrame = stack.length > 0 && /^\s+\S/.test(before.at(-1)?.text ?? "");
   if (isSourceCode(line.text) || !(isNamed || followsFrame) || /Warning$|^SystemExit|^Keyboard/.test(type))
     return undefined;
-  if (stack.length > 0 && wasIgnored(type, before, after)) return undefined;
+  if (stack.length > 0 && wasIgnored(type, before, after)) return HARMLESS;
   const more = continuationOf(message, type === "AssertionError" && !message ? [] : after);
   const others = before.slice(-40).flatMap(({ text }) => OTHER_FRAME.exec(text)?.groups?.file ?? []);
   const raiser = raiserOf(type, stack.length > 0 ? stack.map(({ file = "" }) => file) : others.reverse());
   const said = [message, ...more.map(({ text }) => text)].join(" ").trim();
   const isRemark = line.isRemark || wasSurvived({ ...line, text: line.text.slice(0, line.text.indexOf(type)) });
-  const failure = { says: isRemark ? "remark" : "reason", isFatal: !isRemark && endsProcess(stack.at(-1)) } as const;
+  const isVague = VAGUE_TYPE.test(type) || message.includes("NoneType");
+  const isFatal = !isRemark && endsProcess(stack.at(-1));
+  const failure = { says: isRemark ? "remark" : "reason", isFatal, isVague } as const;
   const shown = /\w/.test(message) && !/error: *$/i.test(message) ? message : said;
   return {
     ...classify(`${type}: ${said}`, failure, raiser),
@@ -62,7 +65,11 @@ function describeThrown(match: LogMatch): Description {
   const place = match.after.find(({ text }) => text.startsWith("Exception raised from "));
   const said = [message, ...more.map(({ text }) => text)].join(" ");
   return {
-    ...classify(`${type}: ${said} ${place?.text ?? ""}`, { says: "reason", isFatal: true }),
+    ...classify(`${type}: ${said} ${place?.text ?? ""}`, {
+      says: "reason",
+      isFatal: true,
+      isVague: VAGUE_TYPE.test(type),
+    }),
     summary: `the program threw ${type}: ${quoted(/\w/.test(message) ? message : said)}`,
     evidence: quote(match, ...more, place),
   };
@@ -73,7 +80,7 @@ function describeCheck(match: LogMatch): Description | undefined {
   if (isSourceCode(line.text) || wasSurvived(line)) return undefined;
   const crashReport = after.find(({ text }) => /PLEASE submit a bug|^Stack dump:/.test(text));
   return {
-    ...classify(`${line.text} ${crashReport ? "LLVM" : ""}`, { says: "reason", isFatal: true }),
+    ...classify(`${line.text} ${crashReport ? "LLVM" : ""}`, { says: "reason", isFatal: true, isVague: true }),
     summary: `a check failed: ${quoted(groups.message ?? "")}`,
   };
 }
@@ -104,5 +111,17 @@ export const exceptionRules = rulesWith(STRUCTURAL, [
     source: "glog and Abseil, CHECK; glibc, assert.c; Rust, std::panic",
     context: { after: 3 },
     describe: describeCheck,
+  },
+  {
+    id: "structure/heap-check",
+    triggers: [],
+    readsTail: true,
+    pattern:
+      /(?<message>\b(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): .*|double free or corruption.*|corrupted (?:size vs|double-linked).*|(?:stack smashing|buffer overflow) detected)/,
+    summary: "the C library found host memory overwritten, or freed twice: `{message}`",
+    advice: ["That is a bug in host code, at or before this point. AddressSanitizer or Valgrind shows where."],
+    source: "glibc, malloc/malloc.c and debug/fortify_fail.c",
+    // It often comes as a program tidies up after an error that it has logged.
+    failure: { says: "status", isFatal: true, isOwned: false },
   },
 ]);

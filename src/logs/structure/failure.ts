@@ -20,9 +20,12 @@ export const STRUCTURAL = {
 
 /** A message that only says that something else has failed. */
 const PASSED_ON =
-  /CalledProcessError|ChildFailedError|Process(?:Raised|Exited)Exception|BrokenP(?:ipe|rocessPool)|Connection(?:Reset|Aborted)Error|^EOFError|CancelledError|(?:Actor|Worker|Engine)(?:Died|Dead|Crashed)Error|non-zero exit|(?:with|exit|return) (?:exit )?(?:code|status):? -?\d+\W*$|(?:exited|died|terminated|killed) unexpectedly|(?:process|worker|engine|server)\b.{0,40}(?:died|is dead|failed to start|initialization failed)|(?:see|check) .{0,30}(?:above|logs? for)|Error (?:building extension|compiling objects)|(?:closed|reset) by (?:remote )?peer|compilation (?:failed|terminated)\W*$|build stopped/i;
+  /^\S*RayTaskError|Caught \w+ in (?:replica|DataLoader|pin memory)|CalledProcessError|ChildFailedError|Process(?:Raised|Exited)Exception|BrokenP(?:ipe|rocessPool)|Connection(?:Reset|Aborted)Error|^EOFError|CancelledError|(?:Actor|Worker|Engine)(?:Died|Dead|Crashed)Error|non-zero exit|(?:with|exit|return) (?:exit )?(?:code|status):? -?\d+\W*$|(?:exited|died|terminated|killed) unexpectedly|(?:process|worker|engine|server)\b.{0,40}(?:died|is dead|failed to start|initialization failed)|(?:see|check) .{0,30}(?:above|logs? for)|Error (?:building extension|compiling objects)|(?:closed|reset) by (?:remote )?peer|compilation (?:failed|terminated)\W*$|build stopped/i;
 /** PyTorch's complaints about a tensor that is on the wrong device name the device, and are the program's own mistakes. */
-const WRONG_DEVICE = /on the same device|Input type .* and weight type|convert \S+ (?:device type )?tensor to numpy/;
+const WRONG_DEVICE =
+  /on the same device|Input type .* and weight type|Expected (?:object|tensor) .*(?:backend|device|type).* but (?:got|found)|modified by an inplace|convert \S+ (?:device type )?tensor to numpy/;
+/** Job scripts print the versions of tools that they never use. */
+const NO_SUCH_COMMAND = /line \d+: \S+: command not found/;
 const STARTS_ANEW = /^\s*(?:File "|Traceback |During handling|The above exception|frame #|#?\d+ +0x|\^+\s*$)/;
 
 export function quoted(message: string): string {
@@ -52,7 +55,7 @@ function adviceOn(category: Category, vendor: Vendor): string[] {
 
 /** `raiser` is the component whose frame or type raised the error, where that is known. */
 export function classify(text: string, failure: Omit<Failure, "isOwned">, raiser?: Component): Description {
-  const named = WRONG_DEVICE.test(text) ? [] : componentsIn(text);
+  const named = WRONG_DEVICE.test(text) || NO_SUCH_COMMAND.test(text) ? [] : componentsIn(text);
   const all = raiser ? [raiser, ...named] : named;
   const owner = all.find(({ kind }) => kind !== "framework") ?? all[0];
   const category = categoryOf(text, owner?.kind);

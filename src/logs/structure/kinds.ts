@@ -6,7 +6,7 @@ import type { Component } from "./components.js";
 const STATED: [Category, RegExp][] = [
   [
     "out-of-memory",
-    /out.?of.?(?:\w+.)?memory|\bOOM\b|(?:failed|unable|not able) to allocate|(?:cannot|could not|can't) allocate|alloc(?:ation)?.failed|(?:insufficient|not enough|no enough) (?:\w+ ){0,2}(?:memory|VRAM)/i,
+    /out.?of.?(?:\w+.)?memory|\bOOM\b|(?:failed|unable|not able) to allocate|(?:cannot|could not|can't) allocate|alloc(?:ation)?.fail(?:ed|ure)|memory allocation .{0,40}failed|(?:insufficient|not enough|no enough) (?:\w+ ){0,2}(?:memory|VRAM)|enough GPU RAM/i,
   ],
   ["misaligned-address", /misaligned.address|address.* not aligned/i],
   ["memory-fault", /illegal.(?:memory|address)|memory access fault|page fault|invalid __\w+__|address.* out of range/i],
@@ -15,19 +15,29 @@ const STATED: [Category, RegExp][] = [
   ["hardware", /uncorrectable|fallen off the bus/i],
 ];
 const BROKEN_INSTALL =
-  /\b(?:Import|ModuleNotFound|PackageNotFound)Error|cannot (?:execute|open shared)|undefined symbol|DLL load|(?:not|n't) (?:been )?(?:installed|(?:compiled|built|linked) (?:with|for|against))|(?:failed|unable) to (?:load|find|locate|open|dlopen) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|extension|plugin)|(?:not|n't) (?:find|load|locate) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|install|nvcc|CUDA)|(?:librar\w+|\.so[\d.]*|\.h|driver|toolkit|compiler|nvcc|\w_HOME)\W{1,3}(?:\w+ ){0,3}(?:not found|not set|No such file|file not found)|version.{0,60}(?:mismatch|not match|incompatible|too old|insufficient)|(?:mismatch|incompatible|different).{0,40}version|no kernel image|invalid device function|\bno (?:[\w-]+ ){0,3}(?:GPUs?|devices?|driver)\b.{0,20}(?:found|available|detected)|found no \w+ driver|(?:CUDA|GPU|NPU|ROCm|HIP) (?:is )?(?:not |un)available|is_available\(\) is False|module '[\w.]+' has no attribute|(?:please|try) (?:re)?install/i;
+  /\b(?:Import|ModuleNotFound|PackageNotFound)Error|cannot (?:execute|open shared)|undefined symbol|DLL load|(?:not|n't) (?:been )?(?:installed|(?:compiled|built|linked) (?:with|for|against))|(?:failed|unable) to (?:load|find|locate|open|dlopen) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|extension|plugin)|(?:not|n't) (?:find|load|locate) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|install|nvcc|CUDA)|(?:librar\w+|\blib\w+|\.so[\d.]*|\.h|driver|toolkit|compiler|nvcc|\w_HOME)\W{1,3}(?:\w+ ){0,3}(?:(?:can)?not (?:be )?found|not set|No such file|file not found)|version.{0,60}(?:mismatch|not match|incompatible|too old|insufficient)|(?:mismatch|incompatible|different).{0,40}version|No CMAKE_\w+_COMPILER|PLATFORM_NOT_FOUND|Could not run '\S+' with arguments from the '(?:CUDA|HIP|NPU)' backend|Failed to create \w+ExecutionProvider|no kernel image|invalid device function|\bno (?:[\w-]+ ){0,3}(?:GPUs?|devices?|driver)\b.{0,20}(?:found|available|detected)|found no \w+ driver|(?:CUDA|GPU|NPU|ROCm|HIP) (?:is )?(?:not |un)available|(?:CUDA|GPU)\W+(?:\w+ ){0,3}not support.{0,30}on this (?:system|machine|platform)|is_available\(\) is False|(?:module '[\w.]+'|'_OpNamespace'.*) has no attribute|(?:please|try) (?:re)?install/i;
 const NOT_FINITE = /\b(?:nan|NaN|NAN|[Nn]on-?finite|not finite)s?\b/;
 const OF_TRAINING = /loss|grad|norm\b|logits|probabilit|tensor|output/i;
+/** A scaler of float16 gradients gives up when they overflow at every scale. */
+const ALWAYS_OVERFLOWS = /loss scale .{0,20}minimum|minimum loss scale/i;
 const TIMED_OUT = /\btimed?[ -]?out(?:\b|Error)|\bhang\b|\bhung\b|deadlock|\bstuck\b/i;
 const RENDEZVOUS = /connect|socket|store|rendezvous|init/i;
 const CRASHED =
-  /\bICE\b|internal (?:compiler )?error|Assertion|UNREACHABLE|LLVM ERROR|error in backend|signal \d|SIG[A-Z]{3}|Segmentation|core dumped|verification failed|pass(?:Manager::run| pipeline)? failed|pass pipeline|failed to legalize|^(?:Key|Index)Error/i;
+  /\bICE\b|(?<!Code \d+: )internal (?:compiler )?error|Assertion|Check failed|RET_CHECK|UNREACHABLE|LLVM ERROR|error in backend|signal \d|SIG[A-Z]{3}|Segmentation|core dumped|verification failed|pass(?:Manager::run| pipeline)? failed|pass pipeline|failed to legalize|' op .*(?:dominate|operand #|result #)|^(?:Key|Index)Error/i;
+const BUILD_FAILED = /(?:build|compilation) (?:has )?failed|failed to (?:build|compile)|error (?:building|compiling)/i;
 const REFUSED =
-  /\b(?:must|should|only|requires?|required|expect(?:ed|s)?|unsupported|not (?:yet |currently )?(?:support|implement|permit|allow)\w*|invalid|exceeds?|too (?:large|many|big|small)|mismatch|No (?:available kernel|operator found))\b|NotImplemented|Assertion|Check failed|_NOT_SUPPORTED|_INVALID_|BAD_PARAM|out of resource/i;
+  /\b(?:must|should|only|requires?|required|expect(?:ed|s)?|unsupported|not (?:yet |currently )?(?:support|implement|permit|allow)\w*|invalid|exceeds?|too (?:large|many|big|small)|mismatch|No (?:available kernel|(?:kernel|operator) found))\b|NotImplemented|_NOT_SUPPORTED|_INVALID_|BAD_PARAM|out of resource/i;
+
+/** A failed check is a refusal only if it is about what a call was given, or stands in a library of kernels. */
+const CHECKS_ARGUMENTS =
+  /(?:Assertion|ASSERT|Check failed).*(?:size|shape|dim|type|align|contiguous|stride|head|width|length|is_cuda|support|kernel|%)/i;
+/** These are slips of the code that raised them, whatever their words. */
+const SLIP =
+  /^(?:Key|Name|Attribute|Index|UnboundLocal|ZeroDivision)Error|^TypeError(?!.*(?:dtype|[Uu]nsupported type))/;
 
 /** A check of the program's own that found a NaN. It needs no component to be a wrong result. */
 export function reportsNonFinite(text: string): boolean {
-  return NOT_FINITE.test(text) && OF_TRAINING.test(text);
+  return (NOT_FINITE.test(text) && OF_TRAINING.test(text)) || ALWAYS_OVERFLOWS.test(text);
 }
 
 export function categoryOf(text: string, kind: Component["kind"] | undefined): Category {
@@ -38,6 +48,7 @@ export function categoryOf(text: string, kind: Component["kind"] | undefined): C
   if (reportsNonFinite(text)) return "accuracy";
   if (kind === "collectives") return TIMED_OUT.test(text) && !RENDEZVOUS.test(text) ? "hang" : "communication";
   if (kind !== "kernels") return "unknown";
+  if (BUILD_FAILED.test(text)) return "compile-error";
   if (TIMED_OUT.test(text)) return "hang";
-  return REFUSED.test(text) ? "launch-config" : "unknown";
+  return !SLIP.test(text) && (REFUSED.test(text) || CHECKS_ARGUMENTS.test(text)) ? "launch-config" : "unknown";
 }

@@ -1,6 +1,6 @@
 /** A tool's diagnostics, and lines that are logged as errors. */
 import { isSourceCode, quote, wasSurvived } from "../quote.js";
-import { type Description, type LogMatch, rulesWith } from "../rule.js";
+import { type Description, type Failure, type LogLine, type LogMatch, rulesWith } from "../rule.js";
 import { componentsIn } from "./components.js";
 import { classify, continuationOf, quoted, STRUCTURAL } from "./failure.js";
 
@@ -17,9 +17,13 @@ const KERNEL_COMPILER = { name: "the kernel compiler", vendor: "none", kind: "co
 
 /** glog's, Python's, and their kin's. */
 const SEVERITY =
-  /\b(?:ERROR|FATAL|CRITICAL)\b|\[(?:E|F|[Ee]rror|critical)\]|(?:^|[\s[])[EF]\d{3,4} \d\d:|: [EF] \S+:\d+\]/;
+  /\b(?:ERROR|FATAL|CRITICAL)\b|\[(?:E|F|[Ee]rror|critical)\]|(?:^|[\s[])[EF]\d{3,4} \d\d:|(?:^|: )[EF] \S+:\d+\]|\[[EF]:\w|level"?[=:] ?"?(?:error|fatal)/;
+/** A program with no logger starts the line, or what follows its name, with the word. */
+const HEADING = /(?:^|: |\] )\W{0,4}(?:[Ee]rror|[Ff]atal|Exception|panic)\b/;
+/** The program says that it cannot go on. */
+const FATAL = /\bFATAL\b|\b[Ff]atal(?: [Ee]rror|:)|^panic: |(?:^|[\s[])F\d{3,4} \d\d:|(?:^|: )F \S+:\d+\]/;
 const FAILURE_WORDS =
-  /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|from|when|while|during|occurred)\b))|fail(?:ed|ure)|fatal|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not supported|unable to|cannot|could not|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|_ERROR_[A-Z]|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
+  /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|on|from|when|while|during|occurred|encountered|detected|\w+ing)\b))|fail(?:ed|ure)|fatal|panic|crashed|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not supported|unable to|can(?:not|'t)|could(?: not|n't)|not found|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|_ERROR_[A-Z]|(?:^|::)\w+(?:Error|Exception)\b|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
 /** The line says itself that the program goes on, or that nothing is wrong. */
 const NO_FAILURE =
   /fall(?:ing|s)? ?back|ignor(?:e|ing)|retrying|will retry|skipp|instead|will (?:be|use|not|try)|disabl|already (?:been )?registered|deprecat|if you |\b(?:no|0|without|max|mean|abs|rel\w*|absolute|L2) (?:errors?|fail)|(?:errors?|failed|failures?)\W{1,4}(?:0\b|N\/A|None|\d\.\d)|error (?:rate|counts?)|verification failed: signature|Direct firmware load|^\s*(?:-- |\[\s*(?:NO|OKAY)|File "|frame #|#\d+ |at |For debugging|Compile with|Search for|CUDA kernel errors might|Trace[Bb]ack )|Inner Error!/i;
@@ -48,24 +52,37 @@ function describeDiagnostic(match: LogMatch): Description | undefined {
   };
 }
 
-function describeLogged(match: LogMatch): Description | undefined {
-  const { line, after } = match;
-  const isSevere = SEVERITY.test(line.text.slice(0, 120));
+function weightOf(line: LogLine): Pick<Failure, "says" | "weak"> | undefined {
+  const start = line.text.slice(0, 120);
   const isWarning = wasSurvived(line) || line.text.includes(" WARN ");
-  if (!isSevere && (isWarning || !FAILURE_WORDS.test(line.text))) return undefined;
-  if (isSourceCode(line.text) || NO_FAILURE.test(line.text)) return undefined;
+  if (!isWarning && FATAL.test(line.text)) return { says: "reason" };
+  if (SEVERITY.test(start)) return { says: "remark" };
+  if (!FAILURE_WORDS.test(line.text)) return undefined;
+  if (isWarning) return /\bW(?:ARN|arn|\b|\d)/.test(start) ? { says: "remark", weak: "warning" } : undefined;
+  return line.isError || HEADING.test(start) ? { says: "remark" } : { says: "remark", weak: "words" };
+}
+
+function describeLogged(match: LogMatch): Description | undefined {
+  const { line, before, after } = match;
+  const previous = before.at(-1)?.text ?? "";
+  const weight = weightOf(line);
+  if (!weight || isSourceCode(line.text) || /^\s*File "/.test(previous) || NO_FAILURE.test(line.text)) return undefined;
   const message = line.text.replace(
     /^(?:\W*(?:\[[^\]]*\]|[EF]\d{3,4} [^\]]*\]|(?:ERROR|FATAL|CRITICAL)\b(?::[\w.]+:)?))+\W*/,
     "",
   );
   const more = line.text.trimEnd().endsWith(":") ? continuationOf(line.text, after) : [];
-  const text = [line, ...more].map((part) => part.text).join(" ");
-  const described = classify(text, { says: "remark", isFatal: false });
-  if (!/\w/.test(message) || !(isSevere || described.failure?.isOwned)) return undefined;
+  const heading = previous.trimEnd().endsWith(":") ? previous : "";
+  const text = [heading, ...[line, ...more].map((part) => part.text)].join(" ");
+  const described = classify(text, { ...weight, isFatal: false });
+  // Indented text is most often a listing, or a model's.
+  const needsOwner = weight.weak === "warning" || (weight.weak === "words" && /^\s\s/.test(line.text));
+  if (!/\w/.test(message) || (needsOwner && !described.failure?.isOwned)) return undefined;
+  const said = [message, ...more.slice(0, 1).map((part) => part.text.trim())].join(" ");
   const rank = line.process?.rank ?? /\brank:? (\d{1,6})\b/i.exec(line.text)?.[1];
   return {
     ...described,
-    summary: `an error was logged: ${quoted(message)}`,
+    summary: `${weight.weak === "warning" ? "a warning" : "an error"} was logged: ${quoted(said)}`,
     process: rank === undefined ? undefined : { rank: Number(rank) },
     evidence: quote(match, ...more),
   };
@@ -89,7 +106,7 @@ export const messageRules = rulesWith(STRUCTURAL, [
     readsTail: true,
     pattern: new RegExp(`${SEVERITY.source}|${FAILURE_WORDS.source}`, "i"),
     source: "glog, Log Line Prefix Format; Python's logging",
-    context: { after: 4 },
+    context: { before: 1, after: 4 },
     describe: describeLogged,
   },
 ]);

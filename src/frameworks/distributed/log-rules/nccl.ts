@@ -1,6 +1,6 @@
 /** NCCL's own messages. AMD's RCCL prints the same ones, so only the version banner names a vendor. */
 import { quote } from "../../../logs/quote.js";
-import { type Description, type LogLine, type LogRule, rulesWith } from "../../../logs/rule.js";
+import { type Description, HARMLESS, type LogLine, type LogRule, rulesWith } from "../../../logs/rule.js";
 import { factsOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import { FIND_THE_DEAD_PEER } from "./collectives.js";
@@ -9,7 +9,7 @@ const SEE_THE_REASON = "Run with NCCL_DEBUG=WARN: the first `NCCL WARN` line has
 const NAME_THE_INTERFACE =
   "Name an interface that all hosts share in NCCL_SOCKET_IFNAME, and open the firewall between them.";
 /** What NCCL warns of as it falls back to another way, in jobs that then run well. */
-const HARMLESS =
+const FALLS_BACK =
   /libibverbs|libnccl-|rocprofiler|falling back|[Ii]gnor|Could not find real path|NET\/OFI|retrying|Missing "|non-fatal|GID table|client reregistration|port active/;
 const NCCL = {
   vendor: "none",
@@ -113,7 +113,7 @@ export const ncclRules = rulesWith(NCCL, [
       const { after } = match;
       const reason = after.findIndex(({ text }) => text.includes("Last error:"));
       const name = after.find(({ text }) => /^nccl\w+: /.test(text));
-      const warnings = match.before.filter(({ text }) => text.includes("NCCL WARN") && !HARMLESS.test(text));
+      const warnings = match.before.filter(({ text }) => text.includes("NCCL WARN") && !FALLS_BACK.test(text));
       return {
         signature: signatureOf("nccl-error"),
         ...debugLevelIn([match.line, ...match.before, ...after]),
@@ -132,7 +132,7 @@ export const ncclRules = rulesWith(NCCL, [
       "Run with NCCL_DEBUG=INFO to see what NCCL did next.",
     ],
     context: { before: 20 },
-    describe: ({ line, before }) => (HARMLESS.test(line.text) ? undefined : debugLevelIn(before, /NCCL (INFO) /)),
+    describe: ({ line, before }) => (FALLS_BACK.test(line.text) ? HARMLESS : debugLevelIn(before, /NCCL (INFO) /)),
   },
   {
     id: "jobs/nccl-debug",
