@@ -122,8 +122,8 @@ export function fitOutcome(kernel: string, fit: Fit): { remarks: string[]; bytes
 
 export function describeFitting(name: string, kernels: string, mostBytes: number): string {
   const { sharedBytes, unifiedBufferBytes = 0 } = findTarget(name) ?? {};
-  const use = `at most ${formatBytes(mostBytes)} of ${formatBytes(sharedBytes ?? unifiedBufferBytes)}`;
+  const use = `${formatBytes(mostBytes)} of ${formatBytes(sharedBytes ?? unifiedBufferBytes)}`;
   return sharedBytes
-    ? `compiled for ${name}, and within its limits (${use} of shared memory): ${kernels}`
+    ? `compiled for ${name}, and within its limits (at most ${use} of shared memory): ${kernels}`
     : `within the limits of ${name} (by an estimate, ${use} of unified buffer): ${kernels}`;
 }

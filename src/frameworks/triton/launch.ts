@@ -30,6 +30,8 @@ const Overrun = v.object({
   inStorage: v.optional(v.boolean()),
   /** It fell in a gap of a tensor that is not contiguous. */
   betweenElements: v.optional(v.boolean()),
+  /** The tensors of integers that this program had loaded from by then. */
+  indexSources: v.optional(v.array(v.string())),
 });
 export type Overrun = v.InferOutput<typeof Overrun>;
 

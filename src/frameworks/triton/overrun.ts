@@ -22,10 +22,14 @@ function describePlace(name: string, buffer: BufferInfo, offset: number, overrun
   return `${amount} ${offset < 0 ? "before the start" : "past the end"} of \`${name}\``;
 }
 
+/** An older record has only those of the whole launch. */
+const indexSourcesOf = (launch: TritonLaunch, overrun: Overrun) =>
+  overrun.indexSources ?? launch.interpreter?.indexSources ?? [];
+
 /** Only where no loaded index can have had a part, and the same access also has lanes in bounds. */
 function causeOf(launch: TritonLaunch, overrun: Overrun, buffer: BufferInfo | undefined): Cause[] {
   const { lanesInside, lanesOutside: outside, kind: access, masked, argument: name, betweenElements } = overrun;
-  if (betweenElements || !buffer?.shape || lanesInside === 0 || launch.interpreter?.indexSources.length) return [];
+  if (betweenElements || !buffer?.shape || lanesInside === 0 || indexSourcesOf(launch, overrun).length) return [];
   const lanes = { access, active: lanesInside + outside, outside, masked };
   return [
     decided({
@@ -42,7 +46,7 @@ export function describeOverrun(launch: TritonLaunch, overrun: Overrun): Omit<Fi
   const argument = name === undefined ? -1 : launch.arguments.findIndex((other) => other.name === name);
   const buffer = launch.arguments[argument]?.buffer;
   const place = name && buffer ? describePlace(name, buffer, Number(offset), overrun) : "far outside all its tensors";
-  const buffers = (launch.interpreter?.indexSources ?? []).map((source) => ({ name: source }));
+  const buffers = indexSourcesOf(launch, overrun).map((source) => ({ name: source }));
   const suspects = suspected(
     !!overrun.betweenElements && { kind: "not-contiguous", buffer: { name }, strides: buffer?.strides },
     buffers.length > 0 && { kind: "loaded-index", buffers },

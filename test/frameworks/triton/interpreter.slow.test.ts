@@ -10,7 +10,8 @@ describeWith({ python: condaTool("python", "python") }, "with a real Triton and 
 
   describe("--interpret", () => {
     it("finds an overrun of one element, a sliced tensor taken for contiguous, and a bad row", SLOW, () => {
-      const { status, findingOf } = run(["--interpret"], "kernels.py", "sliced", "view-overrun", "bad-row");
+      const cases = ["sliced", "view-overrun", "short-weights", "bad-row"];
+      const { status, findingOf } = run(["--interpret"], "kernels.py", ...cases);
       expect(status).toBe(1);
       expect(findingOf("scale")).toMatchObject({
         category: "memory-fault",
@@ -24,6 +25,9 @@ describeWith({ python: condaTool("python", "python") }, "with a real Triton and 
       const gather = findingOf("gather");
       expect(gather).toMatchObject({ block: [5, 0, 0], stack: [{ function: "fetch" }, { function: "gather" }] });
       expect(gather.cause).toBeUndefined();
+      expect(JSON.stringify(gather)).toContain("may come from an index in `rows`");
+      // Only earlier programs had loaded from `ids`.
+      expect(JSON.stringify(findingOf("weigh"))).not.toContain("may come from an index");
       expect(gather.arguments?.[1].buffer?.summary?.text).toBe("15 values in 0..15, one of 900000");
     });
 

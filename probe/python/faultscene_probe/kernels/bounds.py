@@ -60,6 +60,8 @@ class Watch:
         self.gapped = [_gapped_axes(tensor) for tensor in tensors.values()]
         self.extents = [(tensor.data_ptr(), span_bytes(tensor)) for tensor in tensors.values()]
         self.seen: dict[str, Any] = {"indexSources": []}
+        # For each tensor of integers, the last program that loaded from it.
+        self._index_readers: dict[str, Any] = {}
 
     def overran(self, overrun: dict[str, Any]) -> None:
         raise NotImplementedError
@@ -116,14 +118,18 @@ class Watch:
         elif (between := _between_elements(offsets, tensor, self.gapped[number])) is not None:
             self.overran({**self._describe(kind, tag, width, offsets, between, masked), "betweenElements": True})
         self.accessing(kind, name, lanes, offsets, width)
-        if kind != "write" and not tensor.is_floating_point() and name not in self.seen["indexSources"]:
-            self.seen["indexSources"].append(name)
+        if kind != "write" and not tensor.is_floating_point():
+            if name not in self._index_readers:
+                self.seen["indexSources"].append(name)
+            self._index_readers[name] = interpreter.interpreter_builder.grid_idx
 
     def _describe(self, kind: str, tag: int, width: int, offsets: Any, outside: Any, masked: bool) -> dict[str, Any]:
+        program = interpreter.interpreter_builder.grid_idx
         overrun = {
             "kind": kind,
             "bytes": width,
-            "program": list(interpreter.interpreter_builder.grid_idx),
+            "program": list(program),
+            "indexSources": [name for name, reader in self._index_readers.items() if reader == program],
             "stack": user_stack(kernel_frames()),
             "lanesInside": int((~outside).sum()),
             "lanesOutside": int(outside.sum()),

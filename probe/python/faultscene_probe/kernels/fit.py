@@ -39,7 +39,7 @@ def _grid_needs(grid: tuple[int, ...], options: dict[str, Any], target: dict[str
 
 
 class Fit:
-    """One launch. `finish` follows once it has run, since Ascend's estimate comes from its first program."""
+    """One launch. `finish` follows once it has run, since Ascend's estimate comes from watching it."""
 
     def __init__(self, launch: Call, tuning: Call | None, arguments: dict[str, Any], grid: tuple[int, ...]) -> None:
         function = launch.kernel.fn

@@ -59,7 +59,7 @@ def _interpret(original: Any, launch: Call, grid: tuple[int, ...]) -> bool:
     seconds = settings().get("sampleSeconds", math.inf)
     if timing.is_benchmarking:
         seconds = min(seconds, _BENCHMARK_SECONDS)
-    sampling.current = sampling.Schedule(grid, seconds, unified_buffer.stop)
+    sampling.current = sampling.Schedule(grid, seconds, unified_buffer.after_program)
     try:
         with np.errstate(all="ignore"):  # lanes that are masked out later often hold infinities
             original(launch.kernel, *launch.args, grid=grid, warmup=False, **launch.kwargs)

@@ -1,4 +1,4 @@
-"""Estimates how much of Ascend's unified buffer (UB) a kernel takes, from the blocks that its first program makes.
+"""Estimates how much of Ascend's unified buffer (UB) a kernel takes, from the first program that loads a block.
 
 Ascend's compiler turns offsets, masks and constants into the bounds of copies, so only blocks of loaded data count.
 Each is taken to live from the operation that makes it to its last use, and to pass its room on at once.
@@ -83,6 +83,9 @@ class Trace:
                 if name in _LOADS:
                     self._loaded.append(block.tile)
 
+    def has_enough(self) -> bool:
+        return bool(self._loaded) or self._steps > _MAX_OPERATIONS
+
     def estimate(self) -> dict[str, Any]:
         tiles = [tile for tile in self._tiles if tile.in_unified_buffer()]
         changes = [0] * (self._steps + 1)
@@ -126,6 +129,12 @@ def stop() -> None:
         members = vars(interpreter.interpreter_builder)
         for name in [name for name in members if name.startswith("create_")]:
             del members[name]
+
+
+def after_program() -> None:
+    """A program may leave early, or take a branch that loads nothing."""
+    if _trace and _trace.has_enough():
+        stop()
 
 
 def install() -> None:
