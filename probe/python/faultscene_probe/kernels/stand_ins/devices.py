@@ -17,7 +17,9 @@ from .refusal import Imitation, nothing
 from .timing import Event, Stream
 
 _IS_CUDA = torch.Tensor.is_cuda.__get__
-_PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "linear"}
+# An accelerator sums these in float32. With 16 bits, many CPUs are a hundred times slower at products, and PyTorch's
+# CPU code sums the gradients of a norm's weights in 16 bits.
+_SUMMED_WIDE = {"matmul", "__matmul__", "mm", "bmm", "linear", "layer_norm", "group_norm"}
 _MEMORY_BYTES = 80 << 30
 # An A100's, whatever the target.
 _MULTIPROCESSORS = 108
@@ -76,13 +78,19 @@ def _on_cpu(value: Any) -> Any:
     return torch.device("cpu") if kind in _missing else value
 
 
-def _is_narrow_product(function: Any, args: Any, kwargs: Any) -> bool:
-    if getattr(function, "__name__", None) not in _PRODUCTS or kwargs or torch.is_autocast_enabled("cpu"):
-        return False
-    operands = [one for one in args if one is not None]
-    if not all(type(one) in (torch.Tensor, torch.nn.Parameter) and one.is_cpu for one in operands):
-        return False
-    return {one.dtype for one in operands} in ({torch.float16}, {torch.bfloat16})
+def _narrow_dtype(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """The 16-bit float of all its tensors, if this call is to be widened."""
+    if getattr(function, "__name__", None) not in _SUMMED_WIDE or "out" in kwargs or torch.is_autocast_enabled("cpu"):
+        return None
+    tensors = [one for one in (*args, *kwargs.values()) if isinstance(one, torch.Tensor)]
+    if not all(type(one) in (torch.Tensor, torch.nn.Parameter) and one.is_cpu for one in tensors):
+        return None
+    dtypes = {one.dtype for one in tensors}
+    return dtypes.pop() if dtypes in ({torch.float16}, {torch.bfloat16}) else None
+
+
+def _widened(value: Any) -> Any:
+    return value.float() if isinstance(value, torch.Tensor) else value
 
 
 class _CpuForAccelerator(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -94,10 +102,9 @@ class _CpuForAccelerator(torch.overrides.TorchFunctionMode):  # type: ignore[mis
                 return True
         if function is torch.device and args and str(args[0]).partition(":")[0] == "npu" and "npu" in _missing:
             return _on_cpu(args[0])  # PyTorch alone does not know this name
-        if _is_narrow_product(function, args, kwargs):
-            # An accelerator sums in float32 too, and many CPUs are a hundred times slower with 16 bits.
-            return function(*(one if one is None else one.float() for one in args)).to(args[0].dtype)
         named = {name: _on_cpu(value) if name == "device" else value for name, value in (kwargs or {}).items()}
+        if dtype := _narrow_dtype(function, args, named):
+            return function(*map(_widened, args), **{name: _widened(one) for name, one in named.items()}).to(dtype)
         return function(*(map(_on_cpu, args) if function is torch.Tensor.to else args), **named)
 
 
