@@ -59,6 +59,7 @@ describe("one message", () => {
     ["launch-config", "amd", "ROCm error: CUBLAS_STATUS_NOT_SUPPORTED"],
     ["launch-config", "amd", "gemm.cpp:126: rocBLAS call failed with status 4"],
     ["install", "amd", "RuntimeError: miopenStatusInternalError"],
+    ["install", "amd", "rocm-debug-agent: error: unable to enable GPU debugging due to a restriction error"],
     ["launch-config", "none", "ValueError: Pointer argument (at 0) cannot be accessed from Triton (cpu tensor?)"],
     ["install", "none", "AttributeError: '_OpNamespace' '_C' object has no attribute 'rms_norm'"],
     ["out-of-memory", "none", "vk::Device::allocateMemory: ErrorOutOfDeviceMemory"],

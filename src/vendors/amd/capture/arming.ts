@@ -4,11 +4,11 @@ import type { Host } from "../../../host/files.js";
 import type { Fact } from "../../../model/common.js";
 import type { RunSettings } from "../../../platform/capture.js";
 import { coresAreOff, findDebugAgent, hasKfd, isScaleActive, rocmVersion, scaleFolder } from "../installation.js";
+import { loadAgent, savingOptions } from "./agent.js";
+import { FILES } from "./files.js";
 
 /** The label of the fact that tells `explain` where waves stopped. */
 export const PRECISE_FACT = "precise memory faults";
-
-export const FILES = { waves: "waves", codeObjects: "code-objects", core: "gpucore", scaleDump: "scale-crash-dump" };
 
 export interface Arming {
   env: Record<string, string>;
@@ -19,47 +19,35 @@ export interface Arming {
   facts: Fact[];
 }
 
-function armScale({ env }: Host, { level, onFault }: RunSettings, folder: string): Partial<Arming> {
+function armScale({ env }: Host, { level }: RunSettings, folder: string): Partial<Arming> {
   // Each switch has had two names.
   const both = (name: string, value: string) =>
     env[`SCALE_${name}`] === undefined && env[`REDSCALE_${name}`] === undefined
       ? { [`SCALE_${name}`]: value, [`REDSCALE_${name}`]: value }
       : {};
-  const exceptions = both("EXCEPTIONS", onFault === "abort" ? "1" : "2");
+  // 2 only prints each error.
+  const exceptions = both("EXCEPTIONS", level === "detail" ? "1" : "2");
   const throws =
-    "SCALE_EXCEPTIONS=1 made every CUDA API error throw. For a program that causes some on purpose, set it to 2.";
+    exceptions.SCALE_EXCEPTIONS === "1"
+      ? ["At level detail SCALE_EXCEPTIONS=1 makes every CUDA API error throw, even one that the program handles."]
+      : [];
   return {
     env: {
       ...exceptions,
       ...(level !== "brief" && both("CRASH_REPORT_DETAILED", "1")),
       ...(level === "detail" && both("CRASH_DUMP", join(folder, FILES.scaleDump))),
     },
-    notes: exceptions.SCALE_EXCEPTIONS === "1" ? [throws] : [],
+    warnings: throws,
+    notes: throws,
   };
 }
 
-function armAgent({ env }: Host, { level }: RunSettings, folder: string, agent: string): Partial<Arming> {
-  if (env.HSA_TOOLS_LIB && !env.HSA_TOOLS_LIB.includes("debug-agent")) {
-    return { notes: ["HSA_TOOLS_LIB loads another tool, so ROCm's debug agent was not loaded."] };
-  }
-  // The agent splits its options at spaces, so with such a folder it prints to stderr.
-  const saved = [
-    `--output=${join(folder, `${FILES.waves}-%p.log`)}`,
-    `--save-code-objects=${join(folder, FILES.codeObjects)}`,
-  ];
-  const own = [
-    "--disable-linux-signals",
-    ...(/\s/.test(folder) ? [] : saved),
-    ...(level === "detail" ? ["--all", "--precise-memory"] : []),
-  ];
-  const options = env.ROCM_DEBUG_AGENT_OPTIONS ?? own.join(" ");
+function agentOptions({ env }: Host, { level }: RunSettings, own: string[]): Partial<Arming> {
+  const detail = level === "detail" ? ["--all", "--precise-memory"] : [];
+  const options = env.ROCM_DEBUG_AGENT_OPTIONS ?? [...own, ...detail].join(" ");
   const precise = /(?:^|\s)(?:--precise-memory|-p)\b/.test(options);
   return {
-    env: {
-      HSA_TOOLS_LIB: env.HSA_TOOLS_LIB || agent,
-      HSA_ENABLE_DEBUG: env.HSA_ENABLE_DEBUG ?? "1",
-      ROCM_DEBUG_AGENT_OPTIONS: options,
-    },
+    env: options ? { ROCM_DEBUG_AGENT_OPTIONS: options } : {},
     warnings:
       precise && !env.ROCM_DEBUG_AGENT_OPTIONS
         ? ["At level detail an AMD GPU waits for every memory access, so kernels run much slower."]
@@ -68,9 +56,8 @@ function armAgent({ env }: Host, { level }: RunSettings, folder: string, agent: 
   };
 }
 
-function armCores(host: Host, { level, core }: RunSettings, folder: string): Partial<Arming> {
-  const noAgent =
-    "ROCm's debug agent is not installed, so the kernel and line may be unknown: `sudo apt-get install rocm-debug-agent`.";
+function armCores(host: Host, { level, core }: RunSettings, folder: string, whyNoAgent: string): Partial<Arming> {
+  const noAgent = `ROCm's debug agent was not loaded, so the kernel and line may be unknown: ${whyNoAgent}.`;
   if (coresAreOff(host)) return { notes: [noAgent, "No GPU core was written, since `ulimit -c` is 0."] };
   if (!core || host.env.HSA_COREDUMP_PATTERN) return { notes: [noAgent] };
   const light = level !== "detail" && host.env.HSA_ENABLE_LIGHTWEIGHT_COREDUMP === undefined;
@@ -85,9 +72,20 @@ function armCores(host: Host, { level, core }: RunSettings, folder: string): Par
 
 /** The agent and a core both need the driver's one debug interface, and the agent says more. */
 function armRocm(host: Host, settings: RunSettings, folder: string): Partial<Arming> | undefined {
+  const tools = host.env.HSA_TOOLS_LIB;
+  if (tools?.includes("debug-agent")) return agentOptions(host, settings, []);
   const agent = findDebugAgent(host);
-  if (agent) return armAgent(host, settings, folder, agent);
-  return hasKfd(host) || rocmVersion(host) ? armCores(host, settings, folder) : undefined;
+  if (!agent && !hasKfd(host) && !rocmVersion(host)) return undefined;
+  const cores = (whyNoAgent: string) => armCores(host, settings, folder, whyNoAgent);
+  if (!agent) return cores("install it with `sudo apt-get install rocm-debug-agent`");
+  if (tools) return cores("HSA_TOOLS_LIB loads another tool");
+  if (!settings.probe) return cores("`--no-probe` keeps it out");
+  const loading = loadAgent(host, agent, folder);
+  if (loading.problem !== undefined) {
+    return { ...cores(loading.problem), warnings: [`ROCm's debug agent is off: ${loading.problem}`] };
+  }
+  const options = agentOptions(host, settings, ["--disable-linux-signals", ...savingOptions(folder)]);
+  return { ...options, env: { ...loading.env, ...options.env } };
 }
 
 /** Returns `undefined` on a machine with neither ROCm nor SCALE. */

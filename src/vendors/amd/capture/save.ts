@@ -10,15 +10,23 @@ import type { FileRole } from "../../../model/manifest.js";
 import type { Ending, Run } from "../../../platform/capture.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import { formatBytes } from "../../../util/units.js";
-import { readStops, type Stop } from "../dump/waves.js";
+import { readStops, type Stop, withoutRepeats } from "../dump/waves.js";
 import { kernelNamed } from "../log-rules/memory-faults.js";
-import { type Arming, FILES } from "./arming.js";
+import { whyNoWaves } from "./agent.js";
+import type { Arming } from "./arming.js";
+import { FILES } from "./files.js";
 
 const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 
 /** Every process opens its file as it starts, so only one with content shows a fault. */
 function written(folder: string, prefix: string): string[] {
   return listFolder(folder).filter((name) => name.startsWith(prefix) && sizeOf(join(folder, name)) > 0);
+}
+
+function endsInError(path: string): boolean {
+  const source = fileSource(path);
+  const length = Math.min(source.size, 4096);
+  return source.read(source.size - length, length).includes("rocm-debug-agent: error: ");
 }
 
 /** The agent saves every code object that is loaded, named after its URI. Only those with a stopped wave are kept. */
@@ -30,6 +38,22 @@ function saveCodeObjects(scene: SceneWriter, folder: string, stops: Stop[], budg
     if (scene.bytes + sizeOf(path) > budget)
       scene.note(`A code object of ${formatBytes(sizeOf(path))} was over the scene's size limit.`);
     else scene.move({ path: `amd/code-object-${index}.co`, role: "code-object", share: "code" }, path);
+  }
+}
+
+/** A dump of every wave can reach 200 MB. Each process gets an equal part of half the budget. */
+function saveWaves(scene: SceneWriter, folder: string, names: string[], budget: number): void {
+  const limit = budget / 2 / names.length;
+  for (const name of names) {
+    const [path, file] = [join(folder, name), { path: `amd/${name}`, role: "log", share: "data" } as const];
+    if (sizeOf(path) <= limit) {
+      scene.move(file, path);
+      continue;
+    }
+    const { text, isCut } = withoutRepeats(linesOf(fileSource(path)), limit);
+    scene.write(file, text);
+    const kept = isCut ? "only its first waves were kept" : "only the first wave at each place has its registers";
+    scene.note(`A wave dump of ${formatBytes(sizeOf(path))} did not fit the scene's size limit, so ${kept}.`);
   }
 }
 
@@ -59,7 +83,8 @@ export async function saveFault(
   const stops = waves.flatMap((name) => readStops(logLinesOf(fileSource(join(folder, name)))));
   const [first] = logFindings;
   const ofDevice = first?.vendor === "amd" && !/^(?:missing-api|compile)/.test(first.category);
-  if (stops.length + cores.length + dumps.length === 0 && !(ofDevice && exit.code !== 0)) return;
+  const agentAborted = waves.some((name) => endsInError(join(folder, name)));
+  if (stops.length + cores.length + dumps.length === 0 && !((ofDevice || agentAborted) && exit.code !== 0)) return;
 
   const printed = stops[0]?.wave.entry ?? stops[0]?.wave.function;
   const label = printed ? kernelNamed(printed).name : (first?.kernel?.name ?? first?.category ?? "gpu-fault");
@@ -67,9 +92,10 @@ export async function saveFault(
   scene.update({ environment: [...scene.manifest.environment, ...arming.facts] });
   for (const note of arming.notes) scene.note(note);
   const take = (names: string[], role: FileRole, share: "code" | "data") => {
-    for (const name of names) scene.move({ path: `amd/${name.replace("-%p", "")}`, role, share }, join(folder, name));
+    for (const name of names) scene.move({ path: `amd/${name}`, role, share }, join(folder, name));
   };
-  take(waves, "log", "data");
+  saveWaves(scene, folder, waves, run.settings.maxSceneBytes);
+  if (arming.env.FAULTSCENE_ROCM_AGENT && stops.length === 0) for (const note of whyNoWaves(folder)) scene.note(note);
   take(dumps, "dump", "code");
   // Whatever its size: without us the user would have had it.
   take(cores, "core", "data");

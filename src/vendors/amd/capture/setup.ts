@@ -1,7 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { CaptureSetup } from "../../../platform/capture.js";
-import { FILES, planArming } from "./arming.js";
+import { planArming } from "./arming.js";
+import { FILES } from "./files.js";
 
 /** Armed on every machine, since a build can miss a CUDA name on any. */
 export const setUpCapture: CaptureSetup = async (run) => {

@@ -134,3 +134,22 @@ export function readStops(lines: Iterable<LogLine>): Stop[] {
   }
   return [...stops.values()];
 }
+
+/** A dump in which only the first faulting wave at each PC has more than its header, cut at `maxBytes`. */
+export function withoutRepeats(lines: Iterable<{ text: string }>, maxBytes: number): { text: string; isCut: boolean } {
+  const seen = new Set<string>();
+  let [text, isWanted] = ["", true];
+  for (const line of lines) {
+    const header = line.text.includes("wave_") ? WAVE_HEADER.exec(line.text)?.groups : undefined;
+    const faulted = header?.pc !== undefined && meaningOf(header.reasons) !== undefined;
+    if (header?.pc) {
+      const key = `${header.pc} ${header.reasons}`;
+      isWanted = faulted && !seen.has(key) && seen.size < MAX_STOPS;
+      if (isWanted) seen.add(key);
+    }
+    if (!isWanted && !faulted) continue;
+    if (text.length + line.text.length >= maxBytes) return { text, isCut: true };
+    text += `${line.text}\n`;
+  }
+  return { text, isCut: false };
+}

@@ -23,6 +23,14 @@ export const installRules = rulesWith(BROKEN, [
       target ? { summary: `rocBLAS has no kernels for this GPU (${target})` } : {},
   },
   {
+    id: "amd/debug-agent-aborted",
+    triggers: ["rocm-debug-agent: error: "],
+    pattern: /rocm-debug-agent: error: (?<reason>.{1,200})/,
+    summary: "ROCm's debug agent aborted the program: {reason}",
+    advice: ["Run the program without the agent: unset HSA_TOOLS_LIB, or give `faultscene run` the flag `--no-probe`."],
+    source: "ROCm/rocr_debug_agent, src/debug.h and src/debug_agent.cpp",
+  },
+  {
     id: "amd/no-device-code",
     role: "symptom",
     triggers: ["No device code available", "No compatible code objects found", "Cannot find Symbol with name"],
