@@ -8,6 +8,8 @@ import type { SceneWriter } from "../scene/writer.js";
 
 export interface RunSettings {
   level: Level;
+  /** The user named no level, so a platform may take one that suits it better. @internal */
+  levelIsDefault?: boolean;
   /** Scenes go in new folders under this one. */
   out: string;
   onFault: (typeof FAULT_ACTIONS)[number];

@@ -55,6 +55,7 @@ function settingsOf(options: RunOptions, tell: Run["tell"]): RunSettings {
   const settings: RunSettings = { ...DEFAULT_SETTINGS, ...Object.fromEntries(given) };
   return {
     ...settings,
+    levelIsDefault: options.level === undefined,
     level: choiceOr("level", settings.level, Level.options, DEFAULT_SETTINGS.level, tell),
     onFault: choiceOr("onFault", settings.onFault, FAULT_ACTIONS, DEFAULT_SETTINGS.onFault, tell),
   };

@@ -63,7 +63,7 @@ function withVariable(option: Option): Option {
 
 export function defineRun(program: Command): void {
   const disabled = isSet(process.env.FAULTSCENE_DISABLE);
-  const command = program
+  const command: Command = program
     .command("run")
     .description("watch a program or a build; at a fault, save a scene and explain it")
     .usage("[options] -- <command...>")
@@ -79,6 +79,7 @@ export function defineRun(program: Command): void {
       const { watchAndEnd } = await import("../watch.js");
       await watchAndEnd(words, {
         ...flags,
+        level: command.getOptionValueSource("level") === "default" ? undefined : flags.level,
         hangSeconds: hang,
         maxSceneBytes: maxSize,
         sampleSeconds: sampleAfter,

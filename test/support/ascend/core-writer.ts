@@ -5,7 +5,8 @@ const KINDS = { input: 2, output: 3, workspace: 4, tiling: 7, arguments: 101, st
 const BUFFERS = { L0A: 1, L0B: 2, L0C: 3, UB: 4, L1: 5 };
 
 export interface CoreContents {
-  chip?: "a2" | "950";
+  /** The runtime's number: 5 for the A2, 15 for the 950. */
+  chip?: number;
   device?: number;
   kernel: string;
   regions: {
@@ -19,7 +20,7 @@ export interface CoreContents {
   /** `number` counts the cube cores, then the vector cores. A register of `null` is marked invalid. */
   cores: {
     number: number;
-    registers: [id: number, value: bigint | null][];
+    registers: [id: number | bigint, value: bigint | null][];
     buffers?: Partial<Record<keyof typeof BUFFERS, Buffer>>;
   }[];
   object?: Buffer;
@@ -67,11 +68,11 @@ function elfBytes(listed: Section[]): Buffer {
   return Buffer.concat([header, ...sections.map(({ data }) => data), Buffer.alloc(64), ...table]);
 }
 
-export function coreBytes({ chip = "a2", device = 0, kernel, regions, cores, object, json }: CoreContents): Buffer {
+export function coreBytes({ chip = 5, device = 0, kernel, regions, cores, object, json }: CoreContents): Buffer {
   const sections: Section[] = [];
   const add = (name: string, type: number, data: Buffer, entrySize?: number) =>
     sections.push({ name: `.ascend.${name}`, type: 0x80000000 + type, data, entrySize });
-  add("devtbl", 4, bytesOf(Uint32Array.of(...Array(8).fill(0), device, chip === "a2" ? 5 : 15)));
+  add("devtbl", 4, bytesOf(Uint32Array.of(...Array(8).fill(0), device, chip)));
   const globals = regions.map(({ kind, address, data, shape = [], core, unreadable }) =>
     row(232, (bytes) => {
       bytes.writeBigUInt64LE(address, 0);
@@ -86,7 +87,7 @@ export function coreBytes({ chip = "a2", device = 0, kernel, regions, cores, obj
   if (object) add("host_kernel_object", 7, object);
   if (json) add("file_kernel_json", 9, Buffer.from(json));
   add("kernel_info", 10, Buffer.concat([bytesOf(Uint32Array.of(kernel.length)), Buffer.from(kernel)]));
-  const registerBytes = chip === "a2" ? 32 : 48;
+  const registerBytes = chip === 5 ? 32 : 48;
   for (const { number, registers, buffers = {} } of cores) {
     const locals = Object.entries(buffers).map(([name, data]) =>
       bytesOf(

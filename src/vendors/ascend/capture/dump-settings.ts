@@ -13,7 +13,8 @@ export const SCENE_OF_LEVEL: Record<Level, string> = {
 /** The `dump` section of the file that a program gives to `aclInit` or `aclmdlSetDump`. */
 export interface AclDumpConfig {
   file: string;
-  level: Level;
+  /** Absent where it asks only for other dumps, such as of a kernel's `printf`. */
+  level?: Level;
   path?: string;
 }
 
@@ -37,12 +38,12 @@ function levelOfScene(scene: string | undefined): Level | undefined {
   return Level.options.find((level) => SCENE_OF_LEVEL[level] === scene);
 }
 
-/** Returns `undefined` for text that is no such file, or one that asks for no exception dump. */
+/** Returns `undefined` for text that is no such file, or one that asks for no dump. */
 export function parseAclDumpConfig(text: string, file: string): AclDumpConfig | undefined {
   return orElse(undefined, () => {
     const { dump_scene: scene, dump_path: path } = JSON.parse(text).dump;
     const level = scene === "lite_exception" ? "brief" : levelOfScene(scene);
-    return level && { file, level, path: typeof path === "string" ? path : undefined };
+    return typeof path === "string" ? { file, level, path } : level && { file, level };
   });
 }
 
@@ -62,7 +63,7 @@ function dumpsOf(env: NodeJS.ProcessEnv, cwd: string, config?: AclDumpConfig): D
   if (level) return { level, enabledBy: "ASCEND_DUMP_SCENE", ...(chosen ?? here) };
   const collected = firstSet(env, ["NPU_COLLECT_PATH"], cwd);
   if (collected) return { level: "norm", enabledBy: "NPU_COLLECT_PATH", ...collected };
-  if (!config) return undefined;
+  if (!config?.level) return undefined;
   const own = config.path ? { root: resolve(cwd, config.path), rootFrom: config.file } : here;
   return { level: config.level, enabledBy: config.file, ...(chosen ?? own) };
 }
@@ -80,7 +81,7 @@ function conflictsOf(env: NodeJS.ProcessEnv, dumps: DumpSettings["dumps"], confi
     const scenes = Object.values(SCENE_OF_LEVEL).join(", ");
     conflicts.push(`ASCEND_DUMP_SCENE=${env.ASCEND_DUMP_SCENE} has no effect: it must be one of ${scenes}.`);
   }
-  for (const other of [env.NPU_COLLECT_PATH && "NPU_COLLECT_PATH", config?.file]) {
+  for (const other of [env.NPU_COLLECT_PATH && "NPU_COLLECT_PATH", config?.level && config.file]) {
     if (other && dumps && other !== dumps.enabledBy) conflicts.push(`${dumps.enabledBy} overrides ${other}.`);
   }
   for (const other of ["ASCEND_DUMP_PATH", "ASCEND_WORK_PATH"]) {

@@ -1,4 +1,5 @@
 /** Decides which of CANN's switches a run sets. What the user has set is never replaced. */
+import { resolve } from "node:path";
 import type { Level } from "../../../model/common.js";
 import type { RunSettings } from "../../../platform/capture.js";
 import type { NpuSmi } from "../health/npu-smi.js";
@@ -8,7 +9,7 @@ import { type AclDumpConfig, type DumpSettings, dumpSettings, SCENE_OF_LEVEL } f
 export interface PlanRequest {
   env: Readonly<NodeJS.ProcessEnv>;
   cwd: string;
-  settings: Pick<RunSettings, "level" | "core" | "buffers">;
+  settings: Pick<RunSettings, "level" | "levelIsDefault" | "core" | "buffers">;
   config?: AclDumpConfig;
   /** Where dumps go if the user has named no folder. */
   ownFolder: string;
@@ -42,20 +43,24 @@ function obstacleToDetail({ env, npuSmi }: PlanRequest): string | undefined {
 }
 
 function ownLevel(request: PlanRequest, departures: string[]): Level | undefined {
-  const { level, core, buffers } = request.settings;
+  const { level, levelIsDefault, core, buffers } = request.settings;
   if (!buffers) {
-    departures.push("Ascend dumps are off, since they hold buffers and those were declined.");
+    departures.push(
+      "Buffers were declined, so no Ascend dump is asked for or kept. torch_npu asks for its own, which CANN writes under `extra-info`.",
+    );
     return undefined;
   }
+  // torch_npu asks for `brief`, and our variable would outrank it with a level that skips unregistered operators.
+  if (levelIsDefault) return "brief";
   const obstacle = level === "detail" && (core ? obstacleToDetail(request) : "Cores were declined");
-  if (obstacle) departures.push(`${obstacle}, so the level is \`norm\`.`);
-  return obstacle ? "norm" : level;
+  if (obstacle) departures.push(`${obstacle}, so the level is \`brief\`.`);
+  return obstacle ? "brief" : level;
 }
 
 function usersDepartures(request: PlanRequest, { level, enabledBy }: NonNullable<DumpSettings["dumps"]>): string[] {
   const obstacle = level === "detail" && obstacleToDetail(request);
   return [
-    ...(level === request.settings.level
+    ...(request.settings.levelIsDefault || level === request.settings.level
       ? []
       : [`${enabledBy} asks for \`${level}\`, and is kept in place of \`${request.settings.level}\`.`]),
     ...(obstacle ? [`${enabledBy} asks for \`detail\`, but ${obstacle}.`] : []),
@@ -71,7 +76,9 @@ export function planRun(request: PlanRequest): DumpPlan {
   // Only the program knows whether it loads the file, so its choices are repeated in the variables.
   if (level && (!before.dumps || before.dumps.enabledBy === config?.file)) {
     env.ASCEND_DUMP_SCENE = SCENE_OF_LEVEL[level];
-    if (!users.ASCEND_DUMP_PATH && !users.ASCEND_WORK_PATH) env.ASCEND_DUMP_PATH = before.dumps?.root ?? ownFolder;
+    // The variable also moves the file's other dumps, which must not land in a folder that we remove.
+    const root = before.dumps?.root ?? (config?.path ? resolve(cwd, config.path) : ownFolder);
+    if (!users.ASCEND_DUMP_PATH && !users.ASCEND_WORK_PATH) env.ASCEND_DUMP_PATH = root;
   }
   const after = before.dumps ? before : dumpSettings({ ...users, ...env }, cwd);
   const conflicts = [...new Set([...before.conflicts, ...after.conflicts])];

@@ -1,6 +1,6 @@
 /** Once the program has ended, puts what CANN wrote into one scene. */
 import { existsSync } from "node:fs";
-import { resolve, sep } from "node:path";
+import { dirname, resolve, sep } from "node:path";
 import { fileSource } from "../../../formats/bytes.js";
 import { linesOf } from "../../../formats/text/lines.js";
 import type { Fact } from "../../../model/common.js";
@@ -61,7 +61,7 @@ function settingFacts({ dumps, env, logRoot }: DumpPlan, ownFolder: string): Fac
   const by = env.ASCEND_DUMP_SCENE && dumps?.enabledBy === "ASCEND_DUMP_SCENE" ? "faultscene run" : dumps?.enabledBy;
   const folder = dumps && dumps.root !== ownFolder ? [`${dumps.root}, from ${dumps.rootFrom}`] : [];
   return [
-    { label: "Ascend dumps", value: dumps ? `${dumps.level}, set by ${by}` : "off", share: "symbols" },
+    { label: "Ascend dumps", value: dumps ? `${dumps.level}, set by ${by}` : "not asked for", share: "symbols" },
     ...folder.map((value): Fact => ({ label: "Ascend dump folder", value, share: "symbols" })),
     { label: "Ascend logs", value: logRoot ?? "printed with the program's output", share: "symbols" },
   ];
@@ -78,7 +78,7 @@ function checkLevel(scene: SceneWriter, { dumps }: DumpPlan, files: CannFile[], 
       "CANN wrote no core, so it fell back from `detail` to `brief`. It does that on other products than A2 and A3, and when another process on the device has `detail`.",
     );
   }
-  if (saved.length > 0 || faults.length === 0) return;
+  if (saved.length > 0 || faults.every(({ shortTimeoutMs }) => shortTimeoutMs !== undefined)) return;
   scene.note(
     dumps.level === "norm"
       ? "CANN saved no tensors. At `norm` it saves only those of operators that the framework has registered, and Triton's may not be: use `--level brief`."
@@ -110,6 +110,8 @@ export async function saveScene(
   for (const note of [...plan.departures, ...plan.conflicts]) scene.note(note);
   for (const { path, name } of plogs) scene.copy({ path: `ascend/log/${name}`, role: "log", share: "data" }, path);
   const wanted = run.settings.buffers ? found : found.filter(isKernelFile);
+  const declined = found.find((file) => !wanted.includes(file));
+  if (declined) scene.note(`CANN wrote tensors all the same. They were left in ${dirname(declined.path)}.`);
   const emptied = addDumps(scene, wanted, ownFolder, run.settings.maxSceneBytes);
   checkLevel(scene, plan, found, faults);
   await run.finishScene(scene);

@@ -27,10 +27,10 @@ function askNpuSmi({ env }: Run): NpuSmi {
   return parseNpuSmi((program && spawnSync(program, ["info"], options).stdout) || "");
 }
 
-/** The file that the program is given, or the one that CANN's samples load. */
-function aclConfigOf({ command, cwd }: Run): AclDumpConfig | undefined {
+/** The file that torch_npu or the program is given, or the one that CANN's samples load. */
+function aclConfigOf({ command, cwd, env }: Run): AclDumpConfig | undefined {
   const named = command.filter((word) => word.endsWith(".json")).map((word) => word.replace(/^-[^=]*=/, ""));
-  return [...named, "acl.json"]
+  return (env.TORCH_ACL_INIT_CONFIG_PATH ? [env.TORCH_ACL_INIT_CONFIG_PATH] : [...named, "acl.json"])
     .map((file) => parseAclDumpConfig(tryReadText(resolve(cwd, file)) ?? "", file))
     .find(Boolean);
 }

@@ -24,10 +24,11 @@ const ERROR_REGISTERS_950 = [
   [0xa704, 160],
   [0x4700, 192],
   [0x5700, 256],
+  [0x5704, 288],
   [0x7700, 320],
   [0x7708, 352],
 ] as const;
-const INFO_WORDS: Record<CoreDump["family"], Partial<Record<CoreUnit, Pair>>> = {
+const INFO_WORDS: Record<NonNullable<CoreDump["family"]>, Partial<Record<CoreUnit, Pair>>> = {
   a2: {
     biu: [0x710, 0x714],
     ccu: [0x718, 0x71c],
@@ -53,8 +54,19 @@ const BANKS = new Map([
   [768n, "cube"],
 ]);
 
+/**
+ * On the 950 every stalled core starts with its error registers as they were read later, which say nothing of the
+ * fault. Those saved at the error come after the debug registers, whose ids are far larger.
+ */
+function savedOn950({ lastRegisters }: StalledCore): Map<bigint, bigint> {
+  return new Map(lastRegisters.slice(lastRegisters.findLastIndex(([id]) => id > 0xffffn) + 1));
+}
+
 /** Undefined for a core that was only stalled: the runtime saves error registers for those that failed. */
-export function errorOfCore({ kind, id, registers }: StalledCore, family: CoreDump["family"]): CoreError | undefined {
+export function errorOfCore(core: StalledCore, family: CoreDump["family"]): CoreError | undefined {
+  if (!family) return undefined;
+  const { kind, id } = core;
+  const registers = family === "950" ? savedOn950(core) : core.readRegisters();
   const half = (register?: number) => BigInt.asUintN(32, (register && registers.get(BigInt(register))) || 0n);
   const word = ([low, high]: Pair) => half(low) | (half(high) << 32n);
   const errorRegisters = family === "950" ? ERROR_REGISTERS_950 : A2_ERROR_WORDS;
@@ -70,7 +82,7 @@ export function errorOfCore({ kind, id, registers }: StalledCore, family: CoreDu
 }
 
 export function registerName(id: bigint, family: CoreDump["family"]): string {
-  if (family === "950") return hex(id);
+  if (family !== "a2") return hex(id);
   if (id === PC) return "pc";
   if (id < GENERAL_REGISTERS) return `x${id}`;
   const bank = BANKS.get(id >> 48n);

@@ -19,8 +19,12 @@ const BUFFER_NAMES: Record<number, string> = {
   10: "dcache",
   11: "icache",
 };
-const CHIP_950 = 15;
+/** By the runtime's number for the chip. 16 has the 950's layout, and one more error register. */
+const FAMILIES: Record<number, CoreDump["family"]> = { 5: "a2", 15: "950", 16: "950" };
 const MAX_ROWS = 4096;
+/** A vector core of the 950 has 6,318. */
+const MAX_REGISTERS = 1 << 14;
+const MAX_SAVED_REGISTERS = 64;
 const MAX_ROW_BYTES = 1024;
 const MAX_SECTIONS = 1 << 16;
 const MAX_CORES = 256;
@@ -36,13 +40,16 @@ export interface StalledCore {
   kind: "cube" | "vector";
   id: number;
   /** The valid registers, by id. */
-  registers: Map<bigint, bigint>;
+  readRegisters(): Map<bigint, bigint>;
+  /** The last of them, in order. Those that were saved at the core's error end the list. */
+  lastRegisters: [id: bigint, value: bigint][];
   /** Its on-chip buffers and caches, and its stack. */
   buffers: { name: string; data: ByteSource }[];
 }
 
 export interface CoreDump {
-  family: "a2" | "950";
+  /** Absent for a chip that is not known, whose registers cannot be decoded. */
+  family?: "a2" | "950";
   device?: number;
   kernel?: string;
   arguments: bigint[];
@@ -96,13 +103,14 @@ class CoreFile {
     return this.data(this.ofType(type)[0]?.index);
   }
 
-  rows(section: Section, leastSize: number): Buffer[] {
+  /** The first `most` rows, or with a negative number the last. */
+  rows(section: Section, leastSize: number, most = MAX_ROWS): Buffer[] {
     const [data, size] = [this.data(section.index), section.entrySize || leastSize];
     if (!data || size < leastSize || size > MAX_ROW_BYTES) return [];
-    const bytes = headOf(data, size * MAX_ROWS);
-    return Array.from({ length: Math.floor(bytes.length / size) }, (_, at) =>
-      bytes.subarray(at * size, (at + 1) * size),
-    );
+    const count = Math.floor(data.size / size);
+    const length = Math.min(count, Math.abs(most));
+    const bytes = data.read(most < 0 ? (count - length) * size : 0, length * size);
+    return Array.from({ length }, (_, at) => bytes.subarray(at * size, (at + 1) * size));
   }
 
   /** The number at the end of a name such as ".ascend.regs.25". */
@@ -147,16 +155,17 @@ function registerOf(row: Buffer): [bigint, bigint][] {
 
 function coresOf(file: CoreFile, regions: CoreRegion[], family: CoreDump["family"]): StalledCore[] {
   // Vector cores are numbered after all the cube cores that the family can have.
-  const firstVector = family === "950" ? 36 : 25;
+  const firstVector = family === "a2" ? 25 : 36;
   const cores = new Map<number, StalledCore>();
   const coreOf = (section: Section) => {
     const number = file.coreNumber(section);
     if (number === undefined) return undefined;
-    const core = cores.get(number) ?? {
+    const core: StalledCore = cores.get(number) ?? {
       ...(number < firstVector
         ? { kind: "cube" as const, id: number }
         : { kind: "vector" as const, id: number - firstVector }),
-      registers: new Map(),
+      readRegisters: () => new Map(),
+      lastRegisters: [],
       buffers: regions.flatMap(({ kind, core, data }) =>
         kind === Kind.stack && core === number && data ? { name: "stack", data } : [],
       ),
@@ -166,7 +175,10 @@ function coresOf(file: CoreFile, regions: CoreRegion[], family: CoreDump["family
   };
   for (const section of file.ofType(Type.registers).slice(0, MAX_CORES)) {
     const core = coreOf(section);
-    if (core) core.registers = new Map(file.rows(section, RegisterRow.bytes).flatMap(registerOf));
+    if (!core) continue;
+    const last = (count: number) => file.rows(section, RegisterRow.bytes, -count).flatMap(registerOf);
+    core.readRegisters = () => new Map(last(MAX_REGISTERS));
+    core.lastRegisters = last(MAX_SAVED_REGISTERS);
   }
   for (const section of file.ofType(Type.localTable).slice(0, MAX_CORES)) {
     const core = coreOf(section);
@@ -187,7 +199,8 @@ export function readCore(source: ByteSource): CoreDump {
   const file = new CoreFile(source);
   const table = file.first(Type.device);
   const device = table && table.size >= DeviceRow.bytes ? table.read(0, DeviceRow.bytes) : undefined;
-  const family = device?.readUInt32LE(DeviceRow.chip) === CHIP_950 ? "950" : "a2";
+  const chip = device?.readUInt32LE(DeviceRow.chip);
+  const family = chip === undefined ? undefined : FAMILIES[chip];
   const regions = file
     .ofType(Type.globalTable)
     .slice(0, 1)
@@ -205,9 +218,11 @@ export function readCore(source: ByteSource): CoreDump {
     imageAddress: ofKind(Kind.image)?.address,
     objects: [file.first(Type.image), file.first(Type.object)].flatMap((object) => object ?? []),
     json: file.first(Type.json),
-    notes:
-      file.lost.size > 0
-        ? [`${source.name} is damaged: ${plural(file.lost.size, "section lies", "sections lie")} outside it.`]
-        : [],
+    notes: [
+      file.lost.size > 0 &&
+        `${source.name} is damaged: ${plural(file.lost.size, "section lies", "sections lie")} outside it.`,
+      !family &&
+        `${source.name} names no chip that is known, so its error registers were not decoded. Give the plog too.`,
+    ].filter((note) => note !== false),
   };
 }

@@ -72,6 +72,8 @@ export interface AiCoreFault {
   /** The failing instruction's offset in the kernel image, where the runtime worked it out. */
   imageOffset?: bigint;
   dumpPath?: string;
+  /** The operators' timeout, where it was so short that the dumper wrote no file. */
+  shortTimeoutMs?: number;
   /** A core was exported, after which the runtime kills the process. */
   killed?: boolean;
   cannVersion?: string;

@@ -40,7 +40,7 @@ export function coreTables({ fault, dump, objects }: FailedLaunch): Table[] {
   const lead = leadCore(fault);
   const failed = cores.find(({ kind, id }) => kind === lead?.kind && id === lead.id) ?? cores[0];
   if (!failed) return [];
-  const registers = [...failed.registers].map(([id, value]) => [registerName(id, family), hex(value)]);
+  const registers = [...failed.readRegisters()].map(([id, value]) => [registerName(id, family), hex(value)]);
   const stack = failed.buffers.find(({ name }) => name === "stack")?.data;
   // The stack is raw memory with no frames marked, so a code address in it may be a call that has returned.
   const calls = (stack ? wordsOf(stack, MAX_STACK_WORDS) : []).flatMap((word, at) => {

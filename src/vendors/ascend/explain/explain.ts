@@ -46,6 +46,11 @@ function fullFinding(failure: FailedLaunch, launched: LaunchArgument[]): Finding
 /** What is missing, and how to get it. */
 function gapsOf(failure: FailedLaunch, launched: LaunchArgument[], finding: Finding): string[] {
   const { fault, dump, objects, logged } = failure;
+  if (!dump && fault.shortTimeoutMs !== undefined) {
+    return [
+      `CANN saved no tensors, since the operators' timeout is ${fault.shortTimeoutMs} ms: under 500 ms, \`brief\` writes no file. Raise the timeout (\`aclrtSetOpExecuteTimeOut\`), or use \`--level norm\`.`,
+    ];
+  }
   if (!dump) {
     return fault.dumpPath
       ? [`The log names the dump ${baseName(fault.dumpPath)}. Give its folder too, to see the tensors' values.`]

@@ -22,6 +22,7 @@ export function findingOf(fault: AiCoreFault, launched: LaunchArgument[] = []): 
   const [kernel, core] = [kernelOf(fault), leadCore(fault)];
   const site = assertion?.file && `${baseName(assertion.file)}:${assertion.line}`;
   const process = Object.entries(fault.process).filter(([, value]) => value !== undefined);
+  const wouldGainDump = !fault.dumpPath && fault.shortTimeoutMs === undefined && category !== "hardware";
   return newFinding({
     category,
     vendor: "ascend",
@@ -39,6 +40,6 @@ export function findingOf(fault: AiCoreFault, launched: LaunchArgument[] = []): 
     facts: faultFacts(fault),
     environment: fault.cannVersion ? fact("CANN", fault.cannVersion, "minimal") : undefined,
     evidence,
-    advice: [advice, ...(fault.dumpPath || category === "hardware" ? [] : [RECORD])],
+    advice: [advice, ...(wouldGainDump ? [RECORD] : [])],
   });
 }

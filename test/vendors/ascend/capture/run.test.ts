@@ -66,8 +66,8 @@ describe("levels", () => {
   ])("falls back from detail with %o, and says so", (machine, why) => {
     const { stdout, scene, notes } = run({ ...machine, flags: ["--level", "detail"] });
     expect([stdout, scene?.manifest.level, notes]).toEqual([
-      expect.stringContaining("aic_err_norm_dump"),
-      "norm",
+      expect.stringContaining("aic_err_brief_dump"),
+      "brief",
       expect.stringContaining(why),
     ]);
   });
@@ -78,9 +78,31 @@ describe("levels", () => {
   });
 
   it("names the level to use when norm saves no tensors", () => {
-    const { notes, stderr } = run({ behaviour: "unregistered" });
+    const { notes, stderr } = run({ behaviour: "unregistered", flags: ["--level", "norm"] });
     expect(notes).toContain("--level brief");
     expect(stderr).toContain("`GatherV2` read from a bad address");
+  });
+
+  it("with no level saves an unregistered operator's tensors, as torch_npu alone would", () => {
+    const { scene, saved, stderr } = run({ behaviour: "unregistered" });
+    expect([scene?.manifest.level, saved("dump")]).toEqual(["brief", [DUMP_NAMES.brief]]);
+    expect(stderr).toContain("`indices[37]` is 900000000");
+  });
+
+  it("takes FAULTSCENE_LEVEL for a choice", () => {
+    expect(run({ behaviour: "healthy", env: { FAULTSCENE_LEVEL: "norm" } }).stdout).toContain("aic_err_norm_dump");
+  });
+
+  it("says that a short timeout kept CANN from writing", () => {
+    const { stderr } = run({ behaviour: "short-timeout" });
+    expect(stderr.replace(/\s+/g, " ")).toContain("timeout is 100 ms: under 500 ms, `brief` writes no file");
+    expect(stderr).not.toContain("hardware errors");
+  });
+
+  it("with --no-buffers keeps no tensor, and says where those that torch_npu asked for are", () => {
+    const { stdout, saved, notes, home } = run({ flags: ["--no-buffers"], behaviour: "torch-npu" });
+    expect([stdout, saved("dump")]).toEqual(["scene= path= lines=0\n", []]);
+    expect(notes).toContain(`left in ${home}/extra-info/data-dump/0.`);
   });
 });
 
@@ -103,15 +125,36 @@ describe("the user's own settings", () => {
     ],
     ["acl.json over the default", { prepare: acl }, "brief, set by acl.json", "from-acl"],
     [
+      "torch_npu's file over acl.json",
+      {
+        env: { TORCH_ACL_INIT_CONFIG_PATH: "own.json" },
+        prepare: (home) => [
+          acl(home),
+          writeFile(join(home, "own.json"), '{"dump":{"dump_scene":"aic_err_norm_dump"}}'),
+        ],
+      },
+      "norm, set by own.json",
+      ".",
+    ],
+    [
+      "the folder of acl.json's other dumps",
+      {
+        prepare: (home) =>
+          writeFile(join(home, "acl.json"), '{"dump":{"dump_kernel_data":"all","dump_path":"prints"}}'),
+      },
+      "brief, set by faultscene run",
+      "prints",
+    ],
+    [
       "ASCEND_DUMP_PATH over ASCEND_WORK_PATH",
       { env: { ASCEND_DUMP_PATH: "dump", ASCEND_WORK_PATH: "work" } },
-      "norm, set by faultscene run",
+      "brief, set by faultscene run",
       "dump",
     ],
     [
       "ASCEND_WORK_PATH over the working directory",
       { env: { ASCEND_WORK_PATH: "work" } },
-      "norm, set by faultscene run",
+      "brief, set by faultscene run",
       "work",
     ],
   ])("hold: %s", (_, setup, dumps, folder) => {
@@ -123,6 +166,7 @@ describe("the user's own settings", () => {
 
   it("are told what overrides what, and keep Triton's line information off", () => {
     const { notes, stdout } = run({
+      flags: ["--level", "norm"],
       env: { ASCEND_DUMP_SCENE: "aic_err_brief_dump", NPU_COLLECT_PATH: "c", TRITON_DISABLE_LINE_INFO: "1" },
     });
     expect(notes).toMatch(/kept in place of `norm`[\s\S]*ASCEND_DUMP_SCENE overrides NPU_COLLECT_PATH/);
@@ -132,7 +176,7 @@ describe("the user's own settings", () => {
   it("do not hold when they name no scene", () => {
     const { stdout, stderr } = run({ env: { ASCEND_DUMP_SCENE: "brief" } });
     expect([stdout, stderr]).toEqual([
-      expect.stringContaining("aic_err_norm_dump"),
+      expect.stringContaining("aic_err_brief_dump"),
       expect.stringContaining("has no effect"),
     ]);
   });
@@ -149,7 +193,7 @@ describe("the user's own settings", () => {
         Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150);
       },
     });
-    expect(saved("dump")).toEqual([DUMP_NAMES.norm]);
+    expect(saved("dump")).toEqual([DUMP_NAMES.brief]);
     expect(saved("log")?.filter((name) => name?.startsWith("plog"))).toEqual([expect.stringContaining("_2026")]);
   });
 });

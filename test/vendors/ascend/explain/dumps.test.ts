@@ -166,7 +166,7 @@ describe("a dump alone", () => {
   it("gives a 950's error and an unreadable tensor", async () => {
     const regions = [{ kind: "input" as const, address: 0x1000n, data: TABLE, unreadable: true }];
     const bytes = coreBytes({
-      chip: "950",
+      chip: 15,
       kernel: "k",
       regions,
       cores: [
@@ -185,6 +185,36 @@ describe("a dump alone", () => {
       arguments: [{ buffer: { state: "unreadable", bytes: 512 } }],
     });
     expect([factOf(finding, "core"), factOf(finding, "error")]).toEqual(["vector core 2", "(95)"]);
+  });
+
+  /** Live error registers, here with every bit set, then thousands of debug registers, then those saved at the error. */
+  function wideCore(chip: number, saved: [number, bigint][]) {
+    const debug = Array.from({ length: 6000 }, (_, at): [bigint, bigint] => [(1n << 52n) + BigInt(at), 1n]);
+    const stalled: [number | bigint, bigint][] = [[0x5700, 0xffffffffn], [0x6700, 0xffffffffn], ...debug];
+    const cores = [
+      { number: 37, registers: stalled },
+      { number: 38, registers: [...stalled, ...saved] },
+    ];
+    return explain([alone(`chip${chip}.core`, coreBytes({ chip, kernel: "k", regions: [], cores }))]);
+  }
+
+  it.each([
+    [15, 0x6700, 1n << 31n, "memory-fault", "(95)"],
+    [16, 0x6700, 1n << 31n, "memory-fault", "(95)"],
+    [16, 0x5704, 1n, "hardware", "(288)"],
+  ])("on chip %i takes the error from the saved register %i alone", async (chip, id, value, category, error) => {
+    const [finding] = (await wideCore(chip, [[id, value]])).findings;
+    expect([finding?.category, factOf(finding, "core"), factOf(finding, "error")]).toEqual([
+      category,
+      "vector core 2",
+      error,
+    ]);
+    expect(tableOf(finding, "Registers")?.length).toBeGreaterThan(6000);
+  });
+
+  it("decodes no error for a chip that it does not know, and says so", async () => {
+    const { findings, notes } = await wideCore(17, [[0x700, 1n << 8n]]);
+    expect([factOf(findings[0], "error"), notes.join()]).toEqual([undefined, expect.stringContaining("no chip")]);
   });
 });
 

@@ -137,6 +137,11 @@ export const LAUNCH_LINES: LaunchLine[] = [
     apply: (fault, { path = "" }) => Object.assign(fault, { dumpPath: path.trim() }),
   },
   {
+    trigger: "enable fast recovery",
+    pattern: /Operator timeout (?<ms>\d{1,9})ms, enable fast recovery/,
+    apply: (fault, { ms }) => Object.assign(fault, { shortTimeoutMs: count(ms) }),
+  },
+  {
     trigger: "Save dump file",
     pattern: /Save dump file (?<path>.+\.core)/,
     apply: (fault, { path = "" }) => Object.assign(fault, { dumpPath: path, killed: true }),
