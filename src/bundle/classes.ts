@@ -85,7 +85,8 @@ const PROSE = OUTCOME.as("prose");
 const FACT = new Declared({ id: OUTCOME, label: HARDWARE, value: HARDWARE, share: OUTCOME });
 const ENVIRONMENT = new Declared({ ...FACT.fields, value: HARDWARE.as("version") });
 const TABLE = new Declared({ title: PROSE, columns: HARDWARE, rows: HARDWARE, share: OUTCOME, key: OUTCOME });
-const EVIDENCE = { file: STACK.as("path"), line: STACK, text: OUTCOME.as("quote"), repeats: OUTCOME };
+const QUOTE = OUTCOME.as("quote");
+const EVIDENCE = { file: STACK.as("path"), line: STACK, text: QUOTE, brief: QUOTE, repeats: OUTCOME };
 
 const FRAME = {
   function: NAME,

@@ -35,6 +35,8 @@ export const Evidence = v.object({
   file: v.optional(v.string()),
   line: v.optional(Count),
   text: v.string(),
+  /** The parts of a long line that matter, which the terminal shows in its place. */
+  brief: v.optional(v.string()),
   /** How many like lines were folded into this one. */
   repeats: v.optional(Count),
 });

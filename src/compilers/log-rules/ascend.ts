@@ -21,7 +21,7 @@ const OVERFLOW = /(?<space>\w+) overflow, requires (?<required>\d{1,15}) bits wh
 const UNKNOWN_TARGET = /for the --target option: Cannot find option named '(?<target>[^']+)'/;
 const FAILED_PASS = /Failed to run |PassManager::run failed|PLEASE submit a bug report|failed to legalize/;
 const BUFFERS: Record<string, string> = {
-  ub: "unified buffer",
+  ub: "unified buffer (UB)",
   cbuf: "L1 buffer",
   cc: "L0C buffer",
   ca: "L0A buffer",

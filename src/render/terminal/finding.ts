@@ -161,7 +161,10 @@ function rankLines({ ranks = [] }: Finding, style: TerminalStyle): string[] {
 }
 
 function evidenceRows({ evidence }: Ending): Row[] {
-  const rows = evidence.map((item) => ({ label: say.placeOf(item) || "evidence", text: say.quoteEvidence(item) }));
+  const rows = evidence.map((item) => ({
+    label: say.placeOf(item) || "evidence",
+    text: say.quoteEvidence({ ...item, text: item.brief ?? item.text }),
+  }));
   return firstOf(rows, LIMITS.evidence, (more) => ({ label: "", text: `… ${more} more lines in --json and --html` }));
 }
 

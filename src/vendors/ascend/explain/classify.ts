@@ -1,7 +1,7 @@
 /** What kind of fault it is, in plain words, and what to do about it. */
 import type { Access } from "../../../model/kernel.js";
 import type { Category } from "../../../model/report.js";
-import { errorsOf } from "../dump/errors/decode.js";
+import { errorsOf, searchableText } from "../dump/errors/decode.js";
 import { CATEGORY_OF, type ErrorKind } from "../dump/errors/meaning.js";
 import { CHECK_HEALTH, CORE_TASK_CODES, READ_PLOGS, RUNTIME_CODES } from "../dump/errors/runtime-codes.js";
 import { type AiCoreFault, leadCore } from "../dump/fault.js";
@@ -77,7 +77,7 @@ export function classify(fault: AiCoreFault): Classification {
     };
   }
   if (!error) return classifyByResult(fault);
-  const { trouble, text, access: kind } = error;
+  const { trouble, access: kind } = error;
   const access = trouble === "global-address" ? { kind, space: "global" as const } : kind && { kind };
-  return { category: CATEGORY_OF[trouble], text, trouble, access, advice: ADVICE[trouble] };
+  return { category: CATEGORY_OF[trouble], text: searchableText(error), trouble, access, advice: ADVICE[trouble] };
 }

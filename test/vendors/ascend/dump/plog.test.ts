@@ -37,7 +37,7 @@ describe("one AI Core error", () => {
     expect(findings).toHaveLength(1);
     expect(findings[0]).toMatchObject({
       category: "memory-fault",
-      summary: "`GatherV2` read from a bad address in global memory",
+      summary: "`GatherV2` read from a bad address in global memory, in the copy engine (MTE)",
       kernel: { name: "GatherV2", symbol: KERNEL },
       block: [2, 0, 0],
       access: { kind: "read", space: "global" },

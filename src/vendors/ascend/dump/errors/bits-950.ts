@@ -177,7 +177,7 @@ export const BITS_950: say.BitTable = {
     337: say.arithmetic("divided by zero in a vector instruction"),
     338: say.arithmetic("took the logarithm of a negative number"),
     339: say.arithmetic("took the square root of a negative number"),
-    340: say.misaligned("unified buffer address in a vector instruction"),
+    340: say.misaligned("unified buffer (UB) address in a vector instruction"),
     341: say.outside(`${say.UB}, in a vector instruction`),
     342: say.ecc(say.UB),
     343: say.arithmetic("merged lists that are not sorted"),

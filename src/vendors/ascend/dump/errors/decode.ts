@@ -70,6 +70,14 @@ function withDirection(error: BitError, { family, info }: CoreError): BitError {
   return { ...error, access, text: `${access === "read" ? "read from" : "wrote to"} a bad address in global memory` };
 }
 
+/** Huawei's documents and forums know the copy engine only as MTE. */
+export function searchableText({ text, unit }: BitError): string {
+  if (unit !== "mte") return text;
+  return /\bcopy(?: engine's .*)?$/.test(text)
+    ? `${text} (MTE)`
+    : `${text.replace(/,$/, "")}, in the copy engine (MTE)`;
+}
+
 /** The errors of a core, the one that explains the others first. */
 export function errorsOf(core: CoreError): BitError[] {
   const units = Object.entries(core.family === "950" ? BITS_950 : CLASSIC_BITS) as [

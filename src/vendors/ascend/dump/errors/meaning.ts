@@ -7,12 +7,12 @@ export type CoreUnit = "vec" | "mte" | "cube" | "ccu" | "ifu" | "biu" | "fixp" |
 
 export const UNIT_NAMES: Record<CoreUnit, string> = {
   vec: "vector unit",
-  mte: "copy engine",
+  mte: "copy engine, MTE",
   cube: "cube unit",
   ccu: "scalar unit",
   ifu: "instruction fetch",
   biu: "bus interface",
-  fixp: "cube output stage",
+  fixp: "cube output stage, FIXP",
   l1: "L1 load unit",
   sc: "core controller",
 };
@@ -64,5 +64,5 @@ export const outside = (where: string) => as("on-chip-address")(`accessed an add
 export const readPast = (where: string) => as("on-chip-address", "read")(`read past the end of ${where}`);
 export const wrotePast = (where: string) => as("on-chip-address", "write")(`wrote past the end of ${where}`);
 
-export const UB = "the unified buffer";
+export const UB = "the unified buffer (UB)";
 export const COPY_GLOBAL = badGlobal("copied from or to a bad address in global memory");

@@ -8,6 +8,7 @@ import type { Process } from "../../../../model/common.js";
 import type { CoreError } from "../errors/decode.js";
 import { CORE_TASK_CODES, hostCodeIn, isKernelFailure } from "../errors/runtime-codes.js";
 import { type AiCoreFault, agree, fill, leadCore, newFault } from "../fault.js";
+import { withBrief } from "./brief.js";
 import { parseCoreLine, parseExtendLine } from "./core-lines.js";
 import { applyLaunchLine, LAUNCH_LINES } from "./launch-lines.js";
 import { loose, type PlogMessage } from "./message.js";
@@ -91,7 +92,7 @@ export class FaultLog {
   }
 
   #quote(fault: AiCoreFault, { line, text }: PlogMessage): AiCoreFault {
-    fault.evidence.push(evidenceOf(this.file, { ...line, text }));
+    fault.evidence.push(withBrief(evidenceOf(this.file, { ...line, text })));
     return fault;
   }
 
