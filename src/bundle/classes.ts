@@ -84,7 +84,14 @@ const PROSE = OUTCOME.as("prose");
 
 const FACT = new Declared({ id: OUTCOME, label: HARDWARE, value: HARDWARE, share: OUTCOME });
 const ENVIRONMENT = new Declared({ ...FACT.fields, value: HARDWARE.as("version") });
-const TABLE = new Declared({ title: PROSE, columns: HARDWARE, rows: HARDWARE, share: OUTCOME, key: OUTCOME });
+const TABLE = new Declared({
+  id: OUTCOME,
+  title: PROSE,
+  columns: HARDWARE,
+  rows: HARDWARE,
+  share: OUTCOME,
+  key: OUTCOME,
+});
 const QUOTE = OUTCOME.as("quote");
 const EVIDENCE = { file: STACK.as("path"), line: STACK, text: QUOTE, brief: QUOTE, repeats: OUTCOME };
 
@@ -276,4 +283,5 @@ export const FILE_CLASSES: Record<FileRole, ShareLevel> = {
   probe: "data",
   replay: "data",
   python: "data",
+  "triton-record": "data",
 };

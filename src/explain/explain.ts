@@ -108,9 +108,12 @@ function byAge({ scene: a }: InputSet, { scene: b }: InputSet): number {
   return a && b ? a.manifest.created.localeCompare(b.manifest.created) : Number(!a) - Number(!b);
 }
 
-/** Adds source lines and the buffers' summaries to the findings that came from this set. Returns notes. */
+/** Adds Triton's launches, source lines and the buffers' summaries to the findings that came from this set. Returns notes. */
 async function addContext(all: Finding[], { scene, recorded }: InputSet, localSources: boolean): Promise<string[]> {
   const findings = all.filter((finding) => finding.scene === scene?.folder);
+  const notes = scene?.files.some(({ role }) => role === "triton-record")
+    ? (await import("../frameworks/triton/record/join.js")).addRecordedLaunches(findings, scene)
+    : [];
   for (const finding of findings) {
     // A log rule's advice to record a scene is of no use to someone who has the dump.
     if (scene && finding.basis !== "log") {
@@ -118,5 +121,5 @@ async function addContext(all: Finding[], { scene, recorded }: InputSet, localSo
     }
     if (scene && finding.arguments) (await import("../execution/saved-buffers.js")).addSummaries(finding, scene);
   }
-  return addSources(findings, { scene, recorded, localSources });
+  return [...notes, ...addSources(findings, { scene, recorded, localSources })];
 }

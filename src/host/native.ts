@@ -17,6 +17,7 @@ const PARTS = {
   compilers: { file: "libfaultscene-compilers.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   startup: { file: "libfaultscene-startup.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   signals: { file: "libfaultscene-signals.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
+  record: { file: "libfaultscene-record.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   rocm: { file: "libfaultscene-rocm.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl"] },
   forker: { file: "libfaultscene-forker.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl"] },
 };

@@ -2,9 +2,10 @@ import { compilers } from "../compilers/platform.js";
 import { jobs } from "../frameworks/distributed/platform.js";
 import { python } from "../frameworks/python/platform.js";
 import { triton } from "../frameworks/triton/platform.js";
+import { tritonRecord } from "../frameworks/triton/record/platform.js";
 import type { Platform } from "../platform/platform.js";
 import { amd } from "../vendors/amd/platform.js";
 import { ascend } from "../vendors/ascend/platform.js";
 import { nvidia } from "../vendors/nvidia/platform.js";
 
-export const platforms: Platform[] = [nvidia, ascend, amd, compilers, triton, jobs, python];
+export const platforms: Platform[] = [nvidia, ascend, amd, compilers, triton, tritonRecord, jobs, python];

@@ -12,7 +12,7 @@ import { inputFile, isLog, noInputs, type OpenedInputs, unpack } from "./unpack.
 import { type Entry, entriesAt } from "./walk.js";
 
 /** Files of these roles may quote an error message or look like an archive, so they are neither scanned nor unpacked. */
-const NEVER_LOGS = new Set(["buffer", "source", "reproducer", "ir"]);
+const NEVER_LOGS = new Set(["buffer", "source", "reproducer", "ir", "triton-record"]);
 
 export type OnProgress = (text: string) => void;
 

@@ -63,6 +63,8 @@ export type Fact = v.InferOutput<typeof Fact>;
 
 /** Rows that any view can show without knowing the platform: registers, waiting warps, compile stages. */
 export const Table = v.object({
+  /** Marks the few that code looks up. */
+  id: v.optional(v.string()),
   title: v.string(),
   columns: v.array(v.string()),
   rows: v.array(v.array(v.string())),

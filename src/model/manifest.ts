@@ -40,7 +40,8 @@ export type FileRole =
   | "reproducer"
   | "source"
   | "tool-output"
-  | "triton-launch";
+  | "triton-launch"
+  | "triton-record";
 export type NewFile = SceneFile & { role: FileRole };
 
 export const Exit = v.object({ code: v.optional(Count), signal: v.optional(v.string()) });

@@ -78,10 +78,14 @@ export interface ArmedCapture {
   preload?: string[];
   /** Modules of probe/python/faultscene_probe whose `install()` every Python process calls as it starts. */
   pythonHooks?: string[];
+  /** More of them, which are left out where loading them would leave PYTHONPATH changed. */
+  optionalPythonHooks?: string[];
   /** Shown before the program starts. */
   warnings?: string[];
   /** Keeps more of the output than the default 8 MiB. */
   outputBytes?: number;
+  /** Adds to a scene of any platform, before it is explained. */
+  addToScene?(scene: SceneWriter): Promise<void>;
   /**
    * Called once the program has ended, well or badly. Saves a scene for each fault of this platform, and removes
    * what the set-up left. If no platform saves one, a failed run whose output has a finding gets a scene of its log.

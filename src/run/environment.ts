@@ -1,8 +1,8 @@
 /** The program's environment: the user's own, with what the platforms asked for added to it. */
-import { delimiter } from "node:path";
+import { basename, delimiter } from "node:path";
 import { packagePath } from "../host/installation.js";
 import { nativePart } from "../host/native.js";
-import type { ArmedCapture, RunSettings } from "../platform/capture.js";
+import type { ArmedCapture, Run } from "../platform/capture.js";
 
 const SANITIZER_RUNTIME = /lib(?:clang_rt\.)?(?:a|hwa|t|m|l)san/;
 
@@ -16,22 +16,31 @@ function preloadWith(ours: string[], users = ""): string {
   return [...libraries.filter(isRuntime), ...ours, ...libraries.filter((library) => !isRuntime(library))].join(":");
 }
 
+/** Whether the command is a Python that loads our sitecustomize, which can then put PYTHONPATH back. */
+function loadsHooks([program = "", ...words]: string[]): boolean {
+  return /^python[\d.]*$/.test(basename(program)) && !words.some((word) => /^-[a-zA-Z]*[IES]/.test(word));
+}
+
+function pythonVariables(armed: ArmedCapture[], command: string[], own: string | undefined, hasStartup: boolean) {
+  const needed = armed.flatMap((platform) => platform.pythonHooks ?? []);
+  const hooks = new Set([...needed, ...armed.flatMap((platform) => platform.optionalPythonHooks ?? [])]);
+  if (hooks.size === 0) return {};
+  const folder = packagePath("probe", "python");
+  const named = { FAULTSCENE_PYTHON_HOOKS: [...hooks].join(",") };
+  if (hasStartup) return { ...named, FAULTSCENE_PYTHON_FOLDER: folder };
+  const onPath = { ...named, PYTHONPATH: [folder, own].filter(Boolean).join(delimiter) };
+  if (needed.length > 0) return onPath;
+  return loadsHooks(command) ? { ...onPath, FAULTSCENE_PYTHONPATH_WAS: own === undefined ? "unset" : `=${own}` } : {};
+}
+
 export function armedEnvironment(
-  user: Readonly<NodeJS.ProcessEnv>,
+  { env: user, command, settings: { probe } }: Run,
   armed: ArmedCapture[],
-  { probe }: RunSettings,
 ): NodeJS.ProcessEnv {
   const env: NodeJS.ProcessEnv = Object.assign({}, user, ...armed.map((platform) => platform.env));
   // It spares us variables that scripts read and set: see probe/startup.
   const startup = probe ? nativePart("startup").path : undefined;
   const preload = [...armed.flatMap((platform) => platform.preload ?? []), ...(startup ? [startup] : [])];
   if (preload.length > 0) env.LD_PRELOAD = preloadWith(preload, env.LD_PRELOAD);
-  const hooks = new Set(armed.flatMap((platform) => platform.pythonHooks ?? []));
-  if (hooks.size > 0) {
-    env.FAULTSCENE_PYTHON_HOOKS = [...hooks].join(",");
-    const folder = packagePath("probe", "python");
-    if (startup) env.FAULTSCENE_PYTHON_FOLDER = folder;
-    else env.PYTHONPATH = [folder, env.PYTHONPATH].filter(Boolean).join(delimiter);
-  }
-  return env;
+  return { ...env, ...pythonVariables(armed, command, env.PYTHONPATH, startup !== undefined) };
 }

@@ -73,6 +73,7 @@ class Session implements Run {
   readonly #livedThrough = new Set<SavedScene>();
   readonly #outputPath: string;
   #outputBytes = OUTPUT_BYTES;
+  #armed: ArmedCapture[] = [];
   #reportServer?: ReportServer;
   #launcher?: Launcher;
 
@@ -105,6 +106,8 @@ class Session implements Run {
   };
 
   finishScene: Run["finishScene"] = async (scene) => {
+    for (const platform of this.#armed)
+      await this.#attempt("adding to a scene", async () => platform.addToScene?.(scene));
     const saved = await this.#scenes.finish(scene);
     if (this.#reportServer?.offer(scene, saved)) saved.shownByProgram = true;
     const isFirst = this.saved.length === 0;
@@ -120,10 +123,11 @@ class Session implements Run {
   async watch(): Promise<ProgramEnd> {
     if (endsWithProgram(this.env)) this.#warnOfLayer(this.settings.out);
     const armed = await this.#arm();
+    this.#armed = armed;
     this.#outputBytes = Math.max(OUTPUT_BYTES, ...armed.map((platform) => platform.outputBytes ?? 0));
     this.#scenes.keepsAllOutput = this.#outputBytes > OUTPUT_BYTES;
     const env = {
-      ...armedEnvironment(this.env, armed, this.settings),
+      ...armedEnvironment(this, armed),
       ...(await this.#attempt("listening", () => this.#listen())),
     };
     const end = await this.#runToEnd({ ...this.program, caller: { ...this.program.caller, env } });

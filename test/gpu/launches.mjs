@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { faultscene, faultsceneJson, nvcc, WORK } from "./harness.mjs";
 
 const ENTRIES = ["per-thread", "cooperative", "cluster", "packed", "built-graph", "updated-graph"];
-const source = (name) => fileURLToPath(new URL(`../faults/launches/${name}`, import.meta.url));
+export const source = (name) => fileURLToPath(new URL(`../faults/launches/${name}`, import.meta.url));
 
 async function watch(label, command, ...options) {
   const out = join(WORK, "scenes", label);

@@ -19,6 +19,7 @@ const { replays } = await import("./replays.mjs");
 const { fullGpu } = await import("./full-gpu.mjs");
 const { raises, unchanged } = await import("./raises.mjs");
 const { floods, launches } = await import("./launches.mjs");
+const { launchRecord } = await import("./launch-record.mjs");
 const wanted = new RegExp(process.argv[2] ?? "");
 
 function group(title, concurrency, tests) {
@@ -31,4 +32,4 @@ console.log(`Scenes and output are kept in ${WORK}`);
 group("sharing the GPU", availableParallelism(), [...reports, ...captures, ...replays, ...launches, ...scores]);
 group("under PyTorch", availableParallelism(), raises);
 group("the program is unchanged", 4, unchanged);
-group("alone on the GPU", 1, [...floods, ...fullGpu]);
+group("alone on the GPU", 1, [...launchRecord, ...floods, ...fullGpu]);

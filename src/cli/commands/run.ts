@@ -31,7 +31,7 @@ function runOptions(): Option[] {
     new Option("--termination-log <file>", "write the verdict here, not to Kubernetes' /dev/termination-log"),
     otlpOption(),
     new Option("--no-core", "take no GPU core dump"),
-    new Option("--no-probe", "load nothing into the program"),
+    new Option("--no-probe", "preload nothing into the program"),
     new Option("--no-buffers", "save no GPU memory"),
     new Option("--debug", "turn on Triton's asserts, prints and dumps, and keep them"),
     new Option("--check-triton [kernels]", "compare Triton kernels with the interpreter: all, or 'name,prefix*'"),

@@ -96,7 +96,8 @@ export function wordsTable({ argumentsBefore: before, argumentsAfter: after }: A
     address(before[at]) ?? "",
     address(after[at]) ?? "",
   ]);
-  return tableOf("Argument block", ["word", "before the run", "after the run"], rows);
+  const tables = tableOf("Argument block", ["word", "before the run", "after the run"], rows);
+  return tables.map((each) => ({ id: "argument-words", ...each }));
 }
 
 /** Its layout is the operator's own, so each word is shown as every type that it may be. */

@@ -45,7 +45,7 @@ export function whyNoCore({ settings, output }: Run): string {
 
 /** `problem` is why the probe could not be built, if it could not. */
 export function whyNoProbe({ settings }: Run, problem: string | undefined): string {
-  const missing = "There are no launches, host stack or buffers";
+  const missing = "There are no buffers, and no launches but Triton's";
   if (!settings.probe) return `${missing}: --no-probe was given.`;
   if (problem) return `${missing}: the probe is missing, as ${problem}.`;
   return `${missing}: the probe did not report. It cannot from a static binary, from another node (put \`faultscene run\` inside the launcher), after LD_PRELOAD is replaced, or if the process is killed first.`;
