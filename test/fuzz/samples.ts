@@ -3,11 +3,12 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
+import { ascendLog, recordOf } from "../frameworks/triton/records.js";
 import { badPage, reportOf } from "../render/samples.js";
 import { writeAscendFolder } from "../support/ascend/gather.js";
 import { faultscene, fixture, ROOT, scratch } from "../support/cli.js";
 import { condaTool, shared, tool } from "../support/needs.js";
-import { ascendScene, compilerScene, realScene, unpacked } from "../support/scenes.js";
+import { ascendScene, compilerScene, realScene, recordScene, unpacked } from "../support/scenes.js";
 import { codeObjectFor, compileHip, gpuCore, LLVM, RUNTIME_LINE, waveDump } from "../vendors/amd/support.js";
 import type { Target } from "./targets.js";
 
@@ -70,7 +71,13 @@ function compilerScenes(): Sample[] {
 }
 
 function tritonFiles(): Sample[] {
-  const prints = eachAlone(filesUnder(fixture("triton"), /\.log\.gz$/));
+  const recorded = recordScene(ascendLog("gather", "0x1000"), [
+    recordOf([
+      ["gather", 10],
+      ["gather", 20, "0x2000"],
+    ]),
+  ]);
+  const prints = [...eachAlone(filesUnder(fixture("triton"), /\.log\.gz$/)), filesUnder(recorded)];
   const python = condaTool("python", "python");
   if (!python) return prints;
   const out = scratch();

@@ -27,6 +27,23 @@ export function compilerScene(): string {
   return join(out, ...readdirSync(out));
 }
 
+/** A scene of a log and of processes' Triton launches. */
+export function recordScene(log: string, records: object[], variables = {}): string {
+  const scene = new SceneWriter(scratch(), {
+    vendor: "none",
+    level: "norm",
+    command: ["python"],
+    process: {},
+    variables,
+  });
+  scene.write({ path: "output.log", role: "log", share: "data" }, log);
+  for (const [at, record] of records.entries()) {
+    scene.write({ path: `triton/record-${at}.json`, role: "triton-record", share: "data" }, JSON.stringify(record));
+  }
+  scene.update({ complete: true });
+  return scene.folder;
+}
+
 export function ascendScene(): string {
   const { dump, json, plog } = writeAscendFolder(scratch());
   const scene = new SceneWriter(scratch(), { vendor: "ascend", level: "norm", command: ["python"], process: {} });

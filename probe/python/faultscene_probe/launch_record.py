@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from .imports import after_import
 
 
@@ -14,6 +12,4 @@ def _start(compiler: object) -> None:
 
 
 def install() -> None:
-    # The CUDA probe sees every launch, with its whole stack.
-    if "FAULTSCENE_PROBE_SOCKET" not in os.environ:
-        after_import("triton.compiler.compiler", _start)
+    after_import("triton.compiler.compiler", _start)

@@ -18,7 +18,8 @@ const lineOf = (file: string, mark: string) =>
     .split("\n")
     .findIndex((text) => text.endsWith(`# ${mark}`)) + 1;
 const LINE = lineOf(FAULTS, "LAUNCH");
-const ENV = { ...process.env, TRITON_CACHE_DIR: join(CACHE, "triton"), PYTHONDONTWRITEBYTECODE: "1" };
+// A cached kernel keeps the path of its source.
+const ENV = { ...process.env, TRITON_CACHE_DIR: join(CACHE, "triton", ROOT), PYTHONDONTWRITEBYTECODE: "1" };
 
 describeWith({ python: condaTool("python", "python") }, "the record of a real Triton's launches", ({ python }) => {
   function run(flags: string[], words: string[], env = {}) {
@@ -68,11 +69,16 @@ describeWith({ python: condaTool("python", "python") }, "the record of a real Tr
     expect(stderr).toMatch(/rows +int64\[4\] +0x/);
   });
 
+  it("stays off for CUDA where the probe is", SLOW, () => {
+    const { scene } = run(["--no-probe"], [FAULTS, "illegal-access"], { FAULTSCENE_PROBE_SOCKET: "none" });
+    expect(readdirSync(scene)).not.toContain("triton");
+  });
+
   it("changes nothing that the program can see, and keeps up with odd launches", SLOW, () => {
     const alone = spawnSync(python, [BACKEND, UNSEEN], { env: ENV, encoding: "utf8" });
     const { stdout, scene, finding } = run(["--no-probe"], [UNSEEN]);
     expect(alone.stdout).toMatch(
-      /freed True[\s\S]*_init_handles[\s\S]*'count': 8[\s\S]*mode data_ptr[\s\S]*compiled [1-9]/,
+      /freed True[\s\S]*_init_handles[\s\S]*'count': 8[\s\S]*mode data_ptr[\s\S]*compiled \['outer'/,
     );
     expect(stdout).toBe(alone.stdout);
 

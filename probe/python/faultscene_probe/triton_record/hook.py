@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
@@ -44,7 +45,7 @@ class _Learner:
         return name == "run" and frame.f_back is not None and frame.f_back.f_code.co_filename.startswith(self._triton)
 
     def note_inductor(self, _module: Any = None) -> None:
-        if self._record and _INDUCTOR in sys.modules:
+        if self._record and not self._is_off and _INDUCTOR in sys.modules:
             self._record.define("inductor")
 
     def _write(self, compiled: Any, frame: FrameType, grid: Any, args: tuple[Any, ...]) -> Kernel:
@@ -59,17 +60,23 @@ class _Learner:
         kernel.write(kernel.add_site(frame, depth), grid, args)
         return kernel
 
-    def learn(self, compiled: Any, grid: Any, args: tuple[Any, ...], unread: Any) -> None:
-        if self._is_off:
-            return
+    def learn(self, compiled: Any, grid: Any, args: tuple[Any, ...], unread: Any) -> bool:
+        """Returns whether the record goes on."""
         with self._lock:
-            try:
-                self._write(compiled, sys._getframe(1), grid, args).unread = unread
-            except Exception:
-                self._is_off = True
-                self.kernels.clear()
-                if self._record:
-                    self._record.discard()
+            with contextlib.suppress(Exception):
+                if not self._is_off and not _is_probed(compiled):
+                    self._write(compiled, sys._getframe(1), grid, args).unread = unread
+                    return True
+            self._is_off = True
+            self.kernels.clear()
+            if self._record:
+                self._record.discard()
+            return False
+
+
+def _is_probed(compiled: Any) -> bool:
+    """The CUDA probe sees every launch, with its whole stack."""
+    return "FAULTSCENE_PROBE_SOCKET" in os.environ and compiled.metadata.target.backend == "cuda"
 
 
 def _hide_from_dynamo(trace_rules: Any) -> None:
@@ -119,7 +126,9 @@ def start(compiler: Any) -> None:
         except Exception:
             pass
         # One with extras holds the arguments.
-        learner.learn(self, grid, args, metadata if is_unread and getattr(metadata, "extras", None) == [] else None)
+        unread = metadata if is_unread and getattr(metadata, "extras", None) == [] else None
+        if not learner.learn(self, grid, args, unread) and compiler.CompiledKernel.launch_metadata is launch_metadata:
+            compiler.CompiledKernel.launch_metadata = original
         return metadata
 
     compiler.CompiledKernel.launch_metadata = launch_metadata
