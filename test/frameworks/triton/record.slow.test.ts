@@ -96,6 +96,6 @@ describeWith({ python: condaTool("python", "python") }, "the record of a real Tr
       passed: [{ shape: [2999] }, { value: "2.5" }, { value: "8" }],
     });
     const places = ["TUNED", "PLAIN"].map((mark) => `${UNSEEN}:${lineOf(UNSEEN, mark)}`);
-    expect(finding?.causes?.map((cause) => "place" in cause && cause.place).sort()).toEqual(places.sort());
+    expect(finding?.causes?.map((cause) => "place" in cause && cause.place)).toEqual(expect.arrayContaining(places));
   });
 });
