@@ -17,7 +17,7 @@ import type { Category, Finding } from "../../../model/report.js";
 import { uniqueBy } from "../../../util/lists.js";
 import { plural } from "../../../util/units.js";
 import type { Cubin } from "../isa/cubin.js";
-import { CUDA_ERRORS } from "../log-rules/error-table.js";
+import { CUDA_ERRORS, type CudaError } from "../log-rules/error-table.js";
 
 const MAX_SUSPECTS = 5;
 /** With fewer launches than this, the ring has surely dropped none. */
@@ -36,10 +36,13 @@ const PHRASES: Partial<Record<Category, string>> = {
   unknown: "was stopped by an exception",
 };
 
+const kernelError = (status: number | undefined): CudaError | undefined =>
+  CUDA_ERRORS.find(({ code, category }) => code === status && category in PHRASES);
+
 /** Undefined for a `CUresult` that several kinds of fault give, or that no running kernel gives. */
 export function categoryOfError(status: number | undefined): Category | undefined {
-  const error = CUDA_ERRORS.find(({ code }) => code === status);
-  return error && !error.vague && error.category in PHRASES ? error.category : undefined;
+  const error = kernelError(status);
+  return error?.vague ? undefined : error?.category;
 }
 
 /** The log may name the kernel, or only a function that it called: then no launch has that name. */
@@ -114,7 +117,7 @@ export function launchFinding(
   if (broken) return { finding: broken };
   const [page] = record.faultRecord?.pages ?? [];
   const logged = inputs.logFindings.find(({ vendor, category }) => vendor === "nvidia" && category in PHRASES);
-  const vague = record.errorCode ? "unknown" : undefined;
+  const vague = kernelError(record.errorCode) ? "unknown" : undefined;
   const category =
     record.trigger === "hang"
       ? "hang"
