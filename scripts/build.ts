@@ -6,7 +6,12 @@ import { bundle, licencesOf, withoutJobs } from "./package/bundle.js";
 import { reportSchema } from "./report-schema.js";
 
 /** Their bytecode is kept. */
-const TYPICAL_JOBS = [["--help"], ["explain", "test/fixtures/cores/misaligned.gz"]];
+const TYPICAL_JOBS = [
+  ["--help"],
+  ["explain", "test/fixtures/cores/misaligned.gz"],
+  ["explain", "assets/demo/scene"],
+  ["run", "--no-probe", "--", "true"],
+];
 
 rmSync("dist", { recursive: true, force: true });
 const [commands] = await Promise.all([

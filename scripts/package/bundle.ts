@@ -1,5 +1,5 @@
 /** How the command and its entries are bundled. */
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type BuildOptions, build, type Metafile, type Plugin } from "esbuild";
 
@@ -36,6 +36,9 @@ export async function bundle(entry: string, outfile: string, options: BuildOptio
     metafile: true,
     logLevel: "warning",
   });
+  // ASCII is read three times as fast, and esbuild escapes the rest everywhere but in patterns and tagged templates.
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  writeFileSync(outfile, readFileSync(outfile, "utf8").replace(/[\u0080-\uffff]/g, escaped));
   return metafile;
 }
 

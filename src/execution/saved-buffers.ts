@@ -9,7 +9,7 @@ import { summarise } from "../tensors/summary.js";
 import { InputError } from "../util/errors.js";
 import { savedFrom, savedRanges } from "./saved-bytes.js";
 
-const SUMMARISED_ELEMENTS = 2 ** 23;
+const SUMMARISED_ELEMENTS = 2 ** 21;
 
 export interface SavedBuffer {
   buffer: BufferInfo;

@@ -34,11 +34,14 @@ function sourcesOf(part: NativePart): string[] {
     .map((name) => join(folder, name));
 }
 
+const hashes: Partial<Record<NativePart, string>> = {};
+
 /** Holds a hash of the sources, so that a stale build is never picked up. */
 function relativePath(part: NativePart, arch: string): string {
-  const hash = createHash("sha256");
-  for (const source of sourcesOf(part)) hash.update(readFileSync(source));
-  return join(`${arch}-${hash.digest("hex").slice(0, 12)}`, PARTS[part].file);
+  hashes[part] ??= sourcesOf(part)
+    .reduce((hash, source) => hash.update(readFileSync(source)), createHash("sha256"))
+    .digest("hex");
+  return join(`${arch}-${hashes[part].slice(0, 12)}`, PARTS[part].file);
 }
 
 export function prebuiltPath(part: NativePart, arch: string = process.arch): string {
@@ -83,10 +86,10 @@ function loads(part: NativePart, path: string): boolean {
 }
 
 /** Root's program may become another user, whose loader would complain of each library that it cannot read. */
-function publicCopy(part: NativePart, path: string): string | undefined {
+function publicCopy(part: NativePart, original?: string): string | undefined {
   for (const folder of publicFolders()) {
     const copy = join(folder, relativePath(part, process.arch));
-    if (!existsSync(copy)) produce(copy, (draft) => copyFileSync(path, draft));
+    if (original && !existsSync(copy)) produce(copy, (draft) => copyFileSync(original, draft));
     if (!isPublic(copy) && existsSync(copy)) chmodSync(dirname(copy), 0o755);
     if (loads(part, copy)) return copy;
   }
@@ -96,9 +99,10 @@ function publicCopy(part: NativePart, path: string): string | undefined {
 /** A dry run takes it on trust that a C compiler which is there will work, since compiling takes seconds. */
 export function nativePart(part: NativePart, { dryRun = false } = {}): Built {
   if (process.platform !== "linux") return { problem: "it runs only on Linux" };
-  const built = findOrBuild(part, dryRun);
-  if (!built.path || dryRun || part === "launcher" || process.getuid?.() !== 0 || isPublic(built.path)) return built;
-  return { path: publicCopy(part, built.path) ?? built.path };
+  if (dryRun || part === "launcher" || process.getuid?.() !== 0) return findOrBuild(part, dryRun);
+  const earlier = isPublic(prebuiltPath(part)) ? undefined : publicCopy(part);
+  const built = earlier ? { path: earlier } : findOrBuild(part, dryRun);
+  return !built.path || isPublic(built.path) ? built : { path: publicCopy(part, built.path) ?? built.path };
 }
 
 function findOrBuild(part: NativePart, dryRun: boolean): Built {
