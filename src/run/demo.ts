@@ -23,7 +23,9 @@ async function crashLive({ out, onMessage }: DemoOptions): Promise<SavedScene | 
   onMessage("running a kernel that has one bad entry in its page table");
   // The PTX names its source by a relative path.
   const cwd = packagePath("assets", "demo");
-  return (await run(selfCommand("demo-program"), { cwd, out: resolve(out), onMessage })).scenes[0];
+  const [scene] = (await run(selfCommand("demo-program"), { cwd, out: resolve(out), onMessage })).scenes;
+  // A driver that does not work leaves a scene too.
+  return scene?.report.findings[0]?.category === "memory-fault" ? scene : undefined;
 }
 
 /** A copy, so that the commands which the report offers can be tried on it. */

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { explainJson, faultscene, scratch } from "../support/cli.js";
@@ -13,6 +13,14 @@ test.skipIf(existsSync("/dev/nvidiactl"))("with no GPU the demo explains its rec
   expect(done.stderr).toContain("no NVIDIA GPU");
   expect(done.stdout).toContain("float value = cache[page * page_size + threadIdx.x];");
   expect(explainJson(join(cwd, "faultscene")).findings).toMatchObject([VERDICT]);
+});
+
+test("with a driver that does not load, too", () => {
+  const cwd = scratch();
+  writeFileSync(join(cwd, "libcuda.so.1"), "");
+  const done = faultscene(["demo", "--json"], { cwd, env: { ...process.env, LD_LIBRARY_PATH: cwd } });
+  expect(done.stderr).toContain("no NVIDIA GPU");
+  expect(JSON.parse(done.stdout).findings).toMatchObject([VERDICT]);
 });
 
 test("with a driver the demo crashes its kernel under run", () => {

@@ -9,8 +9,10 @@ import { faultscene, ROOT, scratch } from "../support/cli.js";
 import { describeWith, TOOLS, tool } from "../support/needs.js";
 
 const HEALTHY = `
-import ctypes
+import ctypes, os
 cuda = ctypes.CDLL("libcuda.so.1")
+# For root the driver would make /dev/nvidiactl, and leave it there.
+if os.geteuid() == 0: os.seteuid(65534)
 out, found = ctypes.c_uint64(), ctypes.c_int()
 print("version", cuda.cuDriverGetVersion(ctypes.byref(out)), out.value)
 version = out.value
