@@ -9,6 +9,8 @@ const START = `
 import logging, multiprocessing, os, signal, subprocess, sys, traceback
 class OutOfMemoryError(RuntimeError): pass
 def step(): raise OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of 79.15 GiB")
+# One stream, since the order between two is lost when the recorder is late.
+def say(error): print(error, file=sys.stderr)
 def survive(show=lambda error: traceback.print_exc()):
     try: step()
     except OutOfMemoryError as error: show(error)
@@ -31,7 +33,7 @@ describeWith(NEEDS, "an error that the program lived through", () => {
   test.each([
     ["a KeyError", `survive()\n{}["rank"]`],
     ["a KeyError, after a catch at the top", `try: step()\nexcept RuntimeError: traceback.print_exc()\n{}[1]`],
-    ["a bare assert, after only its message", "survive(print)\nassert False"],
+    ["a bare assert, after only its message", "survive(say)\nassert False"],
     ["a chain of others", `survive(logging.exception)\ntry: {}[1]\nexcept KeyError: raise RuntimeError("bad config")`],
     ["a crash", "survive()\nos.kill(os.getpid(), signal.SIGSEGV)"],
     ["being stopped", "survive()\nos.kill(os.getpid(), signal.SIGTERM)"],
@@ -49,7 +51,7 @@ describeWith(NEEDS, "an error that the program lived through", () => {
 
   test("keeps the scene of its test or cell, but not the termination log", async () => {
     const tell =
-      "from faultscene.recorder import Recorder\nsurvive(lambda error: print(error) or Recorder().reports('t', traceback.format_exc()))";
+      "from faultscene.recorder import Recorder\nsurvive(lambda error: say(error) or Recorder().reports('t', traceback.format_exc()))";
     const done = await run(`${tell}\n{}[1]`, "--on-fault raise");
     expect(done).toMatchObject({ logged: undefined, verdicts: ["out-of-memory"] });
     expect(await run(`${tell}\nstep()`, "--on-fault raise")).toMatchObject({
