@@ -37,7 +37,13 @@ export interface ApiEntry {
   removed?: string;
   /** By SCALE's published lists, which cover only Runtime and Driver functions. */
   scale?: "present" | "missing";
+  /** For a CUDA-X function: whether the last published scale-library-wrappers defines it. SCALE itself may be ahead. */
+  wrapped?: boolean;
   equivalents: Equivalent[];
+  /** As a header on this machine declares it. */
+  prototype?: { text: string; path: string };
+  /** In a scan of sources: how often it is used, and where first. */
+  uses?: { count: number; file: string; line: number };
   /** A constant in capitals. Our tables keep no equivalents for those, though ROCm may have one. */
   constant?: true;
   installed?: InstalledCopy;
@@ -51,6 +57,8 @@ export interface ApiEntry {
 export interface ApiResult {
   /** The program whose imports these are. */
   binary?: string;
+  /** The source file or tree that uses these, and how many files were read. */
+  sources?: { path: string; files: number };
   entries: ApiEntry[];
   notes: string[];
 }

@@ -36,15 +36,15 @@ export function defineApi(program: Command): void {
     .summary("classify a missing CUDA function, and draft its report and wrapper")
     .description("Say what a CUDA name is, whether SCALE and ROCm have it, and draft the report and wrapper for a gap.")
     .argument("[names...]", "functions, types or constants")
-    .option("--scan <binary>", "list all that a program, library or object file imports")
+    .option("--scan <path>", "list all that a source tree uses, or a program, library or object file imports")
     .option("--out <dir>", "also save each name's drafts, as NAME.md and NAME.cpp")
     .option("--json", "print the result as JSON")
-    .examples("api cudaGraphExecUpdate", "api cublasSsyrkx cusparseSgthr --out drafts", "api --scan ./app")
+    .examples("api cudaGraphExecUpdate", "api cublasSsyrkx cusparseSgthr --out drafts", "api --scan src/")
     .action(async (names: string[], options: ApiFlags) => {
       const { scan, out } = options;
-      if (!scan && names.length === 0) throw new InputError("give a name such as cublasSsyrkx, or --scan BINARY");
+      if (!scan && names.length === 0) throw new InputError("give a name such as cublasSsyrkx, or --scan PATH");
       if (scan && (names.length > 0 || out)) {
-        throw new InputError("--scan takes one binary, and neither names nor --out");
+        throw new InputError("--scan takes one path, and neither names nor --out");
       }
       const { classifyApi, scanApi } = await import("../../api/api.js");
       const { renderApi } = await import("../../render/terminal/api.js");

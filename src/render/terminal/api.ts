@@ -5,6 +5,8 @@ import { aligned, headline, labelled, paint, paragraphs, type Row, type Terminal
 
 const KINDS = { runtime: "Runtime", driver: "Driver", library: "CUDA-X", device: "device code", unknown: "" };
 
+const WRAPPERS = "the published scale-library-wrappers";
+
 const row = (label: string, text: string | undefined): Row[] => (text ? [{ label, text, prose: true }] : []);
 
 function inRocm({ equivalents, constant }: ApiEntry): string {
@@ -18,17 +20,26 @@ function installedText({ installed, link, header, cause }: ApiEntry): string | u
 }
 
 function entryLines(entry: ApiEntry, style: TerminalStyle): string[] {
-  const { name, kind, library, listed, link, header, added, removed, scale } = entry;
+  const { name, kind, library, listed, link, header, added, removed, scale, wrapped, prototype } = entry;
   if (kind === "unknown") return headline(name, "yellow", "not a name of CUDA or its libraries", style);
   const what = `${library}${kind === "library" ? ", a CUDA-X library" : ""}`;
   const rows = [
     ...row("releases", [added && `added in ${added}`, removed && `removed in ${removed}`].filter(Boolean).join(", ")),
     ...row("build with", link && `<${header}> and ${link}`),
+    ...row("declared", prototype && `${prototype.text}, in ${prototype.path}`),
     ...row("installed", installedText(entry)),
     ...row("in SCALE", scale && `${scale}, by its published API list`),
-    ...row("in ROCm", inRocm(entry) || "no equivalent in HIPIFY's tables"),
+    ...row(
+      "wrapped",
+      wrapped === undefined
+        ? ""
+        : wrapped
+          ? `yes, in ${WRAPPERS}`
+          : `not in ${WRAPPERS}; SCALE itself may be ahead of it`,
+    ),
+    ...row("in ROCm", inRocm(entry) || "no equivalent in the tables"),
   ];
-  const unlisted = listed ? "" : ", by its prefix alone: the tables lack it";
+  const unlisted = listed || prototype ? "" : ", by its prefix alone: the tables lack it";
   return [...headline(name, "bold", what + unlisted, style), ...labelled(rows, style)];
 }
 
@@ -50,23 +61,33 @@ function gapOf({ installed, scale, kind, equivalents, listed }: ApiEntry): strin
   return kind === "library" && listed && equivalents.length === 0 ? "no ROCm equivalent" : "";
 }
 
-function scanBlocks({ binary, entries }: ApiResult, style: TerminalStyle): string[][] {
+function scanCells(entry: ApiEntry): string[] {
+  const { name, equivalents, wrapped, uses } = entry;
+  // An installed library has settled what the published wrappers only suggest.
+  const remark = gapOf(entry) || (wrapped === false && !entry.installed ? "no published wrapper" : "");
+  const where = uses ? [`${uses.file}:${uses.line}${uses.count > 1 ? ` and ${uses.count - 1} more` : ""}`] : [];
+  return [name, equivalents[0]?.name ?? "", remark, ...where];
+}
+
+function scanBlocks({ binary, sources, entries }: ApiResult, style: TerminalStyle): string[][] {
   const libraries = [...new Set(entries.map(({ library }) => library))];
   const groups = libraries.map((library) => {
     const members = entries.filter((entry) => entry.library === library);
-    const cells = members.map((entry) => [entry.name, entry.equivalents[0]?.name ?? "", gapOf(entry)]);
+    const tones = members.map((entry) => (gapOf(entry) ? "yellow" : undefined));
     const title = `${library} (${KINDS[members[0]?.kind ?? "unknown"]}): ${plural(members.length, "function")}`;
-    return [paint(title, "cyan", style), ...aligned(cells, style, (at) => (cells[at]?.[2] ? "yellow" : undefined))];
+    return [paint(title, "cyan", style), ...aligned(members.map(scanCells), style, (at) => tones[at])];
   });
   const gaps = entries.filter(gapOf).length;
   const next = gaps > 0 ? ": `faultscene api NAME…` drafts their reports" : "";
-  const total = `${binary} imports ${plural(entries.length, "CUDA function")}, with ${plural(gaps, "known gap")}${next}`;
+  const subject = sources ? `${sources.path} (${plural(sources.files, "source file")}) uses` : `${binary} imports`;
+  const total = `${subject} ${plural(entries.length, "CUDA function")}, with ${plural(gaps, "known gap")}${next}`;
   return [...groups, [paint(total, "bold", style)]];
 }
 
 export function renderApi(result: ApiResult, style: TerminalStyle): string {
-  const blocks = result.binary
-    ? scanBlocks(result, style)
-    : result.entries.flatMap((entry) => [entryLines(entry, style), ...draftBlocks(entry, style)]);
+  const blocks =
+    result.binary || result.sources
+      ? scanBlocks(result, style)
+      : result.entries.flatMap((entry) => [entryLines(entry, style), ...draftBlocks(entry, style)]);
   return paragraphs([...blocks, result.notes.flatMap((note) => headline("note", "cyan", note, style))]);
 }

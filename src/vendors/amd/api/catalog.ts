@@ -13,16 +13,18 @@ export interface Row {
   roc?: string;
   /** Whether SCALE's lists have it. They cover only Runtime and Driver functions. */
   scale?: 0 | 1;
+  /** scale-library-wrappers defines it. */
+  wrapped?: 1;
+  /** Where that is not the library's status. */
+  returns?: string;
   /** Its parameters, as indexes into the file's. */
   takes?: number[];
-  /** The equivalent's parameters, where they do not match one for one. */
+  /** Those of `roc`, or else of `hip`. */
   theirs?: number[];
 }
 
 export interface CatalogFile {
-  credit: { names: string; scale: string };
-  /** For each ROCm library, its type for each CUDA type. */
-  types: Record<string, Record<string, string>>;
+  credit: { names: string; scale: string; wrappers: string };
   parameters: string[];
   names: Record<string, Row>;
 }
@@ -42,7 +44,7 @@ export function catalog(): CatalogFile {
   return loaded;
 }
 
-function rowOf(name: string): Row | undefined {
+export function rowOf(name: string): Row | undefined {
   const { names } = catalog();
   return Object.hasOwn(names, name) ? names[name] : undefined;
 }
@@ -56,6 +58,12 @@ export function lookUp(name: string): CudaName | undefined {
   // A later ABI came in a later release than its function did.
   const row = own ? { scale: unversioned?.scale, ...own } : unversioned && { ...unversioned, added: undefined };
   return { name, library, row };
+}
+
+/** cublas_v2.h renames cublasSgemm to cublasSgemm_v2, and that is the symbol that programs import. */
+export function symbolOf(name: string, isKnown = (other: string) => rowOf(other) !== undefined): string {
+  const renamed = name.replace(/(_64)?$/, "_v2$1");
+  return name.startsWith("cublas") && isKnown(renamed) ? renamed : name;
 }
 
 /** Whether one letter was added, dropped or changed, or only the case. */

@@ -24,6 +24,7 @@ export function entryOf(found: CudaName): ApiEntry {
     ...(row?.added && { added: releaseName(found, row.added) }),
     ...(row?.removed && { removed: releaseName(found, row.removed) }),
     ...(row?.scale !== undefined && { scale: row.scale ? "present" : "missing" }),
+    ...(library.kind === "library" && row && !row.type && { wrapped: row.wrapped === 1 }),
     equivalents: equivalentsOf(found),
     ...(row?.type && name === name.toUpperCase() && { constant: true as const }),
   };

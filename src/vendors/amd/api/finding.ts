@@ -6,12 +6,16 @@ import type { Fact, Table } from "../../../model/common.js";
 import { factsOf, tableOf } from "../../../model/facts.js";
 import { signatureOf } from "../../../model/finding.js";
 import type { Finding } from "../../../model/report.js";
+import type { CudaName } from "./catalog.js";
 import { draftReport, equivalentsOf, SCALE_TRACKER } from "./describe.js";
 import { type Absence, causeOf, suspectsOf } from "./judge.js";
+import { RCCL } from "./libraries.js";
 import { draftWrapper } from "./wrapper.js";
 
 const MAX_NAMED = 3;
 const MAX_LISTED = 12;
+/** CMake's FindCUDAToolkit has no target for these. */
+const OUTSIDE_TOOLKIT = /^(?:[NR]CCL|cuDNN|cuTENSOR|cuSPARSELt)$/;
 const FAILURES = {
   compile: "the compiler found no declaration of",
   link: "the linker found no definition of",
@@ -22,7 +26,9 @@ function adviceFor({ stage, names, toolchain }: Absence, kind: string | undefine
   const [{ library }] = names;
   const listed = names.slice(0, MAX_LISTED).map(({ name }) => name);
   const api = `\`faultscene api ${listed.join(" ")}\``;
-  const link = `Add \`-l${library.link}\` after the object files (in CMake, link \`CUDA::${library.kind === "driver" ? "cuda_driver" : library.link}\`).`;
+  const target = library.kind === "driver" ? "cuda_driver" : library.link;
+  const inCmake = OUTSIDE_TOOLKIT.test(library.name) ? "" : ` (in CMake, link \`CUDA::${target}\`)`;
+  const link = `Add \`-l${library.link}\` after the object files${inCmake}.`;
   const include = `Include <${library.header}> from the same toolkit as the library.`;
   const oneRelease =
     stage === "load"
@@ -41,7 +47,7 @@ function adviceFor({ stage, names, toolchain }: Absence, kind: string | undefine
     toolchain === "scale"
       ? [report]
       : [`On that machine, ${api} says whether the installed library has it, and drafts a report for SCALE's users.`];
-  return byKind[kind ?? ""] ?? unproven;
+  return byKind[kind ?? ""] ?? (library === RCCL ? [stage === "compile" ? include : link] : unproven);
 }
 
 function draftTables(absence: Absence): Table[] {
@@ -57,7 +63,9 @@ function absenceFacts({ names, toolchain }: Absence): Fact[] {
   const shown = names.slice(0, MAX_LISTED);
   const more = names.length > shown.length ? `, and ${names.length - shown.length} more` : "";
   const equivalents = shown.flatMap((found) => {
-    const inRocm = equivalentsOf(found).map(({ name }) => name);
+    const inRocm = equivalentsOf(found).map(({ name, library }) =>
+      name === found.name ? `the same, in ${library}` : name,
+    );
     return inRocm.length > 0 ? [`${found.name}: ${inRocm.join(" or ")}`] : [];
   });
   const facts = {
@@ -67,7 +75,16 @@ function absenceFacts({ names, toolchain }: Absence): Fact[] {
   return factsOf(facts);
 }
 
-export function describeAbsence(absence: Absence) {
+/** In a HIP build NCCL's names are RCCL's, and an installed NCCL says nothing of them. */
+function asBuilt(absence: Absence): Absence {
+  const [first, ...rest] = absence.names;
+  if (absence.toolchain !== "hip" || !RCCL.prefix.test(first.name)) return absence;
+  const inRccl = (found: CudaName): CudaName => ({ ...found, library: RCCL });
+  return { ...absence, names: [inRccl(first), ...rest.map(inRccl)], installed: undefined };
+}
+
+export function describeAbsence(seen: Absence) {
+  const absence = asBuilt(seen);
   const { stage, names, toolchain } = absence;
   const [{ name, library }] = names;
   const cause = causeOf(absence);

@@ -14,8 +14,8 @@ import type { CudaName } from "./catalog.js";
 const HEADER_ONLY = /^(?:cudaOccupancyMaxPotential|cudaLaunchKernelEx$|cudaGetParameterBuffer|cublasLt\w+Init$)/;
 const SYSTEM_FOLDERS = ["usr/lib/x86_64-linux-gnu", "usr/lib/aarch64-linux-gnu", "usr/lib64", "usr/lib"];
 
-function toolkitFolders(host: Host): string[] {
-  const { env, root } = host;
+/** These parts of each CUDA toolkit that a build here may use. */
+export function toolkitFolders({ env, root }: Host, parts: string[]): string[] {
   const nvcc = findProgram("nvcc", env);
   const homes = [
     env.CUDA_HOME,
@@ -23,7 +23,7 @@ function toolkitFolders(host: Host): string[] {
     nvcc && dirname(dirname(realpathSync(nvcc))),
     join(root, "usr/local/cuda"),
   ];
-  return homes.flatMap((home) => (home ? ["lib64", "lib", "lib64/stubs"].map((part) => join(home, part)) : []));
+  return homes.flatMap((home) => (home ? parts.map((part) => join(home, part)) : []));
 }
 
 function exportsOf(path: string): Set<string> | undefined {
@@ -47,7 +47,7 @@ export class InstalledLibraries {
     const usual = [
       ...searchPath(host.env.LIBRARY_PATH),
       ...searchPath(host.env.LD_LIBRARY_PATH),
-      ...toolkitFolders(host),
+      ...toolkitFolders(host, ["lib64", "lib", "lib64/stubs"]),
     ];
     // Under SCALE, NVIDIA's copies are not linked, so what they export does not matter.
     this.#folders = [

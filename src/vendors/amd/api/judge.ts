@@ -4,6 +4,7 @@ import type { Cause } from "../../../model/cause.js";
 import { compareReleases } from "../../../util/versions.js";
 import type { CudaName } from "./catalog.js";
 import { releaseName } from "./describe.js";
+import { RCCL } from "./libraries.js";
 
 type Stated = Pick<Extract<Cause, { text: string; place?: never }>, "kind" | "text">;
 
@@ -87,7 +88,8 @@ function fromVersions({ names, cudaVersion, wantedFrom, libraryNotFound }: Absen
 
 function fromNames({ stage, names, toolchain, libraryNotFound }: Absence): Stated | undefined {
   const [{ name, library }] = names;
-  if (toolchain === "hip") return { kind: "not-ported", text: `\`${name}\` is CUDA's name, and this is a HIP build` };
+  if (toolchain === "hip" && library !== RCCL)
+    return { kind: "not-ported", text: `\`${name}\` is CUDA's name, and this is a HIP build` };
   if (libraryNotFound) return { kind: "missing-library", text: `the linker could not find lib${library.link}` };
   const staple = names.find((found) => STAPLE.test(found.name));
   if (staple) {

@@ -112,7 +112,7 @@ export function absenceAt({ line, before, after }: LogMatch): { absence: Absence
     lines.flatMap((near) => {
       const other = messageIn(near.text);
       const found = other?.stage === message.stage ? cudaNameIn(other) : undefined;
-      return found?.library === first.library ? [{ found, line: near }] : [];
+      return found?.library.name === first.library.name ? [{ found, line: near }] : [];
     });
   if (alike(before).length > 0) return undefined;
   const others = uniqueBy(alike(after), ({ found }) => found.name).filter(({ found }) => found.name !== first.name);

@@ -1,12 +1,16 @@
 /** Drafts a CUDA-X function for scale-library-wrappers, the open-source layer that forwards them to ROCm. */
+import { zip } from "es-toolkit/array";
 import type { WrapperDraft } from "../../../model/api.js";
-import { type CudaName, catalog } from "./catalog.js";
+import { type CudaName, catalog, lookUp, symbolOf } from "./catalog.js";
+import { canForward } from "./correspond.js";
 import { type RocmLibrary, rocmLibraryOf } from "./libraries.js";
-import { baseType, type Parameter, parseParameter } from "./parameters.js";
+import { baseType, type Parameter, parseParameter } from "./prototypes.js";
 
 /** How the project wraps one library. Its handles pair ROCm's with a stream that keeps both runtimes in order. */
 interface Conventions {
-  folder?: string;
+  folder: string;
+  /** The ROCm library that it links. It calls the roc* ones directly. */
+  on: string;
   status: string;
   convertStatus?: string;
   handle?: { type: string; rocm: string; stream: string };
@@ -14,23 +18,26 @@ interface Conventions {
 
 const handleOf = (type: string) => ({ type, rocm: "handle", stream: "stream" });
 const CONVENTIONS: Record<string, Conventions> = {
-  cuBLAS: { folder: "BLAS", status: "cublasStatus_t", handle: handleOf("cublasHandle_t") },
-  cuBLASLt: { folder: "BLAS/lt", status: "cublasStatus_t" },
-  cuDNN: { folder: "DNN", status: "cudnnStatus_t" },
-  cuFFT: { folder: "FFT", status: "cufftResult" },
+  cuBLAS: { folder: "BLAS", on: "rocBLAS", status: "cublasStatus_t", handle: handleOf("cublasHandle_t") },
+  cuBLASLt: { folder: "BLAS/lt", on: "hipBLASLt", status: "cublasStatus_t" },
+  cuDNN: { folder: "DNN", on: "MIOpen", status: "cudnnStatus_t" },
+  cuFFT: { folder: "FFT", on: "rocFFT", status: "cufftResult" },
   cuRAND: {
     folder: "RAND",
+    on: "rocRAND",
     status: "curandStatus_t",
     handle: { type: "curandGenerator_t", rocm: "generator", stream: "str" },
   },
   cuSOLVER: {
     folder: "solver",
+    on: "rocSOLVER",
     status: "cusolverStatus_t",
     convertStatus: "__redscale_cusolverStatus_t",
     handle: handleOf("cusolverDnHandle_t"),
   },
   cuSPARSE: {
     folder: "sparse",
+    on: "rocSPARSE",
     status: "cusparseStatus_t",
     convertStatus: "__redscale_cusparseStatus_t",
     handle: handleOf("cusparseHandle_t"),
@@ -39,12 +46,27 @@ const CONVENTIONS: Record<string, Conventions> = {
 const GUARD = "CudaRocmWrapper::HIPSynchronisedStream::EnqueueHipItems";
 const LINE_WIDTH = 100;
 
-interface Subject extends Conventions {
+/** cuSOLVER's callers provide a workspace, where rocSOLVER allocates its own. */
+const WORKSPACE = /^(?:[lr]?work|workspace)$/i;
+const CUDA_TYPE = /^(?:cu|__|lib)|Info_t$/;
+
+/** A function and its equivalent, as their headers declare them. */
+export interface Declared {
+  /** The symbol that programs import. */
+  name?: string;
+  returns?: string;
+  ours?: string[];
+  theirs?: string[];
+}
+
+interface Subject extends Conventions, Declared {
   name: string;
   target: string;
   rocm: RocmLibrary;
-  declared: string[];
 }
+
+/** An argument that is handed on, and the parameter that receives it. */
+type Pair = [ours: Parameter, theirs: Parameter];
 
 function call(start: string, items: string[], end: string): string {
   const margin = /^(?:\/\/)? */.exec(start)?.[0] ?? "";
@@ -54,16 +76,11 @@ function call(start: string, items: string[], end: string): string {
     : `${start}\n${items.map((item) => `${margin}    ${item}`).join(",\n")}${end}`;
 }
 
-function rocmType({ rocm }: Subject, parameter: Parameter): string | undefined {
-  return catalog().types[rocm.name]?.[baseType(parameter)];
-}
-
 /** Declared and never defined, so that the draft compiles alone and cannot be linked by mistake. */
-function standIns(subject: Subject, parameters: Parameter[]): string[] {
-  const { rocm, status, convertStatus = "mapReturnCode", handle } = subject;
-  const types = parameters.flatMap((parameter) => {
-    const [ours, theirs] = [baseType(parameter), rocmType(subject, parameter)];
-    if (!theirs || theirs === ours) return [];
+function standIns({ rocm, status, convertStatus = "mapReturnCode", handle }: Subject, pairs: Pair[]): string[] {
+  const aliases = new Map(pairs.map(([ours, theirs]) => [baseType(ours), baseType(theirs)]));
+  const types = [...aliases].flatMap(([ours, theirs]) => {
+    if (ours === theirs || !CUDA_TYPE.test(ours)) return [];
     if (ours !== handle?.type) return [`using ${ours} = ${theirs};`];
     return [
       "namespace CudaRocmWrapper { struct HIPSynchronisedStream { struct EnqueueHipItems; }; }",
@@ -75,69 +92,80 @@ function standIns(subject: Subject, parameters: Parameter[]): string[] {
   return [
     "// Stand-ins for the project's own declarations, to check the call with `c++ -fsyntax-only`. Leave them out there.",
     "#define __HIP_PLATFORM_AMD__ 1",
+    ...(rocm.name === "MIOpen" ? ["#define MIOPEN_BETA_API 1"] : []),
     `#include <${rocm.header}>`,
-    ...new Set(types),
+    ...types,
     `enum ${status} : int;`,
     "template <class Value> Value cuToRoc(Value);",
     `template <class Status> ${status} ${convertStatus}(Status);`,
   ];
 }
 
-function forwarder(subject: Subject, parameters: Parameter[]): string[] {
-  const { name, target, declared, status, convertStatus = "mapReturnCode", handle } = subject;
-  const own = parameters.find((parameter) => baseType(parameter) === handle?.type);
-  const passed = parameters.map((parameter) => {
+function forwarder(subject: Subject, pairs: Pair[]): string[] {
+  const { name, target, ours = [], status, convertStatus = "mapReturnCode", handle } = subject;
+  const own = pairs.find(([parameter]) => baseType(parameter) === handle?.type)?.[0];
+  const passed = pairs.map(([parameter]) => {
     if (parameter === own) return `${parameter.name}->${handle?.rocm}`;
-    return rocmType(subject, parameter) ? `cuToRoc(${parameter.name})` : parameter.name;
+    return CUDA_TYPE.test(baseType(parameter)) ? `cuToRoc(${parameter.name})` : parameter.name;
   });
   return [
-    ...standIns(subject, parameters),
+    ...standIns(subject, pairs),
     "",
-    call(`extern "C" ${status} ${name}(`, declared, ") {"),
+    call(`extern "C" ${status} ${name}(`, ours, ") {"),
+    ...(pairs.length < ours.length ? ["    // rocSOLVER allocates its own workspace."] : []),
     ...(own ? [`    ${GUARD} guard{*${own.name}->${handle?.stream}};`] : []),
     call(`    return ${convertStatus}(${target}(`, passed, "));"),
     "}",
   ];
 }
 
-/** Why the arguments cannot simply be handed on, if they cannot. */
-function obstacle({ name, target, handle, rocm }: Subject, parameters: Parameter[] | undefined, differs: boolean) {
-  if (!parameters) return `copy the prototype of ${name} from CUDA's header, and hand its arguments to ${target}`;
-  if (differs) return `${target} takes other arguments than ${name}: convert them`;
-  const own = parameters.find((parameter) => baseType(parameter) === handle?.type);
+/** The arguments to hand on, or why they cannot simply be. */
+function pairsOf({ name, target, on, handle, rocm, ...lists }: Subject): Pair[] | string {
+  const model = rocmLibraryOf(target)?.name;
+  if (on === "rocSOLVER" && name.endsWith("_bufferSize") && lookUp(name.replace("_bufferSize", ""))?.row?.roc)
+    return "rocSOLVER allocates its own workspace: report a small size, and succeed";
+  if (model?.startsWith("hip") && model !== on)
+    return `the project links ${on}, not ${model}: do here what ${model}'s source does in ${target}`;
+  if (lists.returns !== lists.status) return `${name} does not return ${lists.status}: convert what ${target} returns`;
+  if (!lists.ours) return `copy the prototype of ${name} from CUDA's header, and hand its arguments to ${target}`;
+  if (!lists.theirs) return `look ${target} up in <${rocm.header}>, and hand the arguments to it`;
+  const theirs = lists.theirs.map(parseParameter);
+  const ours = lists.ours.map(parseParameter).filter((each) => on !== "rocSOLVER" || !WORKSPACE.test(each.name));
+  if (!canForward(ours, theirs)) return `${target} takes other arguments than ${name}: convert them`;
+  const own = ours.find((parameter) => baseType(parameter) === handle?.type);
   const managesHandle = own && (own.type.includes("*") || /Destroy(?:Generator)?(?:_v2)?$|Stream(?:_v2)?$/.test(name));
   if (managesHandle) return `the project's handle holds a stream as well as ${rocm.name}'s handle: keep both in step`;
-  return undefined;
+  return zip(ours, theirs);
 }
 
-function skeleton({ name, target, rocm, status, declared }: Subject, theirs: string[] | undefined, todo: string) {
+function skeleton({ name, target, rocm, returns, ours = ["/* … */"], theirs }: Subject, todo: string): string[] {
   return [
     `#include <${rocm.header}>`,
     "",
     ...(theirs ? [call(`// ${target}(`, theirs, ")")] : []),
-    call(`extern "C" ${status} ${name}(`, declared, ") {"),
+    call(`extern "C" ${returns} ${name}(`, ours, ") {"),
     `#error "${todo}"`,
     "}",
   ];
 }
 
-/** The project calls roc* libraries directly, so hip* is used only where the tables give nothing else. */
-export function draftWrapper({ name, library, row }: CudaName): WrapperDraft | undefined {
-  const target = row?.roc ?? row?.hip ?? "";
-  const [rocm, conventions] = [rocmLibraryOf(target), CONVENTIONS[library.name]];
-  if (!row || row.type || !rocm || !conventions) return undefined;
-  const [declared, theirs] = [row.takes, row.theirs].map((list) => list?.map((at) => catalog().parameters[at] ?? ""));
-  const parameters = declared?.map(parseParameter);
-  // cublas_v2.h renames cublasSgemm to cublasSgemm_v2, and that is the symbol that programs import.
-  const renamed = name.replace(/(_64)?$/, "_v2$1");
-  const symbol = library.name === "cuBLAS" && Object.hasOwn(catalog().names, renamed) ? renamed : name;
-  const subject = { ...conventions, name: symbol, target, rocm, declared: declared ?? ["/* … */"] };
-  const todo = obstacle(subject, parameters, theirs !== undefined);
+/** `installed` has the parameters that this machine's headers give, which outrank the table's. */
+export function draftWrapper({ name, library, row }: CudaName, installed: Declared = {}): WrapperDraft | undefined {
+  const [target, conventions] = [row?.roc ?? row?.hip, CONVENTIONS[library.name]];
+  const rocm = conventions && rocmLibraryOf(conventions.on);
+  if (!row || row.type || !target || !rocm) return undefined;
+  const { parameters, credit } = catalog();
+  const [takes, given] = [row.takes, row.theirs].map((list) => list?.map((at) => parameters[at] ?? ""));
+  const { ours = takes, theirs = given, returns = row.returns ?? conventions.status } = installed;
+  const subject = { ...conventions, name: installed.name ?? symbolOf(name), target, rocm, returns, ours, theirs };
+  const pairs = pairsOf(subject);
   const lines = [
-    `// ${symbol} on ${rocm.name}: a draft for scale-library-wrappers, not yet run on a GPU.`,
-    `// The pairing is from ${catalog().credit.names}.`,
+    `// ${subject.name} on ${rocm.name}: a draft for scale-library-wrappers, not yet run on a GPU.`,
+    `// The pairing is from ${credit.names}.`,
+    ...(row.wrapped ? [`// It is already in ${credit.wrappers}: prefer that definition.`] : []),
     "",
-    ...(todo ? skeleton(subject, theirs, todo) : forwarder(subject, parameters ?? [])),
+    ...(typeof pairs === "string" ? skeleton(subject, pairs) : forwarder(subject, pairs)),
   ];
-  return { folder: `redscale_wrappers/${conventions.folder}`, complete: !todo, text: `${lines.join("\n")}\n` };
+  const complete = typeof pairs !== "string";
+  return { folder: `redscale_wrappers/${conventions.folder}`, complete, text: `${lines.join("\n")}\n` };
 }

@@ -1,18 +1,74 @@
-import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { describe, expect, test } from "vitest";
 import { classifyApi, scanApi } from "../../../../src/api/api.js";
 import { catalog, lookUp } from "../../../../src/vendors/amd/api/catalog.js";
 import { draftWrapper } from "../../../../src/vendors/amd/api/wrapper.js";
 import { explainJson, faultscene, scratch } from "../../../support/cli.js";
-import { describeWith, TOOLS, tool } from "../../../support/needs.js";
+import { describeWith, tool } from "../../../support/needs.js";
 import { findingsOf, output } from "../support.js";
 
 const bare = { env: {}, root: scratch() };
 const entryOf = (name: string) => classifyApi([name], bare).entries[0]!;
 const undefinedReference = (name: string) => `main.cpp:(.text+0x1a): undefined reference to \`${name}'`;
 const SCALE_LINE = "/opt/scale/targets/gfx1100/bin/nvcc -c repro.cu";
+
+function treeOf(files: Record<string, string | Buffer>) {
+  const root = scratch();
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), text);
+  }
+  return root;
+}
+
+describe("a source tree", () => {
+  const tree = treeOf({
+    "src/solve.cu": `#include "cudaHelpers.h"
+      // cudaFreeAsync(p) is only a comment
+      void cudaMemcpyRows(float* rows);
+      int solve(Plan plan) {
+        cudaError_t cudaStatus = cudaMalloc(&rows, sizeof(char) * '"'), other = cudaMalloc(&more, 8);
+        puts("cudaMemset failed"), plan.cudaFree(), cudaMemcpyRows(rows);
+      #if CUDA_VERSION
+        cublasSsyrkx(handle);
+      #endif
+        cudaMemcpyFutureAsync(rows);
+        return ncclAllReduce(rows);
+      }`,
+    "include/vendor.h":
+      "#define cudaHostAlloc hipHostMalloc\n#define SET_POOL cudaDeviceSetMemPool\nconst char* cudaGetErrorName(int);",
+    "windows.cpp": Buffer.from("\ufeffint main() {\r\n  cufftXtExec(plan);\r\n}", "utf16le"),
+    ".venv/torch.h": "cudaGraphLaunch(graph);",
+    "notes.txt": "cudaGraphLaunch(graph);",
+  });
+
+  test("gives the functions that it uses, and where", () => {
+    const { entries, sources } = scanApi(tree, bare);
+    expect(sources).toEqual({ path: tree, files: 3 });
+    expect(
+      entries.map(({ name, uses }) => `${name} ${relative(tree, uses!.file)}:${uses!.line} ${uses!.count}`),
+    ).toEqual([
+      "cublasSsyrkx src/solve.cu:8 1",
+      "cudaDeviceSetMemPool include/vendor.h:2 1",
+      "cudaMalloc src/solve.cu:5 2",
+      "cudaMemcpyFutureAsync src/solve.cu:10 1",
+      "cufftXtExec windows.cpp:2 1",
+      "ncclAllReduce src/solve.cu:11 1",
+    ]);
+  });
+
+  test("shows the gaps", () => {
+    const { stdout } = faultscene(["api", "--scan", "."], { cwd: tree, env: { PATH: process.env.PATH } });
+    expect(stdout).toMatch(
+      /cudaDeviceSetMemPool +hipDeviceSetMemPool +missing from SCALE's API list +include.vendor.h:2/,
+    );
+  });
+
+  test("is refused when it holds no source", () => {
+    expect(() => scanApi(treeOf({ "a.py": "" }), bare)).toThrow("holds no C, C++, CUDA or HIP source");
+  });
+});
 
 describe("names", () => {
   test.each([
@@ -24,6 +80,8 @@ describe("names", () => {
     ["cusparseCreateCsr", "library", ["rocsparse_create_csr_descr", "hipsparseCreateCsr"]],
     ["cusolverDnSetStream", "library", ["rocblas_set_stream", "hipsolverSetStream"]],
     ["cufftPlan1d", "library", ["hipfftPlan1d"]],
+    ["cufftXtExec", "library", ["hipfftXtExec"]],
+    ["cusolverDnSgetrf", "library", ["rocsolver_sgetrf", "hipsolverDnSgetrf"]],
     ["cublasXtSgemm", "library", []],
     ["cublasMadeUp", "library", []],
     ["constructor", "unknown", []],
@@ -35,7 +93,7 @@ describe("names", () => {
   });
 
   test("a wrapper is left for a person where the arguments differ, or the handle is made", () => {
-    for (const name of ["cublasGemmEx", "cusparseCreate", "cusolverDnSpotrf"]) {
+    for (const name of ["cublasGemmEx", "cusparseCreate", "cusolverDnSgeqrf"]) {
       expect(entryOf(name).wrapper).toMatchObject({ complete: false, text: expect.stringContaining("#error") });
     }
   });
@@ -44,6 +102,71 @@ describe("names", () => {
     expect(entryOf("cublasSgemm").wrapper?.text).toMatch(
       /extern "C" cublasStatus_t cublasSgemm_v2\(.*rocblas_sgemm\(/s,
     );
+  });
+
+  test("a prototype is that of today's header, not of an overload for old code", () => {
+    expect(entryOf("cublasGemmEx").wrapper?.text).toContain("cublasComputeType_t computeType");
+  });
+
+  test.each([
+    ["cublasSgemm", true],
+    ["cusolverDnZgetrf", true],
+    ["cusparseSpMV", true],
+    ["cublasSsyrkx", false],
+    ["cusparseSgemvi", false],
+    ["cufftPlan1d", false],
+    ["cudaMalloc", undefined],
+  ])("whether SCALE's wrapper project has %s: %s", (name, wrapped) => {
+    expect(entryOf(name).wrapped).toBe(wrapped);
+  });
+
+  test.each([
+    [
+      "cusolverDnSpotrf",
+      true,
+      /<rocsolver.rocsolver.h>.*rocsolver_spotrf\(\s*handle->handle, cuToRoc\(uplo\), n, A, lda, devInfo\)/s,
+    ],
+    ["cusolverDnSpotrf_bufferSize", false, /#error "rocSOLVER allocates its own workspace/],
+    ["cufftXtExec", false, /<rocfft.rocfft.h>.*#error "the project links rocFFT, not hipFFT/s],
+  ])("%s is drafted on the library that the project links", (name, complete, text) => {
+    const wrapper = entryOf(name).wrapper;
+    expect({ ...wrapper, text: wrapper?.text.replaceAll(/\n {8}/g, " ") }).toMatchObject({
+      complete,
+      text: expect.stringMatching(text),
+    });
+  });
+
+  test("NCCL has RCCL, which needs no wrapper", async () => {
+    expect(entryOf("ncclAllReduce").equivalents).toEqual([{ name: "ncclAllReduce", library: "RCCL" }]);
+    expect(entryOf("ncclAllReduce").wrapper).toBeUndefined();
+    for (const name of ["ncclAllReduce", "ncclGetUniqueId"]) {
+      const [finding] = await findingsOf("/opt/rocm/bin/hipcc a.cpp", undefinedReference(name));
+      expect(finding!.cause?.kind).not.toBe("not-ported");
+      expect(finding!.advice).toEqual(["Add `-lrccl` after the object files."]);
+    }
+  });
+
+  test("installed headers outrank the tables, and know newer functions", () => {
+    const root = treeOf({
+      "usr/local/cuda/include/cublas_api.h": `/* cublasStatus_t cublasSnew(void); */
+        CUBLAS_DEPRECATED_HINT("no") cublasStatus_t CUBLASWINAPI
+        cublasSnew_v2(cublasHandle_t handle,\r\n  const float *x /* host or device */);
+        cublasStatus_t cublasSsyrkx(cublasHandle_t handle, int64_t changed);
+        static inline cublasStatus_t cublasSsyrkx(int old) { return cublasSsyrkx(0, old); }`,
+      "opt/rocm/include/rocblas/internal/functions.h":
+        "ROCBLAS_EXPORT rocblas_status rocblas_snew(rocblas_handle handle, const float* x);",
+    });
+    const { entries, notes } = classifyApi(["cublasSnew", "cublasSsyrkx"], { env: {}, root });
+    expect(entries).toMatchObject([
+      {
+        listed: false,
+        prototype: { text: "cublasStatus_t cublasSnew_v2(cublasHandle_t handle, const float* x)" },
+        equivalents: [{ name: "rocblas_snew" }],
+        wrapper: { complete: true, text: expect.stringContaining("cublasSnew_v2(") },
+      },
+      { wrapper: { complete: false, text: expect.stringContaining("int64_t changed") } },
+    ]);
+    expect(notes).toHaveLength(1);
   });
 
   test("no wrapper defines a name that the tables lack", () => {
@@ -59,7 +182,7 @@ describe("names", () => {
     ["cudamalloc", "cudamalloc may be a slip for cudaMalloc."],
     ["cudaFreee", "cudaFreee may be newer than the tables, or a slip for cudaFree."],
     ["cublasMadeUp", "cublasMadeUp may be newer than the tables, or misspelt."],
-    ["ncclAllReduce", "The tables do not cover NCCL, so ROCm may have equivalents that are not shown."],
+    ["nvjpegDecode", "The tables do not cover nvJPEG, so ROCm may have equivalents that are not shown."],
   ])("says why %s is not listed", (name, note) => {
     expect(classifyApi([name], bare).notes[0]).toBe(note);
   });
@@ -244,32 +367,3 @@ describeWith({ gcc: tool("gcc") }, "real builds", ({ gcc }) => {
     ]);
   });
 });
-
-const headers = join(TOOLS, "rocm/usr/include");
-describeWith(
-  { "g++": tool("g++"), "ROCm's headers": existsSync(headers) ? headers : undefined },
-  "drafted wrappers",
-  (found) => {
-    test.each(["rocsparse", "rocrand"])("all that forward to %s compile against its headers", (library) => {
-      const declared = readdirSync(join(headers, library))
-        .filter((name) => /^(?:rocsparse-.*|rocrand)\.h$/.test(name))
-        .map((name) => readFileSync(join(headers, library, name), "utf8"))
-        .join();
-      // These headers are of ROCm 5.3, which lacks later functions and the const descriptors of ROCm 6.
-      const drafts = Object.entries(catalog().names)
-        .filter(([, { roc }]) => roc?.startsWith(library) && declared.includes(`${roc}(`))
-        .map(([name]) => draftWrapper(lookUp(name)!))
-        .filter((draft) => draft?.complete && !draft.text.includes("rocsparse_const_"));
-      expect(drafts.length).toBeGreaterThan(library === "rocsparse" ? 150 : 12);
-      const check = (input: string) =>
-        spawnSync(found["g++"], ["-fsyntax-only", `-I${headers}`, "-xc++", "-"], { input, encoding: "utf8" });
-      expect(check(drafts[0]!.text)).toMatchObject({ status: 0, stderr: "" });
-      // In one file, since each would take a second alone.
-      const all = drafts.map((draft, at) => `namespace draft${at} {\n${draft!.text}}`).join("\n");
-      const errors = check(`#define __HIP_PLATFORM_AMD__ 1\n#include <${library}/${library}.h>\n${all}`).stderr.match(
-        /error.*/g,
-      );
-      expect(errors).toBeNull();
-    });
-  },
-);

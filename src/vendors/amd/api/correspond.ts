@@ -1,5 +1,6 @@
 /** Compares a CUDA function's parameters with those of its ROCm equivalent. */
-import { baseType, type Parameter, parseParameter } from "../../src/vendors/amd/api/parameters.js";
+import { rowOf } from "./catalog.js";
+import { baseType, type Parameter } from "./prototypes.js";
 
 const INTEGER_BITS: Record<string, number> = {
   int: 32,
@@ -20,44 +21,26 @@ const NUMBERS: Record<string, RegExp> = {
   cuDoubleComplex: /^(?:roc\w+_double_complex|hip(?:blas)?DoubleComplex)$/,
 };
 
-/** From a header, or from HIPIFY's tests, which quote each vendor's in a comment. */
-export function prototypesIn(text: string): [string, string[]][] {
-  const found = text.matchAll(/(?:[Ss]tatus(?:_t)?|fftResult)\s+(?:[A-Z]+\s+)?(\w+) ?\(([^()]*)\);/g);
-  return [...found].map(([, name = "", list = ""]) => [
-    name,
-    list
-      .replace(/\/\*.*?\*\/|\/\/.*/g, "")
-      .split(",")
-      .map((parameter) =>
-        parameter
-          .replace(/\s*\*\s*/g, "* ")
-          .replaceAll("* *", "**")
-          .replace(/\s+/g, " ")
-          .trim(),
-      )
-      .filter((parameter) => parameter && parameter !== "void"),
-  ]);
-}
-
-function corresponds(ours: Parameter, theirs: Parameter, equivalents: (type: string) => string[]): boolean {
+function corresponds(ours: Parameter, theirs: Parameter): boolean {
   const depth = ({ type }: Parameter) => type.split("*").length - 1;
   const isConst = ({ type }: Parameter) => type.startsWith("const ");
   const [from, to] = [baseType(ours), baseType(theirs)];
   if (depth(ours) !== depth(theirs) || (depth(ours) > 0 && isConst(ours) && !isConst(theirs))) return false;
+  // `T**` does not convert to `const T**`.
+  if (!isConst(ours) && /^const .*\*\*$/.test(theirs.type)) return false;
   const [fromBits, toBits] = [INTEGER_BITS[from], INTEGER_BITS[to]];
   if (fromBits && toBits) return depth(ours) > 0 ? fromBits === toBits : fromBits <= toBits;
-  return from === to || (NUMBERS[from]?.test(to) ?? equivalents(from).includes(to));
+  return from === to || (NUMBERS[from]?.test(to) ?? [rowOf(from)?.hip, rowOf(from)?.roc].includes(to));
 }
 
 /** Whether each argument can be handed on in its place. Equal types in another order do not count. */
-export function canForward(cuda: string[], rocm: string[], equivalents: (type: string) => string[]): boolean {
-  const [ours, theirs] = [cuda.map(parseParameter), rocm.map(parseParameter)];
+export function canForward(ours: Parameter[], theirs: Parameter[]): boolean {
   return (
     ours.length === theirs.length &&
     ours.every((parameter, at) => {
       const other = theirs[at];
       const moved = other?.name !== parameter.name && theirs.some(({ name }) => name === parameter.name);
-      return other !== undefined && !moved && corresponds(parameter, other, equivalents);
+      return other !== undefined && !moved && corresponds(parameter, other);
     })
   );
 }
