@@ -34,7 +34,6 @@ for (const [library, least] of Object.entries(LIBRARIES)) {
       const all = distinct.map((draft, at) => `namespace draft${at} {\n${draft}}`).join("\n");
       const { status, stderr } = check(`${distinct[0]!.match(/^#.*/gm)!.join("\n")}\n${all}`);
       expect([status, stderr.match(/error.*/g)]).toEqual([0, null]);
-      console.log(library, distinct.length);
     });
   });
 }
