@@ -23,6 +23,7 @@
 static const char *const COMPILERS[] = {
     "clang", "clang-[0-9]*", "*gcc", "*gcc-[0-9]*", "*[gc]++", "*g++-[0-9]*", "cc",       "cc1",        "cc1plus",
     "nvcc",  "cudafe++",     "cicc", "ptxas",       "llc",     "opt",         "mlir-opt", "triton-opt", "bisheng",
+    "lld", "ld.lld",
 };
 static const int FATAL_SIGNALS[] = {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV};
 

@@ -29,7 +29,7 @@ export class Workspace {
 
   constructor(
     public limits: RunLimits,
-    private readonly env: Readonly<NodeJS.ProcessEnv> = process.env,
+    readonly env: Readonly<NodeJS.ProcessEnv> = process.env,
     parent = tmpdir(),
   ) {
     this.folder = mkdtempSync(join(parent, "faultscene-lab-"));

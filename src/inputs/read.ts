@@ -11,8 +11,11 @@ import { loadReaders, loadScanner, type NamedReader } from "./loaded.js";
 import { inputFile, isLog, noInputs, type OpenedInputs, unpack } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
-/** Files of these roles may quote an error message or look like an archive, so they are neither scanned nor unpacked. */
-const NEVER_LOGS = new Set(["buffer", "source", "reproducer", "ir", "triton-record"]);
+/**
+ * Files of these roles may quote an error message or look like an archive, so they are neither scanned nor unpacked.
+ * The inventory is what tools told us, not the program: `rocminfo` complains on every machine with no AMD GPU.
+ */
+const NEVER_LOGS = new Set(["buffer", "source", "reproducer", "ir", "triton-record", "inventory"]);
 
 export type OnProgress = (text: string) => void;
 

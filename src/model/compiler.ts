@@ -11,10 +11,25 @@ export const CompilerInfo = v.object({
 export type CompilerInfo = v.InferOutput<typeof CompilerInfo>;
 
 /** Text of the original that a reduced reproducer still holds. */
-export interface KeptText {
-  kind: "name" | "string" | "number" | "option";
-  text: string;
-}
+const KeptText = v.object({ kind: v.picklist(["name", "string", "number", "option"]), text: v.string() });
+export type KeptText = v.InferOutput<typeof KeptText>;
+
+/** The files of a folder that `reduce` wrote, apart from its source. */
+export const REDUCED_PATHS = { script: "reproduce.sh", output: "compiler-output.txt", record: "reduction.json" };
+
+/** `reduction.json`: what a bug report needs that the other files do not say. Fields are only ever added. */
+export const ReductionRecord = v.object({
+  version: v.optional(v.string()),
+  toolchain: v.optional(v.string()),
+  /** Of the source and the script. If they have been edited since, the fields below no longer hold. */
+  sha256: v.string(),
+  /** Every name and literal was tried, on a failure that always recurs. So the failure needs all that is kept. */
+  scrubbed: v.boolean(),
+  kept: v.array(KeptText),
+  checkedBy: v.optional(v.string()),
+  doubt: v.optional(v.string()),
+});
+export type ReductionRecord = v.InferOutput<typeof ReductionRecord>;
 
 export interface SourceSize {
   bytes: number;
@@ -27,6 +42,10 @@ export interface Reduction {
   finished: boolean;
   /** The failure that was kept, in the compiler's words. Absent under a test script. */
   failure?: string;
+  /** The compiler's. */
+  version?: string;
+  /** A second compiler, which accepts the result. Without one, a note says why. */
+  checkedBy?: string;
   files: { source: string; script: string; output?: string };
   /** What the script runs. */
   command: string[];

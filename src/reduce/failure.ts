@@ -12,7 +12,11 @@ import { demangle } from "../formats/demangle.js";
 import { Checkpoints } from "./checkpoints.js";
 import { clangScreen } from "./clang-screen.js";
 import type { Property } from "./search/oracle.js";
+import { SecondCompiler, UNCHECKED, type Validity } from "./second-compiler.js";
 
+const AFTER_AN_ERROR = {
+  doubt: "The compiler reports an error in the source before it crashes, as it did in the original.",
+};
 const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: (?!Failures have been detected|A signal was caught)/;
 const MAX_FLAKINESS_CHECKS = 3;
 const RUNS_PER_FLAKINESS_CHECK = 3;
@@ -24,6 +28,7 @@ export class FailureTest {
   #flakinessChecks = 0;
   /** The latest source that showed it. */
   #example: Reproducer;
+  #second?: SecondCompiler;
   readonly #identity: string;
   readonly #giveUpOn: RegExp | undefined;
 
@@ -81,7 +86,7 @@ export class FailureTest {
   }
 
   /** The test of a source, by the fastest means that this compiler offers. */
-  async property(signal: AbortSignal): Promise<Property> {
+  async property(version: string | undefined, signal: AbortSignal): Promise<Property> {
     const { workspace } = this;
     const { command, file, text } = this.#example;
     const jobs = C_FAMILY.test(extname(file))
@@ -96,10 +101,13 @@ export class FailureTest {
       (job || command.includes(TRITON_REPLAY)) && workspace.forks
         ? new Checkpoints(workspace, fastest, file, text, (outcome) => this.isIn(outcome))
         : undefined;
+    if (job && !this.crash.error) this.#second = await SecondCompiler.find(workspace, file, job, version);
     return {
+      adopt: async (best, until) => this.#second?.adopt(best, until),
       holds: async (candidate, until) => {
         const outcome = await checkpoints?.run(candidate, { signal: until, giveUpOn: this.#giveUpOn });
-        const holds = outcome ? await this.isIn(outcome, until) : await this.isShownBy(fastest, candidate, until);
+        const fails = outcome ? await this.isIn(outcome, until) : await this.isShownBy(fastest, candidate, until);
+        const holds = fails && (await this.#second?.allows(candidate, until)) !== false;
         if (holds) this.#example = { command: fastest, file, text: candidate };
         if (holds && checkpoints) checkpoints.best = candidate;
         return holds;
@@ -107,6 +115,13 @@ export class FailureTest {
       hints: this.#hints(),
       ...(job && isClang && !this.crash.error && { screen: (example) => clangScreen(workspace, job, file, example) }),
     };
+  }
+
+  /** `undefined` where the failure to keep is an error in the source. */
+  async validityOf(text: string): Promise<Validity | undefined> {
+    return this.crash.error && !this.crash.cause && this.crash.frames.length === 0
+      ? undefined
+      : ((await this.#second?.verdictOn(text)) ?? (this.crash.error ? AFTER_AN_ERROR : UNCHECKED));
   }
 
   /** The functions that the compiler was in, without their namespaces and arguments. */

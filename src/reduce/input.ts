@@ -2,6 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { sourcesOf, withResponseFiles } from "../compilers/reproducer/command.js";
+import { takesObjects } from "../compilers/reproducer/link.js";
 import { type Invocation, readScript } from "../compilers/reproducer/reproducer.js";
 import { findProgram } from "../host/files.js";
 import { sceneFolderOf } from "../scene/bundle.js";
@@ -19,7 +20,7 @@ export async function invocationOf(input: ReduceInput, trust: boolean): Promise<
     "path" in input ? await recorded(input.path, trust) : given(input.command, resolve(input.cwd ?? "."));
   const [program = "", ...args] = invocation.command;
   const sources = sourcesOf(invocation.command);
-  if (sources.length === 0) {
+  if (sources.length === 0 && !takesObjects(invocation.command)) {
     throw new InputError(
       "the command names no source file; to reduce a crash in a build, record it with `faultscene run` and give the scene",
     );

@@ -1,6 +1,7 @@
 /** Shrinks a compiler failure to a few lines, and scrubs them. */
 import { availableParallelism, tmpdir } from "node:os";
-import { describeFailure, readCrash } from "../compilers/crash/crash.js";
+import { describeFailure } from "../compilers/crash/crash.js";
+import { toolchainIn } from "../compilers/log-rules/toolchain.js";
 import { DEFAULT_MEMORY_BYTES } from "../compilers/process.js";
 import { quickestParent, WITH_SYMBOLS, Workspace } from "../compilers/workspace.js";
 import type { Reduction } from "../model/compiler.js";
@@ -88,7 +89,7 @@ async function reduceTestCase(
   workspace: Workspace,
   { out, signal, onProgress, jobs = availableParallelism() }: ReduceOptions & { signal: AbortSignal },
 ): Promise<Omit<Reduction, "compilerRuns" | "seconds">> {
-  const { file, failure } = testCase;
+  const { file, failure, version } = testCase;
   const grace = graceAfter(signal);
   const search = new Search(
     testCase.language,
@@ -111,7 +112,18 @@ async function reduceTestCase(
   if (!recurs && workspace.forks && !signal.aborted)
     throw new Irreproducible("the result fails only in a forked compiler");
   const last = failure && (await workspace.run(shortest, sample, { env: WITH_SYMBOLS }));
+  const { checkedBy, doubt } = (await failure?.validityOf(text)) ?? {};
+  const kept = [...keptText(tokens), ...keptOptions(command)];
+  const record = {
+    version,
+    toolchain: toolchainIn([program, ...(last?.lines ?? [])].join("\n")),
+    scrubbed: failure !== undefined && recurs && !failure.isFlaky && !grace.aborted,
+    kept,
+    checkedBy,
+    doubt,
+  };
   const notes = [
+    doubt,
     grace.aborted && "Scrubbing was cut short, so more of the original is left than the failure needs.",
     failure?.isFlaky &&
       "The compiler stops in different places from run to run on one source, so nearby crashes were taken for one.",
@@ -120,12 +132,14 @@ async function reduceTestCase(
   ];
   return {
     finished: !signal.aborted,
-    ...(last && recurs && { failure: describeFailure(readCrash(last.lines), last.status) }),
-    files: writeResult(out, { file, text, command, output: last && shareableOutput(last.lines) }),
+    ...(last && recurs && { failure: describeFailure(last.lines, last.status) }),
+    ...(version && { version }),
+    ...(checkedBy && { checkedBy }),
+    files: writeResult(out, { file, text, command, output: last && shareableOutput(last, command), record }),
     command,
     before: { bytes: testCase.bytes, tokens: testCase.tokens.length },
     after: { bytes: Buffer.byteLength(text), tokens: tokens.length },
-    kept: [...keptText(tokens), ...keptOptions(command)],
+    kept,
     notes: notes.filter((note) => typeof note === "string"),
   };
 }

@@ -73,6 +73,19 @@ function plainStrings(text: string): string[] {
 
 const MOST_STAND_INS = 9;
 
+/** As in `tt.pointer_range = 32`. Another value may crash too, but the front end would never write it. */
+function isSetting(tokens: Token[], at: number): boolean {
+  const [name, sign] = [tokens[at - 2], tokens[at - 1]];
+  return (
+    sign?.text === "=" && isOriginal(name) && /^"?\w+\.\w/.test(name?.text ?? "") && isRound(tokens[at]?.text ?? "")
+  );
+}
+
+/** A power of two, which gives little away. */
+export function isRound(text: string): boolean {
+  return /^\d{1,15}$/.test(text) && Number.isInteger(Math.log2(Number(text)));
+}
+
 /** Tries each literal's stand-in of this rank: in all its places at once, or in each alone. */
 function literals(rank: number, everywhere: boolean): Pass {
   return {
@@ -80,9 +93,10 @@ function literals(rank: number, everywhere: boolean): Pass {
     grouping: "together",
     edits: (tokens) =>
       (["string", "number"] as const).flatMap((kind) =>
-        originals(tokens, kind).flatMap(([text, places]) => {
+        originals(tokens, kind).flatMap(([text, all]) => {
+          const places = all.filter((at) => !isSetting(tokens, at));
           const plain = (kind === "string" ? plainStrings : plainNumbers)(text)[rank];
-          if (plain === undefined || (!everywhere && places.length === 1)) return [];
+          if (plain === undefined || places.length < (everywhere ? 1 : 2)) return [];
           return (everywhere ? [places] : places.map((at) => [at])).map((some) => rewrite(tokens, some, plain));
         }),
       ),

@@ -5,7 +5,9 @@ import { basename, extname, resolve } from "node:path";
 import { type Crash, readCrash } from "../compilers/crash/crash.js";
 import { sourcesOf } from "../compilers/reproducer/command.js";
 import { isolate, rerun, showsCrash } from "../compilers/reproducer/isolate.js";
+import { LINK_NEEDS } from "../compilers/reproducer/link.js";
 import { type Invocation, type Reproducer, readSource, STEM } from "../compilers/reproducer/reproducer.js";
+import { versionOf } from "../compilers/version.js";
 import type { Workspace } from "../compilers/workspace.js";
 import { isAccessible } from "../host/files.js";
 import { InputError } from "../util/errors.js";
@@ -26,6 +28,8 @@ export interface TestCase {
   property: Property;
   /** Absent under a test script. */
   failure?: FailureTest;
+  /** The compiler's. */
+  version?: string;
   /** How long the first test took. */
   seconds: number;
 }
@@ -48,8 +52,14 @@ export async function findTestCase(input: ReduceInput, setting: SubjectOptions):
   const invocation = await invocationOf(input, trust);
   const reproducers = isolate(invocation, workspace, signal);
   if (test !== undefined)
-    return underScript(reproducers, basename(sourcesOf(invocation.command)[0] ?? ""), test, setting);
-  return underCompiler(reproducers, await originalCrash(invocation, setting), setting);
+    return underScript(reproducers, basename(sourcesOf(invocation.command)[0] ?? `${STEM}.ll`), test, setting);
+  const found = await underCompiler(reproducers, await originalCrash(invocation, setting), setting);
+  if (found) return found;
+  throw new Irreproducible(
+    sourcesOf(invocation.command).length > 0
+      ? "the failure does not recur when its source is compiled alone in an empty folder"
+      : `there is no reproducer to reduce. ${LINK_NEEDS}`,
+  );
 }
 
 function isPlainSource(path: string): boolean {
@@ -84,7 +94,7 @@ async function underCompiler(
   reproducers: AsyncIterable<Reproducer>,
   original: Crash,
   { workspace, signal }: SubjectOptions,
-): Promise<TestCase> {
+): Promise<TestCase | undefined> {
   for await (const { command: given, file, text: source } of reproducers) {
     for (const { language, tokens, text } of readings(file, source)) {
       for (const command of variantsOf(given, original)) {
@@ -97,7 +107,8 @@ async function underCompiler(
           outcome,
           new Set(occurrences(tokens.filter(isOwn), "name").keys()),
         );
-        const property = await failure.property(signal);
+        const version = await versionOf(command, workspace);
+        const property = await failure.property(version, signal);
         return {
           command,
           file,
@@ -106,13 +117,14 @@ async function underCompiler(
           tokens,
           property,
           failure,
+          version,
           seconds: outcome.seconds,
         };
       }
     }
   }
   signal.throwIfAborted();
-  throw new Irreproducible("the failure does not recur when its source is compiled alone in an empty folder");
+  return undefined;
 }
 
 /** As under cvise, the script finds the candidate in its working folder by the original's name. */

@@ -12,6 +12,7 @@ import { messageOf } from "../../util/errors.js";
 import { baseName } from "../../util/paths.js";
 import { scriptsIn } from "../log-rules/crashes.js";
 import { isCompiler, sourcesOf, withResponseFiles } from "../reproducer/command.js";
+import { takesObjects } from "../reproducer/link.js";
 import { type Invocation, readScript } from "../reproducer/reproducer.js";
 import { Workspace } from "../workspace.js";
 import type { CompileCapture } from "./capture.js";
@@ -73,7 +74,8 @@ export class Crashes {
 
   #take(given: Invocation, env: Readonly<NodeJS.ProcessEnv>): Promise<void> {
     const invocation = { ...given, command: withResponseFiles(given.command, given.cwd) };
-    if (sourcesOf(invocation.command).length === 0 || ++this.#taken > MAX_CRASHES) return Promise.resolve();
+    const hasInput = sourcesOf(invocation.command).length > 0 || takesObjects(invocation.command);
+    if (!hasInput || ++this.#taken > MAX_CRASHES) return Promise.resolve();
     this.#queue = this.#queue
       .then(async () => {
         const workspace = new Workspace(LIMITS, { ...env, [SOCKET_VARIABLE]: undefined }, this.run.workFolder);

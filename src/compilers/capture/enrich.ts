@@ -54,7 +54,7 @@ function enriched(found: Finding, record: CompileRecord, scene: Scene): Finding 
       },
       "code",
     ),
-    ...factsOf({ building: sources?.join(" "), "IR before the pass": before }, "symbols"),
+    ...factsOf({ building: sources?.join(" ") || undefined, "IR before the pass": before }, "symbols"),
     ...factWithId(
       "reproducer",
       paths.find((path) => path === PATHS.script),

@@ -1,23 +1,15 @@
 /** Runs a crashed compiler again, and finds a source and command that crash it with nothing else of the build. */
 
 import { messageOf } from "../../util/errors.js";
-import { baseName } from "../../util/paths.js";
 import { readCrash } from "../crash/crash.js";
+import { signalOfStatus, withSignal } from "../crash/signals.js";
 import { sourcesOf } from "../reproducer/command.js";
 import { isolate, rerun, showsCrash } from "../reproducer/isolate.js";
+import { LINK_NEEDS } from "../reproducer/link.js";
 import type { Invocation, Reproducer } from "../reproducer/reproducer.js";
+import { versionOf } from "../version.js";
 import { WITH_SYMBOLS, type Workspace } from "../workspace.js";
 import { type CompileCapture, findingIn } from "./capture.js";
-
-const VERSION_SECONDS = 10;
-
-async function versionOf([program = ""]: string[], workspace: Workspace): Promise<string | undefined> {
-  const { lines } = await workspace.run([program, "--version"], [], { seconds: VERSION_SECONDS });
-  return lines
-    .find((line) => /\d\.\d+\.\d/.test(line))
-    ?.replace(/^Cuda compilation tools.* V/, "")
-    .trim();
-}
 
 async function reproducerOf(
   invocation: Invocation,
@@ -34,11 +26,6 @@ async function reproducerOf(
   return undefined;
 }
 
-/** A compiler with no signal handler prints nothing, so this line, in nvcc's words, is added for the log rules. */
-function signalMessage([program = ""]: string[], status: number): string {
-  return `'${baseName(program)}' died due to signal ${status - 128}`;
-}
-
 /** `undefined` if it does not fail this time, or `isNew` has seen its signature. */
 export async function captureCommand(
   invocation: Invocation,
@@ -50,7 +37,7 @@ export async function captureCommand(
   if (!status) return undefined;
   const printed = lines.join("\n");
   const told = findingIn(printed);
-  const isSilent = !told && status > 128 && status < 160;
+  const isSilent = !told && signalOfStatus(status) !== undefined;
   if (!isSilent && !(told && isNew(told.signature))) return undefined;
   const notes: string[] = [];
   const reproducer = await reproducerOf(invocation, lines, workspace).catch((error) => {
@@ -59,11 +46,13 @@ export async function captureCommand(
   });
   if (!reproducer)
     notes.push(
-      "The scene has no reproducer: the failure does not recur when the preprocessed source is compiled alone.",
+      sourcesOf(command).length > 0
+        ? "The scene has no reproducer: the failure does not recur when the preprocessed source is compiled alone."
+        : `The scene has no reproducer. ${LINK_NEEDS}.`,
     );
   // nvcc only passes on the status of its stage.
-  const output = isSilent ? `${printed}${signalMessage(reproducer?.command ?? command, status)}\n` : printed;
-  const finding = told ?? findingIn(output);
+  const output = withSignal(printed, (isSilent && reproducer?.command) || command, status);
+  const finding = findingIn(output);
   if (!finding || (isSilent && !isNew(finding.signature))) return undefined;
   const record = { version: await versionOf(command, workspace), sources: sourcesOf(command) };
   return { finding, record, output, reproducer, notes };

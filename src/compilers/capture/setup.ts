@@ -58,7 +58,7 @@ export const setUpCapture: CaptureSetup = async (run) => {
     whyOnlyLog: ({ category }) =>
       category === "compiler-crash"
         ? [
-            "The scene has no reproducer: the compiler was out of the probe's sight (a container, a static build, a link step), or did not crash again. `faultscene reduce --out DIR -- COMPILER ARGS…` takes its command directly.",
+            "The scene has no reproducer: the compiler was out of the probe's sight (a container, a static build), or did not crash again. `faultscene reduce --out DIR -- COMPILER ARGS…` takes its command directly.",
           ]
         : [],
   };

@@ -1,6 +1,7 @@
 /** What a compiler's output says of its failure, and what tells one failure from another. */
 import { faultingFrames, frameName, isStackOverflow, type NativeFrame, nativeFrame } from "./backtrace.js";
 import { type ErrorLine, fatalError, ordinaryError, shapeOfError, unselectable } from "./error-line.js";
+import { signalIn, signalOfStatus } from "./signals.js";
 
 export interface Crash {
   cause?: ErrorLine;
@@ -94,20 +95,31 @@ function stacksOverlap(a: Crash, b: Crash): boolean {
   return [a, b].some((crash) => identifyingFrames(crash).length === 0) || isUnder(a, b) || isUnder(b, a);
 }
 
+/** Offsets in two programs that each hold their own copy of LLVM, as lld and llc may, cannot be compared. */
+function areOfOtherPrograms(a: Crash, b: Crash): boolean {
+  const modules = [a, b].map(({ frames: [top] }) => top?.place.replace(/\+0x.*/, ""));
+  return (
+    modules[0] !== modules[1] && [a, b].every(({ frames: [top], pass, cause }) => top && !top.symbol && (pass ?? cause))
+  );
+}
+
 /** Whether two outputs may be of one bug, given that a driver and its front end print different parts. */
 export function mayBeSame(a: Crash, b: Crash): boolean {
   const [one, two] = [activityOf(a), activityOf(b)];
-  return shapeOfMessage(a) === shapeOfMessage(b) && (one === two || !one || !two) && stacksOverlap(a, b);
+  const isAlike = shapeOfMessage(a) === shapeOfMessage(b) && (one === two || !one || !two);
+  return isAlike && (stacksOverlap(a, b) || (one === two && areOfOtherPrograms(a, b)));
 }
 
 const MAX_MESSAGE_LENGTH = 160;
 
 /** The failure in a few words. */
-export function describeFailure(crash: Crash, status = 0): string {
+export function describeFailure(lines: string[], status: number | undefined): string {
+  const crash = readCrash(lines);
+  const signal = signalOfStatus(status) ?? signalIn(lines.join("\n"))?.number;
   const activity = activityOf(crash);
   const { text = "" } = crash.cause ?? (crash.frames.length === 0 ? crash.error : undefined) ?? {};
   const message = unselectable(text) ? shapeOfMessage(crash) : text.slice(0, MAX_MESSAGE_LENGTH);
-  return `${message || describeStop(crash, status > 128 ? `signal ${status - 128}` : "crash")}${activity ? ` (${activity})` : ""}`;
+  return `${message || describeStop(crash, signal ? `signal ${signal}` : "crash")}${activity ? ` (${activity})` : ""}`;
 }
 
 /** "segmentation fault in clang::Sema::SubstStmt". Where the innermost frames have no names, it is "below" the first that has. */

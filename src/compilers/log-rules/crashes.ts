@@ -12,22 +12,15 @@ import { signatureOf } from "../../model/finding.js";
 import { frameName } from "../crash/backtrace.js";
 import { activityOf, type Crash, describeStop, portableIdentity, readCrash } from "../crash/crash.js";
 import { unselectable } from "../crash/error-line.js";
+import { signalIn } from "../crash/signals.js";
 import { type CrashLines, crashLinesAt, holdsCrash } from "./crash-lines.js";
-import { compilerIn, subjectIn, targetIn, vendorIn } from "./toolchain.js";
+import { compilerIn, subjectIn, targetIn, toolchainIn, vendorIn } from "./toolchain.js";
 
 /** LLVM prints up to 256 frames. */
 const CONTEXT_LINES = 330;
 const MAX_CAUSE_LENGTH = 200;
 const MAX_FRAMES_SHOWN = 8;
 
-const SIGNALS: [string, RegExp][] = [
-  ["segmentation fault", /Segmentation fault|signal 11\b|exit code 139|0xC0000005/],
-  ["abort", /Aborted|signal 6\b|exit code 134/],
-  ["illegal instruction", /Illegal instruction|signal 4\b|exit code 132/],
-  ["bus error", /Bus error|signal 7\b|exit code 135/],
-  ["arithmetic exception", /Floating point exception|signal 8\b|exit code 136/],
-  ["stack overflow", /0xC00000FD/],
-];
 const KILLED = /command: Killed|Killed (?:signal terminated|\(program)|due to signal 9\b|exit code 137/;
 const EXHAUSTED = /LLVM ERROR: out of memory|error in backend: out of memory/;
 const INTERRUPTED =
@@ -45,7 +38,7 @@ export const RECORD_IT = RECORDING_ADVICE.compiler;
 
 function whatHappened(crash: Crash, text: string): string {
   const { cause } = crash;
-  const signal = SIGNALS.find(([, pattern]) => pattern.test(text))?.[0];
+  const signal = signalIn(text)?.words;
   if (!cause || cause.text === "Segmentation fault") return describeStop(crash, signal ?? "fatal signal");
   const operation = unselectable(cause.text);
   const words = operation ? `Cannot select ${operation}` : cause.text.slice(0, MAX_CAUSE_LENGTH);
@@ -136,7 +129,7 @@ function describeCrash({ first, lines }: CrashLines, file: string): Description 
     vendor,
     evidence: [first, ...quoted.filter((line) => line !== first)].map((line) => evidenceOf(file, line)),
     facts: [
-      ...factsOf({ target: targetIn(text) }),
+      ...factsOf({ toolchain: toolchainIn(text), target: targetIn(text) }),
       ...factsOf({ building: subjectIn(text) }, "symbols"),
       ...factWithId("reproducer", filesLeft(text).join(" ")),
     ],
@@ -223,7 +216,7 @@ export const silentCrashRule: LogRule = {
   context: { before: CONTEXT_LINES, after: CONTEXT_LINES },
   describe({ groups, line, before, after }) {
     if (holdsCrash([...before, ...after])) return undefined;
-    const signal = SIGNALS.find(([, pattern]) => pattern.test(`exit code ${groups.make ?? groups.ninja}`))?.[0];
+    const signal = signalIn(`exit code ${groups.make ?? groups.ninja}`)?.words;
     return {
       summary: `the CUDA compiler crashed: ${signal}`,
       compiler: { name: "nvcc" },

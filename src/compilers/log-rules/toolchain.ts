@@ -16,6 +16,11 @@ export function vendorIn(text: string): Vendor {
   return VENDORS.find(([, pattern]) => pattern.test(text))?.[0] ?? "none";
 }
 
+/** SCALE's compiler calls itself clang, and its bugs are not LLVM's to fix. */
+export function toolchainIn(text: string): "SCALE" | undefined {
+  return /amdhsa-scale|redscale|\/opt\/scale\/|\/targets\/gfx\w+\/bin\b/.test(text) ? "SCALE" : undefined;
+}
+
 const BACK_ENDS: Record<string, Vendor> = { cuda: "nvidia", hip: "amd", npu: "ascend" };
 
 /** Of a Triton target such as "cuda:90:32". */

@@ -25,7 +25,8 @@ export function withResponseFiles(command: string[], cwd: string): string[] {
 
 export const C_FAMILY = /^\.(?:c|C|cc|cp|cpp|cxx|c\+\+|cppm|cu|cui|cuh|hip|hipi|i|ii|h|hh|hpp|cl)$/;
 const OTHER_SOURCES = /^\.(?:ll|llir|ptx|mlir|ttir|ttgir|ttadapter|bcmlir|amdgcn|source|s|S|f90|F90|m|mm)$/;
-const COMPILER = /(?:^|-)(?:clang(?:\+\+)?|amdclang(?:\+\+)?|hipcc|nvcc|gcc|g\+\+|cc|c\+\+|ptxas|llc|opt)(?:-[\d.]+)?$/;
+const COMPILER =
+  /(?:^|-)(?:clang(?:\+\+)?|amdclang(?:\+\+)?|hipcc|nvcc|gcc|g\+\+|cc|c\+\+|ptxas|llc|opt|(?:ld\.)?lld)(?:-[\d.]+)?$/;
 
 export function isCompiler(program: string): boolean {
   return COMPILER.test(baseName(program));

@@ -5,6 +5,7 @@ import { type Crash, mayBeSame, readCrash } from "../crash/crash.js";
 import type { CompilerExit, SpawnSettings } from "../process.js";
 import type { Workspace } from "../workspace.js";
 import { C_FAMILY, INCIDENTAL, OUTPUTS, optionsOf, PREPROCESSOR, shellWords, sourcesOf, without } from "./command.js";
+import { fromBitcode, fromLink } from "./link.js";
 import { nvccStage } from "./nvcc.js";
 import { type Invocation, type Reproducer, readSource, STEM, TRITON_REPLAY } from "./reproducer.js";
 
@@ -58,6 +59,9 @@ export async function* isolate(
     const writes = command.some((word) => /^-o/.test(word) && OUTPUTS.test(word));
     yield { command: [...rest, file, ...(writes ? OUTPUT : [])], file, text: readSource(resolve(cwd, source)) };
   }
+  yield* fromBitcode(invocation, workspace);
+  if (!command.some((word) => ACTION.test(word)))
+    yield* fromLink(invocation, workspace, (settings) => rerun(invocation, workspace, { ...settings, signal }));
 }
 
 /** The front-end commands that a driver would run. */

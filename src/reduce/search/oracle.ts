@@ -6,6 +6,8 @@ export type Screen = (texts: string[]) => Promise<ScreenResult[]>;
 
 export interface Property {
   holds(text: string, signal: AbortSignal): Promise<boolean>;
+  /** Told of each source that the search moves to. The test may then become stricter, but that source stays good. */
+  adopt?(text: string, signal: AbortSignal): Promise<void>;
   /** A quick look at many candidates at once, if the compiler allows it. `example` has the property. */
   screen?(example: string): Promise<Screen | undefined>;
   /** Names that the failure mentions. */
@@ -26,6 +28,10 @@ export class Oracle {
 
   get hints(): ReadonlySet<string> {
     return this.property.hints ?? new Set();
+  }
+
+  async adopt(text: string): Promise<void> {
+    await this.property.adopt?.(text, this.signal);
   }
 
   /** The index of the first that has the property, or -1. The answer does not depend on which run ends first. */

@@ -44,6 +44,7 @@ export class Search {
 
   /** Runs the stages until none makes progress. An edit that has failed is tried again only when nothing else is left. */
   async shrink(): Promise<void> {
+    await this.#moveTo(this.tokens);
     for (let before: Token[] | undefined; before !== this.tokens; ) {
       before = this.tokens;
       await this.#runStages(new FailedEdits());
@@ -88,13 +89,18 @@ export class Search {
     return this.tokens !== start;
   }
 
+  async #moveTo(tokens: Token[]): Promise<void> {
+    this.tokens = tokens;
+    await this.oracle.adopt(this.text);
+  }
+
   #print(trials: Trial[]): string[] {
     return trials.map(({ draft }) => this.language.print(draft.tokens));
   }
 
   async #confirm({ tokens }: Draft): Promise<boolean> {
     const holds = (await this.oracle.first([this.language.print(tokens)])) === 0;
-    if (holds) this.tokens = tokens;
+    if (holds) await this.#moveTo(tokens);
     return holds;
   }
 
@@ -106,7 +112,7 @@ export class Search {
     batch.update(trials, winner ? passed : trials.length, winner !== undefined);
     if (!winner) return;
     queue.accept(winner);
-    this.tokens = winner.draft.tokens;
+    await this.#moveTo(winner.draft.tokens);
   }
 
   /** Accepts up to `limit` trials from the screen alone, and returns how many. */

@@ -25,10 +25,11 @@ function keptRows({ kept }: Reduction): Row[] {
 }
 
 export function renderReduction(reduction: Reduction, style: TerminalStyle): string {
-  const { finished, failure, files, command, before, after, compilerRuns, seconds, notes } = reduction;
+  const { finished, failure, checkedBy, files, command, before, after, compilerRuns, seconds, notes } = reduction;
   const result = `${sizeOf(before)} to ${sizeOf(after)} in ${seconds} s and ${plural(compilerRuns, "run")}`;
   const rows = [
     { label: "failure", text: failure },
+    { label: "valid", text: checkedBy && `${checkedBy} accepts it` },
     { label: "source", text: files.source },
     { label: "script", text: [files.script, command.map(shellQuote).join(" ")].join("\n").trim() },
     { label: "output", text: files.output && `${files.output}\nIf you can share no source, send this file alone.` },
