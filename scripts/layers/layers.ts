@@ -17,7 +17,7 @@ const LAYERS: Record<string, string> = {
   inputs: "compilers vendors/amd vendors/ascend vendors/nvidia wording",
   explain: "inputs",
   "api compare doctor export group profile reduce replay": "explain",
-  bundle: "explain render",
+  bundle: "reduce render",
   run: "doctor render",
   "cli index.ts": "api bundle compare export group profile reduce replay run",
 };

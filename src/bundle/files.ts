@@ -52,7 +52,7 @@ export function chooseFiles(
       continue;
     }
     const { location, source, ...listed } = file;
-    let path = scrubber.fileName(relative(realpathSync(scene.folder), location).replaceAll(sep, "/"));
+    let path = scrubber.mask(relative(realpathSync(scene.folder), location).replaceAll(sep, "/"));
     // Masking can make two names equal.
     while (chosen.has(path)) path = path.replace(/[^/]*$/, "_$&");
     const binary = file.role === "buffer" || headOf(source, 4096).includes(0);

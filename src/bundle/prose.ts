@@ -32,6 +32,8 @@ export interface Knowledge {
   values: Set<string>;
   /** The command line and the environment. */
   invocation: string[];
+  /** Stretches of text that are known to be a tool's own, even where a word of them is the user's too. */
+  intact: string[];
   /** The report compares results, so any fraction in it may be one. */
   comparesResults: boolean;
   /** It is of a kernel's fault, whose cause may quote a tensor. */
@@ -79,6 +81,11 @@ export class ProseFilter {
 
   sentence(text: string, { ours = false } = {}): string {
     if (this.level === "data") return text;
+    const [stretch] = this.known.intact.filter((each) => text.includes(each)).sort((a, b) => b.length - a.length);
+    if (stretch) {
+      const around = text.split(stretch).map((part) => this.sentence(part, { ours }));
+      return around.join(stretch);
+    }
     let result = this.#withoutValues(text).replace(this.#arguments, "<withheld>");
     if (!allows(this.level, "code")) result = this.#withoutCode(result);
     if (this.level === "minimal") return this.#withoutNames(result, ours);

@@ -1,5 +1,4 @@
 /** Redacts a report, and its scene's manifest, to a level: by field, then inside the text that is left. Causes are worded last. */
-import { fatalError } from "../compilers/crash/error-line.js";
 import { allows, type Withheld } from "../model/bundle.js";
 import { checkChoice } from "../model/choices.js";
 import { ShareLevel } from "../model/common.js";
@@ -9,6 +8,7 @@ import type { Finding, Report } from "../model/report.js";
 import type { Scene } from "../scene/open.js";
 import { worded } from "../wording/causes.js";
 import { type Field, MANIFEST_CLASSES, REPORT_CLASSES } from "./classes.js";
+import { compilersWords } from "./compilers-words.js";
 import { OwnCode } from "./own-code.js";
 import { BACKTICKED, type Knowledge, ProseFilter } from "./prose.js";
 import { KnownSecrets, Scrubber } from "./scrubber.js";
@@ -40,7 +40,10 @@ export class Redactor {
     for (const { manifest } of scenes) select({ ...manifest, files: [] }, MANIFEST_CLASSES, level, note);
     this.#secrets = secretsOf(this.#leaves, original, scenes);
     this.scrubber = new Scrubber(this.#secrets);
-    this.#filter = new ProseFilter(level, knowledgeOf(this.#leaves, original, scenes, vocabulary));
+    // Text is scrubbed before it is filtered. This scrubber's finds are not counted.
+    const uncounted = new Scrubber(this.#secrets);
+    const intact = original.findings.flatMap(compilersWords).map((text) => uncounted.text(text));
+    this.#filter = new ProseFilter(level, { ...knowledgeOf(this.#leaves, original, scenes, vocabulary), intact });
   }
 
   /** The parts of the report that this level holds, and those that it does not. */
@@ -132,13 +135,12 @@ function secretsOf(leaves: Leaf[], report: Report, scenes: Scene[]): KnownSecret
   return known;
 }
 
-function knowledgeOf(leaves: Leaf[], report: Report, scenes: Scene[], vocabulary: Vocabulary): Knowledge {
+function knowledgeOf(leaves: Leaf[], report: Report, scenes: Scene[], vocabulary: Vocabulary): Omit<Knowledge, "intact"> {
   const withheld = (...kinds: Field["kind"][]): string[] =>
     textsOf(leaves, ({ field, released }) => !released && kinds.includes(field.kind));
   const released = textsOf(leaves, ({ field, released }) => released && !TEXT_THAT_MAY_REPEAT.includes(field.kind));
   const terms = textsOf(leaves, ({ field, released }) => released && ["public", "version"].includes(field.kind));
   vocabulary.add(terms.join("\n").replace(BACKTICKED, ""));
-  vocabulary.add(report.findings.flatMap(placesInCompiler).join("\n"));
   // A sentence may quote a name that no field has, and that a log line then has bare.
   const quoted = textsOf(leaves, ({ field }) => field.kind === "prose").flatMap((text) => text.match(BACKTICKED) ?? []);
   const ownWords = wordsOf(quoted.join(" ")).filter((word) => !vocabulary.has(word));
@@ -157,14 +159,6 @@ function knowledgeOf(leaves: Leaf[], report: Report, scenes: Scene[], vocabulary
     comparesResults: report.findings.some(({ category }) => category === "accuracy"),
     readsTensors: report.findings.some(({ category }) => KERNEL_FAULTS.includes(category)),
   };
-}
-
-/** What a compiler that crashed said of its own source, which its maintainers need. */
-function placesInCompiler({ category, evidence }: Finding): string[] {
-  return (category === "compiler-crash" ? evidence : []).flatMap((line) => {
-    const { kind, text = "", site } = fatalError(line.text) ?? {};
-    return kind === "assertion" ? `${text} ${site}` : (/^in \w+, at [\w./-]+/.exec(text) ?? []);
-  });
 }
 
 function stemOf(path: string): string {

@@ -120,9 +120,9 @@ export class Scrubber {
     return SECRET_VARIABLE.test(name);
   }
 
-  /** A file's name, masked as it is wherever another file mentions it. */
-  fileName(name: string): string {
-    const bytes = Buffer.from(name);
+  /** Masks a file's name, or a short file, as it is masked inside a long one. */
+  mask(text: string): string {
+    const bytes = Buffer.from(text);
     return masked(bytes, 0, findSecrets(bytes.toString("latin1"), this.#inText)).toString();
   }
 

@@ -10,6 +10,7 @@ export const BUNDLE_PATHS = {
   markdown: "report.md",
   page: "report.html",
   scene: "scene",
+  reduced: "reduced",
 };
 
 /** `bundle.json`. It names no withheld file, since a name can be a secret too. Fields are only ever added. */
@@ -22,8 +23,17 @@ export const BundleIndex = v.object({
 export type BundleIndex = v.InferOutput<typeof BundleIndex>;
 
 /** The projects whose bug reports the Markdown can be shaped for. */
-export const PROJECTS = ["scale", "triton-ascend", "pytorch", "llvm", "generic"] as const;
+export const PROJECTS = ["scale", "triton-ascend", "triton", "pytorch", "llvm", "generic"] as const;
 export type Project = (typeof PROJECTS)[number];
+
+/** As much of a reduced compiler crash as a level allows. */
+export interface SharedReduction {
+  command?: string[];
+  /** The source first, then its script, the compiler's output and what else the script needs. Or none. */
+  files: { name: string; text: string }[];
+  checkedBy?: string;
+  doubt?: string;
+}
 
 /** A part of the report or a file that stayed out, and the lowest level that would hold it, if any would. */
 export interface Withheld {

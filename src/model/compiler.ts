@@ -21,7 +21,7 @@ export const REDUCED_PATHS = { script: "reproduce.sh", output: "compiler-output.
 export const ReductionRecord = v.object({
   version: v.optional(v.string()),
   toolchain: v.optional(v.string()),
-  /** Of the source and the script. If they have been edited since, the fields below no longer hold. */
+  /** Of the source, the script and the output. If they have been edited since, the fields below no longer hold. */
   sha256: v.string(),
   /** Every name and literal was tried, on a failure that always recurs. So the failure needs all that is kept. */
   scrubbed: v.boolean(),

@@ -43,8 +43,8 @@ export interface ReducedSource {
   record: Omit<ReductionRecord, "sha256">;
 }
 
-export function digestOf(source: string, script: string): string {
-  return createHash("sha256").update(`${source}\0${script}`).digest("hex");
+export function digestOf(source: string, script: string, output = ""): string {
+  return createHash("sha256").update([source, script, output].join("\0")).digest("hex");
 }
 
 export function writeResult(
@@ -60,7 +60,7 @@ export function writeResult(
   makeFolders(folder);
   for (const helper of helpersOf(command)) write(helper.name, helper.text);
   const script = command.length > 0 ? scriptFor(command) : underTest;
-  write(RECORD, `${JSON.stringify({ ...record, sha256: digestOf(text, script) }, null, 1)}\n`);
+  write(RECORD, `${JSON.stringify({ ...record, sha256: digestOf(text, script, output) }, null, 1)}\n`);
   return {
     source: write(file, text),
     script: write(SCRIPT, script, 0o755),

@@ -7,6 +7,7 @@ import type { Command } from "../arguments.js";
 import { show } from "../output.js";
 import { checkOutputFile } from "../output-file.js";
 import { withProgress } from "../progress.js";
+import { interruptible } from "../signals.js";
 
 type BundleFlags = BundleOptions & { dryRun?: boolean; for?: Project; json?: boolean };
 
@@ -16,6 +17,7 @@ Levels, each adding to the last:
   symbols  kernel and function names, stacks, shapes, registers
   code     machine code, source lines, IR and reproducers
   data     buffers, on-chip memory, cores, the log and the command line
+A compiler crash is reduced and scrubbed first. That source needs a level only for the original text that it keeps.
 Every level removes tokens, keys, user and host names, home paths and network addresses.`;
 
 export function projectOption(): Option {
@@ -26,12 +28,13 @@ export function defineBundle(program: Command): void {
   program
     .command("bundle")
     .description("make one file to attach to a bug report, and say what it gives away")
-    .argument("<scene>", "a scene; of a log or core, only the report is bundled")
+    .argument("<scene>", "a scene, or a folder that reduce wrote; of a log or core, only the report is bundled")
     .option("--out <file.zip>", "the zip to write")
     .addOption(new Option("--share <level>", "how much it holds").choices(ShareLevel.options).default("symbols"))
     .option("--dry-run", "print what would go in, and write nothing")
     .addOption(projectOption())
     .option("--local-sources", "read source lines that the scene lacks from this machine's disk")
+    .option("--no-reduce", "do not run the compiler to reduce its crash to a few lines")
     .option("--json", "print what went in as JSON")
     .addHelpText("after", LEVELS)
     .examples("bundle SCENE --out report.zip", "bundle SCENE --share data --dry-run")
@@ -40,10 +43,10 @@ export function defineBundle(program: Command): void {
       if (options.out && !options.dryRun) checkOutputFile(options.out, "bundle");
       const { bundle } = await import("../../bundle/bundle.js");
       const { renderBundleSummary } = await import("../../render/terminal/bundle.js");
-      const { share, localSources, for: project } = options;
+      const { share, localSources, reduce, for: project } = options;
       const out = options.dryRun ? undefined : options.out;
       const summary = await withProgress((onProgress) =>
-        bundle(scene, { share, out, project, localSources, onProgress }),
+        bundle(scene, { share, out, project, localSources, reduce, interruptible, onProgress }),
       );
       show(summary, options, renderBundleSummary);
     });

@@ -1,21 +1,11 @@
 import type { ReduceOptions } from "../../reduce/reduce.js";
 import { InputError } from "../../util/errors.js";
 import { byteSize, type Command, positiveInteger, positiveNumber } from "../arguments.js";
-import { show, warn } from "../output.js";
+import { show } from "../output.js";
 import { withProgress } from "../progress.js";
-import { onStop } from "../signals.js";
+import { interruptible } from "../signals.js";
 
 type ReduceFlags = ReduceOptions & { timeout?: number; memory?: number; json?: boolean };
-
-/** Aborts at the first signal. Later ones are ignored, since writing the result takes only seconds. */
-function stopSignal(): AbortSignal {
-  const stop = new AbortController();
-  onStop(() => {
-    if (!stop.signal.aborted) warn("stopping: scrubbing the best result so far, for at most 10 s");
-    stop.abort();
-  });
-  return stop.signal;
-}
 
 export function defineReduce(program: Command): void {
   program
@@ -43,8 +33,11 @@ export function defineReduce(program: Command): void {
       }
       const { reduce } = await import("../../reduce/reduce.js");
       const { renderReduction } = await import("../../render/terminal/reduction.js");
-      const options = { ...flags, timeoutSeconds: timeout, memoryBytes: memory, signal: stopSignal() };
+      const options = { ...flags, timeoutSeconds: timeout, memoryBytes: memory };
       const input = words.length > 1 ? { command: words } : { path };
-      show(await withProgress((onProgress) => reduce(input, { ...options, onProgress })), flags, renderReduction);
+      const result = await withProgress((onProgress) =>
+        interruptible((signal) => reduce(input, { ...options, signal, onProgress })),
+      );
+      show(result, flags, renderReduction);
     });
 }

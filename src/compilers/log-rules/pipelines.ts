@@ -17,6 +17,7 @@ const IR_LINES = 3000;
 const NOTE_LINES = 12;
 const MAX_QUOTED = 3;
 const MAX_MESSAGE_LENGTH = 160;
+const MAX_ASSERTION_LENGTH = 400;
 
 const namesPass = ({ text }: LogLine) => text.includes("Pipeline failed while executing");
 const isException = ({ text }: LogLine) => text.includes("PassManager::run failed");
@@ -27,7 +28,9 @@ export function shapeOfDiagnostic(message: string): string {
 }
 
 export function shortened(message: string): string {
-  return message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
+  // An assertion ends in its place, which is what a maintainer looks for.
+  const most = message.startsWith("assertion `") ? MAX_ASSERTION_LENGTH : MAX_MESSAGE_LENGTH;
+  return message.length > most ? `${message.slice(0, most)}…` : message;
 }
 
 /** From the end of the previous failure to this one's exception. `undefined` if the line only repeats a failure. */

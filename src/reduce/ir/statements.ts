@@ -41,7 +41,7 @@ export function printLines(tokens: Token[]): string {
     const before = tokens[at - 1];
     if (token.text === "}") depth = Math.max(depth - 1, 0);
     if (before && before.line !== token.line) text += `\n${"  ".repeat(Math.min(depth, 8))}`;
-    else if (before && (!token.glued || (before.kind !== "mark" && token.kind !== "mark" && token.text[0] !== ".")))
+    else if (before && (!token.glued || (before.kind !== "mark" && token.kind !== "mark" && !/^[.!]/.test(token.text))))
       text += " ";
     text += token.text;
     if (token.text === "{") depth++;

@@ -20,6 +20,12 @@ function scaleHeading(finding?: Finding): string {
   return onDevice.includes(finding?.category ?? "") ? "GPU crash" : "Something else";
 }
 
+const TRITON: IssueForm = {
+  problemHeading: () => "Describe the bug",
+  reproduce: "Add a short, complete example: the kernel, the code that launches it, and the imports.",
+  environmentHeading: "Environment details",
+};
+
 export const ISSUE_FORMS: Record<Project, IssueForm> = {
   scale: {
     problemHeading: scaleHeading,
@@ -29,12 +35,11 @@ export const ISSUE_FORMS: Record<Project, IssueForm> = {
     environmentRequest: "Add the output of `scalediag` and `scale_bugreport`, unless it is attached.",
   },
   "triton-ascend": {
-    problemHeading: () => "Describe the bug",
-    reproduce: "Add a short, complete example: the kernel, the code that launches it, and the imports.",
-    environmentHeading: "Environment details",
+    ...TRITON,
     environmentRequest:
       "Add the NPU model and the versions of triton-ascend, CANN and torch_npu, unless they are above.",
   },
+  triton: { ...TRITON, environmentRequest: "Add the GPU and the version of Triton, unless they are above." },
   pytorch: {
     problemHeading: () => "🐛 Describe the bug",
     reproduce: "Add a short example that runs on its own, imports included.",
@@ -58,10 +63,13 @@ export function projectOf(finding: Finding | undefined): Project {
   const quoted = [finding, ...consequences].map(({ evidence }) => evidence);
   const frames = [finding.stack, finding.process, finding.launches];
   const told = JSON.stringify([kernel, compiler, quoted, frames, finding.arguments, facts.map(({ value }) => value)]);
-  const isScale = /\bSCALE\b|(?:RED)?SCALE_[A-Z]|redscale|amdhsa-scale/.test(told + JSON.stringify(environment));
+  // A compiler that crashes says whose it is, and SCALE may only be installed beside it.
+  const installed = finding.category === "compiler-crash" ? "" : JSON.stringify(environment);
+  const isScale = /\bSCALE\b|(?:RED)?SCALE_[A-Z]|redscale|amdhsa-scale/.test(told + installed);
   if ((isScale && vendor !== "ascend") || [cause, ...causes].some((each) => each?.kind === "api-gap")) return "scale";
   if (vendor === "ascend" && /triton|bishengir/i.test(told)) return "triton-ascend";
-  if (compiler) return /clang|llvm|mlir|^(?:llc|opt|lld|hipcc)/i.test(compiler.name) ? "llvm" : "generic";
+  if (compiler?.name === "Triton" && finding.category === "compiler-crash") return "triton";
+  if (compiler) return /clang|llvm|mlir|^(?:llc|opt|(?:ld\.)?lld|hipcc)/i.test(compiler.name) ? "llvm" : "generic";
   return kernel?.language !== "triton" && /\b(?:py)?torch\b|\bc10::|\bat::native|\baten\b/i.test(told)
     ? "pytorch"
     : "generic";

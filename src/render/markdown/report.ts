@@ -1,5 +1,5 @@
 /** A report as the body of an issue. */
-import { PROJECTS, type Project } from "../../model/bundle.js";
+import { PROJECTS, type Project, type SharedReduction } from "../../model/bundle.js";
 import { checkChoice } from "../../model/choices.js";
 import type { Fact, Frame, Table } from "../../model/common.js";
 import { userFrame } from "../../model/frames.js";
@@ -9,6 +9,7 @@ import * as say from "../../wording/phrases.js";
 import { fitted } from "../fit.js";
 import { aligned } from "../terminal/style.js";
 import { ISSUE_FORMS, projectOf } from "./projects.js";
+import { reductionBlock } from "./reduction.js";
 import { blocks, bullets, code, fenced, folded, sentence, titled } from "./text.js";
 
 /** GitHub takes 65,536 characters. The rest is room for what the sender adds. */
@@ -20,6 +21,7 @@ export interface MarkdownOptions {
   project?: Project;
   /** The reproducer's files in the bundle that goes with this text. */
   reproducers?: string[];
+  reduction?: SharedReduction;
 }
 
 export function renderMarkdown(report: Report, options: MarkdownOptions = {}): string {
@@ -27,6 +29,13 @@ export function renderMarkdown(report: Report, options: MarkdownOptions = {}): s
   checkChoice("project", project, PROJECTS);
   const form = ISSUE_FORMS[project];
   const attached = (options.reproducers ?? []).slice(0, MAX_FRAMES).map(code).join(", ");
+  const inline = options.reduction && reductionBlock(options.reduction);
+  const holdsSource = attached || options.reduction?.files[0];
+  const steps = blocks(
+    inline,
+    attached && `The attached bundle holds the ${inline ? "original " : ""}reproducer: ${attached}.`,
+    !holdsSource && request(form.reproduce),
+  );
   const brief = report.findings.map((finding, at) => (at === 0 ? finding : headlineOnly(finding)));
   return fitted(
     { ...report, findings: brief, notes: say.otherNotes(report) },
@@ -37,11 +46,10 @@ export function renderMarkdown(report: Report, options: MarkdownOptions = {}): s
         first ? problem(first) : withoutFault(ending),
         titled("Other faults", bullets(others.map(({ summary }) => sentence(summary)))),
         folded("Also in the input", blocks(...tables.map(tableBlock))),
-        first && "### To reproduce",
-        first && (attached ? `The attached bundle holds the reproducer: ${attached}.` : request(form.reproduce)),
+        (first || inline) && blocks("### To reproduce", steps),
         form.questions,
         `### ${form.environmentHeading}`,
-        factList(first?.environment ?? []) || "Not recorded.",
+        factList(versionsOf(first)) || "Not recorded.",
         form.environmentRequest && request(form.environmentRequest),
         titled("Notes", bullets(notes.map(sentence))),
         `<sub>Written by faultscene${first ? `; signature ${code(first.signature)}` : ""}</sub>`,
@@ -49,6 +57,14 @@ export function renderMarkdown(report: Report, options: MarkdownOptions = {}): s
       return `${body}\n`;
     },
   );
+}
+
+function versionsOf({ compiler, environment = [] }: Partial<Finding> = {}): Pick<Fact, "label" | "value">[] {
+  const isListed = environment.some(({ label, value }) => label === compiler?.name && value === compiler.version);
+  return [
+    ...(compiler?.version && !isListed ? [{ label: compiler.name, value: compiler.version }] : []),
+    ...environment,
+  ];
 }
 
 function headlineOnly({ category, vendor, summary, signature }: Finding): Finding {

@@ -1,4 +1,5 @@
 /** What `reduce` did, for the terminal. */
+import { dirname } from "node:path";
 import type { Reduction, SourceSize } from "../../model/compiler.js";
 import { shellQuote } from "../../util/shell.js";
 import { formatBytes, plural } from "../../util/units.js";
@@ -41,5 +42,6 @@ export function renderReduction(reduction: Reduction, style: TerminalStyle): str
       style,
     ),
     labelled([...keptRows(reduction), ...notes.map((text) => ({ label: "note", text, prose: true }))], style),
+    files.output ? [`Make a bug report: faultscene bundle ${shellQuote(dirname(files.output))} --out report.zip`] : [],
   ]);
 }
