@@ -135,7 +135,12 @@ function secretsOf(leaves: Leaf[], report: Report, scenes: Scene[]): KnownSecret
   return known;
 }
 
-function knowledgeOf(leaves: Leaf[], report: Report, scenes: Scene[], vocabulary: Vocabulary): Omit<Knowledge, "intact"> {
+function knowledgeOf(
+  leaves: Leaf[],
+  report: Report,
+  scenes: Scene[],
+  vocabulary: Vocabulary,
+): Omit<Knowledge, "intact"> {
   const withheld = (...kinds: Field["kind"][]): string[] =>
     textsOf(leaves, ({ field, released }) => !released && kinds.includes(field.kind));
   const released = textsOf(leaves, ({ field, released }) => released && !TEXT_THAT_MAY_REPEAT.includes(field.kind));

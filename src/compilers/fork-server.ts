@@ -14,6 +14,8 @@ export class ForkServer {
   #onOutput: (text: string) => void = () => {};
   #onEvent: (event: string, value?: number) => void = () => {};
   isAlive = true;
+  /** What it printed before the pause. */
+  earlierLines: string[] = [];
 
   private constructor(command: string[], pauseAt: string, library: string, { cwd, env, memoryBytes }: SpawnSettings) {
     // `env` keeps the library out of the shell that sets the limits.
@@ -40,8 +42,9 @@ export class ForkServer {
     const watchdog = new Watchdog(settings, () => server.stop());
     const event = await new Promise<string>((resolve) => {
       server.#onEvent = resolve;
+      server.#onOutput = (text) => watchdog.add(text);
     });
-    watchdog.end(undefined);
+    server.earlierLines = watchdog.end(undefined).lines.filter(Boolean);
     return event === "ready" ? server : undefined;
   }
 

@@ -1,23 +1,19 @@
 /** The test "it fails in the same way". */
 
-import { extname } from "node:path";
 import { isStackOverflow } from "../compilers/crash/backtrace.js";
 import { type Crash, exactIdentity, mayBeSame, readCrash } from "../compilers/crash/crash.js";
 import type { CompilerExit } from "../compilers/process.js";
-import { C_FAMILY, OUTPUTS, without } from "../compilers/reproducer/command.js";
-import { frontEndsOf } from "../compilers/reproducer/isolate.js";
-import { type Reproducer, TRITON_REPLAY } from "../compilers/reproducer/reproducer.js";
 import type { Workspace } from "../compilers/workspace.js";
 import { demangle } from "../formats/demangle.js";
-import { Checkpoints } from "./checkpoints.js";
 import { clangScreen } from "./clang-screen.js";
+import type { FirstRun } from "./runner.js";
 import type { Property } from "./search/oracle.js";
-import { SecondCompiler, UNCHECKED, type Validity } from "./second-compiler.js";
+import type { SecondCompiler } from "./second-compiler.js";
 
-const AFTER_AN_ERROR = {
-  doubt: "The compiler reports an error in the source before it crashes, as it did in the original.",
-};
+const UNCHECKED = "No second compiler was there to check that the result is valid code.";
+const AFTER_AN_ERROR = "The compiler reports an error in the source before it crashes, as it did in the original.";
 const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: (?!Failures have been detected|A signal was caught)/;
+const INTERNAL_ERROR = /internal compiler error: .*\n/;
 const MAX_FLAKINESS_CHECKS = 3;
 const RUNS_PER_FLAKINESS_CHECK = 3;
 
@@ -26,32 +22,32 @@ export class FailureTest {
   /** Whether one source has been seen to crash in several nearby places. */
   isFlaky = false;
   #flakinessChecks = 0;
-  /** The latest source that showed it. */
-  #example: Reproducer;
-  #second?: SecondCompiler;
   readonly #identity: string;
+  /** GCC's stack adds nothing to its message, and takes it longer to print than a small source does to compile. */
+  readonly #isToldByOneLine: boolean;
   readonly #giveUpOn: RegExp | undefined;
 
   constructor(
     private readonly workspace: Workspace,
-    example: Reproducer,
-    private readonly outcome: CompilerExit,
+    private readonly first: FirstRun,
     /** The names that the user's own code holds. */
     private readonly names: ReadonlySet<string>,
   ) {
-    this.#example = example;
-    this.crash = readCrash(outcome.lines);
+    this.crash = readCrash(first.outcome.lines);
     this.#identity = exactIdentity(this.crash);
-    this.#giveUpOn = this.crash.error ? undefined : SOURCE_ERROR;
+    this.#isToldByOneLine =
+      this.crash.cause?.kind === "internal" && this.#identity === exactIdentity({ ...this.crash, frames: [] });
+    const endings = [...(this.crash.error ? [] : [SOURCE_ERROR]), ...(this.#isToldByOneLine ? [INTERNAL_ERROR] : [])];
+    this.#giveUpOn = endings.length > 0 ? new RegExp(endings.map(({ source }) => source).join("|")) : undefined;
   }
 
   /** `near`: a signal in the same place or just below it. */
   #compare({ status, lines }: CompilerExit): "same" | "near" | "other" {
-    if (status === undefined || status === 0) return "other";
+    if (status === 0 || (status === undefined && !this.#isToldByOneLine)) return "other";
     const crash = readCrash(lines);
     const saysWhy = crash.cause ?? crash.error ?? crash.frames[0];
     // A crash on valid code must stay one: a crash while recovering from an error is another bug.
-    if ((!saysWhy && status !== this.outcome.status) || (crash.error && !this.crash.error)) return "other";
+    if ((!saysWhy && status !== this.first.outcome.status) || (crash.error && !this.crash.error)) return "other";
     if (this.#isLike(exactIdentity(crash))) return "same";
     const hasStack = (each: Crash) => !each.cause && each.frames.length > 0 && !isStackOverflow(each.frames);
     return hasStack(crash) && hasStack(this.crash) && mayBeSame(this.crash, crash) ? "near" : "other";
@@ -66,7 +62,7 @@ export class FailureTest {
 
   /** A wild pointer does not always stop the compiler in the same function, even on one source. */
   async #checkFlakiness(signal: AbortSignal | undefined): Promise<void> {
-    const { command, file, text } = this.#example;
+    const { command, file, text } = this.first.runner.best;
     for (let run = 0; run < RUNS_PER_FLAKINESS_CHECK && !this.isFlaky; run++) {
       if (this.#compare(await this.workspace.run(command, [{ name: file, text }], { signal })) === "near")
         this.isFlaky = true;
@@ -82,46 +78,35 @@ export class FailureTest {
 
   async isShownBy(command: string[], text: string, signal: AbortSignal): Promise<boolean> {
     const settings = { signal, giveUpOn: this.#giveUpOn };
-    return this.isIn(await this.workspace.runForked(command, [{ name: this.#example.file, text }], settings), signal);
+    return this.isIn(
+      await this.workspace.runForked(command, [{ name: this.first.runner.best.file, text }], settings),
+      signal,
+    );
   }
 
-  /** The test of a source, by the fastest means that this compiler offers. */
-  async property(version: string | undefined, signal: AbortSignal): Promise<Property> {
-    const { workspace } = this;
-    const { command, file, text } = this.#example;
-    const jobs = C_FAMILY.test(extname(file))
-      ? await frontEndsOf(command, (words) => workspace.runForked(words, [{ name: file, text: "" }], { signal }))
-      : [];
-    const [job] = jobs.length === 1 ? jobs : [];
-    const isClang = job?.[1] === "-cc1";
-    // After a crash GCC's driver compiles three more times, to see whether it recurs.
-    const direct = job && !isClang ? [...without(job, OUTPUTS), file, "-o", "out.s"] : undefined;
-    const fastest = direct && (await this.isShownBy(direct, text, signal)) ? direct : command;
-    const checkpoints =
-      (job || command.includes(TRITON_REPLAY)) && workspace.forks
-        ? new Checkpoints(workspace, fastest, file, text, (outcome) => this.isIn(outcome))
-        : undefined;
-    if (job && !this.crash.error) this.#second = await SecondCompiler.find(workspace, file, job, version);
+  /** The test of a source: it fails in the same way, and is no less valid than the last. */
+  property(second: SecondCompiler | undefined): Property {
+    const { runner, job } = this.first;
+    const screens = job?.[1] === "-cc1" && !this.crash.error;
     return {
-      adopt: async (best, until) => this.#second?.adopt(best, until),
-      holds: async (candidate, until) => {
-        const outcome = await checkpoints?.run(candidate, { signal: until, giveUpOn: this.#giveUpOn });
-        const fails = outcome ? await this.isIn(outcome, until) : await this.isShownBy(fastest, candidate, until);
-        const holds = fails && (await this.#second?.allows(candidate, until)) !== false;
-        if (holds) this.#example = { command: fastest, file, text: candidate };
-        if (holds && checkpoints) checkpoints.best = candidate;
-        return holds;
+      holds: async (text, signal) => {
+        const fails = await this.isIn(await runner.run(text, { signal, giveUpOn: this.#giveUpOn }), signal);
+        return fails && (await second?.allows(text, signal)) !== false;
+      },
+      adopt: async (text, signal) => {
+        runner.best.text = text;
+        await second?.adopt(text, signal);
       },
       hints: this.#hints(),
-      ...(job && isClang && !this.crash.error && { screen: (example) => clangScreen(workspace, job, file, example) }),
+      ...(screens && { screen: (example) => clangScreen(this.workspace, job, runner.best.file, example) }),
     };
   }
 
-  /** `undefined` where the failure to keep is an error in the source. */
-  async validityOf(text: string): Promise<Validity | undefined> {
-    return this.crash.error && !this.crash.cause && this.crash.frames.length === 0
-      ? undefined
-      : ((await this.#second?.verdictOn(text)) ?? (this.crash.error ? AFTER_AN_ERROR : UNCHECKED));
+  /** Why the result is not known to be valid, where no second compiler says. An error that was to be kept needs no word. */
+  get doubt(): string | undefined {
+    const { error, cause, frames } = this.crash;
+    if (!error) return UNCHECKED;
+    return cause || frames.length > 0 ? AFTER_AN_ERROR : undefined;
   }
 
   /** The functions that the compiler was in, without their namespaces and arguments. */

@@ -14,6 +14,7 @@ import { keptText, scrub } from "./scrub.js";
 import { Oracle } from "./search/oracle.js";
 import { Search } from "./search/search.js";
 import { findTestCase, Irreproducible, type TestCase } from "./test-case.js";
+import type { Token } from "./tokens.js";
 
 export interface ReduceOptions {
   out: string;
@@ -89,16 +90,20 @@ async function reduceTestCase(
   workspace: Workspace,
   { out, signal, onProgress, jobs = availableParallelism() }: ReduceOptions & { signal: AbortSignal },
 ): Promise<Omit<Reduction, "compilerRuns" | "seconds">> {
-  const { file, failure, version } = testCase;
+  const { file, failure, second, version } = testCase;
   const grace = graceAfter(signal);
-  const search = new Search(
-    testCase.language,
-    new Oracle(testCase.property, jobs, signal),
-    testCase.tokens,
-    (step, left) =>
-      onProgress?.(`${left} of ${testCase.tokens.length} tokens left after ${plural(workspace.runs, "run")}: ${step}`),
-  );
-  await until(signal, search, () => search.shrink());
+  const report = (step: string, left: number) =>
+    onProgress?.(`${left} of ${testCase.tokens.length} tokens left after ${plural(workspace.runs, "run")}: ${step}`);
+  const shrink = async (tokens: Token[]) => {
+    const each = new Search(testCase.language, new Oracle(testCase.property, jobs, signal), tokens, report);
+    await until(signal, each, () => each.shrink());
+    return each;
+  };
+  let search = await shrink(testCase.tokens);
+  if (second?.isInTheWay) {
+    second.standAside();
+    search = await shrink(search.tokens);
+  }
   await until(grace, search, () => scrub(search));
   const { text, tokens } = search;
   const shortest = failure
@@ -112,7 +117,7 @@ async function reduceTestCase(
   if (!recurs && workspace.forks && !signal.aborted)
     throw new Irreproducible("the result fails only in a forked compiler");
   const last = failure && (await workspace.run(shortest, sample, { env: WITH_SYMBOLS }));
-  const { checkedBy, doubt } = (await failure?.validityOf(text)) ?? {};
+  const { checkedBy, doubt } = (await second?.verdictOn(text)) ?? { doubt: failure?.doubt };
   const kept = [...keptText(tokens), ...keptOptions(command)];
   const record = {
     version,

@@ -1,130 +1,108 @@
 /**
  * A compiler that crashes half way has not read the rest, and a maintainer ranks a crash on invalid code far lower. So
- * another compiler is asked too. It often refuses headers that were preprocessed for the first, and gets its say from
- * the first step that it accepts.
+ * once another compiler has accepted a source, it must accept each step from there.
  */
 import { readCrash } from "../compilers/crash/crash.js";
 import type { CompilerExit } from "../compilers/process.js";
-import { OUTPUTS, optionsOf, without } from "../compilers/reproducer/command.js";
-import { frontEndsOf } from "../compilers/reproducer/isolate.js";
-import { versionOf } from "../compilers/version.js";
 import type { Workspace } from "../compilers/workspace.js";
-import { findProgram, listFolder, searchPath } from "../host/files.js";
 import type { ReductionRecord } from "../model/compiler.js";
-import { Checkpoints } from "./checkpoints.js";
+import { endedEarly, hasStart } from "./checkpoints.js";
+import type { Judge } from "./judges.js";
+import { Runner } from "./runner.js";
 
-/** Above this a source still holds whole headers. */
-const MAX_BYTES_TO_OFFER = 400_000;
-const ERROR = /\berror: /;
-/** Errors since C99, which older compilers only warn of. */
-const STRICT_C = ["implicit-int", "implicit-function-declaration", "int-conversion"].map((name) => `-Werror=${name}`);
+/** A larger source still holds headers that were preprocessed for the first compiler. */
+const MAX_BYTES_TO_OFFER = 100_000;
+const ERROR = /\berror: .*\n/;
 
-interface Judge {
-  version: string;
-  command: string[];
+/** The headers before the user's code, in a source that crashes the front end. */
+export interface Headers {
+  text: string;
+  /** The same, for a compiler of another family. */
+  included(): string;
+  /** The crash comes before the templates that are instantiated at the end, which take seconds. */
+  endsEarly: boolean;
 }
 
-/** What is known of the result: who accepts it, or why nobody does. */
-export type Validity = Pick<ReductionRecord, "checkedBy" | "doubt">;
+type Check = (text: string, signal: AbortSignal) => Promise<boolean>;
 
-export const UNCHECKED: Validity = { doubt: "No second compiler was there to check that the result is valid code." };
-
-/** The options that make another driver read a source as this front-end command does. */
-function optionsLike(job: string[]): { options: string[]; needsClang: boolean } {
-  const value = (flag: string) => optionsOf(job).find(([name]) => name === flag)?.[1];
-  const given = job[1] === "-cc1" ? value("-x") : job[0]?.endsWith("plus") ? "c++" : "c";
-  const language = given?.replace(/-?cpp-output$/, "") || "c";
-  const side = job.includes("-fcuda-is-device")
-    ? ["--cuda-device-only", `--cuda-gpu-arch=${value("-target-cpu")}`]
-    : ["--cuda-host-only"];
-  const options = [
-    ...["-fsyntax-only", "-x", language, ...job.filter((word) => /^-(?:std=|fopenmp$)/.test(word))],
-    ...(/^(?:cuda|hip)$/.test(language) ? [...side, "-nocudainc", "-nocudalib"] : []),
-    ...(language === "c" && !job.some((word) => /^-std=\w+(?:89|90)$/.test(word)) ? STRICT_C : ["-w"]),
-  ];
-  return { options, needsClang: !/^c(?:\+\+)?$/.test(language) };
-}
-
-/** The newest of a family on the PATH that is not the one that crashed. */
-async function otherThan(own: string | undefined, family: string, workspace: Workspace) {
-  const pattern = new RegExp(`^${family}(?:-(\\d+))?$`);
-  const release = (name: string) => Number(pattern.exec(name)?.[1] ?? 0);
-  const number = (version: string | undefined) => version?.match(/\d+\.\d+\.\d+/)?.[0];
-  const names = searchPath(workspace.env.PATH).flatMap((folder) =>
-    listFolder(folder).filter((name) => pattern.test(name)),
-  );
-  for (const name of [...new Set(names)].sort((a, b) => release(b) - release(a))) {
-    const program = findProgram(name, workspace.env);
-    const version = program && (await versionOf([program], workspace));
-    if (program && version && number(version) !== number(own)) return { program, version };
-  }
-  return undefined;
-}
+const isAccepted = (run: CompilerExit): boolean => run.status === 0 || endedEarly(run);
+const squeezed = (text: string): string => text.replace(/\s+/g, "");
 
 export class SecondCompiler {
-  #chosen?: { judge: Judge; checkpoints?: Checkpoints };
+  /** Checks a whole source. */
+  #whole?: { check: Check; runner: Runner };
+  /** Checks the user's code behind headers of the judge's own, and has accepted `text`. */
+  #own?: { check: Check; text: string };
 
-  private constructor(
+  constructor(
     private readonly workspace: Workspace,
     private readonly file: string,
     private readonly judges: Judge[],
+    private headers?: Headers,
   ) {}
 
-  /** `job` is the front end that crashes. The other family comes first, since another release may share the bug. */
-  static async find(
-    workspace: Workspace,
-    file: string,
-    job: string[],
-    own: string | undefined,
-  ): Promise<SecondCompiler> {
-    const { options, needsClang } = optionsLike(job);
-    const families = needsClang ? ["clang"] : job[1] === "-cc1" ? ["gcc", "clang"] : ["clang", "gcc"];
-    const judges: Judge[] = [];
-    for (const family of families) {
-      const other = await otherThan(own, family, workspace);
-      if (!other) continue;
-      const tolerant = family === "clang" ? ["-Wno-invalid-constexpr", "-fno-spell-checking"] : [];
-      const driver = [other.program, ...options, ...tolerant, file];
-      const [front] = await frontEndsOf(driver, (words) => workspace.run(words, [{ name: file, text: "" }]));
-      if (front)
-        judges.push({ version: other.version, command: [...without(front, OUTPUTS), file, "-o", "/dev/null"] });
-    }
-    return new SecondCompiler(workspace, file, judges);
+  /** Whether the user's code is being held as it is, because no judge accepts what is left of the headers. */
+  get isInTheWay(): boolean {
+    return this.#own !== undefined && !this.#whole;
   }
 
-  #run({ command }: Judge, text: string, signal?: AbortSignal): Promise<CompilerExit> {
-    return this.workspace.runForked(command, [{ name: this.file, text }], { signal, giveUpOn: ERROR });
+  standAside(): void {
+    this.#own = undefined;
   }
 
   /** Told of each source that the search has moved to. */
   async adopt(text: string, signal: AbortSignal): Promise<void> {
-    if (this.#chosen?.checkpoints) this.#chosen.checkpoints.best = text;
-    if (this.#chosen || text.length > MAX_BYTES_TO_OFFER) return;
-    for (const judge of this.judges) {
-      if ((await this.#run(judge, text, signal)).status !== 0) continue;
-      const accepts = async ({ status }: CompilerExit) => status === 0;
-      const { workspace, file } = this;
-      const checkpoints = workspace.forks ? new Checkpoints(workspace, judge.command, file, text, accepts) : undefined;
-      this.#chosen = { judge, checkpoints };
-      return;
-    }
+    const { headers } = this;
+    if (this.#whole) this.#whole.runner.best.text = text;
+    else if (headers && hasStart(text, headers.text)) {
+      const own = text.slice(headers.text.length);
+      const check = this.#own?.check ?? (await this.#checkBehind(headers, own, signal));
+      if (check) this.#own = { check, text: own };
+      else this.headers = undefined;
+    } else this.#whole = await this.#checkOfWhole(text, signal);
   }
 
   async allows(text: string, signal: AbortSignal): Promise<boolean> {
-    if (!this.#chosen) return true;
-    const { judge, checkpoints } = this.#chosen;
-    const outcome =
-      (await checkpoints?.run(text, { signal, giveUpOn: ERROR })) ?? (await this.#run(judge, text, signal));
-    return outcome.status === 0;
+    if (this.#whole) return this.#whole.check(text, signal);
+    if (!this.#own || !this.headers) return true;
+    if (hasStart(text, this.headers.text)) return this.#own.check(text.slice(this.headers.text.length), signal);
+    // The first compiler reads the headers before it crashes, so they need no second.
+    const isOwnUnchanged = squeezed(text.slice(-4 * this.#own.text.length)).endsWith(squeezed(this.#own.text));
+    return isOwnUnchanged || (await this.#checkOfWhole(text, signal)) !== undefined;
   }
 
-  async verdictOn(text: string): Promise<Validity> {
+  async verdictOn(text: string): Promise<Pick<ReductionRecord, "checkedBy" | "doubt">> {
     const reasons: string[] = [];
     for (const { version, command } of this.judges) {
       const { status, lines } = await this.workspace.run(command, [{ name: this.file, text }]);
       if (status === 0) return { checkedBy: version };
       reasons.push(`${version} ${readCrash(lines).error ? "refuses it" : "fails on it too"}`);
     }
-    return reasons.length > 0 ? { doubt: `The result may not be valid code: ${reasons.join(", and ")}.` } : UNCHECKED;
+    return { doubt: `The result may not be valid code: ${reasons.join(", and ")}.` };
+  }
+
+  async #checkOfWhole(first: string, signal: AbortSignal) {
+    const { workspace, file } = this;
+    for (const { command } of first.length > MAX_BYTES_TO_OFFER ? [] : this.judges) {
+      const { status } = await workspace.runForked(command, [{ name: file, text: first }], { signal, giveUpOn: ERROR });
+      if (status !== 0) continue;
+      const runner = Runner.paused(workspace, { command, file, text: first }, { isExpected: isAccepted });
+      const check: Check = async (text, until) =>
+        isAccepted(await runner.run(text, { signal: until, giveUpOn: ERROR }));
+      return { check, runner };
+    }
+    return undefined;
+  }
+
+  async #checkBehind(headers: Headers, first: string, signal: AbortSignal): Promise<Check | undefined> {
+    for (const { command, isRelated } of this.judges) {
+      const start = isRelated ? headers.text : headers.included();
+      const plan = { start, mayEndEarly: headers.endsEarly, isExpected: isAccepted };
+      const runner = Runner.paused(this.workspace, { command, file: this.file, text: start + first }, plan);
+      const check: Check = async (own, until) =>
+        isAccepted(await runner.run(start + own, { signal: until, giveUpOn: ERROR }));
+      if (await check(first, signal)) return check;
+    }
+    return undefined;
   }
 }

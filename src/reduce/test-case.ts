@@ -3,6 +3,7 @@
 import { constants, statSync } from "node:fs";
 import { basename, extname, resolve } from "node:path";
 import { type Crash, readCrash } from "../compilers/crash/crash.js";
+import type { CompilerExit } from "../compilers/process.js";
 import { sourcesOf } from "../compilers/reproducer/command.js";
 import { isolate, rerun, showsCrash } from "../compilers/reproducer/isolate.js";
 import { LINK_NEEDS } from "../compilers/reproducer/link.js";
@@ -11,12 +12,16 @@ import { versionOf } from "../compilers/version.js";
 import type { Workspace } from "../compilers/workspace.js";
 import { isAccessible } from "../host/files.js";
 import { InputError } from "../util/errors.js";
+import { withIncludes } from "./c/includes.js";
 import { FailureTest } from "./failure.js";
 import { invocationOf, type ReduceInput } from "./input.js";
+import { findJudges } from "./judges.js";
 import { readings } from "./languages.js";
+import { firstRun } from "./runner.js";
 import type { Property } from "./search/oracle.js";
+import { SecondCompiler } from "./second-compiler.js";
 import { isOwn, type Language, occurrences, type Token } from "./tokens.js";
-import { variantsOf } from "./variants.js";
+import { isInBackEnd, variantsOf } from "./variants.js";
 
 export interface TestCase {
   /** Empty when there is only a test script. */
@@ -28,6 +33,7 @@ export interface TestCase {
   property: Property;
   /** Absent under a test script. */
   failure?: FailureTest;
+  second?: SecondCompiler;
   /** The compiler's. */
   version?: string;
   /** How long the first test took. */
@@ -97,29 +103,28 @@ async function underCompiler(
 ): Promise<TestCase | undefined> {
   for await (const { command: given, file, text: source } of reproducers) {
     for (const { language, tokens, text } of readings(file, source)) {
+      const start = language.ownPart?.(tokens)?.start;
+      const plan = {
+        start,
+        mayEndEarly: !original.error,
+        isExpected: (run: CompilerExit) => showsCrash(run, original),
+      };
       for (const command of variantsOf(given, original)) {
-        const outcome = await workspace.runForked(command, [{ name: file, text }], { signal });
-        signal.throwIfAborted();
-        if (!showsCrash(outcome, original)) continue;
-        const failure = new FailureTest(
-          workspace,
-          { command, file, text },
-          outcome,
-          new Set(occurrences(tokens.filter(isOwn), "name").keys()),
-        );
+        const started = performance.now();
+        const first = await firstRun(workspace, { command, file, text }, plan, signal);
+        if (!first) continue;
+        const seconds = (performance.now() - started) / 1000;
+        const failure = new FailureTest(workspace, first, new Set(occurrences(tokens.filter(isOwn), "name").keys()));
         const version = await versionOf(command, workspace);
-        const property = await failure.property(version, signal);
-        return {
-          command,
-          file,
-          bytes: Buffer.byteLength(source),
-          language,
-          tokens,
-          property,
-          failure,
-          version,
-          seconds: outcome.seconds,
-        };
+        const judges = first.job && !original.error ? await findJudges(workspace, first.job, version, file) : [];
+        // A compiler that reaches its back end has checked the whole source itself.
+        const headers =
+          start && !isInBackEnd(original)
+            ? { text: start, included: () => withIncludes(source), endsEarly: first.runner.endsEarly }
+            : undefined;
+        const second = judges.length > 0 ? new SecondCompiler(workspace, file, judges, headers) : undefined;
+        const [bytes, property] = [Buffer.byteLength(source), failure.property(second)];
+        return { command, file, bytes, language, tokens, property, failure, second, version, seconds };
       }
     }
   }

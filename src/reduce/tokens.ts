@@ -42,6 +42,13 @@ export interface Language {
   print(tokens: Token[]): string;
   /** Coarse to fine. A stage runs only when those before it can do no more. */
   stages: Pass[][];
+  ownPart?(tokens: Token[]): OwnPart | undefined;
+}
+
+/** The end of a source, from the token `from`, which is worth shrinking alone. `start` is the text before it. */
+export interface OwnPart extends Pick<Language, "print" | "stages"> {
+  from: number;
+  start: string;
 }
 
 export function ourToken(text: string, kind: Token["kind"], like: Token | undefined): Token {

@@ -4,6 +4,11 @@ import type { Crash } from "../compilers/crash/crash.js";
 
 const BACK_END = /^(?:Code generation|Optimizer|Running pass)/;
 
+/** As far as its output shows. GCC names a pass only there. */
+export function isInBackEnd({ context, pass, cause }: Crash): boolean {
+  return pass !== undefined || cause?.kind === "backend" || context.some((entry) => BACK_END.test(entry));
+}
+
 /** Most candidates do not crash, and would go on through the whole optimiser. Without it, more code can be removed too. */
 function cheaper(command: string[], { context }: Crash): string[][] {
   const stop = ["-emit-llvm-only", "-disable-llvm-passes"].flatMap((flag) =>

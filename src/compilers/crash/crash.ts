@@ -72,7 +72,7 @@ function identifyingFrames({ cause, frames }: Crash): NativeFrame[] {
 
 /** Equal for one bug on one build of the compiler. It holds none of the user's names. */
 export function exactIdentity(crash: Crash): string {
-  const frames = identifyingFrames(crash).map(({ symbol, place }) => symbol ?? place);
+  const frames = identifyingFrames(crash).flatMap(({ symbol, place }) => symbol ?? (place || []));
   return JSON.stringify([shapeOfMessage(crash), activityOf(crash), isStackOverflow(crash.frames), frames]);
 }
 

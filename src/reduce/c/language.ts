@@ -5,8 +5,9 @@ import { expressionEdits } from "./expressions.js";
 import { tokenize } from "./lexer.js";
 import { libraryUses } from "./libraries.js";
 import { outlineOf } from "./outline.js";
+import { ownPart } from "./own-part.js";
 import { print } from "./printer.js";
-import { prune } from "./prune.js";
+import { glue, noHeaders, prune } from "./prune.js";
 import { mergeEdits, newValueEdits, rewriteEdits } from "./rewrites.js";
 
 /** Merging names takes a number of edits that grows with the square of the size. */
@@ -49,11 +50,12 @@ const polish: Pass = {
 export const cFamily: Language = {
   tokenize,
   print,
+  ownPart: (tokens) => ownPart(tokens, [structure(true)]),
   // The user's code comes first, since each use that it loses may free a whole library.
   stages: [
-    [prune],
+    [noHeaders, prune, glue],
     [bodies(true), prune, items(true)],
-    [libraryUses],
+    [libraryUses()],
     [bodies(false)],
     [structure(true)],
     [newValues],

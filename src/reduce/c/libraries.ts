@@ -6,7 +6,7 @@ import { type Outline, outlineOf } from "./outline.js";
 import { rewriteEdits } from "./rewrites.js";
 
 /** A test for whether a token of the user's names something that only a header declares. */
-function libraryUseIn({ code, all }: Outline): (at: number) => boolean {
+function libraryUseIn({ code, all }: Outline, unseen?: ReadonlySet<string>): (at: number) => boolean {
   const declared = (own: boolean) =>
     new Set(
       all.flatMap((item) =>
@@ -14,15 +14,18 @@ function libraryUseIn({ code, all }: Outline): (at: number) => boolean {
       ),
     );
   const [ours, theirs] = [declared(true), declared(false)];
-  return (at) => isOwn(code.tokens[at]) && theirs.has(code.text(at)) && !ours.has(code.text(at));
+  const isUnseen = (at: number) =>
+    unseen?.has(code.text(at)) && !/^(?:\.|->)$/.test(code.text(at - 1)) && code.text(at + 1) !== "::";
+  return (at) => isOwn(code.tokens[at]) && (isUnseen(at) || theirs.has(code.text(at))) && !ours.has(code.text(at));
 }
 
-export const libraryUses: Pass = {
+/** `unseen` holds the names in headers that are not among the tokens. */
+export const libraryUses = (unseen?: ReadonlySet<string>): Pass => ({
   name: "uses of headers",
   edits(tokens) {
     const outline = outlineOf(tokens);
     const { code } = outline;
-    const isUse = libraryUseIn(outline);
+    const isUse = libraryUseIn(outline, unseen);
     const uses = [...tokens.keys()].filter(isUse);
     if (uses.length === 0) return [];
     const own = { ...outline, all: outline.all.filter((item) => isOwn(tokens[item.from])) };
@@ -36,4 +39,4 @@ export const libraryUses: Pass = {
       ...largestFirst(rewriteEdits(own).filter(dropsUse)),
     ];
   },
-};
+});

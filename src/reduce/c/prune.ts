@@ -3,7 +3,7 @@
  * a few kilobytes in one compiler run. Names can mislead, so it offers several cuts, the deepest first.
  */
 import type { Brackets } from "../brackets.js";
-import { append, type Edit, largestFirst, type Pass, type TokenOrigin, type TokenRange } from "../tokens.js";
+import { append, type Edit, isOwn, largestFirst, type Pass, type TokenOrigin, type TokenRange } from "../tokens.js";
 import { withoutBody } from "./coarse.js";
 import { deducesType, templateHead } from "./declarations.js";
 import { words } from "./lexer.js";
@@ -19,6 +19,7 @@ const IMPLIED = new Map([
   ["for :", words(".begin .end != ++ *")],
   ["auto [", words("tuple_size tuple_element get value type")],
   ["<=>", words("strong_ordering weak_ordering partial_ordering .less .equal .equivalent .greater .unordered")],
+  ["new", words("delete")],
   ["typeid", words("type_info")],
   ["{", words("initializer_list")],
   ["<<<", words("cudaConfigureCall __cudaPushCallConfiguration hipConfigureCall __hipPushCallConfiguration")],
@@ -65,11 +66,8 @@ class Graph {
     }
     // A set's iterator also visits what is added meanwhile.
     for (const unit of live) {
-      const { kind, body } = unit.item;
-      for (const name of unit.mentions) mention(name);
-      if (kind === "function" && body !== undefined && keepsBody(unit)) {
-        for (const name of mentionsIn(this.code, this.code.element(body))) mention(name);
-      }
+      for (const name of unit.mentions()) mention(name);
+      if (unit.item.kind === "function" && keepsBody(unit)) for (const name of unit.bodyMentions()) mention(name);
       for (const member of unit.members) {
         if (!strict || member.structural) live.add(member);
         else if (member.names.some((name) => mentioned.has(name))) consider(member);
@@ -122,14 +120,17 @@ function cutsOf({ code, units }: Graph, own: Unit[], hints: ReadonlySet<string>)
   const ownUnits = new Set(own);
   const ownMentions = own.flatMap(({ item, parent }) => (parent ? [] : [...mentionsIn(code, item)]));
   const isValue = ({ item }: Unit) => item.kind === "other" && headHas(code, item, "constexpr");
-  const called = new Set([...ownMentions, ...units.filter(isValue).flatMap(({ mentions }) => [...mentions])]);
+  const called = new Set([...ownMentions, ...units.filter(isValue).flatMap(({ mentions }) => [...mentions()])]);
   const isNeeded = (unit: Unit) =>
     ownUnits.has(unit) || unit.names.some((name) => hints.has(name)) || deducesType(code, unit.item);
+  // Such functions are the ones that `noexcept` and `requires` call.
+  const isPredicate = ({ item }: Unit) => headHas(code, item, "bool") && !headHas(code, item, "operator");
   const isConstant = ({ item }: Unit) => headHas(code, item, "constexpr", "consteval");
   return [
     {
       strict: true,
-      keepsBody: (unit) => isNeeded(unit) || (isConstant(unit) && unit.names.some((name) => called.has(name))),
+      keepsBody: (unit) =>
+        isNeeded(unit) || (isConstant(unit) && (isPredicate(unit) || unit.names.some((name) => called.has(name)))),
     },
     { strict: true, keepsBody: (unit) => isNeeded(unit) || isConstant(unit) },
     { strict: true, keepsBody: () => true },
@@ -148,12 +149,43 @@ export const prune: Pass = {
     const [main, own] = [from("main"), from("main", "header")];
     const hinted = own.filter(({ names }) => names.some((name) => hints.has(name)));
     const entryPoints = [...hinted, ...main.filter((unit) => isEntryPoint(code, unit))];
-    const glue = graph.units.filter((unit) => isGlue(code, unit));
+    const kept = graph.units.filter((unit) => isGlue(code, unit));
     const cuts = cutsOf(graph, own, hints);
     const rootSets = [hinted, entryPoints, main, own].filter(
       (roots, at, all) => roots.length > 0 && roots.length !== all[at - 1]?.length,
     );
-    const edits = rootSets.flatMap((roots) => cuts.map((cut) => graph.edit([...roots, ...glue], cut)));
+    const edits = rootSets.flatMap((roots) => cuts.map((cut) => graph.edit([...roots, ...kept], cut)));
     return largestFirst(edits).map((dead) => [...dead, ...emptied(code, top, new Set(dead))]);
+  },
+};
+
+/** Tried first, since it needs no reading of the headers. */
+export const noHeaders: Pass = {
+  name: "headers",
+  edits(tokens) {
+    const runs: TokenRange[] = [];
+    for (let at = 0; at < tokens.length; at++) {
+      const from = at;
+      while (at < tokens.length && !isOwn(tokens[at])) at++;
+      if (at > from) runs.push({ from, to: at });
+    }
+    return runs.length > 0 ? [runs] : [];
+  },
+};
+
+/** What `prune` leaves of headers in case it is referred to: directives, imports and empty namespaces. */
+export const glue: Pass = {
+  name: "empty namespaces",
+  edits(tokens) {
+    const { code, top } = outlineOf(tokens);
+    const isIdle = (item: Item): boolean =>
+      item.kind === "namespace"
+        ? item.children.every(isIdle)
+        : code.text(item.from) === "\n#" || headHas(code, item, "namespace");
+    const idle = (list: Item[]): Item[] =>
+      list.flatMap((item) =>
+        !isOwn(tokens[item.from]) && isIdle(item) ? item : item.kind === "namespace" ? idle(item.children) : [],
+      );
+    return [idle(top)];
   },
 };

@@ -1,5 +1,5 @@
 /** Applies as many of a pass's edits as keep the failure, in as few compiler runs as it can. */
-import type { Language, Pass, Token } from "../tokens.js";
+import type { Language, OwnPart, Pass, Token } from "../tokens.js";
 import { Draft } from "./draft.js";
 import { FailedEdits } from "./failed-edits.js";
 import type { Oracle, Screen } from "./oracle.js";
@@ -31,11 +31,13 @@ class BatchSize {
 
 export class Search {
   constructor(
-    readonly language: Language,
+    readonly language: Omit<Language, "tokenize">,
     readonly oracle: Oracle,
     /** The best so far. It has always passed the real test. */
     public tokens: Token[],
     private readonly report: (step: string, tokens: number) => void,
+    /** How many tokens `print` puts before these. */
+    private readonly fixed = 0,
   ) {}
 
   get text(): string {
@@ -44,10 +46,22 @@ export class Search {
 
   /** Runs the stages until none makes progress. An edit that has failed is tried again only when nothing else is left. */
   async shrink(): Promise<void> {
-    await this.#moveTo(this.tokens);
+    const own = this.language.ownPart?.(this.tokens);
+    if (own) await this.#shrinkOwn(own);
+    else await this.#moveTo(this.tokens);
     for (let before: Token[] | undefined; before !== this.tokens; ) {
       before = this.tokens;
       await this.#runStages(new FailedEdits());
+    }
+  }
+
+  async #shrinkOwn(own: OwnPart): Promise<void> {
+    const part = new Search(own, this.oracle, this.tokens.slice(own.from), this.report, own.from);
+    try {
+      await part.#moveTo(part.tokens);
+      await part.#runStages(new FailedEdits());
+    } finally {
+      this.tokens = this.tokens.slice(0, own.from).concat(part.tokens);
     }
   }
 
@@ -73,8 +87,9 @@ export class Search {
     let queue = new Queue(edits, new Draft(start), failures !== undefined);
     let patience = MAX_UNCONFIRMED;
     while (!queue.isDone) {
-      this.report(pass.name, this.tokens.length);
-      const screen = this.tokens.length <= MAX_TOKENS_TO_SCREEN && (await this.oracle.screen(() => this.text));
+      const size = this.fixed + this.tokens.length;
+      this.report(pass.name, size);
+      const screen = size <= MAX_TOKENS_TO_SCREEN && (await this.oracle.screen(() => this.text));
       if (screen) {
         const ahead = queue.copy();
         const steps = await this.#screenAhead(ahead, batch, screen, patience);
