@@ -2,6 +2,7 @@
 // recorder its folder, command and environment, and waits while the recorder takes what it needs: a build may delete
 // its sources, and seldom prints its commands.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -21,9 +22,9 @@
 #define DRIVER_VARIABLE "FAULTSCENE_COMPILER_DRIVER"
 
 static const char *const COMPILERS[] = {
-    "clang", "clang-[0-9]*", "*gcc", "*gcc-[0-9]*", "*[gc]++", "*g++-[0-9]*", "cc",       "cc1",        "cc1plus",
-    "nvcc",  "cudafe++",     "cicc", "ptxas",       "llc",     "opt",         "mlir-opt", "triton-opt", "bisheng",
-    "lld", "ld.lld",
+    "clang", "clang-[0-9]*", "*gcc",       "*gcc-[0-9]*", "*[gc]++", "*g++-[0-9]*", "cc",
+    "cc1",   "cc1plus",      "nvcc",       "cudafe++",    "cicc",    "ptxas",       "llc",
+    "opt",   "mlir-opt",     "triton-opt", "bisheng",     "lld",     "ld.lld",
 };
 static const int FATAL_SIGNALS[] = {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV};
 
@@ -108,6 +109,22 @@ static char **copy_of(char **list) {
 
 // Only glibc hands a constructor the arguments, and has on_exit.
 #ifdef __GLIBC__
+// LLVM's handler of SIGABRT returns, and libc then ends the process without ours. So the two ways there are watched.
+// Under other names these are not `noreturn`, and so end in tail calls that leave no frame in anyone's stack.
+typedef void AssertFail(const char *condition, const char *file, unsigned line, const char *function);
+__attribute__((visibility("default"))) void on_abort(void) __asm__("abort");
+__attribute__((visibility("default"))) AssertFail on_assert_fail __asm__("__assert_fail");
+
+void on_abort(void) {
+  report();
+  ((void (*)(void))dlsym(RTLD_NEXT, "abort"))();
+}
+
+void on_assert_fail(const char *condition, const char *file, unsigned line, const char *function) {
+  report();
+  ((AssertFail *)dlsym(RTLD_NEXT, "__assert_fail"))(condition, file, line, function);
+}
+
 __attribute__((constructor)) static void watch(int count, char **given, char **environment) {
   const char *socket = getenv("FAULTSCENE_COMPILER_SOCKET");
   if (!socket || strlen(socket) >= sizeof recorder.sun_path || count < 2) return;

@@ -14,7 +14,7 @@ const PARTS = {
   launcher: { file: "faultscene-launcher", flags: ["-lpthread"] },
   // The probe's dlsym must end in a tail call, which -O2 gives.
   cuda: { file: "libfaultscene-cuda.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl", "-lpthread"] },
-  compilers: { file: "libfaultscene-compilers.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
+  compilers: { file: "libfaultscene-compilers.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl"] },
   startup: { file: "libfaultscene-startup.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   signals: { file: "libfaultscene-signals.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   record: { file: "libfaultscene-record.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },

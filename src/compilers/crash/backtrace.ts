@@ -34,7 +34,8 @@ export function nativeFrame(line: string): NativeFrame | undefined {
 
 const REPORTING =
   /PrintStackTrace|SignalHandler|CleanupOnSignal|Process(?:::|4)Exit|report_fatal_error|reportFatal|LLVMErrorHandler|llvm_unreachable|^(?:__restore_rt|_sigtramp|g?signal|raise|abort|pthread_kill|__assert_fail|crash_signal|internal_error|diagnostic_impl|diagnostic_context|fancy_abort)\b/;
-const SYSTEM_LIBRARY = /^lib(?:c|pthread|system_\w+)[.-]/;
+/** Under `run`, our probe stands between a compiler and libc's `abort`. */
+const SYSTEM_LIBRARY = /^lib(?:c|pthread|system_\w+|faultscene)[.-]/;
 /** The most frames that signal handlers and error reporting put above the one that failed. */
 const MAX_REPORTING_FRAMES = 14;
 
