@@ -27,7 +27,7 @@ const MAX_REDUCE_MS = 300_000;
 const MAX_ANONYMOUS_BYTES = 4096;
 /** Builtins, intrinsics, the operations of public dialects, and plain words that the compiler turned out to know. */
 const PUBLIC_NAME =
-  /^[@!#]?(?:__\w+|[a-z]+|initializer_list|(?:llvm|builtin|func|arith|affine|memref|scf|cf|tensor|vector|linalg|math|gpu|nvvm|rocdl|amdgpu|tt|ttg|ttng|hivm|hfusion)\.[\w.]+)$/;
+  /^[a-z]+$|^[@!#]?(?:__\w+|initializer_list|(?:llvm|builtin|func|arith|affine|memref|scf|cf|tensor|vector|linalg|math|gpu|nvvm|rocdl|amdgpu|tt|ttg|ttng|hivm|hfusion)\.[\w.]+)$/;
 /** A register, a triple or an attribute, and no sentence or assembly. */
 const ONE_TERM = /^"[\w.:+,=-]{0,60}"$/;
 

@@ -10,7 +10,7 @@ import type { FirstRun } from "./runner.js";
 import type { Property } from "./search/oracle.js";
 import type { SecondCompiler } from "./second-compiler.js";
 
-const UNCHECKED = "No second compiler was there to check that the result is valid code.";
+const UNCHECKED = "No second compiler has checked that the result is valid code.";
 const AFTER_AN_ERROR = "The compiler reports an error in the source before it crashes, as it did in the original.";
 const SOURCE_ERROR = /:\d+:\d+: (?:fatal )?error: (?!Failures have been detected|A signal was caught)/;
 const INTERNAL_ERROR = /internal compiler error: .*\n/;
