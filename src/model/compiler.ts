@@ -11,8 +11,10 @@ export const CompilerInfo = v.object({
 export type CompilerInfo = v.InferOutput<typeof CompilerInfo>;
 
 /** Text of the original that a reduced reproducer still holds. */
-const KeptText = v.object({ kind: v.picklist(["name", "string", "number", "option"]), text: v.string() });
-export type KeptText = v.InferOutput<typeof KeptText>;
+export interface KeptText {
+  kind: "name" | "string" | "number" | "option";
+  text: string;
+}
 
 /** The files of a folder that `reduce` wrote, apart from its source. */
 export const REDUCED_PATHS = { script: "reproduce.sh", output: "compiler-output.txt", record: "reduction.json" };
@@ -25,7 +27,7 @@ export const ReductionRecord = v.object({
   sha256: v.string(),
   /** Every name and literal was tried, on a failure that always recurs. So the failure needs all that is kept. */
   scrubbed: v.boolean(),
-  kept: v.array(KeptText),
+  kept: v.array(v.object({ kind: v.picklist(["name", "string", "number", "option"]), text: v.string() })),
   checkedBy: v.optional(v.string()),
   doubt: v.optional(v.string()),
 });

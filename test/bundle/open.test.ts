@@ -87,9 +87,9 @@ describe("bundle", () => {
 describeWith({ "clang-14": tool("clang-14") }, "a bundle of a compiler crash", () => {
   test("keeps the error text at level minimal, and the reproducer at level code", async () => {
     const scene = compilerScene();
-    const [{ evidence }] = explainJson(bundled(scene, "--share", "minimal")).findings;
+    const [{ evidence }] = explainJson(bundled(scene, "--no-reduce", "--share", "minimal")).findings;
     expect(evidence[0].text).toContain("error in backend: Cannot select");
-    const files = await filesIn(bundled(scene, "--share", "code"));
+    const files = await filesIn(bundled(scene, "--no-reduce", "--share", "code"));
     expect(Object.keys(files)).toContain("scene/reproducer/reproduce.sh");
     expect(files["report.md"].toString()).toContain("The attached bundle holds the reproducer");
   });

@@ -28,5 +28,7 @@ export function signalOfStatus(status = 0): number | undefined {
 /** A compiler with no driver cannot say which signal ended it, so a line in nvcc's words is added for the log rules. */
 export function withSignal(output: string, [program = ""]: string[], status: number | undefined): string {
   const signal = signalOfStatus(status);
-  return signal && !signalIn(output) ? `${output}'${baseName(program)}' died due to signal ${signal}\n` : output;
+  // The shell through which nvcc starts a stage prints the signal's name alone, which names no compiler.
+  const isTold = output.split("\n").some((line) => line.includes(":") && signalIn(line));
+  return signal && !isTold ? `${output}'${baseName(program)}' died due to signal ${signal}\n` : output;
 }
