@@ -23,6 +23,8 @@ export function findingOf(incident: Incident): Finding {
   const finding = { ...withRepeats(lead) };
   const ranks = rankEvents(incident);
   if (ranks.length > 1) finding.ranks = ranks;
+  const { waits } = [lead, ...incident.consequences].find((one) => one.finding.waits)?.finding ?? {};
+  if (waits) finding.waits = waits;
   const faulted = ranks.filter(({ state }) => state === "faulted");
   // The device's own message seldom names a rank; the error that the host then got does.
   if (finding.process?.rank === undefined && faulted.length === 1) {

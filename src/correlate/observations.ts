@@ -57,7 +57,7 @@ export function inTimeOrder(observations: Observation[]): Observation[] {
 export function readerObservation(finding: Finding, seenInLogs: Observation[]): Observation {
   const { process, time, category, ranks, kernel, signature } = finding;
   // A rank that waits in a collective may be waiting for one that faulted.
-  const waiting = category === "hang" && (ranks !== undefined || isCollectiveKernel(kernel?.name));
+  const waiting = !!finding.waits || (category === "hang" && (ranks !== undefined || isCollectiveKernel(kernel?.name)));
   const logged = seenInLogs.find((observation) => observation.finding.signature === signature);
   return {
     finding,
@@ -90,7 +90,7 @@ export function inScene(observation: Observation, { folder, manifest }: Scene): 
   const fromReader = observation.rule === undefined;
   // The log may be a whole job's, so only the fault itself is known to be this process's.
   if (
-    fromReader ||
+    (fromReader && !(finding.waits && finding.basis === "log")) ||
     (["cause", "symptom"].includes(observation.role) && !areDifferent(finding.process, manifest.process))
   ) {
     finding.process = { ...manifest.process, ...finding.process };

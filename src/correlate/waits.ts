@@ -1,21 +1,25 @@
 /** Follows waits to where they end. Every source of waits builds its graph here. */
+import type { RankEvent } from "../model/job.js";
 import type { Wait, WaitGraph, WaitNode } from "../model/waits.js";
 
 /** A wait between the caller's own nodes. */
 export type WaitAmong<Node> = Omit<Wait, "from" | "to"> & { from: Node[]; to: Node[] };
 
-export interface Followed<Node> {
+export interface Followed<Node, Each = WaitAmong<Node>> {
   /** Roots first, then by distance from a root or a cycle. */
   nodes: Node[];
-  waits: WaitAmong<Node>[];
+  waits: Each[];
   roots: Node[];
   cycles: Node[][];
 }
 
 /** Takes time in proportion to the lists' lengths. `alone` are roots even if nobody is seen to wait for them. */
-export function followWaits<Node>(all: WaitAmong<Node>[], alone: Node[] = []): Followed<Node> {
+export function followWaits<Node, Each extends WaitAmong<Node>>(
+  all: (Each & WaitAmong<Node>)[],
+  alone: Node[] = [],
+): Followed<Node, Each> {
   const next = new Map<Node, Node>();
-  const awaitedIn = new Map<Node, WaitAmong<Node>[]>();
+  const awaitedIn = new Map<Node, Each[]>();
   for (const wait of all) {
     const [first] = wait.to;
     if (first !== undefined) for (const node of wait.from) if (!next.has(node)) next.set(node, first);
@@ -24,7 +28,7 @@ export function followWaits<Node>(all: WaitAmong<Node>[], alone: Node[] = []): F
   const everyone = new Set([...alone, ...all.flatMap(({ from, to }) => [...to, ...from])]);
   const roots = [...everyone].filter((node) => !next.has(node));
   const reached = new Set<Node>();
-  const waits = new Set(all.filter(({ to }) => to.length === 0));
+  const waits = new Set<Each>(all.filter(({ to }) => to.length === 0));
   const addWaitersOf = (ends: Node[]) => {
     const queue = new Set(ends);
     for (const node of queue) {
@@ -64,9 +68,27 @@ export function waitGraph<Node>(
   const placed = (some: Node[]) => some.flatMap((node) => places.get(node) ?? []);
   return {
     nodes: nodes.map(describe),
-    waits: waits.map((wait) => ({ ...wait, from: placed(wait.from), to: placed(wait.to) })),
+    waits: waits.map(({ from, to, call, group, doubtful }) => ({
+      from: placed(from),
+      to: placed(to),
+      call,
+      group,
+      doubtful,
+    })),
     roots: placed(roots),
     cycles: cycles.map(placed),
     ...counts,
   };
+}
+
+const RANK_STATES = { waiting: "waiting", absent: "absent", stalled: "absent", failed: "failed" } as const;
+
+/** A finding's `ranks`: the roots first. Those of which nothing is known are left out. */
+export function ranksIn({ nodes }: WaitGraph, timeOf: (node: WaitNode, at: number) => string | undefined): RankEvent[] {
+  return nodes.flatMap((node, at) => {
+    const { rank, host, state, text } = node;
+    return state === "unknown" || rank === undefined
+      ? []
+      : { rank, host, state: RANK_STATES[state], time: timeOf(node, at), text };
+  });
 }

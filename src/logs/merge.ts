@@ -34,6 +34,8 @@ export function mergeFindings(kept: Finding, other: Finding): Finding {
 }
 
 export function withProcessOf(kept: Finding, { process }: Finding): Finding {
+  // The process of a finding that follows waits is their root, and not the one that complained.
+  if (kept.waits) return kept;
   return process && !areDifferent(kept.process, process) ? { ...kept, process: { ...process, ...kept.process } } : kept;
 }
 

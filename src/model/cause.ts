@@ -65,6 +65,7 @@ export const Cause = v.variant("kind", [
   kinds(["overlap"], { buffer: Name, other: Name }),
   kinds(["on-chip-memory"], { space: Text, needed: v.number(), available: v.number(), singleBuffered: Flag }),
   kinds(["absent-rank"], { ranks: v.array(Count), count: Count }),
+  kinds(["stalled-rank", "wait-cycle"], { ranks: v.array(Count) }),
   kinds(["stack-overflow", "collective-mismatch"], {}),
 
   // These are never more than suspects.
@@ -78,9 +79,9 @@ export const Cause = v.variant("kind", [
   kinds(["near-limit"], { buffer: Name, value: Text, dtype: Text }),
   kinds(["not-contiguous", "inside-storage"], { buffer: Name, strides: optional(v.array(v.number())) }),
   kinds(["loaded-index"], { buffers: v.array(Name) }),
-  kinds(["rank-without-dump", "rank-without-timeout"], { ranks: v.array(Count) }),
+  kinds(["rank-without-dump", "rank-without-timeout", "idle-rank", "unfinished-call"], { ranks: v.array(Count) }),
   kinds(["earlier-error"], { ranks: v.array(Count), text: Text, place: Text }),
-  kinds(["outlier", "failed-dump", "atomic-overflow", "uncleared-output", "failed-link"], {}),
+  kinds(["outlier", "failed-dump", "atomic-overflow", "uncleared-output", "failed-link", "unanswered-send"], {}),
   kinds(["tf32", "atomic-order", "program-race", "thread-race", "masked-load"], {}),
 
   // A log rule or the catalog of CUDA's names states these in words, which hold nothing of a tensor.

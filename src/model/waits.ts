@@ -1,5 +1,8 @@
 /** Who waits for whom in a stuck job, on any vendor. */
 import * as v from "valibot";
+import { groupBy } from "../util/lists.js";
+import { describeRanks, ranges } from "../util/ranks.js";
+import { firstFew, joined } from "../util/words.js";
 import { Count, Flag, MaybeCount, MaybeText } from "./common.js";
 
 /** A rank, or a device that a log names without its rank. */
@@ -45,3 +48,22 @@ export const WaitGraph = v.object({
   size: MaybeCount,
 });
 export type WaitGraph = v.InferOutput<typeof WaitGraph>;
+
+const MAX_HOSTS = 3;
+
+/** "ranks 0-3", or where devices are known, "ranks 8, 10 (devices 0, 2 of worker-1)". */
+export function describeNodes(nodes: WaitNode[]): string {
+  const ranks = describeRanks(nodes.flatMap(({ rank }) => rank ?? []));
+  const hosts = [...groupBy(nodes, ({ host, device }) => host ?? (device === undefined ? undefined : ""))];
+  const places = hosts.map(([host, own]) => {
+    const devices = own.flatMap(({ device }) => device ?? []);
+    return joined(
+      [devices.length > 0 && `${devices.length > 1 ? "devices" : "device"} ${ranges(devices)}`, host],
+      " of ",
+    );
+  });
+  const where = firstFew(places, MAX_HOSTS);
+  if (nodes.every(({ rank }) => rank !== undefined))
+    return where && hosts.length <= MAX_HOSTS ? `${ranks} (${where})` : ranks;
+  return where || ranks || (nodes.length > 1 ? `${nodes.length} processes` : "a process");
+}

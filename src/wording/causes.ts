@@ -112,7 +112,11 @@ const CLAUSES: Wording<Exclude<Cause["kind"], keyof typeof SUSPECTS | Extract<Ca
   "on-chip-memory": ({ space, needed, available }) =>
     `${space} overflow: ${needed} bits are required, and ${available} are available`,
   "absent-rank": ({ count, ranks }) =>
-    `${plural(count, "rank")} entered the collective, and it cannot end without ${describeRanks(ranks)}`,
+    `${count > 0 ? plural(count, "rank waits", "ranks wait") : "others wait"} in a call that cannot end without ${describeRanks(ranks)}`,
+  "stalled-rank": ({ ranks }) =>
+    `the device of ${describeRanks(ranks)} stopped getting through the work that it was given`,
+  "wait-cycle": ({ ranks }) =>
+    `each waits in a call that the next has not reached: rank ${[...ranks.slice(0, 8), ...(ranks.length > 8 ? ["…"] : []), ranks[0]].join(" → ")}`,
   "collective-mismatch": () => "every rank must call the same collectives, in the same order, with the same shapes",
 };
 

@@ -76,7 +76,11 @@ export const SUSPECTS = {
 
   "rank-without-dump": ({ ranks }) => `${WAITING} ${describeRanks(ranks)}: a process that has died writes no dump.`,
   "rank-without-timeout": ({ ranks }) => `${WAITING} ${describeRanks(ranks)}, of which no timeout is logged.`,
+  "idle-rank": ({ ranks }) => `${WAITING} ${describeRanks(ranks)}, in whose dump no call is unfinished.`,
+  "unfinished-call": ({ ranks }) =>
+    `No rank is missing from the call, so ${ranks.length > 1 ? "one of " : ""}${describeRanks(ranks)} may be stuck in an earlier kernel.`,
   "earlier-error": ({ ranks, text, place }) =>
     `${WAITING} ${describeRanks(ranks) || "another process"}: ${text} (${place})`,
-  "failed-link": () => "A link may have failed, or an earlier kernel on one rank may never have ended.",
+  "unanswered-send": () => "The link may have failed, or the process at its other end may have ended.",
+  "failed-link": () => "All were in the call at once, so a link between them or one of their devices may have failed.",
 } satisfies Partial<Wording<Cause["kind"]>>;

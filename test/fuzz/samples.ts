@@ -1,4 +1,5 @@
 /** Sound inputs of each kind, to be damaged. A sample is a few files by their paths. */
+
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -10,6 +11,7 @@ import { faultscene, fixture, ROOT, scratch } from "../support/cli.js";
 import { condaTool, shared, tool } from "../support/needs.js";
 import { ascendScene, compilerScene, realScene, recordScene, unpacked } from "../support/scenes.js";
 import { codeObjectFor, compileHip, gpuCore, LLVM, RUNTIME_LINE, waveDump } from "../vendors/amd/support.js";
+import { plogs, WAITS } from "../vendors/ascend/hccl/support.js";
 import type { Target } from "./targets.js";
 
 export type Sample = Record<string, string | Buffer>;
@@ -101,6 +103,11 @@ function flightRecorderDumps(): Sample[] {
   return [asJson, filesUnder(fixture("jobs/recorded/absent"))];
 }
 
+function hcclLogs(): Sample[] {
+  const lines = Object.values(WAITS).flatMap((form) => form(0, 1));
+  return [plogs(2, new Map([[0, lines]]))];
+}
+
 function archives(): Sample[] {
   const scene = ascendScene();
   const zip = join(scratch(), "report.zip");
@@ -157,6 +164,7 @@ export const KINDS: Record<string, { target: Target; samples(): Sample[] }> = {
       ...eachAlone(filesUnder(shared("cases"), /\.log$/)),
     ],
   },
+  hccl: { target: "explain", samples: hcclLogs },
   "flight-recorder": { target: "explain", samples: flightRecorderDumps },
   archives: { target: "explain", samples: archives },
   bundling: { target: "bundle", samples: () => [filesUnder(ascendScene()), filesUnder(realScene())] },

@@ -6,6 +6,7 @@ import { userFrame } from "../../model/frames.js";
 import type { Ending, Finding, Report } from "../../model/report.js";
 import { joined } from "../../util/words.js";
 import * as say from "../../wording/phrases.js";
+import { rankRows, waitRows } from "../../wording/waits.js";
 import { fitted } from "../fit.js";
 import { aligned } from "../terminal/style.js";
 import { ISSUE_FORMS, projectOf } from "./projects.js";
@@ -15,6 +16,7 @@ import { blocks, bullets, code, fenced, folded, sentence, titled } from "./text.
 /** GitHub takes 65,536 characters. The rest is room for what the sender adds. */
 const MAX_BODY_BYTES = 60_000;
 const MAX_FRAMES = 30;
+const MAX_WAITS = 16;
 
 export interface MarkdownOptions {
   /** By default, the one that the first finding points to. */
@@ -100,7 +102,8 @@ function problem(finding: Finding): string {
     titled("From the data to the address", chainList(finding)),
     titled("Arguments", columns(argumentRows(finding))),
     ...tables.filter((table) => table.key).map(tableBlock),
-    titled("Ranks", columns(say.foldRanks(finding.ranks ?? []).map(({ who, state, text }) => [who, state, text]))),
+    titled("Ranks", columns(rankRows(finding))),
+    titled("Who waits for whom", columns(waitRows(finding.waits).slice(0, MAX_WAITS))),
     titled("Errors that followed", bullets(consequences.map((item) => sentence(say.describeConsequence(item))))),
     folded("The kernel's whole name", fenced([say.wholeKernelName(finding)].filter(Boolean))),
     folded("Last launches, oldest first", launchBlock(finding)),

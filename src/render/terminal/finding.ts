@@ -7,9 +7,10 @@ import { plural } from "../../util/units.js";
 import { joined } from "../../util/words.js";
 import * as say from "../../wording/phrases.js";
 import { clip, oneLine } from "../../wording/safe-text.js";
+import { rankRows, waitRows } from "../../wording/waits.js";
 import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./style.js";
 
-const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, evidence: 14, consequences: 5 };
+const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, waits: 6, evidence: 14, consequences: 5 };
 const CONSEQUENCE_QUOTE_LENGTH = 240;
 /** These stand with the source. The other details follow the cause and the arguments. */
 const SITE_LABELS = ["compiler", "where", "scene"];
@@ -29,6 +30,7 @@ export function findingBlocks(finding: Finding, style: TerminalStyle): string[][
     labelled(evidenceRows(finding), style),
     ...(finding.tables ?? []).filter((table) => table.key).map((table) => tableLines(table, style)),
     rankLines(finding, style),
+    waitLines(finding, style),
     labelled(adviceRows(finding), style),
   ];
 }
@@ -152,12 +154,17 @@ export function tableLines({ title, columns, rows }: Table, style: TerminalStyle
   return [`  ${paint(oneLine(title), "cyan", style)}`, ...body.map((line) => `  ${line}`)];
 }
 
-function rankLines({ ranks = [] }: Finding, style: TerminalStyle): string[] {
-  const rows = say.foldRanks(ranks).map(({ who, state, text }) => [who, state, text]);
+function rankLines(finding: Finding, style: TerminalStyle): string[] {
+  const rows = rankRows(finding);
   return aligned(
     firstOf(rows, LIMITS.ranks, (more) => [`… ${more} more kinds in --json and --html`]),
     style,
   );
+}
+
+function waitLines({ waits }: Finding, style: TerminalStyle): string[] {
+  const rows = firstOf(waitRows(waits), LIMITS.waits, (more) => [`… ${more} more waits in --json`]);
+  return aligned(rows, style);
 }
 
 function evidenceRows({ evidence }: Ending): Row[] {

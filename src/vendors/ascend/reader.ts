@@ -9,14 +9,30 @@ function showsAscend({ files, scene, logFindings }: ReaderInputs): boolean {
   );
 }
 
+/** HCCL's timeouts may be listed under the error that led to them, which can be any vendor's or none's. */
+function showsHccl({ logFindings }: ReaderInputs): boolean {
+  const isWait = ({ category }: { category?: string }) => category === "hang" || category === "communication";
+  return logFindings.some(
+    (finding) =>
+      (finding.vendor === "ascend" && isWait(finding)) ||
+      finding.consequences.some((later) => isWait(later) && (finding.vendor === "ascend" || finding.vendor === "none")),
+  );
+}
+
 export const reader: Reader = {
   recognises: ({ head }) => kindOf(head) !== undefined,
 
   async explain(inputs) {
     const { notes, tables } = explainNpuSmi(inputs.logs);
-    if (!showsAscend(inputs)) return { findings: [], notes, tables };
+    const waits = showsHccl(inputs) ? (await import("./hccl/explain.js")).explainWaits(inputs.logs) : undefined;
+    notes.push(...(waits?.notes ?? []));
+    if (!showsAscend(inputs)) return { findings: waits?.findings ?? [], notes, tables };
     const faults = (await import("./explain/explain.js")).explainFaults(inputs);
-    return { ...faults, notes: [...faults.notes, ...notes] };
+    return {
+      ...faults,
+      findings: [...faults.findings, ...(waits?.findings ?? [])],
+      notes: [...faults.notes, ...notes],
+    };
   },
 
   async tensors(inputs) {

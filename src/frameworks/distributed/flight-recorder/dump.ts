@@ -4,57 +4,39 @@ import * as v from "valibot";
 import { readAll } from "../../../formats/bytes.js";
 import { isPickle, readPickle } from "../../../formats/pickle.js";
 import { headText, readText } from "../../../formats/text/lines.js";
-import { Count, type Frame } from "../../../model/common.js";
+import { MaybeText } from "../../../model/common.js";
 import type { InputFile } from "../../../platform/reader.js";
 import { InputError, orRefuse } from "../../../util/errors.js";
 import { parseOrRefuse } from "../../../util/parse.js";
 import { formatBytes } from "../../../util/units.js";
+import { type Call, callsOf, type GroupStatus, TraceEntry } from "./calls.js";
 
 const MAX_DUMP_BYTES = 256 << 20;
 const MAX_DEPTH = 6;
-
-export interface CollectiveCall {
-  group: string;
-  /** Counts from 1 in its group, alike on every rank. */
-  sequence: number;
-  /** "nccl:all_reduce". */
-  name: string;
-  /** "[[4, 8]] Float". */
-  inputs: string;
-  started: boolean;
-  finished: boolean;
-  time?: string;
-  stack: Frame[];
-}
+export const RANK_IN_NAME = /(\d{1,7})(?:\.[a-z]+)*$/;
 
 export interface RankDump {
   file: string;
   rank: number;
-  /** The ranks of each process group. */
-  members: Map<string, number[]>;
-  /** Oldest first, without sends and receives. */
-  collectives: CollectiveCall[];
-  /** The ring has dropped older entries. */
-  wrapped: boolean;
+  /** The process groups that this rank has used. */
+  groups: Map<string, { description?: string; members: number[] }>;
+  /** Oldest first. */
+  calls: Call[];
+  status: Map<string, GroupStatus>;
+  /** It lists every call since the job began: the ring has dropped none, and finished ones are not left out. */
+  isWhole: boolean;
 }
 
-const TraceEntry = v.object({
-  record_id: v.optional(Count),
-  process_group: v.looseTuple([v.string(), v.string()]),
-  collective_seq_id: Count,
-  profiling_name: v.string(),
-  state: v.optional(v.string()),
-  retired: v.optional(v.boolean()),
-  is_p2p: v.optional(v.boolean()),
-  time_created_ns: v.optional(v.number()),
-  input_sizes: v.optional(v.array(v.array(v.number())), []),
-  input_dtypes: v.optional(v.array(v.string()), []),
-  frames: v.optional(v.array(v.object({ name: v.string(), filename: v.string(), line: Count })), []),
-});
 const Trace = v.object({
   entries: v.optional(v.array(TraceEntry), []),
-  pg_config: v.optional(v.record(v.string(), v.object({ ranks: v.string() })), {}),
+  pg_config: v.optional(v.record(v.string(), v.object({ ranks: v.string(), desc: MaybeText })), {}),
+  // JSON has these numbers as strings.
+  pg_status: v.optional(
+    v.record(v.string(), v.object({ last_enqueued_collective: v.unknown(), last_completed_collective: v.unknown() })),
+    {},
+  ),
 });
+type Trace = v.InferOutput<typeof Trace>;
 
 export function isDump({ head }: InputFile): boolean {
   if (isPickle(head)) return head.includes("pg_config") || head.includes("collective_seq_id");
@@ -63,17 +45,45 @@ export function isDump({ head }: InputFile): boolean {
   );
 }
 
-export function readDump(file: InputFile): RankDump {
+/** `lists` keeps the lists of ranks that have been parsed, since every rank repeats those of its groups. */
+export function readDump(file: InputFile, lists = new Map<string, number[]>()): RankDump {
   // A dump does not hold its own rank. PyTorch puts it at the end of the file's name.
-  const [, rank] = /(\d{1,7})(?:\.[a-z]+)*$/.exec(file.name) ?? [];
+  const [, rank] = RANK_IN_NAME.exec(file.name) ?? [];
   if (!rank) throw new InputError(`${file.name} is a flight-recorder dump, but its name does not end in its rank`);
-  const refusal = `${file.name} is a damaged or older flight-recorder dump`;
-  const { entries, pg_config } = parseOrRefuse(Trace, decode(file), refusal);
-  const members = new Map(
-    Object.entries(pg_config).map(([name, { ranks }]) => [name, (ranks.match(/\d{1,7}/g) ?? []).map(Number)]),
-  );
-  const collectives = entries.filter((entry) => !entry.is_p2p).map(collectiveOf);
-  return { file: file.name, rank: Number(rank), members, collectives, wrapped: (entries[0]?.record_id ?? 0) > 0 };
+  const trace = parseOrRefuse(Trace, decode(file), `${file.name} is a damaged or older flight-recorder dump`);
+  const { entries, pg_config } = trace;
+  const groups: RankDump["groups"] = new Map();
+  for (const [name, { ranks, desc }] of Object.entries(pg_config)) {
+    const members = lists.get(ranks) ?? (ranks.match(/\d{1,7}/g) ?? []).map(Number);
+    lists.set(ranks, members);
+    groups.set(name, { members, description: desc });
+  }
+  const status = statusOf(trace);
+  const calledAny = Object.values(trace.pg_status).some((one) => Number(one.last_enqueued_collective) > 0);
+  const isWhole = entries.length > 0 ? entries.every(({ record_id = -1 }, at) => record_id === at) : !calledAny;
+  return { file: file.name, rank: Number(rank), groups, calls: callsOf(entries, status), status, isWhole };
+}
+
+/**
+ * The status is listed by an id that is the process's own, and only an entry gives both id and name. But ids and
+ * numbered names both count up as groups are made, so where the two lists are equally long, they pair off in order.
+ */
+function statusOf({ entries, pg_config, pg_status }: Trace): RankDump["status"] {
+  const known = new Map(entries.map(({ pg_id, process_group }) => [String(pg_id), process_group[0]]));
+  const ascending = (table: object) => Object.keys(table).sort((a, b) => Number(a) - Number(b));
+  const [ids, names] = [ascending(pg_status), ascending(pg_config)];
+  const pairOff =
+    ids.length === names.length &&
+    names.every((name) => /^\d{1,7}$/.test(name)) &&
+    ids.every((id, at) => !known.has(id) || known.get(id) === names[at]);
+  const status: RankDump["status"] = new Map();
+  for (const [at, id] of ids.entries()) {
+    const name = pairOff ? names[at] : known.get(id);
+    const { last_enqueued_collective: called, last_completed_collective: finished } = pg_status[id] ?? {};
+    if (name !== undefined && Number(called) >= 0)
+      status.set(name, { called: Number(called), finished: Number(finished) });
+  }
+  return status;
 }
 
 function decode({ source, head, name }: InputFile): unknown {
@@ -99,20 +109,4 @@ function plain(value: unknown, depth: number, done: Map<unknown, unknown>): unkn
     );
   }
   return done.get(value);
-}
-
-function collectiveOf(entry: v.InferOutput<typeof TraceEntry>): CollectiveCall {
-  const { profiling_name: name, state, retired } = entry;
-  const created = new Date((entry.time_created_ns ?? Number.NaN) / 1e6);
-  return {
-    group: entry.process_group[0],
-    sequence: entry.collective_seq_id,
-    name,
-    inputs: [JSON.stringify(entry.input_sizes), ...new Set(entry.input_dtypes)].join(" "),
-    started: state === "started",
-    // Gloo has no device events, so its state never changes. It retires an entry when the call ends, well or badly.
-    finished: name.startsWith("gloo:") ? retired === true : state === "completed",
-    time: Number.isNaN(created.getTime()) ? undefined : created.toISOString(),
-    stack: entry.frames.map((frame) => ({ function: frame.name, file: frame.filename, line: frame.line })),
-  };
 }

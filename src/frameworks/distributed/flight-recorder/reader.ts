@@ -1,136 +1,61 @@
-/** Names the rank that never arrived, from the flight-recorder dumps of a job. */
+/** Names the ranks that a job waits for, from its flight-recorder dumps. */
 
-import { decided, isProven, suspected } from "../../../model/cause.js";
-import { factsOf } from "../../../model/facts.js";
-import { newFinding, signatureOf } from "../../../model/finding.js";
-import { userFrame } from "../../../model/frames.js";
-import type { RankEvent } from "../../../model/job.js";
 import type { Finding } from "../../../model/report.js";
 import type { Explanation, Reader, ReaderInputs } from "../../../platform/reader.js";
 import { InputError, noting } from "../../../util/errors.js";
-import { sole } from "../../../util/lists.js";
-import { baseName } from "../../../util/paths.js";
+import { groupBy, uniqueBy } from "../../../util/lists.js";
 import { describeRanks } from "../../../util/ranks.js";
-import { type CollectiveCall, isDump, type RankDump, readDump } from "./dump.js";
-import { describeCall, findStuck, type StuckCollective } from "./stuck.js";
+import { plural } from "../../../util/units.js";
+import { isDump, RANK_IN_NAME, type RankDump, readDump } from "./dump.js";
+import { findingOf } from "./finding.js";
+import { Job } from "./job.js";
+import { findStandstill } from "./stuck.js";
+
+/** Up to this share of outdated dumps are taken as left over from an earlier run. More show a job that was running. */
+const MAX_LEFT_OVER = 1 / 4;
 
 export const flightRecorderReader: Reader = { recognises: isDump, explain: async (inputs) => explainDumps(inputs) };
 
 function explainDumps({ files, logFindings }: ReaderInputs): Explanation {
   const notes: string[] = [];
-  const dumps = new Map<number, RankDump>();
-  for (const file of files) {
-    const dump = noting(notes, () => readDump(file));
-    if (dump && !dumps.has(dump.rank)) dumps.set(dump.rank, dump);
-  }
-  if (dumps.size === 0) {
+  const lists = new Map<string, number[]>();
+  const dumps = files.flatMap((file) => noting(notes, () => readDump(file, lists)) ?? []);
+  if (dumps.length === 0) {
     if (notes[0]) throw new InputError(notes[0]);
     return { findings: [], notes };
   }
   const timedOut = logFindings.some(({ category }) => category === "hang" || category === "communication");
-  const first = firstOf(findStuck([...dumps.values()], timedOut));
-  if (!first) notes.push(`No collective is stuck in the flight-recorder dumps of ${describeRanks([...dumps.keys()])}.`);
-  return { findings: first ? findingsOf(first, dumps) : [], notes };
-}
-
-/** A rank may be absent from one group because it waits in another. The first cause is one that waits nowhere. */
-function firstOf(all: StuckCollective[]): StuckCollective | undefined {
-  const waits = (rank: number) => all.some(({ calls }) => calls.has(rank));
-  return (
-    all.find(({ mismatched }) => mismatched) ??
-    all.find(({ absent }) => absent.length > 0 && !absent.some(waits)) ??
-    all.find(({ absent }) => absent.some((rank) => !waits(rank))) ??
-    all.find(({ silent }) => silent.length > 0) ??
-    all[0]
-  );
-}
-
-function findingsOf(stuck: StuckCollective, dumps: Map<number, RankDump>): Finding[] {
-  const { group, calls, absent, silent } = stuck;
-  const [call] = calls.values();
-  if (!call) return [];
-  const place = userFrame(call.stack);
-  const described = describeStuck(stuck, `${call.name} number ${call.sequence}`);
-  const absentRank = sole(absent);
-  const ranks: RankEvent[] = [
-    ...absent.map((rank) => ({ rank, state: "absent" as const, ...lastSeen(dumps.get(rank), call) })),
-    ...[...calls].map(([rank, own]) => ({
-      rank,
-      state: "waiting" as const,
-      time: own.time,
-      text: `in ${describeCall(own)}`,
-    })),
-  ];
-  const finding = newFinding({
-    category: "hang",
-    vendor: "none",
-    basis: "dump",
-    signature: signatureOf(
-      "flight-recorder",
-      described.causes?.find(isProven)?.kind,
-      call.name,
-      place?.file && baseName(place.file),
-      place?.line,
-    ),
-    time: call.time,
-    process: absentRank === undefined ? {} : { rank: absentRank },
-    ranks,
-    facts: factsOf(
-      { "process group": group, "waiting at": placeOf(call), "no dump from": describeRanks(silent) },
-      "symbols",
-    ),
-    ...described,
-  });
-  return [finding];
-}
-
-function describeStuck(
-  { calls, absent, silent, mismatched }: StuckCollective,
-  what: string,
-): Pick<Finding, "summary" | "causes" | "advice"> {
-  if (mismatched) {
-    return {
-      summary: `ranks made different calls where the first made ${what}`,
-      causes: [decided({ kind: "collective-mismatch" })],
-      advice: ["Look for a branch or a shape that depends on the rank's own data."],
-    };
+  const jobs = intoJobs(dumps);
+  if (jobs.length > 1) {
+    notes.push(`Some ranks have several dumps, so these were read as ${jobs.length} jobs, by their folders and names.`);
   }
-  if (absent.length > 0) {
-    return {
-      summary: `${describeRanks(absent)} never arrived at ${what}`,
-      causes: [decided({ kind: "absent-rank", count: calls.size, ranks: absent })],
-      advice: [
-        `Find what ${describeRanks(absent)} did after its last collective: a crash, a slow step, the end of its data, or another branch.`,
-      ],
-    };
-  }
-  if (silent.length > 0) {
-    return {
-      summary: `${what} never finished, and ${describeRanks(silent)} left no dump`,
-      causes: suspected({ kind: "rank-without-dump", ranks: silent }),
-      advice: ["Gather the dumps and logs of every host, and explain them together."],
-    };
-  }
-  return {
-    summary: `every rank entered ${what}, and it never finished`,
-    causes: suspected({ kind: "failed-link" }),
-    advice: ["Look for Xid and network errors in each host's kernel log: `sudo dmesg | faultscene explain -`."],
-  };
+  return { findings: jobs.flatMap((job) => explainJob(job, timedOut, notes) ?? []), notes };
 }
 
-function lastSeen(dump: RankDump | undefined, missed: CollectiveCall): Pick<RankEvent, "time" | "text"> {
-  const last = dump?.collectives.findLast(
-    ({ group, sequence }) => group !== missed.group || sequence < missed.sequence,
-  );
-  if (!last) return { text: "called no collective before it" };
-  const place = placeOf(last);
-  return {
-    time: last.time,
-    text: `last called ${last.name} number ${last.sequence}${place ? ` at \`${place}\`` : ""}`,
-  };
+/** The dumps of one job may lie in a folder for each host. Only a rank that comes twice shows that there are more. */
+function intoJobs(dumps: RankDump[]): RankDump[][] {
+  const onePerRank = (some: RankDump[]) => uniqueBy(some, ({ rank }) => rank);
+  if (onePerRank(dumps).length === dumps.length) return [dumps];
+  return [...groupBy(dumps, ({ file }) => file.replace(RANK_IN_NAME, "")).values()].map(onePerRank);
 }
 
-function placeOf({ stack }: CollectiveCall): string | undefined {
-  const frame = userFrame(stack);
-  return frame && `${frame.file}:${frame.line}`;
+function explainJob(dumps: RankDump[], timedOut: boolean, notes: string[]): Finding | undefined {
+  let job = new Job(dumps, timedOut);
+  const read = `${plural(dumps.length, "flight-recorder dump")}, of ${describeRanks([...job.dumps.keys()])}`;
+  const outdated = new Set(job.outdated());
+  if (outdated.size > 0) {
+    const wasRunning = outdated.size > MAX_LEFT_OVER * dumps.length;
+    notes.push(
+      `The dumps of ${describeRanks([...outdated])} end before collectives that other ranks finished, so they were written earlier. ${wasRunning ? "Only dumps of a job that stands still show who waits for whom. If it timed out, give its log too." : "They were left out."}`,
+    );
+    if (wasRunning) return undefined;
+    job = new Job(
+      dumps.filter(({ rank }) => !outdated.has(rank)),
+      timedOut,
+    );
+  }
+  const finding = findingOf(job, findStandstill(job));
+  const missing = describeRanks(job.ranks.filter((rank) => !job.dumps.has(rank)));
+  if (!finding) notes.push(`No call is stuck in the ${read}.${missing && ` There is none of ${missing}.`}`);
+  return finding;
 }

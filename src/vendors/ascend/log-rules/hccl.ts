@@ -1,9 +1,10 @@
 /** HCCL, the collectives library. */
 import type { LogRule } from "../../../logs/rule.js";
 import { FIND_PEER, READ_PLOGS } from "../dump/errors/runtime-codes.js";
+import { CONNECT_TRIGGERS, ROCE_TRIGGERS, TIMEOUT_TRIGGERS } from "../hccl/lines.js";
 import { type BlockRuleFields, blockRule, coded } from "./error-block.js";
 
-const CHECK_NETWORK =
+export const CHECK_NETWORK =
   "Check the devices' own network with `hccn_tool -i ID -link -g` and `-net_health -g`, and that `-tls -g` is the same on all of them.";
 /** `HcclResult`, from hccl_types.h. */
 const RESULTS = [
@@ -31,6 +32,30 @@ const RESULTS = [
 
 const hcclRule = (fields: Omit<BlockRuleFields, "category" | "source"> & Partial<LogRule>) =>
   blockRule({ category: "communication", source: "CANN runtime, error_code.json", ...fields });
+
+const PLOG_WAITS: (Pick<LogRule, "id" | "triggers" | "summary" | "advice"> & Partial<LogRule>)[] = [
+  {
+    id: "ascend/hccl-plog-connect",
+    triggers: CONNECT_TRIGGERS,
+    pattern: /HCCL\(\d|\(\d+\) +\|.*\| +(?:server|client) +\|/,
+    summary: "HCCL could not connect to a peer in time",
+    advice: [CHECK_NETWORK],
+  },
+  {
+    id: "ascend/hccl-plog-timeout",
+    category: "hang",
+    triggers: TIMEOUT_TRIGGERS,
+    pattern: /HCCL\(\d/,
+    summary: "an HCCL collective timed out, waiting for another rank",
+    advice: [FIND_PEER],
+  },
+  {
+    id: "ascend/hccl-plog-roce",
+    triggers: ROCE_TRIGGERS,
+    summary: "a device got no answer over RoCE",
+    advice: [CHECK_NETWORK],
+  },
+];
 
 export const hcclRules: LogRule[] = [
   hcclRule({
@@ -96,6 +121,8 @@ export const hcclRules: LogRule[] = [
     advice: [FIND_PEER],
     source: "https://github.com/InternLM/lmdeploy/issues/3354",
   }),
+  // The reader follows these from process to process, and its finding takes their place.
+  ...PLOG_WAITS.map((fields) => hcclRule({ role: "aftermath", precedence: 0, source: "cann/hcomm", ...fields })),
   hcclRule({
     id: "ascend/hccl-call",
     role: "aftermath",

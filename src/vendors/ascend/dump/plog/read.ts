@@ -1,38 +1,31 @@
 import type { ByteSource } from "../../../../formats/bytes.js";
-import type { LogLine, LogRule } from "../../../../logs/rule.js";
-import { Scanner } from "../../../../logs/scan.js";
+import type { LogLine } from "../../../../logs/rule.js";
+import { type Candidate, Scanner } from "../../../../logs/scan.js";
 import type { AiCoreFault } from "../fault.js";
 import { DETAIL_TRIGGERS, FaultLog, PROOF_TRIGGERS } from "./fault-log.js";
 import { mergeFaults } from "./merge.js";
 import { MAX_WRAPPED_LINES, messagesAt } from "./message.js";
 
 const TRIGGERS = [...PROOF_TRIGGERS, ...DETAIL_TRIGGERS];
-/** Only its triggers are used. */
-const EVERY_LINE: LogRule = {
-  id: "ascend/lines",
-  vendor: "ascend",
-  category: "trap",
-  role: "detail",
-  triggers: TRIGGERS,
-  pattern: /^/,
-  summary: "",
-  advice: [],
-  source: "",
-};
 
-/** The AI Core errors in whole logs. Only the lines that matter are decoded, so a log may be of any size. */
+/** Visits the lines that hold a trigger. Only those are decoded, so a log may be of any size. */
+export function linesWith(
+  triggers: string[],
+  sources: ByteSource[],
+  visit: (source: ByteSource, candidate: Candidate) => void,
+): void {
+  const kind = { id: "ascend/lines", vendor: "ascend", category: "trap", role: "detail" } as const;
+  const scanner = new Scanner([{ ...kind, triggers, pattern: /^/, summary: "", advice: [], source: "" }]);
+  for (const source of sources) scanner.scan(source, { onCandidate: (candidate) => void visit(source, candidate) });
+}
+
+/** The AI Core errors in whole logs. */
 export function faultsInLogs(sources: ByteSource[]): AiCoreFault[] {
-  const scanner = new Scanner([EVERY_LINE]);
-  const logs = sources.map((source) => {
-    const log = new FaultLog(source.name);
-    scanner.scan(source, {
-      onCandidate({ line, around }) {
-        for (const message of messagesAt(line, () => around("after", MAX_WRAPPED_LINES))) log.add(message);
-      },
-    });
-    return log;
+  const logs = new Map(sources.map((source) => [source, new FaultLog(source.name)]));
+  linesWith(TRIGGERS, sources, (source, { line, around }) => {
+    for (const message of messagesAt(line, () => around("after", MAX_WRAPPED_LINES))) logs.get(source)?.add(message);
   });
-  return mergeFaults(logs.flatMap(({ faults }) => faults));
+  return mergeFaults([...logs.values()].flatMap(({ faults }) => faults));
 }
 
 /** The same for a few lines that are already at hand. */

@@ -1,0 +1,31 @@
+/** A job's ranks and their waits, as rows of text. */
+import type { Finding } from "../model/report.js";
+import { describeNodes, type WaitGraph } from "../model/waits.js";
+import { groupBy } from "../util/lists.js";
+import { joined } from "../util/words.js";
+import { foldRanks } from "./phrases.js";
+
+/** Who, in what state, and what they did. Those that wait for someone are left to `waitRows`. */
+export function rankRows({ ranks = [], waits }: Finding): string[][] {
+  const inWaits = waits?.waits.flatMap(({ from, to }) => (to.length > 0 ? from : []));
+  const shown = new Set(inWaits?.map((at) => waits?.nodes[at]?.rank));
+  const rest = ranks.filter(({ rank, state }) => state !== "waiting" || !shown.has(rank));
+  return foldRanks(rest).map(({ who, state, text }) => [who, state, text]);
+}
+
+/** Who, for whom, and in what call, nearest to the root first. */
+export function waitRows(graph: WaitGraph | undefined): string[][] {
+  const nodesAt = (places: number[]) => [...new Set(places)].flatMap((at) => graph?.nodes[at] ?? []);
+  const alike = groupBy(graph?.waits ?? [], ({ to, call, group, doubtful }) =>
+    to.length > 0 ? JSON.stringify([to, call, group, doubtful]) : undefined,
+  );
+  return [...alike.values()].map((waits) => {
+    const [[{ to, call, group, doubtful }], waiting] = [waits, nodesAt(waits.flatMap(({ from }) => from))];
+    const verb = doubtful ? "may wait" : waiting.length > 1 ? "wait" : "waits";
+    return [
+      describeNodes(waiting),
+      `${verb} for ${describeNodes(nodesAt(to))}`,
+      joined([`in ${call}`, group], " of group "),
+    ];
+  });
+}
