@@ -1,5 +1,5 @@
-/** Faults as an `ExportLogsServiceRequest`. Field numbers are those of opentelemetry-proto's logs/v1 and common/v1. */
-import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
+/** Faults as an `ExportLogsServiceRequest`, and its answer. Field numbers are those of opentelemetry-proto's logs/v1 and common/v1. */
+import { BinaryReader, BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
 import { version } from "../host/installation.js";
 import type { Occurrence } from "../model/group.js";
 import type { Category } from "../model/report.js";
@@ -11,12 +11,13 @@ const QUOTES_USER_DATA = new Set<Category>(["device-assert", "compile-error", "c
 
 type Attributes = Record<string, string | number | undefined>;
 
-export function encodeLogs(occurrences: Occurrence[], now: Date): Uint8Array {
+export function encodeLogs(occurrences: Occurrence[], given: Attributes, now: Date): Uint8Array {
   const request = new BinaryWriter();
   const release = version();
   for (const [host, faults] of buckets(occurrences, ({ process }) => process.host ?? "")) {
     message(request, 1, (resourceLogs) => {
-      const resource = { "service.name": "faultscene", "host.name": host || undefined };
+      // The sender's own host name is not that of a fault elsewhere.
+      const resource = { "service.name": "faultscene", ...given, ...(host && { "host.name": host }) };
       message(resourceLogs, 1, (writer) => attributes(writer, 1, resource));
       message(resourceLogs, 2, (scopeLogs) => {
         message(scopeLogs, 1, (scope) => text(text(scope, 1, "faultscene"), 2, release));
@@ -25,6 +26,25 @@ export function encodeLogs(occurrences: Occurrence[], now: Date): Uint8Array {
     });
   }
   return request.finish();
+}
+
+/** The `partial_success` of an `ExportLogsServiceResponse`. */
+export function decodeAnswer(bytes: Uint8Array): { rejected: number; reason: string } {
+  const partial = fieldIn(bytes, 1, WireType.LengthDelimited)?.bytes() ?? new Uint8Array();
+  return {
+    rejected: Number(fieldIn(partial, 1, WireType.Varint)?.int64() ?? 0),
+    reason: fieldIn(partial, 2, WireType.LengthDelimited)?.string() ?? "",
+  };
+}
+
+/** A reader that stands at the field's value. */
+function fieldIn(bytes: Uint8Array, wanted: number, wantedType: WireType): BinaryReader | undefined {
+  for (const reader = new BinaryReader(bytes); reader.pos < reader.len; ) {
+    const [field, type] = reader.tag();
+    if (field === wanted && type === wantedType) return reader;
+    reader.skip(type, field);
+  }
+  return undefined;
 }
 
 function logRecord(writer: BinaryWriter, fault: Occurrence, now: Date): void {

@@ -1,6 +1,6 @@
 import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { createServer, type IncomingMessage } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { promisify } from "node:util";
@@ -16,28 +16,42 @@ from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 print(MessageToJson(ExportLogsServiceRequest.FromString(sys.stdin.buffer.read())))`;
 
+const ENCODE = `
+import sys
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+partial = {"rejected_log_records": int(sys.argv[1]), "error_message": "too old"}
+sys.stdout.buffer.write(ExportLogsServiceResponse(partial_success=partial).SerializeToString())`;
+
 const { folder } = sceneOf(scratch(), assertLine(1), {
   process: { host: "node7", rank: 3 },
   created: "2026-12-25T06:00:00Z",
 });
 
+type Answer = number | ((response: ServerResponse) => unknown);
+
 /** Runs a command against a local server that gives these statuses in turn, and no answer once they are used up. */
-async function sendWith([command, ...rest]: string[], statuses: number[]) {
+async function sendWith([command, ...rest]: string[], statuses: Answer[]) {
   const requests: { request: IncomingMessage; body: Buffer }[] = [];
   const server = createServer(async (request, response) => {
     requests.push({ request, body: await buffer(request) });
     const status = statuses[requests.length - 1];
-    if (status) response.writeHead(status).end();
+    if (typeof status === "function") status(response);
+    else if (status) response.writeHead(status).end();
   }).listen(0, "127.0.0.1");
   onTestFinished(() => void server.close());
   await once(server, "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const env = { ...process.env, OTEL_EXPORTER_OTLP_HEADERS: "authorization=Bearer%20abc" };
+  const env = {
+    ...process.env,
+    OTEL_EXPORTER_OTLP_HEADERS: "authorization=Bearer%20abc",
+    OTEL_SERVICE_NAME: "trainer",
+    OTEL_RESOURCE_ATTRIBUTES: "service.name=other, team=a%2Cb,host.name=login",
+  };
   const outcome = await promisify(execFile)(BIN, [command!, "--otlp", url, ...rest], { env }).catch((error) => error);
   return { requests, outcome };
 }
 
-const send = (...statuses: number[]) => sendWith(["group", folder], statuses);
+const send = (...statuses: Answer[]) => sendWith(["group", folder], statuses);
 
 describe("run --otlp", () => {
   const failing = ["run", "--out", scratch(), "--", "sh", "-c", 'echo "$0" >&2; exit 7', assertLine(1)];
@@ -85,12 +99,44 @@ describe("--otlp", () => {
     });
   });
 
+  it("tries again after a dropped connection, and no sooner than it is asked to", async () => {
+    let [allowed, came] = [0, 0];
+    const { outcome } = await send(
+      (response) => response.destroy(),
+      (response) => {
+        allowed = Date.now() + 1990;
+        response.writeHead(429, { "retry-after": "2" }).end();
+      },
+      (response) => {
+        came = Date.now();
+        response.end();
+      },
+    );
+    expect([outcome.stderr, came >= allowed]).toEqual(["", true]);
+  });
+
+  it("gives up when it is asked to wait long", async () => {
+    const later = new Date(Date.now() + 3_600_000).toUTCString();
+    const { requests, outcome } = await send((response) => response.writeHead(503, { "retry-after": later }).end());
+    expect([requests.length, outcome.stderr]).toEqual([1, expect.stringMatching(/sent 0 of 1.*503.*a wait of 3\d+ s/)]);
+  });
+
   it("refuses what is not an HTTP address", () => {
     expect(faultscene(["group", folder, "--otlp", "collector:4317"])).toMatchObject({ status: 2, stdout: "" });
   });
 });
 
 describeWith({ "opentelemetry-proto": condaTool("otlp", "python") }, "the official protocol definitions", (found) => {
+  it.each([
+    [1, 2, /sent 0 of 1.*rejected the rest: too old/],
+    [0, undefined, /^$/],
+  ])("encode an answer of 200 that rejects %i", async (rejected, code, warning) => {
+    const body = execFileSync(found["opentelemetry-proto"], ["-c", ENCODE, String(rejected)]);
+    const answer = (response) => response.writeHead(200, { "content-type": "application/x-protobuf" }).end(body);
+    const { requests, outcome } = await send(answer);
+    expect([requests.length, outcome.code, outcome.stderr]).toEqual([1, code, expect.stringMatching(warning)]);
+  });
+
   it("decode what is sent", async () => {
     const { requests } = await send(200);
     const decoded = execFileSync(found["opentelemetry-proto"], ["-c", DECODE], {
@@ -98,7 +144,11 @@ describeWith({ "opentelemetry-proto": condaTool("otlp", "python") }, "the offici
       encoding: "utf8",
     });
     const [{ resource, scopeLogs }] = JSON.parse(decoded).resourceLogs;
-    expect(resource.attributes).toContainEqual({ key: "host.name", value: { stringValue: "node7" } });
+    expect(Object.fromEntries(resource.attributes.map(({ key, value }) => [key, value.stringValue]))).toEqual({
+      "service.name": "trainer",
+      "host.name": "node7",
+      team: "a,b",
+    });
     expect(scopeLogs[0].logRecords).toMatchObject([
       {
         timeUnixNano: `${Date.parse("2026-12-25T06:00:00Z")}000000`,
