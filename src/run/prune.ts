@@ -27,16 +27,21 @@ function explainedScenes(folders: string[]): Listed[] {
   });
 }
 
-/** Past `limit` scenes, removes the oldest repeats. The first of each signature, and `newest`, always stay. */
+/**
+ * Past `limit` scenes, removes the oldest repeats. The first of each signature, and `newest`, always stay.
+ * Recorders that share the folder must all pick the same scenes, so no other goes in place of `newest`.
+ */
 export function pruneScenes(parent: string, limit: number, newest: string): void {
   try {
     const folders = readdirSync(parent).map((name) => join(parent, name));
     if (folders.length <= limit) return;
-    const scenes = explainedScenes(folders).sort((a, b) => a.created.localeCompare(b.created));
+    const scenes = explainedScenes(folders).sort(
+      (a, b) => a.created.localeCompare(b.created) || a.folder.localeCompare(b.folder),
+    );
     const firsts = new Set(uniqueBy(scenes, ({ signature }) => signature));
-    const repeats = scenes.filter((scene) => !firsts.has(scene) && scene.folder !== newest);
+    const repeats = scenes.filter((scene) => !firsts.has(scene));
     for (const { folder } of repeats.slice(0, Math.max(0, scenes.length - limit))) {
-      rmSync(folder, { recursive: true, force: true });
+      if (folder !== newest) rmSync(folder, { recursive: true, force: true });
     }
   } catch {
     // The folder is not ours to change, or another rank is pruning it.
