@@ -137,7 +137,7 @@ const BUFFER = {
     nan: STATISTIC,
     inf: STATISTIC,
     outliers: { index: STATISTIC, value: VALUE },
-    histogram: { from: STATISTIC, to: STATISTIC, counts: STATISTIC },
+    histogram: { from: STATISTIC, to: STATISTIC, last: STATISTIC, counts: STATISTIC },
     text: VALUE,
   },
 };
@@ -196,6 +196,7 @@ const FINDING = {
     inGraph: LAUNCH,
   },
   block: LAUNCH,
+  blocks: LAUNCH,
   thread: LAUNCH,
   stack: FRAME,
   access: { kind: OUTCOME, bytes: OUTCOME, space: OUTCOME, address: LAUNCH, argument: LAUNCH, offset: LAUNCH },

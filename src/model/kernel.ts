@@ -20,6 +20,9 @@ export const Kernel = v.object({
 });
 export type Kernel = v.InferOutput<typeof Kernel>;
 
+/** More bytes than any GPU holds, so no buffer spans it. */
+export const WILD_DISTANCE = 2 ** 39;
+
 export const Access = v.object({
   kind: v.optional(AccessKind),
   bytes: v.optional(Count),

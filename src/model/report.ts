@@ -67,6 +67,8 @@ export const Finding = v.object({
   process: v.optional(Process),
   kernel: v.optional(Kernel),
   block: v.optional(Dim3),
+  /** Where the device lists several that failed: all of those, `block` among them. */
+  blocks: v.optional(v.array(Dim3)),
   thread: v.optional(Dim3),
   /** Device frames, innermost first, inlined ones too. For a compiler, the source that it was compiling. */
   stack: v.optional(v.array(Frame)),

@@ -14,8 +14,10 @@ export const TensorSummary = v.object({
   inf: v.optional(Count),
   /** Elements far from all the others, in an integer tensor. */
   outliers: v.optional(v.array(v.object({ index: v.array(Count), value: v.string() }))),
-  /** Counts in equal bins from `from` to `to`. */
-  histogram: v.optional(v.object({ from: v.number(), to: v.number(), counts: v.array(Count) })),
+  /** Counts in equal bins from `from` to `to`. `last` is the largest integer counted, if the last bin has room for more. */
+  histogram: v.optional(
+    v.object({ from: v.number(), to: v.number(), last: v.optional(v.number()), counts: v.array(Count) }),
+  ),
   /** One phrase: "63 values in 0..15, one of 900000000". */
   text: v.string(),
 });

@@ -30,5 +30,6 @@ export function histogramOf(
   for (const { bytes } of elementChunks(tensor, count)) {
     addToBins(counts, decodeValues(bytes, dtype), from, last, width);
   }
-  return { from, to: dtype.float ? last : from + counts.length * width, counts: [...counts] };
+  const to = dtype.float ? last : from + counts.length * width;
+  return { from, to, ...(last < to - 1 && { last }), counts: [...counts] };
 }

@@ -1,14 +1,17 @@
-import { statSync, writeFileSync } from "node:fs";
+import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { memorySource } from "../../src/formats/bytes.js";
 import type { Finding, Report } from "../../src/model/report.js";
 import { renderHtml } from "../../src/render/html/report.js";
-import { faultscene, scratch } from "../support/cli.js";
+import { summarise } from "../../src/tensors/summary.js";
+import { explainJson, faultscene, ROOT, scratch } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
 import { describeWith, tool } from "../support/needs.js";
 import { ascendScene, compilerScene } from "../support/scenes.js";
+import { floats, saveNpy } from "../tensors/support.js";
 import { badPage, bare, enormous, reportOf, withEveryText } from "./samples.js";
 
 function pageOfScene(scene: string): string {
@@ -101,6 +104,115 @@ describeWith({ chromium: tool("chromium") }, "the page, in Chromium", (found) =>
       .locator(".hit")
       .evaluateAll((all) => all.map((cell) => [...cell.parentNode.children].indexOf(cell)));
     expect(places).toEqual([9, 6]);
+  });
+
+  test("the verdict has both lines and the other faults, and the bad value's argument is marked", async () => {
+    const page = await open(pageOfReport(reportOf(badPage(), bare(), bare())));
+    expect(await page.locator("#verdict .key-lines p").allInnerTexts()).toEqual([
+      expect.stringMatching(/^at serve.py:30\s+values = tl.load/),
+      expect.stringMatching(/^launched from serve.py:54\s+read_pages\[/),
+    ]);
+    expect(await page.innerText("#verdict .further")).toContain("2 other faults: trap");
+    expect(await page.locator("#arguments .marked").allInnerTexts()).toEqual([
+      expect.stringContaining("read out of bounds"),
+      expect.stringMatching(/page_table.*element \[37\] is 900000000/s),
+    ]);
+  });
+
+  test("an access into a buffer of unknown size is drawn in it, in the summary's words", async () => {
+    const core = join(ROOT, "test/fixtures/cores/misaligned.gz");
+    const page = await open(pageOfScene(core));
+    expect(explainJson(core).findings[0].summary).toContain(await page.innerText(".leap"));
+    expect([await page.locator(".region").count(), await page.locator(".region .pin").count()]).toEqual([1, 1]);
+  });
+
+  test("every block that failed is marked", async () => {
+    const blocks = [1, 4, 6].map((x) => [x, 0, 0]);
+    const page = await openFinding(bare({ block: [4, 0, 0], blocks, kernel: { name: "k", grid: [8, 1, 1] } }));
+    expect(await page.locator(".cells i").evaluateAll((all) => all.map((cell) => cell.className))).toEqual(
+      [0, 1, 0, 0, 1, 0, 1, 0].map((hit) => (hit ? "hit" : "")),
+    );
+  });
+
+  test("a histogram's axis ends at the largest value", async () => {
+    const values = Int32Array.from({ length: 4097 }, (_, at) => at);
+    const buffer = { dtype: "int32", shape: [4097] };
+    const summary = summarise({ name: "x", ...buffer, data: memorySource(Buffer.from(values.buffer), "x") });
+    const page = await openFinding(bare({ arguments: [{ name: "x", buffer: { ...buffer, summary } }] }));
+    expect(await page.locator(".histogram figcaption span").allInnerTexts()).toEqual([summary.min, summary.max]);
+  });
+
+  test("ranks come by number, after the one that faulted", async () => {
+    const ranks = [7, 0, 1, 10, 11, 2].map((rank, at) => ({ rank, state: at ? "waiting" : "faulted" }));
+    const page = await openFinding(bare({ ranks }));
+    expect(await page.locator(".ranks b").allInnerTexts()).toEqual([7, 0, 1, 2, 10, 11].map((rank) => `rank ${rank}`));
+  });
+
+  function pageOfComparison(names: string[], size: number, firstWrong: number): string {
+    const cwd = scratch();
+    for (const side of ["a", "b"]) {
+      mkdirSync(join(cwd, side));
+      const values = Array.from({ length: size }, (_, at) => (side === "a" && at >= firstWrong ? 0 : at + 1));
+      for (const name of names) saveNpy(join(cwd, side, `${name}.npy`), floats([size], values));
+    }
+    expect(faultscene(["compare", "a", "b", "--html", "map.html"], { cwd }).status).toBe(1);
+    return join(cwd, "map.html");
+  }
+
+  test("the last tile of a long vector shows on its map, where the axes say", async () => {
+    const page = await open(pageOfComparison(["x"], 100_003, 97 * 1024));
+    const [wrong, all] = await Promise.all(
+      [".map path[opacity='1']", ".map svg"].map((part) => page.locator(part).boundingBox()),
+    );
+    expect(wrong.height).toBeGreaterThan(2.5);
+    expect([wrong.x, wrong.y + wrong.height, wrong.width / all.width]).toEqual([
+      expect.closeTo(all.x, 0),
+      expect.closeTo(all.y + all.height, 0),
+      expect.closeTo(675 / 1024, 1),
+    ]);
+    expect(await page.locator(".axis span").allInnerTexts()).toEqual(["0", "99328", "+0", "+1023"]);
+  });
+
+  test("many tensors have their overview first, which says how many have no map", async () => {
+    const page = await open(
+      pageOfComparison(
+        [...Array(30).keys()].map((at) => `t${at}`),
+        64,
+        60,
+      ),
+    );
+    expect((await sectionsOf(page))[0]).toBe("all");
+    expect([await page.locator(".map").count(), await page.locator("#all tbody tr").count()]).toEqual([24, 30]);
+    expect(await page.innerText("#all")).toContain("For the other 6");
+  });
+
+  test("Tab in the bar leaves the page where it is, and printing keeps the colours", async () => {
+    const page = await openFinding(badPage());
+    await page.evaluate(() => window.scrollTo(0, 600));
+    await page.locator(".brand").evaluate((link) => link.focus({ preventScroll: true }));
+    for (let presses = 0; presses < 4; presses++) await page.keyboard.press("Tab");
+    expect(await page.evaluate(() => [window.scrollY, document.activeElement.closest("nav") !== null])).toEqual([
+      600,
+      true,
+    ]);
+    await page.emulateMedia({ media: "print" });
+    expect(
+      await page
+        .locator(".cells .hit")
+        .first()
+        .evaluate((cell) => getComputedStyle(cell).printColorAdjust),
+    ).toBe("exact");
+  });
+
+  test("on a phone the fault is in sight in each picture", async () => {
+    const page = await openFinding(badPage(), { viewport: { width: 375, height: 700 } });
+    const isCut = (part: Element) => {
+      const [inner, outer] = [part, part.closest(".scroll")].map((each) => each.getBoundingClientRect());
+      return inner.right > outer.right + 1 || inner.bottom > outer.bottom + 1;
+    };
+    for (const part of [".region.fault", ".leap span", ".line.failing"]) {
+      expect(await page.locator(part).evaluate(isCut), part).toBe(false);
+    }
   });
 
   test("it follows the reader's theme, and works by keyboard", async () => {

@@ -1,4 +1,5 @@
 /** The faulting address among the kernel's buffers. They span terabytes, so the order is true and the scale is not. */
+import { WILD_DISTANCE } from "../../model/kernel.js";
 import type { Finding } from "../../model/report.js";
 import { formatBytes, hex, plural } from "../../util/units.js";
 import { joined } from "../../util/words.js";
@@ -24,23 +25,22 @@ export function addressPicture(finding: Finding): Content {
   const all = regionsOf(finding);
   if (all.length === 0) return undefined;
   const regions = nearest(all, address);
-  const holder = regions.find((region) => holds(region, address));
+  const holder = regions.find((region) => holds(region, address)) ?? regions.find((region) => mayHold(region, address));
   const what = joined([access?.kind ?? "access", access?.bytes !== undefined && plural(access.bytes, "byte")]);
   const fault: Region = { name: what, detail: "the fault", start: address, end: address, origin: false };
   const row = (holder ? regions : [...regions, fault]).sort((a, b) => Number(a.start - b.start));
   const columns = row.map((region) => `minmax(120px, ${region === fault ? 3 : widthOf(region)}fr)`);
   const cells = row.map((region, at) => [
     at > 0 && gap(row.slice(0, at), region),
-    region === fault
-      ? box(region, "fault")
-      : box(region, region.origin && "origin", region === holder && pin(region, address)),
+    box(region, region === fault ? "fault" : region.origin && "origin", region === holder && pin(region, address)),
   ]);
   const origin = regions.find((region) => region.origin);
   const reference = origin ?? holder;
   const hidden = all.length - regions.length;
+  const distance = reference ? distanceFrom(reference, address, finding.category === "misaligned-address") : "";
   return html`<figure><div class="scroll" role="group" aria-label="Address space" tabindex="0">
     <div class="space" style="grid-template-columns: ${columns.join(" minmax(76px, 2fr) ")}">
-      ${reference && leap(row.indexOf(reference), row.indexOf(holder ?? fault), distanceFrom(reference, address))}${cells}
+      ${reference && leap(row.indexOf(reference), row.indexOf(holder ?? fault), distance)}${cells}
     </div></div>
     <figcaption class="soft">In address order, not to scale.${hidden > 0 && ` ${plural(hidden, "buffer")} farther away not drawn.`}</figcaption>
   </figure>`;
@@ -64,6 +64,9 @@ function regionsOf(finding: Finding): Region[] {
 
 const holds = ({ start, end = start }: Region, address: bigint): boolean => start <= address && address < end;
 
+const mayHold = ({ start, end }: Region, address: bigint): boolean =>
+  end === undefined && start > 0n && start <= address && address - start <= WILD_DISTANCE;
+
 /** The buffer that the address came from, then those closest to it. */
 function nearest(regions: Region[], address: bigint): Region[] {
   const distance = (region: Region): number =>
@@ -75,13 +78,13 @@ function widthOf({ start, end = start }: Region): number {
   return Math.max(2, Math.round(Math.log2(Number(end - start) + 1) / 4));
 }
 
-function distanceFrom({ name, start, end }: Region, address: bigint): string {
-  if (address < start) return `${formatBytes(start - address)} before the start of ${name}`;
-  if (end === undefined) return `${formatBytes(address - start)} after ${name}`;
-  if (address === end) return `just past the end of ${name}`;
-  return address > end
-    ? `${formatBytes(address - end)} past the end of ${name}`
-    : `${formatBytes(address - start)} into ${name}`;
+function distanceFrom(region: Region, address: bigint, isExact: boolean): string {
+  const { name, start, end } = region;
+  const size = (bytes: bigint): string => (isExact ? plural(bytes, "byte") : formatBytes(bytes));
+  if (address < start) return `${size(start - address)} before the start of ${name}`;
+  if (holds(region, address) || mayHold(region, address)) return `${size(address - start)} into ${name}`;
+  if (end === undefined) return `${size(address - start)} past ${name}`;
+  return `${address === end ? "just" : size(address - end)} past the end of ${name}`;
 }
 
 /** A bracket over the row, from one box to another. Boxes stand in the odd columns. */
@@ -96,11 +99,11 @@ function gap(before: Region[], next: Region): Markup {
   return html`<div class="gap">${bytes > 0 ? formatBytes(bytes) : bytes === 0 ? "adjacent" : "overlap"}</div>`;
 }
 
-function pin({ start, end = start }: Region, address: bigint): Markup {
-  const percent = Number(((address - start) * 100n) / (end - start));
+function pin({ start, end }: Region, address: bigint): Markup {
+  const percent = end === undefined ? (address > start ? 50 : 0) : Number(((address - start) * 100n) / (end - start));
   return html`<i class="pin" style="left: ${percent}%" title="${hex(address)}"></i>`;
 }
 
-function box({ name, detail, start }: Region, kind: string | false, marker?: Content): Markup {
-  return html`<div class="region ${kind}">${marker}<b>${name}</b><span>${detail}</span><code>${hex(start)}</code></div>`;
+function box({ name, detail, start, end }: Region, kind: string | false, marker?: Content): Markup {
+  return html`<div class="region ${kind}${end === undefined && " open"}">${marker}<b>${name}</b><span>${detail}</span><code>${hex(start)}</code></div>`;
 }

@@ -4,10 +4,22 @@ import { isLibraryFrame, splitAtUser, userFrame } from "../../model/frames.js";
 import { briefKernelName } from "../../model/kernel.js";
 import type { Finding } from "../../model/report.js";
 import { joined } from "../../util/words.js";
-import { argumentName, describeFrame, placeOf } from "../../wording/phrases.js";
+import { argumentName, describeFrame, hostStackLabel, placeOf } from "../../wording/phrases.js";
 import { type Content, html, type Markup, prose, scrolling } from "./markup.js";
 
 const HOST_LINES_AROUND = 3;
+
+/** The user's two lines, for the verdict: the one that failed, and the one that launched it. */
+export function keyLines(finding: Finding): Content {
+  const line = (label: string, frame: Frame | undefined, mark: string): Content =>
+    frame?.file !== undefined &&
+    html`<p class="${mark}"><span class="soft">${label} ${placeOf(frame)}</span><code>${frame.source?.trim()}</code></p>`;
+  const lines = [
+    line("at", splitAtUser(finding.stack ?? []).own[0], "failing"),
+    line(hostStackLabel(finding), userFrame(finding.process?.stack), "calling"),
+  ];
+  return lines.some(Boolean) && html`<div class="key-lines">${lines}</div>`;
+}
 
 export function sourceListing({ stack = [], warp }: Finding): Content {
   const { own } = splitAtUser(stack);

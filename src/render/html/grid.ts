@@ -17,19 +17,23 @@ export function gridAndWarp(finding: Finding): Content {
 const linear = ([x, y, z]: Dim3, [width, height]: Dim3): number => x + width * (y + height * z);
 
 function gridFigure(finding: Finding): Content {
-  const { block, kernel } = finding;
-  if (!block || !kernel?.grid) return undefined;
-  const total = kernel.grid[0] * kernel.grid[1] * kernel.grid[2];
+  const { block, blocks = [], kernel: { grid } = {} } = finding;
+  if (!block || !grid) return undefined;
+  const total = grid[0] * grid[1] * grid[2];
   if (total === 0) return undefined;
   const perCell = Math.ceil(total / MAX_CELLS);
-  const marked = Math.floor(linear(block, kernel.grid) / perCell);
+  const marked = new Set([block, ...blocks].map((each) => Math.floor(linear(each, grid) / perCell)));
   const cells = Array.from({ length: Math.ceil(total / perCell) }, (_, at) =>
-    at === marked ? html`<i class="hit"></i>` : html`<i></i>`,
+    marked.has(at) ? html`<i class="hit"></i>` : html`<i></i>`,
   );
   const unit = unitName(finding);
   return figure(
-    `${unit} ${dim3(block)}`,
-    joined([`of grid ${dim3(kernel.grid)}`, perCell > 1 && `${perCell} ${unit}s to a square`]),
+    blocks.length > 1 ? `${blocks.length} ${unit}s failed` : `${unit} ${dim3(block)}`,
+    joined([
+      `of grid ${dim3(grid)}`,
+      perCell > 1 && `${perCell} ${unit}s to a square`,
+      blocks.length === 0 && total > 1 && "others may have failed too",
+    ]),
     cells,
   );
 }

@@ -11,7 +11,12 @@ export function rankTimeline({ ranks = [] }: Finding): Content {
   const times = timesOf(ranks);
   const [start, end] = [Math.min(...times), Math.max(...times)];
   const percent = (time: number): number => (end > start ? Math.round(((time - start) / (end - start)) * 100) : 0);
-  const groups = ranks.length > MAX_UNFOLDED_RANKS ? foldRanks(ranks) : ranks.flatMap((event) => foldRanks([event]));
+  const states = ranks.map(({ state }) => state);
+  // The report's order of states puts the cause first. Within one, the order was that of the files' names.
+  const sorted = ranks.toSorted(
+    (a, b) => states.indexOf(a.state) - states.indexOf(b.state) || (a.rank ?? 0) - (b.rank ?? 0),
+  );
+  const groups = ranks.length > MAX_UNFOLDED_RANKS ? foldRanks(sorted) : sorted.flatMap((event) => foldRanks([event]));
   const rows = groups.map(({ who, state, text, events }) => {
     const own = timesOf(events);
     const dots = [...new Set(own.map(percent))].map((left) => html`<i style="left: ${left}%"></i>`);

@@ -3,8 +3,14 @@ export const REPORT_STYLES = `
 .callout { display: flex; align-items: baseline; gap: 14px; margin-bottom: 10px; padding: 10px 16px; font-size: 16px;
   border-left: 4px solid var(--warn); border-radius: 4px 8px 8px 4px; background: var(--warn-wash); }
 .callout b { flex: none; color: var(--warn); font-size: 12px; letter-spacing: .07em; text-transform: uppercase; }
-.callout.suspect { border-color: var(--line); background: var(--card); font-size: 15px; }
-.callout.suspect b { color: var(--soft); }
+.callout:is(.suspect, .further) { border-color: var(--line); background: var(--card); font-size: 15px; }
+.callout:is(.suspect, .further) b { color: var(--soft); }
+.key-lines { display: grid; grid-template-columns: fit-content(40%) 1fr; gap: 2px 0; margin-bottom: 12px; }
+.key-lines p { grid-column: 1 / -1; display: grid; grid-template-columns: subgrid; gap: 0 16px; align-items: baseline;
+  padding: 4px 16px; background: var(--card); box-shadow: inset 4px 0 var(--data); }
+.key-lines .failing { box-shadow: inset 4px 0 var(--bad); font-weight: 700; }
+.key-lines .soft { font-weight: 400; }
+.key-lines code { padding: 0; background: none; }
 .answer { display: flex; flex-wrap: wrap; align-items: start; gap: 16px 50px; margin-top: 16px; font-size: 14px; }
 .answer > * { flex: 1 1 400px; min-width: 0; }
 .answer h2 { margin: 2px 0 6px; }
@@ -34,6 +40,7 @@ export const REPORT_STYLES = `
 .region b { font: 700 13.5px/1.5 var(--mono); }
 .region code { color: var(--soft); font-size: 11px; }
 .region.origin { border-color: var(--data); background: var(--data-wash); }
+.region.open { border-right-style: dashed; }
 .region.fault { border: 1px dashed var(--bad); background: var(--bad-wash); color: var(--bad); }
 .gap { align-self: center; margin-bottom: 18px; border-bottom: 2px dotted var(--soft); color: var(--soft);
   font-size: 11.5px; text-align: center; }
@@ -90,4 +97,17 @@ export const REPORT_STYLES = `
 .ranks .said { grid-column: 3 / -1; }
 .track { position: relative; height: 2px; margin: 0 6px; background: var(--line); }
 .track i { position: absolute; top: -5px; width: 12px; height: 12px; margin-left: -6px; border-radius: 50%; background: var(--state); }
+
+@media (max-width: 640px) {
+  .callout, .key-lines, .key-lines p { display: block; }
+  .callout b, .key-lines .soft { display: block; }
+  .space { display: flex; flex-direction: column; }
+  .scroll:has(.space), .listing .scroll { max-height: none; }
+  .gap { align-self: start; margin: 0 0 0 24px; padding: 4px 10px; border: 0; border-left: 2px dotted var(--soft); }
+  .leap { height: auto; margin: 0 0 12px; border: 0; text-align: left; }
+  .leap span { top: 0; padding: 0; white-space: normal; }
+  .leap::after { content: none; }
+  .ranks li { grid-template-columns: 1fr 64px 1fr 60px; }
+  .ranks .said { grid-column: 1 / -1; }
+}
 `;

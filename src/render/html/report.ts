@@ -6,7 +6,7 @@ import * as say from "../../wording/phrases.js";
 import { clip } from "../../wording/safe-text.js";
 import { fitted } from "../fit.js";
 import { addressPicture } from "./address.js";
-import { causeChain, hostStack, sourceListing } from "./code.js";
+import { causeChain, hostStack, keyLines, sourceListing } from "./code.js";
 import { gridAndWarp } from "./grid.js";
 import { type Content, html, list, type Markup, pairs, prose, scrolling, table } from "./markup.js";
 import { cards, type PageSection, renderPage, verdictHeading } from "./page.js";
@@ -25,7 +25,7 @@ export function renderHtml(report: Report): string {
     const unshown = report.findings.length - 1 - others.length;
     return renderPage({
       title: clip((first ?? ending)?.summary.replaceAll("`", "") ?? say.NO_FAULT, 200),
-      lead: first ? verdict(first) : verdictWithoutFault(ending),
+      lead: first ? verdict(first, report.findings.slice(1)) : verdictWithoutFault(ending),
       sections: [
         ...(first ? sectionsOf(first) : []),
         ...(ending
@@ -51,21 +51,27 @@ function verdictWithoutFault(ending: Ending | undefined): Markup {
   return verdictHeading("bad", say.FAILED, [say.describeProcess(ending), say.NO_FAULT_DETAIL], prose(ending.summary));
 }
 
-function verdict(finding: Finding): Markup {
+function verdict(finding: Finding, others: Finding[]): Markup {
   const { category, vendor, kernel, basis, summary } = finding;
   const tags = [
     say.VENDOR_NAMES[vendor],
     kernel?.language === "triton" ? "Triton" : "",
     basis ? say.BASIS_NAMES[basis] : "",
   ];
-  return html`${verdictHeading("bad", say.CATEGORY_NAMES[category], tags, prose(summary))}${answer(finding)}`;
+  return html`${verdictHeading("bad", say.CATEGORY_NAMES[category], tags, prose(summary))}${answer(finding, furtherFaults(others))}`;
 }
 
-function answer(finding: Finding): Markup {
+function furtherFaults(others: Finding[]): Content {
+  const kinds = [...new Set(others.map(({ category }) => say.CATEGORY_NAMES[category]))].join(", ");
+  const link = html`<a href="#others">${plural(others.length, "other fault")}</a>`;
+  return others.length > 0 && html`<p class="callout further"><b>also</b><span>${link}: ${kinds}</span></p>`;
+}
+
+function answer(finding: Finding, further?: Content): Markup {
   const { cause, suspects, advice, facts = [] } = finding;
   const callout = (label: string, text: string): Markup =>
     html`<p class="callout ${label}"><b>${label}</b><span>${prose(text)}</span></p>`;
-  return html`${cause && callout("because", cause.text)}${suspects.map((text) => callout("suspect", text))}
+  return html`${keyLines(finding)}${cause && callout("because", cause.text)}${suspects.map((text) => callout("suspect", text))}${further}
     <div class="answer">
       ${pairs([...say.particulars(finding), ...factPairs(hasFewFacts(finding) ? facts : [])])}
       ${advice.length > 0 && html`<div><h2>What to do</h2>${list(advice.map(prose))}</div>`}

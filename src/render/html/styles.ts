@@ -21,7 +21,8 @@ export const PAGE_STYLES = `
 :root:has([name=theme][value=light]:checked) { color-scheme: light; }
 :root:has([name=theme][value=dark]:checked) { color-scheme: dark; }
 * { box-sizing: border-box; }
-html { scroll-padding-top: 64px; }
+main * { scroll-margin-top: 64px; }
+a { color: var(--data); }
 body { margin: 0; background: var(--page); color: var(--ink); overflow-wrap: anywhere;
   font: 15px/1.5 system-ui, -apple-system, "Segoe UI", Roboto, "Liberation Sans", sans-serif;
   font-variant-ligatures: no-contextual; }
@@ -89,6 +90,8 @@ details[open] > summary { margin-bottom: 8px; }
   .bar { gap: 10px; padding: 6px 12px; }
 }
 @media print {
+  :root { color-scheme: light !important; print-color-adjust: exact; -webkit-print-color-adjust: exact; }
+  figure, .tensor { break-inside: avoid; }
   .bar { display: none; }
   .scroll { max-height: none; }
 }

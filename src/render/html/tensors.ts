@@ -45,7 +45,7 @@ function card({ name, index, whole, buffer = {} }: say.NamedBuffer, finding: Fin
 function histogram(bins: NonNullable<TensorSummary["histogram"]>, name: string, dtype = ""): Content {
   const { from, counts } = bins;
   // The last bin of integers ends before `to`.
-  const to = /int|bool/.test(dtype) ? bins.to - 1 : bins.to;
+  const to = bins.last ?? (/int|bool/.test(dtype) ? bins.to - 1 : bins.to);
   const most = Math.max(...counts);
   if (!(most > 0)) return undefined;
   const short = (value: number): string => String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
@@ -65,6 +65,7 @@ function histogram(bins: NonNullable<TensorSummary["histogram"]>, name: string, 
 
 export function argumentTable(finding: Finding): Content {
   const all = finding.arguments ?? [];
+  const element = finding.cause?.element;
   const rows = all.map(({ name, type, value, buffer, pointers = [] }, index) => {
     const targets = [
       buffer && joined([say.describeTarget(value, buffer), buffer.state]),
@@ -72,8 +73,12 @@ export function argumentTable(finding: Finding): Content {
         joined([`byte ${inner.offset}: ${inner.value}`, inner.buffer && say.describeShape(inner.buffer)], " "),
       ),
     ];
-    return [index, name, type, value, joined(targets, "\n"), say.describeBlame(finding, index)];
+    const held = element?.argument === index && `element [${element.index.join(", ")}] is ${element.value ?? "bad"}`;
+    return [index, name, type, value, joined(targets, "\n"), joined([say.describeBlame(finding, index), held])];
   });
   const columns = ["#", "name", "type", "value", "points into", ""];
-  return all.length > 0 && table("Arguments", columns, rows, (at) => at === finding.access?.argument);
+  return (
+    all.length > 0 &&
+    table("Arguments", columns, rows, (at) => at === finding.access?.argument || at === element?.argument)
+  );
 }

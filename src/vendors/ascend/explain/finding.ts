@@ -23,6 +23,7 @@ export function findingOf(fault: AiCoreFault, launched: LaunchArgument[] = []): 
   const site = assertion?.file && `${baseName(assertion.file)}:${assertion.line}`;
   const process = Object.entries(fault.process).filter(([, value]) => value !== undefined);
   const wouldGainDump = !fault.dumpPath && fault.shortTimeoutMs === undefined && category !== "hardware";
+  const blocks = [...new Set(fault.cores.flatMap(({ block }) => block ?? []))].sort((a, b) => a - b);
   return newFinding({
     category,
     vendor: "ascend",
@@ -34,6 +35,7 @@ export function findingOf(fault: AiCoreFault, launched: LaunchArgument[] = []): 
     process: process.length > 0 ? Object.fromEntries(process) : undefined,
     kernel,
     block: core?.block === undefined ? undefined : [core.block, 0, 0],
+    blocks: blocks.length > 1 ? blocks.map((block) => [block, 0, 0]) : undefined,
     stack: assertionFrame(fault),
     access,
     causes: causesOf(fault, kernel?.name ?? "", trouble, launched),

@@ -1,4 +1,6 @@
 /** One lane's address, taken apart into a pointer, indices and the range that they should have kept to. */
+
+import { WILD_DISTANCE } from "../../../../model/kernel.js";
 import type { Extent } from "../../../../model/operands.js";
 import { keyOf, wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue } from "../../isa/emulator/value.js";
@@ -9,7 +11,7 @@ import { Formula } from "./formula.js";
 import { type Fit, fitOf } from "./overflow.js";
 import { isPooled, type Pointer, pointerOf } from "./pointer.js";
 import type { LaneAccess } from "./resident.js";
-import { chipBounds, WILD_DISTANCE } from "./validity.js";
+import { chipBounds } from "./validity.js";
 
 export interface AddressExpression {
   context: Context;

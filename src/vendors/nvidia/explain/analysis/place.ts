@@ -1,6 +1,7 @@
 /** Says where an access went: the report's `access`, and the words for its summary. */
 
 import type { Access } from "../../../../model/kernel.js";
+import { WILD_DISTANCE } from "../../../../model/kernel.js";
 import { describeName } from "../../../../model/operands.js";
 import { covers } from "../../../../util/address-range.js";
 import { formatBytes, hex, plural } from "../../../../util/units.js";
@@ -10,7 +11,6 @@ import type { MemoryUse } from "../../isa/instruction.js";
 import { type Context, isUsable } from "./context.js";
 import { nameOf } from "./element.js";
 import { isNoAddress, isPooled, type Pointer } from "./pointer.js";
-import { WILD_DISTANCE } from "./validity.js";
 
 const VERBS = { read: "read", write: "wrote", atomic: "atomically updated" };
 const STATES = {

@@ -1,5 +1,7 @@
 /** Decides which lanes of an access faulted. No core says so: it has to follow from their addresses. */
+
 import type { Region } from "../../../../execution/record.js";
+import { WILD_DISTANCE } from "../../../../model/kernel.js";
 import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
 import { hasLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import { type Context, isUsable } from "./context.js";
@@ -10,8 +12,6 @@ export type Validity = "faults" | "stray" | "fine" | "unknown";
 
 type ChipSpace = "shared" | "local" | "constant";
 
-/** More than any GPU holds, so no buffer spans it. */
-export const WILD_DISTANCE = 2 ** 39;
 /** The unit in which device memory is mapped. */
 export const PAGE_BYTES = 2 ** 21;
 const MAX_SHARED_BYTES = 228 * 1024;
