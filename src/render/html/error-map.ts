@@ -1,5 +1,4 @@
 /** Where in a tensor two results differ, as a picture with its axes. */
-import { elementCount } from "../../formats/tensor/tensor.js";
 import type { ErrorMap, TensorComparison } from "../../model/comparison.js";
 import { type Content, html } from "./markup.js";
 
@@ -50,7 +49,7 @@ export function mapFigure({ name, map, a }: TensorComparison): Content {
       : html`<path opacity="${0.4 + (0.6 * shade) / SHADES}" d="${path}"/>`,
   );
   const axes = a.shape.filter((size) => size > 1).length;
-  const total = elementCount(a.shape);
+  const total = a.shape.reduce((count, size) => count * size, 1);
   // A vector's last row is short.
   const lastCells = Math.ceil((total - (down - 1) * map.cellRows * map.columns) / map.cellColumns);
   const extent = `M0 0H${across}V${down - 1}H${Math.min(across, lastCells)}V${down}H0z`;
