@@ -100,7 +100,7 @@ function withoutStrayRemarks(failures: Observation[]): Observation[] {
     const endsLog = weak === "words" && (one.last?.sequel?.lines ?? 0) <= gap;
     const leadsInto = (next: Observation) =>
       (weak === "words" || says("status")(next)) && !next.failure?.isFromOutside && isJustBefore(one, next, gap);
-    if (!weak || endsLog || kept.some(leadsInto)) kept.unshift(one);
+    if (!weak || endsLog || (weak !== "request" && kept.some(leadsInto))) kept.unshift(one);
   }
   return kept;
 }
@@ -108,6 +108,9 @@ function withoutStrayRemarks(failures: Observation[]): Observation[] {
 /** `all` are one run's, earliest first, less those that it lived through. `death` is how it then ended. */
 export function firstFailure(all: Observation[]): { first: Observation; death?: Observation } | undefined {
   const failures = withoutStrayRemarks(all);
+  const [earliest] = failures;
+  const request = earliest && all.find((one) => one.failure?.weak === "request" && isJustBefore(one, earliest));
+  if (request && !failures.some(isOwnedReason)) return { first: request };
   const death = deathAmong(failures);
   if (!death) {
     const last = failures.findLast((one) => (one.last?.sequel?.lines ?? 0) <= MAX_GAP);

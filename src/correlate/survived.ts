@@ -58,7 +58,11 @@ function wasFollowedByWork(error: Observation): boolean {
   if (failure?.says === "remark" && hasRemarks) return true;
   const isSlight = role === "warning" || (failure && (!failure.isOwned || failure.says !== "reason"));
   const wasCaught = last?.traceback !== undefined;
-  const wasImporting = finding.category === "install" && last?.traceback?.outermost.function === "<module>";
+  // Libraries try what may not be installed, say so at length, and do without.
+  const outermost = last?.traceback?.outermost;
+  const isInstall = finding.category === "install";
+  if ((isInstall || outermost?.function === "<module>") && role !== "detail" && hasProgress) return true;
+  const wasImporting = isInstall && outermost?.function === "<module>";
   if (isSlight || wasImporting) return hasProgress || (lines > LONG_SEQUEL && role !== "symptom");
   if (role === "detail" || role === "noise" || isDeviceFault(error) || finding.category === "accuracy") return false;
   return hasSteps && (wasCaught || failure !== undefined || HANDLED.test(finding.evidence[0]?.text ?? ""));

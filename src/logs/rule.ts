@@ -60,8 +60,13 @@ export interface Failure {
    * - `remark`: an error that was logged, which the program may well have lived through.
    */
   says: "reason" | "signal" | "relay" | "status" | "remark";
-  /** A remark that has only a failure's words, or is a warning, counts only where the log or the job ends. */
-  weak?: "words" | "warning";
+  /**
+   * Healthy jobs print these too.
+   * - `words`: no more than a failure's words. It counts just before a failure, or the log's end.
+   * - `warning`: it counts just before a death that gives no reason.
+   * - `request`: a signal to stop. It counts when errors follow, which are then the shutdown's.
+   */
+  weak?: "words" | "warning" | "request";
   /** A program's own way to say that a call has failed, after the library has printed why. */
   isVague?: boolean;
   /** A kill or a cancellation, which nothing that the process printed brought about. */

@@ -35,6 +35,12 @@ describe("a warning or a logged error", () => {
     expect(await categories(error, "INFO shutting down\n".repeat(8))).toEqual(["unknown"]);
   });
 
+  it("is like a library that could not load, in a job that went on", async () => {
+    const error = "CUDA Setup failed despite CUDA being available.";
+    expect(await categories(error)).toEqual(["install"]);
+    expect(await categories(error, WORK)).toEqual([]);
+  });
+
   it("is like an exception that was caught, but not like one whose output was flushed after it", async () => {
     const caught = traceback(OUT_OF_MEMORY).replace("<module>", "try_batch");
     expect(await reportOn(caught, WORK)).toMatchObject({ findings: [], notes: [expect.stringContaining("went on")] });

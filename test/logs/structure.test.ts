@@ -26,6 +26,9 @@ describe("an accelerator's or compiler's error", () => {
     ["compile-error", "nvidia", "[E] IBuilder::build: Error Code 9: Internal Error (no tactic for a node)"],
     ["compile-error", "nvidia", "error: command '/opt/bin/nvcc' failed with exit status 1"],
     ["accuracy", "none", traceback("Exception: the loss scale is at its minimum")],
+    ["communication", "none", "[node1:7] *** An error occurred in MPI_Bcast"],
+    ["out-of-memory", "nvidia", "F0101 10:00:00.1 7 a.cpp:9] Check failed: grow(size) == cudaSuccess (2 vs. 0)"],
+    ["install", "nvidia", "/usr/bin/ld: cannot find -lcufoo\ncollect2: error: ld returned 1 exit status"],
     ["communication", "none", traceback("RuntimeError: Gloo found two rings")],
     [
       "compile-error",
@@ -88,6 +91,10 @@ describe("what ended a job with no such error", () => {
     [/failed to read a batch/, "failed to read a batch\nmain: step() failed"],
     [/a\.c:9/, "a.c:9: fatal error\nb.c:3: fatal error"],
     [/inside a traceback/, traceback("")],
+    [/SIGBUS/, "job.sh: line 4: 4100 Bus error python run.py"],
+    [/Windows ended/, "Process finished with exit code -1073741819 (0xC0000005)"],
+    [/raised NotImplementedError$/, `${traceback("NotImplementedError")}\nSet a variable to see more.`],
+    [/told to stop/, "INFO received SIGTERM\nERROR the handler failed"],
     [/status 3/, "##[error]Process completed with exit code 3."],
   ])("is %s", async (summary, log) => {
     expect(await reportOn(log)).toMatchObject({ findings: [], ending: { summary: expect.stringMatching(summary) } });
@@ -114,6 +121,7 @@ describe("what ended a job with no such error", () => {
   it.each([
     `Exception ignored in: <function close>\n${traceback("OSError: closed")}`,
     "failed to find a cache\nloading\nloaded\nsaved\nbye",
+    "INFO received SIGTERM\nINFO bye",
     "max error: 0.001 on the GPU\n0 errors",
     "E0101 10:00:00.1 7 cuda_dnn.cc:9] Unable to register cuDNN factory: one has already been registered",
   ])("is nothing in %s", async (log) => {

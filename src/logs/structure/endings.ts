@@ -26,6 +26,7 @@ const DESCRIPTIONS: Record<string, string> = {
   "Floating-point exception": "SIGFPE",
   Aborted: "SIGABRT",
   Killed: "SIGKILL",
+  Terminated: "SIGTERM",
 };
 const DESCRIBED = Object.keys(DESCRIPTIONS).join("|");
 /** A process that dies has mostly said why, or aborts when it has. */
@@ -50,7 +51,7 @@ function killedWith(signal: string): Description {
 function describeSignal(match: LogMatch): Description | undefined {
   const { line, groups, after } = match;
   if (isSourceCode(line.text)) return undefined;
-  const { dumped, shell, number, crash, name = crash ?? DESCRIPTIONS[dumped ?? shell ?? ""] } = groups;
+  const { dumped, shell, job, number, crash, name = crash ?? DESCRIPTIONS[dumped ?? shell ?? job ?? ""] } = groups;
   const killed = killedWith(name ?? (number ? signalNumbered(number) : "SIGKILL"));
   if (!dumped) return killed;
   const current = after.findIndex(({ text }) => text.startsWith("Current thread "));
@@ -108,6 +109,7 @@ export const endingRules = rulesWith(STRUCTURAL, [
       [
         `(?:Fatal Python error|Windows fatal exception): (?<dumped>${DESCRIBED})`,
         String.raw`(?:^|\d |task \d+: |[Ss]ignal[ (\d.)]*: |\w*sh: )(?<shell>${DESCRIBED})(?:$| +\((?:core dumped|\d+)\)| {2}|: \d+$)`,
+        String.raw`: line \d+: +\d+ (?<job>${DESCRIBED})\b`,
         String.raw`(?:Caught signal |exited on signal |failed \(exitcode: -|with (?:return|exit) code (?:= )?-)(?<number>\d\d?)\b`,
         String.raw`(?:^|(?:[Ss]ignal(?: \d+)?|[Rr]eceived|[Cc]aught|killed by)[ :(]{1,2})(?<crash>SIG(?:SEGV|ABRT|BUS|FPE|ILL))\b(?! handler)`,
         String.raw`(?:terminated with signal |\*\*\* )(?<name>SIG[A-Z]+)`,
@@ -117,6 +119,27 @@ export const endingRules = rulesWith(STRUCTURAL, [
     source: `CPython, faulthandler.c; bash, jobs.c; ${TORCHRUN}; Slurm's task/cgroup; Open MPI's help-orterun.txt`,
     context: { after: 400 },
     describe: describeSignal,
+  },
+  {
+    id: "structure/windows-crash",
+    precedence: -8,
+    triggers: [],
+    readsTail: true,
+    pattern:
+      /(?<status>\b0x[Cc]0000[0-4][\dA-Fa-f]{2}\b|\b(?:EXCEPTION|STATUS)_(?:ACCESS_VIOLATION|STACK_|ILLEGAL_)\w*|(?<=(?:code|status)\W{1,3})(?:107374[01]|322122[56])\d{3}\b)/,
+    summary: "Windows ended a process with {status}",
+    failure: { ...STATUS, says: "signal" },
+    source: "Microsoft, [MS-ERREF] NTSTATUS Values",
+  },
+  {
+    id: "structure/stop-request",
+    precedence: -8,
+    triggers: [],
+    readsTail: true,
+    pattern: /\b(?:[Rr]eceived|[Cc]aught) (?:signal[ =:]*)?SIG(?:TERM|INT|HUP)\b|\bSIGTERM received/,
+    summary: "the program was told to stop, by a signal",
+    failure: { ...CANCELLED, isFatal: false, weak: "request" },
+    source: "signal(7)",
   },
   {
     id: "structure/interrupt",
@@ -163,13 +186,15 @@ export const endingRules = rulesWith(STRUCTURAL, [
     triggers: [],
     readsTail: true,
     pattern:
-      /(?:(?<command>error: command \S+ )?(?:[Ee]xit(?:s|ed)?|completed|failed|finished|terminated) with (?:exit |return )?(?:code|status)\W{1,3}|failed \(exitcode: |make(?:\[\d+\])?: \*\*\* .* Error )(?<code>[1-9]\d*)|^ninja: build stopped|^=+ (?<tests>\d+) failed/,
+      /(?:(?<command>error: command \S+ )?(?:[Ee]xit(?:s|ed)?|completed|failed|finished|terminated) with (?:exit |return )?(?:code|status)\W{1,3}|^[Ee]xit (?:code|status):? |failed \(exitcode: |make(?:\[\d+\])?: \*\*\* .* Error )(?<code>[1-9]\d*)|^ninja: build stopped|^MPI_ABORT was invoked|BAD TERMINATION OF|^=+ (?<tests>\d+) failed/,
     source: "make, ninja, pytest, srun, Docker and CI services",
     describe({ line, groups: { code, tests, command } }) {
       const summary = tests ? `${tests} of the tests failed` : `a command failed${code ? ` with status ${code}` : ""}`;
-      if (isSourceCode(line.text)) return undefined;
+      const named = componentsIn(line.text);
+      const isLibrarys = line.text.includes("failed with status") && named.some(({ kind }) => kind === "kernels");
+      if (isSourceCode(line.text) || isLibrarys) return undefined;
       const failure = { ...STATUS, isFatal: false };
-      const tool = componentsIn(line.text).find(({ kind }) => kind === "compiler");
+      const tool = named.find(({ kind }) => kind === "compiler");
       return { summary, ...(tool && command ? classify("", failure, tool) : { failure }) };
     },
   },

@@ -41,7 +41,8 @@ function describeException(match: LogMatch): Description | undefined {
   if (isSourceCode(line.text) || !(isNamed || followsFrame) || /Warning$|^SystemExit|^Keyboard/.test(type))
     return undefined;
   if (stack.length > 0 && wasIgnored(type, before, after)) return HARMLESS;
-  const more = continuationOf(message, type === "AssertionError" && !message ? [] : after);
+  // With no colon, the type is all that was raised.
+  const more = continuationOf(message, any && rest === undefined ? [] : after);
   const others = before.slice(-40).flatMap(({ text }) => OTHER_FRAME.exec(text)?.groups?.file ?? []);
   const raiser = raiserOf(type, stack.length > 0 ? stack.map(({ file = "" }) => file) : others.reverse());
   const said = [message, ...more.map(({ text }) => text)].join(" ").trim();

@@ -8,7 +8,7 @@ export const DIAGNOSTIC_RULE = "structure/diagnostic";
 
 /** `file:1:2: error:`, `file(1): error:`, `tool: fatal error:`, `nvcc error :`, and the linker's and CMake's forms. */
 const DIAGNOSTIC =
-  /^\s*(?:(?:\S.{0,300}?[:;] |(?:nvcc|ptxas|nvlink) )?(?:(?:fatal|catastrophic|internal compiler) )?(?:error(?: [A-Z]+\d+| #[\w-]+)?|fatal) *: +|LLVM ERROR: |.*: (?=undefined reference to )|(?=CMake Error))(?<message>\S.*)/;
+  /^\s*(?:(?:\S.{0,300}?[:;] |(?:nvcc|ptxas|nvlink) )?(?:(?:fatal|catastrophic|internal compiler) )?(?:error(?: [A-Z]+\d+| #[\w-]+)?|fatal) *: +|LLVM ERROR: |.*: (?=undefined reference to |cannot find -l)|(?=CMake Error))(?<message>\S.*)/;
 const IN_SOURCE =
   /\.(?:c|cc|cpp|cuh?|h|hpp|hip|ptx|mlir|ll|py)"?(?::\d+|\(\d+\))|\bloc\(|: undefined reference|LLVM ERROR|in backend/;
 const BUILD_TOOL = /^\s*\S*(?:nvcc|ptxas|nvlink|hipcc|clang|gcc|g\+\+|c\+\+|cc1|lld|\bld|collect2|CMake)/;
@@ -23,10 +23,10 @@ const HEADING = /(?:^|: |\] )\W{0,4}(?:[Ee]rror|[Ff]atal|Exception|panic)\b/;
 /** The program says that it cannot go on. */
 const FATAL = /\bFATAL\b|\b[Ff]atal(?: [Ee]rror|:)|^panic: |(?:^|[\s[])F\d{3,4} \d\d:|(?:^|: )F \S+:\d+\]/;
 const FAILURE_WORDS =
-  /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|on|from|when|while|during|occurred|encountered|detected|\w+ing)\b))|fail(?:ed|ure)|fatal|panic|crashed|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not supported|unable to|can(?:not|'t)|could(?: not|n't)|not found|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|_ERROR_[A-Z]|(?:^|::)\w+(?:Error|Exception)\b|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
+  /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|on|from|when|while|during|occurred|encountered|detected|\w+ing)\b))|fail(?:ed|ure)|fatal|panic|crashed|killed|died|timeout (?:waiting|expired|exceeded)|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not (?:support|supported|implemented)|unable to|can(?:not|'t)|could(?: not|n't)|not found|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|_ERROR_[A-Z]|(?:^|::)\w+(?:Error|Exception)\b|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
 /** The line says itself that the program goes on, or that nothing is wrong. */
 const NO_FAILURE =
-  /fall(?:ing|s)? ?back|ignor(?:e|ing)|retrying|will retry|skipp|instead|will (?:be|use|not|try)|disabl|already (?:been )?registered|deprecat|if you |\b(?:no|0|without|max|mean|abs|rel\w*|absolute|L2) (?:errors?|fail)|(?:errors?|failed|failures?)\W{1,4}(?:0\b|N\/A|None|\d\.\d)|error (?:rate|counts?)|verification failed: signature|Direct firmware load|^\s*(?:-- |\[\s*(?:NO|OKAY)|File "|frame #|#\d+ |at |For debugging|Compile with|Search for|CUDA kernel errors might|Trace[Bb]ack )|Inner Error!/i;
+  /fall(?:ing|s)? ?back|ignor(?:e|ing)|retrying|will retry|skipp|instead|will (?:be|use|not|try)|disabl|already (?:been )?registered|deprecat|if you |\b(?:no|0|without|max|mean|abs|rel\w*|absolute|L2) (?:errors?|fail)|(?:errors?|failed|failures?)\W{1,4}(?:0\b|N\/A|None|\d\.\d)|error (?:rate|counts?)|verification failed: signature|Direct firmware load|^\s*(?:-- |\[\s*(?:NO|OKAY)\s*\]|File "|frame #|#\d+ |at |For debugging|Compile with|Search for|CUDA kernel errors might|Trace[Bb]ack )|Inner Error!/i;
 
 function describeDiagnostic(match: LogMatch): Description | undefined {
   const { line, before, after, groups } = match;

@@ -120,6 +120,6 @@ export const nonFiniteRule: LogRule = {
   summary: "a value was not finite",
   advice: [],
   source: "IEEE 754, as Python and JSON writers print it",
-  describe: ({ line }) => (/Error|Exception/.test(line.text) ? undefined : {}),
+  describe: ({ line }) => (/Error|Exception|ERROR|FATAL/.test(line.text) ? undefined : {}),
   review,
 };

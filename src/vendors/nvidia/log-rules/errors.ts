@@ -62,9 +62,10 @@ const byNumberRule: LogRule = {
     "cudaError",
     "returned error ",
     "returned code ",
+    "== cudaSuccess (",
   ],
   pattern:
-    /(?:\bcuda ?(?:driver |runtime )?(?:error|failure)(?: code)?|\bcu(?:da)?[a-z_\d]+(?:\(\))? returned (?:error|code))[:= (]{1,3}(?<code>\d{1,3})(?![\w.:]\w| +(?:time|of\b))\b/i,
+    /(?:\bcuda ?(?:driver |runtime )?(?:error|failure)(?: code)?|\bcu(?:da)?[a-z_\d]+(?:\(\))? returned (?:error|code)|== cudaSuccess)[:= (]{1,3}(?<code>\d{1,3})(?![\w.:]\w| +(?:time|of\b))\b/i,
   summary: "",
   advice: [],
   describe(match) {
