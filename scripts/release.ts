@@ -5,12 +5,23 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { messageOf } from "../src/util/errors.js";
 import { buildExecutable } from "./package/executable.js";
-import { runtimeAt } from "./package/runtime.js";
+import { isSupported, runtimeAt } from "./package/runtime.js";
 import { buildWheel } from "./package/wheel.js";
 
-const { out = "release", node = [process.execPath] } = parseArgs({
-  options: { out: { type: "string" }, node: { type: "string", multiple: true } },
+const {
+  out = "release",
+  node = [process.execPath],
+  unsupported,
+} = parseArgs({
+  options: { out: { type: "string" }, node: { type: "string", multiple: true }, unsupported: { type: "boolean" } },
 }).values;
+
+if (!unsupported && !isSupported(process.versions.node, new Date())) {
+  console.error(
+    `Node.js ${process.version} gets no more security fixes: build with one that does, or give --unsupported`,
+  );
+  process.exit(1);
+}
 
 mkdirSync(out, { recursive: true });
 const work = mkdtempSync(join(tmpdir(), "faultscene-release-"));

@@ -16,6 +16,15 @@ const ARCHITECTURES: Record<number, Runtime["arch"]> = { 62: "x64", 183: "arm64"
 const SYSTEM_LIBRARY = /^(?:ld-linux.*|lib(?:c|m|dl|rt|pthread|gcc_s|atomic|stdc\+\+))\.so/;
 const LICENCE_PLACES = ["../LICENSE", "../share/doc/nodejs/LICENSE", "../share/doc/node/LICENSE"];
 
+/** From nodejs/Release. The lines between these, and before, have ended. */
+const SUPPORT_ENDS: Record<number, string> = { 22: "2027-04-30", 24: "2028-04-30", 26: "2029-04-30" };
+const LATEST_KNOWN = 26;
+
+export function isSupported(version: string, today: Date): boolean {
+  const major = Number.parseInt(version, 10);
+  return major > LATEST_KNOWN || today <= new Date(SUPPORT_ENDS[major] ?? 0);
+}
+
 /** The minor number of the newest glibc whose symbols a file uses; 0 for a file that is no program. */
 export function glibcNeededBy(path: string): number {
   const source = fileSource(path);

@@ -4,6 +4,7 @@ import { cpSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs
 import { delimiter, dirname, join } from "node:path";
 import iconv from "iconv-lite";
 import { beforeAll, describe, expect, it } from "vitest";
+import { isSupported } from "../../scripts/package/runtime.js";
 import { NEEDS, PYTHON } from "../python/support.js";
 import { fixture, ROOT, scratch } from "../support/cli.js";
 import { FAULTING_PROGRAM, scenesIn, standInEnv } from "../support/driver.js";
@@ -15,6 +16,15 @@ const VERDICT = "element 37 of argument 1 is 900000000";
 
 // A distribution's Node.js links to its own libraries, and cannot be made into an executable.
 const standsAlone = !process.config.variables.node_shared_openssl && process.platform === "linux";
+
+it("a release takes only a Node.js that is still supported", () => {
+  const supportedOn = (day: string) =>
+    [20, 22, 23, 24, 25, 26, 28].filter((major) => isSupported(`${major}.1.0`, new Date(day)));
+  expect([supportedOn("2026-12-25"), supportedOn("2027-05-01")]).toEqual([
+    [22, 24, 26, 28],
+    [24, 26, 28],
+  ]);
+});
 
 describeWith(
   { ...NEEDS, "a Node.js that stands alone": standsAlone ? process.execPath : undefined },
@@ -29,7 +39,7 @@ describeWith(
       for (const name of SOURCES) cpSync(join(ROOT, name), join(cwd, name), { recursive: true });
       symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
       execFileSync("node_modules/.bin/tsx", ["scripts/package/prebuild-probe.ts"], { cwd });
-      execFileSync("node_modules/.bin/tsx", ["scripts/release.ts", "--out", release], { cwd });
+      execFileSync("node_modules/.bin/tsx", ["scripts/release.ts", "--out", release, "--unsupported"], { cwd });
       for (const name of UTILITIES) symlinkSync(tool(name)!, join(path, name));
     });
 
