@@ -148,6 +148,29 @@ describeWith({ chromium: tool("chromium") }, "the page, in Chromium", (found) =>
     expect(await page.locator(".ranks b").allInnerTexts()).toEqual([7, 0, 1, 2, 10, 11].map((rank) => `rank ${rank}`));
   });
 
+  test("each wait is an arrow, and only the root stands out", async () => {
+    const waits = {
+      nodes: [
+        { rank: 10, state: "absent", text: "never called it" },
+        ...[2, 3, 4].map((rank) => ({ rank, state: "waiting" })),
+      ],
+      waits: [
+        { from: [1, 2], to: [0], call: "all_reduce", group: "tp" },
+        { from: [3], to: [0, 1], call: "recv", doubtful: true },
+      ],
+      roots: [0],
+      cycles: [],
+      read: 4,
+    };
+    const page = await openFinding(bare({ waits }), { viewport: { width: 375, height: 700 } });
+    expect(await page.locator(".waits li > *").allTextContents()).toEqual([
+      ...["ranks 2-3", "wait in all_reduce of group tp for", "rank 10"],
+      ...["rank 4", "may wait in recv for", "rank 10rank 2"],
+    ]);
+    expect(new Set(await page.locator("#waits .end").allInnerTexts())).toEqual(new Set(["rank 10"]));
+    expect([await page.locator(".arrow.doubtful").count(), await overflows(page)]).toEqual([1, false]);
+  });
+
   function pageOfComparison(names: string[], size: number, firstWrong: number): string {
     const cwd = scratch();
     for (const side of ["a", "b"]) {

@@ -98,6 +98,19 @@ export const REPORT_STYLES = `
 .track { position: relative; height: 2px; margin: 0 6px; background: var(--line); }
 .track i { position: absolute; top: -5px; width: 12px; height: 12px; margin-left: -6px; border-radius: 50%; background: var(--state); }
 
+.nodes { display: inline-flex; flex-wrap: wrap; gap: 4px; font-size: 13.5px; }
+.nodes b { padding: 2px 10px; border: 1px solid var(--warn); border-radius: 6px; background: var(--warn-wash); }
+.nodes .end { border-color: var(--bad); background: var(--bad-wash); color: var(--bad); }
+.waits { display: grid; grid-template-columns: fit-content(30%) 1fr fit-content(30%); gap: 8px 10px; padding: 0; }
+.waits li { display: contents; }
+.waits .nodes { align-self: end; }
+.waits .nodes:first-child { justify-content: end; }
+.arrow { position: relative; align-self: end; margin-bottom: 11px; border-bottom: 2px solid; color: var(--soft);
+  font-size: 12.5px; text-align: center; }
+.arrow.doubtful { border-bottom-style: dashed; }
+.arrow::after { content: ""; position: absolute; right: -4px; bottom: -7px; border: 6px solid transparent;
+  border-left: 9px solid; border-right: 0; }
+
 @media (max-width: 640px) {
   .callout, .key-lines, .key-lines p { display: block; }
   .callout b, .key-lines .soft { display: block; }

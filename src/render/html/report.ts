@@ -13,6 +13,7 @@ import { cards, type PageSection, renderPage, verdictHeading } from "./page.js";
 import { rankTimeline } from "./ranks.js";
 import { REPORT_STYLES } from "./report-styles.js";
 import { argumentTable, tensorCards } from "./tensors.js";
+import { waitPicture } from "./waits.js";
 
 const MAX_PAGE_BYTES = 1_500_000;
 const MAX_FINDINGS = 20;
@@ -82,6 +83,7 @@ function sectionsOf(finding: Finding): PageSection[] {
   const { compiler, facts = [], tables = [], evidence, environment = [], signature } = finding;
   const recorded: [string, string][] = environment.length > 0 ? [["signature", signature]] : [];
   return [
+    { id: "waits", title: "Who waits for whom", short: "Waits", body: waitPicture(finding) },
     { id: "source", title: "Source", half: true, body: sourceListing(finding) },
     { id: "host", title: say.hostStackLabel(finding), short: "Host", half: true, body: hostStack(finding) },
     { id: "address", title: "The address against the buffers", short: "Address", body: addressPicture(finding) },
