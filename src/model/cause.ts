@@ -9,6 +9,7 @@ const Doubt = v.picklist([
   ...([
     "registers-differ",
     "buffer-written",
+    "stores-unchecked",
     "unknown-condition",
     "no-registers",
     "earlier-launch",

@@ -21,6 +21,7 @@ const INPUTS = {
 const DOUBTS: Partial<Record<Doubt, string>> = {
   "registers-differ": "the registers in the core differ from those of the re-execution",
   "buffer-written": "the kernel also writes that buffer, so it may have held another value when it was read",
+  "stores-unchecked": "the kernel ran too long to check whether it also writes that buffer",
   "unknown-condition": "the warp had exited, and a condition on the way to the access could not be worked out",
   "no-registers": "the warp had exited, so no registers confirm the re-execution",
   "other-fault": "that is so in the replay",

@@ -18,7 +18,7 @@ import { isTakenForNull } from "./pointer-cause.js";
 import { type LocatedFault, locateResident, warpIndex } from "./resident.js";
 import { searchGrid } from "./search.js";
 import type { AdvisedCause, Diagnosis, FaultSite, WarpState } from "./site.js";
-import { mayHaveChanged } from "./stale.js";
+import { staleDoubt } from "./stale.js";
 
 /** A cause that is in doubt gets no advice, which could mislead. */
 function causeAndAdvice(
@@ -80,8 +80,8 @@ function diagnoseAccess(context: Context, use: MemoryUse): Diagnosis {
   const laneAccess = earlierAccess ?? (access && lane !== undefined ? { access, lane } : undefined);
   const found = laneAccess && withinBudget(() => causeOf(context, laneAccess), notes);
   const reader = !located.isInRegisters && !context.site.page && laneAccess?.access.warp;
-  const isStale = reader && found?.element && mayHaveChanged(context, reader.block.index, reader.index, found.element);
-  const doubt = located.doubt ?? (isStale ? "buffer-written" : undefined);
+  const stale = reader && found?.element && staleDoubt(context, reader.block.index, reader.index, found.element);
+  const doubt = located.doubt ?? (stale || undefined);
 
   // With no registers to say otherwise, a doubt about the cause is one about the thread and the address too.
   const isPlaced = access && lane !== undefined && (!doubt || earlierAccess);
@@ -128,7 +128,7 @@ function diagnoseStop(context: Context, warp: WarpState): Diagnosis {
   const isIndex = test?.relation !== "==" && test?.relation !== "!=" && !element.float;
   const cause = decided({ kind: isIndex ? "bad-index" : "bad-value", element: element.operand, test });
   const advice = "Find what wrote that element, or check the values before the launch.";
-  const doubt = mayHaveChanged(context, warp.block, warpIndex(context, warp), element) ? "buffer-written" : undefined;
+  const doubt = staleDoubt(context, warp.block, warpIndex(context, warp), element);
   return { thread, ...causeAndAdvice({ cause, advice }, doubt), notes: [] };
 }
 

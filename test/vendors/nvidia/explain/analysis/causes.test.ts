@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { diagnose } from "../../../../../src/vendors/nvidia/explain/analysis/diagnose.js";
 import type { FaultSite } from "../../../../../src/vendors/nvidia/explain/analysis/site.js";
+import { Budget } from "../../../../../src/vendors/nvidia/isa/emulator/budget.js";
 import { diagnosed, names, open } from "./sites.js";
 import { diagnoseInWords, judge } from "./truth.js";
 
@@ -81,6 +83,12 @@ describe("what is not proven", () => {
     const { cause, thread, suspects } = diagnosed("in-place", { warp: undefined });
     expect([cause, thread]).toEqual([undefined, undefined]);
     expect(suspects.join()).toMatch(/`ids\[90\]` is 1900000000.*also writes that buffer/);
+  });
+
+  test("and is never proven for want of steps to reach the store", () => {
+    const site = { ...open("in-place").site, warp: undefined };
+    const doubts = [...Array(120).keys()].flatMap((at) => diagnose(site, new Budget(100 + 3 * at)).cause ?? []);
+    expect(new Set(doubts.map(({ doubt }) => doubt))).toEqual(new Set(["stores-unchecked", "buffer-written"]));
   });
 
   test("a thread behind a condition that was not worked out is a suspect", () => {
