@@ -8,7 +8,7 @@ import { openScene, type Scene } from "../scene/open.js";
 import { InputError, inputProblem, PartError } from "../util/errors.js";
 import { plural } from "../util/units.js";
 import { loadReaders, loadScanner, type NamedReader } from "./loaded.js";
-import { inputFile, isLog, noInputs, type OpenedInputs, unpack } from "./unpack.js";
+import { inputFile, isLog, noInputs, type OpenedInputs, openingProblem, unpack } from "./unpack.js";
 import { type Entry, entriesAt } from "./walk.js";
 
 /**
@@ -80,7 +80,7 @@ export async function openEntry(entry: Entry, problems: string[], opened = noInp
     else if (entry.kind === "file") await unpack(entry.source, await recogniser(), opened, problems);
     else problems.push(entry.problem);
   } catch (error) {
-    problems.push(inputProblem(error));
+    problems.push(entry.kind === "file" ? openingProblem(entry.source.name, error) : inputProblem(error));
   }
   return opened;
 }

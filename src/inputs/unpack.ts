@@ -11,7 +11,7 @@ import { MANIFEST_NAME } from "../model/manifest.js";
 import type { InputFile } from "../platform/reader.js";
 import { type Bundle, bundleInArchive } from "../scene/bundle.js";
 import { openArchivedScene, rawManifest, type Scene } from "../scene/open.js";
-import { InputError, inputProblem } from "../util/errors.js";
+import { InputError, PartError } from "../util/errors.js";
 
 /** Layers of packing. A .tar.gz of .log.gz files has three. */
 const MAX_NESTING = 6;
@@ -40,6 +40,11 @@ export function isLog({ head, source }: InputFile): boolean {
   return isText(startsWithHole ? source.read(source.size - HEAD_BYTES, HEAD_BYTES) : head);
 }
 
+/** An archive's library may throw anything at damaged bytes, and that costs only the one input. */
+export function openingProblem(name: string, error: unknown): string {
+  return (error instanceof InputError ? error : new PartError(`opening ${name}`, error)).message;
+}
+
 /** Adds to `opened`, and to `problems` each member that cannot be read. `isWanted` keeps a zip that is a format whole. */
 export async function unpack(
   input: ByteSource,
@@ -48,7 +53,7 @@ export async function unpack(
   problems: string[],
 ): Promise<void> {
   const inflater = new Inflater(input);
-  const skip = (error: unknown) => void problems.push(inputProblem(error));
+  const skip = (error: unknown) => void problems.push(openingProblem(`a part of ${input.name}`, error));
 
   async function open(source: ByteSource, depth: number): Promise<void> {
     const file = inputFile(source);

@@ -1,10 +1,14 @@
 /** A bug in one reader or rule costs only what that part would have found. */
+
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { afterEach, describe, expect, it, vi } from "vitest";
+import * as tar from "../../src/formats/archive/tar.js";
 import { explain, group } from "../../src/index.js";
 import { loadReaders, loadScanner } from "../../src/inputs/loaded.js";
 import { ILLEGAL, xidLine } from "../logs/support.js";
-import { folderOf } from "../support/cli.js";
+import { fixture, folderOf } from "../support/cli.js";
 
 const bug = () => {
   throw new TypeError("x is undefined");
@@ -42,6 +46,15 @@ describe.each([
       groups: [{ count: 1 }],
       notes: [expect.stringContaining(part)],
     });
+  });
+});
+
+it("a bug in opening an archive costs only that file", async () => {
+  vi.spyOn(tar, "openTar").mockImplementation(bug);
+  const archive = Buffer.from(gunzipSync(readFileSync(fixture("format-1/scene.tar.gz"))));
+  expect(await explain([folderOf({ "a.tar": archive, log: ILLEGAL })])).toMatchObject({
+    findings: [{ category: "memory-fault" }],
+    notes: [expect.stringMatching(/opening .*a.tar failed: x is undefined/)],
   });
 });
 
