@@ -48,7 +48,7 @@ function histogram(bins: NonNullable<TensorSummary["histogram"]>, name: string, 
   const to = bins.last ?? (/int|bool/.test(dtype) ? bins.to - 1 : bins.to);
   const most = Math.max(...counts);
   if (!(most > 0)) return undefined;
-  const short = (value: number): string => String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
+  const short = (value: number): string => String(Number.isSafeInteger(value) ? value : Number(value.toPrecision(4)));
   const bars = counts.map((count, at) => {
     const height = Math.max(1.5, Math.round(BAR_HEIGHT * Math.sqrt(count / most)));
     return (
