@@ -31,6 +31,7 @@ def load_ipython_extension(shell: Any) -> None:
     def show_reports(result: Any) -> None:
         error = result and result.error_in_exec
         failure = "".join(traceback.format_exception(type(error), error, error.__traceback__)) if error else None
+        recorder.note_error(error)
         for report in recorder.reports(failure=failure):
             shell.display_pub.publish({"text/plain": report.text}, {"faultscene": {"scene": report.scene}})
 

@@ -85,6 +85,7 @@ class _Reporter:
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         report = (yield).get_result()
         error = call.excinfo if report.failed else None
+        self._recorder.note_error(error and error.value)
         self._attach(report, "".join(traceback.format_exception(error.type, error.value, error.tb)) if error else "")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[untyped-decorator, unused-ignore]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import socket
+import sys
 from typing import NamedTuple
 
 SOCKET_VARIABLE = "FAULTSCENE_REPORT_SOCKET"
@@ -47,6 +48,12 @@ class Recorder:
         except (OSError, ValueError):
             self.close()
             return []
+
+    def note_error(self, error: BaseException | None) -> None:
+        """Before `reports`, and while the error has its traceback: if memory ran out, the probe lists who holds it."""
+        probe = sys.modules.get("faultscene_probe.out_of_memory")
+        if probe:
+            probe.save(error)
 
     def close(self) -> None:
         self._answers.close()

@@ -154,6 +154,8 @@ const CAUSES = {
   ...each("kind certainty doubt input boundsLoop guard access alignment line page block ranks count", CAUSE),
   ...each("bytes needed available gap strides singleBuffered", CAUSE),
   ...each("constant bounds space dtype", CAUSE.as("verbatim")),
+  ...each("reason inBackward keepsGraphs mayBeOthers held", CAUSE),
+  operator: CAUSE.as("verbatim"),
   ...each("value wrapped", ELEMENT_VALUE),
   ...each("invalidCount nan inf", VALUE.as("fixed", "<value>")),
   ...each("buffer buffers other", NAMED),
@@ -217,6 +219,26 @@ const FINDING = {
   },
   compiler: { name: HARDWARE, version: HARDWARE.as("version"), pass: HARDWARE, function: NAME, operation: HARDWARE },
   warp: { size: LAUNCH, activeLanes: LAUNCH, faultingLanes: LAUNCH, pc: STACK, instruction: INSTRUCTION },
+  memory: {
+    ...each("of requested total limit free otherProcesses outsidePool elsewhere live cached kills", OUTCOME),
+    holders: {
+      name: NAME,
+      ...each("kind container tensors bytes savedBytes pinnedBytes", SHAPE),
+      ...each("madeAt addedAt", FRAME),
+    },
+  },
+  nonFinite: {
+    seenIn: OUTCOME,
+    name: NAME,
+    step: { number: OUTCOME, of: OUTCOME },
+    origin: {
+      pass: OUTCOME,
+      module: NAME,
+      ...each("operator primitive", NAME),
+      ...each("dtype shape", SHAPE),
+      ...each("index nan inf", STATISTIC),
+    },
+  },
   launches: { kernel: NAME.as("kernel"), grid: LAUNCH, blockDim: LAUNCH, from: FRAME, faulted: LAUNCH },
   ranks: { rank: OUTCOME, host: IDENTITY, time: OUTCOME, state: OUTCOME, text: PROSE },
   waits: {
@@ -279,6 +301,7 @@ export const FILE_CLASSES: Record<FileRole, ShareLevel> = {
   core: "data",
   log: "data",
   buffer: "data",
+  tensors: "data",
   "triton-launch": "data",
   // Every recent launch with its raw arguments, and every live tensor: more than the fault's own.
   probe: "data",

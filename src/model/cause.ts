@@ -1,6 +1,7 @@
 /** Why a fault happened, as data: a kind, its operands and a certainty. docs/reports.md tells how to add a kind. */
 import * as v from "valibot";
 import { Address, Count, Dim3, Flag, MaybeCount, MaybeText } from "./common.js";
+import { NonFiniteReason } from "./non-finite.js";
 import { AccessKind, ChainStep, Element, Extent, Name, Scalar, Terms, Test } from "./operands.js";
 
 /** Why a cause is only a suspect. docs/reports.md defines each. */
@@ -62,6 +63,22 @@ export const Cause = v.variant("kind", [
   }),
   kinds(["null-pointer"], { ...POINTER, page: optional(Address) }),
   kinds(["bad-pointer", "invalid-pointer", "use-after-free", "host-pointer", "wrong-device"], POINTER),
+  kinds(["non-finite"], {
+    reason: NonFiniteReason,
+    operator: Text,
+    inBackward: Flag,
+    dtype: Text,
+    // The operands and the exact result; the dtype's limit, or the constant at fault; the tensor that was already bad.
+    scalars: optional(v.array(Scalar)),
+    value: MaybeText,
+    constant: MaybeText,
+    buffer: optional(Name),
+  }),
+  kinds(["leak"], { buffer: Name, bytes: Count, count: Count, keepsGraphs: Flag }),
+  kinds(["fragmentation"], { buffer: optional(Name), bytes: Count, needed: Count }),
+  kinds(["crowded-device", "outside-pool", "large-request"], { bytes: Count, available: Count, mayBeOthers: Flag }),
+  kinds(["too-large"], { held: v.picklist(["model", "activations"]), bytes: Count, available: Count }),
+  kinds(["oom-kill"], { count: Count, available: MaybeCount }),
   kinds(["short-buffer"], { buffer: Name, bytes: Count, needed: Count }),
   kinds(["overlap"], { buffer: Name, other: Name }),
   kinds(["on-chip-memory"], { space: Text, needed: v.number(), available: v.number(), singleBuffered: Flag }),

@@ -3,6 +3,7 @@ import type { Finding } from "./report.js";
 
 const LIBRARY_FILES = [
   /[\\/](?:site|dist)-packages[\\/]|[\\/]lib(?:64)?[\\/]python\d[\d.t]*[\\/]|^<frozen /,
+  /\/faultscene_probe\//,
   /^\/usr\/(?:lib|include)|^\/opt\/rocm/,
   /^\/(?:usr\/local|opt)\/cuda[\d.-]*\/|\/targets\/[\w-]+-linux\/include\//,
 ];

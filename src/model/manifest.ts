@@ -39,6 +39,7 @@ export type FileRole =
   | "replay"
   | "reproducer"
   | "source"
+  | "tensors"
   | "tool-output"
   | "triton-launch"
   | "triton-record";

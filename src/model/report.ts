@@ -6,6 +6,8 @@ import { Count, Dim3, Fact, Frame, Process, Table, Vendor } from "./common.js";
 import { CompilerInfo } from "./compiler.js";
 import { RankEvent } from "./job.js";
 import { Access, Argument, Kernel, RecentLaunch, Warp } from "./kernel.js";
+import { Memory } from "./memory.js";
+import { NonFinite } from "./non-finite.js";
 import { WaitGraph } from "./waits.js";
 
 export const REPORT_SCHEMA = 1;
@@ -80,6 +82,8 @@ export const Finding = v.object({
   cause: v.optional(CauseText),
   compiler: v.optional(CompilerInfo),
   warp: v.optional(Warp),
+  memory: v.optional(Memory),
+  nonFinite: v.optional(NonFinite),
   /** Oldest first. */
   launches: v.optional(v.array(RecentLaunch)),
   ranks: v.optional(v.array(RankEvent)),

@@ -34,6 +34,8 @@ export interface RunSettings {
   sampleSeconds?: number;
   /** Keeps the outputs of PyTorch modules and Triton launches, in order: all of them, or those named. */
   saveOutputs?: true | string;
+  /** Finds the PyTorch operator that made the first NaN or Inf. */
+  nan?: boolean;
 }
 
 export interface SceneRequest {
@@ -91,6 +93,8 @@ export interface ArmedCapture {
    * what the set-up left. If no platform saves one, a failed run whose output has a finding gets a scene of its log.
    */
   finish(ending: Ending): Promise<void>;
+  /** Called when a test or a cell of this process has failed, before it is given its reports. May save a scene. */
+  onFailure?(pid: number): Promise<void>;
   /** For such a scene: why this platform could save nothing more, and how to get it. */
   whyOnlyLog?(finding: Finding): string[];
 }

@@ -73,6 +73,7 @@ export class ReportServer {
   constructor(
     private readonly run: Run,
     private readonly explainAgain: (scene: SceneWriter) => Promise<SavedScene>,
+    private readonly onFailure: (pid: number) => Promise<void>,
   ) {}
 
   /** Returns the variables for the program. */
@@ -132,6 +133,7 @@ export class ReportServer {
 
   async #answer(question: Question): Promise<Answer[]> {
     const { test, failure } = question;
+    if (failure) await this.onFailure(question.pid);
     const awaited = [...this.#awaited].filter(([scene]) => this.#isFor(question, scene));
     await Promise.race([Promise.all(awaited.map(([, { done }]) => done)), sleep(REPORT_MS, undefined, { ref: false })]);
     for (const [scene] of awaited) this.#awaited.delete(scene);

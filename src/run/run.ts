@@ -128,7 +128,7 @@ class Session implements Run {
     this.#scenes.keepsAllOutput = this.#outputBytes > OUTPUT_BYTES;
     const env = {
       ...armedEnvironment(this, armed),
-      ...(await this.#attempt("listening", () => this.#listen())),
+      ...(await this.#attempt("listening", () => this.#listen(armed))),
     };
     const end = await this.#runToEnd({ ...this.program, caller: { ...this.program.caller, env } });
     this.#reportServer?.close();
@@ -141,10 +141,13 @@ class Session implements Run {
     await this.#launcher?.dismiss();
   }
 
-  async #listen(): Promise<NodeJS.ProcessEnv> {
+  async #listen(armed: ArmedCapture[]): Promise<NodeJS.ProcessEnv> {
     if (this.settings.onFault !== "raise") return {};
     const { ReportServer } = await import("./report-server.js");
-    this.#reportServer = new ReportServer(this, (scene) => this.#scenes.explain(scene));
+    const onFailure = async (pid: number): Promise<void> => {
+      for (const platform of armed) await this.#attempt("saving a scene", async () => platform.onFailure?.(pid));
+    };
+    this.#reportServer = new ReportServer(this, (scene) => this.#scenes.explain(scene), onFailure);
     return this.#reportServer.open();
   }
 

@@ -5,6 +5,8 @@ import type { Finding } from "../model/report.js";
 import { describeRanks } from "../util/ranks.js";
 import { formatBytes, plural } from "../util/units.js";
 import { joined } from "../util/words.js";
+import { MEMORY_CLAUSES } from "./memory.js";
+import { describeNonFinite } from "./non-finite.js";
 import { describeElement, describeExtent, describeScalar, describeTerms, elementIs } from "./operands.js";
 import { type CauseOf, SUSPECTS, type Wording } from "./suspects.js";
 
@@ -97,6 +99,8 @@ const CLAUSES: Wording<Exclude<Cause["kind"], keyof typeof SUSPECTS | Extract<Ca
   "not-finite-input": badValue,
   "int32-overflow": ({ element, terms, value, wrapped }) =>
     `${element ? `${elementIs(element)}, and ` : ""}${describeTerms(terms)} is ${value}, which wraps to ${wrapped} in 32 bits`,
+  ...MEMORY_CLAUSES,
+  "non-finite": describeNonFinite,
   "misaligned-offset": misalignment,
   "missing-bounds-check": missingCheck,
   "null-pointer": nullPointer,

@@ -149,7 +149,8 @@ export function particulars(finding: Finding): [string, string][] {
 }
 
 /** What the host stack is the stack of. */
-export function hostStackLabel({ kernel, compiler }: Finding): string {
+export function hostStackLabel({ kernel, compiler, nonFinite }: Finding): string {
+  if (nonFinite) return "at";
   if (compiler) return "compiled from";
   if (!kernel) return "raised at";
   return kernel.inGraph ? "captured from" : "launched from";

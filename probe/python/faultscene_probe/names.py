@@ -21,15 +21,15 @@ MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 CO_OPTIMIZED = 1
 
 
-def _is_library(file: str) -> bool:
+def is_library(file: str) -> bool:
     generated = "/torchinductor_" in file or file.startswith(("<frozen ", "<string>", "<eval_with_key>"))
     return generated or "-packages/" in file or "/lib/python" in file
 
 
-OPAQUE = (type, type(sys), type(_is_library), type(_is_library.__get__(0)), str, bytes, int, float, type(None))
+OPAQUE = (type, type(sys), type(is_library), type(is_library.__get__(0)), str, bytes, int, float, type(None))
 
 
-def _locals_of(frame: FrameType, is_traced: bool) -> Variables:
+def locals_of(frame: FrameType, is_traced: bool) -> Variables:
     """Before Python 3.13 a function's frame keeps the copy that it hands out, and then `del` frees nothing."""
     copy, code = frame.f_locals, frame.f_code
     variables = list(copy.items())
@@ -49,7 +49,7 @@ def running_variables() -> list[tuple[str, dict[str, Any], Variables]]:
         given_to_hooks: set[int] = set()
         while frame is not None:
             if "faultscene_probe" not in frame.f_code.co_filename:
-                variables = _locals_of(frame, frame.f_trace is not None or id(frame) in given_to_hooks)
+                variables = locals_of(frame, frame.f_trace is not None or id(frame) in given_to_hooks)
                 given_to_hooks.update(id(value) for _, value in variables if type(value) is type(frame))
                 scopes.append((frame.f_code.co_filename, frame.f_globals, variables))
             frame = frame.f_back
@@ -58,7 +58,7 @@ def running_variables() -> list[tuple[str, dict[str, Any], Variables]]:
 
 def _roots(of_libraries: bool) -> Variables:
     """Locals before globals. A server is all library code, so its frames are searched when the user's are done."""
-    scopes = [scope for scope in running_variables() if _is_library(scope[0]) == of_libraries]
+    scopes = [scope for scope in running_variables() if is_library(scope[0]) == of_libraries]
     tables = [table for _, table, _ in scopes] + ([] if of_libraries else [vars(sys.modules["__main__"])])
     return [
         *(variable for _, _, variables in scopes for variable in variables),
@@ -66,7 +66,7 @@ def _roots(of_libraries: bool) -> Variables:
     ]
 
 
-def _children(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def children_of(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Through the built-in types' own methods, so that none of the program's code runs."""
     kind = type(value)
     if issubclass(kind, dict):
@@ -100,7 +100,7 @@ def names_of(wanted: set[int]) -> dict[int, str]:
                 names[id(value)] = name
             elif depth < DEEPEST:
                 try:
-                    queue.extend((*child, depth + 1) for child in _children(name, value))
+                    queue.extend((*child, depth + 1) for child in children_of(name, value))
                 except Exception:
                     continue  # an object with no ordinary attributes
     return names

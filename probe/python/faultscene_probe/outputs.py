@@ -11,7 +11,7 @@ import re
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,11 @@ import torch
 
 from .module_names import ModuleNames
 from .settings import identity, is_named, settings, tell
-from .tensor_files import can_copy, element_bytes, host_copy, write_safetensors
+from .tensor_files import can_copy, element_bytes, host_copy, tensors_in, write_safetensors
 
 # Whatever the dtype, so that a run in bfloat16 stops where one in float32 does.
 _BYTES_PER_ELEMENT = 4
 _MAX_TENSORS = 20_000
-_MAX_DEPTH = 3
 
 
 class _Recording:
@@ -85,14 +84,6 @@ def _file_name(name: str) -> str:
     return re.sub(r"[^\w.~+=-]+|^\.", "_", name)[-200:]
 
 
-def _tensors_in(value: Any, label: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, torch.Tensor):
-        yield label, value
-    elif depth < _MAX_DEPTH and isinstance(value, (tuple, list, Mapping)):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _tensors_in(item, f"{label}.{key}", depth + 1)
-
-
 class _Running(threading.local):
     def __init__(self) -> None:
         # Each module that this thread is inside, its name, and its call's name if it is saved.
@@ -112,7 +103,7 @@ def _recording() -> _Recording:
 
 
 def _add_all(call: str, value: Any, label: str) -> None:
-    for name, tensor in _tensors_in(value, label):
+    for name, tensor in tensors_in(value, label):
         with contextlib.suppress(Exception), torch._C.DisableTorchFunction(), torch.no_grad():
             _recording().add(call, name, tensor, is_input=label == "input")
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import struct
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 
+_MAX_DEPTH = 3
 _CODES = {
     "float64": "F64",
     "float32": "F32",
@@ -29,6 +31,14 @@ _CODES = {
 
 def dtype_name(tensor: Any) -> str:
     return str(tensor.dtype).replace("torch.", "")
+
+
+def tensors_in(value: Any, label: str, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, torch.Tensor):
+        yield label, value
+    elif depth < _MAX_DEPTH and isinstance(value, (tuple, list, Mapping)):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from tensors_in(item, f"{label}.{key}", depth + 1)
 
 
 def can_copy(tensor: Any) -> bool:

@@ -33,6 +33,7 @@ function runOptions(): Option[] {
     new Option("--no-core", "take no GPU core dump"),
     new Option("--no-probe", "preload nothing into the program"),
     new Option("--no-buffers", "save no GPU memory"),
+    new Option("--nan", "find the PyTorch operator that makes the first NaN or Inf"),
     new Option("--debug", "turn on Triton's asserts, prints and dumps, and keep them"),
     new Option("--check-triton [kernels]", "compare Triton kernels with the interpreter: all, or 'name,prefix*'"),
     new Option("--save-launches <kernels>", "keep the inputs and outputs of these Triton kernels: 'name,prefix*'"),

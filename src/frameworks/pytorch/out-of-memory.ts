@@ -81,6 +81,6 @@ function adviceFor(asked: number, total: number, idle: number, usual: string): s
 }
 
 /** NaN, which compares with nothing, when the size is not known. */
-function bytesIn(size = ""): number {
+export function bytesIn(size = ""): number {
   return Number.parseFloat(size) * 1024 ** (UNITS.indexOf(/[A-Z]/.exec(size)?.[0] ?? "?") + 1);
 }
