@@ -70,7 +70,7 @@ export function findingOf(record: NanRecord, saved: StoredTensor[] = []): Findin
   const stack = update?.zeroDivisor ? update.stack : (origin?.stack ?? seen.stack);
   const { nan, inf, shape = [] } = origin?.tensor ?? {};
   const count = joined([!!nan && `${nan} NaN`, !!inf && `${inf} Inf`], " and ");
-  const isInside = origin && (origin.backward || origin.primitive !== origin.operator.replace(/_$/, ""));
+  const isInside = !!origin && (origin.backward || origin.primitive !== origin.operator.replace(/_$/, ""));
   return newFinding({
     category: "accuracy",
     vendor: vendorOf(origin?.device.type, sender),
