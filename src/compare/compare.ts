@@ -3,8 +3,8 @@
 import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { escapeRegExp } from "es-toolkit/string";
-import { fileSource } from "../formats/bytes.js";
-import { DTYPES, dtypeOf, findDtype } from "../formats/tensor/dtype.js";
+import { type ByteSource, fileSource } from "../formats/bytes.js";
+import { DTYPES, findDtype } from "../formats/tensor/dtype.js";
 import { readTensorFile } from "../formats/tensor/files.js";
 import { reshaped, type StoredTensor } from "../formats/tensor/tensor.js";
 import { type FoundTensors, findTensors } from "../inputs/tensors.js";
@@ -25,6 +25,7 @@ import { firstFew } from "../util/words.js";
 import { findDivergence } from "./divergence.js";
 import { matchTensors } from "./match.js";
 import { inSequence, recordingAt } from "./order.js";
+import { checkOtherFiles, rawTensor } from "./other-files.js";
 
 const MAX_NAMED = 5;
 /** More maps than this make a page that no one reads. */
@@ -43,17 +44,24 @@ export interface CompareOptions extends Partial<Tolerance> {
 }
 
 interface Side extends FoundTensors {
-  isRaw?: boolean;
+  /** The names of the tensors that had no header. */
+  raw: Set<string>;
 }
 
 async function readSide(path: string, { dtype, onProgress }: CompareOptions): Promise<Side> {
+  const raw = new Set<string>();
+  const readRaw = (name: string, data: ByteSource) => {
+    const tensor = dtype ? rawTensor(name, data, dtype) : undefined;
+    if (tensor) raw.add(name);
+    return tensor;
+  };
   const data = dtype && statSync(path, { throwIfNoEntry: false })?.isFile() ? fileSource(path) : undefined;
   // Raw numbers may start like a pickle by chance, so a file that fails to open is raw too.
   const hasHeader = data && (await readTensorFile(data).catch(() => undefined))?.tensors.length;
-  if (!dtype || !data || hasHeader) return findTensors(path, onProgress);
-  const count = data.size / dtypeOf({ name: path, dtype }).bytes;
-  if (!Number.isInteger(count)) throw new InputError(`${path} has ${data.size} bytes, which no ${dtype} tensor has`);
-  return { tensors: [{ name: basename(path), dtype, shape: [count], data }], notes: [], problems: [], isRaw: true };
+  if (!data || hasHeader) return { ...(await findTensors(path, { onProgress, readRaw })), raw };
+  const tensor = readRaw(basename(path), data);
+  if (!tensor) throw new InputError(`${path} has ${data.size} bytes, which no ${dtype} tensor has`);
+  return { tensors: [tensor], notes: [], problems: [], otherFiles: [], raw };
 }
 
 /** `undefined` if no name fits. */
@@ -117,7 +125,7 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
   const tensors = sequence.pairs.map(([result, reference]) => {
     const onProgress = (share: number) => options.onProgress?.(`comparing ${result.name}: ${Math.floor(100 * share)}%`);
     const shaped = (tensor: StoredTensor, side: Side, { shape }: StoredTensor) =>
-      (side.isRaw && reshaped(tensor, shape)) || tensor;
+      (side.raw.has(tensor.name) && reshaped(tensor, shape)) || tensor;
     const pair = [shaped(result, sides[0], reference), shaped(reference, sides[1], result)] as const;
     const comparison = compareTensors(...pair, { ...options, tolerance, map: options.maps, onProgress });
     // Tensors that agree get at most a quarter of the maps, which leaves the rest for those that differ.
@@ -136,6 +144,10 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
     side.filter((tensor) => !paired.has(tensor) && !sequence.inputs.has(tensor.name)).map(({ name }) => name),
   );
   const problems = sides.flatMap((side) => side.problems).map((problem) => `Not compared: ${problem}.`);
+  // A recording's JSON files are our own, and describe its order and its machine.
+  const filesOf = ({ otherFiles }: Side) =>
+    otherFiles.filter(({ place }) => sequence.order !== "recorded" || !/\.jsonl?$/.test(place));
+  const others = options.only ? undefined : checkOtherFiles(filesOf(sides[0]), filesOf(sides[1]));
   return {
     a,
     b,
@@ -144,10 +156,12 @@ export async function compare(a: string, b: string, options: CompareOptions = {}
     divergence,
     onlyInA,
     onlyInB,
+    ...(others?.leftOut.length ? { filesLeftOut: others.leftOut } : {}),
     notes: [
       ...new Set([
         ...notes,
         ...problems,
+        ...(others?.notes ?? []),
         ...(note ? [note] : []),
         ...sides.flatMap((side) => side.notes),
         ...dtypeNotes(tensors),

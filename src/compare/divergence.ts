@@ -69,7 +69,9 @@ class Walk {
       this.#sawNonFinite = true;
       return isFirst ? { measure: "non-finite", error: nonFinite(figures) / compared, before: 0 } : undefined;
     }
-    this.#step = Math.max(this.#step, stepOf(precision));
+    // Quantised values that came out the same have added no error, and their wide step would hide every later jump.
+    const step = stepOf(precision);
+    if (step <= COARSE.step || figures.different > 0) this.#step = Math.max(this.#step, step);
     const isSettled = this.#floats++ >= COARSE.tensors;
     const [errors, most] = [errorsOf(figures), { ...this.#most }];
     const floor = isSettled ? this.#step : Math.max(this.#step, COARSE.step);

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { counted } from "../formats/bytes.js";
-import { dtypeOf, findDtype } from "../formats/tensor/dtype.js";
+import { dtypeOf, findDtype, npyDtype } from "../formats/tensor/dtype.js";
 import { isRowMajor, savedElements } from "../formats/tensor/elements.js";
 import { encodeNpy } from "../formats/tensor/npy.js";
 import { encodeSafetensors } from "../formats/tensor/safetensors.js";
@@ -55,7 +55,7 @@ function exportable(tensor: StoredTensor, notes: string[]): StoredTensor {
 
 export async function exportTensors(path: string, options: ExportOptions): Promise<TensorExport> {
   checkPath(options?.out, "the option `out`");
-  const { tensors, notes, problems } = await findTensors(path, options.onProgress);
+  const { tensors, notes, problems } = await findTensors(path, options);
   const wanted = choiceOr("format", options.format, EXPORT_FORMATS, "npy", (text) => notes.push(text));
   const taken = new Set<string>();
   const plans = tensors.map((found) => {
@@ -76,7 +76,7 @@ export async function exportTensors(path: string, options: ExportOptions): Promi
     const tell = (bytes: number) => options.onProgress?.(`writing ${file}: ${formatBytes(bytes)}`);
     writePieces(file, counted(pieces, tell));
     const { name, dtype, shape } = tensor;
-    const fileDtype = format === "npy" && !dtypeOf(tensor).npy ? "float32" : dtype;
+    const fileDtype = format === "npy" ? npyDtype(dtypeOf(tensor)).name : dtype;
     return { name, file, dtype, fileDtype, shape, summary: summarise(tensor, SUMMARISED_ELEMENTS / plans.length) };
   });
   return { folder: options.out, tensors: exported, notes: [...notes, ...problems.map((text) => `Skipped: ${text}.`)] };

@@ -11,10 +11,29 @@ import { classifyFiles, type InputSet, type OnProgress, openEntry, scanFiles, sc
 import type { OpenedInputs } from "./unpack.js";
 import { entriesAt } from "./walk.js";
 
+/** A file from which no tensor came. */
+export interface OtherFile {
+  /** Its path inside the folder. */
+  place: string;
+  source: ByteSource;
+  isBinary: boolean;
+}
+
 export interface FoundTensors extends TensorFile {
   /** Files and tensors that could not be read. */
   problems: string[];
+  otherFiles: OtherFile[];
 }
+
+export interface FindOptions {
+  onProgress?: OnProgress;
+  /** Makes a tensor of a binary file of no known kind. */
+  readRaw?(name: string, data: ByteSource): StoredTensor | undefined;
+}
+
+const RAW_NAME = /\.(?:bin|raw|dat)$/;
+
+const placeOf = (source: ByteSource, root: string) => relative(root, source.name).split(sep).join("/");
 
 const withoutExtension = (path: string) => path.replace(/(?<=[^/])\.[a-z]\w*(?:\.gz)?$/i, "");
 
@@ -31,13 +50,21 @@ function withDistinctNames(tensors: StoredTensor[]): StoredTensor[] {
   });
 }
 
-/** What the platforms' readers hold, and the saved buffers of each finding's arguments. */
-async function tensorsOfSet({ scene, readers }: InputSet, found: FoundTensors): Promise<StoredTensor[]> {
+/**
+ * What the platforms' readers hold, and the saved buffers of each finding's arguments. `read` gets the files of each
+ * reader that gave any, or the logs if it had none.
+ */
+async function tensorsOfSet(
+  { scene, readers }: InputSet,
+  found: FoundTensors,
+  read?: Set<InputFile>,
+): Promise<StoredTensor[]> {
   let tensors: StoredTensor[] = [];
   for (const { reader, inputs } of readers) {
     try {
       const own = await reader.tensors?.(inputs);
       tensors = tensors.concat(own?.tensors ?? []);
+      if (own?.tensors.length) for (const file of inputs.files.length > 0 ? inputs.files : inputs.logs) read?.add(file);
       found.notes.push(...(own?.notes ?? []));
       if (!scene?.files.some(({ role }) => role === "buffer")) continue;
       const { findings } = await reader.explain(inputs);
@@ -58,7 +85,7 @@ async function tensorsOfSet({ scene, readers }: InputSet, found: FoundTensors): 
 
 /** Whether `source` was a file of tensors. In a folder they are named after it, without its extension. */
 async function addFile(source: ByteSource, root: string, found: FoundTensors): Promise<boolean> {
-  const place = relative(root, source.name).split(sep).join("/");
+  const place = placeOf(source, root);
   if (/(?:^|\/)\.[^./]/.test(place)) return true;
   try {
     const file = await readTensorFile(source);
@@ -68,6 +95,7 @@ async function addFile(source: ByteSource, root: string, found: FoundTensors): P
     const isLone = first && !second && (first.name === "" || first.name === basename(stem));
     found.tensors = found.tensors.concat(isLone ? { ...first, name: stem } : under(place && stem, file.tensors));
     found.notes.push(...file.notes);
+    if (!first) found.otherFiles.push({ place: place || stem, source, isBinary: false });
     found.problems.push(...(file.unread ?? []));
   } catch (error) {
     found.problems.push(inputProblem(error));
@@ -92,8 +120,8 @@ function whyNone(path: string, notes: string[], mayBeRaw: boolean): string {
 }
 
 /** Their names are unique. Throws `InputError` if there is none. */
-export async function findTensors(path: string, onProgress?: OnProgress): Promise<FoundTensors> {
-  const found: FoundTensors = { tensors: [], notes: [], problems: [] };
+export async function findTensors(path: string, { onProgress, readRaw }: FindOptions = {}): Promise<FoundTensors> {
+  const found: FoundTensors = { tensors: [], notes: [], problems: [], otherFiles: [] };
   const scenes: Scene[] = [];
   const others: InputFile[] = [];
   for (const entry of await entriesAt(path)) {
@@ -110,9 +138,17 @@ export async function findTensors(path: string, onProgress?: OnProgress): Promis
     found.tensors = found.tensors.concat(under(scenes.length > 1 ? basename(scene.folder) : "", tensors));
     found.notes.push(...scene.notes);
   }
-  const { usable } = await classifyFiles(others);
-  if (usable.length > 0) {
-    found.tensors = found.tensors.concat(await tensorsOfSet(await scanFiles(usable, undefined, onProgress), found));
+  const { usable, binary } = await classifyFiles(others);
+  const set = usable.length > 0 ? await scanFiles(usable, undefined, onProgress) : undefined;
+  const read = new Set<InputFile>();
+  if (set) found.tensors = found.tensors.concat(await tensorsOfSet(set, found, read));
+  const binaries = new Set(binary);
+  for (const file of others.filter((one) => !read.has(one))) {
+    const [place, isBinary] = [placeOf(file.source, path) || basename(path), binaries.has(file)];
+    // Zeros, or small integers, may look like text.
+    const raw = isBinary || RAW_NAME.test(place) ? readRaw?.(withoutExtension(place), file.source) : undefined;
+    if (raw) found.tensors.push(raw);
+    else found.otherFiles.push({ place, source: file.source, isBinary });
   }
   const mayBeRaw = others.length === 1 && usable.length === 0;
   if (found.tensors.length === 0) throw new InputError(found.problems[0] ?? whyNone(path, found.notes, mayBeRaw));

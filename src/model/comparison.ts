@@ -128,6 +128,8 @@ export interface Comparison {
   divergence?: Divergence;
   onlyInA: string[];
   onlyInB: string[];
+  /** Files from which no tensor was read, and whose bytes are not the same on both sides. They do not affect `agree`. */
+  filesLeftOut?: string[];
   notes: string[];
 }
 

@@ -1,6 +1,12 @@
 /** Reads a profiler's CSV file row by row. A row that cannot be read is left out and named, never guessed at. */
 import type { ByteSource } from "../formats/bytes.js";
-import { type DecimalMark, decimalMarkOf, decimalText, withAllDigits } from "../formats/csv/numbers.js";
+import {
+  ambiguousMarkOf,
+  type DecimalMark,
+  decimalMarkOf,
+  decimalText,
+  withAllDigits,
+} from "../formats/csv/numbers.js";
 import { type CsvHeader, readRows } from "../formats/csv/table.js";
 import type { ActivityKind } from "../model/profile.js";
 import { InputError } from "../util/errors.js";
@@ -14,6 +20,8 @@ import { type Calls, oneCall } from "./totals.js";
 const SAMPLE_ROWS = 200;
 const MAX_ROWS_NAMED = 3;
 const PIPE_COLUMN = /^(ai[cv])?(mac|cube|vec|scalar|mte[123]|fixpipe)ratio$/;
+/** Shares, means and other times, which are not read but show the decimal mark. */
+const FIGURE_COLUMN = /^(?:time|percentage|ratio)$|(?:avg|average|med|min|max|stddev|time)(?:ns|us)?$/;
 const HOST_CALL = /^(?:(?:hip|cuda|cu)[A-Z]\w*|hsa_\w+|__hip\w+)$/;
 const COPY = /^\[CUDA mem|^MEMORY_COPY/;
 const EMPTY = /^(?:n\/?a|-|)$/i;
@@ -22,8 +30,16 @@ type CsvField = keyof CsvFormat["required"] | keyof NonNullable<CsvFormat["optio
 
 class UnreadableRow extends Error {}
 
+function commonest(found: (DecimalMark | undefined)[]): DecimalMark | undefined {
+  const marks = found.filter((mark) => mark !== undefined);
+  if (marks.length === 0) return undefined;
+  return marks.filter((mark) => mark === ",").length > marks.length / 2 ? "," : ".";
+}
+
 class RowReader {
   mark: DecimalMark | undefined;
+  /** A cell that could be read in two ways, where nothing in the file proves which. */
+  guess: string | undefined;
   /** Rows whose start could not be read. They count, but leave the timeline with holes. */
   untimed = 0;
   oddRatios = 0;
@@ -48,12 +64,22 @@ class RowReader {
     return (this.#columns.get("start") ?? -1) >= 0;
   }
 
-  learnMark(rows: string[][]): void {
-    const times = ["duration", "start", "end", "vectorDuration"].map((field) => this.#columns.get(field) ?? -1);
-    const columns = [...times, ...this.#pipes.map(([, column]) => column)];
-    const marks = rows.flatMap((cells) => columns.flatMap((column) => decimalMarkOf(cells[column] ?? "") ?? []));
-    const commas = marks.filter((mark) => mark === ",").length;
-    if (marks.length > 0) this.mark = commas > marks.length / 2 ? "," : ".";
+  /** The columns that are read decide; then the other numbers; then those that the profiler writes as whole numbers. */
+  learnMark(rows: string[][], delimiter: string): void {
+    const columnsOf = (fields: string[]) => fields.map((field) => this.#columns.get(field) ?? -1);
+    const cellsOf = (columns: number[]) => rows.flatMap((cells) => columns.map((column) => cells[column] ?? ""));
+    const times = columnsOf(["duration", "start", "end", "vectorDuration"]);
+    const figures = this.keys.flatMap((key, column) => (FIGURE_COLUMN.test(key) ? column : []));
+    const proven = (columns: number[]) => commonest(cellsOf(columns).map(decimalMarkOf));
+    this.mark = proven([...times, ...this.#pipes.map(([, column]) => column)]) ?? proven(figures);
+    if (this.mark) return;
+    const whole = cellsOf([...columnsOf(["calls"]), ...(this.format.unitUs < 1 ? times : [])]);
+    const grouping = commonest(whole.map(ambiguousMarkOf));
+    // Where commas part the cells, a point starts a fraction, as profilers write it.
+    const isUsual = delimiter === ",";
+    if (grouping) this.mark = grouping === "." && !isUsual ? "," : ".";
+    const doubtful = grouping ? whole : isUsual ? [] : cellsOf(times);
+    this.guess = doubtful.find((cell) => ambiguousMarkOf(cell) === (grouping ?? "."));
   }
 
   read(cells: string[]): Activity {
@@ -109,6 +135,8 @@ class RowReader {
     const totalUs = this.#need("duration", this.#time("vectorDuration") || this.#time("duration"));
     if (!this.format.required.calls) return oneCall(totalUs);
     const calls = this.#need("calls", this.#numberAt(this.#columns.get("calls")) || undefined);
+    if (!Number.isInteger(calls))
+      throw new UnreadableRow(`has "${this.#text("calls").slice(0, 40)}" calls, which is no whole number`);
     return { calls, totalUs, minUs: this.#time("min"), maxUs: this.#time("max") };
   }
 
@@ -165,7 +193,11 @@ export async function readCsvProfile(
   const collectives = new Collectives();
   let [read, skipped] = [0, 0];
   const drain = () => {
-    if (read + skipped === 0) reader.learnMark(waiting.map(([cells]) => cells));
+    if (read + skipped === 0)
+      reader.learnMark(
+        waiting.map(([cells]) => cells),
+        header.delimiter,
+      );
     for (const [cells, line] of waiting.splice(0)) {
       try {
         const activity = reader.read(cells);
@@ -194,6 +226,8 @@ export async function readCsvProfile(
       `The start of ${plural(reader.untimed, "row")} is no exact number, so idle time is not shown.`,
     reader.oddRatios > 0 &&
       `Left out ${plural(reader.oddRatios, "pipe ratio")} that ${source.name} gives as no number.`,
+    reader.guess &&
+      `Nothing in ${source.name} shows its decimal mark, and "${reader.guess}" was read as ${Number(decimalText(reader.guess, reader.mark))}.`,
     format.required.calls && "This file holds only statistics, so it shows no gaps.",
     format.note,
   ];

@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { compare } from "../../src/compare/compare.js";
@@ -66,6 +66,32 @@ describe("compare", () => {
     const done = run("compare", "output.bin", "reference.npy", "--dtype", "float32");
     expect(done).toMatchObject({ status: 1, stdout: expect.stringContaining("columns 96..99") });
     expect(run("compare", "output.bin", "tail.npy", "--dtype", "float32").status).toBe(0);
+  });
+
+  it("names the files of a folder that gave no tensor, unless their bytes are the same, and reads them as --dtype", async () => {
+    const [a, b] = ["left", "right"].map((side, at) => {
+      mkdirSync(join(cwd, side));
+      save(`${side}/in.npy`, reference);
+      writeFileSync(join(cwd, side, "config.json"), "{}");
+      writeFileSync(join(cwd, side, "out.bin"), Float32Array.of(1, 2, 3, at));
+      return join(cwd, side);
+    });
+    const { status, stdout } = run("compare", a, b);
+    expect([status, stdout.split("\n")[0]]).toEqual([0, "agree: identical, but 1 file was not read"]);
+    expect(stdout).toContain("their bytes differ: `out.bin`");
+    const raw = await compare(a, b, { dtype: "float32" });
+    expect(raw).toMatchObject({ agree: false, tensors: [{ name: "in" }, { name: "out", verdict: "different" }] });
+    expect(raw.filesLeftOut).toBeUndefined();
+  });
+
+  it("fails for bytes that follow the last tensor", async () => {
+    save("longer.npy", reference);
+    saveNamed("longer.safetensors", "x");
+    for (const path of ["longer.npy", "longer.safetensors"].map((file) => join(cwd, file))) {
+      appendFileSync(path, "more");
+      const { agree, notes } = await compare(path, path);
+      expect([agree, notes]).toEqual([false, [expect.stringContaining("the last 4 bytes")]]);
+    }
   });
 
   it("fails for another shape, but says if the values agree", () => {

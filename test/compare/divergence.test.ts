@@ -2,9 +2,10 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { compare } from "../../src/compare/compare.js";
+import { encodeSafetensors } from "../../src/formats/tensor/safetensors.js";
 import { renderComparisonPage } from "../../src/render/html/comparison.js";
 import { faultscene, scratch } from "../support/cli.js";
-import { floats, normals, saveNpy } from "../tensors/support.js";
+import { floats, normals, saveNpy, tensor } from "../tensors/support.js";
 
 type Change = (value: number, at: number) => number;
 
@@ -24,6 +25,14 @@ function runs(noise: number, faults: Record<number, Change> = {}, sizes: Record<
 const jumpsOf = async (...sides: readonly [string, string]) => (await compare(...sides)).divergence?.jumps;
 
 describe("the first divergence", () => {
+  it("is not hidden by quantised values before it that are the same on both sides", async () => {
+    const sides = runs(1e-3, { 13: (value) => value * 1.1 });
+    const scales = { ...tensor("float8_e8m0fnu", [64], new Uint8Array(64).fill(127)), name: "scales" };
+    for (const side of sides)
+      writeFileSync(join(side, "layer0a.safetensors"), Buffer.concat([...encodeSafetensors([scales])]));
+    expect(await jumpsOf(...sides)).toMatchObject([{ name: "layer13" }]);
+  });
+
   it.each<[string, number, Change]>([
     ["norm", 1e-3, (value, at) => (at % 64 === 63 ? 0 : value)],
     ["norm", 0, (value) => value * 1.001],

@@ -27,7 +27,8 @@ describeWith({ python: condaTool("python", "python") }, "the first divergence of
     };
     expect(runs[0].stderr).toContain("24 launches saved");
     for (const kind of ["launches", "outputs"]) {
-      expect((await compared(kind)).divergence?.jumps[0]).toMatchObject({ name: "norm/8/y", before: 0 });
+      const { divergence, filesLeftOut } = await compared(kind);
+      expect([divergence?.jumps[0], filesLeftOut]).toMatchObject([{ name: "norm/8/y", before: 0 }, undefined]);
     }
     const [print] = (await compared("triton_debug")).tensors;
     expect(print).toMatchObject({

@@ -34,7 +34,10 @@ describeWith({ python3: tool("python3") }, "pickles", ({ python3 }) => {
   });
 
   it("says that numbers outside tensors are left out", () => {
-    expect(readPlainPickle(memorySource(pickles[4], "p")).notes).toEqual([expect.stringContaining("`ints.0`")]);
+    expect(readPlainPickle(memorySource(pickles[4], "p")).notes).toEqual([
+      expect.stringContaining("`ints.0`"),
+      expect.stringMatching(/^Text, raw bytes/),
+    ]);
   });
 
   it("gives a value or an InputError for any damage", () => {

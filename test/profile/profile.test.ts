@@ -111,6 +111,18 @@ describe("a CSV file", () => {
     expect(profile.notes.join()).toMatch(/line 4 has "#VALUE!".*idle time is not shown/);
   });
 
+  it.each([
+    [";", "60;900.000;2;450.000;gemm", "40;600.000;3;200.000;softmax", 5, '"900.000" was read as 900000'],
+    [",", '60,"900,000",2,"450,000",gemm', '40,"600,000",3,"200,000",softmax', 5, '"900,000" was read as 900000'],
+    [";", "60,1;900.000;1.200;750,0;gemm", "39,9;600.000;3;200.000,0;softmax", 1203, "only statistics"],
+    [",", "60.1,1500000,2,750000.0,gemm", "39.9,600000,1.200,5.0,softmax", 2, "no whole number"],
+  ])("reads thousands in columns of whole numbers: %s %s", async (delimiter, first, second, calls, note) => {
+    const header = ["Time (%)", "Total Time (ns)", "Instances", "Avg (ns)", "Name"].join(delimiter);
+    const profile = await readProfile(save("grouped.csv", [header, first, second].join("\n")));
+    expect(profile).toMatchObject({ totalUs: 1500, calls });
+    expect(profile.notes[0]).toContain(note);
+  });
+
   it("counts once a collective that msprof lists twice", async () => {
     const rows = [
       "AivKernel,COMMUNICATION,1025.0\t,15",

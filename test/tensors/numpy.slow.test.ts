@@ -33,7 +33,7 @@ import os, torch
 class Evil:
     def __reduce__(self): return (os.mkdir, ("ran",))
 model = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.BatchNorm1d(3))
-loop = [Evil(), torch.eye(2).to_sparse(), torch.tensor([1j]).conj()]
+loop = [Evil(), torch.eye(2).to_sparse(), torch._neg_view(torch.tensor([1]))]
 loop.append(loop)
 torch.save({"net": model, "loop": loop}, "module.pt")
 torch.save({"net": model.state_dict()}, "state.pt")`;
@@ -48,12 +48,44 @@ torch.save(arrays, "arrays.pt")
 for protocol in (2, 4, 5): pickle.dump(arrays, open(f"{protocol}.pkl", "wb"), protocol)
 pickle.dump({name: torch.from_numpy(x.astype("f4")) for name, x in arrays.items()}, open("tensors.pkl", "wb"))`;
 
+const SAVE_ENCODED = `
+import pickle, numpy, torch, safetensors.torch
+pairs = torch.tensor([[0x10, 0x32, 0x54, 0x76], [0x98, 0xba, 0xdc, 0xfe]], dtype=torch.uint8)
+sizes = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+scales, z = torch.arange(256).to(torch.uint8).view(torch.float8_e8m0fnu), torch.tensor([1 + 2j, -3 - 0.5j])
+mx = {"fp4": pairs.view(torch.float4_e2m1fn_x2), "scales": scales}
+plain = {"fp4": torch.stack([sizes, -sizes]), "scales": scales.double()}
+safetensors.torch.save_file(mx, "mx.safetensors")
+torch.save(plain, "mx.pt")
+views = {"conj": z.conj(), "neg": z.conj().imag, "both": torch._neg_view(z.conj()), "half": z.to(torch.complex32)}
+torch.save({**mx, **views, "sliced": mx["fp4"][:, 1:3]}, "encoded.pt")
+views = {name: one.resolve_conj().resolve_neg() for name, one in views.items()}
+torch.save({**plain, **views, "half": z, "sliced": plain["fp4"][:, 2:6]}, "plain.pt")
+torch.save(pairs.view(torch.bits16), "bits.pt")
+writers = {
+    "npy": lambda x, file: numpy.save(file, x),
+    "dict.npy": lambda x, file: numpy.save(file, {"x": x}),
+    "npz": lambda x, file: numpy.savez(file, x),
+    "pkl": pickle.dump,
+    "old.pt": lambda x, file: torch.save(torch.from_numpy(x), file, _use_new_zipfile_serialization=False),
+    "pt": lambda x, file: torch.save(torch.from_numpy(x), file),
+}
+for kind, write in writers.items():
+    for changed in range(3):
+        with open(f"twice{changed}.{kind}", "wb") as file:
+            for at in (1, 2): write(numpy.arange(4.0) + (at == changed), file)`;
+
 describeWith({ python: condaTool("python", "python") }, "against NumPy and PyTorch", (found) => {
   const folder = scratch();
   let expected: Record<string, Record<string, number>>;
   beforeAll(() => {
     // One Python writes all the files, since importing PyTorch takes seconds.
-    const script = ["import runpy, sys; runpy.run_path(sys.argv.pop())", SAVE_ODDITIES, SAVE_PICKLES].join("\n");
+    const script = [
+      "import runpy, sys; runpy.run_path(sys.argv.pop())",
+      SAVE_ODDITIES,
+      SAVE_PICKLES,
+      SAVE_ENCODED,
+    ].join("\n");
     expected = JSON.parse(python(found.python, ["-c", script, folder, fixture("tensors/random_pairs.py")], folder));
   });
 
@@ -98,7 +130,33 @@ describeWith({ python: condaTool("python", "python") }, "against NumPy and PyTor
     }
   });
 
+  it("reads FP4, MX scales, complex32, and negated or conjugate views as their values", async () => {
+    for (const [a, b, count] of [
+      ["encoded.pt", "plain.pt", 7],
+      ["mx.safetensors", "mx.pt", 2],
+      ["bits.pt", "bits.pt", 1],
+    ]) {
+      const { agree, tensors } = await compare(join(folder, a), join(folder, b));
+      expect([agree, tensors.map(({ verdict }) => verdict)], a).toEqual([true, Array(count).fill("identical")]);
+    }
+    expect(faultscene(["tensors", "encoded.pt", "--out", "decoded"], { cwd: folder }).status).toBe(0);
+    expect(await compare(join(folder, "decoded"), join(folder, "plain.pt"))).toMatchObject({ agree: true });
+  });
+
+  it.each(["npy", "dict.npy", "npz", "pkl", "old.pt", "pt"])(
+    "passes over no value of a %s saved to twice",
+    async (kind) => {
+      for (const changed of [1, 2]) {
+        const { agree } = await compare(join(folder, `twice${changed}.${kind}`), join(folder, `twice0.${kind}`));
+        expect(agree, `value ${changed}`).toBe(false);
+      }
+    },
+  );
+
   it.each([
+    "twice1.pkl",
+    "encoded.pt",
+    "mx.safetensors",
     "4.pkl",
     "tensors.pkl",
     "a/f4-4-npy.npy",

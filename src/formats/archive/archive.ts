@@ -20,6 +20,8 @@ export interface Archive {
   links: string[];
   /** Damage that did not stop the reading. */
   notes: string[];
+  /** Of a zip: the bytes that its directory does not account for, as when two were written to one file. */
+  strayBytes?: number;
 }
 
 /** Drops a leading slash or drive, as tar does, and refuses a path that climbs. */

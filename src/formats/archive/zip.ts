@@ -7,6 +7,7 @@ import { gzip } from "./decoders.js";
 import { Inflater } from "./inflater.js";
 
 const MAX_DIRECTORY_BYTES = 64 << 20;
+const END_BYTES = { record: 22, locator: 20, record64: 56 };
 const STORED = 0;
 const FILE_TYPE = { mask: 0o170000, link: 0o120000 };
 const GZIP_HEADER = Buffer.from([0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff]);
@@ -37,10 +38,11 @@ async function listEntries(source: ByteSource, inflater: Inflater): Promise<Arch
   const zip = await fromRandomAccessReaderPromise(new Reader(), source.size, options);
   checkEntryCount(zip.entryCount, source);
   const archive: Archive = { entries: [], links: [], notes: [] };
-  let [packedBytes, directoryBytes] = [0, 0];
+  let [packedBytes, directoryBytes, firstEntryAt] = [0, 0, source.size];
   for await (const entry of zip.eachEntry()) {
     const name = entry.fileNameRaw.toString();
     const path = entryPath(name, source);
+    firstEntryAt = Math.min(firstEntryAt, entry.relativeOffsetOfLocalHeader);
     packedBytes += entry.compressedSize;
     directoryBytes += entry.fileNameLength + entry.extraFieldLength + entry.fileCommentLength;
     if (packedBytes > source.size) throw new Error("its entries overlap, as in a zip bomb");
@@ -53,7 +55,19 @@ async function listEntries(source: ByteSource, inflater: Inflater): Promise<Arch
     if (((entry.externalFileAttributes >>> 16) & FILE_TYPE.mask) === FILE_TYPE.link) archive.links.push(path);
     else if (path && !/[\\/]$/.test(name)) archive.entries.push({ path, size, open: () => (opened ??= read()) });
   }
-  return archive;
+  return { ...archive, strayBytes: zip.entryCount > 0 ? firstEntryAt + bytesPastDeclaredEnd(source) : 0 };
+}
+
+/** The end record says where the directory ends, and so where it should itself be. */
+function bytesPastDeclaredEnd(source: ByteSource): number {
+  const { record, locator, record64 } = END_BYTES;
+  const tail = source.read(source.size - locator - record, locator + record);
+  if (tail.toString("latin1", locator, locator + 4) !== "PK\x05\x06") return 0;
+  const directoryEnd =
+    tail.toString("latin1", 0, 4) === "PK\x06\x07"
+      ? Number(tail.readBigUInt64LE(8)) + record64 + locator
+      : tail.readUInt32LE(locator + 12) + tail.readUInt32LE(locator + 16);
+  return Math.max(0, source.size - record - directoryEnd);
 }
 
 async function readEntry(zip: ZipFile, entry: Entry, archive: ByteSource, name: string, inflater: Inflater) {

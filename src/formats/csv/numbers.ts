@@ -4,10 +4,15 @@ export type DecimalMark = "." | ",";
 
 const plain = (cell: string) => cell.normalize("NFKC").replace(/(?<=\d)[ '’](?=\d{3}(?!\d))/g, "");
 
-/** The decimal mark that this cell proves. "1,234" and "1.234" prove none. */
+/** The mark in a cell such as "1,234" or "1.234", which may part thousands or start a fraction. */
+export function ambiguousMarkOf(cell: string): DecimalMark | undefined {
+  return /^[1-9]\d{0,2}([.,])\d{3}$/.exec(plain(cell))?.[1] as DecimalMark | undefined;
+}
+
+/** The decimal mark that this cell proves. */
 export function decimalMarkOf(cell: string): DecimalMark | undefined {
   const text = plain(cell);
-  if (!/^\d[\d.,]*\d(?:e[-+]?\d+)?$/i.test(text) || /^[1-9]\d{0,2}[.,]\d{3}$/.test(text)) return undefined;
+  if (!/^\d[\d.,]*\d(?:e[-+]?\d+)?$/i.test(text) || ambiguousMarkOf(text)) return undefined;
   const marks = text.replace(/[^.,]/g, "");
   if (marks.length > 1 && marks.at(-1) === marks[0]) return marks[0] === "." ? "," : ".";
   return marks.at(-1) as DecimalMark | undefined;

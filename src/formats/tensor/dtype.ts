@@ -22,6 +22,11 @@ export interface Dtype {
 
 const format = (mantissaBits: number, minExponent: number): FloatFormat => ({ mantissaBits, minExponent });
 
+/** Files hold two to a byte. Once read, each has a byte of its own. */
+export const FLOAT4 = "float4_e2m1fn";
+/** The scale of a block of MX numbers: a power of two, with no sign and no zero. */
+const MX_SCALE = "float8_e8m0fnu";
+
 export const DTYPES: readonly Dtype[] = [
   { name: "float64", bytes: 8, kind: "float", npy: "f8", safetensors: "F64", float: format(52, -1022) },
   { name: "float32", bytes: 4, kind: "float", npy: "f4", safetensors: "F32", float: format(23, -126) },
@@ -31,6 +36,9 @@ export const DTYPES: readonly Dtype[] = [
   { name: "float8_e5m2", bytes: 1, kind: "float", safetensors: "F8_E5M2", float: format(2, -14) },
   { name: "float8_e4m3fnuz", bytes: 1, kind: "float", float: format(3, -7) },
   { name: "float8_e5m2fnuz", bytes: 1, kind: "float", float: format(2, -15) },
+  { name: MX_SCALE, bytes: 1, kind: "float", safetensors: "F8_E8M0", float: format(0, -127) },
+  { name: FLOAT4, bytes: 1, kind: "float", float: format(1, 0) },
+  { name: "complex32", bytes: 4, kind: "complex", float: format(10, -14) },
   { name: "complex64", bytes: 8, kind: "complex", npy: "c8", safetensors: "C64", float: format(23, -126) },
   { name: "complex128", bytes: 16, kind: "complex", npy: "c16", float: format(52, -1022) },
   { name: "int64", bytes: 8, kind: "int", npy: "i8", safetensors: "I64" },
@@ -57,21 +65,30 @@ export function dtypeOf(tensor: { name: string; dtype: string }): Dtype {
   return dtype;
 }
 
+/** The dtype in which a `.npy` file holds this one's values exactly. */
+export function npyDtype(dtype: Dtype): Dtype {
+  return dtype.npy ? dtype : dtypeOf({ name: "", dtype: dtype.kind === "complex" ? "complex64" : "float32" });
+}
+
 export function is64BitInteger(dtype: Dtype): boolean {
   return dtype.bytes === 8 && !dtype.float;
 }
 
+/** The size of one number, of which a complex element has two. */
+export const partBytes = ({ kind, bytes }: Dtype) => (kind === "complex" ? bytes / 2 : bytes);
+
 function narrowFloat(bits: number, dtype: Dtype, { mantissaBits, minExponent }: FloatFormat): number {
-  const signBit = 1 << (dtype.bytes * 8 - 1);
+  if (dtype.name === MX_SCALE) return bits === 0xff ? Number.NaN : 2 ** (bits + minExponent);
+  const signBit = dtype.name === FLOAT4 ? 8 : 1 << (partBytes(dtype) * 8 - 1);
   const sign = bits & signBit ? -1 : 1;
   const magnitude = bits & (signBit - 1);
   const exponent = magnitude >> mantissaBits;
   const fraction = (magnitude & ((1 << mantissaBits) - 1)) / (1 << mantissaBits);
-  // "fn" types have no infinity; "fnuz" types also spend negative zero on their one NaN.
+  // "fn" types have no infinity, and the 4-bit one no NaN; "fnuz" types spend negative zero on their one NaN.
   if (dtype.name.endsWith("fnuz")) {
     if (bits === signBit) return Number.NaN;
   } else if (dtype.name.endsWith("fn")) {
-    if (magnitude === signBit - 1) return Number.NaN;
+    if (magnitude === signBit - 1 && dtype.name !== FLOAT4) return Number.NaN;
   } else if (exponent === (signBit - 1) >> mantissaBits) {
     return fraction === 0 ? sign * Number.POSITIVE_INFINITY : Number.NaN;
   }
@@ -83,7 +100,7 @@ const tables = new Map<Dtype, Float32Array>();
 function widenFloats(codes: Uint8Array | Uint16Array, dtype: Dtype, float: FloatFormat): Float32Array {
   const values = new Float32Array(codes.length);
   // Filling a table of every value costs as much as decoding that many elements.
-  const tableSize = 256 ** dtype.bytes;
+  const tableSize = 256 ** partBytes(dtype);
   if (codes.length < tableSize / 16) return values.map((_, i) => narrowFloat(codes[i] ?? 0, dtype, float));
   const table = tables.get(dtype) ?? new Float32Array(tableSize).map((_, bits) => narrowFloat(bits, dtype, float));
   tables.set(dtype, table);
@@ -126,7 +143,8 @@ export type Values = Float32Array | Float64Array;
 export function decodeValues(bytes: Uint8Array, dtype: Dtype): Values {
   if (dtype.kind === "bool") return new Float64Array(bytes).map(Math.sign);
   if (!dtype.float) return integers(bytes, dtype);
-  if (dtype.bytes <= 2) return widenFloats(dtype.bytes === 2 ? viewAs(bytes, Uint16Array) : bytes, dtype, dtype.float);
+  const width = partBytes(dtype);
+  if (width <= 2) return widenFloats(width === 2 ? viewAs(bytes, Uint16Array) : bytes, dtype, dtype.float);
   return dtype.float.mantissaBits === 23 ? viewAs(bytes, Float32Array) : viewAs(bytes, Float64Array);
 }
 

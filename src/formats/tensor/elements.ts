@@ -1,5 +1,5 @@
 /** Reads any part of a tensor in row-major order, whatever its strides and byte order, in bounded memory. */
-import { type Dtype, dtypeOf, viewAs } from "./dtype.js";
+import { type Dtype, dtypeOf, partBytes, viewAs } from "./dtype.js";
 import { elementCount, indexAt, rowMajorStrides, type StoredTensor, stridesOf } from "./tensor.js";
 
 export const CHUNK_ELEMENTS = 1 << 16;
@@ -103,7 +103,7 @@ function readStrided(tensor: StoredTensor, bytes: number, start: number, count: 
 }
 
 function littleEndian(bytes: Buffer, tensor: StoredTensor, dtype: Dtype): Buffer {
-  const width = dtype.kind === "complex" ? dtype.bytes / 2 : dtype.bytes;
+  const width = partBytes(dtype);
   if (!tensor.bigEndian || width === 1) return bytes;
   const copy = Buffer.from(bytes);
   return width === 2 ? copy.swap16() : width === 4 ? copy.swap32() : copy.swap64();

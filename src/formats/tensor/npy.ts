@@ -1,7 +1,7 @@
 /** NumPy's `.npy`: https://numpy.org/doc/stable/reference/generated/numpy.lib.format.html */
 import { InputError } from "../../util/errors.js";
 import { type ByteSource, sliceSource } from "../bytes.js";
-import { DTYPES, decodeValues, dtypeOf } from "./dtype.js";
+import { DTYPES, decodeValues, dtypeOf, npyDtype } from "./dtype.js";
 import { elementChunks } from "./elements.js";
 import { columnMajorStrides, elementCount, isShape, type StoredTensor } from "./tensor.js";
 
@@ -22,10 +22,10 @@ function readHeader(source: ByteSource): { text: string; end: number } {
   return { text: source.read(offset, length).toString("latin1"), end: offset + length };
 }
 
-/** The pickle that follows the header, if the array is one of Python objects. */
-export function pickleInNpy(source: ByteSource): ByteSource | undefined {
+/** Where the array's data starts. For an array of Python objects, that is a pickle. */
+export function npyContent(source: ByteSource): { start: number; isPickled: boolean } {
   const { text, end } = readHeader(source);
-  return /['"]descr['"]:\s*['"]\|O['"]/.test(text) ? sliceSource(source, end, source.size - end) : undefined;
+  return { start: end, isPickled: /['"]descr['"]:\s*['"]\|O['"]/.test(text) };
 }
 
 /** A file that was cut short gives a tensor with only a part of its data. */
@@ -70,7 +70,7 @@ function header(code: string, shape: number[]): Buffer {
 /** The file's bytes, in pieces. NumPy lacks bfloat16 and float8, so those become float32, which holds them exactly. */
 export function* encodeNpy(tensor: StoredTensor): Generator<Uint8Array> {
   const dtype = dtypeOf(tensor);
-  yield header(dtype.npy ?? "f4", tensor.shape);
+  yield header(npyDtype(dtype).npy ?? "", tensor.shape);
   for (const { bytes } of elementChunks(tensor, elementCount(tensor.shape))) {
     yield dtype.npy ? bytes : new Uint8Array(decodeValues(bytes, dtype).buffer);
   }

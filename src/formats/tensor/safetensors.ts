@@ -1,6 +1,7 @@
 /** `.safetensors`: a 64-bit length, a JSON header, then the tensors' bytes. https://github.com/huggingface/safetensors */
 import { InputError, orRefuse } from "../../util/errors.js";
 import { type ByteSource, sliceSource } from "../bytes.js";
+import { unpackedFloat4 } from "./decoded.js";
 import { DTYPES, dtypeOf } from "./dtype.js";
 import { elementChunks } from "./elements.js";
 import { elementCount, isShape, isSizeList, type StoredTensor } from "./tensor.js";
@@ -38,8 +39,20 @@ export function readSafetensors(source: ByteSource): StoredTensor[] {
       }
       const start = Math.min(end + from, source.size);
       const data = sliceSource(source, start, Math.min(end + to, source.size) - start);
+      if (code === "F4" && 2 * (to - from) === elementCount(shape)) {
+        return unpackedFloat4({ name, dtype: code, shape: [to - from], data }, shape);
+      }
       return { name, dtype: dtype?.name ?? code, shape, data };
     });
+}
+
+/** Where the last tensor ends, in a file that `readSafetensors` has read. */
+export function safetensorsEnd(source: ByteSource): number {
+  const { entries, end } = readHeader(source);
+  const ends = entries.map(
+    ([, entry]) => Number((entry as { data_offsets?: unknown[] } | null)?.data_offsets?.[1]) || 0,
+  );
+  return end + ends.reduce((last, one) => Math.max(last, one), 0);
 }
 
 /** The file's bytes, in pieces. Names must differ. */

@@ -21,6 +21,11 @@ export interface TensorFile {
   unread?: string[];
 }
 
+/** What one call of a writer left at the start of a file, which more may follow. */
+export interface SavedValue extends TensorFile {
+  end: number;
+}
+
 const MAX_RANK = 64;
 
 export function elementCount(shape: readonly number[]): number {

@@ -3,12 +3,13 @@ import { InputError } from "../../util/errors.js";
 import type { Archive, ArchiveEntry } from "../archive/archive.js";
 import { type ByteSource, headOf, memorySource, readAll, sliceSource } from "../bytes.js";
 import { isPickle, PickleGlobal, PickleObject, type PickleValue, readPickle } from "../pickle.js";
-import { findDtype } from "./dtype.js";
+import { unpackedFloat4, withSignsFlipped } from "./decoded.js";
+import { FLOAT4, findDtype } from "./dtype.js";
 import { bytesIn, NUMPY_ARRAY, objectsIn, pickledArray } from "./pickled-array.js";
-import { elementCount, isShape, isSizeList, type StoredTensor, type TensorFile } from "./tensor.js";
+import { elementCount, isShape, isSizeList, type SavedValue, type StoredTensor, type TensorFile } from "./tensor.js";
 
 const LEGACY_MAGIC = Buffer.from("8a0a6cfc9c46f9206aa85019", "hex");
-const MAX_PICKLE_BYTES = 256 << 20;
+export const MAX_PICKLE_BYTES = 256 << 20;
 const MAX_LEGACY_HEAD_BYTES = 64 << 20;
 const MAX_DEPTH = 64;
 /** A broadcast tensor may have any size in a few bytes, and would take for ever to read. */
@@ -43,6 +44,7 @@ interface StorageView extends Omit<StoredTensor, "data"> {
   storage: string | ByteSource;
   /** In elements. */
   offset: number;
+  flips?: { real: boolean; imaginary: boolean };
 }
 
 const lastName = (value: PickleValue | undefined) =>
@@ -75,14 +77,20 @@ function keyedStorage(value: PickleValue | undefined): { key: string; dtype: str
 function viewOf(name: string, args: PickleValue[]): StorageView | undefined {
   const [id, offset, shape, strides, , , ...extras] = args;
   const storage = storageOf(id);
-  // A lazy conjugate or negation is a flag here, so the bytes are not the values.
-  const isLazy = extras.some((extra) => extra instanceof Map && extra.size > 0);
-  if (!storage || isLazy || !isShape(shape) || !isSizeList(strides) || strides.length !== shape.length) {
+  if (!storage || !isShape(shape) || !isSizeList(strides) || strides.length !== shape.length) {
     return undefined;
   }
   if (typeof offset !== "number" || !isSizeList([offset])) return undefined;
   if (strides.includes(0) && elementCount(shape) > MAX_BROADCAST_ELEMENTS) return undefined;
-  return { name, dtype: lastName(extras[0]) || storage.dtype, shape, strides, storage: storage.key, offset };
+  const view = { name, dtype: lastName(extras[0]) || storage.dtype, shape, strides, storage: storage.key, offset };
+  const flags = extras.flatMap((extra) => (extra instanceof Map ? [...extra.keys()] : []));
+  if (flags.length === 0) return view;
+  const dtype = findDtype(view.dtype);
+  if (!dtype?.float || dtype.bytes < 2 || flags.some((flag) => flag !== "neg" && flag !== "conj")) return undefined;
+  return {
+    ...view,
+    flips: { real: flags.includes("neg"), imaginary: flags.includes("neg") !== flags.includes("conj") },
+  };
 }
 
 /** Finds the tensors in whatever was saved, and names each by the keys that lead to it. */
@@ -93,11 +101,13 @@ class TensorFinder {
   readonly unread: string[] = [];
   readonly #visited = new Set<object>();
   #firstNumber: string | undefined;
+  #firstOther: string | undefined;
 
   constructor(readonly file: string) {}
 
   visit(value: PickleValue | undefined, path: string[], depth = 0): void {
     if (isPlainNumber(value) && !path.includes(STATE_DICT_VERSIONS)) this.#firstNumber ??= path.join(".");
+    if (typeof value === "string" || bytesIn(value)) this.#firstOther ??= path.join(".");
     if (typeof value !== "object" || value === null) return;
     if (depth > MAX_DEPTH) throw new InputError(`${this.file} is nested more than ${MAX_DEPTH} deep`);
     if (value instanceof PickleObject && ANY_TENSOR.test(value.type)) this.#visitTensor(value, path, depth);
@@ -113,7 +123,12 @@ class TensorFinder {
 
   /** Two checkpoints whose tensors agree may still differ in a loss or a step count. */
   get notes(): string[] {
-    return this.#firstNumber ? [`Numbers outside tensors, such as \`${this.#firstNumber}\`, are left out.`] : [];
+    const note = (kind: string, first: string | undefined) =>
+      first === undefined ? [] : [`${kind}${first && `, such as \`${first}\`,`} are left out.`];
+    return [
+      ...note("Numbers outside tensors", this.#firstNumber),
+      ...note("Text, raw bytes and arrays of anything but numbers", this.#firstOther),
+    ];
   }
 
   #visitArray(array: PickleObject, path: string[], depth: number): void {
@@ -121,6 +136,7 @@ class TensorFinder {
     const tensor = pickledArray(array, path.join("."));
     if (objects) this.visit(objects.length === 1 ? objects[0] : objects, path, depth + 1);
     else if (tensor) this.inline.push(tensor);
+    else this.#firstOther ??= path.join(".");
   }
 
   #visitTensor({ type, args }: PickleObject, path: string[], depth: number): void {
@@ -141,9 +157,20 @@ function childrenOf(value: object): Iterable<[PickleValue, PickleValue]> {
   return [...value.entries, ...value.items.entries(), ...value.args.entries(), [null, value.state]];
 }
 
-function tensorOf({ storage: _, offset, ...view }: StorageView, bytes: ByteSource, bigEndian: boolean): StoredTensor {
-  const start = Math.min(offset * (findDtype(view.dtype)?.bytes ?? 1), bytes.size);
-  return { ...view, bigEndian, data: sliceSource(bytes, start, bytes.size - start) };
+/** Of the dtypes that faultscene lacks, only `bits16` is wider than a byte. */
+const widthOf = (dtype: string) => findDtype(dtype)?.bytes ?? (dtype === "bits16" ? 2 : 1);
+
+function tensorOf(
+  { storage: _, offset, flips, ...view }: StorageView,
+  bytes: ByteSource,
+  bigEndian: boolean,
+): StoredTensor {
+  const start = Math.min(offset * widthOf(view.dtype), bytes.size);
+  const tensor = { ...view, bigEndian, data: sliceSource(bytes, start, bytes.size - start) };
+  if (view.dtype === `${FLOAT4}_x2`) {
+    return unpackedFloat4(tensor, [...view.shape.slice(0, -1), 2 * (view.shape.at(-1) ?? 1)]);
+  }
+  return flips ? withSignsFlipped(tensor, flips) : tensor;
 }
 
 /** What makes a zip a file of `torch.save`. */
@@ -181,7 +208,7 @@ function legacyPickles(bytes: Buffer, name: string) {
   return { value, keys, end };
 }
 
-export function readLegacyTorch(source: ByteSource): TensorFile {
+export function readLegacyTorch(source: ByteSource): SavedValue {
   const { value, keys, end } = legacyPickles(headOf(source, MAX_LEGACY_HEAD_BYTES), source.name);
   let offset = end;
   const finder = new TensorFinder(source.name);
@@ -203,15 +230,16 @@ export function readLegacyTorch(source: ByteSource): TensorFile {
     if (!bytes) throw new InputError(`${source.name} mixes in data of an unknown kind: save it again as a zip`);
     tensors.push(tensorOf(view, bytes, false));
   }
-  return { tensors: [...tensors, ...finder.inline], notes: finder.notes, unread: finder.unread };
+  return { tensors: [...tensors, ...finder.inline], notes: finder.notes, unread: finder.unread, end: offset };
 }
 
 /** What `pickle.dump` writes. */
-export function readPlainPickle(source: ByteSource): TensorFile {
+export function readPlainPickle(source: ByteSource): SavedValue {
   if (source.size > MAX_PICKLE_BYTES) {
     throw new InputError(`${source.name} is a pickle of more than 256 MiB: save it with torch.save or np.savez`);
   }
   const finder = new TensorFinder(source.name);
-  finder.visit(readPickle(readAll(source), source.name).value, []);
-  return { tensors: finder.inline, notes: finder.notes, unread: finder.unread };
+  const { value, end } = readPickle(readAll(source), source.name);
+  finder.visit(value, []);
+  return { tensors: finder.inline, notes: finder.notes, unread: finder.unread, end };
 }

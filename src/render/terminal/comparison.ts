@@ -20,12 +20,12 @@ export function describeVerdict({ verdict, figures }: TensorComparison): string 
     different: `${figures?.mismatched} of ${plural(figures?.compared ?? 0, "element")} outside tolerance`,
     "shapes-differ": `the shapes differ${figures?.mismatched === 0 ? ", though the values agree in order" : ""}`,
     partial: `only ${plural(figures?.compared ?? 0, "element")} saved on both sides, all within tolerance`,
-    unreadable: "faultscene cannot read this dtype",
+    unreadable: "faultscene cannot read this dtype, and the two sides are not stored alike, byte for byte",
   }[verdict];
 }
 
 /** The whole result in a sentence. */
-export function describeComparison({ tensors, onlyInA, onlyInB, agree, divergence }: Comparison): string {
+export function describeComparison({ tensors, onlyInA, onlyInB, agree, divergence, filesLeftOut }: Comparison): string {
   const [first] = tensors;
   const wrong = tensors.filter((tensor) => !agrees(tensor)).length;
   const unmatched = onlyInA.length + onlyInB.length;
@@ -40,6 +40,7 @@ export function describeComparison({ tensors, onlyInA, onlyInB, agree, divergenc
     : `${several}, with no jump in the error`;
   const main = first && tensors.length === 1 ? describeVerdict(first) : divergence ? lead : several;
   if (unmatched > 0) return `${main}; ${plural(unmatched, "tensor is", "tensors are")} on one side only`;
+  if (agree && filesLeftOut) return `${main}, but ${plural(filesLeftOut.length, "file was", "files were")} not read`;
   return wrong === 0 && !agree ? `${main}, but not all could be read` : main;
 }
 

@@ -2,7 +2,7 @@
 
 import { type Dtype, decodeExact, decodeValues, dtypeOf, findDtype, formatValue } from "../../formats/tensor/dtype.js";
 import { readElements, savedElements } from "../../formats/tensor/elements.js";
-import { elementCount, indexAt, reshaped, type StoredTensor } from "../../formats/tensor/tensor.js";
+import { elementCount, indexAt, reshaped, type StoredTensor, stridesOf } from "../../formats/tensor/tensor.js";
 import type { Figures, TensorComparison, Tolerance, ToleranceSet, WorstError } from "../../model/comparison.js";
 import { addToMap, emptyMap } from "./error-map.js";
 import { ErrorTally, type Worst } from "./errors.js";
@@ -86,16 +86,15 @@ function verdictOf(tally: ErrorTally, whole: boolean): TensorComparison["verdict
 
 const isWhole = (tensor: StoredTensor) => savedElements(tensor) === elementCount(tensor.shape);
 
-/** Of a dtype that faultscene lacks, such as a packed 4-bit float, it can only say that the bytes are the same. */
+/** Of a dtype that faultscene lacks, such as a packed 6-bit float, it can only say that the bytes are the same. */
 function compareBytes(
   a: StoredTensor,
   b: StoredTensor,
   options: TensorCompareOptions,
 ): Pick<TensorComparison, "verdict"> {
-  // Only a tensor with no strides has just its own bytes for data.
-  const alike = a.dtype === b.dtype && a.shape.join() === b.shape.join() && !a.strides && !b.strides;
+  const layout = (tensor: StoredTensor) => `${tensor.dtype} ${tensor.shape} ${stridesOf(tensor)}`;
   // No element takes less than four bits, so a smaller tensor was cut short.
-  if (!alike || 2 * a.data.size < elementCount(a.shape)) return { verdict: "unreadable" };
+  if (layout(a) !== layout(b) || 2 * a.data.size < elementCount(a.shape)) return { verdict: "unreadable" };
   const bytesOf = ({ name, data }: StoredTensor) => ({ name, dtype: "uint8", shape: [data.size], data });
   const { verdict } = compareTensors(bytesOf(a), bytesOf(b), { onProgress: options.onProgress });
   return { verdict: verdict === "identical" ? verdict : "unreadable" };
