@@ -126,3 +126,11 @@ void memory_write(Json *json) {
   pthread_mutex_unlock(&lock);
   json_add(json, "]");
 }
+
+// For `run`, which reads a crashed process from outside: see src/frameworks/processes/stacks/cuda-probe.ts.
+EXPORT const uintptr_t faultscene_allocations[] = {(uintptr_t)live,
+                                                   1 << BUCKET_BITS,
+                                                   offsetof(Allocation, next),
+                                                   offsetof(Allocation, kind),
+                                                   offsetof(Allocation, owner.device),
+                                                   1 << MEMORY_MANAGED | 1 << MEMORY_PINNED};

@@ -115,3 +115,8 @@ void ring_write(Json *json, Tables *tables) {
   pthread_mutex_unlock(&finished_lock);
   json_add(json, "]");
 }
+
+// For `run`, which reads a stuck process from outside: see src/frameworks/processes/stacks/cuda-probe.ts.
+EXPORT const uintptr_t faultscene_launches[] = {
+    (uintptr_t)&next_sequence, (uintptr_t)starts,       (uintptr_t)&bytes, RECORDS, BYTES,
+    offsetof(Record, kernel),  offsetof(Kernel, symbol)};

@@ -308,4 +308,6 @@ export const FILE_CLASSES: Record<FileRole, ShareLevel> = {
   replay: "data",
   python: "data",
   "triton-record": "data",
+  // Every process of the host, with lines of their source.
+  stacks: "data",
 };

@@ -47,6 +47,7 @@ export async function explainSets(sets: InputSet[], options: ExplainOptions = {}
     options.onProgress?.(`explaining ${set.scene?.folder ?? "the files"}`);
     await runReaders(set, all);
   }
+  await joinScenes(sets, all);
   const { findings, ending, notes } = firstCauses(all.observations);
   // "No fault found" would be a wrong answer when the part that might have found one has failed.
   if (findings.length === 0 && all.failures[0]) throw all.failures[0];
@@ -101,6 +102,25 @@ async function runReaders(set: InputSet, all: Results): Promise<void> {
   all.refusals.push(...refusals);
   all.notes.push(...refusals, ...notes);
   for (const observation of observations) all.observations.push(scene ? inScene(observation, scene) : observation);
+}
+
+/** What several scenes show only together, such as the hosts of a stuck job. */
+async function joinScenes(sets: InputSet[], all: Results): Promise<void> {
+  for (const { reader } of sets[0]?.readers ?? []) {
+    const inputs = sets.flatMap(({ readers }) => readers.filter((one) => one.reader === reader && one.inputs.files[0]));
+    if (!reader.join || inputs.length === 0) continue;
+    try {
+      const { findings, notes } = await reader.join(inputs.map((one) => one.inputs));
+      for (const finding of findings) {
+        const { scene } = sets.find((set) => set.scene?.folder === finding.scene) ?? {};
+        const observation = readerObservation(finding, []);
+        all.observations.push(scene ? inScene(observation, scene) : observation);
+      }
+      all.notes.push(...notes);
+    } catch (error) {
+      all.failures.push(error instanceof InputError ? error : new PartError(reader.name, error));
+    }
+  }
 }
 
 /** Scenes oldest first, then loose files. */

@@ -19,10 +19,14 @@ const PARTS = {
   signals: { file: "libfaultscene-signals.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   record: { file: "libfaultscene-record.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden"] },
   rocm: { file: "libfaultscene-rocm.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl"] },
+  // GCC's unwinder must find two of its functions in the program.
+  unwinder: { file: "faultscene-unwinder", flags: ["-fvisibility=hidden", "-rdynamic", "-ldl"] },
   forker: { file: "libfaultscene-forker.so", flags: ["-shared", "-fPIC", "-fvisibility=hidden", "-ldl"] },
 };
 export type NativePart = keyof typeof PARTS;
 export const NATIVE_PARTS = Object.keys(PARTS) as NativePart[];
+
+const isProgram = (part: NativePart): boolean => !PARTS[part].flags.includes("-shared");
 
 /** A part's path, or why there is none. */
 export type Built = { path: string; problem?: undefined } | { path?: undefined; problem: string };
@@ -78,10 +82,9 @@ export function compile(part: NativePart, output: string, [compiler, ...options]
  */
 function loads(part: NativePart, path: string): boolean {
   if (!existsSync(path)) return false;
-  const { error, signal, stderr } =
-    part === "launcher"
-      ? spawnSync(path, { env: { LD_TRACE_LOADED_OBJECTS: "1" } })
-      : spawnSync("/bin/sh", ["-c", ":"], { env: { LD_PRELOAD: path } });
+  const { error, signal, stderr } = isProgram(part)
+    ? spawnSync(path, { env: { LD_TRACE_LOADED_OBJECTS: "1" } })
+    : spawnSync("/bin/sh", ["-c", ":"], { env: { LD_PRELOAD: path } });
   return !error && !signal && !/not found|cannot be preloaded|Error (?:loading|relocating)/.test(stderr.toString());
 }
 
@@ -99,7 +102,7 @@ function publicCopy(part: NativePart, original?: string): string | undefined {
 /** A dry run takes it on trust that a C compiler which is there will work, since compiling takes seconds. */
 export function nativePart(part: NativePart, { dryRun = false } = {}): Built {
   if (process.platform !== "linux") return { problem: "it runs only on Linux" };
-  if (dryRun || part === "launcher" || process.getuid?.() !== 0) return findOrBuild(part, dryRun);
+  if (dryRun || isProgram(part) || process.getuid?.() !== 0) return findOrBuild(part, dryRun);
   const earlier = isPublic(prebuiltPath(part)) ? undefined : publicCopy(part);
   const built = earlier ? { path: earlier } : findOrBuild(part, dryRun);
   return !built.path || isPublic(built.path) ? built : { path: publicCopy(part, built.path) ?? built.path };

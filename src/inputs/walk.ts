@@ -3,14 +3,14 @@ import { createReadStream, type Dirent, existsSync, readdirSync, realpathSync, t
 import { basename, dirname, join } from "node:path";
 import { type ByteSource, fileSource, memorySource } from "../formats/bytes.js";
 import { BUNDLE_PATHS } from "../model/bundle.js";
-import { MANIFEST_NAME } from "../model/manifest.js";
+import { MANIFEST_NAME, RANKS_FOLDER } from "../model/manifest.js";
 import { type Bundle, bundleInFolder } from "../scene/bundle.js";
 import { rawManifest } from "../scene/open.js";
 import { InputError, inputProblem, messageOf } from "../util/errors.js";
 import { savedStream } from "./stream.js";
 
 const STDIN_NAME = "stdin";
-const SKIPPED_FOLDERS = new Set([".git", "node_modules", "__pycache__"]);
+const SKIPPED_FOLDERS = new Set([".git", "node_modules", "__pycache__", RANKS_FOLDER]);
 
 export type Entry =
   /** Without `manifest`, the folder's scene.json is damaged or not ours, and opening it says which. */

@@ -80,6 +80,7 @@ export const Cause = v.variant("kind", [
   kinds(["too-large"], { held: v.picklist(["model", "activations"]), bytes: Count, available: Count }),
   kinds(["oom-kill"], { count: Count, available: MaybeCount }),
   kinds(["short-buffer"], { buffer: Name, bytes: Count, needed: Count }),
+  kinds(["device-pointer"], { buffer: Name, space: Text }),
   kinds(["overlap"], { buffer: Name, other: Name }),
   kinds(["on-chip-memory"], { space: Text, needed: v.number(), available: v.number(), singleBuffered: Flag }),
   kinds(["absent-rank"], { ranks: v.array(Count), count: Count }),

@@ -8,6 +8,9 @@ import { Category } from "./report.js";
 export const SCENE_FORMAT = 1;
 export const MANIFEST_NAME = "scene.json";
 
+/** Under `--out`, where the hosts of a stuck job tell each other of their ranks. It holds no scene. */
+export const RANKS_FOLDER = ".faultscene-ranks";
+
 export const SceneFile = v.object({
   /** Relative to the scene, with forward slashes. */
   path: v.string(),
@@ -39,6 +42,7 @@ export type FileRole =
   | "replay"
   | "reproducer"
   | "source"
+  | "stacks"
   | "tensors"
   | "tool-output"
   | "triton-launch"

@@ -3,7 +3,7 @@ import type { ByteSource } from "../formats/bytes.js";
 import type { FAULT_ACTIONS } from "../model/choices.js";
 import type { Level, Process, Vendor } from "../model/common.js";
 import type { Exit } from "../model/manifest.js";
-import type { Finding } from "../model/report.js";
+import type { Finding, Report } from "../model/report.js";
 import type { SceneWriter } from "../scene/writer.js";
 
 export interface RunSettings {
@@ -46,6 +46,8 @@ export interface SceneRequest {
   process?: Process;
   /** The faulting process's own environment, where it differs from the run's. */
   env?: NodeJS.ProcessEnv;
+  /** It may yet be withdrawn, so nobody is told of it before it is finished. */
+  isTentative?: boolean;
 }
 
 export interface Run {
@@ -63,6 +65,13 @@ export interface Run {
   startScene(request: SceneRequest): SceneWriter;
   /** Completes the scene and has it explained to the user. */
   finishScene(scene: SceneWriter): Promise<void>;
+  /** Completes a tentative scene on the disk, and tells nobody. It is later finished or withdrawn. */
+  previewScene(scene: SceneWriter): Promise<Report>;
+  withdrawScene(scene: SceneWriter): void;
+  /** Whether a scene of that process has been started. */
+  hasSceneOf(pid: number): boolean;
+  /** What the log rules find in `output()`. */
+  findingsInOutput(): Promise<Finding[]>;
   /** One line for the user. */
   tell(text: string): void;
 }

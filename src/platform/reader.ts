@@ -38,5 +38,7 @@ export interface Reader {
   recognises(file: InputFile): boolean;
   /** Called for every set of inputs, with no files too. Damage gives notes; `InputError` means nothing was readable. */
   explain(inputs: ReaderInputs): Promise<Explanation>;
+  /** For what only several scenes show together. Called once, after `explain`. Each finding names its `scene`. */
+  join?(all: ReaderInputs[]): Promise<Explanation>;
   tensors?(inputs: ReaderInputs): Promise<{ tensors: StoredTensor[]; notes: string[] }>;
 }

@@ -71,6 +71,7 @@ class Session implements Run {
   readonly #scenes: Scenes;
   readonly #terminationLog: TerminationLog;
   readonly #livedThrough = new Set<SavedScene>();
+  readonly #pids = new Set<number>();
   readonly #outputPath: string;
   #outputBytes = OUTPUT_BYTES;
   #armed: ArmedCapture[] = [];
@@ -101,9 +102,16 @@ class Session implements Run {
   startScene: Run["startScene"] = (request) => {
     const scene = this.#scenes.start(request);
     if (this.#launcher?.hasUnrelayedOutput) scene.note(UNRELAYED_NOTE);
-    if (request.process?.pid !== undefined) this.#reportServer?.expect(scene);
+    if (request.process?.pid === undefined) return scene;
+    this.#pids.add(request.process.pid);
+    this.#reportServer?.expect(scene);
     return scene;
   };
+
+  previewScene: Run["previewScene"] = async (scene) => (await this.#scenes.finish(scene)).report;
+  withdrawScene: Run["withdrawScene"] = (scene) => this.#scenes.withdraw(scene);
+  hasSceneOf: Run["hasSceneOf"] = (pid) => this.#pids.has(pid);
+  findingsInOutput: Run["findingsInOutput"] = () => this.#logFindings(this.#scenes.exit);
 
   finishScene: Run["finishScene"] = async (scene) => {
     for (const platform of this.#armed)
@@ -201,7 +209,7 @@ class Session implements Run {
     return armed;
   }
 
-  async #logFindings(exit: Exit): Promise<Finding[]> {
+  async #logFindings(exit: Exit | undefined): Promise<Finding[]> {
     const output = this.output();
     if (output.size === 0) return [];
     return (await import("../explain/explain.js")).findingsInLog(output, exit);

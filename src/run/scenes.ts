@@ -1,7 +1,9 @@
 /** Starts and completes the scenes of one run. */
 
+import { existsSync, rmdirSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename } from "node:path";
+import { attempt } from "es-toolkit/util";
 import { readAll } from "../formats/bytes.js";
 import { IDENTITY_VARIABLES, jobIdentity } from "../frameworks/distributed/identity.js";
 import type { Inventory } from "../model/doctor.js";
@@ -13,7 +15,7 @@ import { sealScene } from "../scene/trust.js";
 import { allowedVariables } from "../scene/variables.js";
 import type { SceneWriter } from "../scene/writer.js";
 import { messageOf } from "../util/errors.js";
-import { createScene } from "./folders.js";
+import { createScene, removeFolder } from "./folders.js";
 import { lastLines } from "./output.js";
 
 export interface SavedScene {
@@ -67,15 +69,18 @@ export class Scenes {
   exit?: Exit;
   /** Set when a platform asked for more of the output than usual. */
   keepsAllOutput = false;
+  readonly #hadOut: boolean;
   #inventory?: Promise<Inventory | undefined>;
   #earlyTimer?: NodeJS.Timeout;
 
   constructor(
     private readonly run: Run,
     private readonly early: EarlyNotice,
-  ) {}
+  ) {
+    this.#hadOut = existsSync(run.settings.out);
+  }
 
-  start({ vendor, label, process, env = this.run.env }: SceneRequest): SceneWriter {
+  start({ vendor, label, process, env = this.run.env, isTentative }: SceneRequest): SceneWriter {
     const { command, cwd, settings } = this.run;
     const identity = { host: hostname(), ...jobIdentity(env), ...process };
     const header = {
@@ -93,8 +98,14 @@ export class Scenes {
     this.#inventory ??= import("../doctor/inventory.js")
       .then(({ takeInventory }) => takeInventory({ timeoutMs: INVENTORY_MS, env: this.run.env }))
       .catch(() => undefined);
-    this.#earlyTimer ??= setTimeout(() => this.#explainEarly(scene), this.early.afterMs).unref();
+    if (!isTentative) this.#earlyTimer ??= setTimeout(() => this.#explainEarly(scene), this.early.afterMs).unref();
     return scene;
+  }
+
+  /** A run that ends well leaves no folder. */
+  withdraw({ folder }: SceneWriter): void {
+    removeFolder(folder);
+    if (!this.#hadOut) attempt(() => rmdirSync(this.run.settings.out));
   }
 
   async finish(scene: SceneWriter): Promise<SavedScene> {
@@ -147,7 +158,7 @@ export class Scenes {
 
   async #saveInventory(scene: SceneWriter): Promise<void> {
     const { facts = [], tools = [] } = (await this.#inventory) ?? {};
-    scene.update({ environment: [...scene.manifest.environment, ...facts] });
+    scene.update({ environment: [...new Set([...scene.manifest.environment, ...facts])] });
     for (const { name, output } of tools) {
       if (output) scene.write({ path: `inventory/${name}.txt`, role: "inventory", share: "symbols" }, output);
     }

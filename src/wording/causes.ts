@@ -112,6 +112,8 @@ const CLAUSES: Wording<Exclude<Cause["kind"], keyof typeof SUSPECTS | Extract<Ca
   "wrong-device": (cause) => `${whichPointer(cause)} points to memory of another GPU`,
   "short-buffer": ({ buffer, bytes, needed }) =>
     `${describeName(buffer)} has ${formatBytes(bytes)}, and its shape needs ${formatBytes(needed)}`,
+  "device-pointer": ({ buffer, space }) =>
+    `${buffer.name ? describeName(buffer) : "that memory"} is on ${space}, where the host cannot read or write it`,
   overlap: ({ buffer, other }) => `${describeName(buffer)} overlaps ${describeName(other)}`,
   "stack-overflow": () => "the function's frame lies past the end of the thread's stack",
   "on-chip-memory": ({ space, needed, available }) =>

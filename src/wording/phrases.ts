@@ -149,9 +149,11 @@ export function particulars(finding: Finding): [string, string][] {
 }
 
 /** What the host stack is the stack of. */
-export function hostStackLabel({ kernel, compiler, nonFinite }: Finding): string {
+export function hostStackLabel({ kernel, compiler, nonFinite, category, basis }: Finding): string {
   if (nonFinite) return "at";
   if (compiler) return "compiled from";
+  if (!kernel && basis === "dump" && category === "host") return "called from";
+  if (!kernel && basis === "dump" && category === "hang") return "stuck at";
   if (!kernel) return "raised at";
   return kernel.inGraph ? "captured from" : "launched from";
 }

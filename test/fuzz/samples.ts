@@ -4,6 +4,8 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
+import { stacksText } from "../../src/frameworks/processes/stacks/file.js";
+import { ALL_REDUCE, QUEUE, rankAt, stacksOf } from "../frameworks/processes/samples.js";
 import { ascendLog, recordOf } from "../frameworks/triton/records.js";
 import { badPage, reportOf } from "../render/samples.js";
 import { writeAscendFolder } from "../support/ascend/gather.js";
@@ -108,6 +110,14 @@ function hcclLogs(): Sample[] {
   return [plogs(2, new Map([[0, lines]]))];
 }
 
+function stacksFiles(): Sample[] {
+  const crash = { pid: 100, thread: 100, signal: "SIGSEGV", address: "0x8", mapping: { access: "none", path: "" } };
+  return eachAlone({
+    "stuck.json": stacksOf([rankAt(0, ALL_REDUCE), rankAt(1, QUEUE)], 3),
+    "crash.json": stacksText({ trigger: "crash", time: "", processes: [rankAt(0, QUEUE)], crash }),
+  });
+}
+
 function archives(): Sample[] {
   const scene = ascendScene();
   const zip = join(scratch(), "report.zip");
@@ -166,6 +176,7 @@ export const KINDS: Record<string, { target: Target; samples(): Sample[] }> = {
   },
   hccl: { target: "explain", samples: hcclLogs },
   "flight-recorder": { target: "explain", samples: flightRecorderDumps },
+  stacks: { target: "explain", samples: stacksFiles },
   archives: { target: "explain", samples: archives },
   bundling: { target: "bundle", samples: () => [filesUnder(ascendScene()), filesUnder(realScene())] },
   tensors: {

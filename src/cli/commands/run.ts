@@ -23,7 +23,9 @@ function runOptions(): Option[] {
     new Option("--on-fault <action>", "let the program get its error, or take its own core and end it with SIGABRT")
       .choices(FAULT_ACTIONS)
       .default(onFault),
-    new Option("--hang <seconds>", "take a core when a kernel has run this long").argParser(positiveNumber),
+    new Option("--hang <seconds>", "save a scene when a kernel has run, or a job has stood still, this long").argParser(
+      positiveNumber,
+    ),
     new Option("--max-size <size>", "the budget of one scene").argParser(byteSize).default(maxSceneBytes, "256M"),
     new Option("--max-scenes <count>", "past this many scenes, remove the oldest repeats")
       .argParser(positiveInteger)

@@ -59,6 +59,25 @@ export function readSymbols(elf: Elf, which: "symbols" | "dynamicSymbols" = "sym
   return [];
 }
 
+/** The name of a function that holds each address. One pass that keeps nothing, for a library with a million symbols. */
+export function functionsAt(elf: Elf, addresses: number[]): (string | undefined)[] {
+  const tables = [...elf.sections()];
+  const table = [SectionType.symbols, SectionType.dynamicSymbols].flatMap((wanted) =>
+    tables.filter(({ type }) => type === wanted),
+  )[0];
+  const names = table && elf.section(table.link);
+  if (!table || !names || elf.header.wordSize !== 8) return [];
+  const [bytes, found] = [elf.bytes(table), addresses.map((): number | undefined => undefined)];
+  for (let at = 0; at + 24 <= bytes.length; at += 24) {
+    if ((bytes.readUInt8(at + 4) & 15) !== SymbolType.function) continue;
+    const [start, size] = [bytes.readUIntLE(at + 8, 6), bytes.readUInt32LE(at + 16)];
+    addresses.forEach((address, which) => {
+      if (address >= start && address - start < size) found[which] = bytes.readUInt32LE(at);
+    });
+  }
+  return found.map((offset) => (offset === undefined ? undefined : stringAt(elf.contents(names), offset)));
+}
+
 /** The smallest function that holds the address. */
 export function functionAt(symbols: readonly ElfSymbol[], address: bigint): ElfSymbol | undefined {
   const functions = symbols.filter(
