@@ -68,6 +68,8 @@ export interface Run {
   /** Completes a tentative scene on the disk, and tells nobody. It is later finished or withdrawn. */
   previewScene(scene: SceneWriter): Promise<Report>;
   withdrawScene(scene: SceneWriter): void;
+  /** Whether a signal has lately asked the program to end. */
+  isStopping(): boolean;
   /** Whether a scene of that process has been started. */
   hasSceneOf(pid: number): boolean;
   /** What the log rules find in `output()`. */

@@ -47,6 +47,8 @@ export interface RunResult {
 
 const OUTPUT_BYTES = 8 << 20;
 const SLOW_CAPTURE_MS = 2500;
+/** A program that is still there after this has lived through the signal, as a notebook does. */
+const STOPPING_MS = 60_000;
 const UNRELAYED_NOTE =
   "Some of the output was not recorded: it went where writes may fail, such as a nearly full disk, so the program wrote it there itself.";
 
@@ -110,6 +112,7 @@ class Session implements Run {
 
   previewScene: Run["previewScene"] = async (scene) => (await this.#scenes.finish(scene)).report;
   withdrawScene: Run["withdrawScene"] = (scene) => this.#scenes.withdraw(scene);
+  isStopping: Run["isStopping"] = () => Date.now() - (this.program.standIn?.askedToEnd ?? 0) < STOPPING_MS;
   hasSceneOf: Run["hasSceneOf"] = (pid) => this.#pids.has(pid);
   findingsInOutput: Run["findingsInOutput"] = () => this.#logFindings(this.#scenes.exit);
 

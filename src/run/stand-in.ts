@@ -31,6 +31,8 @@ async function stopInspector(): Promise<boolean> {
 }
 
 export class StandIn {
+  /** When the program was last asked to end, by `Date.now()`. */
+  askedToEnd?: number;
   #early?: NodeJS.Signals;
   /** Until the program has had time to set its handlers. */
   #held?: NodeJS.Signals[] = [];
@@ -40,7 +42,12 @@ export class StandIn {
 
   /** The listeners stay after the program has ended, so that a launcher's SIGTERM cannot cost a scene. */
   constructor(private readonly caller: Caller) {
-    for (const signal of ENDING) process.on(signal, () => this.#forward(signal));
+    for (const signal of ENDING) {
+      process.on(signal, () => {
+        this.askedToEnd = Date.now();
+        this.#forward(signal);
+      });
+    }
     for (const signal of MESSAGES) process.on(signal, () => this.#held?.push(signal) ?? this.#forward(signal));
     if (process.pid === 1) reapOrphans();
   }

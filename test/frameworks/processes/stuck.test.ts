@@ -63,6 +63,22 @@ with lock:
   expect(existsSync(out)).toBe(false);
 });
 
+test("a stuck job that takes its time to end after SIGTERM keeps its scene", async () => {
+  const out = join(scratch(), "out");
+  const program = programOf(`
+import signal, sys, threading, time
+signal.signal(signal.SIGTERM, lambda *_: [time.sleep(0.1) for _ in range(10)] and sys.exit(15))
+lock = threading.Lock()
+with lock, lock:
+    pass
+`);
+  const run = startRun(out, ["--hang", "0.5"], ["python3", program]);
+  await run.says(/unless the job goes on/);
+  run.child.kill();
+  expect(await run.ended).toEqual([15, null]);
+  expect((await explain([out])).findings).toMatchObject([{ category: "hang", process: { stack: [{ line: 4 }] } }]);
+});
+
 test("a watchdog's abort after a timeout gives the absent rank, with its last launches, and no crash", async () => {
   const [cwd, pipe] = [scratch(), namedPipe()];
   const body = `import ctypes, os, sys, threading, time; sys.path.append("${TORCH_STAND_IN.PYTHONPATH}")

@@ -1,7 +1,7 @@
 /** The finding of a job that stood still. It leads with the one that the others wait for. */
 import { followWaits, type WaitAmong, waitGraph } from "../../../correlate/waits.js";
 import { decided, suspected } from "../../../model/cause.js";
-import type { Process, Table } from "../../../model/common.js";
+import type { Frame, Process, Table } from "../../../model/common.js";
 import { factsOf, tableOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { isLibraryFrame } from "../../../model/frames.js";
@@ -24,6 +24,9 @@ const COMMON = { category: "hang", vendor: "none", basis: "dump" } as const;
 const numbers = (ranks: Rank[]): number[] => ranks.map(({ rank }) => rank);
 const named = (ranks: Rank[]): string => describeRanks(numbers(ranks));
 const forSeconds = (seconds: number): string => (seconds >= 1 ? ` for ${Math.floor(seconds)} s` : "");
+
+const withPlace = (text: string | undefined, frame: Frame | undefined): string =>
+  joined([text, frame && `at \`${fileAndLine(frame)}\``], " ");
 
 function activityOf(thread: Thread): string {
   if (is.waitsForLock(thread)) return "waiting for a lock";
@@ -172,14 +175,19 @@ function graphOf(
   counts: Pick<WaitGraph, "read" | "size">,
 ): WaitGraph {
   const roots: WaitNode[] = [
-    ...absent.map((one) => ({ rank: one.rank, host: one.host, state: "absent" as const, text: stateOf(one) })),
+    ...absent.map((one) => ({
+      rank: one.rank,
+      host: one.host,
+      state: "absent" as const,
+      text: withPlace(stateOf(one), one.frame),
+    })),
     ...(absent.length > 0 ? [] : unknown.map((rank) => ({ rank, state: "unknown" as const }))),
   ];
   // A stack does not name its process group, so a rank may wait for these only through another.
   const doubtful = kinds.length > 1 || roots.length > 1 || undefined;
   const waits = kinds.map((alike): WaitAmong<WaitNode> => {
     const from = alike.map(({ rank, host }) => ({ rank, host, state: "waiting" as const }));
-    return { from, to: roots, call: alike[0]?.call ?? "", doubtful };
+    return { from, to: roots, call: withPlace(alike[0]?.call, alike[0]?.frame), doubtful };
   });
   return waitGraph(followWaits(waits), (node) => node, counts);
 }
@@ -206,7 +214,7 @@ export function ranksFinding(standstill: Standstill, counts: Pick<WaitGraph, "re
     launches: launches?.map((kernel) => ({ kernel })),
     ranks: ordered.map((one) => ({
       ...{ rank: one.rank, host: one.host, state: isOdd.has(one) ? "absent" : "waiting" },
-      text: joined([stateOf(one), one.frame && `at \`${fileAndLine(one.frame)}\``], " "),
+      text: withPlace(stateOf(one), one.frame),
     })),
     waits: graphOf(standstill, kinds, counts),
     facts: lead?.loader && waiterFacts(lead.loader),

@@ -108,6 +108,11 @@ export class StuckWatch {
     try {
       for (const job of this.#liveJobs) job.listen();
       if (this.#hasEnded || !(isDue || this.#liveJobs.some(({ isAsked }) => isAsked))) return;
+      // A job that is being torn down moves, and waits, in ways that say nothing of it.
+      if (this.run.isStopping()) {
+        this.#lastLook = Date.now();
+        return;
+      }
       const { all, stuck } = this.#look(false);
       await this.#follow(all);
       const isOver = this.#liveJobs.length < this.#jobs.size;
@@ -141,7 +146,7 @@ export class StuckWatch {
     if (sightings.length > 0 || limit === NEVER)
       return { all, stuck: sightings.find(({ isStuck }) => isStuck)?.sighting };
     const local = localWaits(all).find(({ seconds }) => seconds >= limit);
-    return { all, stuck: local && new Sighting(all, [local.stuck]) };
+    return { all, stuck: local && new Sighting(all, [local.stuck, ...(local.waiter ? [local.waiter] : [])]) };
   }
 
   /** What has become of the waits that were seen before: a timeout, progress, or neither. */
