@@ -10,11 +10,14 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,16 +29,32 @@
 #define MAX_FRAMES 24
 #define MAX_REQUEST_BYTES (1 << 20)
 #define MAX_ARGUMENTS (1 << 14)
+#define SYMBOL_SLOTS 1021
 
 typedef int Main(int, char **, char **);
 typedef int Start(Main *, int, char **, void *, void *, void *, void *);
 typedef int Backtrace(void **, int);
+typedef int Dladdr(const void *, Dl_info *);
+
+typedef struct {
+  const void *_Atomic address;
+  Dl_info info;
+} Symbol;
 
 static Main *real_main;
 static char pause_at[64];
 // Not on the heap, so that every run starts from the same one.
 static char request[MAX_REQUEST_BYTES];
 static char *arguments[MAX_ARGUMENTS];
+// Shared by all runs, which have one layout until they load another library.
+static Symbol *symbols;
+static unsigned long long loads_at_pause;
+
+static int count_loads(struct dl_phdr_info *info, size_t size, void *loads) {
+  (void)size;
+  *(unsigned long long *)loads = info->dlpi_adds;
+  return 1;
+}
 
 // Returns its length, or 0 at the end.
 static size_t read_request(void) {
@@ -53,6 +72,9 @@ static size_t read_request(void) {
 // Returns only in a child, with the length of its request.
 static size_t serve(void) {
   pause_at[0] = '\0';
+  void *shared = mmap(NULL, SYMBOL_SLOTS * sizeof *symbols, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared != MAP_FAILED) symbols = shared;
+  dl_iterate_phdr(count_loads, &loads_at_pause);
   dprintf(STDOUT_FILENO, MARK "ready\n");
   size_t length;
   for (;;) {
@@ -97,6 +119,25 @@ EXPORTED int open64(const char *path, int flags, ...) __attribute__((alias("open
 EXPORTED int backtrace(void **frames, int room) {
   int count = ((Backtrace *)dlsym(RTLD_NEXT, "backtrace"))(frames, room);
   return count < room && count > MAX_FRAMES ? MAX_FRAMES : count;
+}
+
+// libc searches all of a library's symbols for each frame, and most runs crash in the same frames.
+EXPORTED int dladdr(const void *address, Dl_info *info) {
+  Dladdr *real = (Dladdr *)dlsym(RTLD_NEXT, "dladdr");
+  unsigned long long loads = 0;
+  dl_iterate_phdr(count_loads, &loads);
+  if (!symbols || loads != loads_at_pause) return real(address, info);
+  Symbol *slot = &symbols[(uintptr_t)address % SYMBOL_SLOTS];
+  if (slot->address && slot->address == address) {
+    *info = slot->info;
+    return 1;
+  }
+  if (!real(address, info)) return 0;
+  // A run may be killed at any moment.
+  slot->address = NULL;
+  slot->info = *info;
+  slot->address = address;
+  return 1;
 }
 
 EXPORTED int __libc_start_main(Main *main, int count, char **given, void *init, void *fini, void *loader_fini,

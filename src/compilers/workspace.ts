@@ -89,7 +89,7 @@ export class Workspace {
   async pause(
     command: string[],
     at: string,
-    settings: Pick<SpawnSettings, "cwd" | "signal">,
+    settings: Pick<SpawnSettings, "cwd" | "signal" | "env">,
   ): Promise<ForkServer | undefined> {
     const server = await ForkServer.start(command, at, this.#settings(settings.cwd, settings));
     if (server) this.#servers.push(server);

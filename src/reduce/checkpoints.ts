@@ -10,6 +10,7 @@ import { C_FAMILY } from "../compilers/reproducer/command.js";
 import { helpersOf, type Reproducer } from "../compilers/reproducer/reproducer.js";
 import type { Workspace } from "../compilers/workspace.js";
 import { HEADER, needsPrecompiled, Precompiled } from "./precompiled.js";
+import { hasStart } from "./tokens.js";
 
 const TAIL = "faultscene-tail.h";
 /** A shorter start is read faster than a compiler is loaded. */
@@ -24,6 +25,8 @@ const EARLY_END = { text: "extern int faultscene_end[-1];\n", shows: /: error: .
 const MAX_FAILED_STARTS = 2;
 /** Behind this much of the user's code, a later cut than the end of the headers is worth its start. */
 const MAX_PLANNED_TAIL_BYTES = 300_000;
+/** A fork copies page tables, and a compiler that has read its headers holds hundreds of megabytes. */
+const HUGE_PAGES = { GLIBC_TUNABLES: "glibc.malloc.hugetlb=1" };
 
 /** Whether a run reached the end of the last declaration with no error. */
 export function endedEarly({ lines }: CompilerExit): boolean {
@@ -36,11 +39,6 @@ interface Checkpoint {
   /** `undefined` if it has been lost. */
   resume(settings: Partial<SpawnSettings>): Promise<CompilerExit | undefined>;
   stop?(): void;
-}
-
-/** `startsWith` goes a character at a time, which for megabytes takes longer than a compile. */
-export function hasStart(text: string, start: string): boolean {
-  return text.slice(0, start.length) === start;
 }
 
 function commonLength(a: string, b: string): number {
@@ -99,20 +97,25 @@ export class Checkpoints {
     if (!checkpoint) return undefined;
     const proof = this.#proof?.text === text ? this.#proof.outcome : undefined;
     this.#proof = undefined;
-    const outcome = proof ?? (await this.#resume(checkpoint, text + this.#ending, settings));
+    const outcome = proof ?? (await this.#resume(checkpoint, text, this.#ending, settings));
     if (outcome) this.#idle.push(checkpoint);
     return outcome;
   }
 
-  #resume({ start, folder, resume }: Checkpoint, text: string, settings: Partial<SpawnSettings>) {
-    writeFileSync(join(folder, this.#tail), text.slice(start.length));
+  #resume(
+    { start, folder, resume }: Checkpoint,
+    text: string,
+    ending: string | undefined,
+    settings: Partial<SpawnSettings>,
+  ) {
+    writeFileSync(join(folder, this.#tail), text.slice(start.length) + (ending ?? ""));
     return resume(settings);
   }
 
   /** The failure may lie before the cut, or not survive it. */
   async #prove(checkpoint: Checkpoint, text: string, signal: AbortSignal | undefined): Promise<void> {
     for (const ending of this.#splits && this.plan.mayEndEarly ? [EARLY_END.text, ""] : [""]) {
-      const outcome = await this.#resume(checkpoint, text + ending, { signal, giveUpOn: EARLY_END.shows });
+      const outcome = await this.#resume(checkpoint, text, ending, { signal, giveUpOn: EARLY_END.shows });
       if (!outcome || !(await this.plan.isExpected(outcome))) continue;
       [this.#ending, this.#proof] = [ending, { text, outcome }];
       return;
@@ -159,7 +162,7 @@ export class Checkpoints {
       const resume = (settings: Partial<SpawnSettings>) => workspace.runIn(folder, command, settings);
       return (await this.#precompiled.provide(start, folder)) ? { start, folder, resume } : undefined;
     }
-    const server = await workspace.pause(command, this.#tail, { cwd: folder, signal });
+    const server = await workspace.pause(command, this.#tail, { cwd: folder, signal, env: HUGE_PAGES });
     if (!server) return undefined;
     const resume = async (settings: Partial<SpawnSettings>) => {
       workspace.runs++;

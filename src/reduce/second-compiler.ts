@@ -6,9 +6,10 @@ import { readCrash } from "../compilers/crash/crash.js";
 import type { CompilerExit } from "../compilers/process.js";
 import type { Workspace } from "../compilers/workspace.js";
 import type { ReductionRecord } from "../model/compiler.js";
-import { endedEarly, hasStart } from "./checkpoints.js";
+import { endedEarly } from "./checkpoints.js";
 import type { Judge } from "./judges.js";
 import { Runner } from "./runner.js";
+import { hasStart } from "./tokens.js";
 
 /** A larger source still holds headers that were preprocessed for the first compiler. */
 const MAX_BYTES_TO_OFFER = 100_000;

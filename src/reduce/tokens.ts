@@ -109,3 +109,8 @@ export function largestFirst(edits: Edit[]): Edit[] {
     .sort((a, b) => b.saved - a.saved)
     .map(({ edit }) => edit);
 }
+
+/** `startsWith` goes a character at a time, which for megabytes takes longer than a compile. */
+export function hasStart(text: string, start: string): boolean {
+  return text.slice(0, start.length) === start;
+}

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { hasStart } from "../tokens.js";
 
 /** `promising`: it seems to have the property, and only a test can tell. The first result is never `unknown`. */
 export type ScreenResult = "failed" | "promising" | "unknown";
@@ -18,6 +19,8 @@ export interface Property {
 export class Oracle {
   readonly #known = new Map<string, boolean>();
   #screen: Promise<Screen | undefined> | undefined;
+  /** Megabytes that many candidates start with, and that need not be hashed for each. Set before the first question. */
+  commonStart = "";
 
   constructor(
     private readonly property: Property,
@@ -51,7 +54,7 @@ export class Oracle {
 
   async #holds(text: string, signal: AbortSignal): Promise<boolean> {
     signal.throwIfAborted();
-    const key = keyOf(text);
+    const key = this.#keyOf(text);
     const holds = this.#known.get(key) ?? (await this.property.holds(text, signal));
     signal.throwIfAborted();
     this.#known.set(key, holds);
@@ -65,7 +68,7 @@ export class Oracle {
   }
 
   async #screenNew(screen: Screen, texts: string[]): Promise<ScreenResult[]> {
-    const keys = texts.map(keyOf);
+    const keys = texts.map((text) => this.#keyOf(text));
     const passed = keys.findIndex((key) => this.#known.get(key));
     const fresh = [
       ...new Set(texts.filter((_, index) => (passed < 0 || index < passed) && !this.#known.has(keys[index] ?? ""))),
@@ -83,8 +86,9 @@ export class Oracle {
       return result;
     });
   }
-}
 
-function keyOf(text: string): string {
-  return createHash("sha1").update(text).digest("base64");
+  #keyOf(text: string): string {
+    const skipped = hasStart(text, this.commonStart) ? this.commonStart.length : 0;
+    return `${skipped} ${createHash("sha1").update(text.slice(skipped)).digest("base64")}`;
+  }
 }

@@ -56,6 +56,7 @@ export class Search {
   }
 
   async #shrinkOwn(own: OwnPart): Promise<void> {
+    this.oracle.commonStart = own.start;
     const part = new Search(own, this.oracle, this.tokens.slice(own.from), this.report, own.from);
     try {
       await part.#moveTo(part.tokens);
