@@ -13,7 +13,7 @@ import {
 import { checkChoice } from "../model/choices.js";
 import { ShareLevel } from "../model/common.js";
 import { REDUCED_PATHS } from "../model/compiler.js";
-import { MANIFEST_NAME } from "../model/manifest.js";
+import { MANIFEST_NAME, type Manifest } from "../model/manifest.js";
 import type { Report } from "../model/report.js";
 import { renderHtml } from "../render/html/report.js";
 import { projectOf } from "../render/markdown/projects.js";
@@ -22,6 +22,7 @@ import { isScene } from "../scene/find.js";
 import { openScene, type Scene } from "../scene/open.js";
 import { checkPath } from "../util/errors.js";
 import { type ChosenFile, chooseFiles, withCoreUnpacked } from "./files.js";
+import { textsByField } from "./preview.js";
 import { Redactor } from "./redact.js";
 import {
   isReducible,
@@ -88,10 +89,13 @@ export async function bundle(path: string, options: BundleOptions = {}): Promise
   const reduction = typeof reduced === "object" ? shareReduced(reduced, share, redactor.scrubber) : undefined;
   if (typeof reduced === "object" && reduction?.files.length === 0)
     withheld.push({ what: "the reduced source, which keeps text of the original", needs: levelOf(reduced) });
+  const report = redactor.report();
+  const files = chosen.map(({ entry }) => entry);
+  const manifest = scene && share !== "minimal" ? redactor.manifest({ ...scene.manifest, files }) : undefined;
   const items = [
-    ...reportItems(redactor, options.project ?? projectOf(original.findings[0]), chosen, reduction),
+    ...reportItems(report, share, options.project ?? projectOf(original.findings[0]), chosen, reduction),
     ...(reduction?.files ?? []).map(({ name, text }) => textItem(`${BUNDLE_PATHS.reduced}/${name}`, "reduced", text)),
-    ...(scene && share !== "minimal" ? sceneItems(scene, redactor, chosen) : []),
+    ...(manifest ? sceneItems(manifest, chosen) : []),
   ];
   const parts = redactor.parts();
   return {
@@ -102,6 +106,7 @@ export async function bundle(path: string, options: BundleOptions = {}): Promise
     withheld: [...parts.withheld, ...withheld],
     removed: redactor.scrubber.counts,
     notes: notesOn(original, scenes, reduced),
+    texts: [...textsByField({ ...report, scene: manifest })].map(([field, texts]) => ({ field, texts: [...texts] })),
   };
 }
 
@@ -124,13 +129,13 @@ const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
 const inScene = (path: string): string => `${BUNDLE_PATHS.scene}/${path}`;
 
 function reportItems(
-  redactor: Redactor,
+  report: Report,
+  share: ShareLevel,
   project: Project,
   files: ChosenFile[],
   reduction?: SharedReduction,
 ): BundleItem[] {
-  const report = redactor.report();
-  const index: BundleIndex = { faultsceneBundle: BUNDLE_FORMAT, writer: version(), share: redactor.level };
+  const index: BundleIndex = { faultsceneBundle: BUNDLE_FORMAT, writer: version(), share };
   const reproducers = files.flatMap(({ entry }) => (entry.role === "reproducer" ? inScene(entry.path) : []));
   return [
     textItem(BUNDLE_PATHS.index, "index", json(index)),
@@ -140,8 +145,7 @@ function reportItems(
   ];
 }
 
-function sceneItems({ manifest }: Scene, redactor: Redactor, files: ChosenFile[]): BundleItem[] {
-  const listed = redactor.manifest({ ...manifest, files: files.map(({ entry }) => entry) });
+function sceneItems(listed: Manifest, files: ChosenFile[]): BundleItem[] {
   return [
     textItem(inScene(MANIFEST_NAME), "manifest", json(listed)),
     ...files.map(({ entry, source, secrets }) => ({

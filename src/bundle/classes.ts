@@ -11,11 +11,13 @@ export type Kind =
   | "fixed"
   /** A version or a vendor's term. Its words are public wherever they appear. */
   | "public"
-  /** The same, where four numbers with dots are no network address. */
+  /** The value of a fact. It is `public`, unless it was cut out of a log line for every level to hold. */
+  | "fact"
+  /** A `public` one, where four numbers with dots are no network address. */
   | "version"
   /** A sentence, which may repeat any other field. */
   | "prose"
-  /** A sentence of ours, whose plain words are never the user's. */
+  /** A sentence that goes whole if anything in it is withheld. */
   | "advice"
   /** Lines of a log, which may also be code. */
   | "quote"
@@ -82,7 +84,7 @@ const IDENTITY = new Field("host names, job ids and device ids", undefined, "ide
 const FOLDER = new Field("the folders of the run", undefined, "fixed");
 const PROSE = OUTCOME.as("prose");
 
-const FACT = new Declared({ id: OUTCOME, label: HARDWARE, value: HARDWARE, share: OUTCOME });
+const FACT = new Declared({ id: OUTCOME, label: HARDWARE, value: HARDWARE.as("fact"), share: OUTCOME });
 const ENVIRONMENT = new Declared({ ...FACT.fields, value: HARDWARE.as("version") });
 const TABLE = new Declared({
   id: OUTCOME,

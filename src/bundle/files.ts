@@ -56,9 +56,9 @@ export function chooseFiles(
     // Masking can make two names equal.
     while (chosen.has(path)) path = path.replace(/[^/]*$/, "_$&");
     const binary = file.role === "buffer" || headOf(source, 4096).includes(0);
-    const secrets = scrubber.search(source, binary, (done) =>
-      onProgress?.(`searching ${file.path}: ${formatBytes(done)}`),
-    );
+    const onSearched = (done: number) => onProgress?.(`searching ${file.path}: ${formatBytes(done)}`);
+    // Code needs its folders to compile.
+    const secrets = scrubber.search(source, binary, onSearched, !allows(level, "code"));
     chosen.set(path, { entry: { ...listed, path }, source, secrets });
   }
   return { chosen: [...chosen.values()], withheld };

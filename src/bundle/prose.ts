@@ -17,6 +17,15 @@ const ELEMENT_VALUE = new RegExp(`(\\] (?:is|was|=|holds) )${NUMBER.source}`, "g
 const NAME_OR_SIZE = /`[^`\n]+`|\d[\d.]*[ -](?:bits?|[KMGTPE]iB|rows?|elements?)\b/;
 const UNSAFE_NUMBER = new RegExp(`(${NAME_OR_SIZE.source})|${NUMBER.source}|-?\\b(?:nan|inf|infinity)\\b`, "gi");
 const FRACTION = /(?<![\w.])-?\d+(?:\.\d+(?:e[-+]?\d+)?|e[-+]?\d+)(?![\w%]|\.\d| [KMGT]i?B)/g;
+/** What a program logs under a name, unless the name says that it is the error: a prompt, a request, a record. */
+const NAMED_TEXT =
+  /(?<![\w-])(?!(?:\w*_)?(?:err|error|exc|exception|msg|message|reason|detail|cause|stderr|what)\b)(\w{1,40}(?:=|["']: ?)\[?[bu]?)(?:"(?:[^"\\\n]|\\.)* (?:[^"\\\n]|\\.)*(?:"|$)|'(?:[^'\\\n]|\\.)* (?:[^'\\\n]|\\.)*(?:'|$))/gim;
+const PROMPT =
+  /\b((?:prompts?|query|question|messages|prompt_token_ids|input_text)["']?(?:=|: ))(?!<withheld>).+?(?= \w+=| \w*(?:Error|Exception): |$)/gim;
+/** `gpu-node-17` is made of public words, and is none. */
+const NUMBERED_NAME = /(?<![\w./-]|GPU )[a-z]{2,}\d*(?:-[a-z\d]+)*-[a-z]*\d+(?![\w/-]|\.\d)/gi;
+const NOT_A_HOST =
+  /^(?:clang|gcc|llvm|lld|cuda|rocm|python|utf|sha|device|thread|rank|core|block|stream|gpu|npu|page|level|dim|\w*process|process\w*|error|errno|code)-\d+$/i;
 const MIN_VALUE_LENGTH = 4;
 const PLACEHOLDERS = new Set(["path", "host", "user", "token", "address", "id", "value", "source", "withheld"]);
 
@@ -41,7 +50,7 @@ export interface Knowledge {
 }
 
 export class ProseFilter {
-  readonly #aliases = new Map<string, string>();
+  #aliases = new Map<string, string>();
   readonly #kernels: RegExp;
   readonly #values: RegExp;
   /** Made-up words that only withheld code or the command line has. */
@@ -64,9 +73,9 @@ export class ProseFilter {
     this.#values = new RegExp(anyOf(telling), "g");
     const words = wordsOf([...invocation, allows(level, "code") ? "" : code.text].join("\n"));
     this.#private = new Set(
-      [...new Set(words)].filter((word) => looksLikeName(word) && !released.has(word) && !vocabulary.has(word)),
+      [...new Set(words)].filter((word) => looksLikeName(word) && !released.has(word) && !vocabulary.isTerm(word)),
     );
-    const isOwn = (word: string): boolean => /\p{L}{4}/u.test(word) && !released.has(word) && !vocabulary.has(word);
+    const isOwn = (word: string): boolean => /\p{L}{4}/u.test(word) && !released.has(word) && !vocabulary.isTerm(word);
     const given = invocation.flatMap((text) => (text.startsWith("-") ? (/=(.+)/s.exec(text)?.[1] ?? []) : text));
     this.#arguments = new RegExp(anyOf(given.filter((text) => wordsOf(text).some(isOwn))), "g");
   }
@@ -79,6 +88,7 @@ export class ProseFilter {
     return this.sentence(scrub(lines.map((line, at) => (isCode(line, at) ? "<source>" : line)).join("\n")));
   }
 
+  /** In a sentence that is `ours`, a public word is not taken for a name unless the report knows it as one. */
   sentence(text: string, { ours = false } = {}): string {
     if (this.level === "data") return text;
     const [stretch] = this.known.intact.filter((each) => text.includes(each)).sort((a, b) => b.length - a.length);
@@ -86,11 +96,25 @@ export class ProseFilter {
       const around = text.split(stretch).map((part) => this.sentence(part, { ours }));
       return around.join(stretch);
     }
-    let result = this.#withoutValues(text).replace(this.#arguments, "<withheld>");
-    if (!allows(this.level, "code")) result = this.#withoutCode(result);
-    if (this.level === "minimal") return this.#withoutNames(result, ours);
-    const withoutPrivate = (part: string): string => this.#replaceWords(part, (word) => this.#private.has(word));
-    return ours ? result.replace(BACKTICKED, withoutPrivate) : withoutPrivate(result);
+    const result = this.#withoutValues(text)
+      .replace(this.#arguments, "<withheld>")
+      .replace(NAMED_TEXT, "$1<withheld>")
+      .replace(PROMPT, "$1<withheld>");
+    if (!allows(this.level, "code")) return this.#publicWords(this.#withoutCode(result), ours);
+    return this.#replaceWords(result, (word) => this.#private.has(word));
+  }
+
+  /** Whether nothing of a sentence of ours would be replaced. */
+  keeps(text: string): boolean {
+    const before = new Map(this.#aliases);
+    const isWhole = this.sentence(text, { ours: true }) === text;
+    this.#aliases = before;
+    return isWhole;
+  }
+
+  /** Whether any name has been replaced so far. */
+  get hasAliases(): boolean {
+    return this.#aliases.size > 0;
   }
 
   /** For a cause that an older release saved as text alone. Any number but a size may be a tensor's, or follow from one. */
@@ -121,10 +145,15 @@ export class ProseFilter {
     });
   }
 
-  /** A log may hold names that no field has, so here a word that looks like a name must be known to be public. */
-  #withoutNames(original: string, ours: boolean): string {
-    const { names, vocabulary } = this.known;
-    const text = original.replace(this.#kernels, (name) => this.#alias(name, "kernel"));
+  /** A log may hold anything, so a word stays only if it is known to be public, or is a name that the level releases. */
+  #publicWords(original: string, ours: boolean): string {
+    const { names, released, vocabulary } = this.known;
+    const showsNames = allows(this.level, "symbols");
+    const text = original
+      .replace(this.#kernels, (name) => this.#alias(name, "kernel"))
+      .replace(NUMBERED_NAME, (name) =>
+        NOT_A_HOST.test(name) || released.has(name) ? name : this.#alias(name, "name"),
+      );
     const quotes = [...text.matchAll(QUOTED)].map((match) => ({
       start: match.index,
       end: match.index + match[0].length,
@@ -132,13 +161,17 @@ export class ProseFilter {
     const aliases = new Set(this.#aliases.values());
     return this.#replaceWords(text, (word, at) => {
       const [before, after] = [text.slice(Math.max(0, at - 2), at), text.slice(at + word.length, at + word.length + 3)];
-      if (aliases.has(word) || /^\d+$/.test(word) || (before.endsWith("<") && PLACEHOLDERS.has(word))) return false;
+      if (aliases.has(word) || (before.endsWith("<") && PLACEHOLDERS.has(word))) return false;
+      if (showsNames) return !released.has(word) && (this.#private.has(word) || !vocabulary.hasPartsOf(word));
+      // A name of the user's may be a public word too. It goes where it is written as code.
       const asCode =
         quotes.some(({ start, end }) => start < at && at < end) ||
         /(?:::|[/@%])$/.test(before) ||
         /^(?:::|[[/]|\((?!s\))|\.[a-z])/.test(after);
-      if (vocabulary.has(word)) return names.has(word) && (asCode || looksLikeName(word));
-      return asCode || (!ours && names.has(word)) || looksLikeName(word);
+      const isName = asCode || looksLikeName(word);
+      if (/^\d+$/.test(word) || !vocabulary.has(word)) return !vocabulary.has(word);
+      if (ours || vocabulary.isTerm(word)) return isName && names.has(word);
+      return isName || names.has(word);
     });
   }
 

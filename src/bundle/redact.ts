@@ -9,6 +9,7 @@ import type { Scene } from "../scene/open.js";
 import { worded } from "../wording/causes.js";
 import { type Field, MANIFEST_CLASSES, REPORT_CLASSES } from "./classes.js";
 import { compilersWords } from "./compilers-words.js";
+import { FolderFilter } from "./folders.js";
 import { OwnCode } from "./own-code.js";
 import { BACKTICKED, type Knowledge, ProseFilter } from "./prose.js";
 import { KnownSecrets, Scrubber } from "./scrubber.js";
@@ -22,6 +23,7 @@ export class Redactor {
   readonly scrubber: Scrubber;
   readonly #secrets: KnownSecrets;
   readonly #filter: ProseFilter;
+  readonly #folders: FolderFilter;
   readonly #leaves: Leaf[] = [];
 
   static async of(report: Report, scenes: Scene[], level: ShareLevel): Promise<Redactor> {
@@ -40,10 +42,16 @@ export class Redactor {
     for (const { manifest } of scenes) select({ ...manifest, files: [] }, MANIFEST_CLASSES, level, note);
     this.#secrets = secretsOf(this.#leaves, original, scenes);
     this.scrubber = new Scrubber(this.#secrets);
-    // Text is scrubbed before it is filtered. This scrubber's finds are not counted.
+    this.#folders = new FolderFilter(vocabulary);
+    // Text is scrubbed before it is filtered, so no word is learnt from a folder or a secret. These finds are not counted.
     const uncounted = new Scrubber(this.#secrets);
-    const intact = original.findings.flatMap(compilersWords).map((text) => uncounted.text(text));
-    this.#filter = new ProseFilter(level, { ...knowledgeOf(this.#leaves, original, scenes, vocabulary), intact });
+    const scrubbed = this.#leaves.map((leaf) =>
+      leaf.released && typeof leaf.value === "string" && leaf.field.kind !== "fixed"
+        ? { ...leaf, value: this.#scrubbed(leaf.value, leaf.field, uncounted) }
+        : leaf,
+    );
+    const intact = original.findings.flatMap(compilersWords).map((text) => this.#folders.text(uncounted.text(text)));
+    this.#filter = new ProseFilter(level, { ...knowledgeOf(scrubbed, original, scenes, vocabulary), intact });
   }
 
   /** The parts of the report that this level holds, and those that it does not. */
@@ -62,10 +70,18 @@ export class Redactor {
     const report = select(this.original, REPORT_CLASSES, this.level, (leaf) => this.#rewrite(leaf)) as Report;
     const higher = this.parts().withheld.filter(({ needs }) => needs);
     const left = higher.length > 0 ? ` Withheld: ${higher.map(({ what }) => what).join("; ")}.` : "";
+    const standIns = this.#filter.hasAliases ? " Names such as `name1` and `kernel2` are stand-ins." : "";
+    const usable = <Told extends { advice: string[] }>(told: Told): Told => ({
+      ...told,
+      advice: told.advice.filter(Boolean),
+    });
     return {
       ...report,
-      findings: report.findings.map(completed).map(worded),
-      notes: [...new Set([...report.notes, `Shared at level ${this.level}, with private strings removed.${left}`])],
+      findings: report.findings.map(usable).map(completed).map(worded),
+      ...(report.ending && { ending: usable(report.ending) }),
+      notes: [
+        ...new Set([...report.notes, `Shared at level ${this.level}, with private strings removed.${standIns}${left}`]),
+      ],
     };
   }
 
@@ -86,12 +102,19 @@ export class Redactor {
   #rewrite({ field, value, released }: Leaf): unknown {
     if (!released || typeof value !== "string" || field.kind === "fixed") return value;
     if (field.kind === "version" && /^[\d.]+$/.test(value) && !this.#secrets.texts.has(value)) return value;
-    if (field.kind === "public" || field.kind === "version") return this.#filter.term(this.scrubber.text(value));
-    if (field.kind === "quote") return this.#filter.quote(value, (line) => this.scrubber.text(line));
-    const text = field.kind === "path" ? this.scrubber.path(value) : this.scrubber.text(value);
-    if (field.kind === "advice") return this.#filter.sentence(text, { ours: true });
+    if (field.kind === "quote") return this.#filter.quote(value, (line) => this.#scrubbed(line, field));
+    const text = this.#scrubbed(value, field);
+    if (field.kind === "public" || field.kind === "version") return this.#filter.term(text);
+    // Nobody can follow advice about something that has been withheld.
+    if (field.kind === "advice") return this.#filter.keeps(text) && text === value ? value : "";
     if (field.kind === "prose") return this.#filter.sentence(text);
     return field.kind === "reasoning" ? this.#filter.reasoning(text) : text;
+  }
+
+  /** Without what no level holds. */
+  #scrubbed(text: string, { kind }: Field, scrubber = this.scrubber): string {
+    if (kind === "path") return this.#folders.path(scrubber.path(text));
+    return kind === "verbatim" ? scrubber.text(text) : this.#folders.text(scrubber.text(text));
   }
 }
 
@@ -118,7 +141,9 @@ function secretsOf(leaves: Leaf[], report: Report, scenes: Scene[]): KnownSecret
   const hosts = new Set([
     ...manifests.map(({ process }) => process.host),
     report.ending?.process?.host,
-    ...report.findings.flatMap(({ process, ranks = [] }) => [process?.host, ...ranks.map(({ host }) => host)]),
+    ...report.findings.flatMap(({ process, ranks = [], waits }) =>
+      [process, ...ranks, ...(waits?.nodes ?? [])].map((one) => one?.host),
+    ),
   ]);
   for (const text of textsOf(leaves, ({ field }) => field.kind === "identity")) {
     known.add(hosts.has(text) ? "host" : "id", text);

@@ -1,6 +1,7 @@
 /** Takes secrets out of text and files: those that have a shape, and those that this run is known to have. */
 import { homedir, hostname, userInfo } from "node:os";
 import type { ByteSource } from "../formats/bytes.js";
+import { joinFolders, withFoldersJoined } from "./folders.js";
 import {
   anyOf,
   DETECTORS,
@@ -31,7 +32,7 @@ const CHUNK_BYTES = 1 << 20;
 const OVERLAP_BYTES = 16 << 10;
 
 const OTHER_FOLDER = folderDetector(
-  `(?<![\\w.~/:>…+)-])(?:/(?!(?:usr|opt|lib|lib64|bin|dev|proc|sys|etc)/)${PATH_PART}(?=/)|~(?=/)|[A-Z]:(?=\\\\))`,
+  `(?:(?<![\\w.~/>…+)-])|(?<=file://))(?:/(?!(?:usr|opt|lib|lib64|bin|dev|proc|sys|etc)/)${PATH_PART}(?=/)|~(?=/)(?!/ascend/log\\b)|[A-Z]:(?=\\\\))`,
 );
 
 export class KnownSecrets {
@@ -99,7 +100,8 @@ export class Scrubber {
   }
 
   /** Puts `<host>`, `<token>` and so on in their place. Folders other than the system's go too. */
-  text(text: string): string {
+  text(original: string): string {
+    const text = withFoldersJoined(original);
     let result = "";
     let done = 0;
     for (const { start, end, kind } of this.#counted(findSecrets(text, [...this.#inText, OTHER_FOLDER]))) {
@@ -111,8 +113,7 @@ export class Scrubber {
 
   /** A text that is one path, which may have spaces in it. */
   path(path: string): string {
-    const folder = /^(.*?)(?:[\\/](?:site|dist)-packages[\\/].*|[\\/][^\\/]*)$/.exec(path)?.[1] ?? "";
-    return this.text(folder.replace(/[^\w\\/.:~<>-]/g, "_") + path.slice(folder.length));
+    return this.text(joinFolders(path));
   }
 
   /** Whether a flag or variable of this name holds a secret. */
@@ -126,14 +127,18 @@ export class Scrubber {
     return masked(bytes, 0, findSecrets(bytes.toString("latin1"), this.#inText)).toString();
   }
 
-  /** Where the secrets in a file are. In a binary file, only its strings are searched. */
-  search(file: ByteSource, binary: boolean, onProgress?: (bytes: number) => void): SecretRange[] {
+  /**
+   * Where the secrets in a file are. In a binary file, only its strings are searched. With `everyFolder` a text file
+   * loses all folders but the system's, as the report does.
+   */
+  search(file: ByteSource, binary: boolean, onProgress?: (bytes: number) => void, everyFolder = false): SecretRange[] {
+    const inText = everyFolder ? [...this.#inText, OTHER_FOLDER] : this.#inText;
     const ranges: SecretRange[] = [];
     for (let offset = 0; offset < file.size; offset += CHUNK_BYTES) {
       onProgress?.(offset);
       const from = Math.max(0, offset - OVERLAP_BYTES);
       const text = file.read(from, Math.min(file.size, offset + CHUNK_BYTES + OVERLAP_BYTES) - from).toString("latin1");
-      for (const range of shifted(binary ? this.#inStrings(text) : findSecrets(text, this.#inText), from)) {
+      for (const range of shifted(binary ? this.#inStrings(text) : findSecrets(text, inText), from)) {
         if (range.start >= offset && range.start < offset + CHUNK_BYTES) ranges.push(range);
       }
     }

@@ -2,6 +2,8 @@
 
 import { isIPv4, isIPv6 } from "node:net";
 import { escapeRegExp } from "es-toolkit/string";
+import { parse } from "tldts";
+import { providersKeysIn } from "./providers-keys.js";
 
 export type SecretKind = "token" | "user" | "host" | "id" | "path" | "address";
 
@@ -42,6 +44,22 @@ const SLASH = raw`(?:/|\\{1,2})`;
 const HOME = raw`(?:${SLASH}(?:homes?\d?|Users)${SLASH}(${PATH_PART})|/root\b)`;
 
 const isPrivateHost = (host: string): boolean => !PUBLIC_HOST.test(host);
+/** Suffixes that the public list lacks, since they are for private networks. */
+const PRIVATE_SUFFIX = /\.(?:internal|corp|lan|localdomain|cluster|cluster\.local|svc)$/i;
+/** Many suffixes are also file extensions, attributes or modifiers of instructions: `.py`, `.data`, `.ca`. */
+const UNMISTAKABLE_SUFFIX = /^(?:com|org|edu|gov|cn|net|io|ai)$|\./;
+const FILE_SUFFIX = /^(?:py|cc|cu|so|sh|md|rs|pt|pl|ml|tf|cl|ac|am|in|zip|run|data|build|new|pub)$/;
+
+function isDomainName(name: string): boolean {
+  const { isIcann, publicSuffix } = parse(name);
+  const [suffix, labels] = [publicSuffix ?? "", name.split(".").length];
+  if (!isPrivateHost(name) || /^(?:self|tf|torch)\./.test(name)) return false;
+  const isNumbered = /[a-z]-[\w-]*\d/i.test(name);
+  if (PRIVATE_SUFFIX.test(name)) return labels > 2 || isNumbered;
+  if (!isIcann || FILE_SUFFIX.test(suffix)) return false;
+  return UNMISTAKABLE_SUFFIX.test(suffix) ? labels > 2 || isNumbered || suffix === "com" : labels > 2 && isNumbered;
+}
+
 const isNotPlain = (value: string): boolean =>
   !/^(?:[\d.]{1,5}|true|false|null|none|<\w+>|\*+|\$\{?\w+\}?)$/i.test(value);
 
@@ -61,7 +79,7 @@ export const DETECTORS: Detector[] = [
     // `token = next()` is code, so a value after a spaced `=` must be quoted.
     kind: "token",
     pattern: new RegExp(
-      raw`${SECRET_NAME}(?:\\?["']? ?[=:] ?\\?["']([^"'\\\n]{6,1024})|(?:=|: )([^\s"'\\,;&()=]{6,1024}))`,
+      raw`${SECRET_NAME}(?:\\?["']? ?[=:] ?\[?\\?["']([^"'\\\n]{6,1024})|(?:=|: )([^\s"'\\,;&()=]{6,1024}))`,
       "dgi",
     ),
     accepts: isNotPlain,
@@ -71,6 +89,12 @@ export const DETECTORS: Detector[] = [
     pattern: new RegExp(raw`--[\w-]{0,40}${SECRET_NAME}["',]{0,2} ["']?([^\s"'\\-][^\s"'\\]{3,1023})`, "dgi"),
     accepts: isNotPlain,
   },
+  // But no name in code is this long, with a digit in it, and then ends the statement.
+  {
+    kind: "token",
+    pattern: new RegExp(raw`${SECRET_NAME} {1,8}= {1,8}((?=\S{0,64}\d)[A-Za-z\d/+=-]{20,1024})(?![\w(.[])`, "dgi"),
+  },
+  { kind: "token", pattern: /\blogin (?:--?[a-z-]{1,20} ){0,3}((?=\S{0,64}\d)[\w-]{24,1024})/dg },
   { kind: "user", pattern: new RegExp(HOME, "dg"), accepts: (name) => name !== "/root" },
   {
     kind: "user",
@@ -78,7 +102,7 @@ export const DETECTORS: Detector[] = [
   },
   {
     kind: "user",
-    pattern: /(?<![\w.+-]|:\/\/[^\s/]{0,256})[\w.+-]{2,64}@(?:[a-z\d-]{2,63}\.){1,6}[a-z]{2,12}\b/dg,
+    pattern: /(?<![\w.+-]|:\/\/[^\s/]{0,256})[\w.+-]{2,64}@(?:[a-z\d-]{2,63}\.){1,6}[a-z]{2,12}\b/dgi,
     accepts: (mail) => mail.length > 12,
   },
   {
@@ -88,10 +112,14 @@ export const DETECTORS: Detector[] = [
   },
   {
     kind: "host",
-    pattern: new RegExp(
-      raw`(?<![\w.-])(?:${LABEL}\.){2,8}(?:com|org|edu|gov|cn|internal|corp|lan|localdomain|(?<=cluster\.)local)(?![\w(]|\.\w)`,
-      "dg",
-    ),
+    pattern: new RegExp(raw`(?<![\w.@-])(?:${LABEL}\.){1,8}[a-z]{2,24}(?![\w(-]|\.\w)`, "dgi"),
+    accepts: isDomainName,
+  },
+  // As Gloo, NCCL and c10d name the other end.
+  {
+    kind: "host",
+    pattern:
+      /\bpeer \[([A-Za-z][\w.-]{1,255})\]:\d|(?<![\w.-])([A-Za-z][\w.-]{1,255})(?<=\b(?:peer|to|from) \S+)<\d{2,5}>|\b(?:connect to|to|on) \(([A-Za-z][\w.-]{1,255}), \d{2,5}\)|\b(?:addr|remote|local)=\[([A-Za-z][\w.-]{1,255})\]:\d/dg,
     accepts: isPrivateHost,
   },
   // As NCCL, torchrun, HIP, Slurm and syslog write them.
@@ -154,6 +182,7 @@ export function rangesOf(text: string, { kind, pattern, accepts }: Detector): Se
 /** In order, with those that overlap made one. */
 export function findSecrets(text: string, detectors: Detector[]): SecretRange[] {
   const all = detectors.flatMap((detector) => rangesOf(text, detector));
+  for (const [start, end] of providersKeysIn(text)) all.push({ start, end, kind: "token" });
   const merged: SecretRange[] = [];
   for (const range of all.sort((a, b) => a.start - b.start || b.end - a.end)) {
     const last = merged.at(-1);

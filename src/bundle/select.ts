@@ -26,25 +26,35 @@ class Selection {
     readonly level: ShareLevel,
     readonly visit: Visitor,
     readonly declared?: { share?: ShareLevel },
+    readonly isFromLog = false,
   ) {}
 
   /** `undefined` when nothing of it is released. */
   of(value: unknown, its: Class): unknown {
     if (Array.isArray(value)) return this.#list(value, its);
-    if (its instanceof Field) return isRecord(value) ? this.#object(value, () => its) : this.#leaf(value, its);
+    const unclassified = (name: string): Field => new Field(`the unclassified field ${name}`, undefined, "fixed");
+    if (its instanceof Field) {
+      if (!isRecord(value)) return this.#leaf(value, its);
+      // A value that has grown fields of its own does not pass its class on, except to a table of variables.
+      return this.#object(value, (name) =>
+        its.kind === "verbatim" && its.needs === "data" ? its : unclassified(name),
+      );
+    }
     if (!isRecord(value)) return undefined;
     if (its instanceof Declared) {
       const share = ShareLevel.options.find((level) => level === value.share);
-      return new Selection(this.level, this.visit, { share }).of(value, its.fields);
+      return new Selection(this.level, this.visit, { share }, this.isFromLog).of(value, its.fields);
     }
-    const unclassified = (name: string): Field => new Field(`the unclassified field ${name}`, undefined, "fixed");
+    if (value.basis === "log" && !this.isFromLog)
+      return new Selection(this.level, this.visit, undefined, true).of(value, its);
     return this.#object(value, (name) => (Object.hasOwn(its, name) && its[name]) || unclassified(name));
   }
 
   #leaf(value: unknown, own: Field): unknown {
     if (value === undefined) return undefined;
     const share = this.declared?.share;
-    const field = this.declared && own.needs ? new Field(DECLARED_PARTS[share ?? "data"], share, own.kind) : own;
+    const kind = own.kind !== "fact" ? own.kind : this.isFromLog && share === "minimal" ? "prose" : "public";
+    const field = this.declared && own.needs ? new Field(DECLARED_PARTS[share ?? "data"], share, kind) : own;
     const released = field.needs !== undefined && allows(this.level, field.needs);
     const result = this.visit({ field, value, released, isListed: this.declared !== undefined });
     if (released) return result;

@@ -57,6 +57,8 @@ export interface BundleSummary {
   /** How many of each kind of private string were taken out of the report and the files. */
   removed: Record<string, number>;
   notes: string[];
+  /** Every text of the report and the manifest. The page and the Markdown are made from these alone. */
+  texts: { field: string; texts: string[] }[];
 }
 
 export function allows(level: ShareLevel, needed: ShareLevel): boolean {

@@ -44,7 +44,12 @@ test.each([
 });
 
 test("a field that nobody has classified is withheld at the highest level", async () => {
-  const finding = { ...bare(), prompt: "PRIVATE", kernel: { name: "k", notes: { deep: ["PRIVATE"] } } };
+  const finding = {
+    ...bare(),
+    prompt: "PRIVATE",
+    kernel: { name: "k", notes: { deep: ["PRIVATE"] } },
+    time: { zone: "PRIVATE" },
+  };
   const shared = await redactReport(reportOf(finding), "data");
   expect(JSON.stringify(shared)).not.toContain("PRIVATE");
   expect(shared.findings[0].kernel).toEqual({ name: "k" });

@@ -38,6 +38,16 @@ describe("at every level", () => {
       "|  0  N/A  N/A   1169   C   <path>     612MiB |",
     ],
     ["Uuid:   GPU-0123456789abcdef", "Uuid:   <id>"],
+    ["login1.hpc.example.ac.uk and db-07.fra.example.de", "<host> and <host>"],
+    [
+      `post to ${["https://hooks.slack.com/services", "T01234567", "B01234567", "a".repeat(24)].join("/")}`,
+      "post to <token>",
+    ],
+    [`key ${["lin", "api", "a1B2".repeat(10)].join("_")}`, "key <token>"],
+    [
+      "/opt/kestrel/lib/k.so and /usr/lib/python3/dist-packages/kestrel/a.py",
+      "/opt/<path>/lib/k.so and /usr/lib/python3/dist-packages/<path>/a.py",
+    ],
     ["write to mallory@example.com", "write to <user>"],
   ])("%s", async (line, expected) => {
     expect(await quoted(line, "data")).toBe(expected);
@@ -47,6 +57,7 @@ describe("at every level", () => {
     "see https://pytorch.org/docs/stable/notes/cuda.html and /usr/include/c++/12/vector",
     "max_tokens=4096000 tokenizer=llama token = next(stream)",
     "cuDNN version 9.10.2.21, libcublas.so.12.4.5.8, at 12:30:45 on 0000:c6:00.0",
+    "self.model.net, layer1.weight.data, ld.global.ca and run-2.test.py",
     "std::face::add read 4 bytes/s at 0x7f00 in ld.param.local",
   ])("%s stays", async (line) => {
     expect(await quoted(line, "data")).toBe(line);
@@ -122,9 +133,25 @@ describe("free text", () => {
     expect(await quoted(`${name} trapped`, "minimal", { kernel: { name } })).toBe("kernel1 trapped");
   });
 
-  test("keeps the plain words of advice, though a tensor has one as its name", async () => {
-    const finding = bare({ arguments: [{ name: "kestrel" }], advice: ["For a kestrel, check `kestrel`."] });
-    expect((await shared(finding, "minimal")).advice).toEqual(["For a kestrel, check `name1`."]);
+  test("drops advice about what is withheld, and keeps the rest", async () => {
+    const advice = ["Check `kestrel`.", "Run /mnt/acme/x.sh again.", "Read `~/ascend/log`."];
+    const finding = bare({ arguments: [{ name: "kestrel" }], advice });
+    expect((await shared(finding, "minimal")).advice).toEqual([advice[2]]);
+    expect((await shared(finding, "symbols")).advice).toEqual([advice[0], advice[2]]);
+  });
+
+  test("keeps below level code only the words that are known to be public", async () => {
+    const line = "kestrel failed on gpu-node-17 in get_device_count of kestrel_ads/misc/socket.cc, see misc/socket.cc";
+    expect(await quoted(line, "symbols")).toBe(
+      "name2 failed on name1 in get_device_count of <path>/misc/socket.cc, see misc/socket.cc",
+    );
+  });
+
+  test("says that stand-ins are stand-ins, where there are any", async () => {
+    const notes = async (text: string) =>
+      (await redactReport(reportOf(bare({ summary: text })), "minimal")).notes.join();
+    expect(await notes("kestrel failed")).toContain("stand-ins");
+    expect(await notes("the launch failed")).not.toContain("stand-ins");
   });
 
   test("a signature at level minimal does not depend on names", async () => {

@@ -43,8 +43,24 @@ export function renderBundleSummary(summary: BundleSummary, style: TerminalStyle
     ),
     block("removed", counts.length > 0 ? [[counts.join(", ")]] : []),
     notes.flatMap((note) => headline("note", "cyan", note, style)),
-    out === undefined ? [] : [`Read it before you send it: faultscene explain ${shellQuote(out)}`],
+    out === undefined
+      ? textLines(summary, style)
+      : [
+          `Read it before you send it: faultscene explain ${shellQuote(out)}`,
+          "The same command with --dry-run prints every text of its JSON and its page.",
+        ],
   ]);
+}
+
+/** Nothing is cut or folded here. */
+function textLines({ texts }: BundleSummary, style: TerminalStyle): string[] {
+  const lines = texts.flatMap(({ field, texts }) => {
+    const shown = texts.every((text) => !/\s/.test(text))
+      ? [texts.join("  ")]
+      : texts.flatMap((text) => text.split("\n"));
+    return [paint(`  ${field}`, "dim", style), ...shown.map((line) => paint(`    ${line}`, undefined, style))];
+  });
+  return [paint("every text in the report and the manifest", "bold", style), ...lines];
 }
 
 function rankOf({ needs }: Withheld): number {
