@@ -29,6 +29,8 @@ describe("an accelerator's or compiler's error", () => {
     ["communication", "none", "[node1:7] *** An error occurred in MPI_Bcast"],
     ["out-of-memory", "nvidia", "F0101 10:00:00.1 7 a.cpp:9] Check failed: grow(size) == cudaSuccess (2 vs. 0)"],
     ["install", "nvidia", "/usr/bin/ld: cannot find -lcufoo\ncollect2: error: ld returned 1 exit status"],
+    ["unknown", "nvidia", "assertion 'p + size == top' failed in pop(size_t, cudaStream_t)"],
+    ["install", "none", traceback("ValueError: Gloo support has not been built")],
     ["communication", "none", traceback("RuntimeError: Gloo found two rings")],
     [
       "compile-error",
@@ -95,6 +97,7 @@ describe("what ended a job with no such error", () => {
     [/Windows ended/, "Process finished with exit code -1073741819 (0xC0000005)"],
     [/raised NotImplementedError$/, `${traceback("NotImplementedError")}\nSet a variable to see more.`],
     [/told to stop/, "INFO received SIGTERM\nERROR the handler failed"],
+    [/raised EOFError/, `ERROR the training was cut short:\n${traceback("EOFError: no more")}`],
     [/status 3/, "##[error]Process completed with exit code 3."],
   ])("is %s", async (summary, log) => {
     expect(await reportOn(log)).toMatchObject({ findings: [], ending: { summary: expect.stringMatching(summary) } });

@@ -108,7 +108,7 @@ export const endingRules = rulesWith(STRUCTURAL, [
     pattern: new RegExp(
       [
         `(?:Fatal Python error|Windows fatal exception): (?<dumped>${DESCRIBED})`,
-        String.raw`(?:^|\d |task \d+: |[Ss]ignal[ (\d.)]*: |\w*sh: )(?<shell>${DESCRIBED})(?:$| +\((?:core dumped|\d+)\)| {2}|: \d+$)`,
+        String.raw`(?:^\s*|\d |task \d+: |[Ss]ignal[ (\d.)]*: |\w*sh: )(?<shell>${DESCRIBED})(?:$| +\((?:core dumped|\d+)\)| {2}|: \d+$)`,
         String.raw`: line \d+: +\d+ (?<job>${DESCRIBED})\b`,
         String.raw`(?:Caught signal |exited on signal |failed \(exitcode: -|with (?:return|exit) code (?:= )?-)(?<number>\d\d?)\b`,
         String.raw`(?:^|(?:[Ss]ignal(?: \d+)?|[Rr]eceived|[Cc]aught|killed by)[ :(]{1,2})(?<crash>SIG(?:SEGV|ABRT|BUS|FPE|ILL))\b(?! handler)`,

@@ -107,6 +107,7 @@ export const exceptionRules = rulesWith(STRUCTURAL, [
   {
     id: "structure/check",
     triggers: ["Check failed", "Assertion ", "assertion failed", "ASSERT FAILED", "_ASSERT(", "panicked at "],
+    readsTail: true,
     pattern:
       /(?<message>(?:Check failed|[Aa]ssertion (?:failed|error|[`'"].*failed)|ASSERT FAILED|\w+_ASSERT\(.*\) failed|panicked at ).*)/,
     source: "glog and Abseil, CHECK; glibc, assert.c; Rust, std::panic",

@@ -6,7 +6,7 @@ import type { Component } from "./components.js";
 const STATED: [Category, RegExp][] = [
   [
     "out-of-memory",
-    /out.?of.?(?:\w+.)?memory|\bOOM\b|(?:failed|unable|not able) to allocate|(?:cannot|could not|can't) allocate|alloc(?:ation)?.fail(?:ed|ure)|memory allocation .{0,40}failed|(?:insufficient|not enough|no enough) (?:\w+ ){0,2}(?:memory|VRAM)|enough GPU RAM/i,
+    /out.?of.?(?:\w+.)?memory|\bOOM\b|(?:failed|unable|not able) to (?:allocate|\w*malloc)|(?:cannot|could not|can't) allocate|alloc(?:ation)?.fail(?:ed|ure)|memory allocation .{0,40}failed|(?:insufficient|not enough|no enough) (?:\w+ ){0,2}(?:memory|VRAM)|enough GPU RAM/i,
   ],
   ["misaligned-address", /misaligned.address|address.* not aligned/i],
   ["memory-fault", /illegal.(?:memory|address)|memory access fault|page fault|invalid __\w+__|address.* out of range/i],
@@ -15,7 +15,7 @@ const STATED: [Category, RegExp][] = [
   ["hardware", /uncorrectable|fallen off the bus/i],
 ];
 const BROKEN_INSTALL =
-  /\b(?:Import|ModuleNotFound|PackageNotFound)Error|can(?:not|'t) (?:exec|open shared)|undefined symbol|DLL load|(?:not|n't) (?:been )?(?:installed|(?:compiled|built|linked) (?:with|for|against))|(?:failed|unable) to (?:load|find|locate|open|dlopen) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|extension|plugin)|(?:not|n't) (?:find|load|locate) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|install|nvcc|CUDA)|(?:librar\w+|\blib\w+|\.so[\d.]*|\.h|driver|toolkit|compiler|nvcc|\w_HOME)\W{1,3}(?:\w+ ){0,3}(?:(?:can)?not (?:be )?found|not set|No such file|file not found)|version.{0,60}(?:mismatch|not match|incompatible|too old|insufficient)|(?:mismatch|incompatible|different).{0,40}version|No CMAKE_\w+_COMPILER|PLATFORM_NOT_FOUND|Could not run '\S+' with arguments from the '(?:CUDA|HIP|NPU)' backend|Failed to create \w+ExecutionProvider|(?:without|no) (?:CUDA|GPU|ROCm|NPU) support|not enabled in this build|CPU-only|implemented or built|cannot find -l\w|compile with USE_|is required to (?:load|build|compile)|no kernel image|invalid device function|\bno (?:[\w-]+ ){0,3}(?:GPUs?|devices?|driver)\b.{0,20}(?:found|available|detected)|found no \w+ driver|(?:CUDA|GPU|NPU|ROCm|HIP) (?:is )?(?:not |un)available|(?:CUDA|GPU)\W+(?:\w+ ){0,3}not support.{0,30}on this (?:system|machine|platform)|is_available\(\) is False|(?:module '[\w.]+'|'_OpNamespace'.*) has no attribute|(?:please|try) (?:re)?install/i;
+  /\b(?:Import|ModuleNotFound|PackageNotFound)Error|can(?:not|'t) (?:exec|open shared)|undefined symbol|DLL load|(?:not|n't) (?:been )?(?:installed|(?:compiled|built|linked) (?:with|for|against))|(?:failed|unable) to (?:load|find|locate|open|dlopen) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|extension|plugin)|(?:not|n't) (?:find|load|locate) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|install|nvcc|CUDA)|(?:librar\w+|\blib\w+|\.so[\d.]*|\.h|driver|toolkit|compiler|nvcc|\w_HOME)\W{1,3}(?:\w+ ){0,3}(?:(?:can)?not (?:be )?found|not set|No such file|file not found)|version.{0,60}(?:mismatch|not match|incompatible|too old|insufficient)|(?:mismatch|incompatible|different).{0,40}version|No CMAKE_\w+_COMPILER|PLATFORM_NOT_FOUND|Could not run '\S+' with arguments from the '(?:CUDA|HIP|NPU)' backend|Failed to create \w+ExecutionProvider|(?:without|no) (?:CUDA|GPU|ROCm|NPU) support|not enabled in this build|CPU-only|implemented or built|cannot find -l\w|compile with USE_|is required to (?:load|build|compile)|support (?:has|is|was) (?:not )?(?:been )?(?:built|enabled|compiled)|(?:not able|unable) to use (?:the )?GPU|no kernel image|invalid device function|\bno (?:[\w-]+ ){0,3}(?:GPUs?|devices?|driver)\b.{0,20}(?:found|available|detected)|found no \w+ driver|(?:CUDA|GPU|NPU|ROCm|HIP) (?:is )?(?:not |un)available|(?:CUDA|GPU)\W+(?:\w+ ){0,3}not support.{0,30}on this (?:system|machine|platform)|is_available\(\) is False|(?:module '[\w.]+'|'_OpNamespace'.*) has no attribute|(?:please|try) (?:re)?install/i;
 const NOT_FINITE = /\b(?:nan|NaN|NAN|[Nn]on-?finite|not finite)s?\b/;
 const OF_TRAINING = /loss|grad|norm\b|logits|probabilit|tensor|output/i;
 /** A scaler of float16 gradients gives up when they overflow at every scale. */
@@ -30,7 +30,7 @@ const REFUSED =
 
 /** A failed check is a refusal only if it is about what a call was given, or stands in a library of kernels. */
 const CHECKS_ARGUMENTS =
-  /(?:Assertion|ASSERT|Check failed)(?!.*success).*(?:size|shape|dim|type|align|contiguous|stride|head|width|length|is_cuda|support|kernel|%)/i;
+  /(?:Assertion|ASSERT|Check failed)(?!.*success).*(?:sizes?\(|shape|\bn?dim|_dim|dtype|scalar_type|align|contiguous|stride|head_?size|width|is_cuda|support|kernels\/|%)/i;
 /** These are slips of the code that raised them, whatever their words. */
 const SLIP =
   /^(?:Key|Name|Attribute|Index|UnboundLocal|ZeroDivision)Error|^TypeError(?!.*(?:dtype|[Uu]nsupported type))/;

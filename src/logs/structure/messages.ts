@@ -24,9 +24,11 @@ const HEADING = /(?:^|: |\] )\W{0,4}(?:[Ee]rror|[Ff]atal|Exception|panic)\b/;
 const FATAL = /\bFATAL\b|\b[Ff]atal(?: [Ee]rror|:)|^panic: |(?:^|[\s[])F\d{3,4} \d\d:|(?:^|: )F \S+:\d+\]/;
 const FAILURE_WORDS =
   /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|on|from|when|while|during|occurred|encountered|detected|\w+ing)\b))|fail(?:ed|ure)|fatal|panic|crashed|killed|died|timeout (?:waiting|expired|exceeded)|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not (?:support|supported|implemented)|unable to|can(?:not|'t)|could(?: not|n't)|not found|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|_ERROR_[A-Z]|(?:^|::)\w+(?:Error|Exception)\b|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
+/** What a heading stands over, which is read for itself. */
+const INTRODUCED = /Traceback \(most recent|what\(\):/;
 /** The line says itself that the program goes on, or that nothing is wrong. */
 const NO_FAILURE =
-  /fall(?:ing|s)? ?back|ignor(?:e|ing)|retrying|will retry|skipp|instead|will (?:be|use|not|try)|disabl|already (?:been )?registered|deprecat|if you |\b(?:no|0|without|max|mean|abs|rel\w*|absolute|L2) (?:errors?|fail)|(?:errors?|failed|failures?)\W{1,4}(?:0\b|N\/A|None|\d\.\d)|error (?:rate|counts?)|verification failed: signature|Direct firmware load|^\s*(?:-- |\[\s*(?:NO|OKAY)\s*\]|File "|frame #|#\d+ |at |For debugging|Compile with|Search for|CUDA kernel errors might|Trace[Bb]ack )|Inner Error!/i;
+  /fall(?:ing|s)? ?back|ignor(?:e|ing)|retrying|will retry|skipp|instead|will (?:be|use|not|try)|disabl|already (?:been )?registered|deprecat|if you |\b(?:no|0|without|max|mean|abs|rel\w*|absolute|L2) (?:errors?|fail)|(?:errors?|failed|failures?)\W{1,4}(?:0\b|N\/A|None|\d\.\d)|error (?:rate|counts?)|verification failed: signature|Direct firmware load|^\s*(?:-- |\[\s*(?:NO|OKAY)\s*\]|File "|frame #|#\d+ |at |For debugging|Compile with|Search for|CUDA kernel errors might|Trace[Bb]ack )|Inner Error!|--- .* ---$/i;
 
 function describeDiagnostic(match: LogMatch): Description | undefined {
   const { line, before, after, groups } = match;
@@ -65,7 +67,8 @@ function weightOf(line: LogLine): Pick<Failure, "says" | "weak"> | undefined {
 function describeLogged(match: LogMatch): Description | undefined {
   const { line, before, after } = match;
   const previous = before.at(-1)?.text ?? "";
-  const weight = weightOf(line);
+  const weight =
+    INTRODUCED.test(after[0]?.text ?? "") && /:\s*$|terminate called/.test(line.text) ? undefined : weightOf(line);
   if (!weight || isSourceCode(line.text) || /^\s*File "/.test(previous) || NO_FAILURE.test(line.text)) return undefined;
   const message = line.text.replace(
     /^(?:\W*(?:\[[^\]]*\]|[EF]\d{3,4} [^\]]*\]|(?:ERROR|FATAL|CRITICAL)\b(?::[\w.]+:)?))+\W*/,
