@@ -9,7 +9,6 @@ import { FAULTSCENE, type Measurement, measure, race } from "./measure.js";
 import { scratch } from "./scratch.js";
 
 const LOG_BYTES = Number(process.env.LOG_MEGABYTES ?? 1000) * 1e6;
-const DENSE_BYTES = LOG_BYTES / 10;
 const RANKS = 64;
 const ASSERT =
   "Indexing.cu:1308: indexSelectLargeIndex: block: [7,0,0], thread: [THREAD,0,0] Assertion `srcIndex < srcSelectDimSize` failed.";
@@ -76,7 +75,7 @@ function writeDenseLog(path: string, every: number): void {
     .flat()
     .join("");
   writeFileSync(path, "");
-  for (let size = 0; size < DENSE_BYTES; size += block.length) appendFileSync(path, block);
+  for (let size = 0; size < LOG_BYTES; size += block.length) appendFileSync(path, block);
 }
 
 function checkAnswer(log: string): void {
@@ -105,7 +104,7 @@ for (const colour of [false, true]) {
 }
 for (const every of [10, 1]) {
   writeDenseLog(input, every);
-  beside(every === 1 ? "100 MB of errors alone" : `100 MB with an error in every ${every} steps`);
+  beside(every === 1 ? "errors alone" : `an error in every ${every} steps`);
 }
 const member = gzipSync(Buffer.alloc(100e6));
 const hostile = {

@@ -21,6 +21,7 @@ describe("an accelerator's or compiler's error", () => {
     ["unknown", "nvidia", "E0101 10:00:00.1 7 engine.cc:9] cuDNN lost its way"],
     ["unknown", "nvidia", "sum: sum.cu:9: int main(): Assertion `total == 3' failed."],
     ["unknown", "nvidia", raisedIn("cupy/core.py", "TypeError: argument 2 must be iterable")],
+    ["unknown", "nvidia", traceback("RuntimeError: Unable to find a valid cuDNN algorithm to run convolution")],
     ["unknown", "amd", "amdgpu:\n   the second message failed"],
     ["compiler-crash", "none", "F external/xla/xla/service/fuse.cc:9] Check failed: a < b"],
     ["compile-error", "nvidia", "[E] IBuilder::build: Error Code 9: Internal Error (no tactic for a node)"],
@@ -125,6 +126,7 @@ describe("what ended a job with no such error", () => {
     `Exception ignored in: <function close>\n${traceback("OSError: closed")}`,
     "failed to find a cache\nloading\nloaded\nsaved\nbye",
     "INFO received SIGTERM\nINFO bye",
+    "fatal: not a git repository (or any of the parent directories): .git\nSaving results",
     "max error: 0.001 on the GPU\n0 errors",
     "E0101 10:00:00.1 7 cuda_dnn.cc:9] Unable to register cuDNN factory: one has already been registered",
   ])("is nothing in %s", async (log) => {

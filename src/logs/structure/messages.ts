@@ -28,7 +28,7 @@ const FAILURE_WORDS =
 const INTRODUCED = /Traceback \(most recent|what\(\):/;
 /** The line says itself that the program goes on, or that nothing is wrong. */
 const NO_FAILURE =
-  /fall(?:ing|s)? ?back|ignor(?:e|ing)|retrying|will retry|skipp|instead|will (?:be|use|not|try)|disabl|already (?:been )?registered|deprecat|if you |\b(?:no|0|without|max|mean|abs|rel\w*|absolute|L2) (?:errors?|fail)|(?:errors?|failed|failures?)\W{1,4}(?:0\b|N\/A|None|\d\.\d)|error (?:rate|counts?)|verification failed: signature|Direct firmware load|^\s*(?:-- |\[\s*(?:NO|OKAY)\s*\]|File "|frame #|#\d+ |at |For debugging|Compile with|Search for|CUDA kernel errors might|Trace[Bb]ack )|Inner Error!|--- .* ---$/i;
+  /fall(?:ing|s)? ?back|ignor(?:e|ing)|retrying|will retry|skipp|instead|will (?:be|use|not|try)|disabl|already (?:been )?registered|deprecat|if you |\b(?:no|0|without|max|mean|abs|rel\w*|absolute|L2) (?:errors?|fail)|(?:errors?|failed|failures?)\W{1,4}(?:0\b|N\/A|None|\d\.\d)|error (?:rate|counts?)|verification failed: signature|Direct firmware load|not a git repository|^\s*(?:-- |\[\s*(?:NO|OKAY)\s*\]|File "|frame #|#\d+ |at |For debugging|Compile with|Search for|CUDA kernel errors might|Trace[Bb]ack )|Inner Error!|--- .* ---$/i;
 
 function describeDiagnostic(match: LogMatch): Description | undefined {
   const { line, before, after, groups } = match;

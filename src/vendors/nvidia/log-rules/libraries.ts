@@ -51,7 +51,6 @@ const STATUSES: Status[] = [
     wordings: [
       "cublas runtime error : library not initialized",
       "Failed to get convolution algorithm",
-      "Unable to find a valid cuDNN algorithm",
       "was unable to find an engine to execute",
       "dnn != nullptr",
     ],
