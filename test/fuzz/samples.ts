@@ -174,6 +174,10 @@ export const KINDS: Record<string, { target: Target; samples(): Sample[] }> = {
       ...eachAlone(filesUnder(shared("cases"), /\.log$/)),
     ],
   },
+  "pytorch-records": {
+    target: "explain",
+    samples: () => ["nan", "memory"].flatMap((name) => eachAlone(filesUnder(fixture(name), /\.json$/))),
+  },
   hccl: { target: "explain", samples: hcclLogs },
   "flight-recorder": { target: "explain", samples: flightRecorderDumps },
   stacks: { target: "explain", samples: stacksFiles },

@@ -53,6 +53,10 @@ describeWith({ python: condaTool("python", "python") }, "run --nan", ({ python }
     expect(userFrame(finding.process?.stack)?.source).toMatch(new RegExp(`# ${name}$`));
   });
 
+  test("names the weight whose gradient was spoilt", () => {
+    expect(reports.get("root_at_zero")?.findings[0].nonFinite).toMatchObject({ name: "Sequential.0.weight" });
+  });
+
   test("finds nothing in masks, replaced values, a scaler's skipped steps or compiled code", () => {
     expect(CASES.filter((name) => name.startsWith("healthy_"))).toHaveLength(6);
     expect([...reports.keys()].filter((name) => name.startsWith("healthy_"))).toEqual([]);

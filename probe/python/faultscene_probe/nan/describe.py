@@ -33,11 +33,11 @@ def module_name(modules: Any) -> str | None:
 def tensor_name(tensor: Any, modules: Any = ()) -> str | None:
     if tensor is None:
         return None
-    for depth in range(len(modules), 0, -1):
-        module = modules[depth - 1]()
-        for name, own in [] if module is None else [*module.named_parameters(), *module.named_buffers()]:
+    roots = {id(root): root for reference in modules if (root := reference()) is not None}
+    for owner in [part for root in roots.values() for part in root.modules()]:
+        for name, own in (*owner.named_parameters(recurse=False), *owner.named_buffers(recurse=False)):
             if own is tensor:
-                return f"{module_name(modules[:depth])}.{name}"
+                return f"{module_names.of(owner, None)}.{name}"
     return names_of({id(tensor)}).get(id(tensor))
 
 
@@ -45,13 +45,13 @@ def describe(origin: Origin) -> dict[str, Any] | None:
     call = origin.call
     if call is None:
         return None
-    real = origin.real and origin.real()
+    real, module = origin.real and origin.real(), module_name(call.modules)
     return {
         **origin.facts,
         "source": "weight" if type(real) is torch.nn.Parameter else origin.source,
         "name": tensor_name(real, call.modules),
         "operator": call.operator.name,
-        "module": module_name(call.modules),
+        "module": module,
         "stack": frames_of(call.stack),
     }
 

@@ -59,10 +59,14 @@ def _is_bad(tensor: Any) -> bool:
 def _first_not_finite(tensors: list[Any]) -> int | None:
     """With one wait for each device. A total may overflow, and so only says where to look closely."""
     by_device = collections.defaultdict(list)
-    for tensor in filter(_is_readable, tensors):
-        by_device[tensor.device].append(widened(tensor.detach()))
+    for tensor in tensors:
+        if type(tensor) in PLAIN and is_float(tensor) and tensor.numel() > 0:
+            by_device[tensor.device].append(widened(tensor))
     for device, group in by_device.items():
-        totals = [one.sum() for one in group] if device.type == "cpu" else torch._foreach_norm(group, math.inf)
+        if not can_copy(group[0]):
+            continue
+        with torch.no_grad():
+            totals = [one.sum() for one in group] if device.type == "cpu" else torch._foreach_norm(group, math.inf)
         if not torch.stack(totals).isfinite().all():
             return next((at for at, one in enumerate(tensors) if _is_readable(one) and not is_finite(one)), None)
     return None
@@ -388,8 +392,7 @@ class _Watch:
         origin = find_origin(thread.tape, self.outbox.settings["maxBytes"], tensor, backward)
         name = module
         if backward:
-            users = [call.modules for call in thread.tape.calls if call.modules]
-            name = describe.tensor_name(tensor, users[0][:1] if users else ())
+            name = describe.tensor_name(tensor, [call.modules[0] for call in thread.tape.calls if call.modules])
         record = {
             "faultsceneNan": 1,
             "seen": {"in": seen, "name": name, "stack": describe.frames_of(tape.current_stack(1))},

@@ -59,10 +59,11 @@ export const armMemory: CaptureSetup = async (run) => {
   return {
     ...(outbox && { env: { FAULTSCENE_MEMORY_SETTINGS: outbox.settings() }, pythonHooks: ["out_of_memory"] }),
     onFailure: async (pid) => outbox && saveDeviceScene(run, outbox, pid),
-    async finish({ exit }) {
-      // A search for the largest batch lets its children run out.
+    async finish({ exit, logFindings }) {
+      // A search for the largest batch lets its children run out, and may later fail of something else.
       if (exit.code === 0) return;
-      if (outbox) await saveDeviceScene(run, outbox);
+      const mayBeCause = logFindings.length === 0 || logFindings.some(({ category }) => category === "out-of-memory");
+      if (outbox && mayBeCause) await saveDeviceScene(run, outbox);
       await saveHostScene(run, kills, exit);
     },
   };

@@ -30,7 +30,7 @@ function holderRows({ holders = [], live = 0 }: Memory, { pool }: DeviceRecord):
   const totalOf = ({ bytes, savedBytes = 0 }: MemoryHolder): number => bytes + savedBytes;
   const shown = holders.filter((holder) => totalOf(holder) >= SHOWN_SHARE * live);
   if (shown.length === 0) return [];
-  const freed = Math.max(0, live - (pool?.liveBytes ?? live));
+  const freed = Math.max(0, live - Math.max(pool?.liveBytes ?? live, sumOf(holders, totalOf)));
   const rest = Object.entries({
     "temporaries of the calls that failed": freed,
     other: live - freed - sumOf(shown, totalOf),
