@@ -87,6 +87,11 @@ export class Census {
     }
   }
 
+  /** Only adds to what the next look knows of how long each thread has stood still. */
+  lookAgain(pids: number[]): void {
+    for (const task of pids.flatMap((pid) => this.tree.find(pid) ?? [])) this.#watched.get(task.id)?.look(task);
+  }
+
   addNative(stacks: ProcessStacks, wanted?: (thread: Thread) => boolean): void {
     this.#watched.get(stacks.pid)?.addNative(stacks, wanted);
   }

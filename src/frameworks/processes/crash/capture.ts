@@ -43,7 +43,8 @@ export class Crashes {
     const { run, census } = this;
     const { pid, signal, hasHandler } = message;
     const task = census.tree.find(pid);
-    if (!task || run.hasSceneOf(pid)) return;
+    // Libraries often crash as a job is torn down under them.
+    if (!task || run.hasSceneOf(pid) || run.isStopping()) return;
     if (signal === "SIGABRT") {
       await sleep(OUTPUT_MS);
       const logged = (await run.findingsInOutput()).filter(({ category }) => category !== "host");

@@ -1,6 +1,6 @@
 /** The finding of a job that stood still. It leads with the one that the others wait for. */
 import { followWaits, type WaitAmong, waitGraph } from "../../../correlate/waits.js";
-import { decided, suspected } from "../../../model/cause.js";
+import { decided, hint, suspected } from "../../../model/cause.js";
 import type { Frame, Process, Table } from "../../../model/common.js";
 import { factsOf, tableOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
@@ -162,9 +162,9 @@ function conclusionOf(
   const there = sole([...new Set(rest.map((rank) => rank.call))]) ?? "other collectives";
   return {
     summary: odd[0]
-      ? `${named(odd)} ${odd.length > 1 ? "wait" : "waits"} in ${odd[0].call}, and ${named(rest)} elsewhere, in ${there}`
+      ? `${named(odd)} ${odd.length > 1 ? "wait" : "waits"} in ${odd[0].call}, and ${named(rest)} at another line, in ${there}`
       : `${have}, at ${kinds.length} different lines`,
-    causes: suspected({ kind: "collective-mismatch" }),
+    causes: hint("The ranks may be in different collectives, each of which waits for the other's ranks."),
     advice: ["Look for a branch, or a number of batches, that depends on the rank's own data.", recorder],
   };
 }

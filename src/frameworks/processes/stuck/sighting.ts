@@ -5,7 +5,7 @@ import type { Place } from "./local.js";
 
 /** One look may catch a thread that only woke to be told to end. */
 const LOOKS_TO_GO_ON = 2;
-/** A worker ends when its work is done, but also as a job is torn down, which takes a while. */
+/** A process ends when its work is done, but also as a job is torn down, which takes a while. */
 const LOOKS_AFTER_AN_END = 30;
 
 export class Sighting {
@@ -43,8 +43,7 @@ export class Sighting {
       return !thread || thread[measure] <= Math.max(place.thread[measure], this.seconds / 2);
     });
     if (!this.places.every(processOf)) this.#looksNeeded = LOOKS_AFTER_AN_END;
-    const ranksLive = this.places.every((place) => !place.process.member || processOf(place));
-    this.#movedLooks = moved.length === this.places.length && ranksLive ? this.#movedLooks + 1 : 0;
+    this.#movedLooks = moved.length === this.places.length ? this.#movedLooks + 1 : 0;
     return moved.length > 0;
   }
 

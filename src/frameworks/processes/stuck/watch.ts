@@ -24,6 +24,7 @@ const INTERVAL = { shortest: 0.2, longest: 60, withOtherHosts: 5, whileStuck: 0.
 const SECONDS_TO_LOG = 5;
 /** And a launcher may say so only when it has killed them all. */
 const SECONDS_TO_END = 180;
+const CLOSE_LOOKS = { count: 50, everyMs: 20 };
 const NEVER = Number.POSITIVE_INFINITY;
 
 export class StuckWatch {
@@ -116,7 +117,8 @@ export class StuckWatch {
       const { all, stuck } = this.#look(false);
       await this.#follow(all);
       const isOver = this.#liveJobs.length < this.#jobs.size;
-      if (stuck && !this.#open && !isOver) await this.#reportHang(stuck);
+      const confirmed = stuck && !this.#open && !isOver && (await this.#confirm(stuck));
+      if (confirmed) await this.#reportHang(confirmed);
     } finally {
       this.schedule();
     }
@@ -147,6 +149,17 @@ export class StuckWatch {
       return { all, stuck: sightings.find(({ isStuck }) => isStuck)?.sighting };
     const local = localWaits(all).find(({ seconds }) => seconds >= limit);
     return { all, stuck: local && new Sighting(all, [local.stuck, ...(local.waiter ? [local.waiter] : [])]) };
+  }
+
+  /** A thread at work may be in the same function at a few looks by chance, but not at many. */
+  async #confirm(sighting: Sighting): Promise<Sighting | undefined> {
+    const running = sighting.places.filter(({ thread }) => thread.isRunning).map(({ process }) => process.pid);
+    if (running.length === 0) return sighting;
+    for (let look = 0; look < CLOSE_LOOKS.count && !this.#hasEnded; look++) {
+      await sleep(CLOSE_LOOKS.everyMs);
+      this.census.lookAgain(running);
+    }
+    return this.#hasEnded || this.run.isStopping() ? undefined : this.#look(false).stuck;
   }
 
   /** What has become of the waits that were seen before: a timeout, progress, or neither. */
