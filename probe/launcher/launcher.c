@@ -78,6 +78,8 @@ static int start_program(const Request *request) {
   int exec_error[2], error = 0;
   if (pipe2(exec_error, O_CLOEXEC) != 0 || (program = fork()) < 0) return errno;
   if (program == 0) become_program(request, exec_error[1]);
+  // The program was not there to get these, so they must be forwarded.
+  for (struct signalfd_siginfo early; read(signals, &early, sizeof early) > 0;) continue;
   close(exec_error[1]);
   return read(exec_error[0], &error, sizeof error) > 0 ? error : 0;
 }
@@ -175,8 +177,6 @@ int main(void) {
 
   tail_open(request.tail_path, request.tail_bytes);
   bool unrelayed = relay_open();
-  // The program is not there to get these, so they must be forwarded.
-  for (struct signalfd_siginfo early; read(signals, &early, sizeof early) > 0;) continue;
   int error = start_program(&request);
   if (error) return dprintf(control, "errno %d\n", error), 0;
   dprintf(control, "started\n%s", unrelayed ? "unrelayed\n" : "");

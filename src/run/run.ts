@@ -171,6 +171,9 @@ class Session implements Run {
     if (path) this.#launcher = new Launcher({ path, workFolder, tell, ...output });
     const end = await this.#launcher?.run(program);
     if (end) return end;
+    // A signal to the whole job kills a launcher that has not yet blocked it.
+    const late = await program.standIn?.earlySignal();
+    if (late) return { exit: { signal: late } };
     tell(`the program's output is not recorded: the launcher is missing, as ${problem}`);
     return runDirectly(program);
   }

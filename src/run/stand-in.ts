@@ -36,15 +36,14 @@ export class StandIn {
   #early?: NodeJS.Signals;
   /** Until the program has had time to set its handlers. */
   #held?: NodeJS.Signals[] = [];
-  #forward = (signal: NodeJS.Signals): void => {
-    if (!ignoresSignal(this.caller, constants.signals[signal])) this.#early ??= signal;
-  };
+  #forward = (_signal: NodeJS.Signals): void => {};
 
   /** The listeners stay after the program has ended, so that a launcher's SIGTERM cannot cost a scene. */
   constructor(private readonly caller: Caller) {
     for (const signal of ENDING) {
       process.on(signal, () => {
         this.askedToEnd = Date.now();
+        if (!ignoresSignal(caller, constants.signals[signal])) this.#early ??= signal;
         this.#forward(signal);
       });
     }
