@@ -4,7 +4,17 @@
  * This undoes both. It is JavaScript because tsx is among the tools that are missing.
  */
 import { execFileSync } from "node:child_process";
-import { copyFileSync, existsSync, lstatSync, mkdirSync, realpathSync, rmSync, unlinkSync } from "node:fs";
+import {
+  copyFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  unlinkSync,
+} from "node:fs";
 import { join } from "node:path";
 
 const { npm_config_global, npm_config_global_prefix = "", npm_execpath = "", _PACOTE_NO_PREPARE_ } = process.env;
@@ -18,14 +28,25 @@ function installDependencies(folder, which) {
 const isLinkHere = (path) =>
   existsSync(path) && lstatSync(path).isSymbolicLink() && realpathSync(path) === realpathSync(".");
 
-if (npm_config_global === "true" && _PACOTE_NO_PREPARE_) {
-  installDependencies(".", "--include=dev");
+/** The outer install may still be unpacking into the folder, so it is replaced by renaming, and never emptied. */
+function restoreDependencies(installed) {
+  const draft = mkdtempSync(join(installed, "draft-"));
+  for (const name of ["package.json", "package-lock.json"]) copyFileSync(name, join(draft, name));
+  installDependencies(draft, "--omit=dev");
+  const modules = join(installed, "node_modules");
+  if (existsSync(modules)) renameSync(modules, join(draft, "partial"));
+  renameSync(join(draft, "node_modules"), modules);
+  rmSync(draft, { recursive: true, maxRetries: 3 });
+}
+
+if (npm_config_global === "true" && _PACOTE_NO_PREPARE_ && !existsSync("node_modules/.bin/tsx")) {
   const installed = join(npm_config_global_prefix, "lib/node_modules/faultscene");
-  if (isLinkHere(installed)) {
+  const wasLinked = isLinkHere(installed);
+  // First, or the outer install would write into the clone through the link.
+  if (wasLinked) {
     unlinkSync(installed);
-    mkdirSync(installed);
-    for (const name of ["package.json", "package-lock.json"]) copyFileSync(name, join(installed, name));
-    installDependencies(installed, "--omit=dev");
-    rmSync(join(installed, "package-lock.json"));
+    mkdirSync(installed, { recursive: true });
   }
+  installDependencies(".", "--include=dev");
+  if (wasLinked) restoreDependencies(installed);
 }
