@@ -57,7 +57,7 @@ mx = {"fp4": pairs.view(torch.float4_e2m1fn_x2), "scales": scales}
 plain = {"fp4": torch.stack([sizes, -sizes]), "scales": scales.double()}
 safetensors.torch.save_file(mx, "mx.safetensors")
 torch.save(plain, "mx.pt")
-views = {"conj": z.conj(), "neg": z.conj().imag, "both": torch._neg_view(z.conj()), "half": z.to(torch.complex32)}
+views = {"conj": z.conj(), "neg": z.clone().conj().imag, "both": torch._neg_view(z.conj()), "half": z.to(torch.complex32)}
 torch.save({**mx, **views, "sliced": mx["fp4"][:, 1:3]}, "encoded.pt")
 views = {name: one.resolve_conj().resolve_neg() for name, one in views.items()}
 torch.save({**plain, **views, "half": z, "sliced": plain["fp4"][:, 2:6]}, "plain.pt")
