@@ -1,4 +1,4 @@
-import { mkdirSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
@@ -7,7 +7,7 @@ import { memorySource } from "../../src/formats/bytes.js";
 import type { Finding, Report } from "../../src/model/report.js";
 import { renderHtml } from "../../src/render/html/report.js";
 import { summarise } from "../../src/tensors/summary.js";
-import { explainJson, faultscene, ROOT, scratch } from "../support/cli.js";
+import { explainJson, faultscene, fixture, folderOf, ROOT, scratch } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
 import { describeWith, tool } from "../support/needs.js";
 import { ascendScene, compilerScene } from "../support/scenes.js";
@@ -170,6 +170,29 @@ describeWith({ chromium: tool("chromium") }, "the page, in Chromium", (found) =>
     expect(new Set(await page.locator("#waits .end").allInnerTexts())).toEqual(new Set(["rank 10"]));
     expect([await page.locator(".arrow.doubtful").count(), await overflows(page)]).toEqual([1, false]);
   });
+
+  test.each(["leak", "fragment", "optimizer", "neighbour", "broadcast"])(
+    "the bars of memory lie end to end, at the sizes in the JSON: %s",
+    async (name) => {
+      const folder = folderOf({ "record.json": readFileSync(fixture("memory", `${name}.json`), "utf8") });
+      const { total = 0, requested = 0, free = 0, elsewhere = 0 } = explainJson(folder).findings[0].memory ?? {};
+      const page = await open(pageOfScene(folder), { viewport: { width: 375, height: 700 } });
+      const bars = await page.locator(".share i").evaluateAll((all) =>
+        all.map((bar) => {
+          const [own, track] = [bar.getBoundingClientRect(), bar.parentElement?.getBoundingClientRect() as DOMRect];
+          return { start: (own.left - track.left) / track.width, size: own.width / track.width };
+        }),
+      );
+      const scale = Math.max(total, requested);
+      expect(bars.pop()?.size).toBeCloseTo(requested / scale, 1);
+      expect(bars.at(-1)?.size).toBeCloseTo((free || elsewhere) / scale, 1);
+      const ends = bars.map(({ start, size }) => start + size);
+      const starts = [...bars.slice(1).map(({ start }) => start), total / scale];
+      expect(ends).toEqual(starts.map((start) => expect.closeTo(start, 1)));
+      expect(await page.locator(".blamed code").allInnerTexts()).toEqual(name === "leak" ? ["history"] : []);
+      expect(await overflows(page)).toBe(false);
+    },
+  );
 
   function pageOfComparison(names: string[], size: number, firstWrong: number): string {
     const cwd = scratch();

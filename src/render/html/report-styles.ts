@@ -111,7 +111,20 @@ export const REPORT_STYLES = `
 .arrow::after { content: ""; position: absolute; right: -4px; bottom: -7px; border: 6px solid transparent;
   border-left: 9px solid; border-right: 0; }
 
+.memory { display: grid; grid-template-columns: fit-content(40%) auto 1fr; align-items: center; gap: 6px 14px; margin: 0;
+  padding: 0; font-size: 13.5px; }
+.memory li { display: contents; --part: var(--soft); }
+.memory b { text-align: right; white-space: nowrap; }
+.memory .held { --part: var(--data); }
+.memory .cached { --part: var(--warn); }
+.memory .free { --part: var(--good); }
+.memory .blamed, .memory .request { --part: var(--bad); }
+.share { position: relative; height: 14px; overflow: hidden; border-radius: 3px; background: var(--well); }
+.share i { position: absolute; min-width: 2px; height: 100%; background: var(--part); }
+
 @media (max-width: 640px) {
+  .memory { grid-template-columns: 1fr auto; row-gap: 2px; }
+  .share { grid-column: 1 / -1; margin-bottom: 6px; }
   .callout, .key-lines, .key-lines p { display: block; }
   .callout b, .key-lines .soft { display: block; }
   .space { display: flex; flex-direction: column; }

@@ -9,6 +9,7 @@ import { addressPicture } from "./address.js";
 import { causeChain, hostStack, keyLines, sourceListing } from "./code.js";
 import { gridAndWarp } from "./grid.js";
 import { type Content, html, list, type Markup, pairs, prose, scrolling, table } from "./markup.js";
+import { memoryPicture } from "./memory.js";
 import { cards, type PageSection, renderPage, verdictHeading } from "./page.js";
 import { rankTimeline } from "./ranks.js";
 import { REPORT_STYLES } from "./report-styles.js";
@@ -84,6 +85,7 @@ function sectionsOf(finding: Finding): PageSection[] {
   const recorded: [string, string][] = environment.length > 0 ? [["signature", signature]] : [];
   return [
     { id: "waits", title: "Who waits for whom", short: "Waits", body: waitPicture(finding) },
+    { id: "memory", title: "What holds the memory", short: "Memory", body: memoryPicture(finding) },
     { id: "source", title: "Source", half: true, body: sourceListing(finding) },
     { id: "host", title: say.hostStackLabel(finding), short: "Host", half: true, body: hostStack(finding) },
     { id: "address", title: "The address against the buffers", short: "Address", body: addressPicture(finding) },
