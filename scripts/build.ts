@@ -10,7 +10,7 @@ const TYPICAL_JOBS = [
   ["--help"],
   ["explain", "test/fixtures/cores/misaligned.gz"],
   ["explain", "assets/demo/scene"],
-  ["run", "--no-probe", "--", "true"],
+  ["run", "--no-probe", "--", "echo", "done"],
 ];
 
 rmSync("dist", { recursive: true, force: true });

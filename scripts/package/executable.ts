@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { chmodSync, copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { bytecodeName } from "../../src/cli/start/bundles.js";
+import { bytecodeFile } from "../../src/cli/start/bundles.js";
 import type { PackageFiles } from "../../src/cli/start/unpack.js";
 import { NATIVE_PARTS, prebuiltPath } from "../../src/host/native.js";
 import { bundle, licenceOf, manifest } from "./bundle.js";
@@ -79,9 +79,9 @@ async function makeBlob(files: Map<string, string>, arch: string, work: string):
   };
   const assets = Object.fromEntries(files);
   assets["contents.json"] = inWork("contents.json", JSON.stringify(contentsOf(files)));
-  for (const name of ["help.cjs", "commands.cjs"]) {
-    const bytecode = bytecodeName(`dist/${name}`);
-    assets[name] = `dist/${name}`;
+  for (const name of ["help.cjs", "commands.cjs"]) assets[name] = `dist/${name}`;
+  for (const name of ["help", "commands", "run"]) {
+    const bytecode = join("dist", bytecodeFile(name));
     assets[`${name}.bytecode`] = arch === process.arch && existsSync(bytecode) ? bytecode : inWork("empty", "");
   }
   const [main, output] = [join(work, "main.cjs"), join(work, "sea.blob")];

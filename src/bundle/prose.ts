@@ -192,5 +192,6 @@ function spellings(value: string): string[] {
   if (!/^(?:-?\d{1,40}|0x[\da-f]{1,32})$/.test(value)) return [value];
   const number = BigInt(value);
   const inHex = number > 0xffffn ? [hex(number), number.toString(16).padStart(8, "0")] : [];
-  return [value, number.toString(), number.toLocaleString("en-US"), ...inHex];
+  // toLocaleString would load ICU, which takes a tenth of the time of `bundle`.
+  return [value, String(number), String(number).replace(/\B(?=(?:\d{3})+$)/g, ","), ...inHex];
 }

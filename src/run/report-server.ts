@@ -10,7 +10,6 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
 import { DEVICE_FAULTS } from "../correlate/observations.js";
-import { findingsInLog } from "../explain/explain.js";
 import { memorySource } from "../formats/bytes.js";
 import { resultLine } from "../inputs/result-line.js";
 import type { Finding } from "../model/report.js";
@@ -146,6 +145,7 @@ export class ReportServer {
       }
     }
     if (entries.length > 0 || !failure) return entries.map(fullAnswer);
+    const { findingsInLog } = await import("../explain/explain.js");
     const [finding] = await findingsInLog(memorySource(Buffer.from(failure), FAILURE_LOG.path));
     if (!finding) return [];
     const earlier = this.#earlier(question, finding);

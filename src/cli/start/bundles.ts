@@ -16,9 +16,14 @@ export function bundleFor([first = "help"]: string[]): "help.cjs" | "commands.cj
   return HELP_WORDS.includes(first) ? "help.cjs" : "commands.cjs";
 }
 
+/** Loading bytecode costs by its size, so `run`, which delays a program, has a small one of its own. */
+export function bytecodeFor(words: string[]): string {
+  return words[0] === "run" ? "run" : bundleFor(words).replace(".cjs", "");
+}
+
 /** Bytecode is good only for the Node.js that made it. */
-export function bytecodeName(bundle: string): string {
-  return `${bundle}.${process.platform}-${process.arch}-${process.version}.bytecode`;
+export function bytecodeFile(name: string): string {
+  return `${name}.${process.platform}-${process.arch}-${process.version}.bytecode`;
 }
 
 /** `load` serves the bundle's calls to `require`. */

@@ -3,7 +3,7 @@ import { writeSync } from "node:fs";
 import { createRequire, isBuiltin } from "node:module";
 import { join } from "node:path";
 import { getRawAsset } from "node:sea";
-import { bundleFor, runBundle } from "./bundles.js";
+import { bundleFor, bytecodeFor, runBundle } from "./bundles.js";
 import { guessCaller } from "./guess-caller.js";
 import { type PackageFiles, unpack } from "./unpack.js";
 
@@ -22,7 +22,7 @@ const words = process.argv.slice(2);
 if (words[0] === "run") process.env.FAULTSCENE_CALLER ??= guessCaller();
 const name = bundleFor(words);
 const filename = join(name === "help.cjs" ? NOWHERE : packageRoot(), "dist", name);
-const bytecode = asset(`${name}.bytecode`);
+const bytecode = asset(`${bytecodeFor(words)}.bytecode`);
 runBundle({ filename, source: asset(name).toString(), bytecode: bytecode.length > 0 ? bytecode : undefined }, (id) =>
   isBuiltin(id) ? require(id) : createRequire(filename)(id),
 );

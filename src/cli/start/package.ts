@@ -1,10 +1,11 @@
 /** The npm package's entry, built as dist/cli.cjs. */
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { bundleFor, bytecodeName, runBundle } from "./bundles.js";
+import { bundleFor, bytecodeFile, bytecodeFor, runBundle } from "./bundles.js";
 
-const filename = join(__dirname, bundleFor(process.argv.slice(2)));
-const bytecodePath = bytecodeName(filename);
+const words = process.argv.slice(2);
+const filename = join(__dirname, bundleFor(words));
+const bytecodePath = join(__dirname, bytecodeFile(bytecodeFor(words)));
 const bytecode = existsSync(bytecodePath) ? readFileSync(bytecodePath) : undefined;
 const script = runBundle({ filename, source: readFileSync(filename, "utf8"), bytecode }, require);
 

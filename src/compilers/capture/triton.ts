@@ -22,7 +22,7 @@ const RECORD_NAME = "compile.json";
 const MAX_RERUNS = 8;
 const RERUN_SECONDS = 300;
 
-/** As probe/python/faultscene_probe/triton_compiles.py writes it. */
+/** As probe/python/faultscene_probe/failed_compiles.py writes it. */
 const FailedCompile = v.object({
   ...CompileRecord.entries,
   error: v.optional(v.string()),
