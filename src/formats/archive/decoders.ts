@@ -4,8 +4,8 @@ import { pipeline } from "node:stream/promises";
 import { callbackify } from "node:util";
 import { createGunzip } from "node:zlib";
 
-/** Throws what `write` throws, or the library's error for a damaged stream. */
-export type Decoder = (packed: Iterable<Buffer>, write: (chunk: Uint8Array) => void) => Promise<void>;
+/** `write` may keep its chunk. Throws what it throws, or the library's error for a damaged stream. */
+export type Decoder = (packed: Iterable<Buffer>, write: (chunk: Buffer) => void) => Promise<void>;
 
 export const gzip: Decoder = (packed, write) =>
   pipeline(
@@ -16,7 +16,7 @@ export const gzip: Decoder = (packed, write) =>
   );
 
 const zstd: Decoder = async (packed, write) => {
-  const stream = new (await import("fzstd")).Decompress(write);
+  const stream = new (await import("fzstd")).Decompress((chunk) => write(Buffer.from(chunk)));
   for (const chunk of packed) stream.push(chunk);
   stream.push(Buffer.alloc(0), true);
 };
@@ -38,7 +38,7 @@ const xz: Decoder = async (packed, write) => {
     const seam = whole.indexOf(XZ_SEAM, start);
     end = seam < 0 ? whole.length : seam + 2;
     const input = Readable.toWeb(Readable.from([whole.subarray(start, end)]));
-    for await (const chunk of new XzReadableStream(input)) write(chunk);
+    for await (const chunk of new XzReadableStream(input)) write(Buffer.from(chunk));
   }
 };
 

@@ -46,7 +46,7 @@ export class Inflater {
       decoder(packed, (chunk) => {
         total += chunk.length;
         admit(chunk.length, total);
-        save(Buffer.from(chunk));
+        save(chunk);
       }).catch((error) => {
         if (error instanceof InputError || error.syscall) throw error;
         damage = messageOf(error);
