@@ -1,8 +1,8 @@
 /** The compressed streams that we open, each by its first bytes. All but zlib load only when they are met. */
 import { Readable, Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { callbackify } from "node:util";
 import { createGunzip } from "node:zlib";
+import { attempt } from "es-toolkit/util";
 
 /** `write` may keep its chunk. Throws what it throws, or the library's error for a damaged stream. */
 export type Decoder = (packed: Iterable<Buffer>, write: (chunk: Buffer) => void) => Promise<void>;
@@ -12,7 +12,7 @@ export const gzip: Decoder = (packed, write) =>
     Readable.from(packed, { highWaterMark: 1 }),
     createGunzip({ chunkSize: 1 << 18 }),
     // Iterating over the stream would drop what it has buffered when it fails.
-    new Writable({ write: callbackify(async (chunk: Buffer, _encoding: string) => write(chunk)) }),
+    new Writable({ write: (chunk: Buffer, _encoding, done) => done(attempt<void, Error>(() => write(chunk))[0]) }),
   );
 
 const zstd: Decoder = async (packed, write) => {
