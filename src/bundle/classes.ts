@@ -155,7 +155,7 @@ const TERMS = { negative: CAUSE, factors: SCALAR };
 const CAUSES = {
   ...each("kind certainty doubt input boundsLoop guard access alignment line page block ranks count", CAUSE),
   ...each("bytes needed available gap strides singleBuffered", CAUSE),
-  ...each("constant bounds space dtype", CAUSE.as("verbatim")),
+  ...each("constant bounds space dtype usedAs", CAUSE.as("verbatim")),
   ...each("reason inBackward keepsGraphs mayBeOthers held", CAUSE),
   operator: CAUSE.as("verbatim"),
   ...each("value wrapped", ELEMENT_VALUE),
@@ -167,6 +167,7 @@ const CAUSES = {
   kernel: NAME.as("kernel"),
   text: CAUSE.as("prose"),
   terms: TERMS,
+  bits: { dtype: CAUSE.as("verbatim"), scalars: SCALAR },
   element: { ...NAMED, ...each("index member role", CAUSE), value: ELEMENT_VALUE },
   test: { relation: CAUSE, bound: SCALAR },
   range: {

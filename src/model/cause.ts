@@ -43,6 +43,8 @@ export const Cause = v.variant("kind", [
     input: optional(v.picklist(["label", "row", "index", "bce-input", "bce-target", "probability"])),
     boundsLoop: Flag,
     invalidCount: MaybeText,
+    // What the element's bits are in the type that its neighbours have too.
+    bits: optional(v.object({ dtype: Text, scalars: v.array(Scalar) })),
     // What it had to be.
     test: optional(Test),
     range: optional(v.object({ count: Count, of: Text, first: MaybeText, last: Text, ignored: MaybeText })),
@@ -60,6 +62,16 @@ export const Cause = v.variant("kind", [
     scalars: optional(v.array(Scalar)),
     // From Triton's interpreter.
     lanes: optional(v.object({ access: AccessKind, active: Count, outside: Count, masked: v.boolean() })),
+  }),
+  kinds(["wrong-layout"], {
+    extent: Extent,
+    // It has these strides, and only so many elements in memory; or it has this type, and is used as another.
+    strides: optional(v.array(v.number())),
+    count: MaybeCount,
+    dtype: MaybeText,
+    usedAs: MaybeText,
+    // What the kernel made of `element`.
+    value: MaybeText,
   }),
   kinds(["null-pointer"], { ...POINTER, page: optional(Address) }),
   kinds(["bad-pointer", "invalid-pointer", "use-after-free", "host-pointer", "wrong-device"], POINTER),

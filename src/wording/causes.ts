@@ -42,10 +42,16 @@ function describeRange({ count, of, first = "0", last, ignored }: NonNullable<Ca
   return `with ${count} ${of}, the valid range is ${first} to ${last}${ignored ? `, or the ignore_index ${ignored}` : ""}`;
 }
 
+function describeBits({ dtype, scalars }: NonNullable<CauseOf<"bad-index">["bits"]>): string {
+  const values = scalars.map(describeScalar).join(" and ");
+  return scalars.length > 1 ? `two ${dtype}s, ${values}, read as one` : `the bits of the ${dtype} ${values}`;
+}
+
 function badValue(cause: CauseOf<"bad-index">): string {
-  const { element, boundsLoop, invalidCount, test, range, bounds, extent, indexed } = cause;
+  const { element, bits, boundsLoop, invalidCount, test, range, bounds, extent, indexed } = cause;
   const clauses = [
     whatWasBad(cause),
+    bits && `, which is ${describeBits(bits)}`,
     boundsLoop && " and bounds the loop",
     invalidCount && ` (one of ${invalidCount} that are not valid)`,
     test && `, and must be ${test.relation} ${describeScalar(test.bound)}`,
@@ -82,6 +88,17 @@ function missingCheck({ guard, extent, reached, scalars = [], lanes }: CauseOf<"
   return joined([`the index reaches ${reached?.unit} ${reached?.value} and ${passes}`, size], "; ");
 }
 
+function wrongLayout({ extent, strides, count = 0, dtype, usedAs, element, value }: CauseOf<"wrong-layout">): string {
+  if (strides) {
+    const held = `so only ${plural(count, "element")} in memory`;
+    return `${describeExtent(extent)} with strides [${strides.join(", ")}], ${held}, and the kernel takes it to be contiguous`;
+  }
+  const outcome = element
+    ? `${elementIs(element)}, and was read as ${value}`
+    : "so it runs out before its last element";
+  return `${describeName(extent)} holds ${dtype}, and the kernel takes it for ${usedAs}${element ? ":" : ","} ${outcome}`;
+}
+
 function whichPointer({ element, pointer, line }: CauseOf<"bad-pointer" | "null-pointer">): string {
   if (pointer) return describeName(pointer, "pointer");
   return element ? describeElement(element) : `a pointer that the kernel loaded${line ? ` on line ${line}` : ""}`;
@@ -103,6 +120,7 @@ const CLAUSES: Wording<Exclude<Cause["kind"], keyof typeof SUSPECTS | Extract<Ca
   "non-finite": describeNonFinite,
   "misaligned-offset": misalignment,
   "missing-bounds-check": missingCheck,
+  "wrong-layout": wrongLayout,
   "null-pointer": nullPointer,
   "bad-pointer": (cause) => `${whichPointer(cause)} is ${cause.value ?? cause.pointer?.constant}, which is no address`,
   "invalid-pointer": ({ pointer }) =>

@@ -17,6 +17,7 @@ import { chainFrom, elementStep, expressionOf, lineOf } from "./chain.js";
 import type { Context } from "./context.js";
 import { loopBound } from "./decisions.js";
 import { nameOf } from "./element.js";
+import { misreadIndex, otherTypesBits } from "./misread.js";
 import type { Wrap } from "./overflow.js";
 import { overrunCause } from "./overrun.js";
 import { pointerOf, pointersInto } from "./pointer.js";
@@ -66,14 +67,18 @@ function isStrideTooLong(expression: AddressExpression, { leaf, load }: BlamedEl
 
 function badIndex(expression: AddressExpression, blamed: BlamedElement, doubt?: Doubt): AdvisedCause {
   const { element, leaf } = blamed;
+  const misread = misreadIndex(expression, blamed);
+  if (misread) return { cause: decided(misread.claim, doubt), advice: misread.advice, element };
   const extent = extentOf(
     expression,
     expression.fit.kind === "unexplained" ? undefined : expression.formula.stepOf(leaf),
   );
-  const claim: Claim = { kind: "bad-index", element: element.operand, extent, chain: chainOf(expression, blamed) };
+  const { bits, advice = CHECK_THE_SOURCE } = otherTypesBits(expression, blamed) ?? {};
+  const chain = chainOf(expression, blamed);
+  const claim: Claim = { kind: "bad-index", element: element.operand, ...(bits && { bits }), extent, chain };
   if (liesInAnotherArgument(expression, blamed)) doubt ??= "pooled-buffer";
   if (isStrideTooLong(expression, blamed)) doubt ??= "long-stride";
-  return { cause: decided(claim, doubt), advice: CHECK_THE_SOURCE, element };
+  return { cause: decided(claim, doubt), advice, element };
 }
 
 function overflow(expression: AddressExpression, wrap: Wrap, doubt: Doubt | false): AdvisedCause {

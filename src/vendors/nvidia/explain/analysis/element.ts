@@ -16,11 +16,19 @@ function pointeeOf({ site }: Context, pointer: Pointer | undefined): string | un
   return pointeeName(site.parameters[pointer?.argument ?? -1]?.type);
 }
 
-/** The type of the elements that a pointer points to, where the tensor or the declaration gives it. */
-export function dtypeAt(context: Context, pointer: Pointer | undefined): Dtype | undefined {
+/** The type that the kernel declares a pointer's elements to have. */
+export function declaredDtype(context: Context, pointer: Pointer | undefined): Dtype | undefined {
   const pointee = pointeeOf(context, pointer);
   // A plain `char*` is how untyped memory is passed.
-  return findDtype(pointer?.region?.buffer.dtype) ?? (pointee === "char" ? undefined : scalarType(pointee));
+  return pointee === "char" ? undefined : scalarType(pointee);
+}
+
+/** The type of the elements that a pointer points to, where the tensor or the declaration gives it. */
+export function dtypeAt(context: Context, pointer: Pointer | undefined): Dtype | undefined {
+  const [own, declared] = [findDtype(pointer?.region?.buffer.dtype), declaredDtype(context, pointer)];
+  // Triton declares what it was given, which may be a view of the tensor that we know.
+  const isView = context.site.language === "triton" && (own?.bytes !== declared?.bytes || own?.kind !== declared?.kind);
+  return isView ? (declared ?? own) : (own ?? declared);
 }
 
 /** The best name that a pointer's buffer has. */

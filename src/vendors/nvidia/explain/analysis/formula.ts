@@ -1,6 +1,6 @@
 /**
  * An address as sums and products of what the kernel started with, in integers that never wrap. The low word holds the
- * whole formula, since the high word only carries it on.
+ * whole formula, since the high word only carries it on, or repeats a part of it.
  */
 import { COST } from "../../isa/emulator/budget.js";
 import { ancestorsOf, type Computed, keyOf, originalOf, wordOf } from "../../isa/emulator/provenance.js";
@@ -77,8 +77,8 @@ export class Formula {
   readonly total: bigint;
   private readonly terms = new Map<number, Term[] | undefined>();
   private readonly sum: Term[];
-  /** The words that only the high word of the address was made from. */
-  private readonly highOnly: Set<number>;
+  /** The words that only the high word of the address was made from, by `keyOf`, oldest first. */
+  private readonly highOnly: Map<number, LaneValue>;
 
   constructor(
     private readonly context: Context,
@@ -97,7 +97,7 @@ export class Formula {
     for (const laneValue of this.laneValues) this.terms.set(keyOf(laneValue), termsOf(laneValue));
     this.leaves = this.laneValues.filter((laneValue) => !this.terms.get(keyOf(laneValue)));
     this.sources = ancestorsOf(lows);
-    this.highOnly = new Set(ancestorsOf(laneValuesAt(1)).map(keyOf));
+    this.highOnly = new Map(ancestorsOf(laneValuesAt(1)).map((laneValue) => [keyOf(laneValue), laneValue]));
     for (const laneValue of this.sources) this.highOnly.delete(keyOf(laneValue));
     this.values = this.evaluate(new Map());
     this.total = sumOf(this.sum, this.values);
@@ -129,6 +129,22 @@ export class Formula {
       );
     }
     return values;
+  }
+
+  /** The sums and products that only the high word uses. From now on `valueOf` knows them. */
+  evaluateHighWord(): LaneValue[] {
+    this.context.budget.spend(COST.visitedNode * this.highOnly.size);
+    const sums: LaneValue[] = [];
+    for (const laneValue of ancestorsOf([...this.highOnly.values()], factorsOf)) {
+      if (this.values.has(keyOf(laneValue))) continue;
+      const terms = termsOf(laneValue);
+      this.values.set(
+        keyOf(laneValue),
+        terms ? BigInt.asIntN(192, sumOf(terms, this.values)) : BigInt(wordOf(laneValue) ?? 0),
+      );
+      if (terms) sums.push(laneValue);
+    }
+    return sums;
   }
 
   totalWith(overrides: Overrides): bigint {

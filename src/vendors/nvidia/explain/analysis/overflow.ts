@@ -4,6 +4,7 @@ import type { LaneValue } from "../../isa/emulator/value.js";
 import { type Formula, termsOf } from "./formula.js";
 
 const MAX_TRIES = 12;
+const ELEMENT_BYTES = [1n, 2n, 4n, 8n, 16n];
 
 const fits = (value: bigint): boolean => BigInt.asIntN(32, value) === value;
 
@@ -45,7 +46,27 @@ export function fitOf(formula: Formula, addresses: Set<number>): Fit {
     return { kind: "wrapped", laneValue: first, kept: held(first, signed) };
   }
   const negative = offsets.filter((laneValue) => formula.valueOf(laneValue) < 0n).slice(-MAX_TRIES);
-  return negative.some((laneValue) => explains([laneValue], false)) ? { kind: "exact" } : { kind: "unexplained" };
+  if (negative.some((laneValue) => explains([laneValue], false))) return { kind: "exact" };
+  return wrapInHighWord(formula, firstWraps.filter(isNarrow)) ?? { kind: "unexplained" };
+}
+
+/**
+ * To scale an index by the element's size, a compiler may shift what made the index further for the low word. Then only the
+ * high word has the index itself. Its wrap is proven when that, times an element's size, is all that the address is off by.
+ */
+function wrapInHighWord(formula: Formula, inLowWord: LaneValue[]): Wrap | undefined {
+  const { access, lane } = formula;
+  const inHighWord = formula.evaluateHighWord().filter((sum) => isNarrow(sum) && !fits(formula.valueOf(sum)));
+  const keptOf = (laneValue: LaneValue): bigint => BigInt(wordOf(laneValue) ?? 0);
+  const lost = (laneValue: LaneValue): bigint => keptOf(laneValue) - formula.valueOf(laneValue);
+  const error = BigInt.asIntN(64, access.exactAddress(lane) - formula.total);
+  const tried = inHighWord.slice(0, MAX_TRIES);
+  for (const [laneValue, ...others] of [...tried.map((one) => [one]), tried, [...tried, ...inLowWord]]) {
+    const all = laneValue ? others.reduce((sum, other) => sum + lost(other), lost(laneValue)) : 0n;
+    if (laneValue && ELEMENT_BYTES.some((bytes) => bytes * all === error))
+      return { kind: "wrapped", laneValue, kept: keptOf(laneValue) };
+  }
+  return undefined;
 }
 
 function isNarrow({ value: { origin } }: LaneValue): boolean {

@@ -1,5 +1,7 @@
 /** Causes in which no loaded element is at fault: the kernel's own indices leave the buffer. */
 
+import { pointeeName, scalarType } from "../../../../execution/types.js";
+import { findDtype } from "../../../../formats/tensor/dtype.js";
 import { type Claim, decided } from "../../../../model/cause.js";
 import type { Scalar } from "../../../../model/operands.js";
 import { keyOf, wordOf } from "../../isa/emulator/provenance.js";
@@ -8,6 +10,7 @@ import { type AddressExpression, extentOf, isInValidRange, isTriton } from "./ad
 import { chainFrom, scalarOf } from "./chain.js";
 import { decidersOf, loopsOnData } from "./decisions.js";
 import { dtypeAt } from "./element.js";
+import { wrongLayout } from "./layout.js";
 import { isPooled, parameterOf } from "./pointer.js";
 import type { AdvisedCause } from "./site.js";
 
@@ -35,6 +38,18 @@ function testedArguments(expression: AddressExpression): Scalar[] {
   });
 }
 
+/** Whether the index is below a tested size, and that is how many elements another argument has. */
+function fitsAnother({ context }: AddressExpression, { constant = "0" }: Scalar, index: bigint): boolean {
+  const { parameters, parameterBytes } = context.site;
+  const counts = parameters.flatMap(({ offset, bytes, type }) => {
+    const start = bytes === 8 && offset + 8 <= (parameterBytes?.length ?? 0) && parameterBytes?.readBigUInt64LE(offset);
+    const region = start ? context.regionAt(start) : undefined;
+    const dtype = findDtype(region?.buffer.dtype) ?? scalarType(pointeeName(type));
+    return region && region.start === start && dtype ? region.bytes / dtype.bytes : [];
+  });
+  return index >= 0n && index < BigInt(constant) && counts.includes(Number(constant));
+}
+
 function missingCheck(expression: AddressExpression, isSure: boolean): AdvisedCause {
   const { context, formula, pointer, validRange } = expression;
   const offset =
@@ -46,7 +61,10 @@ function missingCheck(expression: AddressExpression, isSure: boolean): AdvisedCa
   const fix = isTriton(expression)
     ? "Give the load or store a mask: `mask=offsets < size`."
     : "Test the index first: `if (index < size)`.";
-  const advice = `${tested.length > 0 ? `Correct the ${guard} or the size that it uses.` : fix} If the kernel is right, the buffer is too small for this launch.`;
+  const advice =
+    size && tested.some((scalar) => fitsAnother(expression, scalar, offset / size))
+      ? `The ${guard} fits another argument, which has just that many elements. Pass a buffer as large, and a contiguous one: an expanded tensor is smaller than its shape.`
+      : `${tested.length > 0 ? `Correct the ${guard} or the size that it uses.` : fix} If the kernel is right, the buffer is too small for this launch.`;
   const claim: Claim = {
     kind: "missing-bounds-check",
     guard,
@@ -108,7 +126,11 @@ export function overrunCause(expression: AddressExpression): AdvisedCause {
     expression,
     formula.total - formula.contributionOf(...fromMemory) - (pointer?.value ?? 0n),
   );
+  const isSure = !needsData && !loopsOnData(expression);
   return (
-    sentinel(expression) ?? badArgument(expression) ?? missingCheck(expression, !needsData && !loopsOnData(expression))
+    sentinel(expression) ??
+    wrongLayout(expression, isSure) ??
+    badArgument(expression) ??
+    missingCheck(expression, isSure)
   );
 }
