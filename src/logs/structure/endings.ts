@@ -7,7 +7,7 @@ import { componentAt, componentsIn } from "./components.js";
 import { classify, STRUCTURAL } from "./failure.js";
 
 const TORCHRUN = "pytorch/pytorch, torch/distributed/elastic/multiprocessing";
-const IN_HOST_CODE = "That is a crash in host code: PYTHONFAULTHANDLER=1 shows where.";
+const IN_HOST_CODE = "That is a crash in host code: a debugger shows where, or in Python, PYTHONFAULTHANDLER=1.";
 /** The signals that an accelerator's fault never causes. */
 const HOST_DEATHS: Record<string, string> = {
   SIGKILL:

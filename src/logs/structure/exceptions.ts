@@ -18,6 +18,8 @@ const OTHER_FRAME = /^(?:File )?(?<file>\S+\.py):\d+(?:: in |, in |: $)/;
 /** Code looks these up and catches them as a matter of course. */
 const LOOKUP = /^(?:KeyError|AttributeError|StopIteration|_?queue\.Empty)$/;
 const VAGUE_TYPE = /^(?:RuntimeError|Exception|AssertionError|std::runtime_error)$/;
+/** A first line that leaves what went wrong to the next. */
+const HEADING = /error: *$|^\d+ (?:root )?errors?(?:\(s\))? (?:found|occurred)\W*$/i;
 const THROWN = /terminate called after throwing an instance of '(?<type>[^']+)'/;
 
 function raiserOf(type: string, files: string[]): Component | undefined {
@@ -50,7 +52,7 @@ function describeException(match: LogMatch): Description | undefined {
   const isVague = VAGUE_TYPE.test(type) || message.includes("NoneType");
   const isFatal = !isRemark && endsProcess(stack.at(-1));
   const failure = { says: isRemark ? "remark" : "reason", isFatal, isVague } as const;
-  const shown = /\w/.test(message) && !/error: *$/i.test(message) ? message : said;
+  const shown = /\w/.test(message) && !HEADING.test(message) ? message : said;
   return {
     ...classify(`${type}: ${said}`, failure, raiser),
     summary: `${raiser?.name ?? "the program"} raised ${type}${shown && `: ${quoted(shown)}`}`,

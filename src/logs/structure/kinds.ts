@@ -16,6 +16,13 @@ const STATED: [Category, RegExp][] = [
 ];
 const BROKEN_INSTALL =
   /\b(?:Import|ModuleNotFound|PackageNotFound)Error|can(?:not|'t) (?:exec|open shared)|undefined symbol|DLL load|(?:not|n't) (?:been )?(?:installed|(?:compiled|built|linked) (?:with|for|against))|(?:failed|unable) to (?:load|find|locate|open|dlopen) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|extension|plugin)|(?:not|n't) (?:find|load|locate) .{0,40}(?:librar|\.so|\.dll|driver|toolkit|compiler|install|nvcc|CUDA)|(?:librar\w+|\blib\w+|\.so[\d.]*|\.h|driver|toolkit|compiler|nvcc|\w_HOME)\W{1,3}(?:\w+ ){0,3}(?:(?:can)?not (?:be )?found|not set|No such file|file not found)|version.{0,60}(?:mismatch|not match|incompatible|too old|insufficient)|(?:mismatch|incompatible|different).{0,40}version|No CMAKE_\w+_COMPILER|PLATFORM_NOT_FOUND|Could not run '\S+' with arguments from the '(?:CUDA|HIP|NPU)' backend|Failed to create \w+ExecutionProvider|(?:without|no) (?:CUDA|GPU|ROCm|NPU) support|not enabled in this build|CPU-only|implemented or built|cannot find -l\w|compile with USE_|is required to (?:load|build|compile)|support (?:has|is|was) (?:not )?(?:been )?(?:built|enabled|compiled)|(?:not able|unable) to use (?:the )?GPU|no kernel image|invalid device function|\bno (?:[\w-]+ ){0,3}(?:GPUs?|devices?|driver)\b.{0,20}(?:found|available|detected)|found no \w+ driver|(?:CUDA|GPU|NPU|ROCm|HIP) (?:is )?(?:not |un)available|(?:CUDA|GPU)\W+(?:\w+ ){0,3}not support.{0,30}on this (?:system|machine|platform)|is_available\(\) is False|(?:module '[\w.]+'|'_OpNamespace'.*) has no attribute|(?:please|try) (?:re)?install/i;
+/** A tool that could not be started has refused nothing. A shell gives 127 for one that it cannot find, 32512 by `wait`. */
+const TOOL_MISSING =
+  /(?:not|n't|failed to|unable to) (?:invoke|run|execute|launch|find|get) \W?(?:ptxas|nvcc|nvlink|hipcc|ccec|bisheng)\b|(?:returned|exit (?:code|status):?) (?:127|32512)\b/i;
+/** A question or a "maybe" is the program's guess at a cause, printed whatever the cause was. */
+const GUESS =
+  /(?<=^|[.:!?\]] |ERROR )[A-Z][\w '-]{0,120}\?(?= |$)|\b(?:[Mm]aybe|[Pp]erhaps|[Pp]ossibly|(?:may|might|could) be (?:caused by|due to|because))\b[\w ,'-]{0,120}/g;
+const WRONG_RESULT = /(?:results?|outputs?) (?:do(?:es)? not|don't|doesn't) match (?:the )?(?:reference|expected|CPU)/i;
 const NOT_FINITE = /\b(?:nan|NaN|NAN|[Nn]on-?finite|not finite)s?\b/;
 const OF_TRAINING = /loss|grad|norm\b|logits|probabilit|tensor|output/i;
 /** A scaler of float16 gradients gives up when they overflow at every scale. */
@@ -40,10 +47,12 @@ export function reportsNonFinite(text: string): boolean {
   return (NOT_FINITE.test(text) && OF_TRAINING.test(text)) || ALWAYS_OVERFLOWS.test(text);
 }
 
-export function categoryOf(text: string, kind: Component["kind"] | undefined): Category {
+export function categoryOf(message: string, kind: Component["kind"] | undefined): Category {
+  const text = message.replace(GUESS, " ");
   const stated = STATED.find(([, pattern]) => pattern.test(text))?.[0];
   if (stated) return stated;
-  if (BROKEN_INSTALL.test(text)) return "install";
+  if (BROKEN_INSTALL.test(text) || (kind === "compiler" && TOOL_MISSING.test(text))) return "install";
+  if (kind && WRONG_RESULT.test(text)) return "accuracy";
   if (kind === "compiler") return CRASHED.test(text) ? "compiler-crash" : "compile-error";
   if (reportsNonFinite(text)) return "accuracy";
   if (kind === "collectives") return TIMED_OUT.test(text) && !RENDEZVOUS.test(text) ? "hang" : "communication";

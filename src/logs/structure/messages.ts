@@ -10,9 +10,13 @@ export const DIAGNOSTIC_RULE = "structure/diagnostic";
 const DIAGNOSTIC =
   /^\s*(?:(?:\S.{0,300}?[:;] |(?:nvcc|ptxas|nvlink) )?(?:(?:fatal|catastrophic|internal compiler) )?(?:error(?: [A-Z]+\d+| #[\w-]+)?|fatal) *: +|LLVM ERROR: |.*: (?=undefined reference to |cannot find -l)|(?=CMake Error))(?<message>\S.*)/;
 const IN_SOURCE =
-  /\.(?:c|cc|cpp|cuh?|h|hpp|hip|ptx|mlir|ll|py)"?(?::\d+|\(\d+\))|\bloc\(|: undefined reference|LLVM ERROR|in backend/;
+  /\.(?:c|cc|cpp|cl|cuh?|h|hpp|hip|ptx|mlir|ll|py)"?(?::\d+|\(\d+\))|\bloc\(|: undefined reference|LLVM ERROR|in backend/;
 const BUILD_TOOL = /^\s*\S*(?:nvcc|ptxas|nvlink|hipcc|clang|gcc|g\+\+|c\+\+|cc1|lld|\bld|collect2|CMake)/;
 const DEVICE_BUILD = /\b(?:nvcc|hipcc|ccec|bisheng)\b|\.(?:cu|hip)\.o\b/;
+/** The linker names the object that wanted a symbol under its error. */
+const NOTE = /^\s*>>> (?:referenced by|defined at) /;
+/** Where a driver builds kernels as the program runs. */
+const RUNTIME_BUILD = /[\\/]comgr-\w+[\\/]/;
 const KERNEL_COMPILER = { name: "the kernel compiler", vendor: "none", kind: "compiler" } as const;
 
 /** glog's, Python's, and their kin's. */
@@ -40,10 +44,13 @@ function describeDiagnostic(match: LogMatch): Description | undefined {
   const more = /^CMake Error/.test(message) ? continuationOf(":", after) : [];
   const text = [line, ...more].map((part) => part.text).join(" ");
   const command = before.findLast((earlier) => DEVICE_BUILD.test(earlier.text));
-  // Python is compiled only for a device, and MLIR's places are in Python.
-  const isDevices = command !== undefined || /\bloc\(|\.py"?:\d+:\d+/.test(line.text);
-  const named = componentsIn(text).find(({ kind }) => kind !== "framework");
-  const compiler = isDevices || named ? { ...KERNEL_COMPILER, vendor: named?.vendor ?? "none" } : undefined;
+  // Python and OpenCL are compiled only for a device, and MLIR's places are in Python.
+  const isDevices = command !== undefined || /\bloc\(|\.(?:py|cl)"?:\d+:\d+/.test(line.text);
+  const notes = after.filter((later) => NOTE.test(later.text)).map((later) => later.text);
+  const isBuiltByRuntime = notes.some((note) => RUNTIME_BUILD.test(note));
+  const named = [...componentsIn(text), ...componentsIn(notes.join(" "))].find(({ kind }) => kind !== "framework");
+  const compiler =
+    isDevices || isBuiltByRuntime || named ? { ...KERNEL_COMPILER, vendor: named?.vendor ?? "none" } : undefined;
   const described = classify(text, { says: "reason", isFatal: false }, compiler);
   const said = more[0]?.text ?? message;
   return {
