@@ -219,3 +219,16 @@ describe("PyTorch's allocator", () => {
     expect(finding!.advice[0]).toMatch(advice);
   });
 });
+
+describe("what a finding adds to its message", () => {
+  it("says that the code of a graph's failed task does not tell how it failed", async () => {
+    const [finding] = await findingsIn("[ascend_kernel_runtime.cc:7] Task fail infos task_id: 4, retcode: 507011");
+    expect(finding!.causes).toMatchObject([{ kind: "hint" }]);
+  });
+
+  it("asks for NCCL's warnings only if it gave no reason", async () => {
+    const error = ["RuntimeError: NCCL error in: a.cpp:9, invalid usage", "Last error:"];
+    expect((await findingsIn(...error, "Two rings overlap"))[0]!.advice.join()).not.toContain("NCCL_DEBUG");
+    expect((await findingsIn(...error, "Exception raised from a"))[0]!.advice.join()).toContain("NCCL_DEBUG");
+  });
+});

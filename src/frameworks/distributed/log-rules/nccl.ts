@@ -6,6 +6,9 @@ import { signatureOf } from "../../../model/finding.js";
 import { FIND_THE_DEAD_PEER } from "./collectives.js";
 
 const SEE_THE_REASON = "Run with NCCL_DEBUG=WARN: the first `NCCL WARN` line has the reason.";
+const READ_THE_REASON = "The line after `Last error:` is NCCL's latest warning, and as a rule the reason.";
+/** NCCL may have had no warning to give, and then a stack or another process's line follows. */
+const SAYS_WHY = /^(?!Exception raised|Traceback|terminate called|frame #)[A-Za-z]/;
 const NAME_THE_INTERFACE =
   "Name an interface that all hosts share in NCCL_SOCKET_IFNAME, and open the firewall between them.";
 /** What NCCL warns of as it falls back to another way, in jobs that then run well. */
@@ -114,10 +117,12 @@ export const ncclRules = rulesWith(NCCL, [
       const reason = after.findIndex(({ text }) => text.includes("Last error:"));
       const name = after.find(({ text }) => /^nccl\w+: /.test(text));
       const warnings = match.before.filter(({ text }) => text.includes("NCCL WARN") && !FALLS_BACK.test(text));
+      const said = reason < 0 ? undefined : after[reason + 1];
       return {
         signature: signatureOf("nccl-error"),
+        ...(said && SAYS_WHY.test(said.text) && { advice: [READ_THE_REASON] }),
         ...debugLevelIn([match.line, ...match.before, ...after]),
-        evidence: quote(match, name, reason < 0 ? undefined : after[reason + 1], ...warnings.slice(0, 3)),
+        evidence: quote(match, name, said, ...warnings.slice(0, 3)),
       };
     },
   },

@@ -97,7 +97,7 @@ export const operatorRules: LogRule[] = [
     triggers: ["do tiling failed"],
     pattern: /(?<kernel>\w+) do tiling failed/,
     summary: "`{kernel}` found no tiling for these shapes",
-    advice: ["The message before this one names the check that failed.", CHECK_ARGUMENTS],
+    advice: ["The check that failed is named just before this message, here or in the plog.", CHECK_ARGUMENTS],
     source: "https://github.com/vllm-project/vllm-ascend/issues/4051",
   }),
   blockRule({

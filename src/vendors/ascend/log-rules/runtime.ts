@@ -1,5 +1,6 @@
 /** What the runtime and the driver report, apart from AI Core errors. */
 import { type Description, HARMLESS, type LogMatch, type LogRule } from "../../../logs/rule.js";
+import { hint } from "../../../model/cause.js";
 import { signatureOf } from "../../../model/finding.js";
 import {
   CHECK_CALL,
@@ -25,6 +26,9 @@ const PROBED = new Set([100000, 107000, 107002, 107003, 207000]);
 const NO_CONTEXT = /GetDevMsg|context pointer null|ctx is NULL/;
 const LATE =
   "The Python traceback is where the error was noticed, not where it happened. ASCEND_LAUNCH_BLOCKING=1 makes them the same.";
+/** These say that a task failed, and not how. */
+const ANY_TASK = new Set([507001, 507011, 507049]);
+const ANY_FAILURE = "A bad address, a failed check and a task that timed out waiting for data all give this code.";
 const CODE_OF_WORDS = new Map([
   ["aicore exception", 507015],
   ["vector core exception", 507035],
@@ -51,6 +55,7 @@ function describeCode(match: LogMatch, code: number | undefined): Description | 
     summary: `a call returned ${code}: ${text}`,
     signature: signatureOf("ascend/code", code, block.kernel?.name),
     advice: words && !waiting && category !== "hardware" ? [LATE, advice, RECORD] : [advice],
+    ...(ANY_TASK.has(code) && { causes: hint(ANY_FAILURE) }),
   };
 }
 
