@@ -48,8 +48,14 @@ const hasKind = ({ finding }: Observation) => finding.category !== "unknown";
 /** The first, unless it is only the heading of one that says what kind of failure it was. */
 function firstTelling(errors: Observation[]): Observation | undefined {
   const [first] = errors;
-  if (!first || hasKind(first)) return first;
-  return errors.find((one) => hasKind(one) && isJustBefore(first, one, MAX_NEIGHBOUR_GAP)) ?? first;
+  const tells = (one: Observation) => hasKind(one) && !one.failure?.isVague;
+  if (!first || tells(first)) return first;
+  const neighbours = errors.filter((one) => isJustBefore(first, one, MAX_NEIGHBOUR_GAP));
+  const telling = neighbours.find(tells);
+  if (telling || !hasKind(first)) return telling ?? neighbours.find(hasKind) ?? first;
+  // The heading says what failed, and the line that it points to says why.
+  const reason = neighbours.find((one) => !one.failure?.isVague);
+  return reason ? { ...reason, finding: { ...reason.finding, category: first.finding.category } } : first;
 }
 
 /** An accelerator's warning or logged error. One that a rule knows says more. */

@@ -37,6 +37,12 @@ describe("an accelerator's or compiler's error", () => {
       "ld.lld: error: undefined hidden symbol: twice\n>>> referenced by /tmp/comgr-1a/in/a.o:(sum)",
     ],
     ["compile-error", "none", "sum.cl:3:1: error: a stray token"],
+    ["hardware", "nvidia", "[ 7.000100] NVRM: GPU0 kgspWake: the wait timed out"],
+    ["unknown", "nvidia", "[ 7.000100] NVRM: GPU0 pageIn: the wait timed out"],
+    ["illegal-instruction", "amd", "amdgpu: *ERROR* an illegal opcode in a ring"],
+    ["unknown", "none", raisedIn("triton/compiler/a.py", "OSError: [Errno 28] No space left on device")],
+    ["launch-config", "none", "thread 'a' panicked at /crates/cubecl-core-0.1.0/src/a.rs:3:9:\nGridTooLarge"],
+    ["launch-config", "nvidia", traceback("RuntimeError: ops/sum.cu 12\nthe width must be even")],
     ["accuracy", "none", traceback("Exception: the loss scale is at its minimum")],
     ["communication", "none", "[node1:7] *** An error occurred in MPI_Bcast"],
     ["out-of-memory", "nvidia", "F0101 10:00:00.1 7 a.cpp:9] Check failed: grow(size) == cudaSuccess (2 vs. 0)"],
@@ -61,6 +67,14 @@ describe("an accelerator's or compiler's error", () => {
     ],
   ])("is %s on %s: %s", async (category, vendor, log) => {
     expect(await findingsIn(log)).toMatchObject([{ category, vendor }]);
+  });
+
+  it("is the one that says why, after one that only points to it", async () => {
+    const lines = ["ERROR nvcc failed, see the log below", "ERROR nvcc met a stray token"];
+    expect(await findingsIn(...lines)).toMatchObject([{ evidence: [{ line: 2 }] }]);
+    expect(await findingsIn("ATC failed, check the log", "E10999: The graph has two ends")).toMatchObject([
+      { category: "compile-error", evidence: [{ line: 2 }] },
+    ]);
   });
 
   it("is the root of a chain, unless that is a lookup that missed", async () => {
@@ -139,6 +153,7 @@ describe("what ended a job with no such error", () => {
     "failed to find a cache\nloading\nloaded\nsaved\nbye",
     "INFO received SIGTERM\nINFO bye",
     "fatal: not a git repository (or any of the parent directories): .git\nSaving results",
+    "totals: count_error_mean: 1.5",
     "max error: 0.001 on the GPU\n0 errors",
     "E0101 10:00:00.1 7 cuda_dnn.cc:9] Unable to register cuDNN factory: one has already been registered",
   ])("is nothing in %s", async (log) => {

@@ -3,7 +3,7 @@ import { isSourceCode, quote, wasSurvived } from "../quote.js";
 import { type Description, HARMLESS, type LogLine, type LogMatch, rulesWith } from "../rule.js";
 import { endsProcess, TRACEBACK_LINES, tracebackIn } from "../traceback.js";
 import { type Component, componentAt } from "./components.js";
-import { classify, continuationOf, quoted, STRUCTURAL } from "./failure.js";
+import { classify, continuationOf, quoted, STRUCTURAL, saysNothing } from "./failure.js";
 
 const TYPE = String.raw`(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception)`;
 /** A type of any name ends a traceback. Elsewhere, its name must say what it is. */
@@ -52,7 +52,7 @@ function describeException(match: LogMatch): Description | undefined {
   const isVague = VAGUE_TYPE.test(type) || message.includes("NoneType");
   const isFatal = !isRemark && endsProcess(stack.at(-1));
   const failure = { says: isRemark ? "remark" : "reason", isFatal, isVague } as const;
-  const shown = /\w/.test(message) && !HEADING.test(message) ? message : said;
+  const shown = saysNothing(message) || HEADING.test(message) ? said : message;
   return {
     ...classify(`${type}: ${said}`, failure, raiser),
     summary: `${raiser?.name ?? "the program"} raised ${type}${shown && `: ${quoted(shown)}`}`,
@@ -82,9 +82,14 @@ function describeCheck(match: LogMatch): Description | undefined {
   const { line, groups, after } = match;
   if (isSourceCode(line.text) || wasSurvived(line)) return undefined;
   const crashReport = after.find(({ text }) => /PLEASE submit a bug|^Stack dump:/.test(text));
+  const { message = "" } = groups;
+  // Rust prints a panic's place on one line, and its text on the next.
+  const [next] = saysNothing(message) ? continuationOf(message, after) : [];
+  const text = `${line.text} ${next?.text ?? ""} ${crashReport ? "LLVM" : ""}`;
   return {
-    ...classify(`${line.text} ${crashReport ? "LLVM" : ""}`, { says: "reason", isFatal: true, isVague: true }),
-    summary: `a check failed: ${quoted(groups.message ?? "")}`,
+    ...classify(text, { says: "reason", isFatal: true, isVague: true }),
+    summary: `a check failed: ${quoted(next?.text ?? message)}`,
+    evidence: quote(match, next),
   };
 }
 

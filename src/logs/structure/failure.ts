@@ -26,6 +26,7 @@ const WRONG_DEVICE =
   /on the same device|Input type .* and weight type|Expected (?:object|tensor) .*(?:backend|device|type).* but (?:got|found)|modified by an inplace|convert \S+ (?:device type )?tensor to numpy/;
 /** Job scripts print the versions of tools that they never use. */
 const NO_SUCH_COMMAND = /line \d+: \S+: command not found/;
+const ONLY_A_PLACE = /^\s*(?:panicked at )?\S+\.(?:cc?|cpp|cuh?|h|rs)[ :(]\d[\d:)]*\s*$/;
 const STARTS_ANEW = /^\s*(?:File "|Traceback |During handling|The above exception|frame #|#?\d+ +0x|\^+\s*$)/;
 
 export function quoted(message: string): string {
@@ -33,9 +34,14 @@ export function quoted(message: string): string {
   return `\`${text.length > MAX_MESSAGE_LENGTH ? `${text.slice(0, MAX_MESSAGE_LENGTH)}…` : text}\``;
 }
 
+/** A message with no words, or only the place that raised it. */
+export function saysNothing(message: string): boolean {
+  return !/\w/.test(message) || ONLY_A_PLACE.test(message);
+}
+
 /** The rest of a message of several lines. */
 export function continuationOf(message: string, after: LogLine[]): LogLine[] {
-  const isOpen = !/\w/.test(message) || /:\s*$/.test(message);
+  const isOpen = saysNothing(message) || /:\s*$/.test(message);
   const lines = after.filter(({ text }) => /\w/.test(text)).slice(0, MAX_CONTINUATION);
   const end = lines.findIndex(
     ({ text }, at) => STARTS_ANEW.test(text) || !((isOpen && at === 0) || /^(?:\s+\S|(?:error|note): )/.test(text)),
@@ -68,7 +74,7 @@ export function classify(text: string, failure: Omit<Failure, "isOwned">, raiser
   return {
     category,
     vendor,
-    advice: isOwned ? adviceOn(category, vendor) : [],
+    advice: isOwned && owner?.kind !== "driver" ? adviceOn(category, vendor) : [],
     failure: { ...failure, ...(passesOn && { says: "relay" }), isOwned },
   };
 }

@@ -10,7 +10,7 @@ const STATED: [Category, RegExp][] = [
   ],
   ["misaligned-address", /misaligned.address|address.* not aligned/i],
   ["memory-fault", /illegal.(?:memory|address)|memory access fault|page fault|invalid __\w+__|address.* out of range/i],
-  ["illegal-instruction", /illegal.instruction (?!\(core)/i],
+  ["illegal-instruction", /illegal.(?:instruction (?!\(core)|opcode)/i],
   ["device-assert", /device-side assert|thread: \[[\d,]+\] Assertion/],
   ["hardware", /uncorrectable|fallen off the bus/i],
 ];
@@ -22,6 +22,11 @@ const TOOL_MISSING =
 /** A question or a "maybe" is the program's guess at a cause, printed whatever the cause was. */
 const GUESS =
   /(?<=^|[.:!?\]] |ERROR )[A-Z][\w '-]{0,120}\?(?= |$)|\b(?:[Mm]aybe|[Pp]erhaps|[Pp]ossibly|(?:may|might|could) be (?:caused by|due to|because))\b[\w ,'-]{0,120}/g;
+/** The system refused a file or a process. Whoever passes that on has found nothing wrong with the code or the call. */
+const SYSTEM_ERROR =
+  /\[(?:Errno|WinError) \d+\]|No space left on device|Disk quota exceeded|Permission denied|Stale file handle|Read-only file system|Too many open files/;
+/** The processors that run a GPU's firmware. No program can keep them from answering. */
+const FIRMWARE = /\b(?:GSP|FSP|PMU|SMU|PSP|SEC2)\b|\b_?k(?:gsp|fsp)[A-Z]/;
 const WRONG_RESULT = /(?:results?|outputs?) (?:do(?:es)? not|don't|doesn't) match (?:the )?(?:reference|expected|CPU)/i;
 const NOT_FINITE = /\b(?:nan|NaN|NAN|[Nn]on-?finite|not finite)s?\b/;
 const OF_TRAINING = /loss|grad|norm\b|logits|probabilit|tensor|output/i;
@@ -33,7 +38,7 @@ const CRASHED =
   /\bICE\b|(?<!Code \d+: )internal (?:compiler )?error|Assertion|Check failed|RET_CHECK|UNREACHABLE|LLVM ERROR|error in backend|signal \d|SIG[A-Z]{3}|Segmentation|core dumped|verification failed|pass(?:Manager::run| pipeline)? failed|pass pipeline|failed to legalize|' op .*(?:dominate|operand #|result #)|^(?:Key|Index)Error/i;
 const BUILD_FAILED = /(?:build|compilation) (?:has )?failed|failed to (?:build|compile)|error (?:building|compiling)/i;
 const REFUSED =
-  /\b(?:must|should|only|requires?|required|expect(?:ed|s)?|unsupported|(?:not|\w+n't) (?:yet |currently )?(?:support|implement|permit|allow)\w*|invalid|exceeds?|too (?:large|many|big|small)|mismatch|No (?:(?:available|suitable) kernel|(?:kernel|operator) found))\b|NotImplemented|_NOT_SUPPORTED|_INVALID_|BAD_PARAM|out of resource/i;
+  /\b(?:must|should|only|requires?|required|expect(?:ed|s)?|unsupported|(?:not|\w+n't) (?:yet |currently )?(?:support|implement|permit|allow)\w*|invalid|exceeds?|too (?:large|many|big|small)|\w+Too(?:Large|Many|Big|Small)\w*|mismatch|No (?:(?:available|suitable) kernel|(?:kernel|operator) found))\b|NotImplemented|_NOT_SUPPORTED|_INVALID_|BAD_PARAM|out of resource/i;
 
 /** A failed check is a refusal only if it is about what a call was given, or stands in a library of kernels. */
 const CHECKS_ARGUMENTS =
@@ -52,6 +57,8 @@ export function categoryOf(message: string, kind: Component["kind"] | undefined)
   const stated = STATED.find(([, pattern]) => pattern.test(text))?.[0];
   if (stated) return stated;
   if (BROKEN_INSTALL.test(text) || (kind === "compiler" && TOOL_MISSING.test(text))) return "install";
+  if (kind !== "collectives" && SYSTEM_ERROR.test(text)) return "unknown";
+  if (kind === "driver") return FIRMWARE.test(text) && TIMED_OUT.test(text) ? "hardware" : "unknown";
   if (kind && WRONG_RESULT.test(text)) return "accuracy";
   if (kind === "compiler") return CRASHED.test(text) ? "compiler-crash" : "compile-error";
   if (reportsNonFinite(text)) return "accuracy";

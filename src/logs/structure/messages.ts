@@ -19,17 +19,21 @@ const NOTE = /^\s*>>> (?:referenced by|defined at) /;
 const RUNTIME_BUILD = /[\\/]comgr-\w+[\\/]/;
 const KERNEL_COMPILER = { name: "the kernel compiler", vendor: "none", kind: "compiler" } as const;
 
-/** glog's, Python's, and their kin's. */
+/** glog's, Python's and their kin's, and a code in place of one, as CANN has. */
 const SEVERITY =
-  /\b(?:ERROR|FATAL|CRITICAL)\b|\[(?:E|F|[Ee]rror|critical)\]|(?:^|[\s[])[EF]\d{3,4} \d\d:|(?:^|: )[EF] \S+:\d+\]|\[[EF]:\w|level"?[=:] ?"?(?:error|fatal)/;
+  /\b(?:ERROR|FATAL|CRITICAL)\b|\[(?:E|F|[Ee]rror|critical)\]|(?:^|[\s[])[EF]\d{3,4} \d\d:|(?:^|: )[EF] \S+:\d+\]|\[[EF]:\w|level"?[=:] ?"?(?:error|fatal)|^\s*E[A-Z\d]\d{4}: /;
 /** A program with no logger starts the line, or what follows its name, with the word. */
 const HEADING = /(?:^|: |\] )\W{0,4}(?:[Ee]rror|[Ff]atal|Exception|panic)\b/;
 /** The program says that it cannot go on. */
 const FATAL = /\bFATAL\b|\b[Ff]atal(?: [Ee]rror|:)|^panic: |(?:^|[\s[])F\d{3,4} \d\d:|(?:^|: )F \S+:\d+\]/;
 const FAILURE_WORDS =
-  /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|on|from|when|while|during|occurred|encountered|detected|\w+ing)\b))|fail(?:ed|ure)|fatal|panic|crashed|killed|died|timeout (?:waiting|expired|exceeded)|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not (?:support|supported|implemented)|unable to|can(?:not|'t)|could(?: not|n't)|not found|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|_ERROR_[A-Z]|(?:^|::)\w+(?:Error|Exception)\b|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
+  /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|on|from|when|while|during|occurred|encountered|detected|\w+ing)\b))|fail(?:ed|ure)|fatal|panic|crashed|killed|died|timeout (?:waiting|expired|exceeded)|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not (?:support|supported|implemented)|unable to|can(?:not|'t)|could(?: not|n't)|not found|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|(?:^|::)\w+(?:Error|Exception)\b|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
+/** In small letters, this is the name of a metric. */
+const ERROR_NAME = /_ERROR_[A-Z]/;
 /** What a heading stands over, which is read for itself. */
 const INTRODUCED = /Traceback \(most recent|what\(\):/;
+/** The line leaves the reason to another. */
+const POINTS_ELSEWHERE = /\b(?:see|check|refer to) .{0,30}\b(?:above|below|logs?|details?)\b/i;
 /** The line says itself that the program goes on, or that nothing is wrong. */
 const NO_FAILURE =
   /fall(?:ing|s)? ?back|ignor(?:e|ing)|retrying|will retry|skipp|instead|will (?:be|use|not|try)|disabl|already (?:been )?registered|deprecat|if you |\b(?:no|0|without|max|mean|abs|rel\w*|absolute|L2) (?:errors?|fail)|(?:errors?|failed|failures?)\W{1,4}(?:0\b|N\/A|None|\d\.\d)|error (?:rate|counts?)|verification failed: signature|Direct firmware load|not a git repository|^\s*(?:-- |\[\s*(?:NO|OKAY)\s*\]|File "|frame #|#\d+ |at |For debugging|Compile with|Search for|CUDA kernel errors might|Trace[Bb]ack )|Inner Error!|--- .* ---$/i;
@@ -66,7 +70,7 @@ function weightOf(line: LogLine): Pick<Failure, "says" | "weak"> | undefined {
   const isWarning = wasSurvived(line) || line.text.includes(" WARN ");
   if (!isWarning && FATAL.test(line.text)) return { says: "reason" };
   if (SEVERITY.test(start)) return { says: "remark" };
-  if (!FAILURE_WORDS.test(line.text)) return undefined;
+  if (!FAILURE_WORDS.test(line.text) && !ERROR_NAME.test(line.text)) return undefined;
   if (isWarning) return /\bW(?:ARN|arn|\b|\d)/.test(start) ? { says: "remark", weak: "warning" } : undefined;
   return line.isError || HEADING.test(start) ? { says: "remark" } : { says: "remark", weak: "words" };
 }
@@ -84,7 +88,11 @@ function describeLogged(match: LogMatch): Description | undefined {
   const more = line.text.trimEnd().endsWith(":") ? continuationOf(line.text, after) : [];
   const heading = previous.trimEnd().endsWith(":") ? previous : "";
   const text = [heading, ...[line, ...more].map((part) => part.text)].join(" ");
-  const described = classify(text, { ...weight, isFatal: false });
+  const described = classify(text, {
+    ...weight,
+    isFatal: false,
+    ...(POINTS_ELSEWHERE.test(text) && { isVague: true }),
+  });
   // Indented text is most often a listing, or a model's.
   const needsOwner = weight.weak === "warning" || (weight.weak === "words" && /^\s\s/.test(line.text));
   if (!/\w/.test(message) || (needsOwner && !described.failure?.isOwned)) return undefined;
@@ -114,7 +122,7 @@ export const messageRules = rulesWith(STRUCTURAL, [
     // Healthy jobs log errors too, so only those near the end are read.
     triggers: [],
     readsTail: true,
-    pattern: new RegExp(`${SEVERITY.source}|${FAILURE_WORDS.source}`, "i"),
+    pattern: new RegExp(`${SEVERITY.source}|${FAILURE_WORDS.source}|${ERROR_NAME.source}`, "i"),
     source: "glog, Log Line Prefix Format; Python's logging",
     context: { before: 1, after: 4 },
     describe: describeLogged,
