@@ -20,6 +20,8 @@ const FIRST_CALL = /\bcuInit\b|cudaGetDeviceCount/;
 
 /** What stands before an error's text in a message, and never in a sentence that merely has those words. */
 const LEAD_IN = String.raw`(?:[:('"=[,\d-]|\b(?:[Ee]rror|ERROR|[Ff]ailure|failed|with|returned|CUDA|Cuda)) *`;
+/** A failed check spells the statuses that it allows, not the one that it got. */
+const NOT_COMPARED = "(?<![=!]= ?)";
 /** Before CUDA 10.1 these had other codes, which nothing has taken since. */
 const OLD_CODES: Record<string, number> = { 48: 209, 59: 710, 73: 715, 74: 716, 77: 700 };
 /** The codes under 100 that mean the same in every release, or are known only from recent ones. */
@@ -41,7 +43,7 @@ function ruleFor(error: CudaError): LogRule {
     role,
     precedence: error.vague ? -1 : 0,
     triggers: [...texts, ...names],
-    pattern: new RegExp([...wordings, ...names.map((name) => `${name}\\b`)].join("|")),
+    pattern: new RegExp([...wordings, ...names.map((name) => `${NOT_COMPARED}${name}\\b`)].join("|")),
     summary: summaryOf(error),
     advice,
     describe: (match) => describeError(error, match),
@@ -62,10 +64,11 @@ const byNumberRule: LogRule = {
     "cudaError",
     "returned error ",
     "returned code ",
+    "failed with error ",
     "== cudaSuccess (",
   ],
   pattern:
-    /(?:\bcuda ?(?:driver |runtime )?(?:error|failure)(?: code)?|\bcu(?:da)?[a-z_\d]+(?:\(\))? returned (?:error|code)|== cudaSuccess)[:= (]{1,3}(?<code>\d{1,3})(?![\w.:]\w| +(?:time|of\b))\b/i,
+    /(?:\bcuda ?(?:driver |runtime )?(?:error|failure)(?: code)?|\bcu(?:da)?[a-z_\d]+(?:\(\))? returned (?:error|code)|\bcuda \w+ failed with error|== cudaSuccess)[:= (]{1,3}(?<code>\d{1,3})(?![\w.:]\w| +(?:time|of\b))\b/i,
   summary: "",
   advice: [],
   describe(match) {
@@ -97,6 +100,8 @@ function describeError(error: CudaError, match: LogMatch): Description | undefin
   const late = error.role === "symptom";
   const { device, caller } = groupsIn(after.slice(0, 2), /current device: (?<device>\d+), in function (?<caller>\w+)/);
   return {
+    // That category has a node drained, so a line that does not prove it leaves it to the suspects.
+    ...(error.role === "aftermath" && error.category === "hardware" && { category: "unknown" }),
     // Whatever the code, a failure of the very first call is the machine's set-up.
     ...(error.category !== "out-of-memory" && FIRST_CALL.test(line.text) && { category: "install" }),
     ...(error.role === "ordinary" && FIRST_CALL.test(line.text) && { role: "aftermath" }),
