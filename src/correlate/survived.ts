@@ -61,6 +61,8 @@ function wasFollowedByWork(error: Observation): boolean {
   // Libraries try what may not be installed, say so at length, and do without.
   const outermost = last?.traceback?.outermost;
   const isInstall = finding.category === "install";
+  // The same holds for a kernel that they try to build.
+  if (finding.category === "compile-error" && !wasCaught && hasProgress && lines > LONG_SEQUEL) return true;
   if ((isInstall || outermost?.function === "<module>") && role !== "detail" && hasProgress) return true;
   const wasImporting = isInstall && outermost?.function === "<module>";
   if (isSlight || wasImporting) return hasProgress || (lines > LONG_SEQUEL && role !== "symptom");

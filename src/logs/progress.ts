@@ -19,6 +19,10 @@ const DONE =
   /training (?:is |has )?(?:complete|finished|done)|(?:finished|completed|done) training|\btrain_runtime\b|^=+ \d+ passed(?!.*(?:failed|error))|^Successfully (?:installed|built) |exits successfully|(?:finished|completed) successfully/i;
 /** These say where a job was when it failed, and a tracker sums up a run however it ended. */
 const NO_PROGRESS = /^wandb: |error|exception|fail|fault|time(?:d )?out|\bFile "/i;
+/** A server that blames a request for an error has lived through it. */
+const REFUSAL = /"POST .*" (?:400|413|422)\b/;
+/** Far enough for a traceback to lie between. */
+const MAX_LINES_TO_REFUSAL = 60;
 const FRAME = /^\s{2}|^\s*(?:frame )?#\d|0x[\da-f]{6}/;
 /** Ranks that were a step apart print a line or two after one of them has failed. */
 const MIN_VALUES = 3;
@@ -43,6 +47,9 @@ export function sequelsIn(tail: LogLine[]): (line: number) => Sequel {
   const isRemark = (line: LogLine) =>
     (line.isRemark || /\bINFO\b/.test(line.text)) && !SHUTDOWN.test(line.text) && !NO_PROGRESS.test(line.text);
   const remarks = tail.filter(isRemark).at(-MIN_REMARKS)?.number ?? 0;
+  const refusals = tail.filter(({ text }) => REFUSAL.test(text));
+  const wasRefused = (line: number) =>
+    refusals.some(({ number }) => number > line && number <= line + MAX_LINES_TO_REFUSAL);
   const said = tail.filter(({ text }) => /\w/.test(text) && !FRAME.test(text));
   const linesAfter = (line: number) =>
     Math.max(0, (tail[0]?.number ?? 0) - line - 1) +
@@ -52,7 +59,7 @@ export function sequelsIn(tail: LogLine[]): (line: number) => Sequel {
   return (line) => ({
     lines: linesAfter(line),
     hasSteps: steps > line,
-    hasProgress: progress > line,
+    hasProgress: progress > line || wasRefused(line),
     hasRemarks: remarks > line,
   });
 }

@@ -41,6 +41,19 @@ describe("a warning or a logged error", () => {
     expect(await categories(error, WORK)).toEqual([]);
   });
 
+  it("is like a kernel that could not be built, in a job that went on for long", async () => {
+    const error = 'sum.cu(3): error: expected a ";"';
+    expect(await categories(error, WORK)).toEqual(["compile-error"]);
+    expect(await categories(error, `${WORK}\n`.repeat(60))).toEqual([]);
+  });
+
+  it("was lived through if a server then blamed the request", async () => {
+    const error = traceback("ValueError: too long").replace("<module>", "handle");
+    const endingAfter = async (status: number) => (await reportOn(error, `"POST /v1 HTTP/1.1" ${status}`)).ending;
+    expect(await endingAfter(400)).toBeUndefined();
+    expect(await endingAfter(500)).toBeDefined();
+  });
+
   it("is like an exception that was caught, but not like one whose output was flushed after it", async () => {
     const caught = traceback(OUT_OF_MEMORY).replace("<module>", "try_batch");
     expect(await reportOn(caught, WORK)).toMatchObject({ findings: [], notes: [expect.stringContaining("went on")] });

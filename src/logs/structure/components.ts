@@ -38,7 +38,7 @@ const ROWS: Row[] = [
   ["TensorRT", "nvidia", "kernels", "tensorrt|torch_tensorrt", String.raw`TensorRT|\[TRT\]|nvinfer|\bI[A-Z]\w+::\w+: Error Code \d|\] (?:\d+: \[\w+\.cpp::|Error\[\d+\]: )`],
   ["the kernel library", "none", "kernels", "flashinfer|xformers|deep_gemm|[Dd]eep[Gg][Ee][Mm][Mm]|bitsandbytes|transformer_engine|apex|sgl[-_]kernel|sageattention|liger_kernel|mamba_ssm/ops|causal_conv1d|fbgemm_gpu|natten|spconv|_custom_ops|deepspeed/ops|cutlass|exllamav?\\d?", "[Ff]lash[Ii]nfer|x[Ff]ormers|DeepGEMM|deep_gemm|bitsandbytes|transformer_engine|sgl_kernel|[Ss]age[Aa]ttention|CUTLASS|[Cc]utlass|[Mm]arlin|No available kernel"],
   ["CUDA", "nvidia", "kernels", "torch/cuda|cupy\\w*|pycuda|numba/cuda|cuda/bindings|cudarc[\\w-]*|pynvml|cudf|cuml|rmm|ggml-cuda|ATen/(?:native/)?cud(?:a|nn)|c10/cuda|stream_executor/cuda", String.raw`CUDA(?!_VISIBLE|_LAUNCH_BLOCKING)|\bCuda|\bCuPy\b|\w_(?:cuda|cudnn|cublas)\w*"|"(?:cuda|cudnn|cublas)_|\w_cuda\w* failed|is_sm\d|\bBlas \w+ launch|\bcuda(?:[A-Z]|rt| (?:error|runtime|driver|failure|graph|kernel))|\bcu(?:DNN|BLAS|FFT|SOLVER|SPARSE|dnn|blas|fft|solver|sparse|[A-Z][a-z]+[A-Z(])|\bCU(?:DNN|BLAS|FFT|SOLVER|SPARSE|DBG|PTI|RAND)|(?:\blib| -l)(?:cu(?!rl|ps)|nv)\w+|NVRM|NVML|\bnvml|NVIDIA|nvidia-|\.cuh?\b|\bsm_?\d\d|[Cc]ompute capability|__global__|thrust::`],
-  ["the device's runtime", "none", "kernels", "torch/(?:xpu|mps)|torch_(?:musa|mlu|xla)|habana_frameworks|ggml-(?:vulkan|sycl|metal|opencl)|pyopencl|(?:cubecl|wgpu|burn-(?:jit|cubecl|wgpu))[\\w-]*|gpu/\\w+\\.(?:cc|cpp|h)", String.raw`\b(?:XPU|MUSA|MLU|HPU|TPU|MPS|SYCL|Vulkan|Metal|OpenCL)\b|\bvk::|\b(?:vk|cl|ze)(?:[A-Z][a-z]+){2}|\bGPU \w* ?(?:error|assert|kernel|fault|fail)|\bGPU (?:device|has|is|was|will)\b|SyncStream|[Ss]tream ?[Ss]ynchroniz|[Ll]aunch(?:ing)? (?:the )?kernel|[Kk]ernel (?:launch|execution)|suitable kernel|\bggml_(?:metal|vulkan|sycl|opencl)|\bwgpu\b|\b(?:VK_ERROR|CL|UR_RESULT|ZE_RESULT|PI_ERROR)_[A-Z]|(?:Xla|Jax)RuntimeError|\bXLA\b`],
+  ["the device's runtime", "none", "kernels", "torch/(?:xpu|mps)|torch_(?:musa|mlu|xla)|habana_frameworks|ggml-(?:vulkan|sycl|metal|opencl)|pyopencl|(?:cubecl|wgpu|burn-(?:jit|cubecl|wgpu))[\\w-]*|gpu/\\w+\\.(?:cc|cpp|h)", String.raw`\b(?:XPU|MUSA|MLU|HPU|TPU|MPS|SYCL|Vulkan|Metal|OpenCL)\b|\bvk::|\b(?:vk|cl|ze)(?:[A-Z][a-z]+){2}|\bGPU \w* ?(?:error|assert|kernel|fault|fail|hang|HANG)|\bDNN (?:library|support)|\bGPU (?:device|has|is|was|will)\b|SyncStream|[Ss]tream ?[Ss]ynchroniz|[Ll]aunch(?:ing)? (?:the )?kernel|[Kk]ernel (?:launch|execution)|suitable kernel|\bggml_(?:metal|vulkan|sycl|opencl)|\bwgpu\b|\b(?:VK_ERROR|CL|UR_RESULT|ZE_RESULT|PI_ERROR)_[A-Z]|(?:Xla|Jax)RuntimeError|\bXLA\b`],
   ["the framework", "none", "framework", "mindspore|paddle|onnxruntime|jaxlib", String.raw`\b(?:GPU|gpu)s?\b|VRAM|\btriton\b|\bcuda\b(?![:'])|ResourceExhausted`],
 ];
 
@@ -50,6 +50,8 @@ const COMPONENTS = ROWS.map(([name, vendor, kind, packages, words]) => ({
 
 /** A folder's name says nothing of whose an error is, unless it is a package's. */
 const PATH = /(?:[A-Z]:)?(?:[\w.~@+-]*[\\/]){2,}/g;
+/** Nor do the options of a command that it quotes. */
+const OPTIONS = /, '--[^\]]*/g;
 const SOURCE_PLACE = /[\w./\\@+-]+\.(?:c|cc|cpp|cuh?|h|hpp|inl|rs|so)\b/g;
 const USERS_OWN = /\/(?:examples?|tests?|testing|benchmarks?|tutorials)\//;
 
@@ -61,7 +63,7 @@ export function componentAt(path: string): Component | undefined {
 
 /** The components that a message names, or in whose source it says it was raised. */
 export function componentsIn(text: string): Component[] {
-  const words = text.replace(PATH, " ");
+  const words = text.replace(OPTIONS, "").replace(PATH, " ");
   const places = (text.match(SOURCE_PLACE) ?? []).map(componentAt);
   return COMPONENTS.filter((row) => places.includes(row.component) || row.words.test(words)).map(
     (row) => row.component,

@@ -17,6 +17,8 @@ const DISPATCH =
 const OTHER_FRAME = /^(?:File )?(?<file>\S+\.py):\d+(?:: in |, in |: $)/;
 /** Code looks these up and catches them as a matter of course. */
 const LOOKUP = /^(?:KeyError|AttributeError|StopIteration|_?queue\.Empty)$/;
+/** TensorFlow prints a node's name where a traceback has its exception. */
+const NO_ERROR = /Warning$|^SystemExit|^Keyboard|^Node$/;
 const VAGUE_TYPE = /^(?:RuntimeError|Exception|AssertionError|std::runtime_error)$/;
 /** A first line that leaves what went wrong to the next. */
 const HEADING = /error: *$|^\d+ (?:root )?errors?(?:\(s\))? (?:found|occurred)\W*$/i;
@@ -40,8 +42,7 @@ function describeException(match: LogMatch): Description | undefined {
   const stack = tracebackIn(before);
   const isNamed = /\w(?:Error|Exception)$|\.\w+Fail(?:ed|ure)$/.test(type);
   const followsFrame = stack.length > 0 && /^\s+\S/.test(before.at(-1)?.text ?? "");
-  if (isSourceCode(line.text) || !(isNamed || followsFrame) || /Warning$|^SystemExit|^Keyboard/.test(type))
-    return undefined;
+  if (isSourceCode(line.text) || !(isNamed || followsFrame) || NO_ERROR.test(type)) return undefined;
   if (stack.length > 0 && wasIgnored(type, before, after)) return HARMLESS;
   // With no colon, the type is all that was raised.
   const more = continuationOf(message, any && rest === undefined ? [] : after);

@@ -27,7 +27,7 @@ const HEADING = /(?:^|: |\] )\W{0,4}(?:[Ee]rror|[Ff]atal|Exception|panic)\b/;
 /** The program says that it cannot go on. */
 const FATAL = /\bFATAL\b|\b[Ff]atal(?: [Ee]rror|:)|^panic: |(?:^|[\s[])F\d{3,4} \d\d:|(?:^|: )F \S+:\d+\]/;
 const FAILURE_WORDS =
-  /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|on|from|when|while|during|occurred|encountered|detected|\w+ing)\b))|fail(?:ed|ure)|fatal|panic|crashed|killed|died|timeout (?:waiting|expired|exceeded)|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not (?:support|supported|implemented)|unable to|can(?:not|'t)|could(?: not|n't)|not found|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|(?:^|::)\w+(?:Error|Exception)\b|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
+  /(?<![\w/.=-])(?:error(?=[^\w ]| *$| +(?:[^a-z\d]|\d+(?! [a-z])|(?:code|at|in|is|on|from|when|while|during|occurred|encountered|detected|\w+ing)\b))|fail(?:ed|ure)|fatal|panic|crashed|killed|died|GPU hang|timeout (?:waiting|expired|exceeded)|fault|exception|abort(?:ed|ing)|invalid|illegal|unsupported|not (?:support|supported|implemented)|unable to|can(?:not|'t)|could(?: not|n't)|not found|timed out|out of memory|Xid)(?![\w/=-]|\.\w)|(?:^|::)\w+(?:Error|Exception)\b|\b(?:loss|norm|gradients?) (?:is|are|was|became) nan\b|\bnan (?:loss|detected|found)/i;
 /** In small letters, this is the name of a metric. */
 const ERROR_NAME = /_ERROR_[A-Z]/;
 /** What a heading stands over, which is read for itself. */
