@@ -101,6 +101,7 @@ export const ncclRules = rulesWith(NCCL, [
       "NCCL Error",
       "NCCL failure",
       "NCCL operation",
+      "failed: unhandled system error",
       "ncclSystemError",
       "ncclInternalError",
       "ncclRemoteError",
@@ -136,8 +137,9 @@ export const ncclRules = rulesWith(NCCL, [
       "The log does not show that the job went on after it, nor that it ended of it.",
       "Run with NCCL_DEBUG=INFO to see what NCCL did next.",
     ],
-    context: { before: 20 },
-    describe: ({ line, before }) => (FALLS_BACK.test(line.text) ? HARMLESS : debugLevelIn(before, /NCCL (INFO) /)),
+    context: { before: 20, after: 2 },
+    describe: ({ line, before, after }) =>
+      FALLS_BACK.test(line.text) ? HARMLESS : debugLevelIn([...before, ...after], /NCCL (INFO) /),
   },
   {
     id: "jobs/nccl-debug",

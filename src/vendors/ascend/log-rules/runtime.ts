@@ -29,6 +29,9 @@ const LATE =
 /** These say that a task failed, and not how. */
 const ANY_TASK = new Set([507001, 507011, 507049]);
 const ANY_FAILURE = "A bad address, a failed check and a task that timed out waiting for data all give this code.";
+/** The driver gives this for any failure. It points to the machine's set-up only as a device is opened. */
+const DRIVER_FAILED = 507899;
+const STARTS_DEVICE = /[Ii]nit|[SG]etDevice/;
 const CODE_OF_WORDS = new Map([
   ["aicore exception", 507015],
   ["vector core exception", 507035],
@@ -45,16 +48,17 @@ function describeCode(match: LogMatch, code: number | undefined): Description | 
   if (PROBED.has(code) && IN_PLOG.test(match.line.text)) return HARMLESS;
   const { category, text, advice, words, waiting } = known;
   const isRefusal = category === "launch-config" || category === "install";
+  const isLate = code === DRIVER_FAILED && !STARTS_DEVICE.test(match.line.text);
   const block = describeBlock(match, isRefusal);
   return {
     ...block,
     // The host's stack is that of a later call, which only reported the error.
     process: isRefusal ? block.process : { ...block.process, stack: undefined },
-    category,
+    category: isLate ? "unknown" : category,
     role: waiting ? "aftermath" : "symptom",
     summary: `a call returned ${code}: ${text}`,
     signature: signatureOf("ascend/code", code, block.kernel?.name),
-    advice: words && !waiting && category !== "hardware" ? [LATE, advice, RECORD] : [advice],
+    advice: words && !waiting && category !== "hardware" ? [LATE, advice, RECORD] : [isLate ? READ_PLOGS : advice],
     ...(ANY_TASK.has(code) && { causes: hint(ANY_FAILURE) }),
   };
 }
