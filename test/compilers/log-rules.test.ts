@@ -149,6 +149,16 @@ test.each([
 });
 
 describe("Triton", () => {
+  test("an operation that stays illegal and its pipeline are one finding, whatever the file is called", () => {
+    const log = `<traced>.4:12:9: error: failed to legalize operation 'arith.constant'
+<unknown>:0: error: Failures have been detected while processing an MLIR pass pipeline
+<unknown>:0: note: Pipeline failed while executing [\`ConvertToSPIRV\` on 'builtin.module' operation]: reproducer generated at \`a.mlir\`
+`;
+    const findings = findingsIn(log);
+    expect(findings).toMatchObject([{ compiler: { pass: "ConvertToSPIRV", operation: "arith.constant" } }]);
+    expect(findings[0].advice.join()).not.toMatch(/num_stages|printed on stderr/);
+  });
+
   test("an assertion in a pass and its pipeline are one finding", () => {
     const log = `python: /project/lib/Dialect/TritonGPU/Transforms/Coalesce.cpp:40: void run(): Assertion \`order.size() == rank' failed.
 module {

@@ -77,7 +77,7 @@ function describe(match: LogMatch): Description | undefined {
     facts: factsOf({ stage: stageIn(text), target: targetIn(text) }),
     evidence: [...notes.filter(isDiagnostic).slice(0, MAX_QUOTED), line].map((quoted) => evidenceOf(file, quoted)),
     advice: [
-      `${compiler} accepted code that this pass cannot handle for this chip. Other block sizes, dtypes or \`num_stages\` may avoid it, and a newer release may have fixed it.`,
+      `${compiler} accepted code that this pass cannot handle for this chip. Other ${compiler === "Triton" ? "block sizes, dtypes or `num_stages`" : "shapes or dtypes"} may avoid it, and a newer release may have fixed it.`,
       ...(message ? [] : ["The reason was printed on stderr before these lines."]),
       RECORD_IT,
     ],

@@ -10,7 +10,7 @@ const OPERATION =
 /** Whether a line is a diagnostic of MLIR's, and not merely some error that was printed earlier. */
 export function isDiagnostic({ text }: LogLine): boolean {
   const isPlaced =
-    /(?:\.py|\.mlir|\.tt\w+|<unknown>):\d+(?::\d+)?: error: |loc\(.*\): error: |^error: (?:'\w+\.|failed to legalize)/.test(
+    /(?:\.py|\.mlir|\.tt\w+|<unknown>):\d+(?::\d+)?: error: |loc\(.*\): error: |(?:^|:\d+: )error: (?:'\w+\.[\w.]+' op |failed to legalize)|^error: '\w+\./.test(
       text,
     );
   return (isPlaced && ordinaryError(text) !== undefined) || fatalError(text) !== undefined;

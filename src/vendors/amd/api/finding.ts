@@ -44,9 +44,7 @@ function adviceFor({ stage, names, toolchain }: Absence, kind: string | undefine
     "api-gap": [report],
   };
   const unproven =
-    toolchain === "scale"
-      ? [report]
-      : [`On that machine, ${api} says whether the installed library has it, and drafts a report for SCALE's users.`];
+    toolchain === "scale" ? [report] : [`On that machine, ${api} says whether the installed library has it.`];
   return byKind[kind ?? ""] ?? (library === RCCL ? [stage === "compile" ? include : link] : unproven);
 }
 
