@@ -84,15 +84,15 @@ export class LaunchCapture {
   }
 
   /** What to tell the user when the program has ended. */
-  messages(): string[] {
+  messages(wasKilled: boolean): string[] {
     const { checkTriton, saveLaunches } = this.#run.settings;
     if (this.#seen === 0 && (checkTriton || saveLaunches || this.#interprets)) {
       const wanted = [checkTriton, saveLaunches].filter((name) => typeof name === "string").join(" or ");
       const limits = "launches from C++ and replays of graphs are not seen";
-      return [
-        ...this.#notes,
-        `no Triton kernel${wanted && ` named ${wanted}`} was launched on PyTorch tensors (${limits})`,
-      ];
+      const what = wasKilled
+        ? "had finished when the program was killed"
+        : `was launched on PyTorch tensors (${limits})`;
+      return [...this.#notes, `no Triton kernel${wanted && ` named ${wanted}`} ${what}`];
     }
     return [...this.#outcomes.messages(this.#interprets), ...this.#notes, ...this.#saved.messages()];
   }

@@ -49,10 +49,10 @@ export function armTriton(run: Run): ArmedCapture {
     },
     pythonHooks: ["triton_options"],
     outputBytes: debug ? DEBUG_OUTPUT_BYTES : undefined,
-    async finish() {
+    async finish({ exit }) {
       clearInterval(timer);
       await capture.collect();
-      for (const line of capture.messages()) run.tell(line);
+      for (const line of capture.messages(exit.signal !== undefined)) run.tell(line);
       if (outputs) run.tell(outputs.finish());
       if (debug) await saveDebugScene(run);
     },
