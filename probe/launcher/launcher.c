@@ -125,6 +125,7 @@ static int read_signal(void) {
 }
 
 static void wait_for_program(void) {
+  take_signals();  // its SIGCHLD may have gone with the early signals
   while (!program_ended) {
     struct pollfd watched[] = {{signals, POLLIN, 0}, {recorder_gone ? -1 : control, POLLIN, 0}};
     poll(watched, 2, -1);
