@@ -2,11 +2,14 @@
 import type { Region } from "../../../../../src/execution/record.js";
 import type { FaultSite } from "../../../../../src/vendors/nvidia/explain/analysis/site.js";
 import type { Cubin } from "../../../../../src/vendors/nvidia/isa/cubin.js";
+import { Budget } from "../../../../../src/vendors/nvidia/isa/emulator/budget.js";
 import { Program } from "../../../../../src/vendors/nvidia/isa/emulator/program.js";
 import { packed, record, region } from "../../../../support/execution.js";
 import { ENTRY, loadKernel } from "../../isa/cubins.js";
 import { diagnoseInWords } from "./truth.js";
 
+/** Each sound instruction before the faulting one is searched until these are spent. */
+const STEPS = 30_000;
 const [FIRST_BUFFER, BUFFER_GAP] = [0x7f00_0000_0000n, 1n << 36n];
 
 export type Tensor = { content: ArrayBufferView | number } & Region["buffer"];
@@ -37,7 +40,7 @@ export function diagnoseLaunch(cubin: Cubin, symbol: string, given: Arguments, l
   const routine = new Program(kernel.sm, kernel.codeAt).routineAt(Number(ENTRY))!;
   for (let pc = routine.start; pc < routine.end; pc += 16) {
     if (routine.step(pc).instruction.memory?.address.space !== "global") continue;
-    const found = diagnoseInWords({ ...site, fault: "address", pc: BigInt(pc) });
+    const found = diagnoseInWords({ ...site, fault: "address", pc: BigInt(pc) }, new Budget(STEPS));
     if (found.faultingLanes || found.suspects.length > 0) return found;
   }
   return undefined;
