@@ -42,3 +42,12 @@ export const Memory = v.object({
   kills: MaybeCount,
 });
 export type Memory = v.InferOutput<typeof Memory>;
+
+/** A smaller part of the tensors' bytes gets no row of its own. */
+export const SHOWN_SHARE = 0.01;
+
+export const heldBy = ({ bytes, savedBytes = 0 }: Pick<MemoryHolder, "bytes" | "savedBytes">): number =>
+  bytes + savedBytes;
+
+export const shownHolders = ({ holders = [], live = 0 }: Memory): MemoryHolder[] =>
+  holders.filter((holder) => heldBy(holder) >= SHOWN_SHARE * live);

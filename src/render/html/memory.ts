@@ -1,12 +1,11 @@
 /** What held the device's memory when it ran out, and the request, on one scale. */
-import type { Memory } from "../../model/memory.js";
+import { heldBy, type Memory, SHOWN_SHARE, shownHolders } from "../../model/memory.js";
 import type { Finding } from "../../model/report.js";
 import { sumOf } from "../../util/lists.js";
 import { formatBytes } from "../../util/units.js";
 import { type Content, html, prose } from "./markup.js";
 
 const MAX_HOLDERS = 6;
-const LEAST_SHARE = 0.01;
 
 interface Part {
   label: string;
@@ -14,17 +13,18 @@ interface Part {
   kind: "blamed" | "held" | "cached" | "foreign" | "free" | "request";
 }
 
-function tensorParts({ holders = [], live = 0 }: Memory, blamed: string | undefined): Part[] {
-  const named = holders
-    .map(({ name, kind, bytes, savedBytes = 0 }): Part => {
+function tensorParts(memory: Memory, blamed: string | undefined): Part[] {
+  const { live = 0 } = memory;
+  const named = shownHolders(memory)
+    .slice(0, MAX_HOLDERS)
+    .map((holder): Part => {
+      const { name, kind, savedBytes } = holder;
       const what = kind === "tensor" || kind === "container" ? "" : `: ${kind.replace("-", " ")}`;
       const label = `\`${name}\`${what}${savedBytes ? ", with saved activations" : ""}`;
-      return { label, bytes: bytes + savedBytes, kind: name === blamed ? "blamed" : "held" };
-    })
-    .filter(({ bytes }) => bytes >= LEAST_SHARE * live)
-    .slice(0, MAX_HOLDERS);
+      return { label, bytes: heldBy(holder), kind: name === blamed ? "blamed" : "held" };
+    });
   const rest = live - sumOf(named, ({ bytes }) => bytes);
-  const hasRest = named.length === 0 || rest >= LEAST_SHARE * live;
+  const hasRest = named.length === 0 || rest >= SHOWN_SHARE * live;
   const label = named.length > 0 ? "other tensors" : "tensors";
   return hasRest ? [...named, { label, bytes: rest, kind: "held" }] : named;
 }

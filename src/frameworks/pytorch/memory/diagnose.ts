@@ -1,6 +1,6 @@
 /** Tells a leak from fragmentation, from a neighbour and from a model that is too large, and advises for that one. */
 import { type Cause, type Claim, decided } from "../../../model/cause.js";
-import type { Memory } from "../../../model/memory.js";
+import { heldBy, type Memory } from "../../../model/memory.js";
 import { sumOf } from "../../../util/lists.js";
 import type { DeviceRecord, Holder } from "./record.js";
 
@@ -18,8 +18,6 @@ const LEAST_REPEATS = 4;
 /** More than a model has layers, each with its tensor. */
 const MANY_TENSORS = 256;
 
-const sizeOf = ({ bytes, savedBytes }: Holder): number => bytes + savedBytes;
-
 /** What the pool can have: its cap, or else what it has and what is free. */
 function roomOf({ limit = Number.POSITIVE_INFINITY, live = 0, cached = 0, free = 0 }: Memory): number {
   return Math.min(limit, live + cached + free);
@@ -33,7 +31,7 @@ function wasGrowing({ ages = [] }: Holder): boolean {
 
 function leak({ holders }: DeviceRecord, { live = 0, cached = 0 }: Memory): Diagnosis | undefined {
   const holder = holders.find(({ kind }) => kind === "container" || kind === "tensor");
-  if (!holder || sizeOf(holder) < LEAKED_SHARE * (live + cached)) return undefined;
+  if (!holder || heldBy(holder) < LEAKED_SHARE * (live + cached)) return undefined;
   const { name, tensors, passes, savedBytes, bytes, addedAt, wasLooping, hasGraph } = holder;
   const keepsGraphs = savedBytes > bytes && passes >= LEAST_REPEATS;
   // A forward pass fills lists too, layer by layer.
@@ -44,7 +42,7 @@ function leak({ holders }: DeviceRecord, { live = 0, cached = 0 }: Memory): Diag
   const claim: Claim = {
     kind: "leak",
     buffer: { name },
-    bytes: sizeOf(holder),
+    bytes: heldBy(holder),
     count,
     ...(keepsGraphs && { keepsGraphs }),
   };

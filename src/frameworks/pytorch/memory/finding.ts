@@ -3,7 +3,7 @@ import { decided } from "../../../model/cause.js";
 import type { Frame } from "../../../model/common.js";
 import { factsOf, tableOf } from "../../../model/facts.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
-import type { Memory, MemoryHolder } from "../../../model/memory.js";
+import { heldBy, type Memory, type MemoryHolder, SHOWN_SHARE, shownHolders } from "../../../model/memory.js";
 import type { Finding } from "../../../model/report.js";
 import { sumOf } from "../../../util/lists.js";
 import { formatBytes, plural } from "../../../util/units.js";
@@ -13,7 +13,6 @@ import { accountOf } from "./account.js";
 import { diagnose } from "./diagnose.js";
 import type { DeviceRecord, HostRecord } from "./record.js";
 
-const SHOWN_SHARE = 0.01;
 const UNDECIDED =
   "No one thing takes most of it. Free what is no longer needed, or make the tensors of this line smaller.";
 
@@ -26,20 +25,20 @@ function whatItIs({ kind, container, tensors, savedBytes }: MemoryHolder): strin
   return savedBytes ? `${own}, with ${formatBytes(savedBytes)} of saved activations` : own;
 }
 
-function holderRows({ holders = [], live = 0 }: Memory, { pool }: DeviceRecord): string[][] {
-  const totalOf = ({ bytes, savedBytes = 0 }: MemoryHolder): number => bytes + savedBytes;
-  const shown = holders.filter((holder) => totalOf(holder) >= SHOWN_SHARE * live);
+function holderRows(memory: Memory, { pool }: DeviceRecord): string[][] {
+  const { holders = [], live = 0 } = memory;
+  const shown = shownHolders(memory);
   if (shown.length === 0) return [];
-  const freed = Math.max(0, live - Math.max(pool?.liveBytes ?? live, sumOf(holders, totalOf)));
+  const freed = Math.max(0, live - Math.max(pool?.liveBytes ?? live, sumOf(holders, heldBy)));
   const rest = Object.entries({
     "temporaries of the calls that failed": freed,
-    other: live - freed - sumOf(shown, totalOf),
+    other: live - freed - sumOf(shown, heldBy),
   });
   return [
     ...shown.map((holder) => {
       const { name, madeAt, addedAt } = holder;
       const lines = joined([madeAt && `made at ${placeOf(madeAt)}`, addedAt && `added at ${placeOf(addedAt)}`], ", ");
-      return [formatBytes(totalOf(holder)), `\`${name}\``, whatItIs(holder), lines];
+      return [formatBytes(heldBy(holder)), `\`${name}\``, whatItIs(holder), lines];
     }),
     ...rest.flatMap(([what, bytes]) => (bytes >= SHOWN_SHARE * live ? [[formatBytes(bytes), "", what, ""]] : [])),
   ];
