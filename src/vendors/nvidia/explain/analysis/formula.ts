@@ -122,11 +122,7 @@ export class Formula {
     const values = new Map<number, bigint>();
     for (const laneValue of this.laneValues) {
       const [key, terms] = [keyOf(laneValue), this.terms.get(keyOf(laneValue))];
-      // Cut to 192 bits, since the products in a hash grow without limit.
-      values.set(
-        key,
-        overrides.get(key) ?? (terms ? BigInt.asIntN(192, sumOf(terms, values)) : this.leafValue(laneValue)),
-      );
+      values.set(key, overrides.get(key) ?? (terms ? boundedSumOf(terms, values) : this.leafValue(laneValue)));
     }
     return values;
   }
@@ -138,10 +134,7 @@ export class Formula {
     for (const laneValue of ancestorsOf([...this.highOnly.values()], factorsOf)) {
       if (this.values.has(keyOf(laneValue))) continue;
       const terms = termsOf(laneValue);
-      this.values.set(
-        keyOf(laneValue),
-        terms ? BigInt.asIntN(192, sumOf(terms, this.values)) : BigInt(wordOf(laneValue) ?? 0),
-      );
+      this.values.set(keyOf(laneValue), terms ? boundedSumOf(terms, this.values) : BigInt(wordOf(laneValue) ?? 0));
       if (terms) sums.push(laneValue);
     }
     return sums;
@@ -176,6 +169,9 @@ export class Formula {
     });
   }
 }
+
+/** Cut to 192 bits, since the products in a hash grow without limit. */
+const boundedSumOf = (terms: Term[], values: Map<number, bigint>): bigint => BigInt.asIntN(192, sumOf(terms, values));
 
 function sumOf(terms: Term[], values: Map<number, bigint>): bigint {
   return terms.reduce(

@@ -1,11 +1,15 @@
 /** Bad indices whose bits are those of another type. */
 import { decodeExact, findDtype, formatValue } from "../../../../formats/tensor/dtype.js";
 import type { Claim } from "../../../../model/cause.js";
+import type { Scalar } from "../../../../model/operands.js";
 import { keyOf } from "../../isa/emulator/provenance.js";
 import { type AddressExpression, isInValidRange } from "./address-expression.js";
 import type { BlamedElement } from "./blame.js";
 
-type Bits = Extract<Claim, { boundsLoop?: boolean }>["bits"];
+interface OtherType {
+  bits: { dtype: string; scalars: Scalar[] };
+  advice: string;
+}
 
 /** One value can be anything by chance, so this many elements beside it are looked at, and this many must be alike. */
 const NEIGHBOURS = { read: 16, alike: 3 };
@@ -53,38 +57,39 @@ function elementsAround({ context }: AddressExpression, { element: { address, by
     .filter((each) => each.some(Boolean));
 }
 
-/** What wrote the buffer stored another type there: every element around the bad one makes sense only as that. */
-export function otherTypesBits(
-  expression: AddressExpression,
-  blamed: BlamedElement,
-): { bits: Bits; advice: string } | undefined {
-  const { bytes, float } = blamed.element;
-  if (float || bytes < 4 || !isUsedAsLoaded(expression, blamed)) return undefined;
-  const isValid = validIndexTest(expression, blamed);
-  const around = elementsAround(expression, blamed);
-  const [own] = around;
-  // One that is the same throughout may be a sentinel.
-  const allAre = (test: (element: Buffer) => boolean): boolean =>
-    around.every(test) && new Set(around.map((element) => element.toString("hex"))).size > NEIGHBOURS.alike;
+/** One that is the same throughout may be a sentinel. */
+const areVaried = (elements: Buffer[]): boolean =>
+  new Set(elements.map((element) => element.toString("hex"))).size > NEIGHBOURS.alike;
+
+function asTwoIntegers(own: Buffer, around: Buffer[], isValid: (index: number) => boolean): OtherType | undefined {
   const halvesOf = (element: Buffer): number[] => [element.readInt32LE(0), element.readInt32LE(4)];
-  if (own && bytes === 8 && allAre((element) => halvesOf(element).every(isValid))) {
-    const pairs = around.filter((element) => element.readInt32LE(4) > 0);
-    if (pairs.length <= NEIGHBOURS.alike) return undefined;
-    return {
-      bits: { dtype: "int32", scalars: halvesOf(own).map((half) => ({ value: String(half) })) },
-      advice: "What wrote that buffer stored int32s in it, and this kernel reads int64s. Give both the same type.",
-    };
-  }
-  const dtype = findDtype(`float${8 * bytes}`);
-  const sizeOf = (element: Buffer): number => Math.abs(bytes === 4 ? element.readFloatLE() : element.readDoubleLE());
+  const pairs = around.filter((element) => element.readInt32LE(4) > 0);
+  if (pairs.length <= NEIGHBOURS.alike || !around.flatMap(halvesOf).every(isValid)) return undefined;
+  return {
+    bits: { dtype: "int32", scalars: halvesOf(own).map((half) => ({ value: String(half) })) },
+    advice: "What wrote that buffer stored int32s in it, and this kernel reads int64s. Give both the same type.",
+  };
+}
+
+function asFloat(own: Buffer, around: Buffer[]): OtherType | undefined {
+  const dtype = findDtype(`float${8 * own.length}`);
+  const sizes = around.map((element) => Math.abs(own.length === 4 ? element.readFloatLE() : element.readDoubleLE()));
   const isEveryday = (size: number): boolean => size >= EVERYDAY_FLOATS.least && size <= EVERYDAY_FLOATS.most;
   // Large integers that lie close together are floats too, but ones that hardly differ.
-  const sizes = around.map(sizeOf);
-  if (!own || !dtype || !allAre((each) => isEveryday(sizeOf(each))) || Math.max(...sizes) < 1.5 * Math.min(...sizes))
-    return undefined;
+  if (!dtype || !sizes.every(isEveryday) || Math.max(...sizes) < 1.5 * Math.min(...sizes)) return undefined;
   return {
     bits: { dtype: dtype.name, scalars: [{ value: formatValue(decodeExact(own, dtype), dtype) }] },
     advice:
       "The elements around it read as floats too. Check the type of that buffer, and that it was filled before this launch.",
   };
+}
+
+/** What wrote the buffer stored another type there: every element around the bad one makes sense only as that. */
+export function otherTypesBits(expression: AddressExpression, blamed: BlamedElement): OtherType | undefined {
+  const { bytes, float } = blamed.element;
+  if (float || bytes < 4 || !isUsedAsLoaded(expression, blamed)) return undefined;
+  const around = elementsAround(expression, blamed);
+  const [own] = around;
+  if (!own || !areVaried(around)) return undefined;
+  return (bytes === 8 && asTwoIntegers(own, around, validIndexTest(expression, blamed))) || asFloat(own, around);
 }

@@ -7,6 +7,8 @@ const MAX_TRIES = 12;
 const ELEMENT_BYTES = [1n, 2n, 4n, 8n, 16n];
 
 const fits = (value: bigint): boolean => BigInt.asIntN(32, value) === value;
+const held = (laneValue: LaneValue, signed: boolean): bigint =>
+  BigInt(signed ? (wordOf(laneValue) ?? 0) : (wordOf(laneValue) ?? 0) >>> 0);
 
 export type Fit =
   /** The formula gives the address as it stands, or once a negative number is read as unsigned. */
@@ -28,8 +30,6 @@ export function fitOf(formula: Formula, addresses: Set<number>): Fit {
     (laneValue) => !addresses.has(keyOf(laneValue)) && laneValue.value.origin.kind !== "literal",
   );
   const tooLarge = offsets.filter((laneValue) => !fits(formula.valueOf(laneValue)));
-  const held = (laneValue: LaneValue, signed: boolean): bigint =>
-    BigInt(signed ? (wordOf(laneValue) ?? 0) : (wordOf(laneValue) ?? 0) >>> 0);
   const explains = (laneValues: LaneValue[], signed: boolean): boolean =>
     gives(formula.totalWith(new Map(laneValues.map((laneValue) => [keyOf(laneValue), held(laneValue, signed)]))));
 
@@ -37,7 +37,8 @@ export function fitOf(formula: Formula, addresses: Set<number>): Fit {
   const firstWraps = tooLarge.filter((laneValue) =>
     termsOf(laneValue)?.every(({ factors }) => factors.every((factor) => fits(formula.valueOf(factor)))),
   );
-  for (const laneValues of [...tried.map((laneValue) => [laneValue]), firstWraps.filter(isNarrow)]) {
+  const narrowWraps = firstWraps.filter(isNarrow);
+  for (const laneValues of [...tried.map((laneValue) => [laneValue]), narrowWraps]) {
     const signed = [true, false].find((asSigned) => explains(laneValues, asSigned));
     const [laneValue] = laneValues;
     if (signed === undefined || !laneValue) continue;
@@ -47,7 +48,7 @@ export function fitOf(formula: Formula, addresses: Set<number>): Fit {
   }
   const negative = offsets.filter((laneValue) => formula.valueOf(laneValue) < 0n).slice(-MAX_TRIES);
   if (negative.some((laneValue) => explains([laneValue], false))) return { kind: "exact" };
-  return wrapInHighWord(formula, firstWraps.filter(isNarrow)) ?? { kind: "unexplained" };
+  return wrapInHighWord(formula, narrowWraps) ?? { kind: "unexplained" };
 }
 
 /**
@@ -57,16 +58,14 @@ export function fitOf(formula: Formula, addresses: Set<number>): Fit {
 function wrapInHighWord(formula: Formula, inLowWord: LaneValue[]): Wrap | undefined {
   const { access, lane } = formula;
   const inHighWord = formula.evaluateHighWord().filter((sum) => isNarrow(sum) && !fits(formula.valueOf(sum)));
-  const keptOf = (laneValue: LaneValue): bigint => BigInt(wordOf(laneValue) ?? 0);
-  const lost = (laneValue: LaneValue): bigint => keptOf(laneValue) - formula.valueOf(laneValue);
   const error = BigInt.asIntN(64, access.exactAddress(lane) - formula.total);
+  const explains = (wraps: LaneValue[]): boolean => {
+    const lost = wraps.reduce((sum, wrap) => sum + held(wrap, true) - formula.valueOf(wrap), 0n);
+    return ELEMENT_BYTES.some((bytes) => bytes * lost === error);
+  };
   const tried = inHighWord.slice(0, MAX_TRIES);
-  for (const [laneValue, ...others] of [...tried.map((one) => [one]), tried, [...tried, ...inLowWord]]) {
-    const all = laneValue ? others.reduce((sum, other) => sum + lost(other), lost(laneValue)) : 0n;
-    if (laneValue && ELEMENT_BYTES.some((bytes) => bytes * all === error))
-      return { kind: "wrapped", laneValue, kept: keptOf(laneValue) };
-  }
-  return undefined;
+  const [laneValue] = [...tried.map((one) => [one]), tried, [...tried, ...inLowWord]].find(explains) ?? [];
+  return laneValue && { kind: "wrapped", laneValue, kept: held(laneValue, true) };
 }
 
 function isNarrow({ value: { origin } }: LaneValue): boolean {
