@@ -7,8 +7,10 @@
 #include "marks.h"
 #include "memory.h"
 #include "modules.h"
+#include "order.h"
 #include "ring.h"
 #include "settings.h"
+#include "transfers.h"
 
 #define ARGUMENT(type, index) ((type)call->argument[index])
 
@@ -19,13 +21,6 @@ int pass_through(const Call *call) {
 
 // Once a dump has begun, the driver may report success for work that faulted.
 static bool succeeded(int result) { return result == CUDA_SUCCESS && !hold_is_active(); }
-
-static Word stream_of(const Call *call, Word stream) {
-  return stream ?: call->hook->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
-}
-
-// Every thread has a per-thread stream under the same handle.
-static Word identity_of(Word stream) { return stream == STREAM_PER_THREAD ? (Word)&busy : stream; }
 
 static int enqueue(const Call *call, const Launch *launch, GraphState graph, Word given_stream) {
   Word stream = stream_of(call, given_stream);
@@ -103,7 +98,7 @@ static int launch_graph(const Call *call) {
 
 static int wait_for(const Call *call, Position position) {
   int result = pass_through(call);
-  if (succeeded(result)) ring_note_finished(position);
+  if (succeeded(result)) ring_note_finished(position), order_note_wait(0, position);
   return result;
 }
 
@@ -131,7 +126,10 @@ static int record_event(const Call *call) {
   return result;
 }
 
-static int copy_to_device(const Call *call) { return marks_note_upload(), pass_through(call); }
+static void note_stream_wait(const Call *call) {
+  Word stream = stream_of(call, call->argument[0]);
+  if (!graphs_is_capturing(stream)) order_note_wait(identity_of(stream), ring_event_position(ARGUMENT(void *, 1)));
+}
 
 static void note_imported(uint64_t address) {
   size_t bytes = 0;
@@ -179,6 +177,9 @@ ON_SUCCESS(load_file, modules_note_loaded_file(*ARGUMENT(void **, 0), ARGUMENT(c
 ON_SUCCESS(get_by_name, modules_note_derived(*ARGUMENT(void **, 0), ARGUMENT(void *, 1), ARGUMENT(const char *, 2)))
 ON_SUCCESS(get_handle, modules_note_derived(*ARGUMENT(void **, 0), ARGUMENT(void *, 1), NULL))
 ON_SUCCESS(get_variable, note_variable(call))
+ON_SUCCESS(create_stream, order_note_stream(*ARGUMENT(Word *, 0), call->argument[1]))
+ON_SUCCESS(wait_in_stream, note_stream_wait(call))
+ON_SUCCESS(update_transfer_node, graphs_note_transfer_change(ARGUMENT(void *, 0), ARGUMENT(void *, 1)))
 ON_SUCCESS(begin_capture, graphs_capture_began())
 ON_SUCCESS(instantiate, graphs_note_executable(*ARGUMENT(void **, 0), ARGUMENT(void *, 1)))
 ON_SUCCESS(update_graph, graphs_note_executable(ARGUMENT(void *, 0), ARGUMENT(void *, 1)))
@@ -262,15 +263,15 @@ static const struct {
     {"cuStreamSynchronize", wait_for_stream},
     {"cuStreamQuery", wait_for_stream},
     {"cuMemcpyDtoH", copy_to_host},
-    {"cuMemcpyHtoD", copy_to_device},
-    {"cuMemcpyHtoDAsync", copy_to_device},
     {"cuEventSynchronize", wait_for_event},
     {"cuEventQuery", wait_for_event},
     {"cuEventRecord", record_event},
     {"cuEventRecordWithFlags", record_event},
     {"cuEventDestroy", destroy_event},
     {"cuEventElapsedTime", pass_through},
-    {"cuStreamWaitEvent", pass_through},
+    {"cuStreamWaitEvent", wait_in_stream},
+    {"cuStreamCreate", create_stream},
+    {"cuStreamCreateWithPriority", create_stream},
     {"cuPointerGetAttribute", pass_through},
     {"cuMemGetInfo", pass_through},
     {"cuStreamIsCapturing", pass_through},
@@ -301,6 +302,8 @@ static const struct {
     {"cuGraphInstantiateWithParams", instantiate},
     {"cuGraphExecUpdate", update_graph},
     {"cuGraphExecKernelNodeSetParams", update_kernel_node},
+    {"cuGraphExecMemcpyNodeSetParams", update_transfer_node},
+    {"cuGraphExecMemsetNodeSetParams", update_transfer_node},
     {"cuGraphExecNodeSetParams", update_other_node},
     {"cuGraphExecChildGraphNodeSetParams", update_other_node},
     {"cuGraphDestroy", destroy_graph},
@@ -330,8 +333,7 @@ Handler handler_for(const char *name) {
     if (strncmp(name, HANDLERS[i].name, length) == 0 && (!name[length] || name[length] == '_'))
       return HANDLERS[i].handler;
   }
-  // Any copy or fill may be the call that first reports a fault.
-  return strncmp(name, "cuMemcpy", 8) == 0 || strncmp(name, "cuMemset", 8) == 0 ? pass_through : NULL;
+  return strncmp(name, "cuMemcpy", 8) == 0 || strncmp(name, "cuMemset", 8) == 0 ? transfer_handler_for(name) : NULL;
 }
 
 int run_hook(const Call *call) {

@@ -39,6 +39,8 @@ typedef struct {
   F(cuGraphChildGraphNodeGetGraph, void *, void **)                                  \
   F(cuGraphKernelNodeGetParams_v2, void *, KernelNode *)                             \
   F(cuGraphKernelNodeGetAttribute, void *, int, void *)                              \
+  F(cuGraphMemcpyNodeGetParams, void *, void *)                                      \
+  F(cuGraphMemsetNodeGetParams, void *, void *)                                      \
   F(cuEventCreate, void **, unsigned)                                                \
   F(cuEventRecord, void *, Word)                                                     \
   F(cuStreamQuery, Word)                                                             \

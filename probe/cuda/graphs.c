@@ -1,5 +1,7 @@
 #include "graphs.h"
 
+#include "transfers.h"
+
 enum { BUCKET_BITS = 12, DEEPEST_CHILD = 8, KEPT_AFTER_DESTROY = 16 };
 enum { NODE_KERNEL = 0, NODE_CHILD = 4, NODE_CONDITIONAL = 13, CAPTURE_ACTIVE = 1 };
 
@@ -14,7 +16,8 @@ typedef struct Capture {
 
 typedef struct Node {
   void *handle;
-  Record *record;
+  Record *record;  // of a copy or fill it has only the time and the stack
+  Transfer *transfer;
   struct Node *next;
 } Node;
 
@@ -76,6 +79,20 @@ void graphs_forget_graph(void *graph) {
   pthread_mutex_unlock(&lock);
 }
 
+static const Capture *capture_of(void *node) {
+  const Capture *capture = captures[hash_of((uintptr_t)node, BUCKET_BITS)];
+  while (capture && capture->node != node) capture = capture->next;
+  return capture;
+}
+
+static Record *new_record(const Launch *launch, const Capture *capture) {
+  uint32_t frame_count = capture ? capture->frame_count : 0;
+  Record *record = malloc(record_size(launch, frame_count));
+  if (record) record_fill(record, launch, capture ? capture->frames : NULL, frame_count);
+  if (record && capture) record->time = capture->time;
+  return record;
+}
+
 static Record *record_of(void *node, const KernelNode *parameters, bool ask_attributes) {
   Launch launch = {
       .kernel = kernel_of(parameters->function ?: parameters->kernel),
@@ -89,28 +106,32 @@ static Record *record_of(void *node, const KernelNode *parameters, bool ask_attr
   if (ask_attributes && !DRIVER(cuGraphKernelNodeGetAttribute, node, ATTRIBUTE_CLUSTER, value))
     memcpy(launch.cluster, value, sizeof launch.cluster);
 
-  const Capture *capture = captures[hash_of((uintptr_t)node, BUCKET_BITS)];
-  while (capture && capture->node != node) capture = capture->next;
+  const Capture *capture = capture_of(node);
   if (capture && !(capture->kernel && launch.kernel && strcmp(capture->kernel->symbol, launch.kernel->symbol) == 0))
     capture = NULL;
   if (capture) launch.kernel = capture->kernel;  // a node has the driver's own function, whose module we never saw
-  uint32_t frame_count = capture ? capture->frame_count : 0;
-  Record *record = malloc(record_size(&launch, frame_count));
-  if (record) record_fill(record, &launch, capture ? capture->frames : NULL, frame_count);
-  if (record && capture) record->time = capture->time;
-  return record;
+  return new_record(&launch, capture);
+}
+
+static bool add_node(Executable *executable, void *handle, Record *record, const Transfer *transfer) {
+  Node *node = record ? malloc(sizeof *node + (transfer ? sizeof *transfer : 0)) : NULL;
+  if (!node) return free(record), false;
+  *node = (Node){handle, record, transfer ? memcpy(node + 1, transfer, sizeof *transfer) : NULL, NULL};
+  *executable->end = node;
+  executable->end = &node->next;
+  executable->state.collective |= record->kernel && record->kernel->collective;
+  return true;
+}
+
+static bool add_transfer(Executable *executable, void *handle, const Transfer *transfer) {
+  const Capture *capture = capture_of(handle);
+  return add_node(executable, handle, new_record(&(Launch){0}, capture && !capture->kernel ? capture : NULL), transfer);
 }
 
 static bool add_kernel(Executable *executable, void *handle) {
   KernelNode parameters = {0};
   if (DRIVER(cuGraphKernelNodeGetParams_v2, handle, &parameters) != CUDA_SUCCESS) return false;
-  Node *node = calloc(1, sizeof *node);
-  if (!node || !(node->record = record_of(handle, &parameters, true))) return free(node), false;
-  node->handle = handle;
-  *executable->end = node;
-  executable->end = &node->next;
-  executable->state.collective |= node->record->kernel && node->record->kernel->collective;
-  return true;
+  return add_node(executable, handle, record_of(handle, &parameters, true), NULL);
 }
 
 // Returns whether every kernel of the graph was seen.
@@ -124,10 +145,12 @@ static bool add_graph(Executable *executable, void *graph, int depth) {
   for (size_t i = 0; i < count; i++) {
     int type = NODE_CONDITIONAL;  // whose body the driver does not give
     void *child = NULL;
+    Transfer transfer;
     DRIVER(cuGraphNodeGetType, nodes[i], &type);
     if (type == NODE_CHILD) DRIVER(cuGraphChildGraphNodeGetGraph, nodes[i], &child);
     if (type == NODE_KERNEL) complete &= add_kernel(executable, nodes[i]);
     else if (type == NODE_CHILD || type == NODE_CONDITIONAL) complete &= add_graph(executable, child, depth + 1);
+    else if (transfer_of_node(nodes[i], type, &transfer)) complete &= add_transfer(executable, nodes[i], &transfer);
   }
   free(nodes);
   return complete;
@@ -193,6 +216,15 @@ void graphs_note_node_change(void *handle, void *changed, const KernelNode *para
   if (!record) graphs_forget_executable(handle);
 }
 
+void graphs_note_transfer_change(void *handle, void *changed) {
+  pthread_mutex_lock(&lock);
+  Executable *executable = *link_to(handle);
+  for (Node *node = executable ? executable->nodes : NULL; node; node = node->next) {
+    if (node->handle == changed && node->transfer) *node->transfer = (Transfer){.kind = TRANSFER_UNKNOWN};
+  }
+  pthread_mutex_unlock(&lock);
+}
+
 GraphState graphs_note_launch(void *handle) {
   pthread_mutex_lock(&lock);
   Executable *executable = *link_to(handle);
@@ -225,8 +257,20 @@ void graphs_write(Json *json, Tables *tables) {
     json_item(json, "\"%lu\":{\"complete\":%s,\"kernels\":[", executable->state.id,
               executable->incomplete ? "false" : "true");
     for (const Node *node = executable->nodes; node; node = node->next) {
+      if (node->transfer) continue;
       json_item(json, "{");
       record_write(json, node->record, tables);
+      json_add(json, "}");
+    }
+    json_add(json, "],\"transfers\":[");
+    uint32_t kernels = 0;
+    for (const Node *node = executable->nodes; node; node = node->next) {
+      kernels += !node->transfer;
+      if (!node->transfer) continue;
+      json_item(json, "{\"after\":%u", kernels);
+      if (node->record->time) json_item(json, "\"time\":\"%ld\"", node->record->time);
+      transfer_write(json, node->transfer);
+      stack_write(json, node->record->frames, node->record->frame_count, tables);
       json_add(json, "}");
     }
     json_add(json, "]}");

@@ -107,6 +107,7 @@ static bool bind_export(Hook *hook, const char *symbol) {
     return bind_export(&hook, #symbol) ? RUN(&hook) : CUDA_NOT_INITIALIZED; \
   }
 #define ON_STREAM(symbol) LINKED(symbol) LINKED(symbol##_ptsz)
+#define TRANSFER(name, version) LINKED(name##version) LINKED(name##version##_ptds)
 
 // clang-format off
 LINKED(cuGetProcAddress) LINKED(cuGetProcAddress_v2)
@@ -115,13 +116,18 @@ LINKED(cuLaunch) LINKED(cuLaunchGrid)
 LINKED(cuCtxSynchronize) LINKED(cuCtxSynchronize_v2) ON_STREAM(cuStreamSynchronize) ON_STREAM(cuStreamQuery)
 LINKED(cuEventSynchronize) LINKED(cuEventQuery) LINKED(cuEventDestroy_v2)
 ON_STREAM(cuEventRecord) ON_STREAM(cuEventRecordWithFlags)
-LINKED(cuMemcpyHtoD_v2) LINKED(cuMemcpyHtoD_v2_ptds) ON_STREAM(cuMemcpyHtoDAsync_v2)
+ON_STREAM(cuStreamWaitEvent) LINKED(cuStreamCreate) LINKED(cuStreamCreateWithPriority)
+TRANSFER(cuMemcpyHtoD, _v2) ON_STREAM(cuMemcpyHtoDAsync_v2) TRANSFER(cuMemcpyDtoD, _v2) ON_STREAM(cuMemcpyDtoDAsync_v2)
+TRANSFER(cuMemcpy, ) ON_STREAM(cuMemcpyAsync) TRANSFER(cuMemcpyPeer, ) ON_STREAM(cuMemcpyPeerAsync)
+TRANSFER(cuMemcpy2D, _v2) ON_STREAM(cuMemcpy2DAsync_v2) TRANSFER(cuMemcpy3D, _v2) ON_STREAM(cuMemcpy3DAsync_v2)
+TRANSFER(cuMemsetD8, _v2) ON_STREAM(cuMemsetD8Async) TRANSFER(cuMemsetD16, _v2) ON_STREAM(cuMemsetD16Async)
+TRANSFER(cuMemsetD32, _v2) ON_STREAM(cuMemsetD32Async)
 LINKED(cuCtxEnablePeerAccess) LINKED(cuMemPoolSetAccess)
 LINKED(cuIpcOpenMemHandle_v2) LINKED(cuIpcCloseMemHandle) LINKED(cuMemPoolImportPointer)
 LINKED(cuModuleLoad) LINKED(cuModuleLoadData) LINKED(cuModuleLoadDataEx) LINKED(cuModuleLoadFatBinary)
 LINKED(cuModuleGetFunction) LINKED(cuModuleGetGlobal_v2) LINKED(cuKernelGetFunction) LINKED(cuLibraryGetGlobal)
 LINKED(cuLibraryLoadData) LINKED(cuLibraryLoadFromFile) LINKED(cuLibraryGetKernel) LINKED(cuLibraryGetModule)
-LINKED(cuMemcpyDtoH_v2) LINKED(cuMemcpyDtoH_v2_ptds) ON_STREAM(cuMemcpyDtoHAsync_v2)
+TRANSFER(cuMemcpyDtoH, _v2) ON_STREAM(cuMemcpyDtoHAsync_v2)
 LINKED(cuMemAlloc_v2) LINKED(cuMemAllocPitch_v2) LINKED(cuMemAllocManaged) LINKED(cuMemFree_v2)
 ON_STREAM(cuMemAllocAsync) ON_STREAM(cuMemAllocFromPoolAsync) ON_STREAM(cuMemFreeAsync)
 LINKED(cuMemAllocHost_v2) LINKED(cuMemHostAlloc) LINKED(cuMemFreeHost)

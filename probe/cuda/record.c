@@ -103,6 +103,12 @@ static void write_triple(Json *json, const char *key, const uint32_t *values) {
   json_item(json, "\"%s\":[%u,%u,%u]", key, values[0], values[1], values[2]);
 }
 
+void stack_write(Json *json, const PythonFrame *frames, uint32_t count, Tables *tables) {
+  json_item(json, "\"stack\":[");
+  for (uint32_t i = 0; i < count; i++) json_item(json, "%u", frame_number(tables, frames[i]));
+  json_add(json, "]");
+}
+
 void record_write(Json *json, const Record *record, Tables *tables) {
   if (record->time) json_item(json, "\"time\":\"%ld\"", record->time);
   if (record->kernel) json_item(json, "\"kernel\":%u", kernel_number(tables, record->kernel));
@@ -110,9 +116,8 @@ void record_write(Json *json, const Record *record, Tables *tables) {
   write_triple(json, "block", record->dimensions.block);
   if (record->cluster[0]) write_triple(json, "cluster", record->cluster);
   if (record->cooperative) json_item(json, "\"cooperative\":true");
-  json_item(json, "\"shared\":%u,\"stack\":[", record->dimensions.shared_bytes);
-  for (uint32_t i = 0; i < record->frame_count; i++) json_item(json, "%u", frame_number(tables, record->frames[i]));
-  json_add(json, "]");
+  json_item(json, "\"shared\":%u", record->dimensions.shared_bytes);
+  stack_write(json, record->frames, record->frame_count, tables);
   if (record->has_parameters) {
     json_item(json, "\"parameters\":");
     json_hex(json, record->frames + record->frame_count, record->kernel->parameter_bytes);

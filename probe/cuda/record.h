@@ -39,5 +39,7 @@ typedef struct Tables Tables;
 Tables *tables_new(void);
 // Writes the tables as fields, and frees them.
 void tables_write(Json *json, Tables *tables);
+// Writes "stack".
+void stack_write(Json *json, const PythonFrame *frames, uint32_t count, Tables *tables);
 // Writes a record's fields, without the braces.
 void record_write(Json *json, const Record *record, Tables *tables);

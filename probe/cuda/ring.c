@@ -47,7 +47,7 @@ Record *ring_add(const Launch *launch, uint64_t graph, Word stream, Current curr
 }
 
 Position ring_position(void *context, Word stream) {
-  return (Position){context, stream, atomic_load_explicit(&next_sequence, memory_order_relaxed)};
+  return (Position){context, stream, atomic_load_explicit(&next_sequence, memory_order_relaxed), wall_time()};
 }
 
 // A cache: losing an entry only leaves launches unproven.
@@ -95,12 +95,16 @@ static const Record *record_at(uint64_t sequence) {
   return record->sequence == sequence ? record : NULL;
 }
 
-void ring_write(Json *json, Tables *tables) {
+int64_t ring_write(Json *json, Tables *tables) {
   json_item(json, "\"launches\":[");
   pthread_mutex_lock(&finished_lock);
   uint64_t end = next_sequence;
+  int64_t since = 0;
+  bool has_gap = end > RECORDS;
   for (uint64_t sequence = end > RECORDS ? end - RECORDS : 1; sequence < end; sequence++) {
     const Record *record = record_at(sequence);
+    if (record && has_gap) since = record->time;
+    has_gap = !record;
     if (!record || record->refused) continue;
     json_item(json, "{\"stream\":\"0x%lx\",\"context\":\"0x%lx\",\"device\":%d", record->stream,
               (uintptr_t)record->context, record->device);
@@ -114,6 +118,7 @@ void ring_write(Json *json, Tables *tables) {
   }
   pthread_mutex_unlock(&finished_lock);
   json_add(json, "]");
+  return since;
 }
 
 // For `run`, which reads a stuck process from outside: see src/frameworks/processes/stacks/cuda-probe.ts.

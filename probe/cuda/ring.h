@@ -10,6 +10,7 @@ typedef struct {
   void *context;
   Word stream;
   uint64_t sequence;
+  int64_t time;
 } Position;
 Position ring_position(void *context, Word stream);
 // A wait for that point has succeeded.
@@ -18,5 +19,6 @@ void ring_note_finished(Position reached);
 void ring_note_event(void *event, Position position);
 Position ring_event_position(void *event);
 
-// Writes "launches", and marks the graphs among them as wanted.
-void ring_write(Json *json, Tables *tables);
+// Writes "launches", and marks the graphs among them as wanted. Returns the time since which none is lost, or 0 if
+// none ever was.
+int64_t ring_write(Json *json, Tables *tables);

@@ -6,7 +6,9 @@
 #include "fault_record.h"
 #include "graphs.h"
 #include "memory.h"
+#include "order.h"
 #include "ring.h"
+#include "transfers.h"
 
 enum { MOST_DEVICES = 64 };
 
@@ -34,6 +36,20 @@ static void write_process(Json *json) {
   json_add(json, "],\"python\":%s", python_is_running() ? "true" : "false");
 }
 
+// What tells who wrote an element, beside the launches. "sm" chooses among the builds in a fat binary.
+static void write_history(Json *json, Tables *tables, int64_t launches_since) {
+  enum { MAJOR = 75, MINOR = 76 };
+  json_item(json, "\"history\":{\"sm\":[");
+  for (int device = 0, major, minor; device < MOST_DEVICES && !DRIVER(cuDeviceGetAttribute, &major, MAJOR, device) &&
+                                     !DRIVER(cuDeviceGetAttribute, &minor, MINOR, device);
+       device++)
+    json_item(json, "%d", 10 * major + minor);
+  json_add(json, "]");
+  int64_t transfers_since = transfers_write(json, tables), waits_since = order_write(json);
+  json_item(json, "\"since\":\"%ld\",\"waitsSince\":\"%ld\"}",
+            launches_since > transfers_since ? launches_since : transfers_since, waits_since);
+}
+
 void state_write(Json *json, const Fault *fault) {
   Tables *tables = tables_new();
   json->failed |= !tables;
@@ -45,7 +61,8 @@ void state_write(Json *json, const Fault *fault) {
   if (!fault->is_hang) fault_record_write(json);
   if (memory_is_readable()) json_item(json, "\"readsDevice\":true");
   write_process(json);
-  ring_write(json, tables);
+  int64_t launches_since = ring_write(json, tables);
+  write_history(json, tables, launches_since);
   graphs_write(json, tables);
   tables_write(json, tables);
   memory_write(json);

@@ -298,6 +298,7 @@ export const FILE_CLASSES: Record<FileRole, ShareLevel> = {
   "tool-output": "code",
   object: "code",
   "code-object": "code",
+  "earlier-code": "code",
   // SCALE's is machine code. Ascend's holds tensors, and its manifest says so.
   dump: "code",
   // A core holds both machine code and memory.
@@ -308,6 +309,7 @@ export const FILE_CLASSES: Record<FileRole, ShareLevel> = {
   "triton-launch": "data",
   // Every recent launch with its raw arguments, and every live tensor: more than the fault's own.
   probe: "data",
+  history: "data",
   replay: "data",
   python: "data",
   "triton-record": "data",

@@ -41,7 +41,7 @@ export interface Launch {
   module?: LoadedModule;
 }
 
-const UNSEEN: KernelRecord = { grid: [0, 0, 0], block: [0, 0, 0], shared: 0, stack: [] };
+export const UNSEEN: KernelRecord = { grid: [0, 0, 0], block: [0, 0, 0], shared: 0, stack: [] };
 
 /** Past a frame whose code is gone the stack would skip a call, and show its caller's line as the launch. */
 function stackOf(record: KernelRecord, frames: Frame[]): Frame[] {
@@ -50,7 +50,7 @@ function stackOf(record: KernelRecord, frames: Frame[]): Frame[] {
   return withoutRewrittenFrames(lost < 0 ? stack : stack.slice(0, lost));
 }
 
-function launchOf(state: ProbeRecord, entry: RingEntry, record: KernelRecord): Launch {
+export function launchOf(state: ProbeRecord, entry: RingEntry, record: KernelRecord): Launch {
   const kernel = record.kernel === undefined ? undefined : state.kernels[record.kernel];
   const inGraph = entry.graph !== undefined;
   return {
@@ -74,7 +74,7 @@ function launchOf(state: ProbeRecord, entry: RingEntry, record: KernelRecord): L
   };
 }
 
-function kernelsOf(state: ProbeRecord, entry: RingEntry): KernelRecord[] {
+export function kernelsOf(state: ProbeRecord, entry: RingEntry): KernelRecord[] {
   if (entry.graph === undefined) return [entry];
   const graph = state.graphs[entry.graph];
   return [...(graph?.kernels ?? []), ...(graph?.complete ? [] : [UNSEEN])];

@@ -14,3 +14,13 @@ export function* pointerWords(bytes: Buffer): Generator<[offset: number, value: 
     if (high > 0 && high < highest) yield [offset, bytes.readBigUInt64LE(offset)];
   }
 }
+
+const knownPointers = new WeakMap<Buffer, bigint[]>();
+
+/** The distinct addresses among a launch's arguments. */
+export function pointersOf({ parameters }: { parameters?: Buffer }): bigint[] {
+  if (!parameters) return [];
+  const pointers = knownPointers.get(parameters) ?? [...new Set([...pointerWords(parameters)].map(([, at]) => at))];
+  knownPointers.set(parameters, pointers);
+  return pointers;
+}

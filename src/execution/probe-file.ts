@@ -35,6 +35,29 @@ export const RingEntry = v.object({
 });
 export type RingEntry = v.InferOutput<typeof RingEntry>;
 
+/** A copy or a fill. Of one that is `unknown`, such as a batch, not even the target is known. */
+export const TransferRecord = v.object({
+  kind: v.picklist(["copy", "fill", "unknown"]),
+  to: Address,
+  /** Of one row. */
+  bytes: Count,
+  rows: v.optional(v.object({ count: Count, toPitch: Count, fromPitch: Count })),
+  from: v.optional(Address),
+  /** The program said so. Without this, `from` may still be the host's. */
+  fromHost: v.optional(v.boolean()),
+  /** In hex: the bytes that a fill repeats. */
+  pattern: v.optional(v.string()),
+  stack: KernelRecord.entries.stack,
+});
+export type TransferRecord = v.InferOutput<typeof TransferRecord>;
+
+const Graph = v.object({
+  complete: v.boolean(),
+  kernels: v.array(KernelRecord),
+  /** Each with the number of kernels before it, and the time of its capture. */
+  transfers: v.optional(v.array(v.object({ ...TransferRecord.entries, after: Count, time: v.optional(Time) }))),
+});
+
 export const Allocation = v.object({
   ...Range.entries,
   /** `mapped` is one chunk of virtual memory management, as in PyTorch's expandable segments. `imported` is another process's. */
@@ -73,7 +96,7 @@ export const ProbeRecord = v.object({
   pageableAccess: v.optional(v.boolean()),
   /** Oldest first. */
   launches: v.array(RingEntry),
-  graphs: v.record(v.string(), v.object({ complete: v.boolean(), kernels: v.array(KernelRecord) })),
+  graphs: v.record(v.string(), Graph),
   kernels: v.record(
     v.string(),
     v.object({

@@ -1,8 +1,11 @@
 /** What a process did, read back from its scene: the launches, who owned which memory, and the saved bytes. */
 
+import { once } from "es-toolkit/function";
 import * as v from "valibot";
 import { readJson } from "../formats/json.js";
 import { filesWithRole, type Scene } from "../scene/open.js";
+import { History } from "./history.js";
+import { HistoryRecord } from "./history-file.js";
 import { type Launch, launchesOf } from "./launches.js";
 import { MemoryMap, type Region } from "./memory-map.js";
 import { dumpBeganIn, type FaultRecord, ProbeRecord } from "./probe-file.js";
@@ -16,6 +19,9 @@ export type { DeclaredParameter, Launch, Region };
 export const PROBE_ROLE = "probe";
 export const PYTHON_ROLE = "python";
 export const REPLAY_ROLE = "replay";
+export const HISTORY_ROLE = "history";
+export const EARLIER_CODE_ROLE = "earlier-code";
+export const earlierCodePath = (module: number): string => `modules/${module}.bin`;
 const MAX_JSON_BYTES = 128 << 20;
 
 export interface ExecutionRecord {
@@ -29,6 +35,8 @@ export interface ExecutionRecord {
   replay?: ReplayRecord;
   /** The newest launches, oldest first. A graph launch stands here as its kernels. */
   launches: Launch[];
+  /** Those launches, earlier ones, and the copies, fills and waits among them. It is read when first asked for. */
+  history(): History | undefined;
   /** All the device memory that was saved. Of a region too large for the budget, that is a window at each of the kernel's pointers. */
   saved: SavedRange[];
   /** Undefined for an address in nothing known: wild, or one of the module's own variables. */
@@ -67,6 +75,10 @@ export function openRecord(scene: Scene): ExecutionRecord | undefined {
     faultRecord: state.faultRecord,
     replay: readPart(scene, REPLAY_ROLE, ReplayRecord),
     launches: launchesOf(state),
+    history: once(() => {
+      const history = readPart(scene, HISTORY_ROLE, HistoryRecord);
+      return history && new History(state, history);
+    }),
     saved,
     regionAt(address, launch) {
       const region = memory.regionAt(address, launch);

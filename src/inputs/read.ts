@@ -15,7 +15,16 @@ import { type Entry, entriesAt } from "./walk.js";
  * Files of these roles may quote an error message or look like an archive, so they are neither scanned nor unpacked.
  * The inventory is what tools told us, not the program: `rocminfo` complains on every machine with no AMD GPU.
  */
-const NEVER_LOGS = new Set(["buffer", "source", "reproducer", "ir", "triton-record", "inventory"]);
+const NEVER_LOGS = new Set([
+  "buffer",
+  "source",
+  "reproducer",
+  "ir",
+  "triton-record",
+  "inventory",
+  "history",
+  "earlier-code",
+]);
 
 export type OnProgress = (text: string) => void;
 

@@ -31,6 +31,8 @@ export type FileRole =
   | "code-object"
   | "core"
   | "dump"
+  | "earlier-code"
+  | "history"
   | "inventory"
   | "ir"
   | "libraries"

@@ -83,16 +83,18 @@ gpu.synchronize()`;
   expect(done.report().findings).toMatchObject([WHOLE]);
 });
 
-test("with no marks, replays find the launch among all that were unfinished, and only its buffers are kept", () => {
+test("with no marks, replays find the launch among all that were unfinished, and no later one's buffers are kept", () => {
   const body = `${AGAIN}
 for rows in range(1, 40): again(rows)
 gpu.launch(BAD_PAGE)
+good = gpu.get("cuMemAlloc_v2", ctypes.c_size_t(256))
 again(50)
 gpu.synchronize()`;
   const done = watchedPython(body, { env: { STANDIN_QUEUES: "1", STANDIN_NO_MARKS: "1" } });
   expect(done.json("replay.json")).toMatchObject({ launch: "39.0", rivals: 0 });
   expect(done.report().findings).toMatchObject([WHOLE]);
-  expect(readdirSync(join(done.scene, "buffers"))).toHaveLength(3);
+  // The fourth is that of the launches which wrote its output before it.
+  expect(readdirSync(join(done.scene, "buffers"))).toHaveLength(4);
 });
 
 test("a wait for an event proves that the launches before it finished", () => {

@@ -167,7 +167,10 @@ int cuCtxGetDevice(int *device) { return *device = 0, OK; }
 int cuModuleLoadDataEx(void **module) { return *module = allocations, OK; }
 int cuModuleLoadData(void **module) { return cuModuleLoadDataEx(module); }
 int cuFuncGetAttribute(int *value) { return *value = 0, OK; }
-int cuDeviceGetAttribute(int *value) { return *value = 0, OK; }
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+  enum { MAJOR = 75 };
+  return *value = attribute == MAJOR ? 9 : 0, device ? INVALID_VALUE : OK;
+}
 int cuFuncSetAttribute(void) { return OK; }
 int cuModuleGetFunction(void **function, void *module, const char *name) { return *function = strdup(name), OK; }
 int cuFuncGetName(const char **name, void *function) { return *name = function, OK; }
@@ -207,6 +210,11 @@ static Allocation *allocation_at(uint64_t address) {
   return NULL;
 }
 
+int cuPointerGetAttribute(int *value, int attribute, uint64_t address) {
+  enum { MEMORY_TYPE = 2, ON_DEVICE = 2 };
+  return attribute == MEMORY_TYPE && allocation_at(address) ? (*value = ON_DEVICE, OK) : INVALID_VALUE;
+}
+
 int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
   int descriptor = memfd_create("device", MFD_CLOEXEC);
   if (ftruncate(descriptor, bytes) != 0) return OUT_OF_MEMORY;
@@ -227,6 +235,7 @@ int cuMemFree_v2(uint64_t address) { return allocation_at(address)->bytes = 0, s
 
 int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes) {
   Allocation *at = allocation_at(to);
+  if (allocation_at((uint64_t)from)) return OK;  // the real one finds out where each address lies
   return sticky_error ?: at && pwrite(at->descriptor, from, bytes, to - at->address) >= 0 ? OK : INVALID_VALUE;
 }
 
@@ -289,4 +298,6 @@ int cuStreamSynchronize(void *stream) { return cuCtxSynchronize(); }
 // An event holds the answer to its query.
 int cuEventCreate(int **event, unsigned flags) { return *event = calloc(1, sizeof **event), OK; }
 int cuEventRecord(int *event, void *stream) { return *event = spinning ? NOT_READY : OK, sticky_error; }
+int cuStreamCreate(void **stream, unsigned flags) { return *stream = malloc(1), OK; }
+int cuStreamWaitEvent(void) { return OK; }
 int cuEventQuery(int *event) { return sticky_error ?: *event; }

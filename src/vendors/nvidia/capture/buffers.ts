@@ -35,6 +35,7 @@ interface RescuedBuffer extends Wanted {
 export class BufferRescue {
   readonly #buffers = new Map<string, RescuedBuffer>();
   readonly #taken = new Map<Launch, Set<RescuedBuffer>>();
+  readonly #kept = new Set<RescuedBuffer>();
   #left: number;
 
   constructor(
@@ -56,9 +57,10 @@ export class BufferRescue {
   }
 
   /** With what is left of the budget, and only whole. */
-  async rescueSmall(launches: Launch[], largest: number): Promise<void> {
+  async rescueSmall(launches: Launch[], largest: number, inAll = Infinity): Promise<void> {
+    const floor = Math.max(0, this.#left - inAll);
     for (const buffer of launches.flatMap((launch) => this.#claim(launch, launch.parameters))) {
-      if (buffer.bytes <= Math.min(largest, this.#left)) await this.#read([buffer]);
+      if (buffer.bytes <= Math.min(largest, this.#left - floor)) await this.#read([buffer]);
     }
   }
 
@@ -73,12 +75,7 @@ export class BufferRescue {
 
   /** Moves these launches' buffers into the scene. Of the `suspects`, it also notes what is missing. */
   keep(scene: SceneWriter, suspects: Launch[], others: Launch[], sceneBytes: number): void {
-    for (const { start, bytes, path } of this.#buffersOf([...suspects, ...others]).flatMap(({ pieces }) => pieces)) {
-      scene.move(
-        { path: `buffers/${hex(start)}-${bytes}.bin`, role: "buffer", share: "data", address: hex(start) },
-        path,
-      );
-    }
+    for (const buffer of this.#buffersOf([...suspects, ...others])) this.#move(scene, buffer);
     // With several suspects, a freed buffer may belong to one that did not fault.
     const buffers = this.#buffersOf(suspects).filter(({ problem }) => suspects.length === 1 || problem !== FREED_SINCE);
     for (const [why, count] of countEach(buffers.flatMap(({ problem }) => problem ?? []))) {
@@ -92,6 +89,28 @@ export class BufferRescue {
       );
     }
     if (cut.length > MOST_NOTED) scene.note(`${plural(cut.length - MOST_NOTED, "more buffer")} did not fit whole.`);
+  }
+
+  /** Adds those of their buffers that are small, in the order of the launches, up to `inAll` bytes. */
+  keepSmall(scene: SceneWriter, launches: Launch[], largest: number, inAll: number): void {
+    for (const launch of launches) this.#claim(launch, launch.parameters);
+    let left = inAll;
+    for (const buffer of this.#buffersOf(launches)) {
+      if (buffer.bytes <= Math.min(largest, left)) left -= this.#move(scene, buffer);
+    }
+  }
+
+  /** Returns how many bytes it moved, which is none a second time. */
+  #move(scene: SceneWriter, buffer: RescuedBuffer): number {
+    if (this.#kept.has(buffer)) return 0;
+    this.#kept.add(buffer);
+    for (const { start, bytes, path } of buffer.pieces) {
+      scene.move(
+        { path: `buffers/${hex(start)}-${bytes}.bin`, role: "buffer", share: "data", address: hex(start) },
+        path,
+      );
+    }
+    return sumOf(buffer.pieces, ({ bytes }) => bytes);
   }
 
   #buffersOf(launches: Launch[]): RescuedBuffer[] {

@@ -36,6 +36,7 @@ import { type Replayed, Replayer } from "./replayer.js";
 import { Rescuer } from "./rescuer.js";
 import { whyNoReplay, whyNoReplayedCore } from "./why.js";
 import { workerEnvironment } from "./worker-environment.js";
+import { WriterRescue } from "./writers.js";
 
 const FINISHED_LAUNCHES_KEPT = 64;
 const EARLIER = { launches: 12, largestBuffer: 16 << 20 };
@@ -115,6 +116,7 @@ interface Rescued {
   suspects: Launch[];
   memory: MemoryMap;
   buffers: BufferRescue;
+  writers: WriterRescue;
   modules: Map<number, SavedModule>;
 }
 
@@ -219,7 +221,10 @@ export class FaultCapture {
       if (readsBuffers) await buffers.rescue(distinct);
       if (readsBuffers && this.#isAssert)
         await buffers.rescueSmall(launchesBefore(suspects, launches), EARLIER.largestBuffer);
-      return { scene, launches, suspects, memory, buffers, modules };
+      const writers = new WriterRescue(record, this.#state, memory, buffers);
+      // The fault itself can be explained without them.
+      if (readsBuffers && run.settings.buffers) await writers.rescue(held, distinct, folder).catch(() => {});
+      return { scene, launches, suspects, memory, buffers, writers, modules };
     } finally {
       rescuer.stop();
     }
@@ -253,7 +258,7 @@ export class FaultCapture {
     }
   }
 
-  async #keep({ scene, launches, suspects, buffers, modules }: Rescued, replayed: Replayed): Promise<void> {
+  async #keep({ scene, launches, suspects, buffers, writers, modules }: Rescued, replayed: Replayed): Promise<void> {
     const { settings } = this.run;
     const { record, coreFile, problem, variables = {} } = replayed;
     const isNoted =
@@ -281,5 +286,6 @@ export class FaultCapture {
       const path = `buffers/${address}-${content.length / 2}.bin`;
       if (address) scene.write({ path, role: "buffer", share: "data", address }, Buffer.from(content, "hex"));
     }
+    writers.keep(scene, kept, settings.maxSceneBytes - RESERVED_BYTES);
   }
 }

@@ -2,6 +2,7 @@
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import * as v from "valibot";
+import { HistoryRecord } from "../../../execution/history-file.js";
 import { ProbeRecord } from "../../../execution/probe-file.js";
 import { Count } from "../../../model/common.js";
 import { within } from "./deadline.js";
@@ -15,6 +16,7 @@ const HeldRecord = v.object({
   /** UUIDs in hex, by the process's own numbers. */
   devices: v.array(v.string()),
   python: v.boolean(),
+  history: v.optional(HistoryRecord),
   /** The kernel driver has let the probe read device memory. */
   readsDevice: v.optional(v.boolean()),
 });

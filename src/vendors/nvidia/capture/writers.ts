@@ -1,0 +1,151 @@
+/**
+ * Saves what tells who wrote a bad element. Which element that is only `explain` will find, so this takes the latest
+ * work on each of the launch's buffers, and on the buffers of that work: its code and its small inputs.
+ */
+import { join } from "node:path";
+import { History, type Operation, targetOf } from "../../../execution/history.js";
+import type { HistoryRecord } from "../../../execution/history-file.js";
+import type { Launch } from "../../../execution/launches.js";
+import type { MemoryMap, Region } from "../../../execution/memory-map.js";
+import { pointersOf } from "../../../execution/pointers.js";
+import type { ProbeRecord } from "../../../execution/probe-file.js";
+import { EARLIER_CODE_ROLE, earlierCodePath, HISTORY_ROLE } from "../../../execution/record.js";
+import { fileSource } from "../../../formats/bytes.js";
+import type { SceneWriter } from "../../../scene/writer.js";
+import { type AddressRange, covers, endOf } from "../../../util/address-range.js";
+import { orElse } from "../../../util/errors.js";
+import { uniqueBy } from "../../../util/lists.js";
+import { imageFor } from "../isa/fat-binary.js";
+import type { BufferRescue } from "./buffers.js";
+import type { HeldProcess, HeldRecord } from "./held.js";
+
+const MOST = { suspects: 48, buffers: 96, ofBuffer: 6, depth: 6, operations: 64, neighbours: 1024, modules: 64 };
+const BYTES = {
+  input: 1 << 20,
+  inputs: 2 << 20,
+  heldInputs: 16 << 20,
+  code: 3 << 20,
+  neighboursModule: 512 << 10,
+  launches: 2 << 20,
+};
+/** Small buffers share segments of this size, in PyTorch's pool and in the driver's. */
+const NEIGHBOURHOOD = 2n << 20n;
+/** The process is held meanwhile. What is likeliest to matter comes first. */
+const HOLD_MS = 300;
+
+/** The probe's history, with as many of the launches that `state` leaves out as fit. */
+function historyOf({ history, launches }: HeldRecord, state: ProbeRecord): HistoryRecord | undefined {
+  if (!history) return undefined;
+  const end = launches.length - state.launches.length;
+  let [first, left] = [end, BYTES.launches];
+  for (; first > 0 && left > 0; first--) left -= JSON.stringify(launches[first - 1]).length;
+  const cut = BigInt(first > 0 ? (launches[first]?.time ?? 0) : 0);
+  const since = cut > BigInt(history.since) ? String(cut) : history.since;
+  const isKept = ({ time }: { time: string }) => BigInt(time) >= BigInt(since);
+  return {
+    ...{ ...history, since, launches: launches.slice(first, end) },
+    transfers: history.transfers.filter(isKept),
+    waits: history.waits.filter(isKept),
+  };
+}
+
+function touches(operation: Operation, range: AddressRange): boolean {
+  const target = operation.transfer && targetOf(operation.transfer);
+  if (target) return target.start < endOf(range) && endOf(target) > range.start;
+  return pointersOf(operation).some((pointer) => covers(range, pointer));
+}
+
+const kindOf = ({ symbol, module, parameters }: Operation): string =>
+  `${module?.id} ${symbol} ${parameters?.toString("latin1")}`;
+
+export class WriterRescue {
+  readonly #record?: HistoryRecord;
+  readonly #history?: History;
+  readonly #modules = new Map<number, string>();
+
+  constructor(
+    record: HeldRecord,
+    state: ProbeRecord,
+    private readonly memory: MemoryMap,
+    private readonly buffers: BufferRescue,
+  ) {
+    this.#record = record.trigger === "hang" ? undefined : historyOf(record, state);
+    this.#history = this.#record && new History(state, this.#record);
+  }
+
+  async rescue(held: HeldProcess, suspects: Launch[], folder: string): Promise<void> {
+    const deadline = performance.now() + HOLD_MS;
+    const { likely, neighbours } = this.#candidates(suspects.slice(0, MOST.suspects));
+    await this.buffers.rescueSmall(likely, BYTES.input, BYTES.heldInputs);
+    const ids = new Set([...likely, ...neighbours].flatMap(({ module }) => module?.id ?? []));
+    for (const id of [...ids].slice(0, MOST.modules)) {
+      const file = join(folder, `earlier-${id}`);
+      if (!(await held.ask("module", id, file)).error) this.#modules.set(id, file);
+      if (performance.now() > deadline) break;
+    }
+  }
+
+  /** Once it is known which launches may have faulted. */
+  keep(scene: SceneWriter, faulted: Launch[], sceneBytes: number): void {
+    if (!this.#record) return;
+    const text = JSON.stringify(this.#record);
+    if (scene.bytes + text.length > sceneBytes) return;
+    scene.write({ path: "history.json", role: HISTORY_ROLE, share: "data" }, text);
+    const { likely, neighbours } = this.#candidates(faulted.slice(0, MOST.suspects));
+    let left = Math.min(BYTES.code, sceneBytes - scene.bytes);
+    for (const operation of uniqueBy([...likely, ...neighbours], ({ module }) => module?.id)) {
+      const [id = 0, sm] = [operation.module?.id, this.#history?.smOf(operation)];
+      const file = this.#modules.get(id);
+      const image = file && sm !== undefined ? orElse(undefined, () => imageFor(fileSource(file), sm)) : undefined;
+      if (!image || image.length > Math.min(left, likely.includes(operation) ? left : BYTES.neighboursModule)) continue;
+      if (scene.write({ path: earlierCodePath(id), role: EARLIER_CODE_ROLE, share: "code" }, image))
+        left -= image.length;
+    }
+    this.buffers.keepSmall(scene, likely, BYTES.input, Math.min(BYTES.inputs, sceneBytes - scene.bytes));
+  }
+
+  #regionsOf(operation: Operation): Region[] {
+    const regions = pointersOf(operation).flatMap((pointer) => this.memory.regionAt(pointer, operation) ?? []);
+    // The small ones hold the indices.
+    return regions.filter(({ buffer }) => buffer.state === undefined).sort((a, b) => a.bytes - b.bytes);
+  }
+
+  /** Nearest first. A neighbour was only given memory close by, which it may have overrun. */
+  #candidates(launches: Launch[]): { likely: Operation[]; neighbours: Operation[] } {
+    const history = this.#history;
+    const readers = launches.flatMap((launch) => history?.find(launch) ?? []);
+    const [first, last] = [readers[0], readers.at(-1)];
+    if (!history || !first || !last) return { likely: [], neighbours: [] };
+    const [earlier, later] = [history.before(last).operations, history.laterElsewhere(first)];
+    const likely = new Set<Operation>();
+    const seen = new Map<string, Region>();
+    const pending = readers.map((reader) => ({ reader, depth: 0 }));
+    for (const { reader, depth } of pending) {
+      if (seen.size >= MOST.buffers || likely.size >= MOST.operations) break;
+      const before = earlier.slice(reader === last ? 0 : earlier.indexOf(reader) + 1);
+      for (const region of this.#regionsOf(reader)) {
+        const key = `${region.start} ${region.bytes}`;
+        if (seen.has(key) || seen.size >= MOST.buffers) continue;
+        seen.set(key, region);
+        for (const operation of [...latestOn(region, depth === 0 ? later : []), ...latestOn(region, before)]) {
+          if (!likely.has(operation) && depth < MOST.depth) pending.push({ reader: operation, depth: depth + 1 });
+          likely.add(operation);
+        }
+      }
+    }
+    const starts = readers.flatMap((reader) => this.#regionsOf(reader)).map(({ start }) => start / NEIGHBOURHOOD);
+    const segments = new Set(starts.flatMap((start) => [start - 1n, start]));
+    const isNear = (operation: Operation) => pointersOf(operation).some((at) => segments.has(at / NEIGHBOURHOOD));
+    return { likely: [...likely], neighbours: earlier.slice(0, MOST.neighbours).filter(isNear) };
+  }
+}
+
+/** The first few that touch a range, of those that differ. */
+function latestOn(range: AddressRange, operations: Operation[]): Operation[] {
+  const found = new Map<string, Operation>();
+  for (const operation of operations) {
+    if (found.size >= MOST.ofBuffer) break;
+    if (touches(operation, range) && !found.has(kindOf(operation))) found.set(kindOf(operation), operation);
+  }
+  return [...found.values()];
+}
