@@ -9,18 +9,18 @@
 typedef struct {
   int thread_frame;  // PyThreadState: frame, cframe or current_frame
   int cframe_frame;  // _PyCFrame: current_frame; -1 where there is no such step
-  int previous, code, instruction;
+  int previous, code, instruction, first_local;
   int owner;  // -1 where every frame is Python's own
   int bytecode, filename, name, first_line, line_table;
 } Layout;
 
 enum { OLDEST_MINOR = 10, FIRST_SHIM_OWNER = 3, CODE_HEADER_BYTES = 144 };
 static const Layout LAYOUTS[] = {
-    {24, -1, 24, 32, 96, -1, 0, 104, 112, 40, 120},   // 3.10: the instruction is an index, not a pointer
-    {56, 8, 48, 32, 56, -1, 184, 112, 120, 72, 136},  // 3.11
-    {56, 0, 8, 0, 56, 70, 192, 112, 120, 68, 136},    // 3.12
-    {72, -1, 8, 0, 56, 70, 200, 112, 120, 68, 136},   // 3.13
-    {72, -1, 8, 0, 56, 74, 208, 112, 120, 68, 136},   // 3.14
+    {24, -1, 24, 32, 96, 352, -1, 0, 104, 112, 40, 120},  // 3.10: the instruction is an index, not a pointer
+    {56, 8, 48, 32, 56, 72, -1, 184, 112, 120, 72, 136},  // 3.11
+    {56, 0, 8, 0, 56, 72, 70, 192, 112, 120, 68, 136},    // 3.12
+    {72, -1, 8, 0, 56, 72, 70, 200, 112, 120, 68, 136},   // 3.13
+    {72, -1, 8, 0, 56, 80, 74, 208, 112, 120, 68, 136},   // 3.14
 };
 
 static const Layout *layout;
@@ -40,6 +40,7 @@ static struct {
   int (*PyCode_Addr2Line)(const char *, int);
   ptrdiff_t (*PyUnicode_GetLength)(const char *);
   uint32_t (*PyUnicode_ReadChar)(const char *, ptrdiff_t);
+  int (*PyUnicode_CompareWithASCIIString)(const char *, const char *);
   const char *PyCode_Type;
   bool bound;
 } python;
@@ -56,7 +57,7 @@ static void bind_python(void) {
                  BIND(PyGILState_GetThisThreadState) && BIND(PyGILState_Ensure) && BIND(PyGILState_Release) &&
                  BIND(PyDict_New) && BIND(PyRun_StringFlags) && BIND(Py_DecRef) && BIND(Py_AddPendingCall) &&
                  BIND(PyErr_Fetch) && BIND(PyErr_Restore) && BIND(PyCode_Addr2Line) && BIND(PyUnicode_GetLength) &&
-                 BIND(PyUnicode_ReadChar) && BIND(PyCode_Type);
+                 BIND(PyUnicode_ReadChar) && BIND(PyUnicode_CompareWithASCIIString) && BIND(PyCode_Type);
   // Free-threaded and debug builds, and alphas and betas, lay their structures out otherwise.
   bool plain_build = !symbol("_Py_DecRefShared") && !symbol("_Py_NegativeRefcount");
   dlerror();
@@ -79,6 +80,19 @@ static uint32_t fingerprint_of(const char *code) {
   return hash_of(mixed, 32);
 }
 
+// The code through which PyTorch calls every module. Its frames are noted with their `self` in place of the code.
+static _Atomic(Pointer) module_call;
+enum { HOLDS_MODULE = 1 << 30, TEXT_LENGTH = 16 };
+
+static bool calls_module(Pointer code) {
+  static const char NAME[] = "_wrapped_call_impl";
+  Pointer known = atomic_load_explicit(&module_call, memory_order_relaxed);
+  if (known) return code == known;
+  Pointer name = FIELD(Pointer, code, layout->name);
+  return FIELD(size_t, name, TEXT_LENGTH) == sizeof NAME - 1 &&
+         python.PyUnicode_CompareWithASCIIString(name, NAME) == 0 && (module_call = code);
+}
+
 uint32_t python_stack(PythonFrame *frames) {
   Pointer thread = python_is_running() && layout ? python.PyGILState_GetThisThreadState() : NULL;
   if (!thread) return 0;
@@ -92,7 +106,12 @@ uint32_t python_stack(PythonFrame *frames) {
     if (!code || FIELD(Pointer, code, 8) != python.PyCode_Type) continue;
     int32_t offset = at.bytecode ? FIELD(Pointer, frame, at.instruction) - code - at.bytecode
                                  : 2 * FIELD(int, frame, at.instruction);
-    frames[count++] = (PythonFrame){code, offset, fingerprint_of(code)};
+    uint32_t fingerprint = fingerprint_of(code);
+    if (offset >= 0 && calls_module(code)) {
+      code = (Pointer)(FIELD(uintptr_t, frame, at.first_local) & ~(uintptr_t)3);
+      offset |= HOLDS_MODULE;
+    }
+    frames[count++] = (PythonFrame){code, offset, fingerprint};
   }
   return count;
 }
@@ -118,6 +137,10 @@ static void write_text(Json *json, const char *key, Pointer text) {
 
 void python_frame_write(Json *json, PythonFrame frame) {
   json_add(json, "{");
+  if (frame.offset >= HOLDS_MODULE) {
+    json_item(json, "\"self\":\"0x%lx\"", (uintptr_t)frame.code);
+    frame.code = module_call, frame.offset -= HOLDS_MODULE;
+  }
   if (python_is_running() && is_alive(frame)) {
     write_text(json, "function", FIELD(Pointer, frame.code, layout->name));
     write_text(json, "file", FIELD(Pointer, frame.code, layout->filename));

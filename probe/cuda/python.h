@@ -12,7 +12,7 @@ typedef struct {
 
 // Innermost first. Returns 0 with no Python, on a thread with no frames, or under a version that we do not know.
 uint32_t python_stack(PythonFrame *frames);
-// Writes the frame's function, file and line, or `{}` if its code object is gone.
+// Writes the frame's function, file and line, unless its code object is gone, and a PyTorch module's address.
 void python_frame_write(Json *json, PythonFrame frame);
 
 bool python_is_running(void);

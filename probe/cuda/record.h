@@ -1,5 +1,6 @@
 // One launch as the probe keeps it, in the ring or in a graph.
 #pragma once
+#include "autograd.h"
 #include "driver.h"
 #include "kernels.h"
 #include "python.h"
@@ -22,6 +23,7 @@ typedef struct {
   void *context;
   Word stream;
   uint64_t graph;  // for the launch of a graph, the id of its kernels
+  Autograd autograd;
   Dimensions dimensions;
   uint32_t cluster[3];
   int32_t device;

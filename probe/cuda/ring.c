@@ -39,6 +39,7 @@ Record *ring_add(const Launch *launch, uint64_t graph, Word stream, Current curr
   record->device = current.device;
   record->stream = stream;
   record->graph = graph;
+  record->autograd = autograd_now();
   record->sequence = sequence;
   atomic_store_explicit(&starts[sequence % RECORDS], start + 1, memory_order_release);
   // The ring is larger than a processor's own cache. The next record's place arrives while the driver does its work.
@@ -113,6 +114,7 @@ int64_t ring_write(Json *json, Tables *tables) {
     json_item(json, "\"finished\":%s", has_finished ? "true" : "false");
     if (record->marked && reached && sequence > reached && !has_finished) json_item(json, "\"unreached\":true");
     if (record->graph) json_item(json, "\"graph\":%lu", record->graph), graphs_want(record->graph);
+    autograd_write(json, record->autograd);
     record_write(json, record, tables);
     json_add(json, "}");
   }

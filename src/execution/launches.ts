@@ -7,7 +7,14 @@ import { dumpBeganIn, type KernelRecord, type LoadedModule, type ProbeRecord, ty
 /** Stands for kernels that ran but that the probe could not see, so that no other is taken for the only one. */
 export const UNKNOWN_KERNEL = "(unknown kernel)";
 
-export interface Launch {
+export interface Caller {
+  /** Python frames, innermost first. For a kernel in a graph, those of its capture. */
+  stack: Frame[];
+  /** The address of the innermost PyTorch module that was being called. */
+  torchModule?: string;
+}
+
+export interface Launch extends Caller {
   /** Its place in the record, and in its graph: "12.0". */
   id?: string;
   /** Mangled. */
@@ -21,8 +28,8 @@ export interface Launch {
   /** The argument bytes, laid out as the kernel sees them. Absent when they are not known for sure. */
   parameters?: Buffer;
   layout?: { offset: number; bytes: number }[];
-  /** Python frames, innermost first. For a kernel in a graph, those of its capture. */
-  stack: Frame[];
+  /** The autograd node that was running, by its mangled type, and the first launch after that node was made. */
+  backward?: { node: string; forward?: Caller };
   inGraph: boolean;
   /** A later wait succeeded, or its stream reached a later mark. */
   finished: boolean;
@@ -44,15 +51,20 @@ export interface Launch {
 export const UNSEEN: KernelRecord = { grid: [0, 0, 0], block: [0, 0, 0], shared: 0, stack: [] };
 
 /** Past a frame whose code is gone the stack would skip a call, and show its caller's line as the launch. */
-function stackOf(record: KernelRecord, frames: Frame[]): Frame[] {
-  const stack = record.stack.map((at) => ({ ...frames[at] }));
+function callerOf(indices: number[], { frames }: ProbeRecord): Caller {
+  const all = indices.map((at) => ({ ...frames[at] }));
+  const stack = all.map(({ self: _, ...frame }) => frame);
   const lost = stack.findIndex((frame) => frame.file === undefined);
-  return withoutRewrittenFrames(lost < 0 ? stack : stack.slice(0, lost));
+  return {
+    stack: withoutRewrittenFrames(lost < 0 ? stack : stack.slice(0, lost)),
+    torchModule: all.find(({ self }) => self)?.self,
+  };
 }
 
 export function launchOf(state: ProbeRecord, entry: RingEntry, record: KernelRecord): Launch {
   const kernel = record.kernel === undefined ? undefined : state.kernels[record.kernel];
   const inGraph = entry.graph !== undefined;
+  const { node, forward } = entry.autograd ?? {};
   return {
     symbol: kernel?.symbol ?? UNKNOWN_KERNEL,
     grid: record.grid,
@@ -63,7 +75,8 @@ export function launchOf(state: ProbeRecord, entry: RingEntry, record: KernelRec
     stream: BigInt(entry.stream),
     parameters: record.parameters === undefined ? undefined : Buffer.from(record.parameters, "hex"),
     layout: kernel?.layout,
-    stack: stackOf(record, state.frames),
+    ...callerOf(record.stack, state),
+    backward: node === undefined ? undefined : { node, forward: forward && callerOf(forward, state) },
     inGraph,
     finished: entry.finished,
     time: BigInt(entry.time),

@@ -32,6 +32,18 @@ export const RingEntry = v.object({
   unreached: v.optional(v.boolean()),
   /** A key of `graphs`, which lacks it if the graph has changed since. */
   graph: v.optional(Count),
+  /** Where PyTorch's autograd stood on the launching thread. */
+  autograd: v.optional(
+    v.object({
+      thread: Count,
+      /** How many nodes the thread had made. */
+      made: Count,
+      /** In the backward pass: the running node's mangled type and number, and the stack of the launch that made it. */
+      node: v.optional(v.string()),
+      sequence: v.optional(Count),
+      forward: v.optional(KernelRecord.entries.stack),
+    }),
+  ),
 });
 export type RingEntry = v.InferOutput<typeof RingEntry>;
 
@@ -106,7 +118,8 @@ export const ProbeRecord = v.object({
       layout: v.optional(v.array(v.object({ offset: Count, bytes: Count }))),
     }),
   ),
-  frames: v.array(Frame),
+  /** `self` is the PyTorch module that a frame calls. */
+  frames: v.array(v.object({ ...Frame.entries, self: v.optional(Address) })),
   allocations: v.array(Allocation),
   /** The process's ordinary memory. */
   hostMemory: v.array(Range),

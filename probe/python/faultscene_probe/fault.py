@@ -20,8 +20,15 @@ def _trace_allocations(cuda: Any) -> None:
     memory_history.watch(cuda)
 
 
+def _note_gradients(torch: Any) -> None:
+    from . import gradients
+
+    gradients.watch(torch)
+
+
 def install() -> None:
     after_import("torch.cuda", _trace_allocations)
+    after_import("torch", _note_gradients)
 
 
 def save(path: bytes, dying: bool) -> None:

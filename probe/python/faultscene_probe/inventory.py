@@ -8,8 +8,9 @@ from __future__ import annotations
 import gc
 import sys
 
-from . import memory_history
+from . import arrays, compiled_graphs, gradients, memory_history, training
 from .heap import instances_of
+from .loaded import attempt, each_of, loaded, only
 from .names import names_of
 
 TYPE_CHECKING = False
@@ -21,22 +22,7 @@ MOST_TENSORS = 200_000
 TENSOR = ("torch", "Tensor")
 COMPILED_KERNEL = ("triton.compiler.compiler", "CompiledKernel")
 AUTOTUNER = ("torch._inductor.runtime.triton_heuristics", "CachingAutotuner")
-
-
-def _attempt(step: Callable[..., Any], *args: Any) -> Any:
-    try:
-        return step(*args)
-    except Exception:
-        return None
-
-
-def _loaded(module: str, name: str) -> Any:
-    return vars(sys.modules[module]).get(name) if sys.modules.get(module) else None
-
-
-def _only(objects: list[Any], kind: tuple[str, str]) -> list[Any]:
-    found = _loaded(*kind)
-    return [item for item in objects if issubclass(type(item), found)] if objects and found else []
+KINDS = (TENSOR, COMPILED_KERNEL, AUTOTUNER, *arrays.KINDS, *compiled_graphs.KINDS, *training.KINDS)
 
 
 def _describe(tensor: Any, torch: Any) -> dict[str, Any] | None:
@@ -66,14 +52,14 @@ def _with_relatives(tensors: list[Any], plain: Any) -> Iterator[tuple[Any, Any, 
         yield tensor, tensor, ""
         if type(tensor).__torch_dispatch__ is not plain.__torch_dispatch__:
             continue
-        if (base := _attempt(plain._base.__get__, tensor)) is not None:
+        if (base := attempt(plain._base.__get__, tensor)) is not None:
             yield base, base, ""
-        if _attempt(plain.is_leaf.__get__, tensor) and (grad := _attempt(plain.grad.__get__, tensor)) is not None:
+        if attempt(plain.is_leaf.__get__, tensor) and (grad := attempt(plain.grad.__get__, tensor)) is not None:
             yield grad, tensor, ".grad"
 
 
 def _tensors(objects: list[Any]) -> list[dict[str, Any]]:
-    tensors = _only(objects, TENSOR)[:MOST_TENSORS]
+    tensors = only(objects, TENSOR)[:MOST_TENSORS]
     if not tensors:
         return []
     torch = sys.modules["torch"]
@@ -81,7 +67,7 @@ def _tensors(objects: list[Any]) -> list[dict[str, Any]]:
     namesakes: list[tuple[dict[str, Any], int, str]] = []
     with torch._C.DisableTorchFunction():
         for tensor, namesake, suffix in _with_relatives(tensors, torch.Tensor):
-            facts = found[id(tensor)][1] if id(tensor) in found else _attempt(_describe, tensor, torch)
+            facts = found[id(tensor)][1] if id(tensor) in found else attempt(_describe, tensor, torch)
             if facts is not None:
                 found[id(tensor)] = (tensor, facts)
                 namesakes.append((facts, id(namesake), suffix))
@@ -111,10 +97,10 @@ def _tuned_kernel(tuner: Any) -> dict[str, Any]:
 
 
 def _triton_kernels(objects: list[Any]) -> list[dict[str, Any]]:
-    kernels = [_attempt(_compiled_kernel, kernel) for kernel in _only(objects, COMPILED_KERNEL)]
+    kernels = each_of(objects, COMPILED_KERNEL, _compiled_kernel)
     # Inductor may launch a kernel itself, and keep no CompiledKernel.
-    kernels += [_attempt(_tuned_kernel, tuner) for tuner in _only(objects, AUTOTUNER)]
-    return [kernel for kernel in kernels if kernel and kernel["parameters"] is not None]
+    kernels += each_of(objects, AUTOTUNER, _tuned_kernel)
+    return [kernel for kernel in kernels if kernel["parameters"] is not None]
 
 
 def _allocator() -> dict[str, Any] | None:
@@ -146,39 +132,55 @@ def _allocator() -> dict[str, Any] | None:
 
 
 def _versions() -> dict[str, str]:
-    modules = {name: sys.modules.get(name) for name in ("torch", "triton", "jax", "cupy", "vllm", "sglang")}
+    modules = {name: sys.modules.get(name) for name in ("torch", "triton", "jax", "cupy", "numba", "vllm", "sglang")}
     versions = {name: vars(module).get("__version__") for name, module in modules.items() if module}
     return {"python": sys.version.split()[0], **{name: str(version) for name, version in versions.items() if version}}
 
 
 def _process_group() -> dict[str, int] | None:
     """`mp.spawn` puts no rank in the environment."""
-    group = _loaded("torch.distributed.distributed_c10d", "GroupMember").WORLD
+    group = loaded("torch.distributed.distributed_c10d", "GroupMember").WORLD
     return {"rank": group.rank(), "size": group.size()}
 
 
 def _as_json(part: Any) -> str:
-    # PyTorch and Triton import json. Without them there are only versions, whose repr differs in its quotes alone.
-    dumps = _loaded("json", "dumps")
-    return str(dumps(part)) if dumps else repr(part).replace("'", '"')
+    """The program may not have imported json."""
+    if dumps := loaded("json", "dumps"):
+        return str(dumps(part))
+    if type(part) is dict:
+        return "{" + ",".join(f"{_as_json(key)}:{_as_json(value)}" for key, value in part.items()) + "}"
+    if type(part) is list:
+        return "[" + ",".join(map(_as_json, part)) + "]"
+    if type(part) is str:
+        return '"' + "".join(f"\\u{ord(each):04x}" if each < " " or each in '"\\' else each for each in part) + '"'
+    return str(part).lower()
 
 
 def _write_parts(path: bytes) -> None:
     with open(path, "wb", buffering=0) as out:
 
         def add(name: str, gather: Callable[..., Any], *args: Any) -> None:
-            if (part := _attempt(gather, *args)) is not None:
+            if (part := attempt(gather, *args)) is not None:
                 out.write(_as_json({name: part}).encode() + b"\n")
 
         add("versions", _versions)
         add("processGroup", _process_group)
-        kinds = [_loaded(*kind) for kind in (TENSOR, COMPILED_KERNEL, AUTOTUNER) if _loaded(*kind)]
-        objects = (_attempt(instances_of, kinds) or []) if kinds else []
+        kinds = [loaded(*kind) for kind in KINDS if loaded(*kind)]
+        objects = (attempt(instances_of, kinds) or []) if kinds else []
         add("tensors", _tensors, objects)
         add("tritonKernels", _triton_kernels, objects)
+        add("gradients", gradients.read)
+        add("modules", training.module_paths, objects)
+        add("inductorGraphs", compiled_graphs.inductor_graphs, objects)
+        add("tracedGraphs", compiled_graphs.traced_graphs, objects)
+        add("numbaKernels", arrays.numba_kernels, objects)
+        add("arrays", arrays.live_arrays, objects)
+        optimizer = attempt(training.sole_optimizer, objects)
         # Last, and with nothing held: the thread that met the fault may have the allocator's lock.
         del objects
         add("allocator", _allocator)
+        if optimizer:
+            add("optimizer", training.optimizer_steps, optimizer)
 
 
 def write(path: bytes, dying: bool) -> None:
@@ -193,4 +195,4 @@ def write(path: bytes, dying: bool) -> None:
             gc.enable()
     # The abort would lose what the program has printed but not yet flushed.
     for stream in (sys.stdout, sys.stderr) if dying else ():
-        _attempt(lambda each: each.flush(), stream)
+        attempt(lambda each: each.flush(), stream)

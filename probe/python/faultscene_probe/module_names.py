@@ -9,9 +9,9 @@ from typing import Any
 
 from torch.utils.weak import WeakIdKeyDictionary
 
-# What DistributedDataParallel, torch.compile, FSDP and activation checkpointing put around a module.
-_WRAPPED = ("module", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module")
-_WRAPPER_STEP = re.compile(rf"\.(?:{'|'.join(_WRAPPED)})(?=\.|$)")
+from .training import WRAPPED
+
+_WRAPPER_STEP = re.compile(rf"\.(?:{'|'.join(WRAPPED)})(?=\.|$)")
 
 
 class ModuleNames:
@@ -42,7 +42,7 @@ class ModuleNames:
         return str(self._names[module])
 
     def _new_name(self, root: Any, caller: str | None) -> str:
-        while inner := [child for name, child in root.named_children() if name in _WRAPPED]:
+        while inner := [child for name, child in root.named_children() if name in WRAPPED]:
             root = inner[0]
         name = type(root).__name__ if caller is None else f"{caller}.{type(root).__name__}"
         self._roots[name] += 1

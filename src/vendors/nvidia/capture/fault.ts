@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import * as v from "valibot";
+import { withForwards } from "../../../execution/forwards.js";
 import { type Launch, launchesOf } from "../../../execution/launches.js";
 import { agreedSymbol, alikeLaunches, type LaunchClues, matchLaunches } from "../../../execution/matching.js";
 import { MemoryMap } from "../../../execution/memory-map.js";
@@ -94,7 +95,7 @@ export async function saveCore(run: Run, core: string, process: Process, why: st
 function stateOf(record: HeldRecord): ProbeRecord {
   const firstOpen = record.launches.findIndex(({ finished }) => !finished);
   const from = (firstOpen < 0 ? record.launches.length : firstOpen) - FINISHED_LAUNCHES_KEPT;
-  return v.parse(ProbeRecord, { ...record, launches: record.launches.slice(Math.max(0, from)) });
+  return v.parse(ProbeRecord, { ...record, launches: withForwards(record.launches).slice(Math.max(0, from)) });
 }
 
 function savePython(run: Run, scene: SceneWriter, taken: PythonInventory): PythonInventory {
@@ -194,7 +195,9 @@ export class FaultCapture {
     if (readsBuffers && !record.readsDevice && record.allocations.some(({ kind }) => kind === "device"))
       rescuer.startWorker();
     try {
-      const listing = record.python ? takePythonInventory(held, join(run.workFolder, `python.${pid}`)) : undefined;
+      const listing = record.python
+        ? takePythonInventory(held, join(run.workFolder, `python.${pid}`), this.#state)
+        : undefined;
       await new Promise(setImmediate); // lets that request out before the core is read
       const [kernels, launches] = [kernelsIn(core), launchesOf(this.#state)];
       const suspects = suspectsOf(launches, kernels);
