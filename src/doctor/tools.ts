@@ -11,8 +11,14 @@ const DRAIN_MS = 100;
 
 export type ToolResult = Pick<ToolOutput, "status"> & { stdout: string; stderr: string };
 
+const linesMatching = (text: string, test: (line: string) => boolean): string =>
+  text
+    .split(/(?<=\n)/)
+    .filter(test)
+    .join("");
+
 /** Settles by the deadline even if the program cannot be killed, as one stuck in a driver cannot. execa would wait for it. */
-export function runWithin(command: string[], env: Host["env"], timeoutMs: number): Promise<ToolResult> {
+export function runWithin(command: string[], env: Host["env"], timeoutMs: number, keep?: RegExp): Promise<ToolResult> {
   const [program = "", ...args] = command;
   return new Promise((resolve) => {
     const child = spawn(program, args, { env, stdio: ["ignore", "pipe", "pipe"], detached: true, windowsHide: true });
@@ -28,6 +34,9 @@ export function runWithin(command: string[], env: Host["env"], timeoutMs: number
     let timer = setTimeout(finish, timeoutMs);
     for (const stream of ["stdout", "stderr"] as const) {
       child[stream]?.setEncoding("utf8").on("data", (text: string) => {
+        // The newest lines of a kernel log come last, so what will not be kept makes room for them.
+        if (keep && stream === "stdout" && outcome.stdout.length >= MAX_OUTPUT_CHARACTERS)
+          outcome.stdout = linesMatching(outcome.stdout, (line) => keep.test(line) || !line.endsWith("\n"));
         if (outcome[stream].length < MAX_OUTPUT_CHARACTERS) outcome[stream] += text;
       });
     }
@@ -47,9 +56,9 @@ export function runWithin(command: string[], env: Host["env"], timeoutMs: number
 /** Runs, all at once, those of the tools that are installed. */
 export function runTools(tools: Tool[], host: Host, timeoutMs: number): Promise<ToolOutput[]> {
   const run = async ({ program, name = program, args = [], keep }: Tool, path: string): Promise<ToolOutput> => {
-    const { status, stdout, stderr } = await runWithin([path, ...args], { ...host.env, LC_ALL: "C" }, timeoutMs);
-    const lines = stdout.split(/(?<=\n)/).filter((line) => keep?.test(line) ?? true);
-    return { name, command: [program, ...args], status, output: lines.join("") + stderr };
+    const { status, stdout, stderr } = await runWithin([path, ...args], { ...host.env, LC_ALL: "C" }, timeoutMs, keep);
+    const kept = linesMatching(stdout, (line) => keep?.test(line) ?? true);
+    return { name, command: [program, ...args], status, output: kept + stderr };
   };
   return Promise.all(
     tools.flatMap((tool) => {

@@ -21,11 +21,13 @@ export const ReplayedFault = v.object({
 export type ReplayedFault = v.InferOutput<typeof ReplayedFault>;
 
 export const ReplayRecord = v.object({
-  /** The `id` of the launch that met the fault. */
+  /** The `id` of the launch that met the fault. Empty if none did. */
   launch: v.string(),
   /** How many unlike launches may also have faulted, since they met a like fault or were not run. */
   rivals: Count,
   /** Each replay of that launch. If the scene has a core, it is that of the last. */
   faults: v.array(ReplayedFault),
+  /** Every launch that may have faulted ran to its end, on the whole GPU and at the program's addresses. */
+  ranClean: v.optional(v.boolean()),
 });
 export type ReplayRecord = v.InferOutput<typeof ReplayRecord>;

@@ -15,6 +15,7 @@ const Doubt = v.picklist([
     "no-registers",
     "earlier-launch",
     "other-fault",
+    "stray-access",
   ] as const),
 ]);
 export type Doubt = v.InferOutput<typeof Doubt>;
@@ -104,6 +105,9 @@ export const Cause = v.variant("kind", [
   kinds(["unfinished-kernel", "last-kernel", "other-fault-in-replay"], { kernel: MaybeText, place: MaybeText }),
   kinds(["later-kernels", "changed-arguments", "first-launch"], { count: Count, place: MaybeText }),
   kinds(["launch-sites"], { count: Count, places: v.array(Text) }),
+  kinds(["race-or-hardware"], { count: Count, isExhaustive: Flag }),
+  kinds(["unordered-work"], { kernel: Text, buffer: Name, otherKernel: MaybeText, place: MaybeText }),
+  kinds(["unhealthy-gpu"], {}),
   kinds(["awaited-block"], { block: Dim3 }),
   kinds(["overrun"], { buffer: Name, bytes: v.number(), gap: v.number(), kernel: MaybeText, space: MaybeText }),
   kinds(["holds-non-finite"], { buffer: Name, nan: MaybeText, inf: MaybeText }),

@@ -35,6 +35,8 @@ export interface EarlyNotice {
 }
 
 const INVENTORY_MS = 1500;
+/** Scenes that come together share one. A later scene needs the devices' errors as they are by then. */
+const INVENTORY_LASTS_MS = 30_000;
 /** The log leaves the rest of the budget to cores and buffers. */
 const LOG_SHARE_OF_BUDGET = 1 / 8;
 const MIN_LOG_BYTES = 64 << 10;
@@ -71,6 +73,7 @@ export class Scenes {
   keepsAllOutput = false;
   readonly #hadOut: boolean;
   #inventory?: Promise<Inventory | undefined>;
+  #inventoryTime = Number.NEGATIVE_INFINITY;
   #earlyTimer?: NodeJS.Timeout;
 
   constructor(
@@ -95,6 +98,9 @@ export class Scenes {
     const scene = createScene(settings.out, folderName(label, identity.rank, new Date()), header);
     sealScene(scene.folder, scene.manifest.created);
     this.#saveOutput(scene);
+    if (performance.now() - this.#inventoryTime > INVENTORY_LASTS_MS) {
+      [this.#inventory, this.#inventoryTime] = [undefined, performance.now()];
+    }
     this.#inventory ??= import("../doctor/inventory.js")
       .then(({ takeInventory }) => takeInventory({ timeoutMs: INVENTORY_MS, env: this.run.env }))
       .catch(() => undefined);

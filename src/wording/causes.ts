@@ -27,6 +27,7 @@ const DOUBTS: Partial<Record<Doubt, string>> = {
   "unknown-condition": "the warp had exited, and a condition on the way to the access could not be worked out",
   "no-registers": "the warp had exited, so no registers confirm the re-execution",
   "other-fault": "that is so in the replay",
+  "stray-access": "that access does not fault itself, but what it reads or overwrites can make a later one fault",
   "earlier-launch": "an earlier launch of the kernel could not be re-executed, and may have faulted first",
 };
 

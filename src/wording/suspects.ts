@@ -25,6 +25,17 @@ function launchSites({ count, places }: CauseOf<"launch-sites">): string {
   return `${count} unfinished launches match. It was one from ${shown.join(" or ")}${places.length > MAX_PLACES ? ", or from elsewhere" : ""}.`;
 }
 
+function raceOrHardware({ count, isExhaustive }: CauseOf<"race-or-hardware">): string {
+  const ran = `${count > 1 ? `all ${count} launches` : "the launch"} ran clean on the saved inputs, on the same GPU`;
+  const emulated = isExhaustive ? ", and those inputs lead no thread outside its buffers" : "";
+  return `It may be a race, or a fault of the GPU: ${ran}${emulated}.`;
+}
+
+function unorderedWork({ kernel, buffer, otherKernel, place }: CauseOf<"unordered-work">): string {
+  const other = `${otherKernel ? `\`${otherKernel}\`` : "a copy or fill"}${place ? ` from \`${place}\`` : ""}`;
+  return `\`${kernel}\` makes addresses from ${describeName(buffer)}, which ${other} may have been writing on another stream, with no wait between them.`;
+}
+
 export const SUSPECTS = {
   "imprecise-pc": ({ place }) =>
     `The GPU did not record the faulting instruction. It may be shortly before \`${place}\`, where the warp stopped.`,
@@ -43,6 +54,9 @@ export const SUSPECTS = {
   "launch-sites": launchSites,
   "awaited-block": ({ block }) => `Block ${dim3(block)} runs where no other does, so the others may be waiting for it.`,
   overrun,
+  "race-or-hardware": raceOrHardware,
+  "unordered-work": unorderedWork,
+  "unhealthy-gpu": () => "The GPU may be at fault: it has had errors that no program can cause.",
 
   "holds-non-finite": ({ buffer, nan, inf }) =>
     `${describeName(buffer)} holds ${joined([nan && `${nan} NaN`, inf && `${inf} Inf`], " and ")}, which may have come from an earlier operator.`,

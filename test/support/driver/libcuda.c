@@ -266,6 +266,8 @@ int cuLaunchKernel(void *function, unsigned rows, unsigned, unsigned, unsigned, 
                    void *stream, uint64_t **parameters, void **extra) {
   // With STANDIN_QUEUES the host runs ahead, and its later launches never start.
   if (sticky_error) return getenv("STANDIN_QUEUES") ? OK : sticky_error;
+  // STANDIN_GLITCH stands for a fault that the inputs do not explain. A replay does not get that variable.
+  if (getenv("STANDIN_GLITCH")) return fault(*parameters[0] + (1ull << 40)), OK;
   Allocation *cache = allocation_at(*parameters[0]);
   int pages = cache ? cache->bytes / sizeof(float) / *(int *)parameters[3] : 0, page = 0;
   for (unsigned row = 0; row < rows && !cuMemcpyDtoH_v2(&page, *parameters[1] + 4 * row, 4); row++) {

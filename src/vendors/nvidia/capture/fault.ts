@@ -11,7 +11,7 @@ import { agreedSymbol, alikeLaunches, type LaunchClues, matchLaunches } from "..
 import { MemoryMap } from "../../../execution/memory-map.js";
 import { ProbeRecord } from "../../../execution/probe-file.js";
 import type { PythonInventory } from "../../../execution/python-file.js";
-import { PROBE_ROLE, PYTHON_ROLE, REPLAY_ROLE } from "../../../execution/record.js";
+import { EARLIER_CODE_ROLE, earlierCodePath, PROBE_ROLE, PYTHON_ROLE, REPLAY_ROLE } from "../../../execution/record.js";
 import { fileSource, readAll } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { rankInGroup } from "../../../frameworks/distributed/identity.js";
@@ -21,11 +21,12 @@ import { factsOf } from "../../../model/facts.js";
 import type { Run } from "../../../platform/capture.js";
 import { variablesIn } from "../../../scene/variables.js";
 import type { SceneWriter } from "../../../scene/writer.js";
-import { messageOf } from "../../../util/errors.js";
+import { messageOf, orElse } from "../../../util/errors.js";
 import { sole } from "../../../util/lists.js";
 import { formatBytes } from "../../../util/units.js";
 import { ASSERT_ERROR, faultingPages } from "../dump/fault-record.js";
 import { faultedKernels } from "../dump/faulted.js";
+import { imageFor } from "../isa/fat-binary.js";
 import { BufferRescue } from "./buffers.js";
 import { faultedDevice, likeliestDevice } from "./faulted-device.js";
 import { takeTurn } from "./gpu-turn.js";
@@ -45,6 +46,7 @@ const EARLIER = { launches: 12, largestBuffer: 16 << 20 };
 const RESERVED_BYTES = 64 << 10;
 /** However large the core, buffers may take this much of the budget: the indices are what explains a fault. */
 const LEAST_SHARE = 1 / 8;
+const MOST_CODE_BYTES = 4 << 20;
 const LARGEST_UNPACKED_CORE = 4 << 20;
 const CORE_FILE = { path: "core.nvcudmp", role: "core", share: "data" } as const;
 
@@ -261,6 +263,19 @@ export class FaultCapture {
     }
   }
 
+  /** With no core, only their code can show why launches that faulted once ran clean the next time. */
+  #keepCode(scene: SceneWriter, launches: Launch[], modules: Rescued["modules"]): void {
+    const sm = this.record.history?.sm[likeliestDevice(this.record)];
+    let left = Math.min(MOST_CODE_BYTES, this.run.settings.maxSceneBytes * LEAST_SHARE);
+    for (const id of new Set(launches.flatMap(({ module }) => module?.id ?? []))) {
+      const file = modules.get(id)?.file;
+      const image = file && sm ? orElse(undefined, () => imageFor(fileSource(file), sm)) : undefined;
+      if (!image || image.length > left) continue;
+      if (scene.write({ path: earlierCodePath(id), role: EARLIER_CODE_ROLE, share: "code" }, image))
+        left -= image.length;
+    }
+  }
+
   async #keep({ scene, launches, suspects, buffers, writers, modules }: Rescued, replayed: Replayed): Promise<void> {
     const { settings } = this.run;
     const { record, coreFile, problem, variables = {} } = replayed;
@@ -274,6 +289,7 @@ export class FaultCapture {
     const distinct = firstOfEach(suspects);
     const found = distinct.find(({ id }) => id === record?.launch) ?? sole(distinct);
     const module = found?.module && modules.get(found.module.id);
+    if (record?.ranClean) this.#keepCode(scene, distinct, modules);
     // For `faultscene replay`.
     if (module) scene.move({ path: "module.bin", role: "code-object", share: "code" }, module.file);
     if (!settings.buffers) {

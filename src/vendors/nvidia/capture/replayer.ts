@@ -34,7 +34,7 @@ export interface Candidate {
 }
 
 export interface Replayed {
-  /** Absent unless a launch met a fault. */
+  /** Absent unless a launch met a fault, or all ran clean. */
   record?: ReplayRecord;
   coreFile?: string;
   /** Where the kernel's variables lay in the replay. */
@@ -62,6 +62,8 @@ export class Replayer {
   readonly #idle = new Map<boolean, ReplayChild>();
   readonly #endings: Promise<void>[] = [];
   #mustStay = true;
+  /** By launch: whether it has run clean, just as the program ran it, and never otherwise. */
+  readonly #ranClean = new Map<Launch, boolean>();
 
   constructor(
     private readonly run: Run,
@@ -81,6 +83,12 @@ export class Replayer {
 
   /** `groups` has the first launch of each kind that may have faulted, oldest first. */
   async replay(groups: Launch[], planner: ReplayPlanner): Promise<Replayed> {
+    const replayed = await this.#findFault(groups, planner);
+    const ranClean = !replayed.record && groups.length > 0 && groups.every((launch) => this.#ranClean.get(launch));
+    return ranClean ? { ...replayed, record: { launch: "", rivals: groups.length, faults: [], ranClean } } : replayed;
+  }
+
+  async #findFault(groups: Launch[], planner: ReplayPlanner): Promise<Replayed> {
     const candidates = groups.flatMap((launch) => {
       const plan = planner.launch(launch);
       return plan ? { launch, plan } : [];
@@ -219,11 +227,21 @@ export class Replayer {
       const patience = WORKER_SECONDS[options.multiprocessors ? "part" : "whole"];
       const result = await child.run({ ...plan, mustStay: this.#mustStay }, patience);
       this.#endings.push(child.ended());
+      if (!("refusal" in result)) this.#noteRuns(candidates, result, options.multiprocessors === undefined);
       if (!("refusal" in result) || !result.reason) return result;
       const isRepeat = reasons.includes(result.reason);
       reasons.push(result.reason);
       if (result.reason === "moved") this.#mustStay = !isRepeat;
       else if (isRepeat || !(await this.#programEnds())) return result;
+    }
+  }
+
+  #noteRuns(candidates: Candidate[], { outcome, coreFile }: ChildResult, isOnWholeGpu: boolean): void {
+    const { last, skipped, status, shifts } = outcome;
+    for (const [at, { launch }] of candidates.slice(0, last + 1).entries()) {
+      if (at === last && (status !== 0 || coreFile)) this.#ranClean.set(launch, false);
+      else if (isOnWholeGpu && shifts.length === 0 && !skipped.includes(at) && !this.#ranClean.has(launch))
+        this.#ranClean.set(launch, true);
     }
   }
 

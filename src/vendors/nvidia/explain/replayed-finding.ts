@@ -19,6 +19,7 @@ import { type FaultFinding, faultFinding } from "./fault-finding.js";
 import { hangFinding } from "./hang-finding.js";
 import { categoryOfError, launchFinding } from "./launch-finding.js";
 import { faultKind } from "./site.js";
+import { withCleanReplay } from "./unrepeated.js";
 
 const UNCONFIRMED =
   "The core is of a replay that did not meet the very same fault, so the line and thread are not known. " +
@@ -89,6 +90,11 @@ export function replayedFinding(
   replay: ReplayRecord,
   core: Core | undefined,
 ): KernelFinding<Cubin> | undefined {
+  if (replay.ranClean) {
+    const found = launchFinding(inputs, record);
+    if (!found || record.trigger === "hang") return found;
+    return { ...found, finding: withCleanReplay(inputs, record, found.finding) };
+  }
   const narrowed = { ...record, launches: narrowedTo(record.launches, replay.launch) };
   const [last, faults] = [replay.faults.at(-1), core ? findFaults(core) : []];
   // pytest and Jupyter keep the program's output, and hand it over only after the replay.

@@ -5,6 +5,7 @@ import { error, firstLine, type Health, type Install, tally, toolOutput, warning
 import { releaseOf } from "../../../util/versions.js";
 import { driverBranch, LEAST_DRIVER } from "../capture/driver-version.js";
 import { hasNvidiaDriver } from "../capture/setup.js";
+import { errorTools } from "./errors.js";
 import { frameworkProblems } from "./frameworks.js";
 import { describeNvidia, gpusOnBus, hasDeviceNode, type NvidiaMachine, nvidiaTools } from "./machine.js";
 
@@ -70,7 +71,7 @@ function lossToOldDriver({ env, root }: Install, { driver }: NvidiaMachine): str
 
 export const nvidiaHealth: Health = {
   vendor: "nvidia",
-  tools: nvidiaTools,
+  tools: (host) => [...nvidiaTools(host), ...errorTools(host)],
   isPresent: (machine) =>
     describeNvidia(machine).gpus.length > 0 ||
     gpusOnBus(machine).length > 0 ||

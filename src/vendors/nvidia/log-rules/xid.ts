@@ -140,6 +140,13 @@ export const xidRules = rulesWith({ vendor: "nvidia", category: "hardware", role
   },
 ]);
 
+/** Whether an Xid is the GPU's own failure: not a program's, a teardown, or what only follows one or was corrected. */
+export function isHardwareXid(xid: number): boolean {
+  return XIDS.some(
+    ([numbers, , category, role]) => numbers.includes(xid) && category === "hardware" && role === "cause",
+  );
+}
+
 function meaningOf(xid: string | undefined): Description {
   const [, meaning, category, role, advice] = XIDS.find(([numbers]) => numbers.includes(Number(xid))) ?? UNKNOWN_XID;
   return { category, role, summary: `${meaning} (Xid ${xid})`, signature: signatureOf("xid", xid), advice };
