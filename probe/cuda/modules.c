@@ -111,9 +111,24 @@ void modules_note_loaded(void *handle, const void *image, bool is_preserved) {
   add(handle, copy ? (Module){.image = memcpy(copy, image, bytes), .copied_bytes = bytes} : (Module){0});
 }
 
+static void *read_whole(const char *path, size_t bytes) {
+  int source = open(path, O_RDONLY | O_CLOEXEC);
+  if (source < 0) return NULL;
+  void *copy = malloc(bytes);
+  if (copy && read(source, copy, bytes) != (ssize_t)bytes) free(copy), copy = NULL;
+  close(source);
+  return copy;
+}
+
+// A small file is copied: Inductor loads from a cache, whose files the other ranks write again.
 void modules_note_loaded_file(void *handle, const char *path) {
+  enum { LARGEST_COPIED_FILE = 1 << 20 };
   struct stat status = {0};
   stat(path, &status);
+  size_t bytes = S_ISREG(status.st_mode) ? status.st_size : 0;
+  bool fits = bytes > 0 && bytes <= LARGEST_COPIED_FILE && copied_bytes + bytes <= MOST_COPIED_BYTES;
+  void *copy = fits ? read_whole(path, bytes) : NULL;
+  if (copy) return add(handle, (Module){.image = copy, .copied_bytes = bytes});
   add(handle, (Module){.path = realpath(path, NULL), .modified = status.st_mtim});
 }
 

@@ -148,7 +148,7 @@ def _as_json(part: Any) -> str:
     if dumps := loaded("json", "dumps"):
         return str(dumps(part))
     if type(part) is dict:
-        return "{" + ",".join(f"{_as_json(key)}:{_as_json(value)}" for key, value in part.items()) + "}"
+        return "{" + ",".join(f"{_as_json(key)}: {_as_json(value)}" for key, value in part.items()) + "}"
     if type(part) is list:
         return "[" + ",".join(map(_as_json, part)) + "]"
     if type(part) is str:
