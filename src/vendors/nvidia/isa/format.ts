@@ -33,12 +33,14 @@ function formatAddress({ base, scale, uniform, offset, bank, descriptor }: Addre
   return `${prefix}[${terms.join("+") || "RZ"}]`;
 }
 
-export function formatInstruction({ name, uniform, modifiers, guard, outputs, inputs, memory }: Instruction): string {
+export function formatInstruction(instruction: Instruction): string {
+  const { name, uniform, modifiers, guard, outputs, inputs, memory, bulk } = instruction;
   const shown = (operands: Operand[]): string[] => operands.filter((operand) => !operand.continues).map(formatOperand);
   const isAlways = (operand: Instruction["guard"]): boolean => isFixedSlot(operand.slot) && !operand.negate;
   const addresses = [memory?.copyTo, memory?.address, memory?.copyFrom].flatMap((address) =>
     address ? [formatAddress(address)] : [],
   );
+  if (bulk?.tensor) addresses.unshift(`[${slotName(bulk.tensor.tile.slot)}]`);
   const enable = memory?.enable && !isAlways(memory.enable) ? [memory.enable] : [];
   const mnemonic = [uniform && name !== "LDCU" && !name.startsWith("U") ? `U${name}` : name, ...modifiers].join(".");
   const operands = [...shown(outputs), ...addresses, ...shown([...inputs, ...enable])].join(", ");

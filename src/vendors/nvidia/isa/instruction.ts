@@ -61,6 +61,26 @@ export interface MemoryUse {
   enable?: Register;
 }
 
+/** A copy of a box of a tensor. The instruction's `memory` is its read of the tensor map. */
+export interface TensorCopy {
+  /** What it does to the tensor. */
+  kind: MemoryUse["kind"];
+  /** With `rows`, the coordinates are one column and four rows. */
+  mode: "tiled" | "im2col" | "rows";
+  rank: number;
+  /** The box's address in shared memory. */
+  tile: Register;
+  /** The innermost first. */
+  coordinates: Register[];
+}
+
+/** What a warp may wait for, apart from an mbarrier. A count of 0 threads is the whole block. */
+export type Blocking =
+  | { on: "cluster" }
+  | { on: "registers"; count: number }
+  /** A packed register has the id in its low half, and the count in its high one. */
+  | { on: "named"; id: Operand; threads: Operand; isPacked: boolean };
+
 export interface Instruction {
   /** The mnemonic, without the U that marks an instruction of the uniform datapath. */
   name: string;
@@ -78,6 +98,11 @@ export interface Instruction {
   target?: number;
   /** It changes shared memory in a way that is not followed. */
   clobbersShared?: boolean;
+  /** A bulk copy, with the address of the mbarrier that counts its bytes. A plain one's input has its size, over 16. */
+  bulk?: { barrier?: Register; tensor?: TensorCopy };
+  /** What it does to the mbarrier at its address. A wait has the parity in its input's highest bit. */
+  mbarrier?: "init" | "arrive" | "wait";
+  blocking?: Blocking;
 }
 
 /** Whether an arithmetic instruction works on 64-bit operands throughout, as some do from sm_100. */

@@ -6,10 +6,10 @@ import { describeWith, tool } from "../../../support/needs.js";
 import { architectures, compile, sourceOf } from "./cubins.js";
 import { difference, parseListing } from "./disassembly.js";
 
-const ACCESS = /^(@\S+ )?(LD[GSL]?|ST[GSL]?|ATOM[GS]?|REDG?|LDGSTS|LDSM|STSM|UBLKCP)[. ]/;
+const ACCESS = /^(@\S+ )?(LD[GSL]?|ST[GSL]?|ATOM[GS]?|REDG?|LDGSTS|LDSM|STSM|UBLK(CP|RED)|UTMA(LD|ST|RED)G)[. ]/;
 
 describeWith({ nvcc: tool("nvcc"), nvdisasm: tool("nvdisasm") }, "the decoder and nvdisasm", ({ nvcc, nvdisasm }) => {
-  const sources = [sourceOf("sass", "accesses.cu"), randomKernels(0, 32)];
+  const sources = [sourceOf("sass", "accesses.cu"), sourceOf("sass", "bulk.cu"), randomKernels(0, 32)];
 
   test.each(architectures(nvcc))("read every instruction of sm_%i alike", (sm) => {
     const lines = sources.flatMap((source) => {

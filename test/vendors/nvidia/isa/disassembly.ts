@@ -30,7 +30,7 @@ export function parseListing(listing: string): Line[] {
 }
 
 const HINTS = /^(STRONG|CONSTANT|PRIVATE|MMIO|SYS|GPU|SM|CTA|E[FL]|LU|NA|LTC\d+B|BYPASS|SPIN|RN|FTZ|U|16|MT?88)$/;
-const ALIASES = /^(MOV|SHL|IADD|MMA|NOINC|NODEC|DEFER_BLOCKING|PARTIAL|RECONVERGENT|RELIABLE)$/;
+const ALIASES = /^(MOV|SHL|IADD|MMA|NOINC|NODEC|DEFER_BLOCKING|PARTIAL|BROADCAST|RECONVERGENT|RELIABLE)$/;
 
 function parts(text: string) {
   const [, guard = "", mnemonic = "", rest = ""] = text.match(/^(@\S+ )?(\S+) ?(.*)/)!;
@@ -64,6 +64,7 @@ function normalOperand(operand: string, { unit, name }: Instruction, sm: number)
   const address = sm < 90 ? operand.replace(/^desc\[\w+\]/, "") : operand;
   return address
     .replace("~", "-")
+    .replace("+URZ", "")
     .replace(/\.64|\.U32|\.X\d+(?<=RZ\.X\d+)/, "")
     .replace(/\[(U?RZ|0x0)\]/g, "[]")
     .replace(/\[U?RZ\+/, "[");
@@ -72,10 +73,11 @@ function normalOperand(operand: string, { unit, name }: Instruction, sm: number)
 function normal(text: string, instruction: Instruction, sm: number): string {
   const { guard, name, modifiers, operands } = parts(text);
   const { unit, memory } = instruction;
-  const kept = modifiers.filter((modifier) => !ALIASES.test(modifier) && !(memory && HINTS.test(modifier)));
+  const isLeftOut = (modifier: string) => HINTS.test(modifier) || (name === "UBLKRED" && !/^[GS]$/.test(modifier));
+  const kept = modifiers.filter((modifier) => !ALIASES.test(modifier) && !(memory && isLeftOut(modifier)));
   if (name.endsWith("IMNMX") && /64/.test(modifiers.join()) && operands.length === 7) operands.pop();
   const shown = operands.filter(
-    (operand) => !/^(U?PT|U?PR)$/.test(operand) && !(unit === "collective" && /^U?RZ$/.test(operand)),
+    (operand) => !/^(U?PT|U?PR|desc\[\w+\])$/.test(operand) && !(unit === "collective" && /^U?RZ$/.test(operand)),
   );
   const implied = (modifier: string) =>
     (name.includes("MNMX") && modifier === "S32") || (name === "REDUX" && modifier === "AND");

@@ -35,7 +35,10 @@ function blockBarrier(e: Encoding): Decoded | undefined {
   // A barrier named by a register, or with a thread count, may wait for only a part of the block.
   const partial = e.form !== 5 || e.field(42, 12) !== 0;
   const inputs = reduction ? [e.predicateIn(87)] : [];
-  return { name: "BAR", unit: "control", modifiers: [mode, reduction, partial && "PARTIAL"], inputs };
+  const id = e.form === 1 || e.form === 2 ? e.register(32) : immediate(e.field(54, 4));
+  const threads = e.form === 1 || e.form === 4 ? e.register(32) : immediate(e.field(42, 12));
+  const blocking = mode === "ARV" ? undefined : ({ on: "named", id, threads, isPacked: e.form === 1 } as const);
+  return { name: "BAR", unit: "control", modifiers: [mode, reduction, partial && "PARTIAL"], inputs, blocking };
 }
 
 const collective = builderOf("collective");

@@ -1,4 +1,5 @@
 import type { Instruction } from "../instruction.js";
+import { BULK } from "./bulk.js";
 import { CONTROL } from "./control.js";
 import { DOUBLE } from "./double.js";
 import { type Decoded, Encoding } from "./encoding.js";
@@ -14,7 +15,7 @@ function decodeModelled(e: Encoding): Decoded | undefined {
   const twin = UNIFORM_TWINS.get(e.operation);
   const uniformOnly = UNIFORM_ONLY[e.operation] ?? UNIFORM_MEMORY[e.operation];
   e.uniform = twin !== undefined || uniformOnly !== undefined;
-  const other = uniformOnly ?? MEMORY[e.operation] ?? CONTROL[e.operation];
+  const other = uniformOnly ?? MEMORY[e.operation] ?? CONTROL[e.operation] ?? BULK[e.operation];
   if (other) return other(e);
   if (e.hasBindlessConstant()) return undefined;
   const operation = twin ?? e.operation;
@@ -39,5 +40,5 @@ export function decode(code: Buffer, offset: number, sm: number): Instruction {
 const UNIFORM_SYNCS = 0x1b2;
 
 function hasUniformGuard({ name }: Decoded, { operation }: Encoding): boolean {
-  return /^(U|S2UR$|(LD|ST)TM$)/.test(name) || operation === UNIFORM_SYNCS;
+  return /^(U|C?S2UR$|(LD|ST)TM$)/.test(name) || operation === UNIFORM_SYNCS;
 }

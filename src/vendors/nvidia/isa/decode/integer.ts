@@ -150,6 +150,7 @@ export const INTEGER: Decoders = {
   265: (e) => integer("POPC", [e.register(16)], [e.b("negate")]),
 
   5: (e) => integer("CS2R", words(e.register(16), e.bit(80) ? 2 : 1), special(e), !e.bit(80) && "32"),
+  203: (e) => integer("CS2UR", words(e.uniformRegister(16), e.bit(80) ? 2 : 1), special(e), !e.bit(80) && "32"),
   281: (e) => integer("S2R", [e.register(16)], special(e)),
   451: (e) => integer("S2UR", [e.uniformRegister(16)], special(e)),
 };

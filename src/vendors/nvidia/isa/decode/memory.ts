@@ -141,18 +141,6 @@ function matrix(e: Encoding, kind: "read" | "write"): Decoded {
   return access("STSM", memory, modifiers, { inputs: words(e.register(32), count) });
 }
 
-function bulkCopy(e: Encoding): Decoded {
-  const [toShared, fromShared] = [e.bit(73), e.bit(74)];
-  const at = (field: number, shared: boolean): AddressOperand =>
-    addressOf(shared ? "shared" : "global", [ZERO], 0, words(e.uniformRegister(field), shared ? 1 : 2));
-  const memory: MemoryUse = toShared
-    ? { kind: "read", address: at(24, fromShared), copyTo: at(32, true) }
-    : { kind: "write", address: at(32, false), copyFrom: at(24, true) };
-  const inputs = [e.uniformRegister(64)];
-  const modifiers = [toShared ? "S" : "G", fromShared ? "S" : "G"];
-  return { name: "BLKCP", unit: "memory", uniform: true, memory, modifiers, inputs, clobbersShared: toShared };
-}
-
 function constantLoad(e: Encoding, name: string, index: Register, offset: number): Decoded | undefined {
   const type = PLAIN_TYPES[e.field(73, 3)];
   if (!type) return undefined;
@@ -192,7 +180,6 @@ export const MEMORY: Decoders = {
   425: (e) => atomic(e, "ATOMG", "global", "swap"),
   426: querySpace,
   430: asyncCopy,
-  442: bulkCopy,
 };
 
 export const UNIFORM_MEMORY: Decoders = {

@@ -37,7 +37,7 @@ const tensorMemory: Writes = (e) => words(e.vectorRegister(16), Math.min(128, 4 
 const GROUPS: [Writes, string][] = [
   [nothing, "PMTRIG 1, PREEXIT 2d, ACQBULK 2e, NOP 118, DEPBAR 11a, ENDCOLLECTIVE 11b, YIELD 146, NANOSLEEP 15d"],
   [nothing, "BMOV 156 157, WARPGROUPSET 15e, CCTL 18f, CCTLL 190, CCTLT 191, MEMBAR 192, SUST 19b 19c 19d 19e"],
-  [nothing, "SURED 19f 1a0, ERRBAR 1ab, LDGDEPBAR 1af, ARRIVES 1b0, UTMASTG 1b5, UTMAREDG 1b6, UTMACMDFLUSH 1b7"],
+  [nothing, "SURED 19f 1a0, ERRBAR 1ab, LDGDEPBAR 1af, ARRIVES 1b0, UTMACMDFLUSH 1b7"],
   [nothing, "UTMAPF 1b8, UTMACCTL 1b9, UBLKPF 1bc, WARPGROUP 1c5, FENCE 1c6, USETSHMSZ 1c9"],
   [
     vector(1),
@@ -70,7 +70,7 @@ const GROUPS: [Writes, string][] = [
 ];
 
 /** These write shared memory, or wait for other blocks that may. */
-const SHARED_WRITERS = "UTMALDG 1b4, UBLKRED 1bb, STAS 1bd, REDAS 1be, UCGABAR 1c7";
+const SHARED_WRITERS = "STAS 1bd, REDAS 1be, UCGABAR 1c7";
 
 function entriesOf(list: string, writes: Writes, clobbersShared: boolean) {
   return list.split(", ").flatMap((entry) => {
@@ -84,9 +84,16 @@ const OPAQUE = new Map([
   ...entriesOf(SHARED_WRITERS, nothing, true),
 ]);
 
+function blockingOf(name: string, e: Encoding): Decoded["blocking"] {
+  if (name === "UCGABAR") return e.form === 6 ? { on: "cluster" } : undefined;
+  return name === "USETMAXREG" && e.bit(73) ? { on: "registers", count: e.field(32, 10) } : undefined;
+}
+
 export function decodeOpaque(e: Encoding): Decoded | undefined {
   if (e.sm >= 100 && e.operation === 0x35)
     return { name: "IADD", unit: "opaque", outputs: all(vector(2), predicate)(e) };
   const known = OPAQUE.get(e.operation);
-  return known && { name: known.name, unit: "opaque", outputs: known.writes(e), clobbersShared: known.clobbersShared };
+  if (!known) return undefined;
+  const { name, writes, clobbersShared } = known;
+  return { name, unit: "opaque", outputs: writes(e), clobbersShared, blocking: blockingOf(name, e) };
 }

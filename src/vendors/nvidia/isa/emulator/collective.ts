@@ -67,12 +67,14 @@ const reduce: Collective = ([value], lanes, { instruction: { modifiers } }, warp
   return [Value.of(words.reduce(combine), OPAQUE, value.taint)];
 };
 
+/** Its predicate marks the lanes that have another word, for which the code then goes round again. */
 const toUniform: Collective = ([value], lanes) => {
-  if (!value || value.uniform) return [undefined, value];
+  if (!value || value.uniform) return [Value.of(0, OPAQUE, TAINT.assumed), value];
   const lane = firstLane(lanes);
   const origin = { kind: "moved", from: new Array<LaneValue>(32).fill({ value, lane }) } as const;
+  const differs = (other: number) => Number(value.word(other) !== value.word(lane));
   return [
-    undefined,
+    allKnown([value], lanes) ? Value.byLane(lanes, differs, OPAQUE, TAINT.assumed) : undefined,
     hasLane(value.known, lane) ? Value.of(value.word(lane), origin, value.taint) : Value.unknown(origin, value.taint),
   ];
 };

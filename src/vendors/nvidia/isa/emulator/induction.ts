@@ -85,6 +85,7 @@ function iterationsLeft(now: Executed, before: Executed, evolutions: number[]): 
 }
 
 function resultEvolution({ step: { instruction }, access }: Executed, inputs: number[], address: number): number {
+  if (instruction.mbarrier === "wait") return Evolution.invariant;
   if (access) {
     const isFixed = access.use.kind === "read" && /global|constant/.test(access.operand.space);
     return isFixed && address === Evolution.invariant ? Evolution.invariant : Evolution.irregular;

@@ -12,6 +12,10 @@ export interface LaunchFacts {
   entry?: bigint;
   grid?: Dim3;
   blockDim?: Dim3;
+  /** Absent where it is not known, and then a block is taken to be alone. */
+  cluster?: Dim3;
+  /** Where the arguments appear among generic addresses, for a kernel that takes the address of one. */
+  parameterWindow?: number;
   /** Where the arguments start in constant bank 0. */
   parameterBase?: number;
   parameterBytes?: Buffer;
@@ -61,6 +65,16 @@ export function indexIn([width, height]: Dim3, flat: number): Dim3 {
   return [flat % width, Math.floor(flat / width) % height, Math.floor(flat / (width * height))];
 }
 
+/** A float's bits, rounded up: the code divides a block's index by multiplying it with this. */
+function reciprocalOf(size: number): number {
+  const [word = 0] = new Int32Array(Float32Array.of(1 / size).buffer);
+  return word + Number(Math.fround(1 / size) < 1 / size);
+}
+
+function rankInCluster([x, y, z]: Dim3, [width, height, depth]: Dim3 = [1, 1, 1]): number {
+  return (x % width) + width * ((y % height) + height * (z % depth));
+}
+
 export class EmulatedLaunch {
   readonly memory: DeviceMemory;
   readonly windows: { shared: number; local: number };
@@ -99,6 +113,16 @@ export class EmulatedLaunch {
     set(isNew ? 0x37c : 0x28, [this.stackTop], TAINT.assumed);
     const windows = [this.windows.shared, this.windows.local].flatMap(wordsOf);
     if (!isNew) set(0x18, windows, this.windowTaint);
+    const { parameterWindow, cluster, grid } = this.facts;
+    if (parameterWindow) set(isNew ? 0x348 : 0x198, wordsOf(parameterWindow), TAINT.assumed);
+    if (!cluster || isNew) return;
+    set(0x140, [1, ...cluster], TAINT.assumed);
+    set(0x150, cluster.map(reciprocalOf), TAINT.assumed);
+    set(
+      0x15c,
+      grid?.map((size, axis) => size / (cluster[axis] ?? 1)),
+    );
+    set(0x188, [countOf(cluster)]);
   }
 
   /** The space that a generic address points into. */
@@ -134,8 +158,9 @@ export class EmulatedLaunch {
     if (name === "Z") return this.literal(0);
     if (name.startsWith("CTAID")) return Value.of(block[axis] ?? 0, origin);
     if (name === "SWINHI") return Value.of(Math.floor(this.windows.shared / 2 ** 32), origin, this.windowTaint);
-    // The stack has no limit here, and a block is taken to be alone in its cluster.
-    if (name === "LMEMHIOFF" || name === "CgaCtaId") return Value.of(0, origin, TAINT.assumed);
+    // The stack has no limit here.
+    if (name === "LMEMHIOFF") return Value.of(0, origin, TAINT.assumed);
+    if (name === "CgaCtaId") return Value.of(rankInCluster(block, this.facts.cluster), origin, TAINT.assumed);
     const size = name.startsWith("TID") && this.facts.blockDim;
     const ofLane = size ? (lane: number) => indexIn(size, warp * WARP_SIZE + lane)[axis] ?? 0 : BY_LANE[name];
     return ofLane ? Value.byLane(ALL_LANES, ofLane, origin) : Value.unknown(origin);

@@ -2,7 +2,7 @@
 import { WINDOW_BYTES } from "./launch.js";
 import type { ChipMemory } from "./memory.js";
 import { extended } from "./operation.js";
-import { gather, hasLane, type LaneValue, lanesOf, type MemoryAccess, merge, OPAQUE, Value } from "./value.js";
+import { gather, hasLane, type LaneValue, lanesOf, type MemoryAccess, merge, OPAQUE, TAINT, Value } from "./value.js";
 import type { Warp } from "./warp.js";
 
 const LOAD_TAINT_BITS = 28;
@@ -134,6 +134,8 @@ function copyToShared(warp: Warp, access: MemoryAccess): void {
 export function executeAccess(warp: Warp, access: MemoryAccess, inputs: Value[]): Value[] {
   const { use, step } = access;
   const { outputs, name } = step.instruction;
+  // A warp goes on only once its wait has ended.
+  if (step.instruction.mbarrier === "wait") return [Value.of(1, OPAQUE, TAINT.assumed)];
   if (use.copyTo) copyToShared(warp, access);
   else if (use.kind !== "read") store(warp, access, use.kind === "write" ? inputs : []);
   if (use.kind !== "read" || name === "LDSM") return outputs.map(() => Value.unknown());
