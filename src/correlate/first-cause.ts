@@ -21,6 +21,7 @@ import {
 } from "./causality.js";
 import { asCause, failureOf, firstFailure, isBuildStep, isOwned, specificBefore } from "./failures.js";
 import { findingOf, type Incident, withRepeats } from "./incident.js";
+import { withAssertsUnderNan } from "./non-finite.js";
 import { endingOf, notesOn, notesOnSurvived } from "./notes.js";
 import { cameBefore, inTimeOrder, isDeviceFault, type Observation } from "./observations.js";
 import { survivedErrors } from "./survived.js";
@@ -54,7 +55,7 @@ export function firstCauses(all: Observation[], exit?: Exit): Causes {
   const isOther = (one: Observation) => one.role === "ordinary" && failureOf(one)?.says === "reason";
   const others = incidents.length === 0 ? [...new Set([...endings, ...failures.filter(isOther)])] : endings;
   return {
-    findings: incidents.map(findingOf),
+    findings: withAssertsUnderNan(incidents).map(findingOf),
     ...(ending && { ending: endingOf(ending) }),
     notes: [...notesOn(others), ...notesOnSurvived([...survived])],
   };

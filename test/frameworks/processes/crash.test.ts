@@ -10,12 +10,15 @@ import { libraryOf, programOf, TORCH_STAND_IN } from "./support.js";
 const EXTENSION = `#include <assert.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <pthread.h>
 int first(const int *values) { return values[2]; }
 int deep(int depth) { volatile char room[512]; room[0] = depth; return deep(depth + 1) + room[0]; }
 void check(int count) { assert(count > 0); }
 static char *page;
 static void open_page(int number) { mprotect(page, 4096, PROT_READ); }
 void handle(void) { page = mmap(0, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); signal(SIGSEGV, open_page); }
+static void *work(void *values) { return (void *)(long)first(values); }
+void in_thread(void) { pthread_t id; pthread_create(&id, 0, work, 0); pthread_join(id, 0); }
 int touch(void) { return *page; }
 `;
 const OPENING = "import ctypes, faulthandler, signal, sys; ext = ctypes.CDLL(sys.argv[1])\n";
@@ -42,7 +45,7 @@ test.each([
   expect(findings).toMatchObject([
     { category: "host", summary: "SIGSEGV in `first`", cause: { kind: "null-pointer" } },
   ]);
-  expect(findings[0]?.stack?.[0]).toMatchObject({ function: "first", line: 4 });
+  expect(findings[0]?.stack?.[0]).toMatchObject({ function: "first", line: 5 });
   expect(findings[0]?.process?.stack).toMatchObject([{ line: 3, source: "ext.first(None)" }]);
 });
 
@@ -50,6 +53,11 @@ test("an abort has its caller and its message", async () => {
   const [finding] = (await crashOf("import torch; ext.check(0)")).findings;
   expect(finding).toMatchObject({ category: "host", summary: "SIGABRT in `check`" });
   expect(finding?.evidence[0]?.text).toContain("count > 0");
+});
+
+test("a crash in a library's own thread is shown with the main thread's line", async () => {
+  const [finding] = (await crashOf("import torch\next.in_thread()")).findings;
+  expect(finding?.facts).toContainEqual(expect.objectContaining({ value: expect.stringMatching(/job\.py:3`$/) }));
 });
 
 test("endless recursion is told from a bad pointer", async () => {

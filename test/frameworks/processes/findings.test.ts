@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { explain } from "../../../src/explain/explain.js";
+import { type ProcessStacks, stacksText, type Thread } from "../../../src/frameworks/processes/stacks/file.js";
 import { localWaits } from "../../../src/frameworks/processes/stuck/local.js";
 import { ranksIn, standstillOf } from "../../../src/frameworks/processes/stuck/ranks.js";
 import { folderOf } from "../../support/cli.js";
@@ -82,6 +83,34 @@ test("a loader whose batches are slow, but come, is not stuck", () => {
     return localWaits([main, { ...processOf(2, [fetch, sender]), parent: 1 }])[0]?.seconds;
   };
   expect([secondsWith(1), secondsWith(30)]).toEqual([1, 30]);
+});
+
+const loaderWith = (worker: Thread, sends: boolean, ...others: ProcessStacks[]) => {
+  const main = threadAt(1, ["/site-packages/torch/utils/data/dataloader.py _try_get_data 1", "/app/a.py f 1"]);
+  const senders = sends ? [threadAt(3, ["/lib/python3.12/multiprocessing/queues.py _feed 1"])] : [];
+  const processes = [processOf(1, [main]), { ...processOf(2, [worker, ...senders]), parent: 1 }, ...others];
+  return stacksText({ trigger: "hang", time: "2026-01-01T00:00:00.000Z", hangSeconds: 10, processes });
+};
+const FETCH = ["/app/a.py __getitem__ 5", "/site-packages/torch/utils/data/_utils/worker.py _worker_loop 1"];
+
+test("a busy worker that delivers nothing is reported, unless it is at its first batch", async () => {
+  const busy = threadAt(2, FETCH, { isRunning: true, asleep: 0, inPlace: 0, inFunction: 0 });
+  expect(await findingsOf(loaderWith(busy, true))).toMatchObject([
+    {
+      summary: "the dataloader has given no batch for 30 s: its worker is running",
+      advice: [expect.stringMatching(/retries/)],
+    },
+  ]);
+  expect(await findingsOf(loaderWith(busy, false))).toEqual([]);
+});
+
+test("a worker that waits for a child is shown with it", async () => {
+  const child = { ...processOf(4, []), name: "ffmpeg", parent: 2, hasFullPipe: true };
+  const [finding] = await findingsOf(
+    loaderWith(threadAt(2, ["/lib/python3.12/subprocess.py wait 1", ...FETCH]), true, child),
+  );
+  expect(finding?.facts?.at(-1)?.value).toBe("`ffmpeg`, pid 4, blocked writing to a full pipe");
+  expect(finding?.advice.join()).toContain("communicate()");
 });
 
 test("a damaged file of stacks is refused by name", async () => {

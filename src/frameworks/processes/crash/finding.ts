@@ -11,8 +11,8 @@ import { baseName } from "../../../util/paths.js";
 import { formatBytes } from "../../../util/units.js";
 import { joined } from "../../../util/words.js";
 import type { Crash, StacksFile } from "../stacks/file.js";
-import { nativeFrames, stackTable } from "../stacks/tables.js";
-import { ownFrames } from "../stuck/threads.js";
+import { fileAndLine, nativeFrames, stackTable } from "../stacks/tables.js";
+import { leadThread, ownFrames } from "../stuck/threads.js";
 
 const NULL_PAGE = 4096n;
 /** These only carry out an abort, or copy for their caller. */
@@ -87,6 +87,8 @@ export function crashFinding(
   const { what, ...conclusion } = conclusionOf(crash);
   const python = ownFrames(thread);
   const caller = userFrame(python);
+  // A library's own thread has no Python stack, and is most often at work for the main one.
+  const mainLine = userFrame(leadThread(process)?.python);
   const [inSource] = splitAtUser(frames).own;
   const where = (inSource?.file && inSource.function) || (name ?? library);
   const through = thread.native.slice(0, own).findLast((frame) => frame.function)?.function;
@@ -100,6 +102,7 @@ export function crashFinding(
     facts: factsOf(
       {
         "ended in": through && `\`${through}\``,
+        "meanwhile, Python": python.length === 0 && mainLine && `\`${fileAndLine(mainLine)}\``,
         address:
           address &&
           joined([address, mapping && (!tensor || tensor.device === "cpu") && describeMapping(mapping)], ": "),

@@ -56,6 +56,8 @@ export const ProcessStacks = v.object({
   worked: v.optional(Seconds),
   /** Its last kernels, oldest first, where the CUDA probe counts them. */
   launches: v.optional(v.array(v.string())),
+  /** It waits to write to a pipe that is full. */
+  hasFullPipe: Flag,
   /** Why it has no stacks. */
   problem: MaybeText,
 });

@@ -1,5 +1,5 @@
 /** What /proc says of processes and threads. Reading it does not stop, wake or signal them. */
-import { readFileSync } from "node:fs";
+import { readFileSync, readlinkSync } from "node:fs";
 import { listFolder } from "../../../host/files.js";
 import { orElse } from "../../../util/errors.js";
 import type { Thread } from "./file.js";
@@ -49,8 +49,8 @@ export interface Blocked {
 
 const CALLS =
   process.arch === "x64"
-    ? { futex: 202, read: 0, sleeps: [35, 230], selects: [23, 270] }
-    : { futex: 98, read: 63, sleeps: [101, 115], selects: [72] };
+    ? { futex: 202, read: 0, writes: [1, 20], sleeps: [35, 230], selects: [23, 270] }
+    : { futex: 98, read: 63, writes: [64, 66], sleeps: [101, 115], selects: [72] };
 
 function awaitedIn([call = -1, first, , , timeout]: number[]): Thread["awaits"] {
   if (call === CALLS.futex) return timeout === 0 ? "waking" : undefined;
@@ -63,6 +63,14 @@ export function blockedAt(pid: number, id: number): Blocked | undefined {
   const words = procText(`${pid}/task/${id}/syscall`).trim().split(" ").map(Number);
   const [sp, pc] = words.slice(-2);
   return sp && pc ? { pc, sp, awaits: awaitedIn(words) } : undefined;
+}
+
+/** Whether a process's first thread sleeps in a write to a pipe, which is then full. */
+export function waitsOnFullPipe(pid: number): boolean {
+  const [call = -1, descriptor] = procText(`${pid}/syscall`).split(" ").map(Number);
+  return (
+    CALLS.writes.includes(call) && orElse("", () => readlinkSync(`/proc/${pid}/fd/${descriptor}`)).startsWith("pipe:")
+  );
 }
 
 export function variablesOf(pid: number): Record<string, string> {

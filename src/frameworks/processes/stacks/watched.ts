@@ -7,7 +7,7 @@ import { hex } from "../../../util/units.js";
 import { findLaunches, type Launches } from "./cuda-probe.js";
 import type { NativeFrame, ProcessStacks, Thread } from "./file.js";
 import { Memory, mappingsOf } from "./memory.js";
-import { blockedAt, switchesOf, type Task, threadAt, threadIds, transfersOf } from "./proc.js";
+import { blockedAt, switchesOf, type Task, threadAt, threadIds, transfersOf, waitsOnFullPipe } from "./proc.js";
 import { findRuntime, type LiveFrame, PythonReader, type Runtime } from "./python.js";
 import type { Symbols } from "./symbols.js";
 import { unwind } from "./unwind.js";
@@ -85,6 +85,7 @@ export class WatchedProcess {
 
   /** Adds native stacks to the last look: to the threads that are `wanted`, or else to all, with those that run no Python. */
   addNative(stacks: ProcessStacks, wanted?: (thread: Thread) => boolean): void {
+    if (!wanted && waitsOnFullPipe(this.pid)) stacks.hasFullPipe = true;
     const listed = new Set(stacks.threads.map(({ id }) => id));
     const tasks = wanted ? [] : threadIds(this.pid).flatMap((id) => (!listed.has(id) && threadAt(this.pid, id)) || []);
     stacks.threads.push(...tasks.map(bareThread));

@@ -11,7 +11,7 @@ import { buckets, groupBy, sole } from "../../../util/lists.js";
 import { baseName } from "../../../util/paths.js";
 import { describeRanks } from "../../../util/ranks.js";
 import { plural } from "../../../util/units.js";
-import { joined } from "../../../util/words.js";
+import { firstFew, joined } from "../../../util/words.js";
 import type { ProcessStacks, Thread } from "../stacks/file.js";
 import { fileAndLine, stackTable } from "../stacks/tables.js";
 import { familyOf, type LocalWait, type Place } from "./local.js";
@@ -19,6 +19,7 @@ import { likeness, placeOf, type Rank, type Standstill } from "./ranks.js";
 import * as is from "./threads.js";
 
 const MAX_STACK_TABLES = 8;
+const MAX_CHILDREN = 3;
 const COMMON = { category: "hang", vendor: "none", basis: "dump" } as const;
 
 const numbers = (ranks: Rank[]): number[] => ranks.map(({ rank }) => rank);
@@ -63,7 +64,20 @@ function otherThreads(family: ProcessStacks[], shown: (Thread | undefined)[]): T
   return tableOf("Other threads in the program's own code", ["", "", "", ""], rows, "symbols", true);
 }
 
-function adviceFor({ thread }: Place, isWorker: boolean): string[] {
+const childrenOf = ({ process, thread }: Place, all: ProcessStacks[]): ProcessStacks[] =>
+  is.waitsForChild(thread) ? all.filter(({ parent }) => parent === process.pid) : [];
+
+function childFacts(place: Place | undefined, all: ProcessStacks[]) {
+  const children = (place ? childrenOf(place, all) : []).map(({ name, pid, hasFullPipe }) =>
+    joined([`\`${name}\``, `pid ${pid}`, hasFullPipe && "blocked writing to a full pipe"]),
+  );
+  return factsOf({ "it has started": firstFew(children, MAX_CHILDREN) }, "symbols");
+}
+
+function adviceFor(place: Place, isWorker: boolean, all: ProcessStacks[]): string[] {
+  const { thread } = place;
+  if (childrenOf(place, all).some(({ hasFullPipe }) => hasFullPipe))
+    return ["If that pipe is this process's to read, neither can go on: call `communicate()` in place of `wait()`."];
   if (!is.waitsForLock(thread)) return [];
   const cure = isWorker ? 'pass `multiprocessing_context="spawn"`' : "use the `spawn` start method";
   return [
@@ -82,8 +96,8 @@ function waiterFacts({ waiter }: Pick<LocalWait, "waiter">) {
 }
 
 export function localFinding(wait: LocalWait, all: ProcessStacks[]): Finding {
-  const { kind, stuck, waiter, seconds } = wait;
-  const [time, activity] = [forSeconds(seconds), activityOf(stuck.thread)];
+  const { kind, stuck, waiter, seconds, fruitless } = wait;
+  const [time, activity] = [forSeconds(fruitless ?? seconds), activityOf(stuck.thread)];
   const summaries = {
     loader: `the dataloader has given no batch${time}: its worker is ${activity}`,
     task: `Ray has given no result${time}: the worker \`${stuck.process.name}\` is ${activity}`,
@@ -96,13 +110,20 @@ export function localFinding(wait: LocalWait, all: ProcessStacks[]): Finding {
     summary: summaries[kind],
     signature: signatureAt(kind, placeOf(stuck.thread)),
     process: { ...processOf(stuck), ...rankOf(waiter?.process.member ?? stuck.process.member) },
-    facts: waiterFacts(wait),
+    facts: [...waiterFacts(wait), ...childFacts(stuck, all)],
     tables: [
       ...otherThreads(family, [stuck.thread, waiter?.thread]),
       ...stackTable("The stuck thread", stuck.thread, is.ownFrames(stuck.thread)),
       ...(waiter ? stackTable("The thread that waits for it", waiter.thread) : []),
     ],
-    advice: adviceFor(stuck, kind === "loader"),
+    advice: [
+      ...adviceFor(stuck, kind === "loader", all),
+      ...(fruitless
+        ? [
+            "The worker is not still. Look for a loop that retries or skips a sample for ever; if it is only slow, raise --hang.",
+          ]
+        : []),
+    ],
   });
 }
 
@@ -141,7 +162,7 @@ function conclusionOf(
         ? [decided({ kind: "absent-rank", count: waiting.length, ranks: numbers(absent).sort((a, b) => a - b) })]
         : [],
       advice: [
-        ...(lead.place ? adviceFor(lead.place, lead.loader !== undefined) : []),
+        ...(lead.place ? adviceFor(lead.place, lead.loader !== undefined, lead.family ?? []) : []),
         lead.hasExited
           ? `Find why ${named(alike)} ended before the others: the end of its data, or an error in its log.`
           : `Find what keeps ${named(alike)} at that line. If that work is only slow, raise the process group's \`timeout\`.`,
@@ -217,7 +238,7 @@ export function ranksFinding(standstill: Standstill, counts: Pick<WaitGraph, "re
       text: withPlace(stateOf(one), one.frame),
     })),
     waits: graphOf(standstill, kinds, counts),
-    facts: lead?.loader && waiterFacts(lead.loader),
+    facts: [...(lead?.loader ? waiterFacts(lead.loader) : []), ...childFacts(lead?.place, lead?.family ?? [])],
     tables: [...otherThreads(lead?.family ?? [], [lead?.place?.thread, lead?.loader?.waiter?.thread]), ...stackTables],
   });
 }

@@ -15,7 +15,12 @@ export interface LocalWait {
   waiter?: Place;
   /** How long nothing in it has progressed. */
   seconds: number;
+  /** Where the worker is busy and yet delivers nothing: how long that has lasted. */
+  fruitless?: number;
 }
+
+/** A worker that retries for ever looks like one that is slow, so both get this many times as long. */
+const PATIENCE_WITH_BUSY = 2;
 
 function placesIn(all: ProcessStacks[], test: (thread: Thread, process: ProcessStacks) => boolean): Place[] {
   return all.flatMap((process) =>
@@ -47,9 +52,13 @@ export function loaderWait(process: ProcessStacks, all: ProcessStacks[]): LocalW
   if (!stuck) return undefined;
   // Slow batches look alike at every look, but each wakes the thread that sends it.
   const sent = placesIn(workers, is.sendsBatches).map((sender) => sender.thread.asleep);
-  const seconds = Math.min(thread.inFunction, ...sent, ...fetching.map((worker) => worker.thread.inFunction));
+  const fruitless = Math.min(thread.inFunction, ...sent);
   const helpers = fetching.flatMap((worker) => familyOf(worker.process, all));
-  return { kind: "loader", stuck, waiter: { process, thread }, seconds: Math.min(seconds, secondsSinceWork(helpers)) };
+  const still = Math.min(fruitless, ...fetching.map((worker) => worker.thread.inFunction), secondsSinceWork(helpers));
+  const wait = { kind: "loader", stuck, waiter: { process, thread } } as const;
+  // The first batch may rightly take minutes, to fill a buffer for shuffling.
+  const isBusy = sent.length > 0 && fruitless / PATIENCE_WITH_BUSY > still;
+  return isBusy ? { ...wait, seconds: fruitless / PATIENCE_WITH_BUSY, fruitless } : { ...wait, seconds: still };
 }
 
 function taskWait(all: ProcessStacks[]): LocalWait | undefined {
@@ -80,6 +89,12 @@ function lockWait(stuck: Place, all: ProcessStacks[]): LocalWait | undefined {
     stuck,
     seconds: Math.min(thread.asleep, ...still, secondsSinceWork(familyOf(parent ?? process, all))),
   };
+}
+
+/** The threads that must move for the wait to be over. A waiter wakes now and then, so only its function counts. */
+export function stillPlaces({ stuck, waiter, fruitless }: LocalWait): Place[] {
+  if (!waiter) return [stuck];
+  return fruitless ? [{ ...waiter, thread: { ...waiter.thread, asleep: 0 } }] : [stuck, waiter];
 }
 
 /** Those that say most first. */

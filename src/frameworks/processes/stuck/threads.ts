@@ -98,6 +98,9 @@ export function waitsForLock({ awaits, python }: Thread): boolean {
 
 export const wasForked = (thread: Thread): boolean => isIn(thread, /\/multiprocessing\/popen_fork\.py _launch$/);
 
+export const waitsForChild = (thread: Thread): boolean =>
+  isIn(thread, /\/subprocess\.py wait$/) && !isIn(thread, /\/subprocess\.py _communicate$/);
+
 export const waitsForThread = (thread: Thread): boolean => isAt(thread, /\/threading\.py /);
 
 /** It waits for requests. An event loop that has called the program's own code does not. */

@@ -12,7 +12,7 @@ import { shellQuote } from "../../../util/shell.js";
 import type { Census } from "../census.js";
 import type { ProcessStacks } from "../stacks/file.js";
 import { Job } from "./job.js";
-import { localWaits, secondsSinceWork } from "./local.js";
+import { localWaits, secondsSinceWork, stillPlaces } from "./local.js";
 import { startStuckScene } from "./save.js";
 import { Sighting } from "./sighting.js";
 
@@ -148,7 +148,7 @@ export class StuckWatch {
     if (sightings.length > 0 || limit === NEVER)
       return { all, stuck: sightings.find(({ isStuck }) => isStuck)?.sighting };
     const local = localWaits(all).find(({ seconds }) => seconds >= limit);
-    return { all, stuck: local && new Sighting(all, [local.stuck, ...(local.waiter ? [local.waiter] : [])]) };
+    return { all, stuck: local && new Sighting(all, stillPlaces(local)) };
   }
 
   /** A thread at work may be in the same function at a few looks by chance, but not at many. */
