@@ -1,18 +1,20 @@
 /** Lists the steps from an index to an address. */
 
 import type { ChainStep, Scalar, Terms } from "../../../../model/operands.js";
+import { sole } from "../../../../util/lists.js";
 import { hex } from "../../../../util/units.js";
 import { keyOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue } from "../../isa/emulator/value.js";
 import type { AddressExpression } from "./address-expression.js";
 import type { Context } from "./context.js";
 import { nameOf } from "./element.js";
-import { termsOf } from "./formula.js";
+import { type Term, termsOf } from "./formula.js";
 import type { Wrap } from "./overflow.js";
 import { parameterOf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
 
 const MAX_STEPS = 6;
+const MAX_FACTORS = 4;
 
 const pcOf = ({ value: { origin } }: LaneValue): number | undefined =>
   origin.kind === "computed" ? origin.step.pc : origin.kind === "loaded" ? origin.access.step.pc : undefined;
@@ -39,8 +41,29 @@ function numberAt({ formula, addresses }: AddressExpression, laneValue: LaneValu
   return addresses.has(keyOf(laneValue)) ? hex(BigInt.asUintN(64, value)) : String(value);
 }
 
+/** A term whose factors are themselves products, as one product. It is kept as it was unless that shows a name. */
+function speltOut({ context, formula }: AddressExpression, term: Term): Term {
+  const flatten = ({ scale, factors }: Term, depth: number): Term => {
+    const parts = factors.map((factor): Term => {
+      const inner = termsOf(factor)?.filter(
+        (each) => each.scale !== 0n && each.factors.every((one) => formula.valueOf(one)),
+      );
+      const only = depth < MAX_FACTORS ? sole(inner ?? []) : undefined;
+      return only?.factors.length ? flatten(only, depth + 1) : { scale: 1n, factors: [factor] };
+    });
+    return {
+      scale: parts.reduce((all, part) => all * part.scale, scale),
+      factors: parts.flatMap((part) => part.factors),
+    };
+  };
+  const names = ({ factors }: Term) =>
+    factors.map((factor) => scalarOf(context, factor, "")).filter(({ name, builtin }) => name ?? builtin).length;
+  const flat = flatten(term, 0);
+  return flat.factors.length <= MAX_FACTORS && names(flat) > names(term) ? flat : term;
+}
+
 /** The sum of products that makes up a value, less the terms that are always zero. */
-export function expressionOf(expression: AddressExpression, laneValue: LaneValue): Terms {
+export function expressionOf(expression: AddressExpression, laneValue: LaneValue, isSpeltOut = true): Terms {
   const { context, formula, pointer } = expression;
   const isZero = (factor: LaneValue): boolean =>
     factor.value.origin.kind === "literal" && formula.valueOf(factor) === 0n;
@@ -48,7 +71,9 @@ export function expressionOf(expression: AddressExpression, laneValue: LaneValue
     pointer && keyOf(factor) === keyOf(pointer.low)
       ? nameOf(context, pointer)
       : scalarOf(context, factor, numberAt(expression, factor));
-  const terms = termsOf(laneValue) ?? [{ scale: 1n, factors: [laneValue] }];
+  const terms = (termsOf(laneValue) ?? [{ scale: 1n, factors: [laneValue] }]).map((term) =>
+    isSpeltOut ? speltOut(expression, term) : term,
+  );
   return terms
     .filter(({ scale, factors }) => scale !== 0n && !factors.some(isZero))
     .map(({ scale, factors }) => {
@@ -83,7 +108,7 @@ export function chainFrom(expression: AddressExpression, from: LaneValue[], wrap
   const steps = [...shown, ...(wrap ? [wrap.laneValue] : [])].map((laneValue): ChainStep => {
     return {
       step: "arithmetic",
-      terms: expressionOf(expression, laneValue),
+      terms: expressionOf(expression, laneValue, false),
       value: numberAt(expression, laneValue),
       line: lineOf(expression, laneValue),
     };

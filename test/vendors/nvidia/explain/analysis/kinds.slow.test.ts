@@ -53,6 +53,7 @@ const ONE_LARGE_ID = BigInt64Array.from(
 // biome-ignore format: a table
 const TRITON: Row[] = [
   ["a wrap that only the high word has", "chunk_gram", [512, 576], { "*bf16 keys": bf16(9, 32768, 64, 128), "*bf16 out": bf16(9, 32768, 64, 64), "i32 length": 32768 }, "int32-overflow", "16777279 × 128 is 2147491712, which wraps to -2147475584", "tl.int64"],
+  ["a product of products", "chunk_gram", [1, 513], { "*bf16 keys": bf16(9, 32768, 64, 128), "*bf16 out": bf16(9, 32768, 64, 64), "i32 length": 32768 }, "int32-overflow", "512 × `length` (32768) × 128 is 2147483648", "tl.int64"],
   ["a block's offset", "scale_blocks", [2200000], { "*bf16 x": bf16(2252800000), "*bf16 out": bf16(2252800000), "i64 count": 2252800000n }, "int32-overflow", "program_id(0) (2199999) × 1024", "tl.int64"],
   ["a row's offset", "scale_rows", [600000], { "*bf16 x": bf16(600000, 4096), "*bf16 out": bf16(600000, 4096) }, "int32-overflow", "program_id(0) (599999) × 4096", "tl.int64"],
   ["a tile's offset", "scale_tiles", [1100000], { "*fp32 x": f32(17600000, 128), "*fp32 out": f32(17600000, 128) }, "int32-overflow", "program_id(0) (1099999) × 2048", "tl.int64"],
