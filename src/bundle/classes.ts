@@ -150,6 +150,13 @@ const ELEMENT_VALUE = VALUE.as("value", "<value>");
 const NAMED = { name: NAME, ...each("argument address field", CAUSE) };
 const SCALAR = { ...NAMED, ...each("builtin constant", CAUSE.as("verbatim")), value: ELEMENT_VALUE };
 const TERMS = { negative: CAUSE, factors: SCALAR };
+const ELEMENT = {
+  ...NAMED,
+  ...each("index member role", CAUSE),
+  value: ELEMENT_VALUE,
+  location: { address: LAUNCH, dtype: SHAPE },
+};
+const WRITER = { kind: CAUSE, name: NAME.as("kernel"), stack: FRAME };
 
 /** An operand has one class, whatever the kind of its cause. */
 const CAUSES = {
@@ -168,7 +175,14 @@ const CAUSES = {
   text: CAUSE.as("prose"),
   terms: TERMS,
   bits: { dtype: CAUSE.as("verbatim"), scalars: SCALAR },
-  element: { ...NAMED, ...each("index member role", CAUSE), value: ELEMENT_VALUE },
+  element: ELEMENT,
+  writers: {
+    ...each("writer partial", WRITER),
+    ...each("inGraph made flaw bytes count", CAUSE),
+    ...{ at: FRAME, source: ELEMENT, scalars: SCALAR, buffer: NAMED },
+    dtype: CAUSE.as("verbatim"),
+    value: ELEMENT_VALUE,
+  },
   test: { relation: CAUSE, bound: SCALAR },
   range: {
     count: CAUSE,
@@ -219,6 +233,12 @@ const FINDING = {
     text: CAUSE.as("reasoning"),
     element: { argument: CAUSE, index: CAUSE, value: ELEMENT_VALUE },
     chain: { text: CAUSE.as("reasoning"), value: VALUE, line: CAUSE },
+    writer: WRITER,
+    trail: {
+      ...each("text source", CAUSE.as("reasoning")),
+      ...each("from at", FRAME),
+      ...each("inGraph flawed", CAUSE),
+    },
   },
   compiler: { name: HARDWARE, version: HARDWARE.as("version"), pass: HARDWARE, function: NAME, operation: HARDWARE },
   warp: { size: LAUNCH, activeLanes: LAUNCH, faultingLanes: LAUNCH, pc: STACK, instruction: INSTRUCTION },

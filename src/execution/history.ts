@@ -1,13 +1,16 @@
 /** All the work that a process gave its GPUs, in the order in which it was enqueued, and what orders its streams. */
 import { memoize } from "es-toolkit/function";
-import { type AddressRange, endOf } from "../util/address-range.js";
+import { type AddressRange, covers, endOf, rangeOf } from "../util/address-range.js";
 import type { HistoryRecord, TransferEntry } from "./history-file.js";
 import { kernelsOf, type Launch, launchOf, UNSEEN } from "./launches.js";
 import type { ProbeRecord, RingEntry, TransferRecord } from "./probe-file.js";
+import type { Allocator } from "./python-file.js";
 
 /** A graph of a thousand kernels may have been replayed a thousand times. */
 const MOST_WALKED = 8192;
 const LEGACY_STREAM = 1n;
+/** A launch follows its allocation closely, and the allocator's clock is only calibrated against ours. */
+const CLOCK_ERROR_NS = 5000n;
 
 export type Transfer = TransferRecord & Pick<TransferEntry, "content">;
 
@@ -16,6 +19,15 @@ export interface Operation extends Launch {
   transfer?: Transfer;
   /** Its place among the entries, and in its graph. */
   place: [entry: number, node: number];
+}
+
+/** How the memory at an address came to its present owner. */
+export interface Origin {
+  /** Whether an operation is known to be older than the allocation, and so had the memory for another owner. */
+  isBefore(operation: Launch): boolean;
+  /** Only this process's GPU work writes it. */
+  isPrivate: boolean;
+  isPinned: boolean;
 }
 
 type Entry = { time: bigint } & ({ launch: RingEntry; index: number } | { transfer: TransferEntry });
@@ -44,6 +56,7 @@ export class History {
   constructor(
     private readonly state: ProbeRecord,
     private readonly record: HistoryRecord,
+    private readonly allocator?: Allocator,
   ) {
     this.since = BigInt(record.since);
     const launches = [...record.launches, ...state.launches].map((launch, at) => ({
@@ -84,6 +97,28 @@ export class History {
       if (at > entry && isElsewhere && operations.length < MOST_WALKED) operations.push(...this.#operationsAt(at));
     }
     return operations;
+  }
+
+  originOf(address: bigint, user: Launch): Origin | undefined {
+    const isLatest = (range: { address: string; bytes: number }, time: string, by = user.time) =>
+      BigInt(time) <= by && covers(rangeOf(range), address);
+    const [allocation] = this.state.allocations
+      .filter((each) => isLatest(each, each.allocated))
+      .sort((a, b) => Number(BigInt(b.allocated) - BigInt(a.allocated)));
+    if (!allocation) return undefined;
+    // A graph's own pool is handed out while it is captured, and only replayed afterwards.
+    const inGraphPool = this.allocator?.graphPools.some((pool) => covers(rangeOf(pool), address));
+    const by = inGraphPool ? (user.captured ?? 0n) : user.time;
+    const block = this.allocator?.events.findLast((event) => !event.freed && isLatest(event, event.time, by));
+    const isBeforeBlock = ({ time, captured = time }: Launch) =>
+      block !== undefined &&
+      (!inGraphPool || time === user.time) &&
+      (inGraphPool ? captured : time) + CLOCK_ERROR_NS < BigInt(block.time);
+    return {
+      isBefore: (operation) => operation.time < BigInt(allocation.allocated) || isBeforeBlock(operation),
+      isPrivate: ["device", "mapped", "pool"].includes(allocation.kind),
+      isPinned: allocation.kind === "pinned",
+    };
   }
 
   /** Whether `first` had to end before `second`, which was enqueued after it, began. Undefined if waits are missing. */

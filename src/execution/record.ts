@@ -31,6 +31,8 @@ export interface ExecutionRecord {
   errorCode?: number;
   /** The driver began a core, though the scene may have none that can be read. */
   dumpBegan: boolean;
+  /** It ran under `--guard`. */
+  isGuarded?: boolean;
   faultRecord?: FaultRecord;
   replay?: ReplayRecord;
   /** The newest launches, oldest first. A graph launch stands here as its kernels. */
@@ -72,12 +74,13 @@ export function openRecord(scene: Scene): ExecutionRecord | undefined {
     trigger: state.trigger,
     errorCode: state.errorCode,
     dumpBegan: dumpBeganIn(state),
+    isGuarded: "guard" in state,
     faultRecord: state.faultRecord,
     replay: readPart(scene, REPLAY_ROLE, ReplayRecord),
     launches: launchesOf(state),
     history: once(() => {
       const history = readPart(scene, HISTORY_ROLE, HistoryRecord);
-      return history && new History(state, history);
+      return history && new History(state, history, python.allocator);
     }),
     saved,
     regionAt(address, launch) {

@@ -7,3 +7,16 @@ export const RECORDING_ADVICE = {
   compiler:
     "`faultscene run -- COMMAND` saves a reproducer, and `faultscene reduce` shrinks it to a few lines with none of your names.",
 };
+
+/** The advice for a bad element whose writer is not known. `explain` takes it back once it is. */
+export const FIND_THE_WRITER = {
+  index: "Find what wrote that element, or check the indices before the launch.",
+  value: "Find what wrote that element, or check the values before the launch.",
+  counter: "Clear the counters before each launch, and test what the atomic returns against the buffer's size.",
+  integers: "What wrote that buffer stored int32s in it, and this kernel reads int64s. Give both the same type.",
+  floats:
+    "The elements around it read as floats too. Check the type of that buffer, and that it was filled before this launch.",
+};
+
+export const GUARD_ADVICE =
+  "Run it again as `faultscene run --guard -- COMMAND`, which stops the first access that leaves its buffer.";

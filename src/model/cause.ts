@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { Address, Count, Dim3, Flag, MaybeCount, MaybeText } from "./common.js";
 import { NonFiniteReason } from "./non-finite.js";
 import { AccessKind, ChainStep, Element, Extent, Name, Scalar, Terms, Test } from "./operands.js";
+import { Writer, WriterStep, WriterText } from "./writers.js";
 
 /** Why a cause is only a suspect. docs/reports.md defines each. */
 const Doubt = v.picklist([
@@ -25,6 +26,8 @@ const COMMON = {
   doubt: v.optional(Doubt),
   element: v.optional(Element),
   chain: v.optional(v.array(ChainStep)),
+  /** What wrote `element`, and so on back. */
+  writers: v.optional(v.array(WriterStep)),
 };
 
 function kinds<const Kinds extends string[], Operands extends v.ObjectEntries>(names: Kinds, operands: Operands) {
@@ -150,5 +153,9 @@ export const CauseText = v.object({
   element: v.optional(v.object({ argument: MaybeCount, index: v.array(Count), value: v.string() })),
   /** The steps from the bad element to the address, in order. */
   chain: v.optional(v.array(v.object({ text: v.string(), value: MaybeText, line: MaybeCount }))),
+  /** What last wrote the element. */
+  writer: v.optional(Writer),
+  /** The steps from that write back to where the value came from. */
+  trail: v.optional(v.array(WriterText)),
 });
 export type CauseText = v.InferOutput<typeof CauseText>;

@@ -28,7 +28,9 @@ export function splitAtUser(stack: Frame[]): { library: Frame[]; own: Frame[] } 
   return { library: stack.slice(0, at), own: stack.slice(at) };
 }
 
-/** The frames of the device, the host and the last launches. */
-export function framesOf({ stack = [], process, launches = [] }: Finding): Frame[] {
-  return [...stack, ...(process?.stack ?? []), ...launches.flatMap((launch) => launch.from ?? [])];
+/** The frames of the device, the host, the writers and the last launches. */
+export function framesOf({ stack = [], process, causes = [], launches = [] }: Finding): Frame[] {
+  const steps = causes.flatMap(({ writers = [] }) => writers);
+  const written = steps.flatMap(({ at, writer }) => [at ?? [], userFrame(writer?.stack) ?? []].flat());
+  return [...stack, ...(process?.stack ?? []), ...written, ...launches.flatMap((launch) => launch.from ?? [])];
 }

@@ -28,8 +28,10 @@ export const Element = v.object({
   /** Its byte offset in a struct. */
   member: MaybeCount,
   /** What the framework takes the tensor for. */
-  role: v.optional(v.picklist(["indices", "labels", "probabilities"])),
+  role: v.optional(v.picklist(["indices", "labels", "probabilities", "counters"])),
   value: MaybeText,
+  /** Where it lies, and the type that it was read as. */
+  location: v.optional(v.object({ address: Address, dtype: v.string() })),
 });
 export type Element = v.InferOutput<typeof Element>;
 

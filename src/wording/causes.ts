@@ -2,6 +2,7 @@
 import { type Cause, type CauseText, type Doubt, isProven } from "../model/cause.js";
 import { type ChainStep, describeName, type Element } from "../model/operands.js";
 import type { Finding } from "../model/report.js";
+import { lastWriter } from "../model/writers.js";
 import { describeRanks } from "../util/ranks.js";
 import { formatBytes, plural } from "../util/units.js";
 import { joined } from "../util/words.js";
@@ -9,6 +10,7 @@ import { MEMORY_CLAUSES } from "./memory.js";
 import { describeNonFinite } from "./non-finite.js";
 import { describeElement, describeExtent, describeScalar, describeTerms, elementIs } from "./operands.js";
 import { type CauseOf, SUSPECTS, type Wording } from "./suspects.js";
+import { describeTrail } from "./writers.js";
 
 const INPUTS = {
   label: "a target label is negative, or not below the number of classes",
@@ -166,6 +168,7 @@ function describeStep({ step, terms = [] }: ChainStep, element: Element | undefi
 
 export function describeCause(cause: Cause): CauseText {
   const { argument, index = [], value } = cause.element ?? {};
+  const writer = lastWriter(cause.writers)?.writer;
   const chain = cause.chain?.map(({ step, terms, ...rest }) => ({
     text: describeStep({ step, terms }, cause.element),
     ...rest,
@@ -175,6 +178,8 @@ export function describeCause(cause: Cause): CauseText {
     text: textOf(cause),
     ...(value !== undefined && { element: { argument, index, value } }),
     ...(chain && { chain }),
+    ...(writer && { writer }),
+    ...(cause.writers && { trail: describeTrail(cause.writers) }),
   };
 }
 

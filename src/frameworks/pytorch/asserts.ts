@@ -8,6 +8,7 @@ import { type Cause, type Doubt, decided } from "../../model/cause.js";
 import type { Dim3 } from "../../model/common.js";
 import type { Element } from "../../model/operands.js";
 import type { Finding } from "../../model/report.js";
+import { hex } from "../../util/units.js";
 import { ArgumentReader, type Check, type IndexRange, UnexpectedLayout } from "./check.js";
 import { ADVICE, CLOSURE, knownKernel } from "./kernels.js";
 import { assertMessage, probabilityCheck } from "./sampling.js";
@@ -51,7 +52,9 @@ function meaningOf(launch: ResolvedLaunch, checks: Check[], advice: string): Ass
     const found = findBadElement(launch.read, check);
     if (!found) continue;
     const place = indexInOwner(check, found.address, check.owner ?? launch.regionAt?.(found.address));
-    return meaningFrom(check, { ...place, argument: check.view.argument, value: found.value }, advice, found.count);
+    const location = { address: hex(found.address), dtype: check.view.dtype.name };
+    const element = { ...place, argument: check.view.argument, value: found.value, location };
+    return meaningFrom(check, element, advice, found.count);
   }
   // With no saved bytes the value is lost, but the block may still tell which element it was.
   const check = checks.find(({ position }) => position !== undefined);

@@ -103,6 +103,14 @@ export const REPORT_STYLES = `
 .nodes .end { border-color: var(--bad); background: var(--bad-wash); color: var(--bad); }
 .waits { display: grid; grid-template-columns: fit-content(30%) 1fr fit-content(30%); gap: 8px 10px; padding: 0; }
 .waits li { display: contents; }
+.trail { display: grid; margin: 0; padding: 0; list-style: none; font-size: 14px; overflow-wrap: anywhere; }
+.trail .step { position: relative; margin: 4px 0 0 18px; padding: 10px 0 12px 18px; border-left: 2px solid var(--soft); min-width: 0; }
+.trail .step::before { content: ""; position: absolute; left: -7px; top: -9px; border: 6px solid transparent;
+  border-bottom: 9px solid var(--soft); }
+.trail .flawed { border-color: var(--bad); }
+.trail .flawed::before { border-bottom-color: var(--bad); }
+.trail p { margin: 0 0 3px; }
+.trail .soft { margin-right: 10px; }
 .waits .nodes { align-self: end; }
 .waits .nodes:first-child { justify-content: end; }
 .arrow { position: relative; align-self: end; margin-bottom: 11px; border-bottom: 2px solid; color: var(--soft);

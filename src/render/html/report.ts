@@ -4,6 +4,7 @@ import type { Ending, Evidence, Finding, Report } from "../../model/report.js";
 import { plural } from "../../util/units.js";
 import * as say from "../../wording/phrases.js";
 import { clip } from "../../wording/safe-text.js";
+import { TRAIL_TITLE } from "../../wording/writers.js";
 import { fitted } from "../fit.js";
 import { addressPicture } from "./address.js";
 import { causeChain, hostStack, keyLines, sourceListing } from "./code.js";
@@ -15,6 +16,7 @@ import { rankTimeline } from "./ranks.js";
 import { REPORT_STYLES } from "./report-styles.js";
 import { argumentTable, tensorCards } from "./tensors.js";
 import { waitPicture } from "./waits.js";
+import { writerTrail } from "./writers.js";
 
 const MAX_PAGE_BYTES = 1_500_000;
 const MAX_FINDINGS = 20;
@@ -86,6 +88,7 @@ function sectionsOf(finding: Finding): PageSection[] {
   return [
     { id: "waits", title: "Who waits for whom", short: "Waits", body: waitPicture(finding) },
     { id: "memory", title: "What holds the memory", short: "Memory", body: memoryPicture(finding) },
+    { id: "writers", title: TRAIL_TITLE, short: "Writers", body: writerTrail(finding) },
     { id: "source", title: "Source", half: true, body: sourceListing(finding) },
     { id: "host", title: say.hostStackLabel(finding), short: "Host", half: true, body: hostStack(finding) },
     { id: "address", title: "The address against the buffers", short: "Address", body: addressPicture(finding) },

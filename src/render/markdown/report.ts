@@ -7,6 +7,7 @@ import type { Ending, Finding, Report } from "../../model/report.js";
 import { joined } from "../../util/words.js";
 import * as say from "../../wording/phrases.js";
 import { rankRows, waitRows } from "../../wording/waits.js";
+import { TRAIL_TITLE, trailPlaces } from "../../wording/writers.js";
 import { fitted } from "../fit.js";
 import { aligned } from "../terminal/style.js";
 import { ISSUE_FORMS, projectOf } from "./projects.js";
@@ -99,6 +100,7 @@ function problem(finding: Finding): string {
     titled("Error text", fenced(finding.evidence.map(say.quoteEvidence))),
     titled(finding.compiler ? "Source" : "Device stack, innermost first", stackBlock(finding.stack)),
     titled("Host stack, innermost first", stackBlock(finding.process?.stack)),
+    titled(`${TRAIL_TITLE}, the latest first`, trailList(finding)),
     titled("From the data to the address", chainList(finding)),
     titled("Arguments", columns(argumentRows(finding))),
     ...tables.filter((table) => table.key).map(tableBlock),
@@ -132,6 +134,16 @@ function stackBlock(stack: Frame[] = []): string {
     ...(frame.source ? [`    ${frame.source.trim()}`] : []),
   ]);
   return fenced(shown.length < stack.length ? [...lines, `… ${stack.length - shown.length} more frames`] : lines);
+}
+
+function trailList({ cause }: Finding): string {
+  const steps = (cause?.trail ?? []).map((step) => {
+    const places = trailPlaces(step).map(({ label, frame }) =>
+      joined([sentence(label), frame.source && code(frame.source.trim())], ": "),
+    );
+    return [sentence(step.text), ...places].join("\n    - ");
+  });
+  return steps.map((step, at) => `${at + 1}. ${step}`).join("\n");
 }
 
 function chainList({ cause }: Finding): string {

@@ -3,11 +3,13 @@ import type { Frame, Table } from "../../model/common.js";
 import { splitAtUser, userFrame } from "../../model/frames.js";
 import { type Argument, briefKernelName } from "../../model/kernel.js";
 import type { Ending, Finding } from "../../model/report.js";
+import type { WriterText } from "../../model/writers.js";
 import { plural } from "../../util/units.js";
 import { joined } from "../../util/words.js";
 import * as say from "../../wording/phrases.js";
 import { clip, oneLine } from "../../wording/safe-text.js";
 import { rankRows, waitRows } from "../../wording/waits.js";
+import { trailPlaces } from "../../wording/writers.js";
 import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./style.js";
 
 const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, waits: 6, evidence: 14, consequences: 5 };
@@ -97,9 +99,17 @@ function factRows({ facts = [] }: Finding): Row[] {
   return firstOf(rows, LIMITS.facts, (more) => ({ label: "", text: `… ${more} more facts in --json` }));
 }
 
+function writerRows(step: WriterText, at: number): Row[] {
+  const places = trailPlaces(step).flatMap(({ label, frame }) =>
+    row("", joined([label, frame.source?.trim()], "\n  "), { tone: "dim" }),
+  );
+  return [...row(at === 0 ? "written" : "before that", step.text, { prose: true }), ...places];
+}
+
 function causeRows({ cause, suspects }: Finding): Row[] {
   return [
     ...row("because", cause?.text, { tone: "yellow", prose: true }),
+    ...(cause?.trail ?? []).flatMap(writerRows),
     ...suspects.flatMap((suspect) => row("suspect", suspect, { prose: true })),
   ];
 }

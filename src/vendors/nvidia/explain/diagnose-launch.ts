@@ -41,7 +41,10 @@ function faultedLaunch(inputs: FaultInputs, fault: Fault): ResolvedLaunch<Cubin>
 
 function commonDiagnosis(all: Diagnosis[]): Diagnosis {
   const access = agreed(all, ({ access }) => access && { ...access, address: undefined, offset: undefined });
-  const cause = agreed(all, ({ cause }) => cause && { ...cause, chain: undefined });
+  const cause = agreed(all, ({ cause }) => {
+    const element = cause?.element && { ...cause.element, location: undefined };
+    return cause && { ...cause, element, chain: undefined };
+  });
   return {
     instruction: agreed(all, (each) => each.instruction),
     access: agreed(all, (each) => each.access) ?? access,

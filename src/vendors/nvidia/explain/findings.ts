@@ -16,6 +16,7 @@ import { faultFinding } from "./fault-finding.js";
 import { hangFinding } from "./hang-finding.js";
 import { launchFinding } from "./launch-finding.js";
 import { replayedFinding } from "./replayed-finding.js";
+import { withWriters } from "./writers/writers.js";
 
 function damageNotes(core: Core): string[] {
   if (core.whole) return [];
@@ -72,6 +73,7 @@ export function explainFault(
       ? attempt(inputs, () => replayedFinding(inputs, record, replay, core))
       : core && attempt(inputs, () => coreFinding({ ...inputs, core }))) ??
     (record && attempt(inputs, () => launchFinding(inputs, record)));
+  if (found) found.finding = attempt(inputs, () => withWriters(inputs, found)) ?? found.finding;
   return {
     ...(found && { ...found, finding: withoutUnknowns(found.finding) }),
     readable: core !== undefined && core.devices.length > 0,

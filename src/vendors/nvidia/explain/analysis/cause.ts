@@ -1,5 +1,6 @@
 /** Says why an address is bad. */
 
+import { FIND_THE_WRITER } from "../../../../model/advice.js";
 import { type Claim, type Doubt, decided } from "../../../../model/cause.js";
 import type { ChainStep } from "../../../../model/operands.js";
 import { plural } from "../../../../util/units.js";
@@ -29,8 +30,6 @@ import { alignmentOf, chipBounds, isInside } from "./validity.js";
 /** How many loads back an overrun is followed. */
 const MAX_DEPTH = 3;
 const MAX_LOADS = 16;
-
-const CHECK_THE_SOURCE = "Find what wrote that element, or check the indices before the launch.";
 
 function chainOf(expression: AddressExpression, { load, element, leaf }: BlamedElement, wrap?: Wrap): ChainStep[] {
   if (expression.fit.kind === "unexplained")
@@ -73,7 +72,8 @@ function badIndex(expression: AddressExpression, blamed: BlamedElement, doubt?: 
     expression,
     expression.fit.kind === "unexplained" ? undefined : expression.formula.stepOf(leaf),
   );
-  const { bits, advice = CHECK_THE_SOURCE } = otherTypesBits(expression, blamed) ?? {};
+  const { bits, advice = FIND_THE_WRITER[element.operand.role === "counters" ? "counter" : "index"] } =
+    otherTypesBits(expression, blamed) ?? {};
   const chain = chainOf(expression, blamed);
   const claim: Claim = { kind: "bad-index", element: element.operand, ...(bits && { bits }), extent, chain };
   if (liesInAnotherArgument(expression, blamed)) doubt ??= "pooled-buffer";
@@ -163,7 +163,7 @@ function runawayLoop(expression: AddressExpression): AdvisedCause | undefined {
     extent: extentOf(expression),
     chain,
   });
-  return { cause, advice: CHECK_THE_SOURCE, element };
+  return { cause, advice: FIND_THE_WRITER.index, element };
 }
 
 /** Whether every word that went into the address has a known value and a known provenance. */

@@ -1,4 +1,5 @@
 /** From a fault's raw facts to its access, thread and cause. docs/analysis.md tells how each is proven. */
+import { FIND_THE_WRITER } from "../../../../model/advice.js";
 import { type Doubt, decided, isProven } from "../../../../model/cause.js";
 import { InputError } from "../../../../util/errors.js";
 import { sole } from "../../../../util/lists.js";
@@ -80,7 +81,10 @@ function diagnoseAccess(context: Context, use: MemoryUse): Diagnosis {
   const laneAccess = earlierAccess ?? (access && lane !== undefined ? { access, lane } : undefined);
   const found = laneAccess && withinBudget(() => causeOf(context, laneAccess), notes);
   const reader = !located.isInRegisters && !context.site.page && laneAccess?.access.warp;
-  const stale = reader && found?.element && staleDoubt(context, reader.block.index, reader.index, found.element);
+  // A counter is known to be written, and its cause says only how far it got.
+  const isCounter = found?.element?.operand.role === "counters";
+  const stale =
+    reader && found?.element && !isCounter && staleDoubt(context, reader.block.index, reader.index, found.element);
   const doubt = located.doubt ?? (stale || undefined);
 
   // With no registers to say otherwise, a doubt about the cause is one about the thread and the address too.
@@ -105,10 +109,21 @@ function diagnoseAccess(context: Context, use: MemoryUse): Diagnosis {
   };
 }
 
+/** Where an index came from an atomic and no register holds it, the counter's last value stands for it. */
+function withCounter(context: Context, use: MemoryUse, diagnosis: Diagnosis): Diagnosis {
+  if (diagnosis.cause || !context.launch.memory.hasAtomics) return diagnosis;
+  const guessing = new Context({ ...context.site, warp: undefined, page: undefined }, context.budget);
+  guessing.launch.memory.guessesAtomics = true;
+  const { cause, advice, access } = diagnoseAccess(guessing, use);
+  if (cause?.element?.role !== "counters") return diagnosis;
+  return { ...diagnosis, access: { ...access, ...diagnosis.access }, cause: { ...cause, chain: undefined }, advice };
+}
+
 /** An asynchronous copy may fault where it reads or where it writes. */
 function diagnoseEitherEnd(context: Context, step: Step, source: MemoryUse): Diagnosis {
   const { outOfRange, fault } = context.site;
-  if (!source.copyTo || (!outOfRange && fault !== "misaligned")) return diagnoseAccess(context, source);
+  if (!source.copyTo || (!outOfRange && fault !== "misaligned"))
+    return withCounter(context, source, diagnoseAccess(context, source));
   const destination: MemoryUse = { kind: "write", bytes: source.bytes, address: source.copyTo };
   for (const memory of outOfRange ? [destination, source] : [source, destination]) {
     step.instruction = { ...step.instruction, memory };
@@ -127,7 +142,7 @@ function diagnoseStop(context: Context, warp: WarpState): Diagnosis {
   const { element, test } = check;
   const isIndex = test?.relation !== "==" && test?.relation !== "!=" && !element.float;
   const cause = decided({ kind: isIndex ? "bad-index" : "bad-value", element: element.operand, test });
-  const advice = "Find what wrote that element, or check the values before the launch.";
+  const advice = FIND_THE_WRITER.value;
   const doubt = staleDoubt(context, warp.block, warpIndex(context, warp), element);
   return { thread, ...causeAndAdvice({ cause, advice }, doubt), notes: [] };
 }

@@ -110,6 +110,8 @@ export function elementOf(context: Context, laneValue: LaneValue, usage: Usage):
   const position = Math.floor(offset / stride);
   const index = (tensor && indexAtOffset(tensor.buffer, position)) ?? [position];
   const member = stride > dtype.bytes ? offset % stride : undefined;
-  const operand = { ...nameOf(context, pointer), index, member, value };
+  const role = access.use.kind === "atomic" ? ({ role: "counters" } as const) : {};
+  const location = { address: hex(address), dtype: dtype.name };
+  const operand = { ...nameOf(context, pointer), index, member, ...role, value, location };
   return { address, bytes: dtype.bytes, float: dtype.kind === "float", value, operand };
 }

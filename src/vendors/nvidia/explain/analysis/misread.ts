@@ -1,5 +1,6 @@
 /** Bad indices whose bits are those of another type. */
 import { decodeExact, findDtype, formatValue } from "../../../../formats/tensor/dtype.js";
+import { FIND_THE_WRITER } from "../../../../model/advice.js";
 import type { Claim } from "../../../../model/cause.js";
 import type { Scalar } from "../../../../model/operands.js";
 import { keyOf } from "../../isa/emulator/provenance.js";
@@ -67,7 +68,7 @@ function asTwoIntegers(own: Buffer, around: Buffer[], isValid: (index: number) =
   if (pairs.length <= NEIGHBOURS.alike || !around.flatMap(halvesOf).every(isValid)) return undefined;
   return {
     bits: { dtype: "int32", scalars: halvesOf(own).map((half) => ({ value: String(half) })) },
-    advice: "What wrote that buffer stored int32s in it, and this kernel reads int64s. Give both the same type.",
+    advice: FIND_THE_WRITER.integers,
   };
 }
 
@@ -79,8 +80,7 @@ function asFloat(own: Buffer, around: Buffer[]): OtherType | undefined {
   if (!dtype || !sizes.every(isEveryday) || Math.max(...sizes) < 1.5 * Math.min(...sizes)) return undefined;
   return {
     bits: { dtype: dtype.name, scalars: [{ value: formatValue(decodeExact(own, dtype), dtype) }] },
-    advice:
-      "The elements around it read as floats too. Check the type of that buffer, and that it was filled before this launch.",
+    advice: FIND_THE_WRITER.floats,
   };
 }
 

@@ -73,7 +73,7 @@ export class ControlFlow {
     this.leadsToGoal = this.leadingTo([...inside, ...waysOut.map(({ pc }) => pc)]);
   }
 
-  private successors(pc: number, intoCalls: boolean): number[] {
+  successors(pc: number, intoCalls: boolean): number[] {
     const step = this.routine.step(pc);
     const { name } = step.instruction;
     const jumps =

@@ -15,8 +15,10 @@ const isSigned = ({ step }: MemoryAccess): boolean =>
 /** What a lane read from device memory, if that was saved. */
 export function loadedWord(access: MemoryAccess, word: number, lane: number): number | undefined {
   const address = access.address(lane);
-  if (access.spaceOf(address) !== "global") return undefined;
-  const raw = access.warp.block.launch.memory.load(address + 4 * word, wordBytes(access));
+  const { memory } = access.warp.block.launch;
+  if (access.spaceOf(address) !== "global" || (access.use.kind === "atomic" && !memory.guessesAtomics))
+    return undefined;
+  const raw = memory.load(address + 4 * word, wordBytes(access));
   return raw === undefined || wordBytes(access) === 4 ? raw : extended(raw, 8 * wordBytes(access), isSigned(access));
 }
 
@@ -130,7 +132,20 @@ function copyToShared(warp: Warp, access: MemoryAccess): void {
   store(warp, warp.access(step, use, reached, conditions.slice(0, 1), use.copyTo), data);
 }
 
-/** Returns the values of the instruction's outputs. Those of an atomic depend on timing, so they are unknown. */
+/** What an atomic returns depends on timing. So it is unknown, but for where it came from. */
+function atomicResults(warp: Warp, access: MemoryAccess): Value[] {
+  const { memory } = warp.block.launch;
+  memory.hasAtomics = true;
+  return access.step.instruction.outputs.map((_, at) => {
+    // The first is a predicate.
+    if (at === 0) return Value.unknown();
+    const value = loadFromDevice(warp, access, at - 1, lanesOf(access.lanes & access.known));
+    if (memory.guessesAtomics) value.taint |= TAINT.approximate;
+    return value;
+  });
+}
+
+/** Returns the values of the instruction's outputs. */
 export function executeAccess(warp: Warp, access: MemoryAccess, inputs: Value[]): Value[] {
   const { use, step } = access;
   const { outputs, name } = step.instruction;
@@ -138,6 +153,7 @@ export function executeAccess(warp: Warp, access: MemoryAccess, inputs: Value[])
   if (step.instruction.mbarrier === "wait") return [Value.of(1, OPAQUE, TAINT.assumed)];
   if (use.copyTo) copyToShared(warp, access);
   else if (use.kind !== "read") store(warp, access, use.kind === "write" ? inputs : []);
+  if (name === "ATOMG" || name === "ATOM") return atomicResults(warp, access);
   if (use.kind !== "read" || name === "LDSM") return outputs.map(() => Value.unknown());
   const { enabled } = access;
   return outputs.map((_, word) =>

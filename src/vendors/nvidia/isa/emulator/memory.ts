@@ -10,6 +10,10 @@ export class DeviceMemory {
   private readonly pages = new Map<number, Buffer | undefined>();
   /** Whether any load has found saved bytes. If none has, emulating for longer will not learn more. */
   hasAnswered = false;
+  /** Whether an atomic has been asked for a counter's value. */
+  hasAtomics = false;
+  /** An atomic then returns the counter as the fault left it, which is near to what some thread got. */
+  guessesAtomics = false;
   private lastPage = Number.NaN;
   private lastBytes: Buffer | undefined;
 

@@ -157,7 +157,7 @@ export interface Decision {
 
 interface AddressSpaces {
   spaceOf(address: number): ResolvedSpace;
-  memory: { load(address: number, bytes: number): number | undefined };
+  memory: { guessesAtomics: boolean; load(address: number, bytes: number): number | undefined };
 }
 
 /** What an access keeps of the `Warp` that made it. */

@@ -63,11 +63,6 @@ describe("the words of a cause", () => {
 });
 
 describe("what is not proven", () => {
-  test("an index from an atomic counter has no cause", () => {
-    const { cause, access } = diagnosed("counter");
-    expect([cause, access?.argument]).toEqual([undefined, 1]);
-  });
-
   test("an element that the registers contradict is a suspect", () => {
     const { cause, suspects } = diagnosed("module-variable", withWord("module-variable", 1900000000, 1800000000));
     expect(cause?.element?.value).not.toBe("1800000000");
@@ -114,4 +109,10 @@ describe("what is not proven", () => {
       notes: [expect.stringContaining("sm_61")],
     });
   });
+});
+
+test("an index from an atomic is blamed on its counter", () => {
+  const { cause, access, advice } = diagnosed("counter");
+  expect([cause?.text, access?.argument]).toEqual(["`tail[0]` is 4000000000; `queue` has 64 elements", 1]);
+  expect(advice.join()).toContain("Clear the counters");
 });
