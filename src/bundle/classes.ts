@@ -158,6 +158,15 @@ const ELEMENT = {
 };
 const WRITER = { kind: CAUSE, name: NAME.as("kernel"), stack: FRAME };
 
+const BARRIER = each("kind address id count arrived bytes", CAUSE);
+const COPY = {
+  map: NAMED,
+  ...each("bytes shape strides box", CAUSE),
+  dtype: CAUSE.as("verbatim"),
+  coordinates: SCALAR,
+};
+const PLACE = STACK.as("path");
+
 /** An operand has one class, whatever the kind of its cause. */
 const CAUSES = {
   ...each("kind certainty doubt input boundsLoop guard access alignment line page block ranks count", CAUSE),
@@ -170,9 +179,15 @@ const CAUSES = {
   ...each("buffer buffers other", NAMED),
   ...each("pointer scalars", SCALAR),
   ...each("extent indexed", { ...NAMED, ...each("shared shape rows rowBytes elements bytes atMost", CAUSE) }),
-  ...each("place places", STACK.as("path")),
+  ...each("place places", PLACE),
   ...each("kernel otherKernel", NAME.as("kernel")),
   text: CAUSE.as("prose"),
+  ...each("part warps exited", CAUSE),
+  barrier: BARRIER,
+  copy: COPY,
+  copies: { ...COPY, place: PLACE, count: CAUSE },
+  arrivers: { place: PLACE, warps: CAUSE },
+  expects: { place: PLACE, bytes: CAUSE },
   terms: TERMS,
   bits: { dtype: CAUSE.as("verbatim"), scalars: SCALAR },
   element: ELEMENT,
@@ -242,6 +257,10 @@ const FINDING = {
   },
   compiler: { name: HARDWARE, version: HARDWARE.as("version"), pass: HARDWARE, function: NAME, operation: HARDWARE },
   warp: { size: LAUNCH, activeLanes: LAUNCH, faultingLanes: LAUNCH, pc: STACK, instruction: INSTRUCTION },
+  barriers: {
+    ...each("count blocks exited", CAUSE),
+    barriers: { ...BARRIER, ...each("waiters arrivers", { warps: CAUSE, at: FRAME }) },
+  },
   memory: {
     ...each("of requested total limit free otherProcesses outsidePool elsewhere live cached kills", OUTCOME),
     holders: {

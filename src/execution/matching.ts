@@ -13,6 +13,8 @@ const SHOWN = { before: 8, after: 3 };
 export interface RunningGrid {
   size?: Dim3;
   blockDim?: Dim3;
+  /** Absent where each block is alone. */
+  cluster?: Dim3;
   parameters?: Buffer;
 }
 

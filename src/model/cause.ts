@@ -1,6 +1,9 @@
 /** Why a fault happened, as data: a kind, its operands and a certainty. docs/reports.md tells how to add a kind. */
+
 import * as v from "valibot";
+import { DEADLOCK } from "./barriers.js";
 import { Address, Count, Dim3, Flag, MaybeCount, MaybeText } from "./common.js";
+import { Copy } from "./copy.js";
 import { NonFiniteReason } from "./non-finite.js";
 import { AccessKind, ChainStep, Element, Extent, Name, Scalar, Terms, Test } from "./operands.js";
 import { Writer, WriterStep, WriterText } from "./writers.js";
@@ -45,6 +48,7 @@ export const Cause = v.variant("kind", [
     constant: MaybeText,
     value: MaybeText,
     input: optional(v.picklist(["label", "row", "index", "bce-input", "bce-target", "probability"])),
+    copy: optional(Copy),
     boundsLoop: Flag,
     invalidCount: MaybeText,
     // What the element's bits are in the type that its neighbours have too.
@@ -57,13 +61,31 @@ export const Cause = v.variant("kind", [
     indexed: optional(Extent),
   }),
   kinds(["int32-overflow"], { terms: Terms, value: Text, wrapped: Text }),
-  kinds(["misaligned-offset"], { ...POINTER, access: AccessKind, alignment: Count }),
+  kinds(["misaligned-offset"], {
+    ...POINTER,
+    access: AccessKind,
+    alignment: Count,
+    // Of a bulk copy: which part of it is out of line.
+    copy: optional(Copy),
+    part: optional(v.picklist(["box", "map", "tile", "mbarrier"])),
+  }),
+  // It is blank, has another rank than the copy's `count` of coordinates, or `needed` more bytes than its buffer has.
+  kinds(["bad-tensor-map"], {
+    copy: Copy,
+    count: MaybeCount,
+    extent: optional(Extent),
+    needed: optional(v.number()),
+    available: MaybeCount,
+  }),
+  kinds(["barrier-deadlock"], DEADLOCK),
   kinds(["missing-bounds-check"], {
     guard: v.picklist(["mask", "bounds check"]),
     extent: optional(Extent),
     // From machine code: how far the index went, and the arguments that it was tested against.
     reached: optional(v.object({ unit: v.picklist(["byte", "element"]), value: Text })),
     scalars: optional(v.array(Scalar)),
+    // A bulk copy that starts there, and is too long.
+    copy: optional(Copy),
     // From Triton's interpreter.
     lanes: optional(v.object({ access: AccessKind, active: Count, outside: Count, masked: v.boolean() })),
   }),

@@ -29,8 +29,17 @@ export function splitAtUser(stack: Frame[]): { library: Frame[]; own: Frame[] } 
 }
 
 /** The frames of the device, the host, the writers and the last launches. */
-export function framesOf({ stack = [], process, causes = [], launches = [] }: Finding): Frame[] {
+export function framesOf({ stack = [], barriers = [], process, causes = [], launches = [] }: Finding): Frame[] {
   const steps = causes.flatMap(({ writers = [] }) => writers);
   const written = steps.flatMap(({ at, writer }) => [at ?? [], userFrame(writer?.stack) ?? []].flat());
-  return [...stack, ...(process?.stack ?? []), ...written, ...launches.flatMap((launch) => launch.from ?? [])];
+  const warps = barriers
+    .flatMap((group) => group.barriers)
+    .flatMap(({ waiters, arrivers = [] }) => [...waiters, ...arrivers]);
+  return [
+    ...stack,
+    ...warps.map(({ at }) => at),
+    ...(process?.stack ?? []),
+    ...written,
+    ...launches.flatMap((launch) => launch.from ?? []),
+  ];
 }

@@ -1,6 +1,7 @@
 /** The report that `explain --json` prints. A field is present only when the evidence proves it. */
 
 import * as v from "valibot";
+import { StuckBlocks } from "./barriers.js";
 import { Cause, CauseText } from "./cause.js";
 import { Count, Dim3, Fact, Frame, Process, Table, Vendor } from "./common.js";
 import { CompilerInfo } from "./compiler.js";
@@ -82,6 +83,8 @@ export const Finding = v.object({
   cause: v.optional(CauseText),
   compiler: v.optional(CompilerInfo),
   warp: v.optional(Warp),
+  /** Of a kernel that is deadlocked. */
+  barriers: v.optional(v.array(StuckBlocks)),
   memory: v.optional(Memory),
   nonFinite: v.optional(NonFinite),
   /** Oldest first. */

@@ -1,4 +1,5 @@
 /** The one place where a cause becomes a sentence. A share level has already put `<value>` in what it withholds. */
+
 import { type Cause, type CauseText, type Doubt, isProven } from "../model/cause.js";
 import { type ChainStep, describeName, type Element } from "../model/operands.js";
 import type { Finding } from "../model/report.js";
@@ -6,6 +7,8 @@ import { lastWriter } from "../model/writers.js";
 import { describeRanks } from "../util/ranks.js";
 import { formatBytes, plural } from "../util/units.js";
 import { joined } from "../util/words.js";
+import { describeDeadlock } from "./barriers.js";
+import { badTensorMap, longCopy, misalignedCopy, negativeStore } from "./copies.js";
 import { MEMORY_CLAUSES } from "./memory.js";
 import { describeNonFinite } from "./non-finite.js";
 import { describeElement, describeExtent, describeScalar, describeTerms, elementIs } from "./operands.js";
@@ -114,15 +117,17 @@ function nullPointer(cause: CauseOf<"null-pointer">): string {
 
 /** Each completes "because …". */
 const CLAUSES: Wording<Exclude<Cause["kind"], keyof typeof SUSPECTS | Extract<Cause, { text: string }>["kind"]>> = {
-  "bad-index": badValue,
+  "bad-index": (cause) => (cause.copy ? negativeStore(cause, cause.copy) : badValue(cause)),
   "bad-value": badValue,
   "not-finite-input": badValue,
   "int32-overflow": ({ element, terms, value, wrapped }) =>
     `${element ? `${elementIs(element)}, and ` : ""}${describeTerms(terms)} is ${value}, which wraps to ${wrapped} in 32 bits`,
   ...MEMORY_CLAUSES,
   "non-finite": describeNonFinite,
-  "misaligned-offset": misalignment,
-  "missing-bounds-check": missingCheck,
+  "misaligned-offset": (cause) => (cause.copy ? misalignedCopy(cause, cause.copy) : misalignment(cause)),
+  "bad-tensor-map": badTensorMap,
+  "barrier-deadlock": describeDeadlock,
+  "missing-bounds-check": (cause) => (cause.copy ? longCopy(cause, cause.copy) : missingCheck(cause)),
   "wrong-layout": wrongLayout,
   "null-pointer": nullPointer,
   "bad-pointer": (cause) => `${whichPointer(cause)} is ${cause.value ?? cause.pointer?.constant}, which is no address`,

@@ -130,7 +130,32 @@ export const REPORT_STYLES = `
 .share { position: relative; height: 14px; overflow: hidden; border-radius: 3px; background: var(--well); }
 .share i { position: absolute; min-width: 2px; height: 100%; background: var(--part); }
 
+.stuck + .stuck { margin-top: 18px; padding-top: 14px; border-top: 1px solid var(--line); }
+.stuck h3 { font-size: 14px; }
+.warps { display: flex; flex-wrap: wrap; align-items: center; gap: 3px; margin: 6px 0 12px; }
+.warps i { width: 26px; border: 1px solid var(--warn); border-radius: 4px; background: var(--warn-wash);
+  font: 11px/22px var(--mono); text-align: center; }
+.warps .hit { border-color: var(--bad); background: var(--bad-wash); color: var(--bad); font-weight: 700; }
+.warps .idle { border: 1px dashed var(--soft); background: none; color: var(--soft); }
+.warps .soft { margin-left: 8px; font-size: 12.5px; }
+.barriers, .barriers ul { margin: 0; padding: 0; list-style: none; font-size: 13.5px; }
+.barrier { display: grid; grid-template-columns: 1fr 80px 1fr; align-items: center; gap: 0 12px; margin: 0 0 10px;
+  --part: var(--warn); }
+.barrier.blamed { --part: var(--bad); }
+.barrier > * { min-width: 0; }
+.barrier .arrow { align-self: center; margin-bottom: 18px; }
+.barrier li { margin: 0; }
+.barrier code { display: block; margin-top: 2px; overflow-wrap: anywhere; }
+.waiters, .barrier .gate { padding: 8px 12px; border: 1px solid var(--part); border-radius: 8px; }
+.barriers .waiters { padding: 8px 12px; border-color: var(--line); }
+.gate { display: grid; gap: 4px; }
+.gate .share { height: 8px; }
+.gate .state { color: var(--part); font-weight: 700; }
+
 @media (max-width: 640px) {
+  .barrier { grid-template-columns: 1fr; margin-bottom: 18px; }
+  .barrier .arrow { margin: 0 0 0 24px; padding: 4px 10px; border: 0; border-left: 2px solid; text-align: left; }
+  .barrier .arrow::after { content: none; }
   .memory { grid-template-columns: 1fr auto; row-gap: 2px; }
   .share { grid-column: 1 / -1; margin-bottom: 6px; }
   .callout, .key-lines, .key-lines p { display: block; }

@@ -1,4 +1,5 @@
 /** A report as one self-contained page. */
+
 import type { Fact, Table } from "../../model/common.js";
 import type { Ending, Evidence, Finding, Report } from "../../model/report.js";
 import { plural } from "../../util/units.js";
@@ -7,6 +8,7 @@ import { clip } from "../../wording/safe-text.js";
 import { TRAIL_TITLE } from "../../wording/writers.js";
 import { fitted } from "../fit.js";
 import { addressPicture } from "./address.js";
+import { barrierPicture } from "./barriers.js";
 import { causeChain, hostStack, keyLines, sourceListing } from "./code.js";
 import { gridAndWarp } from "./grid.js";
 import { type Content, html, list, type Markup, pairs, prose, scrolling, table } from "./markup.js";
@@ -87,6 +89,12 @@ function sectionsOf(finding: Finding): PageSection[] {
   const recorded: [string, string][] = environment.length > 0 ? [["signature", signature]] : [];
   return [
     { id: "waits", title: "Who waits for whom", short: "Waits", body: waitPicture(finding) },
+    {
+      id: "barriers",
+      title: "Barriers, and the warps that wait on them",
+      short: "Barriers",
+      body: barrierPicture(finding),
+    },
     { id: "memory", title: "What holds the memory", short: "Memory", body: memoryPicture(finding) },
     { id: "writers", title: TRAIL_TITLE, short: "Writers", body: writerTrail(finding) },
     { id: "source", title: "Source", half: true, body: sourceListing(finding) },

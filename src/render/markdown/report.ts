@@ -1,10 +1,12 @@
 /** A report as the body of an issue. */
+
 import { PROJECTS, type Project, type SharedReduction } from "../../model/bundle.js";
 import { checkChoice } from "../../model/choices.js";
 import type { Fact, Frame, Table } from "../../model/common.js";
 import { userFrame } from "../../model/frames.js";
 import type { Ending, Finding, Report } from "../../model/report.js";
 import { joined } from "../../util/words.js";
+import { barrierRows, describeBlocks } from "../../wording/barriers.js";
 import * as say from "../../wording/phrases.js";
 import { rankRows, waitRows } from "../../wording/waits.js";
 import { TRAIL_TITLE, trailPlaces } from "../../wording/writers.js";
@@ -104,6 +106,12 @@ function problem(finding: Finding): string {
     titled("From the data to the address", chainList(finding)),
     titled("Arguments", columns(argumentRows(finding))),
     ...tables.filter((table) => table.key).map(tableBlock),
+    ...(finding.barriers ?? []).map((group) =>
+      titled(
+        `Barriers of ${describeBlocks(group)}`,
+        fenced(barrierRows(group).flatMap(({ heading, rows }) => [heading, ...aligned(rows, { colour: false })])),
+      ),
+    ),
     titled("Ranks", columns(rankRows(finding))),
     titled("Who waits for whom", columns(waitRows(finding.waits).slice(0, MAX_WAITS))),
     titled("Errors that followed", bullets(consequences.map((item) => sentence(say.describeConsequence(item))))),

@@ -1,4 +1,5 @@
 /** One finding as blocks of terminal lines, the answer first. */
+
 import type { Frame, Table } from "../../model/common.js";
 import { splitAtUser, userFrame } from "../../model/frames.js";
 import { type Argument, briefKernelName } from "../../model/kernel.js";
@@ -6,13 +7,24 @@ import type { Ending, Finding } from "../../model/report.js";
 import type { WriterText } from "../../model/writers.js";
 import { plural } from "../../util/units.js";
 import { joined } from "../../util/words.js";
+import { barrierRows, describeBlocks } from "../../wording/barriers.js";
 import * as say from "../../wording/phrases.js";
 import { clip, oneLine } from "../../wording/safe-text.js";
 import { rankRows, waitRows } from "../../wording/waits.js";
 import { trailPlaces } from "../../wording/writers.js";
 import { aligned, firstOf, headline, labelled, paint, type Row, type TerminalStyle } from "./style.js";
 
-const LIMITS = { frames: 5, arguments: 10, facts: 16, rows: 16, ranks: 6, waits: 6, evidence: 14, consequences: 5 };
+const LIMITS = {
+  barriers: 3,
+  frames: 5,
+  arguments: 10,
+  facts: 16,
+  rows: 16,
+  ranks: 6,
+  waits: 6,
+  evidence: 14,
+  consequences: 5,
+};
 const CONSEQUENCE_QUOTE_LENGTH = 240;
 /** These stand with the source. The other details follow the cause and the arguments. */
 const SITE_LABELS = ["compiler", "where", "scene"];
@@ -31,6 +43,7 @@ export function findingBlocks(finding: Finding, style: TerminalStyle): string[][
     labelled(below, style),
     labelled(evidenceRows(finding), style),
     ...(finding.tables ?? []).filter((table) => table.key).map((table) => tableLines(table, style)),
+    ...barrierBlocks(finding, style),
     rankLines(finding, style),
     waitLines(finding, style),
     labelled(adviceRows(finding), style),
@@ -162,6 +175,17 @@ export function tableLines({ title, columns, rows }: Table, style: TerminalStyle
   const header = columns.some(Boolean) ? [columns] : [];
   const body = aligned([...header, ...shown], style, (at) => (at < header.length ? "dim" : undefined));
   return [`  ${paint(oneLine(title), "cyan", style)}`, ...body.map((line) => `  ${line}`)];
+}
+
+function barrierBlocks({ barriers = [] }: Finding, style: TerminalStyle): string[][] {
+  const blocks = barriers.map((group) => [
+    `  ${paint(`In ${describeBlocks(group)}`, "cyan", style)}`,
+    ...barrierRows(group).flatMap(({ heading, rows }) => [
+      `    ${oneLine(heading)}`,
+      ...aligned(rows, style).map((line) => `    ${line}`),
+    ]),
+  ]);
+  return firstOf(blocks, LIMITS.barriers, (more) => [`  … ${more} more kinds of block in --json and --html`]);
 }
 
 function rankLines(finding: Finding, style: TerminalStyle): string[] {

@@ -25,12 +25,14 @@ export interface Module {
 
 function grid(row: Row): Grid {
   const nonZero = (size?: Dim3) => (size?.every((length) => length > 0) ? size : undefined);
+  const cluster = nonZero(row.dim3(GridRow.cluster));
   return {
     id: row.u64(GridRow.id),
     entry: row.u64(GridRow.entry),
     moduleHandle: row.u64(GridRow.moduleHandle),
     size: nonZero(row.dim3(GridRow.size)),
     blockDim: nonZero(row.dim3(GridRow.blockDim)),
+    cluster: cluster?.some((length) => length > 1) ? cluster : undefined,
     parameters: row.blob(Kind.parameters, MAX_PARAMETER_BYTES),
   };
 }

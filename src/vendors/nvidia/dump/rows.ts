@@ -6,7 +6,15 @@ export const DeviceRow = { name: 0, id: 24, smMajor: 56, smMinor: 60, instructio
 
 export const ContextRow = { sharedWindow: 8, localWindow: 16 } as const;
 export const ModuleRow = { handle: 0 } as const;
-export const GridRow = { id: 0, context: 8, entry: 24, moduleHandle: 32, size: 72, blockDim: 84 } as const;
+export const GridRow = {
+  id: 0,
+  context: 8,
+  entry: 24,
+  moduleHandle: 32,
+  size: 72,
+  blockDim: 84,
+  cluster: 104,
+} as const;
 export const MultiprocessorRow = { id: 0, exception: 8, hasErrorPc: 12, errorPc: 16 } as const;
 export const BlockRow = { gridId: 0, index: 8 } as const;
 export const WarpRow = { errorPc: 0, id: 8, activeLanes: 16, stopped: 20, hasErrorPc: 24, sharedBytes: 40 } as const;

@@ -1,8 +1,9 @@
 /** The finding of a core that was asked for while kernels ran. */
 
+import { memoize } from "es-toolkit/function";
 import { launchSuspects, nameInText } from "../../../execution/describe.js";
 import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
-import type { KernelFinding } from "../../../execution/resolved-launch.js";
+import type { KernelFinding, ResolvedLaunch } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
 import { type Cause, suspected } from "../../../model/cause.js";
 import type { Dim3, Frame } from "../../../model/common.js";
@@ -12,9 +13,15 @@ import { sole, sumOf } from "../../../util/lists.js";
 import { plural } from "../../../util/units.js";
 import type { Device, Grid } from "../dump/device.js";
 import { instructionBefore, kernelAt, type LoadedKernel } from "../dump/fault.js";
+import type { Lane } from "../dump/threads.js";
 import type { Cubin } from "../isa/cubin.js";
+import { Budget } from "../isa/emulator/budget.js";
+import { contextForCopies } from "./analysis/bulk-copy.js";
+import { WaitFinder } from "./analysis/warp-waits.js";
 import { type CoreInputs, coreFields, framesAt, resolveInCore } from "./core-facts.js";
+import { type Deadlock, deadlockOf, withoutWrappers } from "./deadlock.js";
 import { lineInformationAdvice } from "./line-advice.js";
+import { launchSite } from "./site.js";
 import { blockText, type WarpGroup, warpGroupsOf, warpGroupTable } from "./waiting.js";
 
 const MAX_OTHERS_NAMED = 4;
@@ -75,14 +82,46 @@ function commonFrames(stack: Frame[], other: Frame[]): Frame[] {
     : shared;
 }
 
+function stackAt(inputs: FaultInputs, device: Device, pc: bigint, lane: Lane): Frame[] {
+  const callers = lane.returnAddresses().map((address) => instructionBefore(device, address));
+  return [pc, ...callers].flatMap((address) => framesAt(inputs, device, address));
+}
+
 /** Where the warps are that the rest wait for. Those in a loop are each at an instruction of their own. */
 function stackOf(inputs: FaultInputs, device: Device, groups: WarpGroup[]): Frame[] {
   const awaited = groups.filter(({ atBarrier }) => atBarrier === groups[0]?.atBarrier);
   const [first = [], ...others] = awaited
     .flatMap(({ lanesByPc }) => [...lanesByPc])
-    .map(([pc, lane]) => [pc, ...lane.returnAddresses().map((address) => instructionBefore(device, address))])
-    .map((addresses) => addresses.flatMap((pc) => framesAt(inputs, device, pc)));
+    .map(([pc, lane]) => stackAt(inputs, device, pc, lane));
   return others.reduce(commonFrames, first);
+}
+
+function waitsOf(inputs: FaultInputs, { device, grid, kernel }: Running, launch: ResolvedLaunch<Cubin> | undefined) {
+  const site = {
+    ...(kernel ? launchSite(kernel.code, launch) : { parameters: [], sm: device.sm ?? 0 }),
+    ...({ fault: "other", pc: grid.entry ?? 0n, blockDim: grid.blockDim, cluster: grid.cluster } as const),
+    // A kernel may call into another module.
+    codeAt: (address: bigint) => device.moduleAt(address)?.cubin.codeAt(address),
+  };
+  const context = contextForCopies(site, new Budget());
+  const finder = new WaitFinder(context.launch);
+  const blocks = device.multiprocessors
+    .flatMap((each) => each.blocks())
+    .flatMap((block) => (block.gridId === grid.id && block.index ? finder.inBlock(block, block.index) : []));
+  return {
+    groups: warpGroupsOf(inputs, device, blocks),
+    deadlock: deadlockOf(
+      context,
+      blocks,
+      memoize((pc: number) => framesAt(inputs, device, BigInt(pc))),
+    ),
+  };
+}
+
+function deadlockText({ blocks }: Deadlock, groups: WarpGroup[]): string {
+  const [block, others] = [sole(blocks), blocksIn(groups).length - blocks.length];
+  const subject = block ? `block ${blockText(block)} is` : `${blocks.length} blocks are`;
+  return `: ${subject} deadlocked${others > 0 ? `, and ${plural(others, "other has", "others have")} not ended` : ""}`;
 }
 
 function adviceFor(running: Running, groups: WarpGroup[]): string[] {
@@ -99,24 +138,33 @@ export function hangFinding(inputs: CoreInputs): KernelFinding<Cubin> | undefine
   if (!running) return undefined;
   const { device, grid, kernel } = running;
   const launch = kernel && resolveInCore(inputs, { ...kernel, running: grid });
-  const found = attempt(inputs, () => warpGroupsOf(inputs, device, grid));
-  const groups = (inputs.core.whole && found) || [];
-  const block = awaitedBlock(groups);
-  const stack = stackOf(inputs, device, groups);
+  const found = attempt(inputs, () => waitsOf(inputs, running, launch));
+  const { groups = [], deadlock } = (inputs.core.whole && found) || {};
+  const block = deadlock ? sole(deadlock.blocks) : awaitedBlock(groups);
+  const stack = deadlock
+    ? withoutWrappers(stackAt(inputs, device, BigInt(deadlock.waiter.wait.pc), deadlock.waiter.lane))
+    : stackOf(inputs, device, groups);
   const verb = inputs.record?.trigger === "hang" ? "did not finish" : "was still running when the core was asked for";
   const alsoRunning = others.slice(0, MAX_OTHERS_NAMED).map((other) => nameInText(other.kernel?.symbol));
   const finding = newFinding({
     category: "hang",
     vendor: "nvidia",
-    summary: `${nameInText(launch?.symbol)} ${verb}${stateText(groups, block)}`,
+    summary: `${nameInText(launch?.symbol)} ${verb}${deadlock ? deadlockText(deadlock, groups) : stateText(groups, block)}`,
     signature: signatureOf("nvidia", "hang", launch && functionName(launch.symbol)),
     ...coreFields(inputs, device, launch),
     block,
     stack: stack.length > 0 ? stack : undefined,
     facts: others.length > 0 ? [{ label: "also running", value: alsoRunning.join(", "), share: "symbols" }] : undefined,
-    tables: groups.length > 0 ? [warpGroupTable(groups)] : undefined,
-    causes: [...(block ? [] : oddBlockSuspects(groups)), ...launchSuspects(launch)],
-    advice: [...adviceFor(running, groups), ...(stack[0]?.file ? [] : lineInformationAdvice(inputs, launch, stack))],
+    barriers: deadlock?.groups,
+    tables:
+      groups.length > 0
+        ? [{ ...warpGroupTable(groups), key: !deadlock || groups.some(({ atBarrier }) => !atBarrier) }]
+        : undefined,
+    causes: [...(deadlock ? [deadlock.cause] : block ? [] : oddBlockSuspects(groups)), ...launchSuspects(launch)],
+    advice: [
+      ...(deadlock ? [deadlock.advice] : adviceFor(running, groups)),
+      ...(stack[0]?.file ? [] : lineInformationAdvice(inputs, launch, stack)),
+    ],
   });
   return { finding, launch };
 }

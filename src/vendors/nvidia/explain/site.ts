@@ -1,5 +1,6 @@
 /** A fault as the diagnosis takes it. */
 
+import { agreed } from "../../../execution/matching.js";
 import type { ResolvedLaunch } from "../../../execution/resolved-launch.js";
 import { ASSERT_CODE, exceptionOf } from "../dump/exceptions.js";
 import type { Fault } from "../dump/fault.js";
@@ -36,6 +37,7 @@ export function launchSite(code: Cubin, launch: ResolvedLaunch | undefined): Omi
   const { symbol, entry, language, grid, blockDim, parameters = [], parameterBytes, regionAt, read } = launch ?? {};
   return {
     ...{ language, grid, blockDim, parameters, parameterBytes, regionAt, read },
+    cluster: launch?.running?.cluster ?? agreed(launch?.candidates ?? [], ({ cluster }) => cluster),
     sm: code.sm,
     entry: entry?.value,
     codeAt: (address) => code.codeAt(address),

@@ -111,7 +111,7 @@ describe("a real scene", () => {
   test("of a hang gives the line that warps at different instructions share", async () => {
     const { stack, tables } = await findingOf("mbarrier-hang");
     expect(stack).toMatchObject([{ function: "pipelineStage", line: 161 }]);
-    expect(tables[0].rows).toEqual([["8", "running", "awkward.cu:161", "(2, 0, 0)"]]);
+    expect(tables[0].rows).toEqual([["8", "at an mbarrier", "awkward.cu:161", "(2, 0, 0)"]]);
   });
 
   test("names a variable of the module", async () => {

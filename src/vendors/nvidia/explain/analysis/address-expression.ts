@@ -29,7 +29,7 @@ export interface AddressExpression {
 /** The offsets from the pointer that are valid; with no buffer known, those that could be. */
 type ValidRange = { least: bigint; limit: bigint };
 
-function validRangeOf(context: Context, space: ResolvedSpace, pointer: Pointer | undefined): ValidRange {
+export function validRangeOf(context: Context, space: ResolvedSpace, pointer: Pointer | undefined): ValidRange {
   if (space !== "global") {
     const { start, end } = chipBounds(context, space);
     return { least: BigInt(start - end), limit: BigInt(end - start) };
@@ -67,7 +67,7 @@ export const isInValidRange = ({ validRange }: AddressExpression, offset: bigint
 
 /** The buffer's size in the measure that suits an index, of which one more moves the address by `step` bytes. */
 export function extentOf(
-  { context, pointer, space, validRange }: AddressExpression,
+  { context, pointer, space, validRange }: Pick<AddressExpression, "context" | "pointer" | "space" | "validRange">,
   step?: bigint,
 ): Extent | undefined {
   const { sharedBytes } = context.site;

@@ -58,7 +58,8 @@ class Auditor {
     const { lanes, known, operand, use: how } = access;
     if (lanes === 0 || (operand.space !== "global" && operand.space !== "generic")) return false;
     this.#addressTaint |= access.taint;
-    this.isAllKnown &&= (lanes & ~known) === 0;
+    // Of a bulk copy, only the start is looked at.
+    this.isAllKnown &&= (lanes & ~known) === 0 && !access.step.instruction.bulk;
     for (const lane of lanesOf(lanes & known || lanes & -lanes)) {
       const use = this.#useBy(access, lane);
       if (this.gap) return true;

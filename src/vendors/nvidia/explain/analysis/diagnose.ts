@@ -1,4 +1,5 @@
 /** From a fault's raw facts to its access, thread and cause. docs/analysis.md tells how each is proven. */
+
 import { FIND_THE_WRITER } from "../../../../model/advice.js";
 import { type Doubt, decided, isProven } from "../../../../model/cause.js";
 import { InputError } from "../../../../util/errors.js";
@@ -13,6 +14,7 @@ import type { MemoryUse } from "../../isa/instruction.js";
 import { causeOf } from "./cause.js";
 import { failedCheck } from "./check.js";
 import { Context, OverBudget } from "./context.js";
+import { diagnoseCopy } from "./copy-fault.js";
 import { placeOf } from "./place.js";
 import { type Pointer, pointerOf } from "./pointer.js";
 import { isTakenForNull } from "./pointer-cause.js";
@@ -133,6 +135,16 @@ function diagnoseEitherEnd(context: Context, step: Step, source: MemoryUse): Dia
   return { access: { bytes: source.bytes }, advice: [], notes: [] };
 }
 
+/** A plain bulk copy is an ordinary access, as far as the address that it starts at goes. */
+function diagnoseBulk(context: Context, step: Step): Diagnosis {
+  const { bulk, memory } = step.instruction;
+  const ofCopy = diagnoseCopy(context.site, context.budget);
+  if (ofCopy?.cause || bulk?.tensor || !memory || context.site.fault === "other")
+    return ofCopy ?? { advice: [], notes: [] };
+  const ofStart = diagnoseEitherEnd(context, step, memory);
+  return ofStart.faultingLanes ? ofStart : (ofCopy ?? ofStart);
+}
+
 function diagnoseStop(context: Context, warp: WarpState): Diagnosis {
   const stopped = warp.lanes.filter(({ active, pc }) => active && pc === context.site.pc);
   const thread = context.site.fault === "trap" ? sole(stopped)?.thread : undefined;
@@ -153,6 +165,7 @@ function diagnoseFault(context: Context): Diagnosis {
   if (fault === "assert" || fault === "trap") return warp ? diagnoseStop(context, warp) : nothing;
   const step = context.program.at(context.pc);
   const instruction = step?.instruction;
+  if (step && instruction?.bulk) return { instruction: formatInstruction(instruction), ...diagnoseBulk(context, step) };
   // A wild generic address can be reported as an illegal instruction (seen on sm_90).
   if (!step || !instruction?.memory || (fault === "other" && instruction.memory.address.space !== "generic"))
     return nothing;

@@ -84,6 +84,16 @@ export function placeOf(
   const isKnown = executed && lane !== undefined && hasLane(executed.known, lane);
   const address = isKnown ? executed.exactAddress(lane) : undefined;
   const space = isKnown ? executed.spaceOf(executed.address(lane)) : pointer ? "global" : use.address.space;
+  return placeAt(context, use, space, address, pointer);
+}
+
+export function placeAt(
+  context: Context,
+  use: Pick<MemoryUse, "kind" | "bytes">,
+  space: Access["space"],
+  address: bigint | undefined,
+  pointer?: Pointer,
+): Place {
   const start = pointer && startOf(context, pointer);
   const hasOffset = address !== undefined && start !== undefined && pointer?.argument !== undefined;
   const access: Access = {

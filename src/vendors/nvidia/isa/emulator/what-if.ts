@@ -21,6 +21,13 @@ function recompute(history: LaneValue[], changes: [LaneValue, number][]): Map<nu
   return changed;
 }
 
+/** What a word would be. Undefined if it would be unknown, or its history is too long. */
+export function wordWith(laneValue: LaneValue, changes: [LaneValue, number][]): number | undefined {
+  const history = closureOf([laneValue], inputsOf, MAX_VALUES);
+  if (history.length > MAX_VALUES) return undefined;
+  return (recompute(history, changes).get(keyOf(laneValue)) ?? laneValue.value).at(laneValue.lane);
+}
+
 /** How far the address would move. Undefined if it would be unknown, or its history is too long. */
 export function shiftWith(access: MemoryAccess, lane: number, changes: [LaneValue, number][]): bigint | undefined {
   const parts = inLane(access.parts, lane);
