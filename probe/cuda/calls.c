@@ -2,6 +2,8 @@
 
 #include "ending.h"
 #include "graphs.h"
+#include "guard.h"
+#include "guard_calls.h"
 #include "hang.h"
 #include "hold.h"
 #include "marks.h"
@@ -24,6 +26,7 @@ static bool succeeded(int result) { return result == CUDA_SUCCESS && !hold_is_ac
 
 static int enqueue(const Call *call, const Launch *launch, GraphState graph, Word given_stream) {
   Word stream = stream_of(call, given_stream);
+  guard_before_launch(launch);
   if (graphs_is_capturing(stream)) {
     int result = pass_through(call);
     if (result == CUDA_SUCCESS && !graph.id) graphs_note_captured(stream, launch->kernel);
@@ -41,6 +44,7 @@ static int enqueue(const Call *call, const Launch *launch, GraphState graph, Wor
   int result = pass_through(call);
   hang_after_launch(watch, stream);
   marks_leave(marks);
+  guard_note_work(identity_of(stream));
   if (result && !is_device_fault(result) && record && record->sequence == sequence) record->refused = true;
   return result;
 }
@@ -98,7 +102,7 @@ static int launch_graph(const Call *call) {
 
 static int wait_for(const Call *call, Position position) {
   int result = pass_through(call);
-  if (succeeded(result)) ring_note_finished(position), order_note_wait(0, position);
+  if (succeeded(result)) ring_note_finished(position), order_note_wait(0, position), guard_note_finished(position);
   return result;
 }
 
@@ -161,7 +165,7 @@ static void note_variable(const Call *call) {
     return result;                    \
   }
 
-ON_SUCCESS(allocate, memory_note_allocated(MEMORY_DEVICE, *ARGUMENT(uint64_t *, 0), call->argument[1]))
+ON_SUCCESS(allocate_plainly, memory_note_allocated(MEMORY_DEVICE, *ARGUMENT(uint64_t *, 0), call->argument[1]))
 ON_SUCCESS(allocate_pitched,
            memory_note_allocated(MEMORY_DEVICE, *ARGUMENT(uint64_t *, 0), *ARGUMENT(size_t *, 1) * call->argument[3]))
 ON_SUCCESS(allocate_pooled, memory_note_allocated(MEMORY_POOL, *ARGUMENT(uint64_t *, 0), call->argument[1]))
@@ -169,7 +173,7 @@ ON_SUCCESS(allocate_managed, memory_note_allocated(MEMORY_MANAGED, *ARGUMENT(uin
 ON_SUCCESS(allocate_pinned, memory_note_allocated(MEMORY_PINNED, *ARGUMENT(uint64_t *, 0), call->argument[1]))
 ON_SUCCESS(register_pinned, memory_note_allocated(MEMORY_PINNED, call->argument[0], call->argument[1]))
 ON_SUCCESS(map, memory_note_allocated(MEMORY_MAPPED, call->argument[0], call->argument[1]))
-ON_SUCCESS(enable_peer, memory_note_peer_access())
+ON_SUCCESS(enable_peer, (memory_note_peer_access(), guard_share_with(driver_current().device)))
 ON_SUCCESS(import, note_imported(*ARGUMENT(uint64_t *, 0)))
 ON_SUCCESS(load_module, modules_note_loaded(*ARGUMENT(void **, 0), ARGUMENT(void *, 1), false))
 ON_SUCCESS(load_library, modules_note_loaded(*ARGUMENT(void **, 0), ARGUMENT(void *, 1), preserves_image(call)))
@@ -195,11 +199,16 @@ static int release(const Call *call, uint64_t bytes) {
 }
 
 static int free_memory(const Call *call) { return release(call, 0); }
+static int allocate(const Call *call) { return guarded_allocate(call, allocate_plainly); }
+static int free_device_memory(const Call *call) { return guarded_free(call, free_memory); }
+static int allocate_pitched_with_room(const Call *call) { return with_room(call, allocate_pitched); }
+static int allocate_pooled_with_room(const Call *call) { return with_room(call, allocate_pooled); }
+static int create_with_room(const Call *call) { return with_room(call, pass_through); }
 static int unmap(const Call *call) { return release(call, call->argument[1]); }
 
 // A stream that a graph is captured in never runs its work, so a free there says nothing of when memory is gone.
 static int free_pooled(const Call *call) {
-  return graphs_is_capturing(stream_of(call, call->argument[1])) ? pass_through(call) : release(call, 0);
+  return graphs_is_capturing(stream_of(call, call->argument[1])) ? pass_through(call) : free_device_memory(call);
 }
 
 static int end_capture(const Call *call) {
@@ -234,7 +243,7 @@ static int drop_context(const Call *call, Current owner) {
   hang_forget(owner);
   int result = unload(call);
   driver_forget_contexts();
-  if (succeeded(result)) memory_forget(owner);
+  if (succeeded(result)) guard_forget(owner), memory_forget(owner);
   return result;
 }
 
@@ -276,20 +285,22 @@ static const struct {
     {"cuMemGetInfo", pass_through},
     {"cuStreamIsCapturing", pass_through},
     {"cuMemAlloc", allocate},
-    {"cuMemAllocPitch", allocate_pitched},
-    {"cuMemAllocAsync", allocate_pooled},
-    {"cuMemAllocFromPoolAsync", allocate_pooled},
+    {"cuMemAllocPitch", allocate_pitched_with_room},
+    {"cuMemAllocAsync", allocate_pooled_with_room},
+    {"cuMemAllocFromPoolAsync", allocate_pooled_with_room},
     {"cuMemAllocManaged", allocate_managed},
     {"cuMemAllocHost", allocate_pinned},
     {"cuMemHostAlloc", allocate_pinned},
     {"cuMemHostRegister", register_pinned},
+    {"cuMemCreate", create_with_room},
     {"cuMemMap", map},
+    {"cuIpcGetMemHandle", guarded_export},
     {"cuCtxEnablePeerAccess", enable_peer},
     {"cuMemPoolSetAccess", enable_peer},
     {"cuIpcOpenMemHandle", import},
     {"cuMemPoolImportPointer", import},
     {"cuIpcCloseMemHandle", free_memory},
-    {"cuMemFree", free_memory},
+    {"cuMemFree", free_device_memory},
     {"cuMemFreeHost", free_memory},
     {"cuMemHostUnregister", free_memory},
     {"cuMemFreeAsync", free_pooled},

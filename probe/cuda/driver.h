@@ -19,6 +19,21 @@ typedef struct {
   void *kernel, *context;
 } KernelNode;
 
+// CUmemLocation, CUmemAllocationProp and CUmemAccessDesc.
+typedef struct {
+  int type, id;
+} Location;
+typedef struct {
+  int type, handle_types;
+  Location location;
+  void *windows_attributes;
+  uint8_t compression, has_rdma, reserved[6];
+} AllocationProperties;
+typedef struct {
+  Location location;
+  int flags;
+} Access;
+
 #define DRIVER_FUNCTIONS(F)                                                          \
   F(cuCtxGetCurrent, void **)                                                        \
   F(cuCtxSetCurrent, void *)                                                         \
@@ -51,6 +66,20 @@ typedef struct {
   F(cuMemGetAddressRange_v2, uint64_t *, size_t *, uint64_t)                         \
   F(cuPointerGetAttribute, void *, int, uint64_t)                                    \
   F(cuIpcGetMemHandle, void *, uint64_t)                                             \
+  F(cuCtxSynchronize, void)                                                          \
+  F(cuDevicePrimaryCtxRetain, void **, int)                                          \
+  F(cuDeviceTotalMem_v2, uint64_t *, int)                                            \
+  F(cuEventDestroy_v2, void *)                                                       \
+  F(cuMemGetInfo_v2, size_t *, size_t *)                                             \
+  F(cuMemHostAlloc, void **, size_t, unsigned)                                       \
+  F(cuMemFreeHost, void *)                                                           \
+  F(cuMemAddressReserve, uint64_t *, size_t, size_t, uint64_t, uint64_t)             \
+  F(cuMemAddressFree, uint64_t, size_t)                                              \
+  F(cuMemCreate, uint64_t *, size_t, const AllocationProperties *, uint64_t)         \
+  F(cuMemRelease, uint64_t)                                                          \
+  F(cuMemMap, uint64_t, size_t, size_t, uint64_t, uint64_t)                          \
+  F(cuMemUnmap, uint64_t, size_t)                                                    \
+  F(cuMemSetAccess, uint64_t, size_t, const Access *, size_t)                        \
   F(cuMemRetainAllocationHandle, uint64_t *, uint64_t)                               \
   F(cuMemExportToShareableHandle, int *, uint64_t, int, uint64_t)
 

@@ -12,6 +12,8 @@ static const char *copy_of(const char *name) {
   return value && *value ? strdup(value) : NULL;
 }
 
+static int64_t number_in(const char *name) { return atoll(getenv(name) ?: "0"); }
+
 // Such a child cannot use CUDA, and our locks may be held by threads that it does not have.
 static void after_fork(void) {
   if (driver_last_context()) settings.enabled = false, settings.is_forked = true;
@@ -23,9 +25,14 @@ __attribute__((constructor)) static void read_settings(void) {
   // Cores that the user armed are the user's own.
   if (settings.core_file && !strstr(settings.core_file, "/faultscene-")) settings.core_file = NULL;
   settings.core_pipe = copy_of("CUDA_COREDUMP_PIPE");
-  const char *on_fault = getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION"), *hang = getenv("FAULTSCENE_PROBE_HANG_MS");
+  const char *on_fault = getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION");
   settings.core_on_fault = settings.core_file && on_fault && strcmp(on_fault, "1") == 0;
-  settings.hang_ms = hang ? atoll(hang) : 0;
+  settings.hang_ms = number_in("FAULTSCENE_PROBE_HANG_MS");
+  settings.guard.folder = copy_of("FAULTSCENE_PROBE_GUARD_FOLDER");
+  settings.guard.skip = copy_of("FAULTSCENE_PROBE_GUARD_SKIP");
+  settings.guard.at_start = number_in("FAULTSCENE_PROBE_GUARD_START");
+  settings.guard.alignment = number_in("FAULTSCENE_PROBE_GUARD_ALIGNMENT") ?: 1;
+  settings.guard.budget = number_in("FAULTSCENE_PROBE_GUARD_BUDGET");
   settings.enabled = settings.socket && pthread_atfork(NULL, NULL, after_fork) == 0;
 }
 

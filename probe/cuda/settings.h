@@ -12,6 +12,12 @@ extern struct Settings {
   const char *core_pipe;
   bool core_on_fault;
   int64_t hang_ms;
+  struct {
+    const char *folder;  // null without --guard
+    const char *skip;
+    bool at_start;
+    uint64_t alignment, budget;
+  } guard;
 } settings;
 
 // Fills in %h and %p as the driver does. Returns false for a null pattern or a result that is too long.

@@ -5,6 +5,7 @@
 
 #include "fault_record.h"
 #include "graphs.h"
+#include "guard.h"
 #include "memory.h"
 #include "order.h"
 #include "ring.h"
@@ -66,5 +67,6 @@ void state_write(Json *json, const Fault *fault) {
   graphs_write(json, tables);
   tables_write(json, tables);
   memory_write(json);
+  guard_write(json);
   write_host_memory(json);
 }

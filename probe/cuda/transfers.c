@@ -1,6 +1,7 @@
 #include "transfers.h"
 
 #include "graphs.h"
+#include "guard.h"
 #include "marks.h"
 #include "order.h"
 
@@ -57,7 +58,8 @@ static int run(const Call *call, Transfer (*describe)(const Word *), Word given_
   Word stream = stream_of(call, given_stream);
   if (transfer.from_host) marks_note_upload();
   if (graphs_is_capturing(stream)) graphs_note_captured(stream, NULL);
-  else if (transfer.bytes || transfer.kind == TRANSFER_UNKNOWN) add(&transfer, stream, time);
+  else if (transfer.bytes || transfer.kind == TRANSFER_UNKNOWN)
+    add(&transfer, stream, time), guard_note_work(identity_of(stream));
   return result;
 }
 

@@ -54,6 +54,8 @@ export class MemoryMap {
   readonly #mappings: Mapping[];
   readonly #host: AddressRange[];
   readonly #torch: TorchMemory;
+  /** The guards' allocator serves these ranges, and keeps the same kind of trace. */
+  readonly #guarded: { ranges: AddressRange[]; memory: TorchMemory };
   readonly #reachesPeer: (range: AddressRange) => boolean;
 
   constructor(state: ProbeRecord, python: PythonInventory) {
@@ -74,6 +76,10 @@ export class MemoryMap {
       .map(rangeOf)
       .filter((range) => range.start >= LOWEST_HOST_ADDRESS && (!state.pageableAccess || faulted(range)));
     this.#torch = new TorchMemory(python);
+    this.#guarded = {
+      ranges: state.guard?.reserved.map(rangeOf) ?? [],
+      memory: new TorchMemory(state.guard ? { ...python, allocator: state.guard.allocator } : {}),
+    };
   }
 
   /** The allocations that a range lies in, if they still hold what the launch saw. A pool's free waits for its stream. */
@@ -105,8 +111,9 @@ export class MemoryMap {
     const state = elsewhere && !this.#reachesPeer(mapping) ? "other-device" : undefined;
     const times = { enqueued: launch.time, graph: launch.inGraph ? { captured: launch.captured } : undefined };
     const pointers = wordsIn(launch.parameters);
+    const isGuarded = kind === "mapped" && this.#guarded.ranges.some((range) => covers(range, address));
     const owner =
-      this.#torch.ownerAt(address, times, pointers) ??
+      (isGuarded ? this.#guarded.memory : this.#torch).ownerAt(address, times, pointers) ??
       // PyTorch's cudaMallocAsync backend keeps no trace, and gives each tensor an allocation of its own.
       (kind === "pool" && !mapping.freed ? this.#torch.tensorIn(mapping, address, pointers) : undefined);
     if (owner) return ownedRegion(owner, state);

@@ -1,8 +1,9 @@
 /** `probe.json`: the launches and allocations that the probe had seen when it held the process. */
 import * as v from "valibot";
+import { GUARD_SIDES } from "../model/choices.js";
 import { Address, Count, Dim3, Frame } from "../model/common.js";
 import { Access } from "../model/kernel.js";
-import { Range, Time } from "./python-file.js";
+import { Allocator, Range, Time } from "./python-file.js";
 
 export const KernelRecord = v.object({
   /** A key of `kernels`. Absent for a graph, and where the driver would not name it. */
@@ -97,6 +98,16 @@ export const LoadedModule = v.object({
 });
 export type LoadedModule = v.InferOutput<typeof LoadedModule>;
 
+/** What `--guard` had laid out. */
+const Guard = v.object({
+  side: v.picklist(GUARD_SIDES),
+  alignment: Count,
+  /** Each is one buffer's pages and the gaps beside them, or was lately. */
+  reserved: v.array(Range),
+  allocator: Allocator,
+});
+export type Guard = v.InferOutput<typeof Guard>;
+
 export const ProbeRecord = v.object({
   trigger: v.picklist(["core", "hang", "error"]),
   errorCode: v.optional(Count),
@@ -121,6 +132,7 @@ export const ProbeRecord = v.object({
   /** `self` is the PyTorch module that a frame calls. */
   frames: v.array(v.object({ ...Frame.entries, self: v.optional(Address) })),
   allocations: v.array(Allocation),
+  guard: v.optional(Guard),
   /** The process's ordinary memory. */
   hostMemory: v.array(Range),
 });

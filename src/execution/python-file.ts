@@ -19,7 +19,7 @@ export const LiveTensor = v.object({
 });
 export type LiveTensor = v.InferOutput<typeof LiveTensor>;
 
-const Allocator = v.object({
+export const Allocator = v.object({
   /** Given out at the fault, each with the size that was asked for. */
   blocks: v.array(Range),
   graphPools: v.array(Range),

@@ -8,7 +8,7 @@ import { History } from "./history.js";
 import { HistoryRecord } from "./history-file.js";
 import { type Launch, launchesOf } from "./launches.js";
 import { MemoryMap, type Region } from "./memory-map.js";
-import { dumpBeganIn, type FaultRecord, ProbeRecord } from "./probe-file.js";
+import { dumpBeganIn, type FaultRecord, type Guard, ProbeRecord } from "./probe-file.js";
 import { PythonInventory } from "./python-file.js";
 import { ReplayRecord } from "./replay-file.js";
 import { type SavedRange, savedFrom, savedRanges } from "./saved-bytes.js";
@@ -34,6 +34,8 @@ export interface ExecutionRecord {
   /** It ran under `--guard`. */
   isGuarded?: boolean;
   faultRecord?: FaultRecord;
+  /** Only under `--guard`. */
+  guard?: Guard;
   replay?: ReplayRecord;
   /** The newest launches, oldest first. A graph launch stands here as its kernels. */
   launches: Launch[];
@@ -76,6 +78,7 @@ export function openRecord(scene: Scene): ExecutionRecord | undefined {
     dumpBegan: dumpBeganIn(state),
     isGuarded: "guard" in state,
     faultRecord: state.faultRecord,
+    guard: state.guard,
     replay: readPart(scene, REPLAY_ROLE, ReplayRecord),
     launches: launchesOf(state),
     history: once(() => {

@@ -2,6 +2,8 @@
 import { InputError } from "../util/errors.js";
 
 export const FAULT_ACTIONS = ["abort", "raise"] as const;
+export const GUARD_SIDES = ["end", "start"] as const;
+export const GUARD_ALIGNMENTS = ["1", "2", "4", "8", "16", "32", "64", "128", "256", "512"] as const;
 export const EXPORT_FORMATS = ["npy", "safetensors"] as const;
 
 function mistakeIn(option: string, value: string | undefined, choices: readonly string[]): string | undefined {

@@ -1,6 +1,6 @@
 /** How a platform sets up capture for a run, and saves its evidence. */
 import type { ByteSource } from "../formats/bytes.js";
-import type { FAULT_ACTIONS } from "../model/choices.js";
+import type { FAULT_ACTIONS, GUARD_SIDES } from "../model/choices.js";
 import type { Level, Process, Vendor } from "../model/common.js";
 import type { Exit } from "../model/manifest.js";
 import type { Finding, Report } from "../model/report.js";
@@ -36,6 +36,15 @@ export interface RunSettings {
   saveOutputs?: true | string;
   /** Finds the PyTorch operator that made the first NaN or Inf. */
   nan?: boolean;
+  /** Puts each allocation against unmapped addresses, so that a small overrun faults. */
+  guard?: boolean;
+  guardSide?: (typeof GUARD_SIDES)[number];
+  /** A power of two up to 512. An overrun of fewer bytes may be missed. */
+  guardAlign?: number;
+  /** The bytes that guards may add on each GPU. By default an eighth of its memory. */
+  guardBudget?: number;
+  /** Kernels and places of allocation to exempt: "name,file.py:12". */
+  guardSkip?: string;
 }
 
 export interface SceneRequest {

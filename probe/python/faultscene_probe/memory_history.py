@@ -12,6 +12,8 @@ import os
 import sys
 import time
 
+from .wrapping import wrap
+
 TYPE_CHECKING = False  # importing typing would slow the start of every Python process
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -138,33 +140,15 @@ def _now_us() -> int:
     return time.time_ns() // 1000
 
 
-def _wrap(module: Any, name: str, handler: Callable[..., Any]) -> None:
-    real = getattr(module, name)
-
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return handler(real, args, kwargs)
-        except BaseException as error:
-            # Keeps our frames out of the program's traceback.
-            while error.__traceback__ and error.__traceback__.tb_frame.f_globals is globals():
-                error.__traceback__ = error.__traceback__.tb_next
-            raise
-
-    for attribute in ("__module__", "__name__", "__doc__"):
-        setattr(wrapper, attribute, getattr(real, attribute))
-    wrapper.__qualname__ = name
-    setattr(module, name, wrapper)
-
-
 def watch(cuda: Any) -> None:
     """Called once `torch.cuda` is imported, which is before `torch` is whole."""
     global _history
     torch = sys.modules["torch"]
     history = _History(torch, cuda)
-    _wrap(torch._C, "_cuda_isHistoryEnabled", lambda real, args, kwargs: real(*args, **kwargs) and not history.is_ours)
-    _wrap(torch._C, "_cuda_memorySnapshot", history.snapshot)
-    _wrap(torch._C, "_cuda_record_memory_history", lambda real, *call: history.record(real, 3, *call))
-    _wrap(torch._C, "_cuda_record_memory_history_legacy", lambda real, *call: history.record(real, 2, *call))
+    wrap(torch._C, "_cuda_isHistoryEnabled", lambda real, args, kwargs: real(*args, **kwargs) and not history.is_ours)
+    wrap(torch._C, "_cuda_memorySnapshot", history.snapshot)
+    wrap(torch._C, "_cuda_record_memory_history", lambda real, *call: history.record(real, 3, *call))
+    wrap(torch._C, "_cuda_record_memory_history_legacy", lambda real, *call: history.record(real, 2, *call))
     os.register_at_fork(after_in_child=history.on_fork)
     cuda._lazy_call(history.on_cuda_start)
     _history = history

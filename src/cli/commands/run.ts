@@ -1,12 +1,13 @@
 import { Option } from "commander";
-import { FAULT_ACTIONS } from "../../model/choices.js";
+import { FAULT_ACTIONS, GUARD_ALIGNMENTS, GUARD_SIDES } from "../../model/choices.js";
 import { Level } from "../../model/common.js";
 import type { RunOptions } from "../../run/run.js";
 import { DEFAULT_SETTINGS } from "../../run/settings.js";
 import { byteSize, type Command, positiveInteger, positiveNumber } from "../arguments.js";
 import { otlpOption } from "../otlp-option.js";
 
-type RunFlags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes" | "sampleSeconds"> & {
+type RunFlags = Omit<RunOptions, "hangSeconds" | "maxSceneBytes" | "sampleSeconds" | "guardAlign"> & {
+  guardAlign?: string;
   hang?: number;
   maxSize?: number;
   sampleAfter?: number;
@@ -35,6 +36,15 @@ function runOptions(): Option[] {
     new Option("--no-core", "take no GPU core dump"),
     new Option("--no-probe", "preload nothing into the program"),
     new Option("--no-buffers", "save no GPU memory"),
+    new Option("--guard", "put GPU buffers against unmapped addresses, so that a small overrun faults"),
+    ...[
+      new Option("--guard-side <side>", "which side of each buffer to guard (default: end)").choices(GUARD_SIDES),
+      new Option("--guard-align <bytes>", "the alignment to keep (default: 16)").choices(GUARD_ALIGNMENTS),
+      new Option("--guard-budget <size>", "the memory that guards may add (default: 1/8 of the GPU)").argParser(
+        byteSize,
+      ),
+      new Option("--guard-skip <names>", "kernels and allocations to exempt: 'kernel,file.py:12,function'"),
+    ].map((option) => option.implies({ guard: true })),
     new Option("--nan", "find the PyTorch operator that makes the first NaN or Inf"),
     new Option("--debug", "turn on Triton's asserts, prints and dumps, and keep them"),
     new Option("--check-triton [kernels]", "compare Triton kernels with the interpreter: all, or 'name,prefix*'"),
@@ -77,7 +87,7 @@ export function defineRun(program: Command): void {
       "run --hang 60 --out /scratch/scenes -- torchrun --nproc-per-node 8 train.py",
       "run -- make -j8",
     )
-    .action(async (words: string[], { hang, maxSize, sampleAfter, ...flags }: RunFlags) => {
+    .action(async (words: string[], { hang, maxSize, sampleAfter, guardAlign, ...flags }: RunFlags) => {
       if (flags.target) (await import("../../frameworks/triton/targets.js")).targetsNamed(flags.target);
       const { watchAndEnd } = await import("../watch.js");
       await watchAndEnd(words, {
@@ -86,6 +96,7 @@ export function defineRun(program: Command): void {
         hangSeconds: hang,
         maxSceneBytes: maxSize,
         sampleSeconds: sampleAfter,
+        guardAlign: guardAlign ? Number(guardAlign) : undefined,
         disabled,
       });
     });

@@ -52,6 +52,7 @@ function warningsFor({ settings, env }: Run, cores: Cores, probe: Built | undefi
   return [
     probe?.problem && `there will be no launches or buffers: the probe is missing, as ${probe.problem}`,
     settings.hangSeconds && !settings.probe && "--hang needs the probe, so it is off",
+    settings.guard && !probe?.path && "--guard needs the probe and an NVIDIA driver, so it is off",
     cores.areArmed && env.CUDA_COREDUMP_FILE && "CUDA_COREDUMP_FILE is set aside: cores go into the scene",
   ].filter((warning) => typeof warning === "string" && warning !== "") as string[];
 }
@@ -64,18 +65,21 @@ export const setUpCapture: CaptureSetup = async (run) => {
   const socketPath = join(run.workFolder, "probe");
   const captures: Promise<void>[] = [];
   const server = probe?.path ? await listen(run, probe.path, socketPath, captures) : undefined;
+  const guards = server && run.settings.guard ? new (await import("./guard.js")).Guards(run) : undefined;
   const hangMs = Math.ceil((run.settings.hangSeconds ?? 0) * 1000);
   return {
     env: {
       ...cores.variables(),
+      ...guards?.variables(),
       ...(server && { FAULTSCENE_PROBE_SOCKET: socketPath, FAULTSCENE_PROBE_HANG_MS: String(hangMs) }),
     },
     preload: probe?.path ? [probe.path] : [],
-    pythonHooks: server ? ["fault"] : [],
+    pythonHooks: server ? ["fault", ...(guards ? ["guard"] : [])] : [],
     warnings: warningsFor(run, cores, probe),
     async finish() {
       server?.close();
       await Promise.all(captures);
+      guards?.tell(captures.length > 0);
       for (const { path, process } of cores.unclaimed()) {
         await (await import("./fault.js")).saveCore(run, path, process, whyNoProbe(run, probe?.problem));
       }

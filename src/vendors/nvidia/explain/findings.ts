@@ -13,6 +13,7 @@ import { findFaults } from "../dump/fault.js";
 import type { Cubin } from "../isa/cubin.js";
 import type { CoreInputs } from "./core-facts.js";
 import { faultFinding } from "./fault-finding.js";
+import { withGuard } from "./guard.js";
 import { hangFinding } from "./hang-finding.js";
 import { launchFinding } from "./launch-finding.js";
 import { replayedFinding } from "./replayed-finding.js";
@@ -75,7 +76,7 @@ export function explainFault(
     (record && attempt(inputs, () => launchFinding(inputs, record)));
   if (found) found.finding = attempt(inputs, () => withWriters(inputs, found)) ?? found.finding;
   return {
-    ...(found && { ...found, finding: withoutUnknowns(found.finding) }),
+    ...(found && { ...found, finding: withoutUnknowns(withGuard(record, found.finding)) }),
     readable: core !== undefined && core.devices.length > 0,
     notes: [...(core ? damageNotes(core) : []), ...notes],
   };
