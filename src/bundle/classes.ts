@@ -104,6 +104,7 @@ const FRAME = {
   source: SOURCE,
   excerpt: { firstLine: SOURCE, lines: SOURCE },
   inlined: STACK,
+  traced: STACK,
   pc: STACK,
 };
 
@@ -122,6 +123,7 @@ const STATISTIC = VALUE.as("fixed");
 const BUFFER = {
   address: LAUNCH,
   bytes: SHAPE,
+  pooled: SHAPE,
   name: NAME,
   dtype: SHAPE,
   shape: SHAPE,
@@ -233,12 +235,14 @@ const FINDING = {
   blocks: LAUNCH,
   thread: LAUNCH,
   stack: FRAME,
+  backwardOf: { operator: NAME, stack: FRAME },
   access: { kind: OUTCOME, bytes: OUTCOME, space: OUTCOME, address: LAUNCH, argument: LAUNCH, offset: LAUNCH },
   arguments: {
     name: NAME,
     type: NAME.as("verbatim"),
     value: LAUNCH.as("verbatim"),
     buffer: BUFFER,
+    implied: LAUNCH,
     pointers: { offset: LAUNCH, value: LAUNCH, buffer: BUFFER },
   },
   causes: CAUSES,

@@ -56,7 +56,7 @@ function declaredDtype(
   }
   // A framework's kernels move half-precision floats about as integers of the same size.
   if (region.bounds === "block" && /^(?:int16|uint)/.test(dtype.name)) return undefined;
-  if (region.bounds === "allocation" && address !== region.start) return undefined;
+  if (region.buffer.pooled || (region.bounds === "allocation" && address !== region.start)) return undefined;
   const isRival = (other: { type?: string }, index: number) =>
     [...pointerWords(argumentBytes(launch, index) ?? Buffer.alloc(0))].some(
       ([, pointer]) =>
@@ -74,12 +74,12 @@ function bufferAt(launch: ResolvedLaunch, address: bigint, type: string | undefi
 export function describeArguments(launch: ResolvedLaunch): Argument[] | undefined {
   const declared = launch.parameters.slice(0, launch.parameters.length - launch.hidden);
   if (declared.length === 0) return undefined;
-  return declared.map(({ name, type, offset }, index) => {
+  return declared.map(({ name, type, offset, implied }, index) => {
     const bytes = argumentBytes(launch, index);
     if (!bytes) return { name, type };
     if (bytes.length > POINTER_BYTES) return { name, type, pointers: pointersIn(launch, bytes, offset) };
     const mayPoint = bytes.length === POINTER_BYTES && scalarType(type)?.float === undefined;
     const buffer = mayPoint ? bufferAt(launch, bytes.readBigUInt64LE(), type) : undefined;
-    return { name, type, value: valueText(bytes, type), buffer };
+    return { name, type, value: valueText(bytes, type), buffer, implied };
   });
 }

@@ -12,6 +12,8 @@ export interface Parameter {
   type?: string;
   /** The compiler marked it as a pointer to global memory, as Triton does and nvcc does not. */
   globalPointer?: boolean;
+  /** A part of another parameter, as an array's shape is in Numba. */
+  implied?: boolean;
 }
 
 export interface ParameterLayout {

@@ -8,8 +8,10 @@ import { History } from "./history.js";
 import { HistoryRecord } from "./history-file.js";
 import { type Launch, launchesOf } from "./launches.js";
 import { MemoryMap, type Region } from "./memory-map.js";
+import { pointersOf } from "./pointers.js";
 import { dumpBeganIn, type FaultRecord, type Guard, ProbeRecord } from "./probe-file.js";
 import { PythonInventory } from "./python-file.js";
+import { PythonProgram } from "./python-program.js";
 import { ReplayRecord } from "./replay-file.js";
 import { type SavedRange, savedFrom, savedRanges } from "./saved-bytes.js";
 import { type DeclaredParameter, declaredParameters, elementTypeAt } from "./triton-signature.js";
@@ -47,6 +49,8 @@ export interface ExecutionRecord {
   regionAt(address: bigint, launch: Launch): Region | undefined;
   /** Saved device memory, as the fault left it; undefined unless all of it was saved. */
   read(address: bigint, bytes: number): Buffer | undefined;
+  /** Absent for a process that listed nothing of Python. */
+  program?: PythonProgram;
   declaredParameters(launch: Launch): DeclaredParameter[] | undefined;
 }
 
@@ -72,6 +76,13 @@ export function openRecord(scene: Scene): ExecutionRecord | undefined {
   const python = readPart(scene, PYTHON_ROLE, PythonInventory) ?? {};
   const memory = new MemoryMap(state, python);
   const saved = savedRanges(scene);
+  const launches = launchesOf(state);
+  const readHistory = once(() => readPart(scene, HISTORY_ROLE, HistoryRecord));
+  const touchedAfter = ({ time }: Launch) => [
+    ...new Set(launches.filter((each) => each.time > time).flatMap(pointersOf)),
+    ...(readHistory()?.transfers ?? []).filter((each) => BigInt(each.time) > time).map(({ to }) => BigInt(to)),
+  ];
+  const program = python.versions && new PythonProgram(python, state, memory, scene, touchedAfter);
   return {
     trigger: state.trigger,
     errorCode: state.errorCode,
@@ -80,15 +91,17 @@ export function openRecord(scene: Scene): ExecutionRecord | undefined {
     faultRecord: state.faultRecord,
     guard: state.guard,
     replay: readPart(scene, REPLAY_ROLE, ReplayRecord),
-    launches: launchesOf(state),
+    launches,
+    program,
     history: once(() => {
-      const history = readPart(scene, HISTORY_ROLE, HistoryRecord);
+      const history = readHistory();
       return history && new History(state, history, python.allocator);
     }),
     saved,
     regionAt(address, launch) {
-      const region = memory.regionAt(address, launch);
-      if (!region || region.buffer.state === "freed" || region.buffer.state === "host") return region;
+      const known = memory.regionAt(address, launch);
+      if (!known || known.buffer.state === "freed" || known.buffer.state === "host") return known;
+      const region = program?.regionAt(address, launch, known) ?? known;
       const bytes = savedFrom(saved, region.start, region.bytes);
       const dtype =
         region.buffer.dtype ?? (region.bounds === "block" ? elementTypeAt(region, launch, python) : undefined);

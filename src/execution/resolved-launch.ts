@@ -79,6 +79,7 @@ export function resolveLaunch<Code extends KernelCode>(
     ...(layout ?? { parameters: agreed(candidates, (each) => each.layout) ?? [] }),
     definition: entry && attempt(inputs, () => code?.framesAt(entry.value).at(-1)),
     declared: agreed(candidates, (each) => record?.declaredParameters(each)),
+    named: agreed(candidates, (each) => record?.program?.numbaParameters(each)),
   };
   const variables = (isRecorded && attempt(inputs, () => code?.variables.map(variableRegion))) || [];
   const variableAt = (address: bigint) => variables.find((each) => couldBePointer(each.start) && covers(each, address));

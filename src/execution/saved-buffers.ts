@@ -2,6 +2,7 @@
 
 import { findDtype } from "../formats/tensor/dtype.js";
 import { isShape, type StoredTensor } from "../formats/tensor/tensor.js";
+import { familiarName } from "../model/kernel.js";
 import type { Finding } from "../model/report.js";
 import type { BufferInfo } from "../model/tensor.js";
 import type { Scene } from "../scene/open.js";
@@ -13,7 +14,7 @@ const SUMMARISED_ELEMENTS = 2 ** 21;
 
 export interface SavedBuffer {
   buffer: BufferInfo;
-  /** Named after its argument. Bytes whose type is not known are "uint8". */
+  /** Named as the report names it. Bytes whose type is not known are "uint8". */
   tensor: StoredTensor;
   /** Where in it the kernel's pointer is, in bytes. A pool holds many tensors. */
   pointsAt: number;
@@ -21,8 +22,11 @@ export interface SavedBuffer {
 
 function namedBuffers(finding: Finding): { name: string; buffer: BufferInfo; value?: string }[] {
   return (finding.arguments ?? []).flatMap((argument, position) => {
-    const name = argument.name ?? `argument${position}`;
-    const inner = (argument.pointers ?? []).map((pointer) => ({ ...pointer, name: `${name}.at${pointer.offset}` }));
+    const name = familiarName(argument.name, argument.buffer?.name) ?? `argument${position}`;
+    const inner = (argument.pointers ?? []).map((pointer) => ({
+      ...pointer,
+      name: pointer.buffer?.name ?? `${name}.at${pointer.offset}`,
+    }));
     return [{ ...argument, name }, ...inner].flatMap(({ name, buffer, value }) =>
       buffer ? { name, buffer, value } : [],
     );

@@ -19,6 +19,8 @@ export interface CompiledKernel extends ParameterLayout {
   /** The frame of its first instruction. */
   definition?: Frame;
   declared?: DeclaredParameter[];
+  /** One for each compiled parameter, from a framework whose symbols do not tell. */
+  named?: Partial<Parameter>[];
 }
 
 /** What a framework knows of a kernel, if the kernel is one of its own. */
@@ -26,6 +28,9 @@ export type FrameworkSignature = (kernel: CompiledKernel) => Partial<Signature> 
 
 export function signatureFrom(kernel: CompiledKernel, frameworks: FrameworkSignature[], scene?: Scene): Signature {
   const { symbol, parameters: slots, definition = { function: functionName(symbol) } } = kernel;
+  if (kernel.named?.length === slots.length) {
+    return { parameters: slots.map((slot, at) => ({ ...slot, ...kernel.named?.[at] })), hidden: 0 };
+  }
   const types = declarationOf(symbol).parameterTypes?.map(asWritten);
   const parameters = types?.length === slots.length ? slots.map((slot, at) => ({ type: types[at], ...slot })) : slots;
   const known = frameworks.map((signatureOf) => signatureOf({ ...kernel, parameters })).find(Boolean);

@@ -25,6 +25,17 @@ function savedTexts(scene: Scene, file?: string): string[] {
     .map(({ source }) => decodeText(readAll(source)));
 }
 
+/** The Python statement that starts on a frame's line, from the scene's copy of its file. */
+export function statementAt(scene: Scene, { file, line }: Frame = {}): string {
+  const [text] = file ? savedTexts(scene, file) : [];
+  let statement = "";
+  for (const next of text && line ? text.split("\n").slice(line - 1, line + MAX_DECLARATION_LINES) : []) {
+    statement += next.replace(/#.*/, " ");
+    if (statement.split(/[([]/).length <= statement.split(/[)\]]/).length) break;
+  }
+  return statement;
+}
+
 /** The text between the parentheses of the definition of `name` that starts in the first lines of `text`. */
 function parameterList(text: string, name: string): string | undefined {
   const start = text.slice(0, MAX_DECLARATION_LENGTH);

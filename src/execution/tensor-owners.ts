@@ -19,7 +19,12 @@ export interface LaunchTimes {
 /** The trace has whole microseconds, from a clock that is only calibrated against ours. */
 const CLOCK_ERROR_NS = 2000n;
 
-function extentOf({ shape, strides, elementBytes }: LiveTensor): number {
+/** The bytes from its first element to the end of its last. */
+export function extentOf({
+  shape,
+  strides,
+  elementBytes,
+}: Pick<LiveTensor, "shape" | "strides" | "elementBytes">): number {
   return (shape.reduce((last, size, axis) => last + (size - 1) * (strides[axis] ?? 0), 0) + 1) * elementBytes;
 }
 

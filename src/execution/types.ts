@@ -1,4 +1,4 @@
-/** What a parameter's type, in C++'s, OpenCL's or Triton's spelling, says of its bytes. */
+/** What a parameter's type, in C++'s, OpenCL's, Triton's or NumPy's spelling, says of its bytes. */
 import { type Dtype, findDtype } from "../formats/tensor/dtype.js";
 
 const SCALARS: Record<string, string[]> = {
@@ -18,7 +18,9 @@ const SCALARS: Record<string, string[]> = {
   float32: ["float", "fp32", "f32"],
   float64: ["double", "fp64"],
 };
-const DTYPE_NAMES = new Map(Object.entries(SCALARS).flatMap(([dtype, names]) => names.map((name) => [name, dtype])));
+const DTYPE_NAMES = new Map(
+  Object.entries(SCALARS).flatMap(([dtype, names]) => [dtype, ...names].map((name) => [name, dtype])),
+);
 
 export function scalarType(type: string | undefined): Dtype | undefined {
   return findDtype(DTYPE_NAMES.get(type ?? ""));

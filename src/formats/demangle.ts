@@ -91,7 +91,8 @@ export function declarationOf(symbol: string): Declaration {
 
 /** "kv::append<12>" for "_ZN2kv6appendILi12EEEvNS_5CacheEPKis". */
 export function functionName(symbol: string): string {
-  return declarationOf(symbol).name;
+  // Numba puts its compiler's flags into every name.
+  return declarationOf(symbol).name.replace(/^(?:__main__::)?(.*?)\[abi:v\d+\]\[abi:\w+\]$/, "$1");
 }
 
 /** Without namespaces and template arguments, which logs and symbols spell differently. */

@@ -30,6 +30,8 @@ export const Frame = v.object({
   /** The lines around it, the first of which is `firstLine`. */
   excerpt: v.optional(v.object({ firstLine: Count, lines: v.array(v.string()) })),
   inlined: v.optional(v.boolean()),
+  /** In a device stack: a line of Python that `torch.compile` made the kernel from. */
+  traced: v.optional(v.boolean()),
   pc: v.optional(Address),
 });
 export type Frame = v.InferOutput<typeof Frame>;

@@ -40,10 +40,17 @@ export const Argument = v.object({
   type: v.optional(v.string()),
   value: v.optional(v.string()),
   buffer: v.optional(BufferInfo),
+  /** A part of another argument, as an array's shape is in Numba. */
+  implied: v.optional(v.boolean()),
   /** Pointers inside a struct argument, by byte offset. */
   pointers: v.optional(v.array(v.object({ offset: Count, value: Address, buffer: v.optional(BufferInfo) }))),
 });
 export type Argument = v.InferOutput<typeof Argument>;
+
+/** A kernel's own name for a buffer, unless `torch.compile` made that up and the program has one. */
+export function familiarName(parameter: string | undefined, buffer: string | undefined): string | undefined {
+  return /^(?:in_|out_)+ptr\d+$/.test(parameter ?? "") ? (buffer ?? parameter) : (parameter ?? buffer);
+}
 
 /** The faulting warp or wave. */
 export const Warp = v.object({

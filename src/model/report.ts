@@ -75,6 +75,8 @@ export const Finding = v.object({
   thread: v.optional(Dim3),
   /** Device frames, innermost first, inlined ones too. For a compiler, the source that it was compiling. */
   stack: v.optional(v.array(Frame)),
+  /** For a kernel of PyTorch's backward pass: the forward operator, and the host stack that ran it. */
+  backwardOf: v.optional(v.object({ operator: v.optional(v.string()), stack: v.optional(v.array(Frame)) })),
   access: v.optional(Access),
   arguments: v.optional(v.array(Argument)),
   /** At most one that is proven, then the suspects. A later release's unknown kind leaves only the text. */

@@ -27,6 +27,8 @@ export type TensorSummary = v.InferOutput<typeof TensorSummary>;
 export const BufferInfo = v.object({
   address: v.optional(Address),
   bytes: v.optional(Count),
+  /** `bytes` are those of a pool's allocation, which is rounded and may hold other arrays too. */
+  pooled: v.optional(v.boolean()),
   /** The host's name for it: a Python variable or a module parameter. */
   name: v.optional(v.string()),
   /** PyTorch's spelling: "float32", "bfloat16", "int64", "float8_e4m3fn". */

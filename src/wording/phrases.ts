@@ -158,6 +158,11 @@ export function hostStackLabel({ kernel, compiler, nonFinite, category, basis }:
   return kernel.inGraph ? "captured from" : "launched from";
 }
 
+/** "backward of", or "backward of Embedding". */
+export function forwardLabel({ backwardOf }: Finding): string {
+  return joined(["backward of", backwardOf?.operator], " ");
+}
+
 export interface NamedBuffer {
   name: string;
   /** Of the argument. */
@@ -201,7 +206,8 @@ export function argumentName(argument: Argument | undefined, index: number): str
 }
 
 /** "bfloat16[16, 1024]", or as much of that as is known. */
-export function describeShape({ dtype, shape, bytes, format }: BufferInfo): string {
+export function describeShape({ dtype, shape, bytes, format, pooled }: BufferInfo): string {
+  if (pooled && bytes !== undefined) return `a pool's ${formatBytes(bytes)}`;
   return joined([shape ? `${dtype ?? ""}[${shape.join(", ")}]` : describeExtent(dtype, bytes), format], " ");
 }
 
@@ -209,6 +215,7 @@ export function describeShape({ dtype, shape, bytes, format }: BufferInfo): stri
 export function describeTarget(pointer: string | undefined, buffer: BufferInfo): string {
   const offset = Number(pointer) - Number(buffer.address);
   const isInside = !buffer.shape && offset > 0 && offset < Number(buffer.bytes);
+  if (buffer.pooled && offset === 0) return `at the start of ${describeShape(buffer)}`;
   return isInside ? `at byte ${offset} of ${describeShape(buffer)}` : describeShape(buffer);
 }
 

@@ -4,12 +4,14 @@ import type { FaultInputs } from "../../execution/fault-inputs.js";
 import type { Region } from "../../execution/record.js";
 import type { ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { indexAtOffset } from "../../formats/tensor/tensor.js";
+import { FIND_THE_WRITER } from "../../model/advice.js";
 import { type Cause, type Doubt, decided } from "../../model/cause.js";
 import type { Dim3 } from "../../model/common.js";
 import type { Element } from "../../model/operands.js";
 import type { Finding } from "../../model/report.js";
 import { hex } from "../../util/units.js";
 import { ArgumentReader, type Check, type IndexRange, UnexpectedLayout } from "./check.js";
+import { type CompiledCheck, compiledCheck } from "./compiled-asserts.js";
 import { ADVICE, CLOSURE, knownKernel } from "./kernels.js";
 import { assertMessage, probabilityCheck } from "./sampling.js";
 import { findBadElement } from "./search.js";
@@ -82,6 +84,15 @@ function messageMeaning(inputs: FaultInputs, launch: ResolvedLaunch, message: st
   );
 }
 
+/** Of several bad elements, one in a part of the tensor that the kernel skips may be harmless. */
+function compiledMeaning(launch: ResolvedLaunch, check: CompiledCheck): AssertMeaning | undefined {
+  const isLoss = typeof check.valid === "object" && check.valid.of === "classes";
+  const meaning = meaningOf(launch, [check], isLoss ? ADVICE.label : FIND_THE_WRITER.index);
+  const { cause } = meaning ?? {};
+  const hasRivals = cause?.kind === "bad-index" && cause.invalidCount !== undefined && !check.readsInOrder;
+  return meaning && hasRivals ? { ...meaning, cause: decided(cause, "rival-elements") } : meaning;
+}
+
 /** Undefined for a kernel that is not known, or when no element can be shown to be bad. */
 export function explainAssert(
   inputs: FaultInputs,
@@ -90,6 +101,8 @@ export function explainAssert(
 ): AssertMeaning | undefined {
   const message = assertMessage(launch);
   if (message) return messageMeaning(inputs, launch, message);
+  const compiled = compiledCheck(inputs, launch);
+  if (compiled) return compiledMeaning(launch, compiled);
   const kernel = knownKernel(launch.symbol, launch.parameters.length);
   return kernel && meaningOf(launch, checksOf(launch, block), ADVICE[kernel.input]);
 }

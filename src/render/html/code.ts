@@ -4,12 +4,12 @@ import { isLibraryFrame, splitAtUser, userFrame } from "../../model/frames.js";
 import { briefKernelName } from "../../model/kernel.js";
 import type { Finding } from "../../model/report.js";
 import { joined } from "../../util/words.js";
-import { argumentName, describeFrame, hostStackLabel, placeOf } from "../../wording/phrases.js";
+import { argumentName, describeFrame, forwardLabel, hostStackLabel, placeOf } from "../../wording/phrases.js";
 import { type Content, html, type Markup, prose, scrolling } from "./markup.js";
 
 const HOST_LINES_AROUND = 3;
 
-/** The user's two lines, for the verdict: the one that failed, and the one that launched it. */
+/** The user's lines, for the verdict: the one that failed, the one that launched it, and its forward's. */
 export function keyLines(finding: Finding): Content {
   const line = (label: string, frame: Frame | undefined, mark: string): Content =>
     frame?.file !== undefined &&
@@ -17,6 +17,7 @@ export function keyLines(finding: Finding): Content {
   const lines = [
     line("at", splitAtUser(finding.stack ?? []).own[0], "failing"),
     line(hostStackLabel(finding), userFrame(finding.process?.stack), "calling"),
+    line(forwardLabel(finding), userFrame(finding.backwardOf?.stack), "calling"),
   ];
   return lines.some(Boolean) && html`<div class="key-lines">${lines}</div>`;
 }

@@ -102,6 +102,7 @@ function problem(finding: Finding): string {
     titled("Error text", fenced(finding.evidence.map(say.quoteEvidence))),
     titled(finding.compiler ? "Source" : "Device stack, innermost first", stackBlock(finding.stack)),
     titled("Host stack, innermost first", stackBlock(finding.process?.stack)),
+    titled(`This is the ${say.forwardLabel(finding)}, run from`, stackBlock(finding.backwardOf?.stack)),
     titled(`${TRAIL_TITLE}, the latest first`, trailList(finding)),
     titled("From the data to the address", chainList(finding)),
     titled("Arguments", columns(argumentRows(finding))),

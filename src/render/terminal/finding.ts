@@ -30,7 +30,7 @@ const CONSEQUENCE_QUOTE_LENGTH = 240;
 const SITE_LABELS = ["compiler", "where", "scene"];
 
 export function findingBlocks(finding: Finding, style: TerminalStyle): string[][] {
-  const code = [...stackRows(finding), ...launchRows(finding)];
+  const code = [...stackRows(finding), ...launchRows(finding), ...forwardRows(finding)];
   const answer = [labelled(causeRows(finding), style), argumentLines(finding, style)];
   const details = [...particularRows(finding), ...factRows(finding)];
   const isSite = ({ label }: Row): boolean => code.length > 0 && SITE_LABELS.includes(label);
@@ -71,7 +71,8 @@ function stackRows({ stack = [], kernel }: Finding): Row[] {
   const repeatsKernel = !outermost?.file && outermost?.function === kernel?.name;
   const [top, ...callers] = repeatsKernel ? own.slice(0, -1) : own;
   if (!top) return [];
-  const called = library.at(-1);
+  // The code that `torch.compile` wrote is in the other views.
+  const called = top.traced ? undefined : library.at(-1);
   const first = top.source
     ? [
         ...row(say.placeOf(top), top.source.trim(), { tone: "bold" }),
@@ -96,6 +97,11 @@ function withSource(frame: Frame): string {
 function launchRows(finding: Finding): Row[] {
   const frame = userFrame(finding.process?.stack);
   return row(say.hostStackLabel(finding), frame && withSource(frame));
+}
+
+function forwardRows({ backwardOf: { operator, stack } = {} }: Finding): Row[] {
+  const frame = userFrame(stack);
+  return row("backward of", joined([operator, frame && withSource(frame)], ", at "));
 }
 
 function particularRows(finding: Finding): Row[] {
@@ -150,7 +156,7 @@ function argumentCells(finding: Finding, argument: Argument, index: number): str
 
 /** A long list keeps the arguments that the answer names, then buffers, then the first. */
 function argumentLines(finding: Finding, style: TerminalStyle): string[] {
-  const all = [...(finding.arguments ?? []).entries()];
+  const all = [...(finding.arguments ?? []).entries()].filter(([, { implied }]) => !implied);
   const named = [finding.access?.argument, finding.cause?.element?.argument];
   const interest = ([index, { buffer }]: [number, Argument]): number => (named.includes(index) ? 2 : buffer ? 1 : 0);
   const limit = all.length > LIMITS.arguments + 1 ? LIMITS.arguments : all.length;

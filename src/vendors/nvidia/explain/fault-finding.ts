@@ -81,7 +81,7 @@ function stablePlace({ pc }: Fault, { launch }: LaunchDiagnosis, stack: Frame[])
 
 function hasNoPythonLine(all: Launch[], candidates: Launch[]): boolean {
   const hasStack = ({ stack }: Launch) => stack.length > 0;
-  const isBare = (launch: Launch) => !hasStack(launch) && !launch.inGraph;
+  const isBare = (launch: Launch) => !hasStack(launch) && !launch.inGraph && !launch.backward;
   return candidates.length > 0 && candidates.every(isBare) && all.some(hasStack);
 }
 

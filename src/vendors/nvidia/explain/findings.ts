@@ -2,6 +2,7 @@ import { attempt } from "../../../execution/fault-inputs.js";
 import { openRecord } from "../../../execution/record.js";
 import type { KernelFinding } from "../../../execution/resolved-launch.js";
 import type { ByteSource } from "../../../formats/bytes.js";
+import { withOrigins } from "../../../frameworks/pytorch/origins.js";
 import { FRAMEWORK_SIGNATURES } from "../../../frameworks/signatures.js";
 import type { Finding } from "../../../model/report.js";
 import type { Explanation, ReaderInputs } from "../../../platform/reader.js";
@@ -75,6 +76,7 @@ export function explainFault(
       : core && attempt(inputs, () => coreFinding({ ...inputs, core }))) ??
     (record && attempt(inputs, () => launchFinding(inputs, record)));
   if (found) found.finding = attempt(inputs, () => withWriters(inputs, found)) ?? found.finding;
+  if (found) found.finding = attempt(inputs, () => withOrigins(inputs, found)) ?? found.finding;
   return {
     ...(found && { ...found, finding: withoutUnknowns(withGuard(record, found.finding)) }),
     readable: core !== undefined && core.devices.length > 0,

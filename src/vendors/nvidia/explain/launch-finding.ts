@@ -47,13 +47,16 @@ export function categoryOfError(status: number | undefined): Category | undefine
 
 /** The log may name the kernel, or only a function that it called: then no launch has that name. */
 function candidatesOf(
-  { launches, dumpBegan }: ExecutionRecord,
+  { launches, dumpBegan, program }: ExecutionRecord,
   category: Category | undefined,
   logged: Finding | undefined,
 ): { launches: Launch[]; complete: boolean } {
   const mayBeLastStore = dumpBegan && (category === "memory-fault" || category === "misaligned-address");
   const open = matchLaunches(launches, {}, mayBeLastStore);
-  const name = logged?.kernel ? bareName(logged.kernel.name) : kernelOfLambdaIn(logged?.stack?.[0]?.file ?? "");
+  const file = logged?.stack?.[0]?.file ?? "";
+  const name = logged?.kernel
+    ? bareName(logged.kernel.name)
+    : (kernelOfLambdaIn(file) ?? program?.kernelIn(file, open));
   const named = name ? matchLaunches(open, { name }) : [];
   const complete = launches.length < SHORT_HISTORY || launches.some(({ finished }) => finished);
   return named.length > 0 ? { launches: named, complete: true } : { launches: open, complete };

@@ -3,6 +3,7 @@
 import { pointeeName, scalarType } from "../../../../execution/types.js";
 import { type Dtype, decodeExact, findDtype, formatValue } from "../../../../formats/tensor/dtype.js";
 import { indexAtOffset } from "../../../../formats/tensor/tensor.js";
+import { familiarName } from "../../../../model/kernel.js";
 import type { Name } from "../../../../model/operands.js";
 import { hex } from "../../../../util/units.js";
 import { wordOf } from "../../isa/emulator/provenance.js";
@@ -34,7 +35,7 @@ export function dtypeAt(context: Context, pointer: Pointer | undefined): Dtype |
 /** The best name that a pointer's buffer has. */
 export function nameOf({ site }: Context, { argument, region, field = 0, value }: Pointer): Name {
   const parameter = site.parameters[argument ?? -1];
-  const name = (parameter?.bytes === 8 ? parameter.name : undefined) ?? region?.buffer.name;
+  const name = familiarName(parameter?.bytes === 8 ? parameter.name : undefined, region?.buffer.name);
   if (name !== undefined || parameter?.bytes === 8) return { name, argument };
   if (parameter) return { name: parameter.name, argument, field };
   return { address: value === undefined ? undefined : hex(value) };

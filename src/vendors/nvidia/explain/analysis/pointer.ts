@@ -92,6 +92,7 @@ export function pointersInto({ site }: Context, region: Region): bigint[] {
 
 /** Whether a pointer's allocation is a pool that holds other buffers too, so that only its end bounds this one. */
 export function isPooled(context: Context, { region, value }: Pointer): boolean {
+  if (region?.buffer.pooled) return true;
   return region?.bounds === "allocation" && (value !== region.start || pointersInto(context, region).length > 0);
 }
 
