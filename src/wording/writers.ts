@@ -16,8 +16,9 @@ function subjectOf({ kind, name }: Writer): string {
 
 function describeSource({ source }: WriterStep): string | undefined {
   if (!source) return undefined;
-  const isPlaced = source.index.length > 0 || source.name !== undefined;
-  const which = isPlaced ? describeElement(source) : "an element of its input";
+  const { name, index } = source;
+  const place = index.length === 0 ? "an element" : `element ${index.length > 1 ? `[${index.join(", ")}]` : index}`;
+  const which = name === undefined ? `${place} of its input` : describeElement(source);
   return source.value === undefined ? which : `${which} (${source.value})`;
 }
 

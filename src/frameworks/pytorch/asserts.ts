@@ -1,6 +1,7 @@
 /** Says what a failed assert in one of PyTorch's own kernels means: which element, its value and the valid range. */
 
 import type { FaultInputs } from "../../execution/fault-inputs.js";
+import { type OtherType, otherTypeAt } from "../../execution/other-type.js";
 import type { Region } from "../../execution/record.js";
 import type { ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { indexAtOffset } from "../../formats/tensor/tensor.js";
@@ -41,11 +42,19 @@ function rangeOperand({ from, below, of, ignored }: IndexRange) {
   return { count: Math.max(below, 0), of, first, last: String(below - 1), ignored: ignored?.toString() };
 }
 
-function meaningFrom({ valid }: Check, element: Element, advice: string, count = 1): AssertMeaning {
+function meaningFrom(
+  { valid }: Check,
+  element: Element,
+  advice: string,
+  count = 1,
+  bits?: OtherType["bits"],
+): AssertMeaning {
   const role = typeof valid === "string" ? "probabilities" : valid.of === "classes" ? "labels" : "indices";
   const range = typeof valid !== "string" && rangeOperand(valid);
   const operands = { element: { ...element, role } as const, ...(count > 1 && { invalidCount: String(count) }) };
-  const cause = decided(range ? { kind: "bad-index", ...operands, range } : { kind: "bad-value", ...operands });
+  const cause = decided(
+    range ? { kind: "bad-index", ...operands, ...(bits && { bits }), range } : { kind: "bad-value", ...operands },
+  );
   return { phrase: PHRASES[role], cause, advice: [advice] };
 }
 
@@ -56,7 +65,16 @@ function meaningOf(launch: ResolvedLaunch, checks: Check[], advice: string): Ass
     const place = indexInOwner(check, found.address, check.owner ?? launch.regionAt?.(found.address));
     const location = { address: hex(found.address), dtype: check.view.dtype.name };
     const element = { ...place, argument: check.view.argument, value: found.value, location };
-    return meaningFrom(check, element, advice, found.count);
+    const { valid, view } = check;
+    const other =
+      typeof valid === "object"
+        ? otherTypeAt(
+            launch,
+            { ...found, bytes: view.dtype.bytes },
+            (index) => index >= valid.from && index < valid.below,
+          )
+        : undefined;
+    return meaningFrom(check, element, other?.advice ?? advice, found.count, other?.bits);
   }
   // With no saved bytes the value is lost, but the block may still tell which element it was.
   const check = checks.find(({ position }) => position !== undefined);

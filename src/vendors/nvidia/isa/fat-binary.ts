@@ -11,6 +11,7 @@ const MAGIC = 0xba55ed50;
 const [HEADER_BYTES, ENTRY_BYTES] = [16, 64];
 const KIND_CUBIN = 2;
 const PACKING = { lz4: 0x2000, zstd: 0x8000 };
+const ZSTD_MAGIC = Buffer.from("28b52ffd", "hex");
 const LARGEST_CUBIN = 256 << 20;
 
 interface Entry {
@@ -58,13 +59,24 @@ export function imageFor(source: ByteSource, sm: number): Buffer | undefined {
   return Buffer.concat([head, ...entries.map(({ offset, bytes }) => source.read(offset, bytes))]);
 }
 
+/** Whether it is one Zstandard frame that states this size. fzstd is then bounded with no buffer of ours, and faster. */
+function isFrameOf(packed: Buffer, size: number): boolean {
+  const descriptor = packed[4] ?? 0;
+  const sizeAt = descriptor & 0x20 ? 5 : 6;
+  const isPlain = (descriptor & 0xc3) === 0x80 && packed.length > sizeAt + 4;
+  return isPlain && packed.readUInt32LE(sizeAt) === size && packed.lastIndexOf(ZSTD_MAGIC) === 0;
+}
+
 function unpacked(source: ByteSource, { offset, bytes, header }: Entry): Uint8Array {
   const [start, flags, size] = [header.readUInt32LE(4), header.readUInt32LE(40), Number(header.readBigUInt64LE(56))];
   if (!(flags & (PACKING.lz4 | PACKING.zstd))) return source.read(offset + start, bytes - start);
   if (size > LARGEST_CUBIN) throw new InputError(`${source.name} claims more code than any module has`);
   const packed = source.read(offset + start, header.readUInt32LE(16));
   return orRefuse(
-    () => (flags & PACKING.lz4 ? unpackLz4Block(packed, size) : unpackZstd(packed, new Uint8Array(size))),
+    () =>
+      flags & PACKING.lz4
+        ? unpackLz4Block(packed, size)
+        : unpackZstd(packed, isFrameOf(packed, size) ? undefined : new Uint8Array(size)),
     (why) => `${source.name} is a damaged fat binary: ${why}`,
   );
 }

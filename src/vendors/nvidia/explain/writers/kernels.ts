@@ -19,7 +19,7 @@ import { launchSite } from "../site.js";
 import { storeSites } from "./store-sites.js";
 
 /** In steps: unpacking a module and reading its symbols, by the byte; and following pointers, by the instruction. */
-const COST = { moduleByte: 1 / 1024, instruction: 1 };
+const COST = { moduleByte: 1 / 512, instruction: 1 };
 
 export interface EarlierKernel {
   code: Cubin;

@@ -24,6 +24,8 @@ export interface Source extends Place {
 export interface Making {
   /** The stored words are those that were loaded, or are an argument. */
   isCopy: boolean;
+  /** No float went into them. */
+  isInteger: boolean;
   source?: Source;
   scalars: Scalar[];
 }
@@ -99,6 +101,8 @@ export function makingOf(store: Store): Making {
   const first = store.words[0] && originalOf(store.words[0]).value.origin.kind;
   return {
     isCopy: first === "loaded" || (first === "constant" && deciding.length === 0),
+    isInteger:
+      data.length > 0 && !isOpaque && ancestors.every(({ value }) => !/float|double/.test(value.source?.unit ?? "")),
     source: sole(data) ?? sole(deciding) ?? dominant(data, store),
     scalars: scalarsAmong(store, ancestors),
   };

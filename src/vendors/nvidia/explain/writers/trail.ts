@@ -50,7 +50,11 @@ export class TrailFinder {
     if (!write) return { steps: before, value: reading.value };
     const { steps, value } = this.#through(write, reading, depth);
     const [own, ...earlier] = steps;
-    const step = { ...own, ...this.#asWritten(write, reading, value), partial: isUnwritten ? undefined : spared };
+    const step = {
+      ...own,
+      ...this.#asWritten(write, reading, value, depth),
+      partial: isUnwritten ? undefined : spared,
+    };
     const isConfirmed = write.fit === "same" || (value !== undefined && reading.value?.equals(value));
     return { steps: [...before, step, ...earlier], value: reading.value ?? value, isConfirmed };
   }
@@ -70,7 +74,7 @@ export class TrailFinder {
     const source: Origin | undefined =
       copied && from
         ? { ...reading, address: BigInt(from) + BigInt(copied.row * (rows?.fromPitch ?? 0) + copied.byte) }
-        : making?.source;
+        : making?.source && this.#typed(making.source, reading);
     const made = !making || making.isCopy ? "copied" : "computed";
     const described = { ...step, made, scalars: making?.scalars.length ? making.scalars : undefined } as const;
     if (!source) return { steps: [described], value };
@@ -85,7 +89,15 @@ export class TrailFinder {
     // Something on the way was not seen.
     if (result && reading.value && !result.equals(reading.value)) return { steps: [described] };
     const element = this.#elementAt(source, operation, earlier.value);
+    // Of an untyped temporary the place is not known, but an integer is made of integers.
+    if (making?.isInteger && reading.dtype?.kind === "int" && source.bytes >= 4)
+      element.value ??= textOf(earlier.value, findDtype(`int${8 * source.bytes}`));
     return { steps: [{ ...described, source: element }, ...earlier.steps], value: result };
+  }
+
+  /** A kernel that works in place reads the type that it writes. */
+  #typed(source: Source, { address, bytes, dtype }: TypedReading): Source {
+    return source.address === address && source.bytes === bytes ? { ...source, dtype: source.dtype ?? dtype } : source;
   }
 
   /** Whether the source must have held the bytes that were written, whatever the launch's other inputs were. */
@@ -111,15 +123,21 @@ export class TrailFinder {
   }
 
   /** What was written, if that is more than the element's own value. */
-  #asWritten({ store, flaw, fit }: Write, reading: TypedReading, value?: Buffer): Pick<WriterStep, "dtype" | "value"> {
+  #asWritten(
+    write: Write,
+    reading: TypedReading,
+    value: Buffer | undefined,
+    depth: number,
+  ): Pick<WriterStep, "dtype" | "value"> {
+    const { store, flaw, fit } = write;
     const own = store && dtypeAt(store.context, pointerOf(store.context, store.access, store.lane));
     const written = value ?? (fit === "other" ? undefined : reading.value);
     // Bytes are how untyped memory is passed.
     if (own && own.bytes > 1 && reading.dtype && !isSameKind(own, reading.dtype))
       return { dtype: own.name, value: textOf(written, own) };
-    return fit === "other" || !reading.value
-      ? { value: flaw === "host-changed" ? undefined : textOf(value, reading.dtype) }
-      : {};
+    // A counter has moved on from what it was given.
+    const isOther = flaw === "replaced" || (depth === 0 && !reading.value);
+    return isOther ? { value: textOf(value, reading.dtype) } : {};
   }
 
   #isUpload(operation: Operation): boolean {

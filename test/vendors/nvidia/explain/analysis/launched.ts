@@ -41,7 +41,7 @@ export function diagnoseLaunch(cubin: Cubin, symbol: string, given: Arguments, l
   for (let pc = routine.start; pc < routine.end; pc += 16) {
     if (routine.step(pc).instruction.memory?.address.space !== "global") continue;
     const found = diagnoseInWords({ ...site, fault: "address", pc: BigInt(pc) }, new Budget(STEPS));
-    if (found.faultingLanes || found.suspects.length > 0) return found;
+    if (found.faultingLanes || found.cause || found.suspects.length > 0) return found;
   }
   return undefined;
 }
