@@ -9,7 +9,7 @@ import { type BulkCopy, bulkCopyOf, runWarp, warpsOf } from "./bulk-copy.js";
 import type { Context } from "./context.js";
 
 /** Of the steps. The first rounds of each warp show what it does. */
-const SHARE = 0.2;
+const SHARE = 0.1;
 
 export interface Use {
   action: "init" | "arrive" | "expect" | "copy";

@@ -8,7 +8,7 @@ import type { Step } from "../../isa/emulator/operation.js";
 import { targetOf } from "../../isa/emulator/program.js";
 import { firstLane, OPAQUE, taintOf, Value } from "../../isa/emulator/value.js";
 import { type Block, Warp } from "../../isa/emulator/warp.js";
-import { INSTRUCTION_BYTES, isPredicateSlot, type Operand } from "../../isa/instruction.js";
+import { INSTRUCTION_BYTES, isPredicateSlot, type Operand, SLOT_COUNT } from "../../isa/instruction.js";
 import { readMbarrier } from "../../isa/mbarrier.js";
 
 /** Why a value is unknown here, as its taint. */
@@ -39,7 +39,7 @@ export class StoppedWarp extends Warp {
 
   copy(): StoppedWarp {
     const copy = new StoppedWarp(this.block, this.index, this.live, this.wordAt);
-    Object.assign(copy.registers, this.registers);
+    for (let slot = 0; slot < SLOT_COUNT; slot++) copy.registers[slot] = this.registers[slot];
     return copy;
   }
 
@@ -47,7 +47,7 @@ export class StoppedWarp extends Warp {
   widen(other: StoppedWarp): boolean {
     const lane = firstLane(this.live);
     let hasChanged = false;
-    for (let slot = 0; slot < this.registers.length; slot++) {
+    for (let slot = 0; slot < SLOT_COUNT; slot++) {
       if (this.registers[slot] === other.registers[slot]) continue;
       const [ours, theirs] = [this.read(slot), other.read(slot)];
       if (ours.at(lane) === undefined || ours.at(lane) === theirs.at(lane)) continue;
