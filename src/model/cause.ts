@@ -65,6 +65,8 @@ export const Cause = v.variant("kind", [
     ...POINTER,
     access: AccessKind,
     alignment: Count,
+    // The bytes that put it out of line, on `line`.
+    terms: optional(Terms),
     // Of a bulk copy: which part of it is out of line.
     copy: optional(Copy),
     part: optional(v.picklist(["box", "map", "tile", "mbarrier"])),

@@ -28,10 +28,10 @@ export function barrierState({ kind, count = 0, arrived, bytes }: Barrier): stri
   if (kind === "registers") return `cannot give ${count} to each thread`;
   if (kind === "named") return `takes ${count} threads, of which ${arrived} wait there`;
   if (count === 0 || arrived === undefined) return "holds no valid count";
-  const arrivals =
-    arrived < count
-      ? `awaits ${count - arrived} of its ${plural(count, "arrival")}`
-      : `has had its ${plural(count, "arrival")}`;
+  const all = plural(count, "arrival");
+  const missing =
+    arrived === 0 ? `awaits ${count > 1 ? "all " : ""}its ${all}` : `awaits ${count - arrived} of its ${all}`;
+  const arrivals = arrived < count ? missing : `has had its ${all}`;
   if (!bytes) return arrivals;
   const link = arrived < count ? "and" : "but";
   return `${arrivals}, ${link} ${bytes > 0 ? `still awaits ${plural(bytes, "byte")}` : `has had ${plural(-bytes, "byte")} more than it expects`}`;
@@ -40,8 +40,10 @@ export function barrierState({ kind, count = 0, arrived, bytes }: Barrier): stri
 function transferText({ expects = [], copies }: CauseOf<"barrier-deadlock">): string | undefined {
   if (!copies) return undefined;
   const brought = copies.map(({ count = 1, ...copy }) => {
-    const source = copy.map ? ` through ${describeName(copy.map, "tensor map")}` : "";
-    return `${count > 1 ? `${count} copies${at(copy.place)} each bring` : `the copy${at(copy.place)} brings`} ${describeLoad(copy)}${source}`;
+    const what = copy.map ? ` through ${describeName(copy.map, "tensor map")}` : "";
+    const subject =
+      count > 1 ? `${count} copies${at(copy.place)}${what} each bring` : `the copy${at(copy.place)}${what} brings`;
+    return `${subject} ${describeLoad(copy)}`;
   });
   const expected = `it is told to expect ${plural(
     sumOf(expects, ({ bytes }) => bytes),

@@ -71,14 +71,17 @@ function badValue(cause: CauseOf<"bad-index">): string {
 }
 
 /** `bytes` is how far past a boundary the pointer or the address lies, and `value` the offset from the pointer. */
-function misalignment({ element, pointer, value, bytes = 0, access, alignment }: CauseOf<"misaligned-offset">): string {
+function misalignment(cause: CauseOf<"misaligned-offset">): string {
+  const { element, pointer, value, bytes = 0, access, alignment, terms, line } = cause;
   const needs = `${access === "atomic" ? "an" : "a"} ${access} of ${plural(alignment, "byte")} needs a multiple of ${alignment}`;
   if (pointer && !value)
     return `${describeName(pointer)} starts ${plural(bytes, "byte")} past a boundary, and ${needs}`;
   const where = value
     ? `the offset into ${describeName(pointer)} is ${value} ${value === "1" ? "byte" : "bytes"}`
     : `the address is ${bytes} past a boundary`;
-  return `${element ? `${elementIs(element)}, so ` : ""}${where}; ${needs}`;
+  const term = terms && `an offset of ${describeTerms(terms)} bytes is added${line ? ` on line ${line}` : ""}`;
+  const reason = element ? elementIs(element) : term;
+  return `${reason ? `${reason}, so ` : ""}${where}; ${needs}`;
 }
 
 function missingCheck({ guard, extent, reached, scalars = [], lanes }: CauseOf<"missing-bounds-check">): string {

@@ -14,11 +14,12 @@ function lines(all: WarpsAt[] = [], role: "waiters" | "arrivers", verb: string):
 
 function barrierBox(barrier: AwaitedBarrier, isBlamed: boolean): Markup {
   const { count, arrived, waiters, arrivers } = barrier;
-  const filled = count && arrived !== undefined && Math.min(100, (100 * arrived) / count).toFixed(2);
+  // Only the bytes that are lacking are known, so there is no bar for them.
+  const filled = count && arrived !== undefined && arrived < count && ((100 * arrived) / count).toFixed(2);
   const meter = filled && html`<span class="share"><i style="width: ${filled}%"></i></span>`;
   return html`<li class="barrier${isBlamed && " blamed"}">${lines(waiters, "waiters", "at")}<span class="arrow">waiting on</span>
     <div class="gate"><b>${barrierName(barrier)}</b>${meter || undefined}<span class="state">${barrierState(barrier)}</span>
-    ${lines(arrivers, "arrivers", "should arrive at")}</div></li>`;
+    ${lines(arrivers, "arrivers", "arriving at")}</div></li>`;
 }
 
 /** Each warp of the block, marked by what it does. */
@@ -28,7 +29,7 @@ function warpStrip({ barriers, exited }: StuckBlocks, isFirst: boolean): Markup 
   );
   const all = [...waiting, ...exited.map((warp) => ({ warp, kind: "idle" }))].sort((a, b) => a.warp - b.warp);
   const gone = exited.length > 0 && html`<span class="soft exited">exited: ${describeWarps(exited)}</span>`;
-  return html`<p class="warps">${all.map(({ warp, kind }) => html`<i class="${kind}">${warp}</i>`)}${gone}</p>`;
+  return html`<p class="warps">warps&nbsp;${all.map(({ warp, kind }) => html`<i class="${kind}">${warp}</i>`)}${gone}</p>`;
 }
 
 export function barrierPicture({ barriers: groups = [] }: Finding): Content {

@@ -18,6 +18,7 @@ import { uniqueBy } from "../../../util/lists.js";
 import { plural } from "../../../util/units.js";
 import type { Cubin } from "../isa/cubin.js";
 import { CUDA_ERRORS, type CudaError } from "../log-rules/error-table.js";
+import { tensorMapSuspects } from "./map-suspects.js";
 
 const MAX_SUSPECTS = 5;
 /** With fewer launches than this, the ring has surely dropped none. */
@@ -154,6 +155,7 @@ export function launchFinding(
     causes: [
       ...suspects,
       ...(meaning?.cause ? [meaning.cause] : []),
+      ...(launch && page?.address ? tensorMapSuspects(launch, BigInt(page.address)) : []),
       ...(launch ? launchSuspects(launch) : kernelSuspects(launches)),
     ],
     advice: launch ? meaning?.advice : [`To tell which, run it again ${record.dumpBegan ? WITHOUT_DUMP : WITH_DUMP}.`],

@@ -20,6 +20,10 @@ export interface TensorMap {
   isInterleaved: boolean;
 }
 
+export const MAP_ALIGNMENT = 64;
+/** Of a box's rows: their length, and where they start in global memory. */
+export const BOX_ALIGNMENT = 16;
+
 /** Not the order of CUtensorMapDataType. */
 const DTYPES = "uint8 uint16 uint32 int32 uint64 int64 float16 float32 float32 float64 bfloat16".split(" ");
 const MOST_DIMENSIONS = 5;

@@ -93,6 +93,8 @@ export function bulkCopyOf(context: Context, access: MemoryAccess, warp: Pick<Wa
   };
 }
 
+export const isSure = ({ enabled, doubtful }: MemoryAccess): boolean => (enabled & ~doubtful) !== 0;
+
 export const warpsOf = ({ site }: Context): number[] =>
   Array.from({ length: Math.ceil(countOf(site.blockDim ?? [0, 0, 0]) / WARP_SIZE) }, (_, index) => index);
 
@@ -103,15 +105,14 @@ export interface WarpRun {
   skipsLoops: boolean;
   /** The run ends once the warp has left these PCs. */
   within?: Set<number>;
-  /** Gets each access that the warp surely made, and returns true to stop. */
+  /** Gets each access that the warp may have made, and returns true to stop. */
   see(access: MemoryAccess, warp: Warp): boolean;
 }
 
 /** Each warp runs alone, since in such kernels each has a part of its own, and most are of no interest. */
 export function runWarp(emulator: Emulator, { block, warp: only, share, skipsLoops, within, see }: WarpRun): void {
   const onAccess = (access: MemoryAccess, warp: Warp): boolean =>
-    ((access.enabled & ~access.doubtful) !== 0 && see(access, warp)) ||
-    (within !== undefined && !warp.paths.some(({ pc }) => within.has(pc)));
+    (access.lanes !== 0 && see(access, warp)) || (within !== undefined && !warp.paths.some(({ pc }) => within.has(pc)));
   const skipLimit = skipsLoops ? () => Number.POSITIVE_INFINITY : undefined;
   emulator.run({ block, only, share, watcher: { onAccess, skipLimit } });
 }

@@ -3,6 +3,7 @@
 import { FIND_THE_WRITER } from "../../../../model/advice.js";
 import { type Claim, type Doubt, decided } from "../../../../model/cause.js";
 import type { ChainStep } from "../../../../model/operands.js";
+import { sole } from "../../../../util/lists.js";
 import { plural } from "../../../../util/units.js";
 import { ancestorsOf, keyOf, wordOf } from "../../isa/emulator/provenance.js";
 import { hasLane } from "../../isa/emulator/value.js";
@@ -14,7 +15,7 @@ import {
   isTriton,
 } from "./address-expression.js";
 import { type BlamedElement, blameByFormula, blameByTrial, singleOut } from "./blame.js";
-import { chainFrom, elementStep, expressionOf, lineOf } from "./chain.js";
+import { chainFrom, elementStep, expressionOf, lineOf, scalarOf } from "./chain.js";
 import type { Context } from "./context.js";
 import { loopBound } from "./decisions.js";
 import { nameOf } from "./element.js";
@@ -128,7 +129,19 @@ function misalignment(expression: AddressExpression): AdvisedCause | undefined {
   const where = name ? { value: String(offset) } : { bytes: Number(offset % width) };
   const chain = blamed ? chainOf(expression, blamed) : chainFrom(expression, expression.indices);
   const element = blamed?.element;
-  return { cause: decided({ ...common, ...where, element: element?.operand, chain }), advice, element };
+  const term = expression.space === "shared" && !blamed ? misaligningTerm(expression, width) : undefined;
+  const cause = decided({ ...common, ...where, ...term, element: element?.operand, chain });
+  const divide = `Where shared memory is divided, round each offset up to a multiple of ${plural(width, "byte")}, or put the widest elements first.`;
+  return { cause, advice: term ? divide : advice, element };
+}
+
+/** The one term that is out of line, if it is the same for the whole warp, as the size of an earlier array is. */
+function misaligningTerm(expression: AddressExpression, width: bigint) {
+  const { context, formula, indices } = expression;
+  const leaf = sole(indices.filter((each) => formula.contributionOf(each) % width !== 0n));
+  if (!leaf?.value.uniform) return undefined;
+  const factors = [scalarOf(context, leaf, String(formula.valueOf(leaf))), { constant: String(formula.stepOf(leaf)) }];
+  return { terms: [{ factors }], line: lineOf(expression, formula.usersOf(leaf)[0] ?? leaf) };
 }
 
 /** An index that was itself read from outside its buffer is garbage, and the earlier read is the bug. */

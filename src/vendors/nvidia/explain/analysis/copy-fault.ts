@@ -7,7 +7,7 @@ import { countOf, indexIn } from "../../isa/emulator/launch.js";
 import { Value } from "../../isa/emulator/value.js";
 import { Block } from "../../isa/emulator/warp.js";
 import { blockOrder } from "./block-order.js";
-import { type BulkCopy, bulkCopyOf, contextForCopies, runWarp, warpsOf } from "./bulk-copy.js";
+import { type BulkCopy, bulkCopyOf, contextForCopies, isSure, runWarp, warpsOf } from "./bulk-copy.js";
 import type { Context } from "./context.js";
 import { overrunOf } from "./copy-overrun.js";
 import { brokenRule, kindOf, type Violation } from "./copy-rules.js";
@@ -27,7 +27,7 @@ interface Hit extends Violation {
 const violationOf = (context: Context, copy: BulkCopy) => brokenRule(context, copy) ?? overrunOf(context, copy);
 
 class CopySearch {
-  /** Executions that broke no rule as far as their operands are known. */
+  /** Executions that are not proven to break a rule. */
   readonly others: BulkCopy[] = [];
   private readonly emulator;
   private readonly within;
@@ -35,12 +35,17 @@ class CopySearch {
 
   constructor(private readonly context: Context) {
     this.emulator = context.emulator(context.pc);
-    this.within = this.emulator.flowAt(context.pc)?.leadingTo([context.pc]);
+    const leading = this.emulator.flowAt(context.pc)?.leadingTo([context.pc]);
+    this.within = leading?.has(Number(context.site.entry)) ? leading : undefined;
     this.warps = warpsOf(context);
   }
 
-  /** A loop is first skipped to its end, where an overrun is. */
-  hitIn(block: Dim3, skipsLoops: boolean, warps = this.warps): Hit | undefined {
+  /** Loops are first skipped to their ends, where overruns are. */
+  inBlock(block: Dim3, warps?: number[]): Hit | undefined {
+    return this.hitIn(block, true, warps) ?? this.hitIn(block, false, warps);
+  }
+
+  private hitIn(block: Dim3, skipsLoops: boolean, warps = this.warps): Hit | undefined {
     const { context, emulator, within, others } = this;
     const issuers = new Set<number>();
     let hit: Hit | undefined;
@@ -51,7 +56,7 @@ class CopySearch {
         see(access, warp) {
           if (access.step.pc !== context.pc) return false;
           const copy = bulkCopyOf(context, access, warp);
-          const violation = violationOf(context, copy);
+          const violation = isSure(access) ? violationOf(context, copy) : undefined;
           if (violation) hit = { ...violation, copy, block };
           else others.push(copy);
           issuers.add(index);
@@ -64,15 +69,12 @@ class CopySearch {
     return hit;
   }
 
-  inGrid(grid: Dim3, first: Dim3[]): Hit | undefined {
+  inGrid(grid: Dim3): Hit | undefined {
     const hits: Hit[] = [];
     for (const skipsLoops of [true, false]) {
       let further = this.context.site.page ? 0 : FURTHER_BLOCKS;
-      const tried = new Set<string>();
-      for (const block of blocksOf(grid, first)) {
-        if (tried.has(block.join())) continue;
-        tried.add(block.join());
-        const hit = this.hitIn(block, skipsLoops);
+      for (const block of distinct(blockOrder(grid, []))) {
+        const hit = this.hitIn(indexIn(grid, block), skipsLoops);
         if (hit) hits.push(hit);
         if (hits.length > 1 || (hits.length > 0 && further-- === 0) || this.context.budget.isSpent(SHARE.emulation))
           break;
@@ -83,9 +85,9 @@ class CopySearch {
   }
 }
 
-function* blocksOf(grid: Dim3, first: Dim3[]): Generator<Dim3> {
-  yield* first;
-  if (countOf(grid) > 0) for (const block of blockOrder(grid, [])) yield indexIn(grid, block);
+function* distinct(blocks: Iterable<number>): Generator<number> {
+  const tried = new Set<number>();
+  for (const block of blocks) if (tried.size < tried.add(block).size) yield block;
 }
 
 /** The warp's last copy, from those of its registers that nothing can have changed since. `like` gives its map. */
@@ -110,8 +112,7 @@ const distinctMaps = (copies: BulkCopy[]) => uniqueBy(copies, ({ placed }) => JS
 
 function hitOfResident(context: Context, search: CopySearch, state: WarpState): Hit | undefined {
   const { block } = state;
-  const warps = [warpIndex(context, state)];
-  const hit = search.hitIn(block, true, warps) ?? search.hitIn(block, false, warps);
+  const hit = search.inBlock(block, [warpIndex(context, state)]);
   const [like, rival] = distinctMaps(search.others);
   const copy = hit || rival || !like?.placed ? undefined : lastCopy(context, state, like);
   const violation = copy && violationOf(context, copy);
@@ -134,8 +135,10 @@ export function diagnoseCopy(site: FaultSite, budget: Budget): Diagnosis | undef
   const context = contextForCopies(site, budget);
   if (!context.isRunnable || !site.parameterBytes) return undefined;
   const search = new CopySearch(context);
-  const first = site.page?.block ? [site.page.block] : [];
-  const found = site.warp ? hitOfResident(context, search, site.warp) : search.inGrid(site.grid ?? [0, 0, 0], first);
+  const { warp: state, page, grid } = site;
+  const found = state
+    ? hitOfResident(context, search, state)
+    : ((page?.block && search.inBlock(page.block)) ?? (grid && countOf(grid) > 0 ? search.inGrid(grid) : undefined));
   const hit = found ?? hitOfMap(context, search.others);
   if (!hit) return undefined;
   const { cause, element, advice = "" } = hit.found ?? {};

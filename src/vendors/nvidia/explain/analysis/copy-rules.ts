@@ -1,4 +1,5 @@
 /** The rules that a bulk copy must keep, apart from staying in its buffer. */
+
 import { type Claim, decided } from "../../../../model/cause.js";
 import type { Copy } from "../../../../model/copy.js";
 import { sole } from "../../../../util/lists.js";
@@ -7,6 +8,7 @@ import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
 import { ancestorsOf, originalOf, wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue } from "../../isa/emulator/value.js";
 import { wordWith } from "../../isa/emulator/what-if.js";
+import { BOX_ALIGNMENT, type Dimension, MAP_ALIGNMENT, type TensorMap } from "../../isa/tensor-map.js";
 import { elementsAmong } from "./blame.js";
 import type { BulkCopy } from "./bulk-copy.js";
 import { scalarOf } from "./chain.js";
@@ -16,7 +18,7 @@ import { pointerOf } from "./pointer.js";
 import { pointerCause } from "./pointer-cause.js";
 import type { AdvisedCause, Diagnosis, LoadedElement } from "./site.js";
 
-const ALIGNMENT = { box: 16, map: 64, tile: 128, plainTile: 16, mbarrier: 8 };
+const ALIGNMENT = { box: BOX_ALIGNMENT, map: MAP_ALIGNMENT, tile: 128, plainTile: 16, mbarrier: 8 };
 
 /** What is wrong with one execution of a copy. */
 export interface Violation extends Pick<Diagnosis, "access" | "phrase"> {
@@ -32,20 +34,17 @@ const advised = (claim: Claim, advice: string, element?: LoadedElement): Advised
 
 export const kindOf = ({ access: { step, use } }: BulkCopy) => step.instruction.bulk?.tensor?.kind ?? use.kind;
 
-/** The copy as an operand of a cause, with its dimensions in the order of a tensor's shape. */
+/** With its dimensions in the order of a tensor's shape. */
+export function describeMap({ dtype, dimensions }: TensorMap): Copy {
+  const listOf = (field: keyof Dimension) => dimensions.map((dimension) => dimension[field]).reverse();
+  return { dtype: dtype.name, shape: listOf("size"), strides: listOf("stride"), box: listOf("box") };
+}
+
 export function describeCopy(context: Context, { placed, bytes, coordinates }: BulkCopy): Copy {
-  const dimensions = placed?.map?.dimensions.toReversed();
   const isKnown = coordinates.length > 0 && coordinates.every((each) => wordOf(each) !== undefined);
   const scalars = coordinates.map((each) => scalarOf(context, originalOf(each), String(wordOf(each))));
-  return {
-    bytes,
-    map: placed?.name,
-    dtype: placed?.map?.dtype.name,
-    shape: dimensions?.map(({ size }) => size),
-    strides: dimensions?.map(({ stride }) => stride),
-    box: dimensions?.map(({ box }) => box),
-    coordinates: isKnown ? scalars.reverse() : undefined,
-  };
+  const map = placed?.map && describeMap(placed.map);
+  return { bytes, map: placed?.name, ...map, coordinates: isKnown ? scalars.reverse() : undefined };
 }
 
 /** The one loaded element without which a word would be right. */

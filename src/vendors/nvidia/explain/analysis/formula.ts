@@ -2,11 +2,13 @@
  * An address as sums and products of what the kernel started with, in integers that never wrap. The low word holds the
  * whole formula, since the high word only carries it on, or repeats a part of it.
  */
+
 import { COST } from "../../isa/emulator/budget.js";
 import { ancestorsOf, type Computed, keyOf, originalOf, wordOf } from "../../isa/emulator/provenance.js";
 import type { LaneValue, MemoryAccess } from "../../isa/emulator/value.js";
 import { type Context, OverBudget } from "./context.js";
 import { joined, otherHalf, parameterOf } from "./pointer.js";
+import { clusterWindowOf } from "./validity.js";
 
 /** `scale` times the factors. */
 export interface Term {
@@ -75,6 +77,8 @@ export class Formula {
   readonly values: Map<number, bigint>;
   /** The address if nothing had wrapped. */
   readonly total: bigint;
+  /** What names the block in a shared address. It is no part of `total`. */
+  readonly window: bigint;
   private readonly terms = new Map<number, Term[] | undefined>();
   private readonly sum: Term[];
   /** The words that only the high word of the address was made from, by `keyOf`, oldest first. */
@@ -92,7 +96,8 @@ export class Formula {
       scale: BigInt(at === 0 ? access.operand.scale : 1),
       factors: [laneValue],
     }));
-    this.sum.push({ scale: BigInt(access.operand.offset), factors: [] });
+    this.window = access.operand.space === "shared" ? BigInt(clusterWindowOf(context, access.address(lane))) : 0n;
+    this.sum.push({ scale: BigInt(access.operand.offset) - this.window, factors: [] });
     this.laneValues = ancestorsOf(lows, factorsOf);
     for (const laneValue of this.laneValues) this.terms.set(keyOf(laneValue), termsOf(laneValue));
     this.leaves = this.laneValues.filter((laneValue) => !this.terms.get(keyOf(laneValue)));

@@ -5,7 +5,7 @@ import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
 import { wordOf } from "../../isa/emulator/provenance.js";
 import { firstLane, hasLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
-import { type BulkCopy, bulkCopyOf, runWarp, warpsOf } from "./bulk-copy.js";
+import { type BulkCopy, bulkCopyOf, isSure, runWarp, warpsOf } from "./bulk-copy.js";
 import type { Context } from "./context.js";
 
 /** Of the steps. The first rounds of each warp show what it does. */
@@ -51,7 +51,7 @@ function* usesIn(context: Context, access: MemoryAccess, warp: Warp): Generator<
 export function mbarrierUses(context: Context, block: Dim3): Map<number, Use[]> {
   const uses = new Map<number, Use[]>();
   const see = (access: MemoryAccess, warp: Warp): boolean => {
-    for (const [address, use] of usesIn(context, access, warp)) {
+    for (const [address, use] of isSure(access) ? usesIn(context, access, warp) : []) {
       const known = uses.get(address % WINDOW_BYTES);
       if (known) known.push(use);
       else uses.set(address % WINDOW_BYTES, [use]);

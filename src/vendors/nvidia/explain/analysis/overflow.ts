@@ -23,7 +23,7 @@ export type Wrap = Extract<Fit, { kind: "wrapped" }>;
 export function fitOf(formula: Formula, addresses: Set<number>): Fit {
   const { access, lane } = formula;
   const gives = (total: bigint): boolean =>
-    BigInt.asUintN(access.isWide ? 64 : 32, total) === access.exactAddress(lane);
+    BigInt.asUintN(access.isWide ? 64 : 32, total + formula.window) === access.exactAddress(lane);
   if (gives(formula.total)) return { kind: "exact" };
 
   const offsets = formula.laneValues.filter(

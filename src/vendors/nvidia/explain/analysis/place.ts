@@ -11,6 +11,7 @@ import type { MemoryUse } from "../../isa/instruction.js";
 import { type Context, isUsable } from "./context.js";
 import { nameOf } from "./element.js";
 import { isNoAddress, isPooled, type Pointer } from "./pointer.js";
+import { clusterWindowOf } from "./validity.js";
 
 const VERBS = { read: "read", write: "wrote", atomic: "atomically updated" };
 const STATES = {
@@ -64,10 +65,8 @@ function whereText(
         : ""
       : `, ${hex(address)}`;
   if (fault === "misaligned") return `at a misaligned ${kind}address${at}`;
-  const excess =
-    space === "shared" && sharedBytes && address !== undefined && address < WINDOW_BYTES
-      ? Number(address) - sharedBytes
-      : -1;
+  const offset = Number(address) - clusterWindowOf(context, Number(address));
+  const excess = space === "shared" && sharedBytes && offset < WINDOW_BYTES ? offset - sharedBytes : -1;
   return excess >= 0
     ? `${excess > 0 ? formatBytes(excess) : "just"} past the end of shared memory`
     : `at an invalid ${kind}address${at}`;

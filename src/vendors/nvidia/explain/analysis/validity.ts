@@ -2,7 +2,7 @@
 
 import type { Region } from "../../../../execution/record.js";
 import { WILD_DISTANCE } from "../../../../model/kernel.js";
-import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
+import { countOf, WINDOW_BYTES } from "../../isa/emulator/launch.js";
 import { hasLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import { type Context, isUsable } from "./context.js";
 import { isNoAddress, pointerOf } from "./pointer.js";
@@ -29,13 +29,20 @@ export function chipBounds({ site }: Context, space: ChipSpace): { start: number
   return { start: 0, end: space === "shared" ? (site.sharedBytes ?? MAX_SHARED_BYTES) : CONSTANT_BANK_BYTES };
 }
 
+/** Where the shared memory of the block that an address names begins, if the cluster has such a block. */
+export function clusterWindowOf({ site }: Context, address: number): number {
+  return address < countOf(site.cluster ?? [1, 1, 1]) * WINDOW_BYTES ? address - (address % WINDOW_BYTES) : 0;
+}
+
 function chipValidity(context: Context, access: MemoryAccess, lane: number, space: ChipSpace): Validity {
   const address = access.address(lane);
   const { start, end } = chipBounds(context, space);
   const isWindowed = access.isWide || (space === "shared" && address < MAX_CLUSTER_BLOCKS * WINDOW_BYTES);
   const offset = isWindowed ? address % WINDOW_BYTES : address;
   if (offset < start || offset + alignmentOf(access) > end) return "faults";
-  return space === "shared" && context.site.sharedBytes !== undefined && (access.isWide || offset === address)
+  return space === "shared" &&
+    context.site.sharedBytes !== undefined &&
+    (access.isWide || offset === address - clusterWindowOf(context, address))
     ? "fine"
     : "unknown";
 }
