@@ -30,7 +30,8 @@ function maySynchronise(cubin: Cubin, symbol: string): boolean {
     decode(code, at * INSTRUCTION_BYTES, cubin.sm),
   );
   return (
-    instructions.some(({ name }) => name === "MEMBAR") && instructions.some(({ memory }) => memory?.kind === "atomic")
+    instructions.some(({ name }) => name === "MEMBAR") &&
+    instructions.some(({ memory, mbarrier }) => memory?.kind === "atomic" && !mbarrier)
   );
 }
 

@@ -62,7 +62,8 @@ export class StoreSearch {
     this.#emulator = this.#context.emulator(...this.#sites);
     this.#target = Number(place.address);
     this.#sawAll = stores.every(
-      ({ instruction }) => instruction.memory?.bytes !== undefined || instruction.name === "CALL",
+      ({ instruction }) =>
+        (instruction.memory?.bytes !== undefined && !instruction.bulk) || instruction.name === "CALL",
     );
   }
 

@@ -23,7 +23,7 @@ const ON_CHIP = bitOf(SLOT_COUNT);
 const CALL_ARGUMENTS = 0xfff0n;
 
 /** These write where a descriptor says, which the emulator does not follow. */
-const DESCRIBED_STORE = /^(?:UTMASTG|UTMAREDG|UBLKRED|SUST|SURED|SUATOM)$/;
+const DESCRIBED_STORE = /^(?:TMASTG|TMAREDG|SUST|SURED|SUATOM)$/;
 /** An opaque instruction has no known inputs. These are the ones that could pass an address on. */
 const MAY_PASS_ON = /MOV|SEL|IADD|LDC|R2UR|PRMT/;
 
