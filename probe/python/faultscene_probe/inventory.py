@@ -12,6 +12,7 @@ from . import arrays, compiled_graphs, gradients, memory_history, training
 from .heap import instances_of
 from .loaded import attempt, each_of, loaded, only
 from .names import names_of
+from .saved_tensors import saved_for_backward
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,7 +67,8 @@ def _tensors(objects: list[Any]) -> list[dict[str, Any]]:
     found: dict[int, tuple[Any, dict[str, Any]]] = {}  # holds each tensor, so that its id stays its own
     namesakes: list[tuple[dict[str, Any], int, str]] = []
     with torch._C.DisableTorchFunction():
-        for tensor, namesake, suffix in _with_relatives(tensors, torch.Tensor):
+        saved = attempt(saved_for_backward, tensors, torch) or []
+        for tensor, namesake, suffix in _with_relatives(tensors + saved, torch.Tensor):
             facts = found[id(tensor)][1] if id(tensor) in found else attempt(_describe, tensor, torch)
             if facts is not None:
                 found[id(tensor)] = (tensor, facts)

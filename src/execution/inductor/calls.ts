@@ -1,4 +1,5 @@
 /** Reads the Python module that Inductor writes for a graph, whose lines each call one kernel (codegen/wrapper.py). */
+import { memoize } from "es-toolkit/function";
 import { splitArguments } from "../../formats/demangle.js";
 
 /** Sizes may be expressions of a dynamic shape's symbols: "512*s77". */
@@ -14,6 +15,11 @@ export interface FusedNode {
   operands: string[];
   /** The node of the traced graph that it was made from. */
   source?: string;
+}
+
+/** What kind of operator a node is, if it takes a tensor of indices: "embedding", "index_put". */
+export function indexerOf({ target = "" }: FusedNode): string | undefined {
+  return /\.aten\.(?:_unsafe_(?:masked_)?)?((?:index|gather|embedding|scatter|take|nll_loss)\w*)/.exec(target)?.[1];
 }
 
 export interface KernelDefinition {
@@ -54,9 +60,22 @@ function layoutIn(expression: string): Layout | undefined {
 
 export class InductorModule {
   readonly #lines: string[];
+  /** By variable: each line that makes it or checks its layout, with the expression there. */
+  readonly #bindings = new Map<string, { at: number; expression: string }[]>();
+  readonly #definitionOf = memoize((name: string) => this.#readDefinition(name));
+  readonly callAt = memoize((line: number) => this.#readCall(line));
 
   constructor(code: string) {
     this.#lines = code.split("\n").map((line) => line.slice(0, LONGEST_LINE));
+    for (const [at, line] of this.#lines.entries()) {
+      const [, made, value] = /^ +(\w+) = ([^;#]*)/.exec(line) ?? [];
+      const [, check, checked] = /^ +(assert_size_stride\((\w+), .*)/.exec(line) ?? [];
+      const [variable, expression] = [made ?? checked, (value ?? check)?.trim()];
+      if (!variable || !expression) continue;
+      const bindings = this.#bindings.get(variable) ?? [];
+      bindings.push({ at, expression });
+      this.#bindings.set(variable, bindings);
+    }
   }
 
   /** The traced nodes of all its calls. */
@@ -64,7 +83,7 @@ export class InductorModule {
     return this.#lines.flatMap((line) => listed(SOURCES.exec(line)?.[1]));
   }
 
-  callAt(line: number): KernelCall | undefined {
+  #readCall(line: number): KernelCall | undefined {
     const text = this.#lines[line - 1]?.trim();
     if (!text) return undefined;
     const before = this.#lines.slice(Math.max(0, line - 1 - LINES_AFTER_COMMENT), line - 1).reverse();
@@ -79,19 +98,17 @@ export class InductorModule {
     return { sources: listed(SOURCES.exec(comment ?? "")?.[1]), kernel, arguments: new Map(bound) };
   }
 
-  /** From the last line before `end` that made or checked the variable. */
-  #layoutOf(expression: string, end: number): Layout | undefined {
-    let variable = expression;
-    for (let at = end - 1; at >= 0 && /^[a-z_]\w*$/i.test(variable); at--) {
-      const text = this.#lines[at]?.trim().replace(/(?:; del \w+)?(?: {2}#.*)?$/, "") ?? "";
-      if (text.startsWith("def ")) break;
-      if (text.startsWith(`assert_size_stride(${variable}, `)) return layoutIn(text);
-      if (text.startsWith(`${variable} = `)) variable = text.slice(variable.length + 3);
+  /** As of the line `end`. A buffer that is reused goes through several variables. */
+  #layoutOf(passed: string, end: number): Layout | undefined {
+    let binding = { at: end, expression: passed };
+    for (;;) {
+      const earlier = this.#bindings.get(binding.expression)?.findLast(({ at }) => at < binding.at);
+      if (!earlier) return layoutIn(binding.expression);
+      binding = earlier;
     }
-    return layoutIn(variable);
   }
 
-  #definitionOf(name: string): KernelDefinition | undefined {
+  #readDefinition(name: string): KernelDefinition | undefined {
     const start = this.#lines.findIndex((line) => line.startsWith(`${name} = async_compile.triton(`));
     const end = this.#lines.findIndex((line, at) => at > start && line.startsWith("'''"));
     if (start < 0 || end < 0) return undefined;

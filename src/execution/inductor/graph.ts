@@ -58,16 +58,19 @@ export class CompiledGraph {
     this.#isBackward = /^# AOT ID: \['\d+_backward'\]/m.test(code);
     this.#inputs = /def forward\(self.*/.exec(graph)?.[0].match(/\b(?:primals_\d+|arg\d+_1)\b/g) ?? [];
     this.#codes = codeOfNodes(graph);
-    const { sources } = this.module;
+    // Autograd and the partitioner add nodes, which are their own sources.
+    const sources = [...new Set(this.module.sources)].filter((name) => !this.#codes.has(name));
     const alike = all
-      .filter(
-        ({ inputs, operators }) =>
-          this.#isBackward || (inputs.length === this.#inputs.length && sources.every((name) => name in operators)),
-      )
+      .filter(({ inputs }) => this.#isBackward || inputs.length === this.#inputs.length)
+      .filter(({ operators }) => this.#isBackward || sources.every((name) => name in operators))
       .map((traced) => ({ ...traced, frames: traced.stacks.map(framesIn) }));
     const texts = [...new Set(this.#codes.values())];
-    const exact = alike.filter(({ frames }) => texts.every((text) => frames.some(([top]) => top?.source === text)));
-    this.#traced = exact.length > 0 || this.#isBackward || sources.length === 0 ? exact : alike;
+    const exact = alike.filter(({ frames }) => {
+      const known = new Set(frames.map(([top]) => top?.source));
+      return texts.every((text) => known.has(text));
+    });
+    // An edit that changes no operator is served from the cache, with the old text.
+    this.#traced = exact.length > 0 || this.#isBackward ? exact : alike;
   }
 
   /** The program's own name for one of the graph's inputs. A backward graph's are mostly what the forward saved. */
@@ -76,14 +79,25 @@ export class CompiledGraph {
     return agreed(this.#traced, ({ inputs }) => asWritten(inputs[at]?.source ?? ""));
   }
 
-  originOf(call: KernelCall, node: Pick<FusedNode, "name" | "source">): Origin | undefined {
-    const first = call.kernel?.sources ?? call.sources;
-    const isFirst = first.join() === call.sources.join();
-    const source = first.length === call.sources.length ? call.sources[first.indexOf(node.source ?? "")] : undefined;
-    // In a backward graph, a node that autograd added is its own source.
-    const code = this.#codes.get((isFirst ? node.name : this.#isBackward && source) || "");
-    const isAdded = this.#isBackward && code !== undefined;
-    return (isAdded ? undefined : this.#originByName(source)) ?? this.#originByCode(code);
+  /** Like calls share the definition of the first. These are its nodes, with the sources that they have in this call. */
+  nodesOf({ kernel, sources }: KernelCall): FusedNode[] {
+    const bare = (name: string) => ({ name, source: name, operands: [] });
+    const nodes = kernel?.nodes.filter(({ target }) => target) ?? [];
+    // A library's call lists all that led up to it, and itself last.
+    if (!kernel) return sources.slice(-1).map(bare);
+    if (nodes.length === 0 || kernel.sources.length !== sources.length) return sources.map(bare);
+    if (kernel.sources.join() === sources.join()) return nodes;
+    return nodes.map((node) => ({
+      ...bare(sources[kernel.sources.indexOf(node.source ?? "")] ?? ""),
+      target: node.target,
+    }));
+  }
+
+  /** A traced node and an ATen node may have one name and be different operators. Then their lines differ too. */
+  originOf({ name, source, operands }: FusedNode): Origin | undefined {
+    const code = operands.length > 0 || this.#isBackward ? this.#codes.get(name) : undefined;
+    const [byName, byCode] = [this.#originByName(source), this.#originByCode(code)];
+    return byName && (!byCode || byName.stack[0]?.source === code) ? byName : byCode;
   }
 
   #originByName(name = ""): Origin | undefined {

@@ -5,7 +5,6 @@ import { type OtherType, otherTypeAt } from "../../execution/other-type.js";
 import type { Region } from "../../execution/record.js";
 import type { ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { indexAtOffset } from "../../formats/tensor/tensor.js";
-import { FIND_THE_WRITER } from "../../model/advice.js";
 import { type Cause, type Doubt, decided } from "../../model/cause.js";
 import type { Dim3 } from "../../model/common.js";
 import type { Element } from "../../model/operands.js";
@@ -37,9 +36,9 @@ const PHRASES = {
   indices: "failed an assert: an index is out of range",
 };
 
-function rangeOperand({ from, below, of, ignored }: IndexRange) {
+function rangeOperand({ from, below, count = below, of, ignored }: IndexRange) {
   const first = from ? String(from) : undefined;
-  return { count: Math.max(below, 0), of, first, last: String(below - 1), ignored: ignored?.toString() };
+  return { count: Math.max(count, 0), of, first, last: String(below - 1), ignored: ignored?.toString() };
 }
 
 function meaningFrom(
@@ -104,8 +103,7 @@ function messageMeaning(inputs: FaultInputs, launch: ResolvedLaunch, message: st
 
 /** Of several bad elements, one in a part of the tensor that the kernel skips may be harmless. */
 function compiledMeaning(launch: ResolvedLaunch, check: CompiledCheck): AssertMeaning | undefined {
-  const isLoss = typeof check.valid === "object" && check.valid.of === "classes";
-  const meaning = meaningOf(launch, [check], isLoss ? ADVICE.label : FIND_THE_WRITER.index);
+  const meaning = meaningOf(launch, [check], check.advice);
   const { cause } = meaning ?? {};
   const hasRivals = cause?.kind === "bad-index" && cause.invalidCount !== undefined && !check.readsInOrder;
   return meaning && hasRivals ? { ...meaning, cause: decided(cause, "rival-elements") } : meaning;

@@ -21,7 +21,11 @@ export interface View {
 export interface IndexRange {
   from: number;
   below: number;
-  /** What `below` counts: "rows", "classes". */
+  /** The kernel lets this and what follows through, though it is below `from`. */
+  passesFrom?: number;
+  /** How many there are, where that is not `below`: the kernel adds something to the index. */
+  count?: number;
+  /** What is counted: "rows", "classes". */
   of: string;
   ignored?: number;
 }

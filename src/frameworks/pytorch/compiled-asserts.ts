@@ -1,14 +1,17 @@
 /** The bounds checks that Inductor puts before an indirect load or store, read back from its kernel's source. */
 import type { FaultInputs } from "../../execution/fault-inputs.js";
-import type { KernelDefinition } from "../../execution/inductor/calls.js";
+import { indexerOf, type KernelDefinition } from "../../execution/inductor/calls.js";
 import { agreed } from "../../execution/matching.js";
 import type { ResolvedLaunch } from "../../execution/resolved-launch.js";
+import { FIND_THE_WRITER } from "../../model/advice.js";
 import { baseName } from "../../util/paths.js";
 import { ArgumentReader, type Check, UnexpectedLayout } from "./check.js";
+import { ADVICE } from "./kernels.js";
 
 export interface CompiledCheck extends Check {
   /** The kernel reads the elements in their order, under no condition. */
   readsInOrder: boolean;
+  advice: string;
 }
 
 const ASSERT = /tl\.device_assert\(.*"index out of bounds: 0 <= (?:tl\.broadcast_to\()?(\w+).* < (\w+)"\)$/;
@@ -51,29 +54,45 @@ class Variables {
   }
 }
 
-/** An index as it was loaded, but that a negative one counts from the end, and that a loss has a label to ignore. */
-function checkAt(launch: ResolvedLaunch, { lines }: KernelDefinition, at: number): CompiledCheck | undefined {
-  const [, index, bound = ""] = ASSERT.exec(lines[at] ?? "") ?? [];
-  const [variables, take] = [new Variables(lines.slice(0, at)), new ArgumentReader(launch, undefined)];
-  if (!index) return undefined;
-  const wrap = variables.choiceIn(variables.resolve(index));
+/** What a kernel does to a loaded index before it checks it. Undefined for any other arithmetic. */
+function indexBehind(variables: Variables, checked: string) {
+  const wrap = variables.choiceIn(variables.resolve(checked));
   const wraps = wrap?.relation === "<" && wrap.right === "0" && wrap.left === wrap.otherwise;
-  const unwrapped = wraps ? wrap.otherwise : variables.resolve(index);
+  const unwrapped = wraps ? wrap.otherwise : variables.resolve(checked);
   const skip = variables.choiceIn(unwrapped);
-  const skips =
-    skip?.relation === "!=" && skip.left === skip.chosen && skip.otherwise === "0" && /^-?\d+$/.test(skip.right);
-  const [, parameter, offset = "", mask = "None"] = LOAD.exec(skips ? skip.chosen : unwrapped) ?? [];
-  if (!parameter) return undefined;
-  const below = /^\d+$/.test(bound) ? Number(bound) : take.integer(bound);
-  const { address } = take.array(parameter, []);
+  const skips = skip?.relation === "!=" && skip.left === skip.chosen && skip.otherwise === "0";
+  const [, base, sign, amount] = /^(tmp\d+) ([-+]) (tmp\d+)$/.exec(unwrapped) ?? [];
+  const added = base ? Number(`${sign}1`) * Number(variables.resolve(amount)) : 0;
+  const [, parameter, offset = "", mask = "None"] =
+    LOAD.exec(skips ? skip.chosen : variables.resolve(base ?? unwrapped)) ?? [];
+  const ignored = skips ? Number(skip.right) : undefined;
+  const readsInOrder = /^(?:x\d+|r\d*_?\d+)$/.test(offset) && /^(?:None|\w*mask(?: & \w*mask)*)$/.test(mask);
+  return parameter && !Number.isNaN(added + (ignored ?? 0))
+    ? { parameter, wraps, added, ignored, readsInOrder }
+    : undefined;
+}
+
+function checkAt(launch: ResolvedLaunch, { lines, nodes }: KernelDefinition, at: number): CompiledCheck | undefined {
+  const [, checked, bound = ""] = ASSERT.exec(lines[at] ?? "") ?? [];
+  const index = checked && indexBehind(new Variables(lines.slice(0, at)), checked);
+  if (!index) return undefined;
+  const { parameter, wraps, added, ignored, readsInOrder } = index;
+  const take = new ArgumentReader(launch, undefined);
+  const count = /^\d+$/.test(bound) ? Number(bound) : take.integer(bound);
+  const { address, dtype } = take.array(parameter, []);
   const { start, bytes, bounds, buffer } = launch.regionAt?.(address) ?? {};
   if (start !== address || !bytes || bounds === "allocation") return undefined;
-  const flat = [bytes / take.array(parameter, []).dtype.bytes];
-  const of = skips ? "classes" : "entries";
+  const operators = nodes.flatMap((node) => indexerOf(node) ?? []);
+  const isEmbedding = operators.length > 0 && operators.every((name) => name === "embedding");
+  // Inductor counts any negative index from the end, but only `x[i]` promises to.
+  const passesFrom = (wraps ? -count : 0) - added;
+  const from = operators.some((name) => name.startsWith("index")) ? passesFrom : 0 - added;
+  const of = ignored !== undefined ? "classes" : isEmbedding ? "rows" : "entries";
   return {
-    view: buffer?.shape ? take.array(parameter, buffer.shape, buffer.strides) : take.array(parameter, flat),
-    valid: { from: wraps ? -below : 0, below, of, ignored: skips ? Number(skip.right) : undefined },
-    readsInOrder: /^(?:x\d+|r\d*_?\d+)$/.test(offset) && /^(?:None|\w*mask(?: & \w*mask)*)$/.test(mask),
+    view: take.array(parameter, buffer?.shape ?? [bytes / dtype.bytes], buffer?.shape && buffer.strides),
+    valid: { from, passesFrom, below: count - added, count, of, ignored },
+    advice: { classes: ADVICE.label, rows: ADVICE.row, entries: FIND_THE_WRITER.index }[of],
+    readsInOrder,
   };
 }
 

@@ -1,7 +1,7 @@
 /** Says where in the user's model a kernel came from, when no line of theirs launched it itself. */
 import { placeText } from "../../execution/describe.js";
 import type { FaultInputs } from "../../execution/fault-inputs.js";
-import type { FusedNode } from "../../execution/inductor/calls.js";
+import { type FusedNode, indexerOf } from "../../execution/inductor/calls.js";
 import type { Origin } from "../../execution/inductor/graph.js";
 import type { Caller, Launch } from "../../execution/launches.js";
 import { agreed } from "../../execution/matching.js";
@@ -15,8 +15,6 @@ import type { Finding } from "../../model/report.js";
 import { plural } from "../../util/units.js";
 
 const MOST_FUSED_LINES = 4;
-/** The ATen operators that take a tensor of indices. */
-const INDEXING = /\.aten\.(?:_unsafe_(?:masked_)?)?(?:index|gather|embedding|scatter|take|nll_loss)/;
 /** The nodes of operators that may launch nothing. The first launch after such a node is another operator's. */
 const LAUNCHES_NOTHING =
   /^(?:Alias|AsStrided|Clone|Copy|Detach|Diagonal|Expand|Narrow|Permute|Reshape|Select|Slice|Split|Squeeze|T$|ToCopy|Transpose|Unbind|Unfold|Unsafe|Unsqueeze|View|Conj|Neg.*View|Cat|Stack)/;
@@ -32,12 +30,11 @@ function isMadeFrom(nodes: FusedNode[], names: string[], variable: string): bool
 }
 
 /** A fused kernel is many operators. A bad index is the fault of those that index with it. */
-function blamedNodes({ kernel, sources, arguments: passed }: CompiledCall, finding: Finding): FusedNode[] {
-  const nodes = kernel?.nodes.filter(({ target }) => target) ?? [];
-  if (nodes.length === 0) return sources.map((name) => ({ name, source: name, operands: [] }));
+function blamedNodes(call: CompiledCall, finding: Finding): FusedNode[] {
+  const [{ kernel, arguments: passed }, nodes] = [call, call.graph.nodesOf(call)];
   const cause = finding.causes?.[0];
   const isBadIndex = cause?.element ?? (finding.category === "device-assert" && kernel?.lines.every(isNoOtherAssert));
-  const indexing = isBadIndex ? nodes.filter(({ target = "" }) => INDEXING.test(target)) : [];
+  const indexing = isBadIndex ? nodes.filter(indexerOf) : [];
   const variableOf = (argument = -1) => passed.get(finding.arguments?.[argument]?.name ?? "")?.expression ?? "";
   const [indices, indexed] = [variableOf(cause?.element?.argument), variableOf(finding.access?.argument)];
   const using = indexing.filter(({ operands }) => isMadeFrom(nodes, operands.slice(1), indices));
@@ -50,7 +47,7 @@ const isNoOtherAssert = (line: string): boolean =>
 
 function compiledOrigins(program: PythonProgram, launch: Launch, finding: Finding): (Origin | undefined)[] {
   const call = program.compiledCall(launch);
-  return call ? blamedNodes(call, finding).map((node) => call.graph.originOf(call, node)) : [];
+  return call ? blamedNodes(call, finding).map((node) => call.graph.originOf(node)) : [];
 }
 
 /** What all the operators have in common: their whole stack, or only its last line. */

@@ -21,7 +21,7 @@ export interface BadElement {
 function isValid(value: number, valid: Check["valid"]): boolean {
   if (valid === "not-negative") return !(value < 0);
   if (valid === "probability") return value >= 0 && value < Number.POSITIVE_INFINITY;
-  return value === valid.ignored || (value >= valid.from && value < valid.below);
+  return value === valid.ignored || (value >= (valid.passesFrom ?? valid.from) && value < valid.below);
 }
 
 /** An axis that is broadcast only repeats the others. */
