@@ -13,19 +13,21 @@ import { Formula } from "./formula.js";
 import { otherHalf, type Pointer, pointerOf } from "./pointer.js";
 import type { LoadedElement } from "./site.js";
 
-function pointeeOf({ site }: Context, pointer: Pointer | undefined): string | undefined {
+type Target = Pick<Pointer, "argument" | "region">;
+
+function pointeeOf({ site }: Context, pointer: Target | undefined): string | undefined {
   return pointeeName(site.parameters[pointer?.argument ?? -1]?.type);
 }
 
 /** The type that the kernel declares a pointer's elements to have. */
-export function declaredDtype(context: Context, pointer: Pointer | undefined): Dtype | undefined {
+export function declaredDtype(context: Context, pointer: Target | undefined): Dtype | undefined {
   const pointee = pointeeOf(context, pointer);
   // A plain `char*` is how untyped memory is passed.
   return pointee === "char" ? undefined : scalarType(pointee);
 }
 
 /** The type of the elements that a pointer points to, where the tensor or the declaration gives it. */
-export function dtypeAt(context: Context, pointer: Pointer | undefined): Dtype | undefined {
+export function dtypeAt(context: Context, pointer: Target | undefined): Dtype | undefined {
   const [own, declared] = [findDtype(pointer?.region?.buffer.dtype), declaredDtype(context, pointer)];
   // Triton declares what it was given, which may be a view of the tensor that we know.
   const isView = context.site.language === "triton" && (own?.bytes !== declared?.bytes || own?.kind !== declared?.kind);

@@ -1,6 +1,7 @@
 /** Overruns in which the index is right for the tensor's shape, but its memory is not as the kernel takes it to be. */
 import { elementCount } from "../../../../formats/tensor/tensor.js";
 import { decided } from "../../../../model/cause.js";
+import type { Scalar } from "../../../../model/operands.js";
 import { wordOf } from "../../isa/emulator/provenance.js";
 import type { AddressExpression } from "./address-expression.js";
 import { declaredDtype, dtypeAt, nameOf } from "./element.js";
@@ -10,6 +11,18 @@ import type { AdvisedCause } from "./site.js";
 /** A kernel that was given a stride of 0 knows of it, and one that only lacks a mask goes less far than this. */
 function ignoresStrides({ context, indices }: AddressExpression, offset: number, bytes: number): boolean {
   return offset >= 2 * bytes && !indices.some((leaf) => parameterOf(context, leaf) && wordOf(leaf) === 0);
+}
+
+/** Whether the index is below a tested size, and that is how many elements another argument has. */
+export function fitsAnother({ context }: AddressExpression, { constant = "0" }: Scalar, index: bigint): boolean {
+  const { parameters, parameterBytes } = context.site;
+  const counts = parameters.flatMap(({ offset, bytes }, argument) => {
+    const start = bytes === 8 && offset + 8 <= (parameterBytes?.length ?? 0) && parameterBytes?.readBigUInt64LE(offset);
+    const region = start ? context.regionAt(start) : undefined;
+    const dtype = dtypeAt(context, { argument, region });
+    return region && region.start === start && dtype ? region.bytes / dtype.bytes : [];
+  });
+  return index >= 0n && index < BigInt(constant) && counts.includes(Number(constant));
 }
 
 export function wrongLayout(expression: AddressExpression, isSure: boolean): AdvisedCause | undefined {

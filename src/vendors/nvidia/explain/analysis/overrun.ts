@@ -1,7 +1,5 @@
 /** Causes in which no loaded element is at fault: the kernel's own indices leave the buffer. */
 
-import { pointeeName, scalarType } from "../../../../execution/types.js";
-import { findDtype } from "../../../../formats/tensor/dtype.js";
 import { type Claim, decided } from "../../../../model/cause.js";
 import type { Scalar } from "../../../../model/operands.js";
 import { keyOf, wordOf } from "../../isa/emulator/provenance.js";
@@ -10,7 +8,7 @@ import { type AddressExpression, extentOf, isInValidRange, isTriton } from "./ad
 import { chainFrom, scalarOf } from "./chain.js";
 import { decidersOf, loopsOnData } from "./decisions.js";
 import { dtypeAt } from "./element.js";
-import { wrongLayout } from "./layout.js";
+import { fitsAnother, wrongLayout } from "./layout.js";
 import { isPooled, parameterOf } from "./pointer.js";
 import type { AdvisedCause } from "./site.js";
 
@@ -36,18 +34,6 @@ function testedArguments(expression: AddressExpression): Scalar[] {
     const parameter = parameterOf(expression.context, laneValue);
     return parameter && parameter.bytes <= 8 ? argumentAt(expression, laneValue, String(wordOf(laneValue))) : [];
   });
-}
-
-/** Whether the index is below a tested size, and that is how many elements another argument has. */
-function fitsAnother({ context }: AddressExpression, { constant = "0" }: Scalar, index: bigint): boolean {
-  const { parameters, parameterBytes } = context.site;
-  const counts = parameters.flatMap(({ offset, bytes, type }) => {
-    const start = bytes === 8 && offset + 8 <= (parameterBytes?.length ?? 0) && parameterBytes?.readBigUInt64LE(offset);
-    const region = start ? context.regionAt(start) : undefined;
-    const dtype = findDtype(region?.buffer.dtype) ?? scalarType(pointeeName(type));
-    return region && region.start === start && dtype ? region.bytes / dtype.bytes : [];
-  });
-  return index >= 0n && index < BigInt(constant) && counts.includes(Number(constant));
 }
 
 function missingCheck(expression: AddressExpression, isSure: boolean): AdvisedCause {
