@@ -12,14 +12,9 @@
 #include "order.h"
 #include "ring.h"
 #include "settings.h"
-#include "transfers.h"
+#include "transfer_calls.h"
 
 #define ARGUMENT(type, index) ((type)call->argument[index])
-
-int pass_through(const Call *call) {
-  const Word *a = call->argument;
-  return call->hook->real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13]);
-}
 
 // Once a dump has begun, the driver may report success for work that faulted.
 static bool succeeded(int result) { return result == CUDA_SUCCESS && !hold_is_active(); }

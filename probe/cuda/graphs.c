@@ -1,6 +1,6 @@
 #include "graphs.h"
 
-#include "transfers.h"
+#include "transfer.h"
 
 enum { BUCKET_BITS = 12, DEEPEST_CHILD = 8, KEPT_AFTER_DESTROY = 16 };
 enum { NODE_KERNEL = 0, NODE_CHILD = 4, NODE_CONDITIONAL = 13, CAPTURE_ACTIVE = 1 };

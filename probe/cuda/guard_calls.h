@@ -1,6 +1,6 @@
 // The driver's own allocator under `--guard`. `plain` is the handler that serves without it.
 #pragma once
-#include "calls.h"
+#include "hook.h"
 
 int guarded_allocate(const Call *call, Handler plain);
 int guarded_free(const Call *call, Handler plain);

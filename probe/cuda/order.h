@@ -1,15 +1,7 @@
 // What orders the work of different streams: each wait of a stream or of the host, and which streams never wait for
 // the legacy one.
 #pragma once
-#include "calls.h"
 #include "ring.h"
-
-static inline Word stream_of(const Call *call, Word stream) {
-  return stream ?: call->hook->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
-}
-
-// Every thread has a per-thread stream under the same handle.
-static inline Word identity_of(Word stream) { return stream == STREAM_PER_THREAD ? (Word)&busy : stream; }
 
 // What `waiter` is given from now on runs after that point. A waiter of 0 is the host, and so every stream.
 void order_note_wait(Word waiter, Position awaited);

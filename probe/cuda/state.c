@@ -9,7 +9,7 @@
 #include "memory.h"
 #include "order.h"
 #include "ring.h"
-#include "transfers.h"
+#include "transfer_log.h"
 
 enum { MOST_DEVICES = 64 };
 
@@ -46,7 +46,7 @@ static void write_history(Json *json, Tables *tables, int64_t launches_since) {
        device++)
     json_item(json, "%d", 10 * major + minor);
   json_add(json, "]");
-  int64_t transfers_since = transfers_write(json, tables), waits_since = order_write(json);
+  int64_t transfers_since = transfer_log_write(json, tables), waits_since = order_write(json);
   json_item(json, "\"since\":\"%ld\",\"waitsSince\":\"%ld\"}",
             launches_since > transfers_since ? launches_since : transfers_since, waits_since);
 }
