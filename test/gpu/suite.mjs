@@ -20,6 +20,7 @@ const { fullGpu } = await import("./full-gpu.mjs");
 const { raises, unchanged } = await import("./raises.mjs");
 const { floods, launches } = await import("./launches.mjs");
 const { launchRecord } = await import("./launch-record.mjs");
+const { fullUnderGuards, healthy, misses, overruns } = await import("./guards.mjs");
 const wanted = new RegExp(process.argv[2] ?? "");
 
 function group(title, concurrency, tests) {
@@ -32,4 +33,6 @@ console.log(`Scenes and output are kept in ${WORK}`);
 group("sharing the GPU", availableParallelism(), [...reports, ...captures, ...replays, ...launches, ...scores]);
 group("under PyTorch", availableParallelism(), raises);
 group("the program is unchanged", 4, unchanged);
-group("alone on the GPU", 1, [...launchRecord, ...floods, ...fullGpu]);
+group("guards find", 2, [...overruns, ...misses]);
+group("guards leave alone", availableParallelism(), healthy);
+group("alone on the GPU", 1, [...launchRecord, ...floods, ...fullGpu, ...fullUnderGuards]);

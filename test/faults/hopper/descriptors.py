@@ -32,7 +32,15 @@ def triton_padded_descriptor():
     out = torch.zeros(64, device="cuda")
     x = at_edge(1024, 8192)
     padded = TensorDescriptor(x, [1088, 8192], [8192, 1], [64, 32])
-    truth(kernel="sum_tiles", category="memory-fault", access="read", argument=0, name="tiles", block=[16, 0, 0], cause="bad-tensor-map")
+    truth(
+        kernel="sum_tiles",
+        category="memory-fault",
+        access="read",
+        argument=0,
+        name="tiles",
+        block=[16, 0, 0],
+        cause="bad-tensor-map",
+    )
     sum_tiles[(17,)](padded, out, ROWS=64)  # LAUNCH triton-padded-descriptor
 
 

@@ -192,9 +192,27 @@ static uint64_t add_allocation(uint64_t bytes, int descriptor) {
 
 int cuMemGetAllocationGranularity(size_t *bytes) { return *bytes = 2 << 20, OK; }
 int cuMemAddressReserve(uint64_t *address, size_t bytes, size_t alignment, uint64_t wanted) {
-  return *address = wanted, OK;
+  static _Atomic uint64_t next = 0x600000000000;
+  return *address = wanted ?: atomic_fetch_add(&next, bytes), OK;
 }
+int cuMemAddressFree(void) { return OK; }
+int cuMemRelease(uint64_t handle) { return close(handle); }
+int cuMemHostAlloc(void **address, size_t bytes) { return *address = malloc(bytes), OK; }
+int cuMemFreeHost(void *address) { return free(address), OK; }
+
+int cuMemGetInfo_v2(size_t *free_bytes, size_t *total) {
+  *free_bytes = *total = strtoull(getenv("STANDIN_MEMORY_MIB") ?: "1000000", NULL, 0) << 20;
+  for (int i = 0; i < allocation_count; i++) *free_bytes -= allocations[i].bytes;
+  return OK;
+}
+
+static int has_room(size_t bytes) {
+  size_t free_bytes, total;
+  return cuMemGetInfo_v2(&free_bytes, &total), bytes <= free_bytes;
+}
+
 int cuMemCreate(uint64_t *handle, size_t bytes) {
+  if (!has_room(bytes)) return OUT_OF_MEMORY;
   return ftruncate(*handle = memfd_create("device", MFD_CLOEXEC), bytes);
 }
 int cuMemMap(uint64_t address, size_t bytes, size_t offset, uint64_t handle) {
@@ -202,6 +220,7 @@ int cuMemMap(uint64_t address, size_t bytes, size_t offset, uint64_t handle) {
 }
 int cuMemSetAccess(void) { return OK; }
 int cuMemsetD32_v2(void) { return OK; }
+int cuMemsetD32Async(void) { return OK; }
 
 static Allocation *allocation_at(uint64_t address) {
   for (int i = 0; i < allocation_count; i++) {
@@ -215,7 +234,10 @@ int cuPointerGetAttribute(int *value, int attribute, uint64_t address) {
   return attribute == MEMORY_TYPE && allocation_at(address) ? (*value = ON_DEVICE, OK) : INVALID_VALUE;
 }
 
+int cuMemUnmap(uint64_t address) { return allocation_at(address)->bytes = 0, OK; }
+
 int cuMemAlloc_v2(uint64_t *address, size_t bytes) {
+  if (!has_room(bytes)) return OUT_OF_MEMORY;
   int descriptor = memfd_create("device", MFD_CLOEXEC);
   if (ftruncate(descriptor, bytes) != 0) return OUT_OF_MEMORY;
   *address = add_allocation(bytes, descriptor);
@@ -269,7 +291,8 @@ int cuLaunchKernel(void *function, unsigned rows, unsigned, unsigned, unsigned, 
   // STANDIN_GLITCH stands for a fault that the inputs do not explain. A replay does not get that variable.
   if (getenv("STANDIN_GLITCH")) return fault(*parameters[0] + (1ull << 40)), OK;
   Allocation *cache = allocation_at(*parameters[0]);
-  int pages = cache ? cache->bytes / sizeof(float) / *(int *)parameters[3] : 0, page = 0;
+  int pages = cache ? (cache->address + cache->bytes - *parameters[0]) / sizeof(float) / *(int *)parameters[3] : 0,
+      page = 0;
   for (unsigned row = 0; row < rows && !cuMemcpyDtoH_v2(&page, *parameters[1] + 4 * row, 4); row++) {
     if (page == SPIN) spinning = 1;
     else if (page < 0 || page >= pages) fault(*parameters[0] + sizeof(float) * page * *(int *)parameters[3]);
@@ -296,6 +319,11 @@ int cuCtxSynchronize(void) {
 }
 int cuStreamQuery(void *stream) { return sticky_error ?: spinning ? NOT_READY : OK; }
 int cuStreamSynchronize(void *stream) { return cuCtxSynchronize(); }
+
+static int is_capturing;
+int cuStreamBeginCapture_v2(void) { return is_capturing = 1, OK; }
+int cuStreamEndCapture(void) { return is_capturing = 0, OK; }
+int cuStreamGetCaptureInfo_v2(void *stream, int *status) { return *status = is_capturing, OK; }
 
 // An event holds the answer to its query.
 int cuEventCreate(int **event, unsigned flags) { return *event = calloc(1, sizeof **event), OK; }
