@@ -56,12 +56,13 @@ export class BufferRescue {
     );
   }
 
-  /** With what is left of the budget, and only whole. */
-  async rescueSmall(launches: Launch[], largest: number, inAll = Infinity): Promise<void> {
-    const floor = Math.max(0, this.#left - inAll);
+  /** With what is left of the budget, and only whole. Returns how many bytes it read. */
+  async rescueSmall(launches: Launch[], largest: number): Promise<number> {
+    const before = this.#left;
     for (const buffer of launches.flatMap((launch) => this.#claim(launch, launch.parameters))) {
-      if (buffer.bytes <= Math.min(largest, this.#left - floor)) await this.#read([buffer]);
+      if (buffer.bytes <= Math.min(largest, this.#left)) await this.#read([buffer]);
     }
+    return before - this.#left;
   }
 
   /** All the memory that a launch was given, whether or not it was read. */

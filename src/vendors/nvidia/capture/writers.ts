@@ -19,7 +19,7 @@ import { imageFor } from "../isa/fat-binary.js";
 import type { BufferRescue } from "./buffers.js";
 import type { HeldProcess, HeldRecord } from "./held.js";
 
-const MOST = { suspects: 48, buffers: 96, ofBuffer: 6, depth: 6, operations: 64, neighbours: 1024, modules: 64 };
+const MOST = { suspects: 48, buffers: 24, ofBuffer: 8, held: 192, kept: 48, neighbours: 1024, modules: 64 };
 const BYTES = {
   input: 1 << 20,
   inputs: 2 << 20,
@@ -31,7 +31,7 @@ const BYTES = {
 /** Small buffers share segments of this size, in PyTorch's pool and in the driver's. */
 const NEIGHBOURHOOD = 2n << 20n;
 /** The process is held meanwhile. What is likeliest to matter comes first. */
-const HOLD_MS = 300;
+const HOLD_MS = 400;
 
 /** The probe's history, with as many of the launches that `state` leaves out as fit. */
 function historyOf({ history, launches }: HeldRecord, state: ProbeRecord): HistoryRecord | undefined {
@@ -75,12 +75,20 @@ export class WriterRescue {
 
   async rescue(held: HeldProcess, suspects: Launch[], folder: string): Promise<void> {
     const deadline = performance.now() + HOLD_MS;
-    const { likely, neighbours } = this.#candidates(suspects.slice(0, MOST.suspects));
-    await this.buffers.rescueSmall(likely, BYTES.input, BYTES.heldInputs);
-    const ids = new Set([...likely, ...neighbours].flatMap(({ module }) => module?.id ?? []));
-    for (const id of [...ids].slice(0, MOST.modules)) {
-      const file = join(folder, `earlier-${id}`);
-      if (!(await held.ask("module", id, file)).error) this.#modules.set(id, file);
+    const { likely, neighbours } = this.#candidates(
+      suspects.slice(0, MOST.suspects),
+      MOST.held,
+      deadline - HOLD_MS / 2,
+    );
+    const asked = new Set<number>();
+    let left = BYTES.heldInputs;
+    for (const [at, operation] of [...likely, ...neighbours].entries()) {
+      const id = operation.module?.id;
+      if (id !== undefined && !asked.has(id) && asked.add(id).size <= MOST.modules) {
+        const file = join(folder, `earlier-${id}`);
+        if (!(await held.ask("module", id, file)).error) this.#modules.set(id, file);
+      }
+      if (at < likely.length) left -= await this.buffers.rescueSmall([operation], Math.min(BYTES.input, left));
       if (performance.now() > deadline) break;
     }
   }
@@ -91,7 +99,7 @@ export class WriterRescue {
     const text = JSON.stringify(this.#record);
     if (scene.bytes + text.length > sceneBytes) return;
     scene.write({ path: "history.json", role: HISTORY_ROLE, share: "data" }, text);
-    const { likely, neighbours } = this.#candidates(faulted.slice(0, MOST.suspects));
+    const { likely, neighbours } = this.#candidates(faulted.slice(0, MOST.suspects), MOST.kept);
     let left = Math.min(BYTES.code, sceneBytes - scene.bytes);
     for (const operation of uniqueBy([...likely, ...neighbours], ({ module }) => module?.id)) {
       const [id = 0, sm] = [operation.module?.id, this.#history?.smOf(operation)];
@@ -111,25 +119,26 @@ export class WriterRescue {
   }
 
   /** Nearest first. A neighbour was only given memory close by, which it may have overrun. */
-  #candidates(launches: Launch[]): { likely: Operation[]; neighbours: Operation[] } {
+  #candidates(launches: Launch[], most: number, deadline = Infinity): { likely: Operation[]; neighbours: Operation[] } {
     const history = this.#history;
     const readers = launches.flatMap((launch) => history?.find(launch) ?? []);
     const [first, last] = [readers[0], readers.at(-1)];
     if (!history || !first || !last) return { likely: [], neighbours: [] };
     const [earlier, later] = [history.before(last).operations, history.laterElsewhere(first)];
     const likely = new Set<Operation>();
-    const seen = new Map<string, Region>();
-    const pending = readers.map((reader) => ({ reader, depth: 0 }));
-    for (const { reader, depth } of pending) {
-      if (seen.size >= MOST.buffers || likely.size >= MOST.operations) break;
-      const before = earlier.slice(reader === last ? 0 : earlier.indexOf(reader) + 1);
-      for (const region of this.#regionsOf(reader)) {
-        const key = `${region.start} ${region.bytes}`;
-        if (seen.has(key) || seen.size >= MOST.buffers) continue;
-        seen.set(key, region);
-        for (const operation of [...latestOn(region, depth === 0 ? later : []), ...latestOn(region, before)]) {
-          if (!likely.has(operation) && depth < MOST.depth) pending.push({ reader: operation, depth: depth + 1 });
-          likely.add(operation);
+    const pending = readers.map((operation) => ({ operation, distance: 0 }));
+    const visited = new Set<Operation>();
+    while (visited.size < readers.length + most && performance.now() < deadline) {
+      const next = pending.sort((a, b) => a.distance - b.distance).shift();
+      if (!next) break;
+      const { operation, distance } = next;
+      if (distance > 0) likely.add(operation);
+      if (visited.has(operation)) continue;
+      visited.add(operation);
+      const before = earlier.slice(earlier.indexOf(operation) + 1);
+      for (const region of this.#regionsOf(operation).slice(0, MOST.buffers)) {
+        for (const touching of [latestOn(region, distance === 0 ? later : []), latestOn(region, before)]) {
+          pending.push(...touching.map((each, rank) => ({ operation: each, distance: distance + 1 + rank })));
         }
       }
     }
