@@ -69,7 +69,7 @@ gpu.call("cuMemFree_v2", ctypes.c_uint64(large))`;
   it("are exempt by file, line or function, and not by a part of those", () => {
     const body = "def first(): return new(16)\nshow(first(),\n new(16))";
     const exempt = (skip: string) => /(\d+) exempt/.exec(guarded(body, ["--guard-skip", skip]).stderr)?.[1];
-    expect(["first", "none, program.py:12", "gpu.py", "gram.py,irst,program.py:1"].map(exempt)).toEqual([
+    expect(["first", "none, program.py:11", "gpu.py", "gram.py,irst,program.py:1"].map(exempt)).toEqual([
       "1",
       "1",
       "5",
