@@ -15,7 +15,7 @@ const BANKS = [2, 4];
 interface KeptSite {
   /** What the program printed before it failed. */
   truth: string;
-  facts: Omit<FaultSite, "codeAt" | "lineAt" | "constantBank" | "regionAt" | "read">;
+  facts: Omit<FaultSite, "codeAt" | "lineAt" | "constantBank" | "regionAt" | "sharedMemory" | "read">;
   code: PlacedBytes[];
   lines: Map<bigint, number | undefined>;
   banks: Map<number, Buffer | undefined>;
@@ -46,7 +46,7 @@ function reachedFrom(site: FaultSite): { code: PlacedBytes[]; regions: Region[] 
 }
 
 export function writeSite(path: string, site: FaultSite, truth: string): void {
-  const { codeAt: _code, regionAt: _regions, lineAt, constantBank, read, ...facts } = site;
+  const { codeAt: _code, regionAt: _regions, sharedMemory: _shared, lineAt, constantBank, read, ...facts } = site;
   const { code, regions } = reachedFrom(site);
   const pcs = code.flatMap(({ start, bytes }) =>
     Array.from({ length: bytes.length / INSTRUCTION_BYTES }, (_, at) => start + BigInt(at * INSTRUCTION_BYTES)),

@@ -13,16 +13,15 @@ import { warpsOf } from "./analysis/bulk-copy.js";
 import type { Context } from "./analysis/context.js";
 import { describeCopy } from "./analysis/copy-rules.js";
 import { mbarrierUses, transferLeaving, type Use } from "./analysis/mbarrier-uses.js";
-import type { BlockWaits, Wait, WarpWait } from "./analysis/warp-waits.js";
+import type { BlockWaits, Wait } from "./analysis/warp-waits.js";
 import { deadlockAdvice } from "./deadlock-advice.js";
+import { type Awaited, Triage, type Waiter } from "./first-barrier.js";
 
 const MOST_GROUPS = 8;
 const MOST_BLOCKS_LISTED = 8;
 /** Thin wrappers of the instructions, which say nothing of what is waited for. */
 const WRAPPERS = /(?:^|\/)(?:cutlass\/(?:arch|pipeline)|cute\/(?:arch|atom|algorithm))\//;
 
-type Waiter = WarpWait & { wait: Wait };
-type Awaited = { barrier: Barrier; waiters: [Waiter, ...Waiter[]] };
 type Stuck = { block: BlockWaits; awaited: Awaited[]; exited: number[] };
 
 export interface Deadlock {
@@ -57,20 +56,14 @@ function barrierOf({ shared, warps }: BlockWaits, waiters: Awaited["waiters"]): 
   };
 }
 
-/** How likely a barrier is to be where it began, the likeliest lowest: one that got part of what it needs. */
-function rankOf({ kind, count = 0, arrived = 0, bytes }: Barrier, warps: number): number {
-  if (kind === "mbarrier") return bytes && arrived === count ? 0 : bytes || arrived > 0 ? 3 : 5;
-  if (kind === "named") return count > WARP_SIZE * warps ? 1 : count === WARP_SIZE * warps ? 4 : 3.5;
-  return kind === "registers" ? 2 : 6;
-}
-
 /** Undefined if a warp runs, or a named barrier has all its threads and so is about to release them. */
 function stuckIn(context: Context, block: BlockWaits): Stuck | undefined {
   const waiters = block.warps.filter((warp): warp is Waiter => warp.wait !== undefined);
   if (waiters.length === 0 || waiters.length < block.warps.length) return undefined;
-  const awaited = [...groupBy(waiters, ({ wait }) => keyOf(wait)).values()]
-    .map((some) => ({ barrier: barrierOf(block, some), waiters: some }))
-    .sort((a, b) => rankOf(a.barrier, waiters.length) - rankOf(b.barrier, waiters.length));
+  const awaited = [...groupBy(waiters, ({ wait }) => keyOf(wait)).values()].map((some) => ({
+    barrier: barrierOf(block, some),
+    waiters: some,
+  }));
   const isFull = ({ barrier: { kind, id, count = 0, arrived = 0 } }: Awaited) =>
     kind === "named" && (arrived >= count || id === undefined);
   const exited = warpsOf(context).filter((index) => !waiters.some((warp) => warp.index === index));
@@ -100,18 +93,12 @@ const likenessOf = ({ awaited, exited }: Stuck): string =>
   ]);
 
 const compareBlocks = ({ index: a }: BlockWaits, { index: b }: BlockWaits) => a[2] - b[2] || a[1] - b[1] || a[0] - b[0];
-const firstRank = ({ awaited: [first], block }: Stuck): number =>
-  first ? rankOf(first.barrier, block.warps.length) : 0;
 
 /** From the line that says which barrier is meant. */
 export function withoutWrappers(stack: Frame[]): Frame[] {
   const { own } = splitAtUser(stack);
-  return own.slice(
-    Math.max(
-      0,
-      own.findIndex(({ file = "" }) => !WRAPPERS.test(file)),
-    ),
-  );
+  const first = own.findIndex(({ file = "" }) => !WRAPPERS.test(file));
+  return first < 0 ? own : own.slice(first);
 }
 
 class Describer {
@@ -174,22 +161,32 @@ export function deadlockOf(
   framesAt: (pc: number) => Frame[],
 ): Deadlock | undefined {
   const stuck = deadlockedAmong(context, blocks.toSorted(compareBlocks));
-  const alike = buckets(stuck, likenessOf)
+  const triage = new Triage(context);
+  const rankOf = ([{ awaited }]: [Stuck, ...Stuck[]]) => triage.rankOf(awaited[0], awaited);
+  const sorted = stuck.map((each) => ({ ...each, awaited: triage.sorted(each.awaited) }));
+  const alike = buckets(sorted, likenessOf)
     .map(([, some]) => some)
-    .sort(([a], [b]) => firstRank(a) - firstRank(b));
+    .sort((a, b) => rankOf(a) - rankOf(b));
   const first = alike[0]?.[0];
   if (!first) return undefined;
   const describer = new Describer(context, framesAt);
-  const uses = first.block.shared && mbarrierUses(context, first.block.index);
+  const { index, shared } = first.block;
+  const uses = shared && mbarrierUses(context, index, shared);
+  first.awaited = triage.sorted(first.awaited, uses);
   const groups = alike.slice(0, MOST_GROUPS).map((some) => ({
     count: some.length,
     blocks: some.slice(0, MOST_BLOCKS_LISTED).map(({ block }) => block.index),
     barriers: describer.barriersOf(some[0], some[0] === first ? uses : undefined),
     exited: some[0].exited,
   }));
-  const [barrier, waiter] = [groups[0]?.barriers[0], first.awaited[0]?.waiters[0]];
-  if (!barrier || !waiter) return undefined;
-  const claim = describer.causeOf(barrier, first.exited, uses?.get(Number(barrier.address)));
-  const advice = deadlockAdvice(claim, context.site.cluster !== undefined);
-  return { groups, blocks: stuck.map(({ block }) => block.index), waiter, cause: decided(claim), advice };
+  const [barrier, blamed] = [groups[0]?.barriers[0], first.awaited[0]];
+  if (!barrier || !blamed) return undefined;
+  const trouble = triage.troubleOf(blamed, first.awaited, uses);
+  return {
+    groups,
+    blocks: stuck.map(({ block }) => block.index),
+    waiter: blamed.waiters[0],
+    cause: decided(describer.causeOf(barrier, first.exited, uses?.get(Number(barrier.address)))),
+    advice: deadlockAdvice(trouble, barrier, context.site.cluster !== undefined, first.exited.length > 0),
+  };
 }

@@ -65,6 +65,7 @@ export function faultSite(fault: Fault, launch: ResolvedLaunch<Cubin> | undefine
     codeAt: (address) => device.moduleAt(address)?.cubin.codeAt(address),
     lineAt: (address) => device.moduleAt(address)?.cubin.framesAt(address)[0]?.line,
     sharedBytes: resident?.warp.sharedBytes || resident?.block.shared()?.length,
+    sharedMemory: resident?.block.shared,
     windows: module.windows,
     warp: warpState(fault),
   };

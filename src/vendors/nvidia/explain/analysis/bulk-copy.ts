@@ -5,9 +5,18 @@ import { hex } from "../../../../util/units.js";
 import { TENSOR_MAP_BYTES } from "../../isa/decode/bulk.js";
 import type { Budget } from "../../isa/emulator/budget.js";
 import type { Emulator } from "../../isa/emulator/emulator.js";
-import { countOf } from "../../isa/emulator/launch.js";
+import { countOf, WINDOW_BYTES } from "../../isa/emulator/launch.js";
 import { wordOf } from "../../isa/emulator/provenance.js";
-import { firstLane, hasLane, type LaneValue, type MemoryAccess, WARP_SIZE } from "../../isa/emulator/value.js";
+import {
+  firstLane,
+  hasLane,
+  type LaneValue,
+  lanesOf,
+  type MemoryAccess,
+  maskOf,
+  Value,
+  WARP_SIZE,
+} from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
 import type { Register } from "../../isa/instruction.js";
 import { boxBytesOf, readTensorMap, type TensorMap } from "../../isa/tensor-map.js";
@@ -103,16 +112,42 @@ export interface WarpRun {
   warp: number;
   share?: number;
   skipsLoops: boolean;
+  /**
+   * The block's shared memory in the core, to answer loads of one word. It is only a guess at what they read, but it
+   * leads a warp to the part that it was given, as Triton's workers are, and to its latest tile.
+   */
+  shared?: Buffer;
   /** The run ends once the warp has left these PCs. */
   within?: Set<number>;
   /** Gets each access that the warp may have made, and returns true to stop. */
   see(access: MemoryAccess, warp: Warp): boolean;
 }
 
+function guessLoad(access: MemoryAccess, warp: Warp, shared: Buffer): void {
+  const { name, outputs } = access.step.instruction;
+  const [{ bytes = 0 }, [output]] = [access.use, outputs];
+  if (name !== "LDS" || !output || bytes > 4) return;
+  const offsetOf = (lane: number) => access.address(lane) % WINDOW_BYTES;
+  const lanes = maskOf(
+    lanesOf(access.enabled & access.known).filter((lane) => offsetOf(lane) + bytes <= shared.length),
+  );
+  warp.write(
+    output.slot,
+    Value.byLane(lanes, (lane) => shared.readUIntLE(offsetOf(lane), bytes)),
+    lanes,
+  );
+}
+
 /** Each warp runs alone, since in such kernels each has a part of its own, and most are of no interest. */
-export function runWarp(emulator: Emulator, { block, warp: only, share, skipsLoops, within, see }: WarpRun): void {
-  const onAccess = (access: MemoryAccess, warp: Warp): boolean =>
-    (access.lanes !== 0 && see(access, warp)) || (within !== undefined && !warp.paths.some(({ pc }) => within.has(pc)));
+export function runWarp(
+  emulator: Emulator,
+  { block, warp: only, share, skipsLoops, shared, within, see }: WarpRun,
+): void {
+  const onAccess = (access: MemoryAccess, warp: Warp): boolean => {
+    if (shared) guessLoad(access, warp, shared);
+    const hasLeft = within !== undefined && !warp.paths.some(({ pc }) => within.has(pc));
+    return (access.lanes !== 0 && see(access, warp)) || hasLeft;
+  };
   const skipLimit = skipsLoops ? () => Number.POSITIVE_INFINITY : undefined;
   emulator.run({ block, only, share, watcher: { onAccess, skipLimit } });
 }

@@ -4,8 +4,8 @@ import type { Dim3 } from "../../../../model/common.js";
 import { uniqueBy } from "../../../../util/lists.js";
 import { type Budget, SHARE } from "../../isa/emulator/budget.js";
 import { countOf, indexIn } from "../../isa/emulator/launch.js";
-import { Value } from "../../isa/emulator/value.js";
-import { Block } from "../../isa/emulator/warp.js";
+import { type MemoryAccess, Value } from "../../isa/emulator/value.js";
+import { Block, type Warp } from "../../isa/emulator/warp.js";
 import { blockOrder } from "./block-order.js";
 import { type BulkCopy, bulkCopyOf, contextForCopies, isSure, runWarp, warpsOf } from "./bulk-copy.js";
 import type { Context } from "./context.js";
@@ -18,6 +18,7 @@ import { staleDoubt } from "./stale.js";
 
 /** Blocks run after the first hit, to learn whether it is the only one. */
 const FURTHER_BLOCKS = 24;
+const GUESSED_COPIES = 16;
 
 interface Hit extends Violation {
   copy: BulkCopy;
@@ -43,6 +44,14 @@ class CopySearch {
   /** Loops are first skipped to their ends, where overruns are. */
   inBlock(block: Dim3, warps?: number[]): Hit | undefined {
     return this.hitIn(block, true, warps) ?? this.hitIn(block, false, warps);
+  }
+
+  /** Which maps a warp uses, where only the core's shared memory leads it to the copy. */
+  guessIn(block: Dim3, index: number, shared: Buffer): void {
+    const { context, emulator, within, others } = this;
+    const see = (access: MemoryAccess, warp: Warp) =>
+      access.step.pc === context.pc && others.push(bulkCopyOf(context, access, warp)) > GUESSED_COPIES;
+    runWarp(emulator, { block, warp: index, skipsLoops: true, within, shared, see });
   }
 
   private hitIn(block: Dim3, skipsLoops: boolean, warps = this.warps): Hit | undefined {
@@ -112,7 +121,10 @@ const distinctMaps = (copies: BulkCopy[]) => uniqueBy(copies, ({ placed }) => JS
 
 function hitOfResident(context: Context, search: CopySearch, state: WarpState): Hit | undefined {
   const { block } = state;
-  const hit = search.inBlock(block, [warpIndex(context, state)]);
+  const index = warpIndex(context, state);
+  const hit = search.inBlock(block, [index]);
+  const shared = hit || search.others.length > 0 ? undefined : context.site.sharedMemory?.();
+  if (shared) search.guessIn(block, index, shared);
   const [like, rival] = distinctMaps(search.others);
   const copy = hit || rival || !like?.placed ? undefined : lastCopy(context, state, like);
   const violation = copy && violationOf(context, copy);

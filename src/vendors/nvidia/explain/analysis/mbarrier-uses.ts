@@ -15,6 +15,10 @@ export interface Use {
   action: "init" | "arrive" | "expect" | "copy";
   warp: number;
   pc: number;
+  /** The same for the lanes of one execution. */
+  serial: number;
+  /** Of arrivals. */
+  count?: number;
   /** Those that it tells the mbarrier to expect, or that it brings to each block. */
   bytes?: number;
   copy?: BulkCopy;
@@ -29,7 +33,7 @@ export interface Transfer {
 function* usesIn(context: Context, access: MemoryAccess, warp: Warp): Generator<[address: number, Use]> {
   const { pc, instruction } = access.step;
   const { mbarrier, bulk, modifiers, inputs } = instruction;
-  const common = { warp: warp.index, pc };
+  const common = { warp: warp.index, pc, serial: access.serial };
   const copy = bulk?.barrier && bulkCopyOf(context, access, warp);
   const address = copy?.barrier && wordOf(copy.barrier);
   // Each block of a multicast sends its own part to all.
@@ -41,14 +45,15 @@ function* usesIn(context: Context, access: MemoryAccess, warp: Warp): Generator<
   for (const lane of mbarrier === "init" ? [firstLane(running)] : lanesOf(running)) {
     if (!hasLane(running, lane)) continue;
     const at = access.address(lane);
-    if (mbarrier === "init" || counts[1] !== "0") yield [at, { ...common, action: mbarrier }];
-    if (mbarrier === "arrive" && counts[3] === "R")
-      yield [at, { ...common, action: "expect", bytes: inputs[0] && warp.operand(inputs[0]).at(lane) }];
+    const operand = inputs[0] && warp.operand(inputs[0]).at(lane);
+    if (mbarrier === "init") yield [at, { ...common, action: "init" }];
+    else if (counts[1] !== "0") yield [at, { ...common, action: "arrive", count: counts[1] === "R" ? operand : 1 }];
+    if (mbarrier === "arrive" && counts[3] === "R") yield [at, { ...common, action: "expect", bytes: operand }];
   }
 }
 
 /** By offset in shared memory, which is the same in every block of a cluster. Each warp's are in its own order. */
-export function mbarrierUses(context: Context, block: Dim3): Map<number, Use[]> {
+export function mbarrierUses(context: Context, block: Dim3, shared: Buffer): Map<number, Use[]> {
   const uses = new Map<number, Use[]>();
   const see = (access: MemoryAccess, warp: Warp): boolean => {
     for (const [address, use] of isSure(access) ? usesIn(context, access, warp) : []) {
@@ -60,7 +65,7 @@ export function mbarrierUses(context: Context, block: Dim3): Map<number, Use[]> 
   };
   const [emulator, warps] = [context.emulator(), context.isRunnable ? warpsOf(context) : []];
   for (const warp of warps)
-    runWarp(emulator, { block, warp, skipsLoops: true, share: (SHARE * (warp + 1)) / warps.length, see });
+    runWarp(emulator, { block, warp, shared, skipsLoops: true, share: (SHARE * (warp + 1)) / warps.length, see });
   return uses;
 }
 

@@ -44,6 +44,8 @@ export interface FaultSite extends LaunchFacts {
   parameters: Parameter[];
   /** Where the block's shared memory ends: static, dynamic and the driver's reserve together. */
   sharedBytes?: number;
+  /** That of the faulting warp's block. */
+  sharedMemory?(): Buffer | undefined;
 
   /** The warp that faulted. Absent when it had already exited. */
   warp?: WarpState;
