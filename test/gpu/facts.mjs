@@ -56,6 +56,7 @@ const FACTS = {
     (got, want) => [want, ...want].some((index) => same(got, index)),
   ),
   badValue: field((finding) => finding.cause?.element?.value, sameNumber),
+  writer: field((finding) => finding.cause?.writer?.name),
 };
 
 export function judge(finding, { pointers, ...truth }) {
