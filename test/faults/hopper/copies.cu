@@ -1,4 +1,4 @@
-// Bulk copies that fault. They need sm_90. Usage: copies <name>
+// Bulk copies and clusters that fault. They need sm_90. Usage: copies <name>
 #include "hopper.cuh"
 
 // Of 2 MiB, with nothing mapped after it.
@@ -144,13 +144,25 @@ void bulkOdd() {
   readPagesAt(1027);
 }
 
+// The top byte of a shared address names the block within its cluster.
+__global__ void __cluster_dims__(2, 1, 1) lookUpInCluster(const int* slots, float* out) {
+  __shared__ float table[64];
+  table[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  out[threadIdx.x] = table[slots[blockIdx.x]];  // FAULT cluster-slot
+}
+void clusterSlot() {
+  truth(R"("kernel":"lookUpInCluster","category":"memory-fault","space":"shared","block":[3,0,0],"badElement":[3],"badValue":5000)");
+  lookUpInCluster<<<4, 64>>>(upload(std::vector<int>{0, 1, 2, 5000}), zeros<float>(64));
+}
+
 int main(int argc, char** argv) {
   setbuf(stdout, nullptr);
   std::map<std::string, void (*)()> faults = {
       {"store-rows", storeRows}, {"store-negative", storeNegative}, {"freed-map", freedMap}, {"tile-offset", tileOffset},
       {"tile-past-shared", tilePastShared}, {"load-column", loadColumn}, {"other-rank", otherRank}, {"host-map", hostMap},
       {"blank-map", blankMap}, {"odd-map", oddMap}, {"group-stride", groupStride}, {"bulk-start", bulkStart},
-      {"bulk-tail", bulkTail}, {"bulk-odd", bulkOdd}};
+      {"bulk-tail", bulkTail}, {"bulk-odd", bulkOdd}, {"cluster-slot", clusterSlot}};
   if (argc != 2 || !faults.count(argv[1])) return fprintf(stderr, "usage: copies <name>\n"), 2;
   faults[argv[1]]();
   cudaError_t status = cudaDeviceSynchronize();

@@ -88,7 +88,7 @@ class Explorer {
     private readonly shared: Buffer,
   ) {}
 
-  onlyPolls(warp: StoppedWarp): boolean {
+  onlyPolls(warp: StoppedWarp, expected?: Step): boolean {
     const pending: Way[] = [{ pc: this.start, warp, polled: [], steps: 0 }];
     for (let left = MOST_STEPS.inAll, way = pending.pop(); way; way = pending.pop()) {
       this.isBack ||= way.pc === this.start && way.polled.length > 0;
@@ -96,6 +96,7 @@ class Explorer {
       const next = step && way.steps < MOST_STEPS.betweenPolls ? this.after(way, step) : undefined;
       // A wait with a deadline is still a wait.
       if ((!next && way.doubt !== UNKNOWN.clock) || left-- === 0) return false;
+      if (expected && this.first?.step === expected) return true;
       pending.push(...(next ?? []));
     }
     // A warp that is in a loop of its own has not come to the wait yet.
@@ -175,10 +176,12 @@ function setAll(warp: Warp, outputs: { slot: number }[], value: Value): void {
   for (const { slot } of outputs) warp.write(slot, value, warp.live);
 }
 
-/** The wait that the warp cannot get past until another warp or a copy acts. */
-export function pollOf(warp: StoppedWarp, pc: number, shared: Buffer): Poll | undefined {
+/**
+ * The wait that the warp cannot get past until another warp or a copy acts. `like` is that of the same warp of another
+ * block, at the same PC: if this one fails there too, the loop around it is not proven again.
+ */
+export function pollOf(warp: StoppedWarp, pc: number, shared: Buffer, like?: Poll): Poll | undefined {
   const explorer = new Explorer(pc, shared);
-  return explorer.onlyPolls(warp.copy()) && explorer.first
-    ? { ...explorer.first, isLooping: explorer.isBack }
-    : undefined;
+  if (!explorer.onlyPolls(warp.copy(), like?.step) || !explorer.first) return undefined;
+  return { ...explorer.first, isLooping: explorer.first.step === like?.step ? like.isLooping : explorer.isBack };
 }

@@ -9,7 +9,7 @@ import { targetOf } from "../../isa/emulator/program.js";
 import { firstLane, maskOf, WARP_SIZE } from "../../isa/emulator/value.js";
 import { Block } from "../../isa/emulator/warp.js";
 import { FILES, INSTRUCTION_BYTES } from "../../isa/instruction.js";
-import { pollOf, StoppedWarp } from "./polling.js";
+import { type Poll, pollOf, StoppedWarp } from "./polling.js";
 
 /** How far from a wait, or from where it meets its warp again, a waiting lane can be. */
 const NEARBY_STEPS = 48;
@@ -51,6 +51,7 @@ function registersOf(warp: CoreWarp, lane: Lane): (slot: number) => number | und
 }
 
 export class WaitFinder {
+  private readonly polls = new Map<string, Poll>();
   private readonly nearWait = new Map<number, boolean>();
 
   constructor(private readonly launch: EmulatedLaunch) {}
@@ -93,7 +94,7 @@ export class WaitFinder {
 
   private waitAt(pc: number, stopped: () => StoppedWarp, shared: () => Buffer | undefined): Wait | undefined {
     const memory = this.isNearWait(pc) ? shared() : undefined;
-    const poll = memory && pollOf(stopped(), pc, memory);
+    const poll = memory && this.pollAt(pc, stopped(), memory);
     const previous = this.launch.program.at(pc - INSTRUCTION_BYTES);
     const blocking = previous?.instruction.blocking;
     const warp = blocking && stopped();
@@ -110,6 +111,13 @@ export class WaitFinder {
     const polled = poll.step.instruction.blocking;
     if (polled?.on === "registers") return { pc: poll.step.pc, ...polled };
     return poll.address === undefined ? undefined : { pc: poll.step.pc, on: "mbarrier", address: poll.address };
+  }
+
+  private pollAt(pc: number, warp: StoppedWarp, shared: Buffer): Poll | undefined {
+    const key = `${pc} ${warp.index}`;
+    const poll = pollOf(warp, pc, shared, this.polls.get(key));
+    if (poll) this.polls.set(key, poll);
+    return poll;
   }
 
   /** Spares most running warps the reading of their registers. */
