@@ -43,6 +43,10 @@ const TracedGraph = v.object({
 });
 export type TracedGraph = v.InferOutput<typeof TracedGraph>;
 
+/** A Triton function of the program's, from its `def` on. */
+const TritonSource = v.object({ name: v.string(), file: v.string(), line: Count, text: v.string() });
+export type TritonSource = v.InferOutput<typeof TritonSource>;
+
 const NumbaKernel = v.object({
   symbol: v.string(),
   definition: Frame,
@@ -77,6 +81,7 @@ export const PythonInventory = v.object({
   optimizer: v.optional(Optimizer),
   inductorGraphs: v.optional(v.array(InductorGraph)),
   tracedGraphs: v.optional(v.array(TracedGraph)),
+  tritonSources: v.optional(v.array(TritonSource)),
   numbaKernels: v.optional(v.array(NumbaKernel)),
   allocator: v.optional(Allocator),
   tritonKernels: v.optional(

@@ -1,11 +1,13 @@
 /** A launch in the terms of the Python program that made it. */
 import { memoize } from "es-toolkit/function";
+import type { Frame } from "../model/common.js";
 import { userFrame } from "../model/frames.js";
 import type { Scene } from "../scene/open.js";
 import { baseName } from "../util/paths.js";
 import { arraysOf } from "./array-owners.js";
 import { type GivenTensor, givenAs, givenRegion } from "./given-tensors.js";
 import type { KernelCall } from "./inductor/calls.js";
+import { originalFrame } from "./inductor/copied-kernels.js";
 import { CompiledGraph } from "./inductor/graph.js";
 import { compiledTensors } from "./inductor/tensors.js";
 import type { Caller, Launch } from "./launches.js";
@@ -61,6 +63,12 @@ export class PythonProgram {
   kernelIn(file: string, launches: Launch[]): string | undefined {
     const kernels = launches.flatMap((launch) => this.compiledCall(launch)?.kernel ?? []);
     return kernels.find((kernel) => kernel.file && baseName(kernel.file) === baseName(file))?.name;
+  }
+
+  /** A frame of a Triton kernel that the program wrote and Inductor copied, at its place in the program. */
+  originalFrame(frame: Frame, launch: Launch): Frame {
+    const kernel = this.compiledCall(launch)?.kernel;
+    return (kernel && originalFrame(frame, kernel, this.python.tritonSources ?? [])) ?? frame;
   }
 
   numbaParameters(launch: Launch): ReturnType<typeof numbaParameters> {

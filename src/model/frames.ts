@@ -15,9 +15,13 @@ export function isLibraryFrame({ file }: Frame): boolean {
   return file === undefined || LIBRARY_FILES.some((pattern) => pattern.test(file));
 }
 
+export function isGeneratedFrame({ file = "" }: Frame): boolean {
+  return GENERATED_FILE.test(file);
+}
+
 /** Whether the user wrote it. */
 export function isOwnFrame(frame: Frame): boolean {
-  return !isLibraryFrame(frame) && !GENERATED_FILE.test(frame.file ?? "");
+  return !isLibraryFrame(frame) && !isGeneratedFrame(frame);
 }
 
 /** The innermost frame of the user's own code, or else of code generated from it, or else the innermost. */

@@ -33,4 +33,10 @@ describeWith({ PyTorch: condaTool("python", "python") }, "tensors' names", ({ Py
     const names = JSON.parse(execFileSync(python, [path], { encoding: "utf8", env }));
     expect(names).toEqual(["batch", "model[0].weight", "model[1].running_mean", "caches['layers'][1]"]);
   });
+
+  test("come with the temporaries that autograd saved and the paths of modules, and no hook is run", () => {
+    const env = { ...process.env, PYTHONPATH: join(ROOT, "probe/python"), FAULTSCENE_PYTHON_HOOKS: "fault" };
+    const printed = execFileSync(python, [join(ROOT, "test/support/pytorch/saved.py")], { encoding: "utf8", env });
+    expect(JSON.parse(printed)).toEqual({ shapes: [[2, 2]], runs: 1, paths: ["Sequential.0"] });
+  });
 });

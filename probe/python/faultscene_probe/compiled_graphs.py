@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 INDUCTOR_GRAPH = ("torch._inductor.output_code", "CompiledFxGraph")
 FX_GRAPH = ("torch.fx.graph_module", "GraphModule")
-KINDS = (INDUCTOR_GRAPH, FX_GRAPH)
+TRITON_FUNCTION = ("triton.runtime.jit", "JITFunction")
+KINDS = (INDUCTOR_GRAPH, FX_GRAPH, TRITON_FUNCTION)
 # Each is about a tenth of a second's work.
 MOST_CHARACTERS = 32 << 20
 MOST_NODES = 50_000
@@ -32,6 +33,29 @@ def inductor_graphs(objects: list[Any]) -> list[dict[str, str]] | None:
             left -= len(code) + len(graph)
             graphs[key] = {"key": key, "code": code, "graph": graph}
     return list(graphs.values()) or None
+
+
+def _is_generated(file: str) -> bool:
+    """Inductor names its files after a hash."""
+    name = file.rpartition("/")[2]
+    return len(name) == 55 and name.startswith("c") and name[:-3].isalnum()
+
+
+def _source_of(function: Any) -> dict[str, Any]:
+    fields = fields_of(function)
+    code, lines = fields["fn"].__code__, fields["raw_src"]
+    first = next(at for at, line in enumerate(lines) if line.lstrip().startswith("def "))
+    line = fields["starting_line_number"] + first
+    return {"name": code.co_name, "file": code.co_filename, "line": line, "text": "".join(lines[first:])}
+
+
+def triton_sources(objects: list[Any]) -> list[dict[str, Any]] | None:
+    """Inductor compiles a copy of each Triton kernel that the program launches inside a graph."""
+    if not any(
+        "# Original path: " in each.get("source_code", "") for each in each_of(objects, INDUCTOR_GRAPH, fields_of)
+    ):
+        return None
+    return [each for each in each_of(objects, TRITON_FUNCTION, _source_of) if not _is_generated(each["file"])]
 
 
 def _input(node: Any) -> dict[str, str]:

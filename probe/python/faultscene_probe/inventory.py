@@ -175,6 +175,7 @@ def _write_parts(path: bytes) -> None:
         add("modules", training.module_paths, objects)
         add("inductorGraphs", compiled_graphs.inductor_graphs, objects)
         add("tracedGraphs", compiled_graphs.traced_graphs, objects)
+        add("tritonSources", compiled_graphs.triton_sources, objects)
         add("numbaKernels", arrays.numba_kernels, objects)
         add("arrays", arrays.live_arrays, objects)
         optimizer = attempt(training.sole_optimizer, objects)

@@ -28,7 +28,6 @@ function framesIn(traceback = ""): Frame[] {
       file,
       line: Number(line),
       source: source?.trim(),
-      traced: true,
     }))
     .reverse();
 }

@@ -79,6 +79,19 @@ function describeSteps({ optimizer, count, isOfProcess }: Steps): string {
   return `after ${plural(count, "step")} of ${optimizer}${isOfProcess ? " in this process" : ""}`;
 }
 
+/** The traced lines lead, unless the program wrote the kernel too. */
+function deviceStack(
+  program: PythonProgram,
+  launches: Launch[],
+  stack: Frame[] = [],
+  traced: Frame[],
+): Frame[] | undefined {
+  const own = stack.map((frame) => agreed(launches, (launch) => program.originalFrame(frame, launch)) ?? frame);
+  const isWritten = own.some((frame, at) => frame !== stack[at]);
+  const all = [...own, ...traced.map((frame) => ({ ...frame, traced: !isWritten || undefined }))];
+  return all.length > 0 ? all : undefined;
+}
+
 export function withOrigins({ record }: FaultInputs, { finding, launch }: KernelFinding): Finding {
   const [program, launches = []] = [record?.program, launch?.candidates];
   if (!program || launches.length === 0) return finding;
@@ -98,7 +111,7 @@ export function withOrigins({ record }: FaultInputs, { finding, launch }: Kernel
   return {
     ...finding,
     ...(hidesStack && { process: { ...finding.process, stack: undefined } }),
-    stack: traced.length > 0 ? [...(finding.stack ?? []), ...traced.map((frame) => ({ ...frame }))] : finding.stack,
+    stack: deviceStack(program, launches, finding.stack, traced),
     backwardOf: operator || stack?.length ? { operator, stack } : undefined,
     facts: [
       ...factWithId("fused-from", (traced.length === 0 && fusedLines(origins)) || undefined, "symbols", "fused from"),

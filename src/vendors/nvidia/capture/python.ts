@@ -35,6 +35,9 @@ function neededOf(inventory: PythonInventory, state: ProbeRecord): PythonInvento
     ...inventory,
     modules: inventory.modules && pickBy(inventory.modules, (_, address) => called.has(address)),
     inductorGraphs,
+    tritonSources: inventory.tritonSources?.filter(({ name }) =>
+      inductorGraphs?.some(({ code }) => code.includes(`def ${name}`)),
+    ),
     tracedGraphs: inductorGraphs?.length ? inventory.tracedGraphs : undefined,
   } as PythonInventory;
 }
