@@ -1,16 +1,17 @@
 /** All the work that a process gave its GPUs, in the order in which it was enqueued, and what orders its streams. */
 import { memoize } from "es-toolkit/function";
+import { mapValues } from "es-toolkit/object";
 import { type AddressRange, covers, endOf, rangeOf } from "../util/address-range.js";
 import type { HistoryRecord, TransferEntry } from "./history-file.js";
 import { kernelsOf, type Launch, launchOf, UNSEEN } from "./launches.js";
+import type { MemoryMap, Region } from "./memory-map.js";
+import { pointersOf } from "./pointers.js";
 import type { ProbeRecord, RingEntry, TransferRecord } from "./probe-file.js";
 import type { Allocator } from "./python-file.js";
 
 /** A graph of a thousand kernels may have been replayed a thousand times. */
 const MOST_WALKED = 8192;
 const LEGACY_STREAM = 1n;
-/** A launch follows its allocation closely, and the allocator's clock is only calibrated against ours. */
-const CLOCK_ERROR_NS = 5000n;
 
 export type Transfer = TransferRecord & Pick<TransferEntry, "content">;
 
@@ -47,10 +48,30 @@ export function placeIn(transfer: Transfer, address: bigint): { row: number; byt
   return byte < transfer.bytes ? { row, byte } : undefined;
 }
 
+export const pointersInto = (operation: Operation, range: AddressRange): bigint[] =>
+  pointersOf(operation).filter((pointer) => covers(range, pointer));
+
+/** Whether an operation was given some of a range to write. One whose pointers are not known may have been. */
+export function touches(operation: Operation, range: AddressRange): boolean {
+  const { transfer, parameters } = operation;
+  if (!parameters || transfer?.kind === "unknown") return true;
+  const target = transfer && targetOf(transfer);
+  return target
+    ? target.start < endOf(range) && endOf(target) > range.start
+    : pointersInto(operation, range).length > 0;
+}
+
+/** All the memory that one allocation gave, of which the operation's own tensor may be only a view. */
+export function storageAt(memory: Pick<MemoryMap, "regionAt">, address: bigint, operation: Launch): Region | undefined {
+  return memory.regionAt(address, { ...operation, parameters: undefined });
+}
+
 export class History {
   /** Nothing that was enqueued after this time is missing. 0 if the record begins with the program. */
   readonly since: bigint;
   readonly #entries: Entry[];
+  readonly #waits: { time: bigint; waiter?: bigint; on?: bigint; upTo?: bigint }[];
+  readonly #events: (AddressRange & { time: bigint; freed: boolean })[];
   readonly #operationsAt = memoize((at: number) => this.#expand(at));
 
   constructor(
@@ -59,6 +80,12 @@ export class History {
     private readonly allocator?: Allocator,
   ) {
     this.since = BigInt(record.since);
+    this.#waits = record.waits.map(({ time, ...rest }) => ({
+      ...mapValues(rest, (text) => (text === undefined ? undefined : BigInt(text))),
+      time: BigInt(time),
+    }));
+    this.#events =
+      allocator?.events.map((event) => ({ ...rangeOf(event), time: BigInt(event.time), freed: event.freed })) ?? [];
     const launches = [...record.launches, ...state.launches].map((launch, at) => ({
       time: BigInt(launch.time),
       launch,
@@ -100,20 +127,18 @@ export class History {
   }
 
   originOf(address: bigint, user: Launch): Origin | undefined {
-    const isLatest = (range: { address: string; bytes: number }, time: string, by = user.time) =>
-      BigInt(time) <= by && covers(rangeOf(range), address);
     const [allocation] = this.state.allocations
-      .filter((each) => isLatest(each, each.allocated))
+      .filter((each) => BigInt(each.allocated) <= user.time && covers(rangeOf(each), address))
       .sort((a, b) => Number(BigInt(b.allocated) - BigInt(a.allocated)));
     if (!allocation) return undefined;
     // A graph's own pool is handed out while it is captured, and only replayed afterwards.
     const inGraphPool = this.allocator?.graphPools.some((pool) => covers(rangeOf(pool), address));
     const by = inGraphPool ? (user.captured ?? 0n) : user.time;
-    const block = this.allocator?.events.findLast((event) => !event.freed && isLatest(event, event.time, by));
+    const events = this.#events.filter((event) => event.time <= by && covers(event, address));
+    const freed = events.slice(0, events.findLastIndex((event) => !event.freed) + 1).findLast((event) => event.freed);
+    // The allocator's clock is only calibrated against ours, so work after the last free is the new owner's.
     const isBeforeBlock = ({ time, captured = time }: Launch) =>
-      block !== undefined &&
-      (!inGraphPool || time === user.time) &&
-      (inGraphPool ? captured : time) + CLOCK_ERROR_NS < BigInt(block.time);
+      freed !== undefined && (!inGraphPool || time === user.time) && (inGraphPool ? captured : time) < freed.time;
     return {
       isBefore: (operation) => operation.time < BigInt(allocation.allocated) || isBeforeBlock(operation),
       isPrivate: ["device", "mapped", "pool"].includes(allocation.kind),
@@ -128,13 +153,13 @@ export class History {
     const behind = new Map([[first.stream, first.time]]);
     const mayBlock = (stream: bigint) => !this.record.nonBlocking.some((each) => BigInt(each) === stream);
     let isKnown = BigInt(this.record.waitsSince) <= first.time;
-    for (const { time, waiter, on, upTo } of this.record.waits) {
-      if (BigInt(time) < first.time || BigInt(time) > second.time) continue;
-      const awaited = on === undefined ? first.time : behind.get(BigInt(on));
+    for (const { time, waiter, on, upTo } of this.#waits) {
+      if (time < first.time || time > second.time) continue;
+      const awaited = on === undefined ? first.time : behind.get(on);
       if (upTo === undefined) isKnown = false;
-      else if (awaited === undefined || awaited > BigInt(upTo)) continue;
+      else if (awaited === undefined || awaited > upTo) continue;
       else if (waiter === undefined) return true;
-      else if (!behind.has(BigInt(waiter))) behind.set(BigInt(waiter), BigInt(time));
+      else if (!behind.has(waiter)) behind.set(waiter, time);
     }
     if (behind.has(second.stream)) return true;
     const streams = [first.stream, second.stream];

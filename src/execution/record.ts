@@ -33,8 +33,6 @@ export interface ExecutionRecord {
   errorCode?: number;
   /** The driver began a core, though the scene may have none that can be read. */
   dumpBegan: boolean;
-  /** It ran under `--guard`. */
-  isGuarded?: boolean;
   faultRecord?: FaultRecord;
   /** Only under `--guard`. */
   guard?: Guard;
@@ -87,7 +85,6 @@ export function openRecord(scene: Scene): ExecutionRecord | undefined {
     trigger: state.trigger,
     errorCode: state.errorCode,
     dumpBegan: dumpBeganIn(state),
-    isGuarded: "guard" in state,
     faultRecord: state.faultRecord,
     guard: state.guard,
     replay: readPart(scene, REPLAY_ROLE, ReplayRecord),

@@ -3,7 +3,7 @@
  * work on each of the launch's buffers, and on the buffers of that work: its code and its small inputs.
  */
 import { join } from "node:path";
-import { History, type Operation, targetOf } from "../../../execution/history.js";
+import { History, type Operation, storageAt, touches } from "../../../execution/history.js";
 import type { HistoryRecord } from "../../../execution/history-file.js";
 import type { Launch } from "../../../execution/launches.js";
 import type { MemoryMap, Region } from "../../../execution/memory-map.js";
@@ -12,7 +12,7 @@ import type { ProbeRecord } from "../../../execution/probe-file.js";
 import { EARLIER_CODE_ROLE, earlierCodePath, HISTORY_ROLE } from "../../../execution/record.js";
 import { fileSource } from "../../../formats/bytes.js";
 import type { SceneWriter } from "../../../scene/writer.js";
-import { type AddressRange, covers, endOf } from "../../../util/address-range.js";
+import type { AddressRange } from "../../../util/address-range.js";
 import { orElse } from "../../../util/errors.js";
 import { uniqueBy } from "../../../util/lists.js";
 import { imageFor } from "../isa/fat-binary.js";
@@ -47,12 +47,6 @@ function historyOf({ history, launches }: HeldRecord, state: ProbeRecord): Histo
     transfers: history.transfers.filter(isKept),
     waits: history.waits.filter(isKept),
   };
-}
-
-function touches(operation: Operation, range: AddressRange): boolean {
-  const target = operation.transfer && targetOf(operation.transfer);
-  if (target) return target.start < endOf(range) && endOf(target) > range.start;
-  return pointersOf(operation).some((pointer) => covers(range, pointer));
 }
 
 const kindOf = ({ symbol, module, parameters }: Operation): string =>
@@ -113,7 +107,7 @@ export class WriterRescue {
   }
 
   #regionsOf(operation: Operation): Region[] {
-    const regions = pointersOf(operation).flatMap((pointer) => this.memory.regionAt(pointer, operation) ?? []);
+    const regions = pointersOf(operation).flatMap((pointer) => storageAt(this.memory, pointer, operation) ?? []);
     // The small ones hold the indices.
     return regions.filter(({ buffer }) => buffer.state === undefined).sort((a, b) => a.bytes - b.bytes);
   }

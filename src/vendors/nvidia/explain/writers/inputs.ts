@@ -1,6 +1,5 @@
 /** Memory is saved as the fault left it. This tells which of it is still what an earlier launch read. */
-import { type Operation, targetOf } from "../../../../execution/history.js";
-import { pointersOf } from "../../../../execution/pointers.js";
+import { type Operation, pointersInto, storageAt, touches } from "../../../../execution/history.js";
 import type { ExecutionRecord } from "../../../../execution/record.js";
 import { type AddressRange, covers, endOf } from "../../../../util/address-range.js";
 import type { EarlierKernels } from "./kernels.js";
@@ -13,18 +12,8 @@ export interface KnownValue {
   value: Buffer;
 }
 
-/** Not even its pointers are known. */
-export const isUnseen = ({ parameters, transfer }: Operation): boolean => !parameters || transfer?.kind === "unknown";
-
-export function overlaps(a: AddressRange, b: AddressRange): boolean {
-  return a.start < endOf(b) && b.start < endOf(a);
-}
-
 function mayWrite(kernels: EarlierKernels, operation: Operation, range: AddressRange): boolean {
-  if (isUnseen(operation)) return true;
-  if (operation.transfer) return overlaps(targetOf(operation.transfer), range);
-  const pointers = pointersOf(operation).filter((pointer) => covers(range, pointer));
-  return pointers.length > 0 && kernels.find(operation, pointers)?.stores.length !== 0;
+  return touches(operation, range) && kernels.find(operation, pointersInto(operation, range))?.stores.length !== 0;
 }
 
 /** Gives only buffers that nothing among `since`, the launch and all that may have run after it, can have written. */
@@ -37,8 +26,8 @@ export function unchangedMemory(
   const judged: (AddressRange & { isUnchanged: boolean })[] = [];
   return (address, bytes) => {
     let range = judged.find((each) => covers(each, address));
-    const region = range ? undefined : record.regionAt(address, launch);
-    if (region?.saved) {
+    const region = range ? undefined : storageAt(record, address, launch);
+    if (region) {
       range = { ...region, isUnchanged: !since.some((operation) => mayWrite(kernels, operation, region)) };
       judged.push(range);
     }

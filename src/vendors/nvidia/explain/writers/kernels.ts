@@ -37,6 +37,8 @@ export class EarlierKernels {
     private readonly inputs: FaultInputs,
     private readonly history: History,
     private readonly budget: Budget,
+    /** The faulting kernel's module, which the core holds. */
+    private readonly faulted?: { module: number; code: Cubin },
   ) {}
 
   /** Undefined where its code or its arguments were not kept, or cannot be read within the budget. */
@@ -74,6 +76,12 @@ export class EarlierKernels {
   #cubinsOf(operation: Operation): Cubin[] {
     const { scene } = this.inputs;
     const [id, sm] = [operation.module?.id, this.history.smOf(operation)];
+    if (
+      this.faulted &&
+      this.faulted.module === id &&
+      this.faulted.code.kernels.some(({ name, value }) => name === operation.symbol && value)
+    )
+      return [this.faulted.code];
     if (!scene || id === undefined || sm === undefined) return [];
     const known = this.#modules.get(id);
     if (known || this.budget.isExhausted) return known ?? [];

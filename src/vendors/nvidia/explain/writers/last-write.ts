@@ -1,5 +1,12 @@
 /** Finds the operation that last wrote an element before another read it. docs/analysis.md tells what counts as proof. */
-import { type History, type Operation, placeIn, targetOf } from "../../../../execution/history.js";
+import {
+  type History,
+  type Operation,
+  placeIn,
+  pointersInto,
+  storageAt,
+  touches,
+} from "../../../../execution/history.js";
 import { pointersOf } from "../../../../execution/pointers.js";
 import type { ExecutionRecord, Region } from "../../../../execution/record.js";
 import { isCollectiveKernel } from "../../../../model/kernel.js";
@@ -8,7 +15,7 @@ import { covers, endOf } from "../../../../util/address-range.js";
 import type { Budget } from "../../isa/emulator/budget.js";
 import { TAINT } from "../../isa/emulator/value.js";
 import { contentOf, differs, type Place, type Store, StoreSearch } from "./find-store.js";
-import { isUnseen, type KnownValue, overlaps, type Read, unchangedMemory, withValue } from "./inputs.js";
+import { type KnownValue, type Read, unchangedMemory, withValue } from "./inputs.js";
 import type { EarlierKernel, EarlierKernels } from "./kernels.js";
 
 /** Small buffers share segments of this size, and an overrun is looked for in those that lie this near. */
@@ -21,6 +28,8 @@ const LIBRARY_KERNEL = /^_ZN(?:2at|3cub|14at_cuda_detail|6thrust)/;
 /** An element as an operation read it. `value` is given only where it is sure. */
 export interface Reading extends Place {
   reader: Operation;
+  /** The reader is known to write it only afterwards, as a kernel that works in place does. */
+  isReadFirst?: boolean;
   value?: Buffer;
 }
 
@@ -85,7 +94,7 @@ export class WriteFinder {
   }
 
   find(reading: Reading): LastWrite {
-    const region = this.record.regionAt(reading.address, reading.reader);
+    const region = storageAt(this.record, reading.address, reading.reader);
     if (!region || region.buffer.state !== undefined) return {};
     const before = this.#ran.slice(this.#ran.indexOf(reading.reader) + 1);
     const origin = this.history.originOf(reading.address, reading.reader);
@@ -101,7 +110,7 @@ export class WriteFinder {
     const overrun = this.#overrun(reading, since);
     if (overrun) return { write: overrun };
     // Where the host or another process can write too, only the value is proof.
-    if (!own.isSure || !origin?.isPrivate) return {};
+    if (!own.isSure || !origin?.isPrivate || this.#mayBeOwnWork(reading, region)) return {};
     if (own.write) return own.write.fit === "other" ? this.#replaced(reading, own.write) : own.unawaited ? {} : own;
 
     const isCovered = this.#isWhole || owners.length < before.length;
@@ -114,12 +123,12 @@ export class WriteFinder {
   #amongOwners(reading: Reading, region: Region, operations: Operation[]): LastWrite & { isSure: boolean } {
     const found: LastWrite & { isSure: boolean } = { isSure: true };
     for (const operation of operations) {
+      if (!touches(operation, region)) continue;
       // One that ran out of turn may have written last, though it was enqueued earlier.
       if (found.write && this.history.isOrdered(operation, found.write.operation) === true) continue;
-      const pointers = pointersOf(operation).filter((pointer) => covers(region, pointer));
-      const verdict = pointers.length > 0 || operation.transfer ? this.#judge(operation, reading, pointers) : "never";
+      const verdict = this.#judge(operation, reading, pointersInto(operation, region));
       const isUnordered = () => this.history.isOrdered(operation, reading.reader) === false;
-      if (isUnseen(operation) || !verdict) found.isSure &&= found.write !== undefined;
+      if (!verdict) found.isSure &&= found.write !== undefined;
       else if (verdict === "never") continue;
       else if (verdict === "elsewhere")
         found.partial ??= !found.write && isOneBuffer(region, operation) ? operation : undefined;
@@ -129,6 +138,15 @@ export class WriteFinder {
       else found.write = verdict;
     }
     return found;
+  }
+
+  /** A kernel may read back what it wrote itself. */
+  #mayBeOwnWork(reading: Reading, region: Region): boolean {
+    const { reader, isReadFirst } = reading;
+    if (isReadFirst || reader.transfer) return false;
+    const pointers = pointersInto(reader, region);
+    if (!this.kernels.find(reader, pointers)) return !LIBRARY_KERNEL.test(reader.symbol);
+    return typeof this.#judge(reader, { ...reading, value: undefined }, pointers) !== "string";
   }
 
   #replaced(reading: Reading, write: Write): LastWrite {
@@ -145,10 +163,8 @@ export class WriteFinder {
     const later = this.#ran.slice(0, this.#ran.indexOf(reader));
     let possible: Write | undefined;
     for (const operation of later.reverse()) {
-      const pointers = pointersOf(operation).filter((pointer) => covers(region, pointer));
-      const mayWrite = pointers.length > 0 || operation.transfer;
-      if (!mayWrite || this.history.isOrdered(reader, operation) === true) continue;
-      const verdict = this.#judge(operation, reading, pointers);
+      if (!touches(operation, region) || this.history.isOrdered(reader, operation) === true) continue;
+      const verdict = this.#judge(operation, reading, pointersInto(operation, region));
       if (typeof verdict !== "object" || verdict.fit === "other") continue;
       const origin = this.history.originOf(address, operation);
       const write: Write = { ...verdict, flaw: origin?.isBefore(reader) ? "reused" : "overtook" };
@@ -163,7 +179,7 @@ export class WriteFinder {
     const isNear = (pointer: bigint) => pointer > address - SEGMENT_BYTES && pointer < address + OVERRUN_REACH;
     for (const operation of operations.filter((each) => pointersOf(each).some(isNear)).slice(0, MOST.nearby)) {
       const pointers = pointersOf(operation).filter((pointer) => {
-        const region = isNear(pointer) && this.record.regionAt(pointer, operation);
+        const region = isNear(pointer) && storageAt(this.record, pointer, operation);
         return region && isWanted(region);
       });
       if (pointers.length > 0) yield { operation, pointers };
@@ -238,7 +254,7 @@ const isApproximate = ({ value }: Store["words"][number]): boolean => (value.tai
 
 /** An allocation of the driver's may be a pool, in which a write elsewhere is one to another buffer. */
 function isOneBuffer(region: Region, operation: Operation): boolean {
-  const target = operation.transfer && targetOf(operation.transfer);
-  if (region.bounds !== "allocation") return !target || overlaps(target, region);
-  return region.bytes < SEGMENT_BYTES && pointersOf(operation).includes(region.start);
+  return (
+    region.bounds !== "allocation" || (region.bytes < SEGMENT_BYTES && pointersOf(operation).includes(region.start))
+  );
 }

@@ -83,7 +83,10 @@ export class TrailFinder {
     const passed = this.#isPlainCopy(write, source, reading)
       ? (value ?? reading.value)?.subarray(0, source.bytes)
       : undefined;
-    const earlier = this.follow({ ...source, reader: operation, value: unchanged ?? passed }, depth + 1);
+    const earlier = this.follow(
+      { ...source, reader: operation, isReadFirst: source.address === reading.address, value: unchanged ?? passed },
+      depth + 1,
+    );
     const known = earlier.value && { address: source.address, value: earlier.value };
     const result = value ?? (store ? known && this.writes.storedWith(write, reading, known) : known?.value);
     // Something on the way was not seen.

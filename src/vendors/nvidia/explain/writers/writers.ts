@@ -3,12 +3,13 @@ import { isDeepStrictEqual } from "node:util";
 import type { FaultInputs } from "../../../../execution/fault-inputs.js";
 import type { History, Operation } from "../../../../execution/history.js";
 import type { ExecutionRecord, Launch } from "../../../../execution/record.js";
-import type { KernelFinding } from "../../../../execution/resolved-launch.js";
+import type { KernelFinding, ResolvedLaunch } from "../../../../execution/resolved-launch.js";
 import { type Dtype, findDtype } from "../../../../formats/tensor/dtype.js";
 import { type Cause, isProven } from "../../../../model/cause.js";
 import type { Element } from "../../../../model/operands.js";
 import type { Finding } from "../../../../model/report.js";
 import type { WriterStep } from "../../../../model/writers.js";
+import type { Cubin } from "../../isa/cubin.js";
 import { Budget } from "../../isa/emulator/budget.js";
 import { adviceWith } from "./advice.js";
 import { EarlierKernels } from "./kernels.js";
@@ -33,21 +34,33 @@ function readersAmong(history: History, candidates: Launch[]): Operation[] {
 }
 
 /** The bytes that the kernel read, which its registers may prove where the buffer has changed since. */
-function bytesRead(record: ExecutionRecord, { value = "", role }: Element, address: bigint, dtype: Dtype) {
-  // An atomic changes the counter that it reads.
-  if (role === "counters") return undefined;
+function bytesRead(record: ExecutionRecord, { value = "" }: Element, address: bigint, dtype: Dtype) {
   if (dtype.float || !/^-?\d+$/.test(value)) return record.read(address, dtype.bytes);
   return Buffer.from(BigInt64Array.of(BigInt(value)).buffer).subarray(0, dtype.bytes);
 }
 
-function writersOf(inputs: FaultInputs, record: ExecutionRecord, element: Element, candidates: Launch[]): WriterStep[] {
+function writersOf(
+  inputs: FaultInputs,
+  record: ExecutionRecord,
+  element: Element,
+  { candidates, code }: ResolvedLaunch<Cubin>,
+): WriterStep[] {
   const dtype = findDtype(element.location?.dtype);
   const history = dtype && record.history();
   if (!history || !element.location || dtype.bytes > 8) return [];
   const address = BigInt(element.location.address);
-  const reading = { address, bytes: dtype.bytes, dtype, value: bytesRead(record, element, address, dtype) };
+  // An atomic changes the counter that it reads.
+  const isReadFirst = element.role === "counters";
+  const value = isReadFirst ? undefined : bytesRead(record, element, address, dtype);
+  const reading = { address, bytes: dtype.bytes, dtype, value, isReadFirst };
   const budget = new Budget(STEPS);
-  const kernels = new EarlierKernels(inputs, history, budget);
+  const module = candidates[0]?.module?.id;
+  const kernels = new EarlierKernels(
+    inputs,
+    history,
+    budget,
+    code && module !== undefined ? { module, code } : undefined,
+  );
   const readers = readersAmong(history, candidates);
   const trails: WriterStep[][] = [];
   for (const reader of readers.slice(0, MOST_READERS)) {
@@ -62,15 +75,16 @@ function writersOf(inputs: FaultInputs, record: ExecutionRecord, element: Elemen
   return agree ? first : [];
 }
 
-export function withWriters(inputs: FaultInputs, { finding, launch, likeliest }: KernelFinding): Finding {
+export function withWriters(inputs: FaultInputs, { finding, launch, likeliest }: KernelFinding<Cubin>): Finding {
   const { record } = inputs;
   const cause = finding.causes?.find(isProven);
   if (!cause?.element || SOUND_ELEMENT.includes(cause.kind)) return finding;
-  const writers = record ? writersOf(inputs, record, cause.element, (likeliest ?? launch)?.candidates ?? []) : [];
+  const reader = likeliest ?? launch;
+  const writers = record && reader ? writersOf(inputs, record, cause.element, reader) : [];
   const traced: Cause = writers.length > 0 ? { ...cause, writers } : cause;
   return {
     ...finding,
     causes: finding.causes?.map((each) => (each === cause ? traced : each)),
-    advice: adviceWith(traced, finding.advice, record?.isGuarded ?? false),
+    advice: adviceWith(traced, finding.advice, record?.guard !== undefined),
   };
 }

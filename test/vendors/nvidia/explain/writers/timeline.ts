@@ -21,6 +21,9 @@ const KEPT_MODULE = 1;
 export class Timeline {
   stream = MAIN;
   since = "0";
+  reader = "lookUp";
+  /** What PyTorch's side would have listed. */
+  python?: object;
   #now = 0;
   #next = FIRST_BUFFER;
   readonly #saved = new Map<bigint, Int32Array>();
@@ -59,7 +62,7 @@ export class Timeline {
     const kernel = this.#lists.launches.length;
     this.#kernels[kernel] = { handle: "0x1", symbol, layout, module: { id: hasCode ? KEPT_MODULE : 2, variables: [] } };
     const sizes = { grid: [blocks, 1, 1], block: [threads, 1, 1], shared: 0 };
-    const fields = { kernel, device: 0, finished: symbol !== "lookUp", parameters: parameters?.toString("hex") };
+    const fields = { kernel, device: 0, finished: symbol !== this.reader, parameters: parameters?.toString("hex") };
     this.#lists.launches.push({ ...this.#entry(), ...sizes, ...fields });
   }
 
@@ -77,7 +80,7 @@ export class Timeline {
   }
 
   read(ids: bigint): void {
-    this.launch("lookUp", 1, [0n, ids, 0n]);
+    this.launch(this.reader, 1, [0n, ids, 0n]);
   }
 
   /** `ids[index]` was bad. */
@@ -97,13 +100,14 @@ export class Timeline {
     writer.write({ path: "probe.json", role: "probe", share: "data" }, JSON.stringify(probe));
     writer.write({ path: "history.json", role: "history", share: "data" }, JSON.stringify(history));
     writer.write({ path: `modules/${KEPT_MODULE}.bin`, role: "earlier-code", share: "code" }, readFileSync(this.cubin));
+    if (this.python) writer.write({ path: "python.json", role: "python", share: "data" }, JSON.stringify(this.python));
     for (const [start, content] of this.#saved)
       writer.write(
         { path: hex(start), role: "buffer", share: "data", address: hex(start) },
         Buffer.from(content.buffer),
       );
     const scene = openScene(writer.folder);
-    const record = { ...openRecord(scene)!, isGuarded };
+    const record = { ...openRecord(scene)!, guard: isGuarded ? {} : undefined };
     const inputs = { scene, record, logFindings: [], frameworks: [], notes: [] };
     const location = { address: hex(ids + BigInt(4 * index)), dtype: "int32" };
     const element = { name: "ids", index: [index], value: String(this.#saved.get(ids)?.[index]), location };
@@ -113,7 +117,7 @@ export class Timeline {
       advice: [FIND_THE_WRITER.index],
     });
     const { cause, advice } = worded(
-      withWriters(inputs, { finding, launch: resolveLaunch(inputs, { symbol: "lookUp" }) }),
+      withWriters(inputs, { finding, launch: resolveLaunch(inputs, { symbol: this.reader }) }),
     );
     const steps = (cause?.trail ?? []).map(({ text, from }) => `${from?.line ?? "-"}: ${text}`);
     return { writer: cause?.writer?.name, steps, advice: advice.join(" ") };

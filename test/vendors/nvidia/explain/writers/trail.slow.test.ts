@@ -1,6 +1,7 @@
 /** What may and may not be concluded of a writer, on what nvcc really compiles. */
 import { expect, test } from "vitest";
 import { FIND_THE_WRITER } from "../../../../../src/model/advice.js";
+import { hex } from "../../../../../src/util/units.js";
 import { describeWith, tool } from "../../../../support/needs.js";
 import { compile, openCubin, sourceOf } from "../../isa/cubins.js";
 import { diagnoseLaunch } from "../analysis/launched.js";
@@ -125,6 +126,39 @@ describeWith({ nvcc: tool("nvcc") }, "the writer of a bad element", ({ nvcc }) =
   test("is nobody only if the record reaches back to the allocation", () => {
     expect(after(withOne(900), () => {})).toMatchObject({ steps: [expect.stringContaining("since it was allocated")] });
     expect(after(withOne(900), (gpu) => Object.assign(gpu, { since: gpu.now }))).toEqual(UNKNOWN);
+  });
+
+  test("is not sought further back than a reader that writes the element itself", () => {
+    const work = (gpu: Timeline, ids: bigint) => {
+      gpu.upload(ids, withOne(1));
+      gpu.reader = "ownScratch";
+    };
+    expect(after(withOne(900), work)).toEqual(UNKNOWN);
+  });
+
+  test("may have been given the whole of a tensor of which the reader has a view", () => {
+    const gpu = new Timeline(cubinFor(90));
+    const all = gpu.buffer(counting(900, 64));
+    const view = { address: hex(all + 128n), dtype: "int32", elementBytes: 4, shape: [32], strides: [1], view: true };
+    const blocks = [{ address: hex(all), bytes: 256 }];
+    gpu.python = { tensors: [view], allocator: { blocks, graphPools: [], events: [], tracedSince: "0" } };
+    gpu.launch("number", 2, [all, 900]);
+    gpu.read(all + 128n);
+    expect(gpu.ask(all, 39).steps).toEqual(["1: `number` stored it"]);
+  });
+
+  test("is the block's last owner, where PyTorch's trace has it freed and given out again", () => {
+    const { steps } = after(counting(900), (gpu, ids) => {
+      const block = { address: hex(ids), bytes: 128 };
+      const events = [{ ...block, time: gpu.now, freed: false }];
+      gpu.launch("number", 1, [ids, 900]);
+      events.push(...[true, false].map((freed) => ({ ...block, time: gpu.now, freed })));
+      gpu.python = { allocator: { blocks: [block], graphPools: [], events, tracedSince: "0" } };
+    });
+    expect(steps).toEqual([
+      expect.stringContaining("since it was allocated"),
+      "1: `number` stored it, for an earlier owner of the memory",
+    ]);
   });
 
   test("is not the copy that brought another value, and the report then sends for guards", () => {
