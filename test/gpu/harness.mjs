@@ -90,7 +90,7 @@ export function record(fault, ...options) {
       ? [await nvcc(source, basename(source, ".cu"), "-lcuda")]
       : ["python3", source];
     const out = join(WORK, "scenes", label);
-    const hang = name.endsWith("hang") ? ["--hang", "3"] : [];
+    const hang = /^hang-|hang$/.test(name) ? ["--hang", "3"] : [];
     const run = await faultscene(
       label,
       ["run", "--out", out, ...hang, ...options, "--", ...program, name],
