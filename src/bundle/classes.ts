@@ -188,7 +188,7 @@ const CAUSES = {
   barrier: BARRIER,
   copy: COPY,
   copies: { ...COPY, place: PLACE, count: CAUSE },
-  arrivers: { place: PLACE, warps: CAUSE },
+  arrivers: { place: PLACE, ...each("warps peer", CAUSE) },
   expects: { place: PLACE, bytes: CAUSE },
   terms: TERMS,
   bits: { dtype: CAUSE.as("verbatim"), scalars: SCALAR },
@@ -263,7 +263,7 @@ const FINDING = {
   warp: { size: LAUNCH, activeLanes: LAUNCH, faultingLanes: LAUNCH, pc: STACK, instruction: INSTRUCTION },
   barriers: {
     ...each("count blocks exited", CAUSE),
-    barriers: { ...BARRIER, ...each("waiters arrivers", { warps: CAUSE, at: FRAME }) },
+    barriers: { ...BARRIER, ...each("waiters arrivers", { ...each("warps peer", CAUSE), at: FRAME }) },
   },
   memory: {
     ...each("of requested total limit free otherProcesses outsidePool elsewhere live cached kills", OUTCOME),

@@ -1,6 +1,6 @@
 /** The barriers at which the warps of a deadlocked kernel wait. */
 import * as v from "valibot";
-import { Address, Count, Dim3, Frame, MaybeCount, MaybeText } from "./common.js";
+import { Address, Count, Dim3, Flag, Frame, MaybeCount, MaybeText } from "./common.js";
 import { Copy } from "./copy.js";
 
 /** A barrier as the core holds it. A wait for `registers` is that of `setmaxnreg`, for `count` in each thread. */
@@ -19,8 +19,8 @@ export const Barrier = v.object({
 });
 export type Barrier = v.InferOutput<typeof Barrier>;
 
-/** Warps, by their numbers in the block, and their line. */
-const WarpsAt = v.object({ warps: v.array(Count), at: Frame });
+/** Warps, by their numbers in the block, and their line. Those that arrive may do so on a `peer` in the cluster. */
+const WarpsAt = v.object({ warps: v.array(Count), at: Frame, peer: Flag });
 export type WarpsAt = v.InferOutput<typeof WarpsAt>;
 
 export const AwaitedBarrier = v.object({
@@ -41,7 +41,7 @@ export const StuckBlocks = v.object({
 });
 export type StuckBlocks = v.InferOutput<typeof StuckBlocks>;
 
-const Places = v.array(v.object({ warps: v.array(Count), place: MaybeText }));
+const Places = v.array(v.object({ warps: v.array(Count), place: MaybeText, peer: Flag }));
 
 /** The operands of a `barrier-deadlock`. */
 export const DEADLOCK = {

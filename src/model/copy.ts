@@ -8,7 +8,7 @@ const Sides = v.optional(v.array(Count));
 /** A plain copy has only `bytes`. The lists have the outermost dimension first, as a tensor's shape does. */
 export const Copy = v.object({
   bytes: MaybeCount,
-  /** Where its tensor map is. */
+  /** Where its tensor map is, unless the kernel made that itself. */
   map: v.optional(Name),
   dtype: MaybeText,
   shape: Sides,

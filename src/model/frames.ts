@@ -4,6 +4,8 @@ import type { Finding } from "./report.js";
 const LIBRARY_FILES = [
   /[\\/](?:site|dist)-packages[\\/]|[\\/]lib(?:64)?[\\/]python\d[\d.t]*[\\/]|^<frozen /,
   /\/faultscene_probe\//,
+  // CUTLASS's wrappers of single instructions, wherever they were unpacked.
+  /\/include\/(?:cute|cutlass\/(?:arch|pipeline))\//,
   /^\/usr\/(?:lib|include)|^\/opt\/rocm/,
   /^\/(?:usr\/local|opt)\/cuda[\d.-]*\/|\/targets\/[\w-]+-linux\/include\//,
 ];

@@ -16,6 +16,8 @@ const warpsDo = (warps: number[], one: string, many: string) =>
   `${describeWarps(warps)} ${warps.length === 1 ? one : many}`;
 const at = (place: string | undefined): string => (place ? ` at \`${place}\`` : "");
 
+export const acrossCluster = ({ peer }: Pick<WarpsAt, "peer">): string => (peer ? " across the cluster" : "");
+
 export function barrierName({ kind, address, id }: Barrier): string {
   if (kind === "mbarrier") return `the mbarrier at ${address}`;
   if (kind === "named") return id === 0 ? "barrier 0 (__syncthreads)" : `named barrier ${id}`;
@@ -34,7 +36,7 @@ export function barrierState({ kind, count = 0, arrived, bytes }: Barrier): stri
   const arrivals = arrived < count ? missing : `has had its ${all}`;
   if (!bytes) return arrivals;
   const link = arrived < count ? "and" : "but";
-  return `${arrivals}, ${link} ${bytes > 0 ? `still awaits ${plural(bytes, "byte")}` : `has had ${plural(-bytes, "byte")} more than it expects`}`;
+  return `${arrivals}, ${link} ${bytes > 0 ? `still awaits ${plural(bytes, "byte")}` : `got ${plural(-bytes, "byte")} more than it expects`}`;
 }
 
 function transferText({ expects = [], copies }: CauseOf<"barrier-deadlock">): string | undefined {
@@ -55,12 +57,13 @@ function transferText({ expects = [], copies }: CauseOf<"barrier-deadlock">): st
 export function describeDeadlock(cause: CauseOf<"barrier-deadlock">): string {
   const { barrier, warps, exited, arrivers = [], place } = cause;
   const lacksArrivals = barrier.kind === "mbarrier" && barrier.arrived !== barrier.count;
-  const arrivals = arrivers.map((some) => `${warpsDo(some.warps, "arrives", "arrive")} on it${at(some.place)}`);
+  const sources = arrivers.map((some) => `${describeWarps(some.warps)}${acrossCluster(some)}${at(some.place)}`);
+  const arrivals = sources.length > 0 && `its arrivals come from ${sources.join(" and ")}`;
   return joined(
     [
       `${warpsDo(warps, "waits", "wait")} on ${barrierName(barrier)}, which ${barrierState(barrier)}`,
       transferText(cause),
-      lacksArrivals && joined([!!barrier.arrived && place && `its count is set${at(place)}`, ...arrivals], ", and "),
+      lacksArrivals && joined([!!barrier.arrived && place && `its count is set${at(place)}`, arrivals], ", and "),
       exited.length > 0 && warpsDo(exited, "has exited", "have exited"),
       "no warp is left that can go on",
     ],
@@ -78,7 +81,7 @@ export const placeOfWarps = ({ at: frame }: WarpsAt): string => placeOf(frame) |
 /** For each barrier a heading, and then a row of three cells for the warps at each line. */
 export function barrierRows({ barriers, exited }: StuckBlocks): { heading: string; rows: string[][] }[] {
   const row = (one: string, many: string) => (some: WarpsAt) => [
-    warpsDo(some.warps, one, many),
+    warpsDo(some.warps, one, many) + acrossCluster(some),
     placeOfWarps(some),
     some.at.source?.trim() ?? "",
   ];

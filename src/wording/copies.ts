@@ -7,7 +7,8 @@ import { describeExtent, describeScalar, elementIs } from "./operands.js";
 import type { CauseOf } from "./suspects.js";
 
 const listed = (items: (number | string)[] = []): string => `[${items.join(", ")}]`;
-const mapName = ({ map }: Copy): string => describeName(map, "tensor map");
+export const mapName = ({ map }: Copy): string =>
+  map ? describeName(map, "tensor map") : "the tensor map that the kernel made";
 const boxAt = ({ coordinates }: Copy): string =>
   coordinates ? `the box at ${listed(coordinates.map(describeScalar))}` : "the box";
 
@@ -22,7 +23,7 @@ function roomFor({ shape = [], strides = [] }: Copy, needed: number, available: 
   const stride = Math.max(...spans);
   const size = shape[spans.indexOf(stride)] ?? 0;
   const fitting = size - Math.ceil((needed - available) / stride);
-  const noun = shape.length === 1 ? "elements" : shape.length === 2 ? "rows" : "slices";
+  const noun = ["elements", "rows"][shape.length - 1 - spans.indexOf(stride)] ?? "slices";
   return fitting > 0 ? `room for ${fitting} of the ${size} ${noun}` : undefined;
 }
 
@@ -31,9 +32,11 @@ export function badTensorMap({ copy, count, extent, needed = 0, available = 0 }:
   if (!shape) return `${mapName(copy)} is all zeros`;
   if (count)
     return `${mapName(copy)} has ${plural(shape.length, "dimension")}, ${listed(shape)}, and the copy gives ${plural(count, "coordinate")}`;
-  const described = `${mapName(copy)} describes ${listed(shape)} ${dtype} with strides of ${listed(strides)} bytes, which takes ${formatBytes(needed)}`;
+  const measure =
+    formatBytes(needed) === formatBytes(available) ? (bytes: number) => plural(bytes, "byte") : formatBytes;
+  const described = `${mapName(copy)} describes ${listed(shape)} ${dtype} with strides of ${listed(strides)} bytes, which takes ${measure(needed)}`;
   const isNamed = extent?.field === undefined && (extent?.name ?? extent?.argument) !== undefined;
-  const size = `${extent?.atMost ? "at most " : ""}${formatBytes(available)}`;
+  const size = `${extent?.atMost ? "at most " : ""}${measure(available)}`;
   const held =
     isNamed && extent?.shape
       ? `${describeExtent(extent)}, ${size}`

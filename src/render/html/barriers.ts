@@ -1,12 +1,21 @@
 /** The barriers of a deadlock: for each, the warps that wait on it, how far it has filled, and who should fill it. */
 import type { AwaitedBarrier, StuckBlocks, WarpsAt } from "../../model/barriers.js";
 import type { Finding } from "../../model/report.js";
-import { barrierName, barrierState, describeBlocks, describeWarps, placeOfWarps } from "../../wording/barriers.js";
+import {
+  acrossCluster,
+  barrierName,
+  barrierState,
+  describeBlocks,
+  describeWarps,
+  placeOfWarps,
+} from "../../wording/barriers.js";
 import { type Content, html, type Markup } from "./markup.js";
 
 function lines(all: WarpsAt[] = [], role: "waiters" | "arrivers", verb: string): Content {
   const items = all.map(
-    (some) => html`<li><b>${describeWarps(some.warps)}</b> <span class="soft">${verb} ${placeOfWarps(some)}</span>
+    (
+      some,
+    ) => html`<li><b>${describeWarps(some.warps)}</b> <span class="soft">${verb}${acrossCluster(some)} at ${placeOfWarps(some)}</span>
       ${some.at.source && html`<code>${some.at.source.trim()}</code>`}</li>`,
   );
   return items.length > 0 && html`<ul class="${role}">${items}</ul>`;
@@ -17,9 +26,9 @@ function barrierBox(barrier: AwaitedBarrier, isBlamed: boolean): Markup {
   // Only the bytes that are lacking are known, so there is no bar for them.
   const filled = count && arrived !== undefined && arrived < count && ((100 * arrived) / count).toFixed(2);
   const meter = filled && html`<span class="share"><i style="width: ${filled}%"></i></span>`;
-  return html`<li class="barrier${isBlamed && " blamed"}">${lines(waiters, "waiters", "at")}<span class="arrow">waiting on</span>
+  return html`<li class="barrier${isBlamed && " blamed"}">${lines(waiters, "waiters", "")}<span class="arrow">waiting on</span>
     <div class="gate"><b>${barrierName(barrier)}</b>${meter || undefined}<span class="state">${barrierState(barrier)}</span>
-    ${lines(arrivers, "arrivers", "arriving at")}</div></li>`;
+    ${lines(arrivers, "arrivers", "arriving")}</div></li>`;
 }
 
 /** Each warp of the block, marked by what it does. */

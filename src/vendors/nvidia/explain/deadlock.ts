@@ -19,8 +19,6 @@ import { type Awaited, Triage, type Waiter } from "./first-barrier.js";
 
 const MOST_GROUPS = 8;
 const MOST_BLOCKS_LISTED = 8;
-/** Thin wrappers of the instructions, which say nothing of what is waited for. */
-const WRAPPERS = /(?:^|\/)(?:cutlass\/(?:arch|pipeline)|cute\/(?:arch|atom|algorithm))\//;
 
 type Stuck = { block: BlockWaits; awaited: Awaited[]; exited: number[] };
 
@@ -94,13 +92,6 @@ const likenessOf = ({ awaited, exited }: Stuck): string =>
 
 const compareBlocks = ({ index: a }: BlockWaits, { index: b }: BlockWaits) => a[2] - b[2] || a[1] - b[1] || a[0] - b[0];
 
-/** From the line that says which barrier is meant. */
-export function withoutWrappers(stack: Frame[]): Frame[] {
-  const { own } = splitAtUser(stack);
-  const first = own.findIndex(({ file = "" }) => !WRAPPERS.test(file));
-  return first < 0 ? own : own.slice(first);
-}
-
 class Describer {
   constructor(
     private readonly context: Context,
@@ -108,17 +99,15 @@ class Describer {
   ) {}
 
   frameAt(pc: number): Frame {
-    return withoutWrappers(this.framesAt(pc))[0] ?? { pc: hex(pc) };
+    return splitAtUser(this.framesAt(pc)).own[0] ?? { pc: hex(pc) };
   }
 
-  byPlace(all: { warp: number; pc: number }[]): WarpsAt[] {
-    const placed = uniqueBy(all, ({ warp, pc }) => `${warp} ${pc}`).map(({ warp, pc }) => ({
-      warp,
-      at: this.frameAt(pc),
-    }));
-    return [...groupBy(placed, ({ at }) => placeText(at) ?? "").values()].map((some) => ({
+  byPlace(all: Pick<Use, "warp" | "pc" | "isRemote">[]): WarpsAt[] {
+    const distinct = uniqueBy(all, ({ warp, pc, isRemote }) => `${warp} ${pc} ${isRemote}`);
+    return [...groupBy(distinct, ({ pc }) => placeText(this.frameAt(pc)) ?? "").values()].map((some) => ({
       warps: [...new Set(some.map(({ warp }) => warp))],
-      at: some[0].at,
+      at: this.frameAt(some[0].pc),
+      peer: some.some(({ isRemote }) => isRemote) || undefined,
     }));
   }
 
@@ -141,7 +130,7 @@ class Describer {
     return {
       ...({ kind: "barrier-deadlock", barrier, exited } as const),
       warps: waiters.flatMap(({ warps }) => warps),
-      arrivers: arrivers?.map(({ warps, at }) => ({ warps, place: placeText(at) })),
+      arrivers: arrivers?.map(({ at, ...some }) => ({ ...some, place: placeText(at) })),
       place: init && place(init),
       expects: transfer?.expects.map((use) => ({ bytes: use.bytes ?? 0, place: place(use) })),
       copies:

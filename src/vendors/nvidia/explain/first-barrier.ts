@@ -46,7 +46,7 @@ function ofMbarrier({ count = 0, arrived = 0, bytes }: Barrier, all: Waiter[], u
   const arrivals = uses.filter(({ action }) => action === "arrive");
   if (bytes && arrived === count) return "bytes";
   if (bytes || arrived > 0) return arrivalsInRound(arrivals) >= count ? "effect" : "count";
-  if (arrivals.length === 0) return "untouched";
+  if (arrivals.length === 0 || arrivals.some(({ isRemote }) => isRemote)) return "untouched";
   const waits = all.filter(({ index }) => arrivals.some(({ warp }) => warp === index)).map(({ wait }) => wait);
   if (waits.every((wait) => isWholeBlock(wait, all.length))) return "abandoned";
   return waits.every(({ on }) => on === "named") ? "effect" : "untouched";

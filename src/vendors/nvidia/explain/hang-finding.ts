@@ -8,6 +8,7 @@ import { functionName } from "../../../formats/demangle.js";
 import { type Cause, suspected } from "../../../model/cause.js";
 import type { Dim3, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
+import { splitAtUser } from "../../../model/frames.js";
 import { isCollectiveKernel } from "../../../model/kernel.js";
 import { sole, sumOf } from "../../../util/lists.js";
 import { plural } from "../../../util/units.js";
@@ -19,7 +20,7 @@ import { Budget } from "../isa/emulator/budget.js";
 import { contextForCopies } from "./analysis/bulk-copy.js";
 import { WaitFinder } from "./analysis/warp-waits.js";
 import { type CoreInputs, coreFields, framesAt, resolveInCore } from "./core-facts.js";
-import { type Deadlock, deadlockOf, withoutWrappers } from "./deadlock.js";
+import { type Deadlock, deadlockOf } from "./deadlock.js";
 import { lineInformationAdvice } from "./line-advice.js";
 import { launchSite } from "./site.js";
 import { blockText, type WarpGroup, warpGroupsOf, warpGroupTable } from "./waiting.js";
@@ -104,7 +105,7 @@ function waitsOf(inputs: FaultInputs, { device, grid, kernel }: Running, launch:
     codeAt: (address: bigint) => device.moduleAt(address)?.cubin.codeAt(address),
   };
   const context = contextForCopies(site, new Budget());
-  const finder = new WaitFinder(context.launch);
+  const finder = new WaitFinder(context.emulator());
   const blocks = device.multiprocessors
     .flatMap((each) => each.blocks())
     .flatMap((block) => (block.gridId === grid.id && block.index ? finder.inBlock(block, block.index) : []));
@@ -142,7 +143,7 @@ export function hangFinding(inputs: CoreInputs): KernelFinding<Cubin> | undefine
   const { groups = [], deadlock } = (inputs.core.whole && found) || {};
   const block = deadlock ? sole(deadlock.blocks) : awaitedBlock(groups);
   const stack = deadlock
-    ? withoutWrappers(stackAt(inputs, device, BigInt(deadlock.waiter.wait.pc), deadlock.waiter.lane))
+    ? splitAtUser(stackAt(inputs, device, BigInt(deadlock.waiter.wait.pc), deadlock.waiter.lane)).own
     : stackOf(inputs, device, groups);
   const verb = inputs.record?.trigger === "hang" ? "did not finish" : "was still running when the core was asked for";
   const alsoRunning = others.slice(0, MAX_OTHERS_NAMED).map((other) => nameInText(other.kernel?.symbol));

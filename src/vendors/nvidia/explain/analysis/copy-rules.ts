@@ -44,7 +44,12 @@ export function describeCopy(context: Context, { placed, bytes, coordinates }: B
   const isKnown = coordinates.length > 0 && coordinates.every((each) => wordOf(each) !== undefined);
   const scalars = coordinates.map((each) => scalarOf(context, originalOf(each), String(wordOf(each))));
   const map = placed?.map && describeMap(placed.map);
-  return { bytes, map: placed?.name, ...map, coordinates: isKnown ? scalars.reverse() : undefined };
+  return {
+    bytes,
+    map: placed?.isWritten ? undefined : placed?.name,
+    ...map,
+    coordinates: isKnown ? scalars.reverse() : undefined,
+  };
 }
 
 /** The one loaded element without which a word would be right. */

@@ -1,7 +1,7 @@
 /** Who sets up each mbarrier of a block, who arrives on it and what is copied on it, by emulating the block's warps. */
 import type { Dim3 } from "../../../../model/common.js";
 import { sumOf } from "../../../../util/lists.js";
-import { WINDOW_BYTES } from "../../isa/emulator/launch.js";
+import { SPECIAL_REGISTERS, WINDOW_BYTES } from "../../isa/emulator/launch.js";
 import { wordOf } from "../../isa/emulator/provenance.js";
 import { firstLane, hasLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
@@ -17,6 +17,8 @@ export interface Use {
   pc: number;
   /** The same for the lanes of one execution. */
   serial: number;
+  /** It goes to the same place in another block of the cluster. */
+  isRemote?: boolean;
   /** Of arrivals. */
   count?: number;
   /** Those that it tells the mbarrier to expect, or that it brings to each block. */
@@ -55,8 +57,10 @@ function* usesIn(context: Context, access: MemoryAccess, warp: Warp): Generator<
 /** By offset in shared memory, which is the same in every block of a cluster. Each warp's are in its own order. */
 export function mbarrierUses(context: Context, block: Dim3, shared: Buffer): Map<number, Use[]> {
   const uses = new Map<number, Use[]>();
+  const rank = context.launch.special(SPECIAL_REGISTERS.CgaCtaId, block, 0).word(0);
   const see = (access: MemoryAccess, warp: Warp): boolean => {
     for (const [address, use] of isSure(access) ? usesIn(context, access, warp) : []) {
+      use.isRemote = Math.floor(address / WINDOW_BYTES) !== rank;
       const known = uses.get(address % WINDOW_BYTES);
       if (known) known.push(use);
       else uses.set(address % WINDOW_BYTES, [use]);

@@ -1,14 +1,18 @@
 /** What each warp of a block waits for, in a core that was asked for. */
-import { once } from "es-toolkit/function";
+
+import { memoize, once } from "es-toolkit/function";
 import type { Dim3 } from "../../../../model/common.js";
 import { groupBy } from "../../../../util/lists.js";
 import type { Block as CoreBlock, Warp as CoreWarp, Lane } from "../../dump/threads.js";
+import { isConditional } from "../../isa/emulator/control-flow.js";
+import type { Emulator } from "../../isa/emulator/emulator.js";
 import type { EmulatedLaunch } from "../../isa/emulator/launch.js";
 import type { Step } from "../../isa/emulator/operation.js";
 import { targetOf } from "../../isa/emulator/program.js";
 import { firstLane, maskOf, WARP_SIZE } from "../../isa/emulator/value.js";
 import { Block } from "../../isa/emulator/warp.js";
-import { FILES, INSTRUCTION_BYTES } from "../../isa/instruction.js";
+import { FILES, INSTRUCTION_BYTES, isFixedSlot, type Operand } from "../../isa/instruction.js";
+import { type Behind, barriersBehind } from "./named-barriers.js";
 import { type Poll, pollOf, StoppedWarp } from "./polling.js";
 
 /** How far from a wait, or from where it meets its warp again, a waiting lane can be. */
@@ -16,7 +20,7 @@ const NEARBY_STEPS = 48;
 
 export type Wait = { pc: number } & (
   | { on: "mbarrier"; address: number }
-  /** With no `threads`, it takes every warp that has not exited. */
+  /** With no `threads`, it takes every warp that has not exited. With no `id`, neither is known. */
   | { on: "named"; id?: number; threads?: number }
   | { on: "cluster" }
   | { on: "registers"; count: number }
@@ -50,11 +54,28 @@ function registersOf(warp: CoreWarp, lane: Lane): (slot: number) => number | und
   };
 }
 
+function namedWait({ step: { pc, instruction }, changed }: Behind, warp: StoppedWarp): Wait | undefined {
+  const { guard, blocking } = instruction;
+  const wordOf = (operand: Operand) =>
+    operand.kind === "register" && changed.has(operand.slot) && !isFixedSlot(operand.slot)
+      ? undefined
+      : warp.operand(operand).at(firstLane(warp.live));
+  if (blocking?.on !== "named" || wordOf(guard) === Number(guard.negate ?? false)) return undefined;
+  const [id, count] = [wordOf(blocking.id), wordOf(blocking.threads)];
+  if (id === undefined || count === undefined) return { pc, on: "named" };
+  return { pc, on: "named", id: id & 15, threads: (blocking.isPacked ? count >>> 16 : count) & 0xfff || undefined };
+}
+
 export class WaitFinder {
   private readonly polls = new Map<string, Poll>();
   private readonly nearWait = new Map<number, boolean>();
 
-  constructor(private readonly launch: EmulatedLaunch) {}
+  private readonly barriersBehind = memoize(barriersBehind);
+  private readonly launch: EmulatedLaunch;
+
+  constructor(private readonly emulator: Emulator) {
+    this.launch = emulator.launch;
+  }
 
   inBlock(source: CoreBlock, index: Dim3): BlockWaits {
     const [block, shared] = [new Block(this.launch, index, false), once(source.shared)];
@@ -70,13 +91,11 @@ export class WaitFinder {
     const [[x, y, z], [width = 1, height = 1] = []] = [lead.thread, this.launch.facts.blockDim];
     const index = Math.floor((x + width * (y + height * z)) / WARP_SIZE);
     const stops = [...groupBy(lanes, ({ pc }) => String(pc)).values()];
-    const states = stops.flatMap((stop) => {
-      const [lane] = stop;
-      const isParked = stops.length > 1 && this.isParked(Number(lane.pc));
-      if (isParked && !lane.active) return [];
-      const stopped = () => new StoppedWarp(block, index, maskOf(stop.map(({ id }) => id)), registersOf(warp, lane));
-      const wait = this.waitAt(Number(lane.pc), stopped, shared);
-      return wait || !isParked ? { lane, wait } : [];
+    const busy = stops.filter(([{ pc }]) => !this.isParked(Number(pc)));
+    const states = (busy.length > 0 ? busy : stops.slice(0, 1)).map((stop) => {
+      const [[lane], mask] = [stop, maskOf(stop.map(({ id }) => id))];
+      const stopped = once(() => new StoppedWarp(block, index, mask, registersOf(warp, lane)));
+      return { lane, wait: this.waitAt(Number(lane.pc), stopped, shared) };
     });
     // Lanes at a barrier of the block wait first for the rest of their warp.
     const state = states.find(({ wait }) => !wait) ?? states.find(({ wait }) => wait?.on === "mbarrier") ?? states[0];
@@ -93,24 +112,20 @@ export class WaitFinder {
   }
 
   private waitAt(pc: number, stopped: () => StoppedWarp, shared: () => Buffer | undefined): Wait | undefined {
+    if (this.launch.program.at(pc)?.instruction.blocking?.on === "cluster") return { pc, on: "cluster" };
     const memory = this.isNearWait(pc) ? shared() : undefined;
     const poll = memory && this.pollAt(pc, stopped(), memory);
-    const previous = this.launch.program.at(pc - INSTRUCTION_BYTES);
-    const blocking = previous?.instruction.blocking;
-    const warp = blocking && stopped();
-    const { value, wanted } = (previous && warp?.condition(previous.instruction.guard)) ?? {};
-    if (previous && warp && value?.lanesWhere(wanted ?? true) && blocking.on !== "registers" && !poll?.isLooping) {
-      if (blocking.on === "cluster") return { pc: previous.pc, on: "cluster" };
-      const [id, count] = [blocking.id, blocking.threads].map((operand) =>
-        warp.operand(operand).at(firstLane(warp.live)),
-      );
-      const threads = count && (blocking.isPacked ? count >>> 16 : count) & 0xfff;
-      return { pc: previous.pc, on: "named", id: id && id & 15, threads: threads || undefined };
-    }
+    // Nothing shows whether a wait for registers would fail, so a barrier before it comes first.
+    const flow = poll?.isLooping && poll.address !== undefined ? undefined : this.emulator.flowAt(pc);
+    const behind = flow && this.barriersBehind(flow).get(pc);
+    const named = behind && namedWait(behind, stopped());
+    if (named) return named;
     if (!poll) return undefined;
     const polled = poll.step.instruction.blocking;
     if (polled?.on === "registers") return { pc: poll.step.pc, ...polled };
-    return poll.address === undefined ? undefined : { pc: poll.step.pc, on: "mbarrier", address: poll.address };
+    return poll.address === undefined
+      ? undefined
+      : { pc: this.firstTryOf(poll.step.pc), on: "mbarrier", address: poll.address };
   }
 
   private pollAt(pc: number, warp: StoppedWarp, shared: Buffer): Poll | undefined {
@@ -119,6 +134,27 @@ export class WaitFinder {
     if (poll) this.polls.set(key, poll);
     return poll;
   }
+
+  /**
+   * ptxas leaves one try in place, and puts the loop of further ones at the kernel's end. Where such loops follow each
+   * other, the line table gives them all the callers of the first.
+   */
+  private readonly firstTryOf = memoize((pc: number): number => {
+    const routine = this.launch.program.routineAt(pc);
+    const before = (from: number, count: number) =>
+      Array.from({ length: count }, (_, at) => from - at * INSTRUCTION_BYTES).flatMap((at) =>
+        routine?.holds(at) ? routine.step(at) : [],
+      );
+    const last = before(pc, NEARBY_STEPS).find(
+      (step) => /^(BRA|EXIT|BPT)$/.test(step.instruction.name) && !isConditional(step),
+    );
+    const all = last && routine ? before(last.pc, (last.pc - routine.start) / INSTRUCTION_BYTES) : [];
+    const entry = all.find(
+      (step) => step.instruction.name === "BRA" && targetOf(step) === (last?.pc ?? 0) + INSTRUCTION_BYTES,
+    );
+    const first = entry && before(entry.pc, NEARBY_STEPS).find(({ instruction }) => instruction.mbarrier === "wait");
+    return first && entry.instruction.guard.slot === first.instruction.outputs[0]?.slot ? first.pc : pc;
+  });
 
   /** Spares most running warps the reading of their registers. */
   private isNearWait(start: number): boolean {
