@@ -109,6 +109,12 @@ static int wait_for_stream(const Call *call) { return wait_for(call, end_of_stre
 
 static int copy_to_host(const Call *call) { return wait_for(call, end_of_stream(call, 0)); }
 
+static int start_copy_to_host(const Call *call) {
+  int result = pass_through(call);
+  guard_note_work(identity_of(stream_of(call, call->argument[3])));
+  return result;
+}
+
 static int wait_for_context(const Call *call) { return wait_for(call, ring_position(driver_current().context, 0)); }
 
 static int wait_for_given_context(const Call *call) {
@@ -267,6 +273,7 @@ static const struct {
     {"cuStreamSynchronize", wait_for_stream},
     {"cuStreamQuery", wait_for_stream},
     {"cuMemcpyDtoH", copy_to_host},
+    {"cuMemcpyDtoHAsync", start_copy_to_host},
     {"cuEventSynchronize", wait_for_event},
     {"cuEventQuery", wait_for_event},
     {"cuEventRecord", record_event},

@@ -49,15 +49,18 @@ static bool has_room(const Slot *wanted, bool is_sampled) {
          mapped <= used + budget - (is_sampled ? 0 : budget / SAMPLED_PART);
 }
 
-static Slot *new_slot(const Slot *wanted, bool is_tight) {
+static Slot *new_slot(const Slot *wanted, bool is_tight, bool has_many_spares) {
   Budget *budget = &budgets[wanted->owner.device];
   bool is_sampled = is_tight || !has_room(wanted, false);
   if (is_sampled && !is_tight) budget->tight_until = wall_time() + TIGHT_NS;
   if (is_sampled && !(one_in(SAMPLE) && has_room(wanted, true))) return NULL;
-  return ledger_map(wanted->bytes, wanted->owner);
+  Slot *smaller = has_many_spares ? spares_take_smaller(wanted) : NULL;
+  if (!smaller) return ledger_map(wanted->bytes, wanted->owner);
+  return ledger_grow(smaller, wanted->bytes) ? smaller : (spares_add(smaller), NULL);
 }
 
-// Slots of one size cannot serve another, so once many lie unused a larger one will do, and old ones go.
+// Slots of one size cannot serve another, so once many lie unused a larger one will do, a smaller one grows, and old
+// ones go.
 static Slot *slot_for(const Slot *wanted) {
   int device = wanted->owner.device;
   bool is_tight = budgets[device].tight_until && wall_time() < budgets[device].tight_until;
@@ -66,13 +69,14 @@ static Slot *slot_for(const Slot *wanted) {
   Slot *slot = spares_take(wanted, wanted->bytes + wanted->bytes / 8);
   if (slot) return slot;
   uint64_t needed = larger(ledger[device][STAT_NEEDED][SIZE_ALL].peak, now_of(device, STAT_NEEDED) + wanted->bytes);
-  if (is_tight || now_of(device, STAT_MAPPED) + wanted->bytes > needed + needed / 16) {
-    if ((slot = spares_take(wanted, 4 * wanted->bytes))) return slot;
+  bool has_many_spares = is_tight || now_of(device, STAT_MAPPED) + wanted->bytes > needed + needed / 16;
+  if (has_many_spares) {
+    if ((slot = spares_take(wanted, 3 * wanted->bytes))) return slot;
     spares_expire(device, STALE_NS);
   }
   int mode = CAPTURE_RELAXED;
   DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
-  slot = new_slot(wanted, is_tight);
+  slot = new_slot(wanted, is_tight, has_many_spares);
   DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
   return slot;
 }
@@ -81,6 +85,7 @@ static void place(Slot *slot, const Slot *wanted) {
   uint64_t padding = slot->bytes - round_up(wanted->size, settings.guard.alignment);
   slot->address = slot->base + (settings.guard.at_start ? 0 : padding);
   slot->size = wanted->size, slot->stream = wanted->stream, slot->pool = wanted->pool, slot->since = wall_time();
+  slot->site = wanted->site;
   slot->next = NULL, *link_to(slot->address) = slot;
   ledger_note(slot, false);
   int device = slot->owner.device;
@@ -90,6 +95,12 @@ static void place(Slot *slot, const Slot *wanted) {
   if (more > 0) budget->most_wasted += more, tally_add(TALLY_MOST_WASTED, more);
 }
 
+// 0 on a thread that runs no Python.
+static uint64_t current_site(void) {
+  PythonFrame frames[MOST_FRAMES];
+  return python_stack(frames) ? (uintptr_t)frames[0].code ^ (uint64_t)frames[0].offset << 47 : 0;
+}
+
 static bool is_guardable(Current owner) { return owner.context && owner.device >= 0 && owner.device < GUARD_DEVICES; }
 
 uint64_t guard_allocate(uint64_t bytes, Word stream, const void *pool) {
@@ -97,6 +108,7 @@ uint64_t guard_allocate(uint64_t bytes, Word stream, const void *pool) {
   wanted.owner = driver_current();
   if (!settings.enabled || !wanted.bytes || wanted.bytes >> 48 || !is_guardable(wanted.owner)) return 0;
   if (is_exempt_site()) return tally_add(TALLY_EXEMPT, 1), 0;
+  wanted.site = current_site();
   pthread_mutex_lock(&lock);
   Slot *slot = slot_for(&wanted);
   if (slot) place(slot, &wanted);
@@ -123,17 +135,18 @@ static Slot *vacate(Slot **link) {
   return slot;
 }
 
-bool guard_free(uint64_t address, FreeKind kind) {
-  if (!settings.enabled) return false;  // a forked child has no GPU
+// An operator may free its own temporary just before the launch that reads it, and come to no harm.
+void guard_free(uint64_t address, bool is_idle) {
+  if (!settings.enabled) return;  // a forked child has no GPU
+  uint64_t site = current_site();
   pthread_mutex_lock(&lock);
   Slot **link = link_to(address);
   int64_t allocated = *link ? (*link)->since : 0;
   Slot *slot = *link ? vacate(link) : NULL;
-  if (slot && kind == FREE_IDLE) ledger_unmap(slot), tally_add(TALLY_QUARANTINED, 1);
-  else if (slot && kind == FREE_SUSPECT) spares_quarantine(slot, slot->since - allocated);
+  if (slot && is_idle) ledger_unmap(slot), tally_add(TALLY_QUARANTINED, 1);
+  else if (slot && site && site != slot->site) spares_quarantine(slot, slot->since - allocated);
   else if (slot) spares_add(slot);
   pthread_mutex_unlock(&lock);
-  return slot;
 }
 
 // Runs the statement that follows under the lock.
@@ -262,4 +275,4 @@ EXPORT uint64_t faultscene_guard_allocate(uint64_t bytes, int device, Word strea
   return guard_allocate(bytes, stream ?: STREAM_LEGACY, NULL);
 }
 
-EXPORT void faultscene_guard_free(uint64_t address) { guard_free(address, FREE_SUSPECT); }
+EXPORT void faultscene_guard_free(uint64_t address) { guard_free(address, false); }

@@ -9,13 +9,9 @@ uint64_t guard_allocate(uint64_t bytes, Word stream, const void *pool);
 // Makes the device's context current if the thread has none, as the runtime would. False if another is.
 bool guard_enter_device(int device);
 
-typedef enum {
-  FREE_IN_STREAM,  // its stream may have the memory again at once
-  FREE_SUSPECT,    // the same, but a sample is unmapped, so that a later use faults
-  FREE_IDLE,       // no work is left that may use it
-} FreeKind;
-// False if the address is no guarded buffer's.
-bool guard_free(uint64_t address, FreeKind kind);
+// Unless no work is left that may use it, its stream may have the memory again. A sample is unmapped all the same, so
+// that a later use faults.
+void guard_free(uint64_t address, bool is_idle);
 // Whether a buffer starts there, and whether a slot lies there.
 bool guard_holds(uint64_t address);
 bool guard_covers(uint64_t address);

@@ -68,7 +68,7 @@ int guarded_free(const Call *call, Handler plain) {
     return memory_note_freed(address, 0, wall_time()), DRIVER(cuMemFreeHost, (void *)address);
   if (!settings.guard.folder || !guard_holds(address)) return plain(call);
   int result = DRIVER(cuCtxSynchronize);
-  if (result == CUDA_SUCCESS) guard_free(address, FREE_IDLE);
+  if (result == CUDA_SUCCESS) guard_free(address, true);
   return result;
 }
 

@@ -61,6 +61,11 @@ Slot *ledger_map(uint64_t bytes, Current owner) {
   return slot;
 }
 
+bool ledger_grow(Slot *slot, uint64_t bytes) {
+  uint64_t more = bytes - slot->bytes;
+  return slot_grow(slot, bytes) && (count(slot, STAT_MAPPED, false, more), true);
+}
+
 void ledger_unmap(Slot *slot) { count_slot(slot, -1), slot_unmap(slot); }
 
 void ledger_note(const Slot *slot, bool is_freed) {

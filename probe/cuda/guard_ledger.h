@@ -14,6 +14,7 @@ typedef Stat Stats[STAT_KINDS][SIZE_KINDS];
 extern Stats ledger[GUARD_DEVICES];
 
 Slot *ledger_map(uint64_t bytes, Current owner);
+bool ledger_grow(Slot *slot, uint64_t bytes);
 void ledger_unmap(Slot *slot);
 // Call once a slot has its buffer, and before it loses it.
 void ledger_note(const Slot *slot, bool is_freed);

@@ -1,22 +1,20 @@
 #include "guard_slots.h"
 
 #include "memory.h"
+#include "settings.h"
 
 // A gap costs only addresses. It is as long as the buffer, within these limits, so that a row too far lands in it.
 enum { LEAST_GAP = 32 << 20, MOST_GAP = 1 << 30, QUARANTINED = 1024 };
 enum { PINNED = 1, FILE_HANDLE = 1, ON_DEVICE = 1, READ_AND_WRITE = 3, RDMA_WITH_MAPPINGS = 110 };
 
-typedef struct {
-  uint64_t start, bytes;
-} Reservation;
+typedef struct Chunk {
+  uint64_t address, bytes, handle;
+  struct Chunk *next;
+} Chunk;
 
 Slot *slots;
 static Reservation quarantine[QUARANTINED];
 static uint64_t unmapped_count, peers;
-
-static Reservation reservation_of(const Slot *slot) {
-  return (Reservation){slot->base - slot->gap, slot->bytes + 2 * slot->gap};
-}
 
 // A handle that can be exported lets the memory be rescued where the kernel driver will not read it.
 static bool create(uint64_t *handle, uint64_t bytes, int device) {
@@ -40,19 +38,33 @@ static bool map(uint64_t address, uint64_t bytes, uint64_t handle, int device) {
   return true;
 }
 
+bool slot_grow(Slot *slot, uint64_t bytes) {
+  Chunk *chunk = malloc(sizeof *chunk);
+  if (!chunk) return false;
+  uint64_t more = bytes - slot->bytes, base = settings.guard.at_start ? slot->base : slot->base - more;
+  *chunk = (Chunk){settings.guard.at_start ? base + slot->bytes : base, more, .next = slot->chunks};
+  bool is_created = create(&chunk->handle, more, slot->owner.device);
+  if (is_created && map(chunk->address, more, chunk->handle, slot->owner.device))
+    return slot->chunks = chunk, slot->base = base, slot->bytes = bytes, true;
+  if (is_created) DRIVER(cuMemRelease, chunk->handle);
+  free(chunk);
+  return false;
+}
+
 Slot *slot_map(uint64_t bytes, Current owner) {
+  uint64_t gap = bytes < LEAST_GAP ? LEAST_GAP : bytes > MOST_GAP ? MOST_GAP : bytes;
+  // Single pages are always wanted again, and a huge slot is not.
+  uint64_t most_bytes = bytes == GUARD_PAGE || bytes > MOST_GAP ? bytes : MOST_GROWTH * bytes;
+  Reservation reservation = {.bytes = most_bytes + 2 * gap};
+  if (DRIVER(cuMemAddressReserve, &reservation.start, reservation.bytes, GUARD_PAGE, 0, 0)) return NULL;
+  uint64_t edge = reservation.start + gap + (settings.guard.at_start ? 0 : most_bytes);
   Slot *slot = malloc(sizeof *slot);
-  if (!slot) return NULL;
-  uint64_t gap = bytes < LEAST_GAP ? LEAST_GAP : bytes > MOST_GAP ? MOST_GAP : bytes, start = 0, handle = 0;
-  bool is_reserved = DRIVER(cuMemAddressReserve, &start, bytes + 2 * gap, GUARD_PAGE, 0, 0) == CUDA_SUCCESS;
-  bool is_created = is_reserved && create(&handle, bytes, owner.device);
-  if (is_created && map(start + gap, bytes, handle, owner.device)) {
-    *slot = (Slot){start + gap, bytes, gap, handle, owner, .older = slots, .link = &slots};
+  if (slot) *slot = (Slot){edge, 0, reservation, most_bytes, .owner = owner, .older = slots, .link = &slots};
+  if (slot && slot_grow(slot, bytes)) {
     if (slots) slots->link = &slot->older;
     return slots = slot;
   }
-  if (is_created) DRIVER(cuMemRelease, handle);
-  if (is_reserved) DRIVER(cuMemAddressFree, start, bytes + 2 * gap);
+  DRIVER(cuMemAddressFree, reservation.start, reservation.bytes);
   free(slot);
   return NULL;
 }
@@ -62,16 +74,16 @@ static void unmap(uint64_t address, uint64_t bytes, int64_t time) {
 }
 
 void slot_unmap(Slot *slot) {
-  unmap(slot->base, slot->bytes, slot->since);
+  for (Chunk *chunk; (chunk = slot->chunks); slot->chunks = chunk->next, free(chunk))
+    unmap(chunk->address, chunk->bytes, slot->since), DRIVER(cuMemRelease, chunk->handle);
   if (slot->open_for) {
     unmap(slot->base - GUARD_PAGE, GUARD_PAGE, slot->since);
     unmap(slot->base + slot->bytes, GUARD_PAGE, slot->since);
   }
-  DRIVER(cuMemRelease, slot->handle);
   for (int i = 0; i < MOST_USERS && slot->events[i]; i++) DRIVER(cuEventDestroy_v2, slot->events[i]);
   Reservation *oldest = &quarantine[unmapped_count++ % QUARANTINED];
   if (oldest->bytes) DRIVER(cuMemAddressFree, oldest->start, oldest->bytes);
-  *oldest = reservation_of(slot);
+  *oldest = slot->reservation;
   if ((*slot->link = slot->older)) slot->older->link = slot->link;
   free(slot);
 }
@@ -101,7 +113,7 @@ static void write_reservation(Json *json, Reservation each) {
 
 void slots_write(Json *json) {
   json_item(json, "\"reserved\":[");
-  for (const Slot *slot = slots; slot; slot = slot->older) write_reservation(json, reservation_of(slot));
+  for (const Slot *slot = slots; slot; slot = slot->older) write_reservation(json, slot->reservation);
   for (size_t i = 0; i < QUARANTINED && quarantine[i].bytes; i++) write_reservation(json, quarantine[i]);
   json_add(json, "]");
 }

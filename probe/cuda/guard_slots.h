@@ -4,15 +4,23 @@
 #include "driver.h"
 #include "json.h"
 
-enum { GUARD_PAGE = 2 << 20, GUARD_DEVICES = 64, MOST_USERS = 4 };
+enum { GUARD_PAGE = 2 << 20, GUARD_DEVICES = 64, MOST_USERS = 4, MOST_GROWTH = 8 };
+
+typedef struct {
+  uint64_t start, bytes;
+} Reservation;
 
 typedef struct Slot {
-  uint64_t base, bytes, gap, handle;
+  uint64_t base, bytes;
+  Reservation reservation;
+  uint64_t most_bytes;  // that it can grow to
+  struct Chunk *chunks;
   Current owner;
   Word stream;
   const void *pool;
   uint64_t open_for;       // an exempt kernel's buffer of this size has made its guards ordinary memory
   uint64_t address, size;  // of its buffer; the address is 0 while it has none
+  uint64_t site;           // the Python instruction that asked for the buffer
   int64_t since;           // when it got or lost its buffer
   uint32_t user_count;     // may exceed MOST_USERS
   Word users[MOST_USERS];
@@ -27,6 +35,8 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit) { return (value +
 
 // Null if the driver refuses.
 Slot *slot_map(uint64_t bytes, Current owner);
+// Adds pages on the side that is not guarded.
+bool slot_grow(Slot *slot, uint64_t bytes);
 // No work may still use it. Its addresses stay reserved for a while, so that a use after that faults.
 void slot_unmap(Slot *slot);
 void slot_open(Slot *slot);

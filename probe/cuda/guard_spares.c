@@ -53,13 +53,24 @@ static void collect_awaited(void) {
   DRIVER(cuThreadExchangeStreamCaptureMode, &mode);
 }
 
+static bool may_serve(const Slot *slot, const Slot *wanted) {
+  return slot->stream == wanted->stream && slot->owner.context == wanted->owner.context && slot->pool == wanted->pool &&
+         (!slot->open_for || slot->open_for == wanted->size);
+}
+
 static Slot *take(const Slot *wanted, uint64_t most_bytes) {
   for (Slot **list = spares_of(wanted->bytes); list <= spares_of(most_bytes); list++) {
     for (Slot **link = list, *slot; (slot = *link); link = &slot->next) {
-      if (slot->stream == wanted->stream && slot->owner.context == wanted->owner.context &&
-          slot->pool == wanted->pool && slot->bytes >= wanted->bytes && slot->bytes <= most_bytes &&
-          (!slot->open_for || slot->open_for == wanted->size))
-        return pop(link);
+      if (may_serve(slot, wanted) && slot->bytes >= wanted->bytes && slot->bytes <= most_bytes) return pop(link);
+    }
+  }
+  return NULL;
+}
+
+Slot *spares_take_smaller(const Slot *wanted) {
+  for (Slot **list = spares_of(wanted->bytes); list > spares_of(GUARD_PAGE); list--) {
+    for (Slot **link = list, *slot; (slot = *link); link = &slot->next) {
+      if (may_serve(slot, wanted) && slot->bytes < wanted->bytes && slot->most_bytes >= wanted->bytes) return pop(link);
     }
   }
   return NULL;

@@ -5,6 +5,8 @@
 
 // The smallest that fits, of no more than `most_bytes`, for the device, stream, pool and size of `wanted`.
 Slot *spares_take(const Slot *wanted, uint64_t most_bytes);
+// The largest that is too small, and can grow to fit.
+Slot *spares_take_smaller(const Slot *wanted);
 void spares_add(Slot *slot);
 // Holds a slot back to be unmapped, if there is time and room for that. Otherwise it is a spare.
 void spares_quarantine(Slot *slot, int64_t lifetime);

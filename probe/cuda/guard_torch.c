@@ -8,7 +8,6 @@
 
 #include "graphs.h"
 #include "guard_ledger.h"
-#include "python.h"
 #include "settings.h"
 
 enum { TABLE_HEAD = 2, MOST_METHODS = 128, MOST_POOLS = 4096 };
@@ -65,10 +64,7 @@ static Pool pools[MOST_POOLS];
 static atomic_bool leaves_graphs;
 static THREAD_LOCAL bool is_paused;
 
-// PyTorch's own operators let go of Python's lock, and some free a temporary just before the launch that reads it.
-static void release(void *address) {
-  guard_free((uintptr_t)address, python_holds_gil() ? FREE_SUSPECT : FREE_IN_STREAM);
-}
+static void release(void *address) { guard_free((uintptr_t)address, false); }
 
 static Device *device_at(int8_t index) { return index >= 0 && index < GUARD_DEVICES ? &devices[index] : NULL; }
 

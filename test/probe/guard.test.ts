@@ -124,11 +124,20 @@ describeWith({ "c++": tool("c++") }, "PyTorch's tensors", () => {
 
   it("reuse a slot in its own stream only, each against the end", () => {
     const body = `
-first = Tensor(1000).free()
-second = Tensor(96).free()
+first = operators.with_temporary(1000)
+second = operators.with_temporary(96)
 operators.set_stream(8)
 show(second - first, is_mapped(second + 96), abs(Tensor(96).address - second) > MIB)`;
     expect(withTorch(body)).toEqual([1008 - 96, false, true]);
+  });
+
+  it("grow a spare slot that is too small, and keep its guard", () => {
+    const body = `
+ends = [operators.with_temporary(size * MIB) + size * MIB for size in (10, 20, 30)]
+show(len(set(ends)), [is_mapped(ends[0] - at) for at in (0, 1, 30 * MIB, 31 * MIB)], stats()["reserved_bytes"]["large_pool"]["peak"] / MIB)
+operators.empty_cache()
+assert not is_mapped(ends[0] - 30 * MIB)`;
+    expect(withTorch(body)).toEqual([1, [false, true, true, false], 30]);
   });
 
   it("wait for a stream that was recorded on them", () => {
@@ -144,12 +153,12 @@ import os; sys.stdout.flush(); os._exit(0)`;
     expect(withTorch(body)).toEqual([true, false]);
   });
 
-  it("are unmapped when Python drops them, once every stream is known to be idle", () => {
+  it("are unmapped when the program drops them, once every stream is known to be idle", () => {
     const body = `
 gpu.synchronize()
-at_once = is_mapped(Tensor(96).free(python))
+at_once = is_mapped(Tensor(96).free())
 gpu.call("cuMemsetD32Async", gpu.out, 0, 1, ctypes.c_void_p(8))
-held = Tensor(96).free(python)
+held = Tensor(96).free()
 before = is_mapped(held), Tensor(96).address == held
 gpu.call("cuStreamSynchronize", ctypes.c_void_p(8))
 show(at_once, *before, is_mapped(held))`;
@@ -184,7 +193,7 @@ show(after["all"]["current"] - before, after["large_pool"])`;
 
   it("give spare slots back before PyTorch's own error, which gets through", () => {
     const body = `
-Tensor(100 * MIB).free()
+operators.with_temporary(100 * MIB)
 fits = Tensor(900 * MIB).is_guarded is False
 try: Tensor(2000 * MIB)
 except MemoryError: show(fits)`;

@@ -74,6 +74,8 @@ class _History:
             options["global_record_annotations"] = True
         elif _thread.get_native_id() != os.getpid():
             return
+        if "skip_actions" in self.set_mode.__code__.co_varnames:
+            options["skip_actions"] = ["free_completed"]  # a third of the entries, which nothing reads
         self.set_mode("all", **options)
         self.is_ours, self.since_us, self.capacity = True, _now_us(), ENTRIES
 

@@ -81,6 +81,7 @@ c10::DataPtr *tensor_new(size_t bytes) try {
 }
 void *tensor_address(c10::DataPtr *tensor) { return tensor->data; }
 void tensor_delete(c10::DataPtr *tensor) { delete tensor; }
+void *with_temporary(size_t bytes) { return allocator->allocate(bytes).data; }
 void record_stream(c10::DataPtr *tensor, int64_t stream) { allocator->recordStream(*tensor, {{}, stream}); }
 void set_stream(int64_t stream) { c10::cuda::current = stream; }
 void empty_cache() { allocator->emptyCache({}); }

@@ -6,9 +6,8 @@ import os
 from faultscene_probe.guard import library, statistics
 
 _path = os.environ["STANDIN_ALLOCATOR"]
-# PyTorch's operators run without Python's lock, and `del` with it.
-operators, python = ctypes.CDLL(_path), ctypes.PyDLL(_path)
-operators.tensor_new.restype = operators.tensor_address.restype = ctypes.c_void_p
+operators = ctypes.CDLL(_path)
+operators.tensor_new.restype = operators.tensor_address.restype = operators.with_temporary.restype = ctypes.c_void_p
 assert library.guard_torch(_path.encode())
 
 
@@ -20,8 +19,8 @@ class Tensor:
         self.address = operators.tensor_address(self.handle)
         self.is_guarded = library.holds(self.address)
 
-    def free(self, by=operators):
-        by.tensor_delete(self.handle)
+    def free(self):
+        operators.tensor_delete(self.handle)
         return self.address
 
 
