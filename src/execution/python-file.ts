@@ -1,6 +1,6 @@
 /** What the Python side of the probe saves at a fault. Each part may be missing. */
 import * as v from "valibot";
-import { Address, Count, Frame, MaybeCount, MaybeText } from "../model/common.js";
+import { Address, Count, MaybeCount, MaybeText } from "../model/common.js";
 
 /** Nanoseconds since the epoch. */
 export const Time = v.pipe(v.string(), v.regex(/^\d{1,20}$/));
@@ -36,7 +36,7 @@ export type InductorGraph = v.InferOutput<typeof InductorGraph>;
 
 /** A graph as Dynamo traced it. Sources and modules are in its notation: "L['self'].layers[0]". */
 const TracedGraph = v.object({
-  inputs: v.array(v.object({ source: v.string(), dtype: MaybeText })),
+  inputs: v.array(v.object({ source: v.string() })),
   /** By the node's name. `stack` is an index of `stacks`, which are written as in a traceback. */
   operators: v.record(v.string(), v.object({ stack: Count, module: MaybeText })),
   stacks: v.array(v.string()),
@@ -49,7 +49,6 @@ export type TritonSource = v.InferOutput<typeof TritonSource>;
 
 const NumbaKernel = v.object({
   symbol: v.string(),
-  definition: Frame,
   /** Of an array, which has `dimensions`, the type is that of its elements. */
   parameters: v.array(v.object({ name: v.string(), type: v.string(), dimensions: MaybeCount })),
 });

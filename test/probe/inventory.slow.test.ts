@@ -65,6 +65,11 @@ describeWith({ PyTorch: condaTool("python", "python") }, "PyTorch, on a stand-in
     });
   });
 
+  test("an optimizer's steps are counted, with the time at which each ended", () => {
+    const { optimizer } = JSON.parse(watched([join(SUPPORT, "steps.py")]).match(/^\{"optimizer".*/m)![0]);
+    expect(optimizer).toMatchObject({ name: "Adam", counted: 3, seen: 3, ends: Array(3).fill(expect.any(String)) });
+  });
+
   test("a worker of mp.spawn knows its rank", () => {
     const folder = folderOf({ "spawning.py": SPAWNING });
     const printed = watched([join(folder, "spawning.py"), join(folder, "store")], {

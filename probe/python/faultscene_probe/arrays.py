@@ -66,7 +66,8 @@ def live_arrays(objects: list[Any]) -> list[dict[str, Any]] | None:
         for array in only(objects, kind)[:MOST_ARRAYS]
         if (facts := attempt(describe, array))
     }
-    for key, name in names_of(set(found)).items() if found else ():
+    # A name vouches for an array, and a library's variable may hold one that was made after the faulting launch.
+    for key, name in names_of(set(found), in_libraries=False).items() if found else ():
         found[key]["name"] = name
     return list(found.values()) or None
 
@@ -89,7 +90,6 @@ def _overloads(function: Any) -> list[dict[str, Any]]:
     return [
         {
             "symbol": kernel.entry_name,
-            "definition": {"function": code.co_name, "file": code.co_filename, "line": code.co_firstlineno},
             "parameters": [part for pair in zip(code.co_varnames, kernel.signature.args) for part in _flattened(*pair)],
         }
         for kernel in list(fields["overloads"].values())

@@ -5,8 +5,6 @@ Inductor's part may come from a cache, with the lines of an older source. Dynamo
 
 from __future__ import annotations
 
-import sys
-
 from .loaded import each_of, fields_of
 
 TYPE_CHECKING = False
@@ -60,9 +58,7 @@ def triton_sources(objects: list[Any]) -> list[dict[str, Any]] | None:
 
 def _input(node: Any) -> dict[str, str]:
     name = node._dynamo_source.name if node._dynamo_source else ""
-    value, tensor = node.meta.get("example_value"), sys.modules["torch"].Tensor
-    dtype = {"dtype": str(tensor.dtype.__get__(value)).replace("torch.", "")} if issubclass(type(value), tensor) else {}
-    return {"source": name if isinstance(name, str) else name(), **dtype}
+    return {"source": name if isinstance(name, str) else name()}
 
 
 def traced_graphs(objects: list[Any]) -> list[dict[str, Any]] | None:
@@ -85,7 +81,4 @@ def traced_graphs(objects: list[Any]) -> list[dict[str, Any]] | None:
                     facts["module"] = next(reversed(modules.values()))[0]
         return {"inputs": inputs, "operators": operators, "stacks": list(stacks)}
 
-    if not sys.modules.get("torch._dynamo"):
-        return None
-    with sys.modules["torch"]._C.DisableTorchFunction():
-        return each_of(objects, FX_GRAPH, describe) or None
+    return each_of(objects, FX_GRAPH, describe) or None

@@ -83,12 +83,12 @@ def children_of(name: str, value: Any) -> Iterator[tuple[str, Any]]:
                 yield f"{name}[{member}]" if member.isdigit() else f"{name}.{member}", child
 
 
-def names_of(wanted: set[int]) -> dict[int, str]:
+def names_of(wanted: set[int], in_libraries: bool = True) -> dict[int, str]:
     """Searches breadth first, so that each object gets its shortest name. Keys are ids."""
     names: dict[int, str] = {}
     seen: set[int] = set()
     deadline = time.monotonic() + SECONDS
-    for of_libraries in (False, True):
+    for of_libraries in (False, True) if in_libraries else (False,):
         queue = [(name, value, 0) for name, value in _roots(of_libraries) if not str(name).startswith("_")]
         for name, value, depth in queue:
             if len(names) == len(wanted) or time.monotonic() > deadline:

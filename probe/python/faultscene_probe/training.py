@@ -32,20 +32,25 @@ def module_paths(objects: list[Any]) -> dict[str, str] | None:
             elif id(child) in modules:
                 places.setdefault(id(child), []).append((key, ""))
 
-    def path_of(key: int, depth: int = 0) -> str | None:
+    paths: dict[int, str | None] = {}
+
+    def path_of(key: int) -> str | None:
         """Empty for a model, and for the wrappers around it."""
+        if key in paths:
+            return paths[key]
+        paths[key] = None  # a module may hold its own parent
         found = set()
-        for parent, step in places.get(key, ()) if depth < 64 else ():
-            above = path_of(parent, depth + 1)
+        for parent, step in places.get(key, ()):
+            above = path_of(parent)
             if above is None:
                 return None
             found.add((above or (type(modules[parent]).__name__ if step else "")) + step)
         if len(found) > 1:
             found.discard("")
-        return None if len(found) > 1 or depth >= 64 else "".join(found)
+        paths[key] = None if len(found) > 1 else "".join(found)
+        return paths[key]
 
-    paths = {hex(key): path_of(key) for key in modules if key in places}
-    return {address: path for address, path in paths.items() if path} or None
+    return {hex(key): path for key in modules if (path := path_of(key))} or None
 
 
 def _counted_steps(state: dict[Any, Any]) -> int | None:

@@ -101,7 +101,7 @@ function stateOf(record: HeldRecord): ProbeRecord {
 }
 
 function savePython(run: Run, scene: SceneWriter, taken: PythonInventory): PythonInventory {
-  const inventory = run.settings.level === "brief" ? { allocator: taken.allocator } : taken;
+  const inventory = run.settings.level === "brief" ? { versions: taken.versions, allocator: taken.allocator } : taken;
 
   scene.update({
     environment: [...scene.manifest.environment, ...factsOf(taken.versions ?? {})],
