@@ -19,8 +19,8 @@ const Step = v.object({
   inGraph: Flag,
   /** The line of a kernel's store. */
   at: v.optional(Frame),
-  /** A value that is `copied` may have been converted, and one that is `counted` was changed by an atomic. */
-  made: v.optional(v.picklist(["copied", "computed", "counted"])),
+  /** A value that is `copied` may have been converted. One that is `kept` was written back as it was, and one that is `counted` changed by an atomic. */
+  made: v.optional(v.picklist(["copied", "kept", "computed", "counted"])),
   /** What it took the value from, and so what the next step wrote. */
   source: v.optional(Element),
   /** The arguments that went into the value. */

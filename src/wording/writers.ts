@@ -14,11 +14,12 @@ function subjectOf({ kind, name }: Writer): string {
   return kind === "fill" ? "a memset" : name === COPY_NAMES.fromHost ? "a copy from the host" : "a copy";
 }
 
-function describeSource({ source }: WriterStep): string | undefined {
+function describeSource({ source, writer }: WriterStep): string | undefined {
   if (!source) return undefined;
   const { name, index } = source;
   const place = index.length === 0 ? "an element" : `element ${index.length > 1 ? `[${index.join(", ")}]` : index}`;
-  const which = name === undefined ? `${place} of its input` : describeElement(source);
+  const which =
+    name === undefined ? `${place} of its ${writer?.kind === "copy" ? "source" : "input"}` : describeElement(source);
   return source.value === undefined ? which : `${which} (${source.value})`;
 }
 
@@ -34,6 +35,7 @@ function describeWrite(step: WriterStep, { kind }: Writer): string {
   const inputs = [describeSource(step) ?? [], scalars.map(describeScalar)].flat().join(" and ");
   if (kind === "fill") return `set ${what}`;
   if (kind === "copy") return `brought ${what}${inputs ? ` from ${inputs}` : count ? `, as its element ${count}` : ""}`;
+  if (made === "kept") return "wrote it back unchanged";
   if (made === "counted") return "changed it with an atomic";
   if (!inputs) return `stored ${what}`;
   if (what !== "it") return `stored ${what}, from ${inputs}`;
@@ -56,19 +58,19 @@ function describeFlaw({ flaw, buffer, bytes = 0 }: WriterStep): string | undefin
   return flaw && clauses[flaw];
 }
 
-function describePartial(partial: Writer): string {
+function describePartial(partial: Writer, isLater: boolean): string {
   const place = placeOf(userFrame(partial.stack) ?? {});
-  return `; since then ${subjectOf(partial)}${place && ` from \`${place}\``} wrote to that buffer, but not to this element`;
+  return `; ${isLater ? "since then " : ""}${subjectOf(partial)}${place && ` from \`${place}\``} wrote to that buffer, but not to this element`;
 }
 
 function describeStep(step: WriterStep): string {
   const { writer, flaw, partial } = step;
   const act = !writer
-    ? "no kernel, copy or fill that was given this memory has written the element since it was allocated"
+    ? "no recorded kernel, copy or fill has written it since its memory was allocated"
     : flaw === "unawaited"
       ? `${subjectOf(writer)} was to write it, on another stream, and the reader did not wait for that`
       : `${subjectOf(writer)} ${describeWrite(step, writer)}`;
-  return joined([act, describeFlaw(step), partial && describePartial(partial)], "");
+  return joined([act, describeFlaw(step), partial && describePartial(partial, writer !== undefined)], "");
 }
 
 export function describeTrail(steps: WriterStep[]): WriterText[] {

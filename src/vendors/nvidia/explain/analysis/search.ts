@@ -1,10 +1,12 @@
 /** Finds the faulting thread by running blocks of the grid, for when its warp had exited before the core was taken. */
+import { memoize } from "es-toolkit/function";
 import type { Dim3 } from "../../../../model/common.js";
 import { plural } from "../../../../util/units.js";
 import { SHARE } from "../../isa/emulator/budget.js";
 import type { Emulator } from "../../isa/emulator/emulator.js";
 import { countOf, indexIn } from "../../isa/emulator/launch.js";
 import type { LoopSkip } from "../../isa/emulator/loops.js";
+import type { Step } from "../../isa/emulator/operation.js";
 import { ancestorsOf, sourcesOf } from "../../isa/emulator/provenance.js";
 import { firstLane, hasLane, inLane, lanesOf, type MemoryAccess } from "../../isa/emulator/value.js";
 import type { Warp } from "../../isa/emulator/warp.js";
@@ -82,11 +84,16 @@ class Search {
   }
 
   /** Runs a block, passing `see` each execution of the faulting instruction until it returns true. False if any was missed. */
-  private watch(block: number, see: (access: MemoryAccess) => boolean, only?: number): boolean {
+  private watch(
+    block: number,
+    see: (access: MemoryAccess) => boolean,
+    only?: number,
+    isWatched = (access: MemoryAccess) => access.step.pc === this.context.pc,
+  ): boolean {
     const { context, share } = this;
     let [isLost, isAllKnown] = [false, true];
     const onAccess = (access: MemoryAccess, warp: Warp): boolean => {
-      if (access.step.pc !== context.pc || access.lanes === 0) return false;
+      if (!isWatched(access) || access.lanes === 0) return false;
       this.sample ??= access;
       this.knowsAddresses ||= (access.lanes & access.known) !== 0;
       isAllKnown &&= (access.lanes & ~access.known) === 0;
@@ -100,7 +107,7 @@ class Search {
     if (!isLost || outcome === "stopped")
       return outcome === "finished" && isAllKnown && warps.every(({ abandoned }) => !abandoned);
     this.skipsLoops = false;
-    return this.watch(block, see, only);
+    return this.watch(block, see, only, isWatched);
   }
 
   private readsOf(block: number): Reads {
@@ -144,16 +151,25 @@ class Search {
     return blockReading(this.grid, { address, pc: this.context.pc, firstRead });
   }
 
+  /** In an unrolled loop, the program may have faulted at another copy of the instruction than the replay did. */
+  private readonly isUnrolledCopy = memoize((step: Step): boolean => {
+    const { context } = this;
+    const formOf = ({ instruction: { name, modifiers } }: Step): string => [name, ...modifiers].join();
+    const [own, line] = [context.program.at(context.pc), context.lineAt(context.pc)];
+    return own !== undefined && formOf(step) === formOf(own) && context.lineAt(step.pc) === line;
+  });
+
   hitOnPage(block: number, page: number): Hit | undefined {
     let hit: Hit | undefined;
     if (this.tried.has(block) || block < 0 || block >= countOf(this.grid)) return undefined;
     this.tried.add(block);
-    const sawAll = this.watch(block, (access) => {
+    const see = (access: MemoryAccess): boolean => {
       const isOnPage = (lane: number) => access.address(lane) >= page && access.address(lane) < page + PAGE_BYTES;
       const lanes = lanesOf(access.lanes & access.known & access.enabled).filter(isOnPage);
       if (lanes.length > 0) hit = { block, access, lanes };
       return hit !== undefined;
-    });
+    };
+    const sawAll = this.watch(block, see, undefined, ({ step }) => this.isUnrolledCopy(step));
     this.isThorough &&= sawAll;
     return hit;
   }

@@ -4,6 +4,7 @@ import { ADVICE as FRAMEWORK_ADVICE } from "../../../../frameworks/pytorch/kerne
 import { FIND_THE_WRITER, GUARD_ADVICE } from "../../../../model/advice.js";
 import type { Cause } from "../../../../model/cause.js";
 import { userFrame } from "../../../../model/frames.js";
+import { briefKernelName } from "../../../../model/kernel.js";
 import { COPY_NAMES, lastWriter, type WriterStep } from "../../../../model/writers.js";
 
 type Flaw = NonNullable<WriterStep["flaw"]>;
@@ -28,7 +29,9 @@ const ABOUT_THE_DATA: string[] = Object.values(FRAMEWORK_ADVICE);
 function placeOf({ writer, at }: WriterStep, side: "host" | "device" = "host"): string {
   const host = placeText(userFrame(writer?.stack));
   const place = side === "device" ? (placeText(at) ?? host) : (host ?? placeText(at));
-  return place ? ` at \`${place}\`` : "";
+  if (place || !writer) return place ? ` at \`${place}\`` : "";
+  if (writer.kind === "kernel") return ` in \`${briefKernelName(writer.name)}\``;
+  return writer.kind === "fill" ? " by the memset" : ` from ${writer.name}`;
 }
 
 function flawAdvice(steps: WriterStep[]): string | undefined {
@@ -43,7 +46,7 @@ const isUpload = (step: WriterStep | undefined): boolean => step?.writer?.name =
 
 function originAdvice({ bits, element }: Cause & { bits?: object }, steps: WriterStep[]): string | undefined {
   const last = steps.at(-1);
-  const maker = steps.find(({ made, source, writer }) => writer && (made !== "copied" || !source));
+  const maker = steps.find(({ made, source, writer }) => writer && made !== "kept" && (made !== "copied" || !source));
   if (!last || !maker) return undefined;
   if (element?.role === "counters")
     return maker.value === "0"
@@ -52,7 +55,10 @@ function originAdvice({ bits, element }: Cause & { bits?: object }, steps: Write
   const other = steps.find(({ dtype }) => dtype) ?? (bits && maker);
   if (other)
     return `Give the write${placeOf(other, "device")} and this kernel the same type for that buffer, or each a buffer of its own.`;
-  if (isUpload(maker)) return `The value came from the host as it is. Check the data that is copied${placeOf(maker)}.`;
+  // A framework's kernel is not the user's to change.
+  const orSkip = element?.role ? "" : ", or have the kernel test for such a value";
+  if (isUpload(maker))
+    return `The value came from the host as it is. Check the data that is copied${placeOf(maker)}${orSkip}.`;
   const hosts = isUpload(last) ? `, and the data that is copied${placeOf(last)}` : "";
   return `Check what is ${maker.made === "computed" ? "computed" : "written"}${placeOf(maker, "device")}${hosts}, against the range that this kernel needs.`;
 }
@@ -68,5 +74,14 @@ export function adviceWith(cause: Cause, advice: string[], isGuarded: boolean): 
   const own = element?.role === "probabilities" || !advice.some(isGuess) ? undefined : originAdvice(cause, steps);
   if (!own) return [...advice, ...guard];
   const isAsGiven = isUpload(steps.at(-1)) && !("bits" in cause) && steps.every(({ made }) => made !== "computed");
-  return [own, ...advice.filter((text) => !GUESSES.includes(text) && (isAsGiven || !isGuess(text))), ...guard];
+  const { partial } = steps.find((step) => step.partial) ?? {};
+  const stale = partial
+    ? [`If the write${placeOf({ writer: partial })} was to refresh the whole buffer, it falls short.`]
+    : [];
+  return [
+    own,
+    ...stale,
+    ...advice.filter((text) => !GUESSES.includes(text) && (isAsGiven || !isGuess(text))),
+    ...guard,
+  ];
 }

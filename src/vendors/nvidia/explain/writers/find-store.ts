@@ -49,6 +49,7 @@ export class StoreSearch {
   /** No store that may go through the pointers was missed, or had an address that is not known. */
   #sawAll = true;
   #sawAddress = false;
+  #wroteBuffer = false;
 
   /** `read` gives the memory that the launch is to see. */
   constructor(
@@ -67,7 +68,7 @@ export class StoreSearch {
     );
   }
 
-  /** "elsewhere" if the launch stores through the pointers, but surely not there. Several blocks may, so `hoped` chooses. */
+  /** "elsewhere" if the launch stores to that buffer, but surely not there. Several blocks may, so `hoped` chooses. */
   find(hoped?: Buffer): Store | "elsewhere" | "never" | undefined {
     const { grid = [0, 0, 0] } = this.#context.site;
     if (!this.#context.isRunnable || countOf(grid) < 1) return undefined;
@@ -84,7 +85,7 @@ export class StoreSearch {
       found ??= store;
     }
     if (found || !this.#sawAll || tried.size < countOf(grid)) return found;
-    return this.#sawAddress ? "elsewhere" : "never";
+    return this.#wroteBuffer ? "elsewhere" : "never";
   }
 
   /** Runs a known store's block again with no loop skipped, for its value. Its warp alone may be enough. */
@@ -126,6 +127,7 @@ export class StoreSearch {
 
   #run(block: number, only: number | undefined, skipsLoops: boolean): Store | undefined {
     const bytes: (Omit<Store, "context" | "block" | "content"> & { byte?: number })[] = [];
+    const { start = 0, end = 0 } = this.#context.liveRangeAt(this.#target) ?? {};
     const onAccess = (access: MemoryAccess, warp: Warp): boolean => {
       const { step, use, lanes, known } = access;
       if (use.kind === "read" || lanes === 0 || !/global|generic/.test(access.operand.space)) return false;
@@ -139,6 +141,7 @@ export class StoreSearch {
       for (const lane of lanesOf(lanes & known)) {
         const offset = this.#target - access.address(lane);
         const isSure = hasLane(access.enabled & ~access.doubtful, lane);
+        this.#wroteBuffer ||= isSure && access.address(lane) >= start && access.address(lane) < end;
         for (let at = Math.max(0, -offset); at < Math.min(this.place.bytes, (use.bytes ?? 0) - offset); at++) {
           const data = use.kind === "write" ? step.instruction.inputs[(offset + at) >> 2] : undefined;
           const word = data && { value: assuming(access.conditions[0], warp.operand(data)), lane };

@@ -13,7 +13,8 @@ import { isCollectiveKernel } from "../../../../model/kernel.js";
 import type { WriterStep } from "../../../../model/writers.js";
 import { covers, endOf } from "../../../../util/address-range.js";
 import type { Budget } from "../../isa/emulator/budget.js";
-import { TAINT } from "../../isa/emulator/value.js";
+import { originalOf } from "../../isa/emulator/provenance.js";
+import { type LaneValue, TAINT } from "../../isa/emulator/value.js";
 import { contentOf, differs, type Place, type Store, StoreSearch } from "./find-store.js";
 import { type KnownValue, type Read, unchangedMemory, withValue } from "./inputs.js";
 import type { EarlierKernel, EarlierKernels } from "./kernels.js";
@@ -151,8 +152,9 @@ export class WriteFinder {
 
   #replaced(reading: Reading, write: Write): LastWrite {
     const { transfer } = write.operation;
-    // Threads may race to an address that they loaded, and the emulator runs them in one order.
-    if (write.store && write.store.access.taint & TAINT.loads) return {};
+    const { store } = write;
+    // Threads may race to an address that they loaded, and the emulator's NaN need not have the GPU's bits.
+    if (store && (store.access.taint & TAINT.loads || store.words.some(isFloat))) return {};
     const isPinned = transfer?.from && this.history.originOf(BigInt(transfer.from), write.operation)?.isPinned;
     return { write: { ...write, flaw: isPinned && reading.value ? "host-changed" : "replaced" } };
   }
@@ -250,7 +252,8 @@ export class WriteFinder {
   }
 }
 
-const isApproximate = ({ value }: Store["words"][number]): boolean => (value.taint & TAINT.approximate) !== 0;
+const isFloat = (word: LaneValue): boolean => /float|double/.test(originalOf(word).value.source?.unit ?? "");
+const isApproximate = ({ value }: LaneValue): boolean => (value.taint & TAINT.approximate) !== 0;
 
 /** An allocation of the driver's may be a pool, in which a write elsewhere is one to another buffer. */
 function isOneBuffer(region: Region, operation: Operation): boolean {

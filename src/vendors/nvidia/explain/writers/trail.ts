@@ -50,9 +50,12 @@ export class TrailFinder {
     if (!write) return { steps: before, value: reading.value };
     const { steps, value } = this.#through(write, reading, depth);
     const [own, ...earlier] = steps;
+    // A kernel that only moves words may declare any type for them.
+    const isMoved = own?.made === "copied" && own.source && reading.value;
+    const written = isMoved ? {} : this.#asWritten(write, reading, value, depth);
     const step = {
       ...own,
-      ...this.#asWritten(write, reading, value, depth),
+      ...written,
       partial: isUnwritten ? undefined : spared,
     };
     const isConfirmed = write.fit === "same" || (value !== undefined && reading.value?.equals(value));
@@ -73,9 +76,16 @@ export class TrailFinder {
     const making = store && makingOf(store);
     const source: Origin | undefined =
       copied && from
-        ? { ...reading, address: BigInt(from) + BigInt(copied.row * (rows?.fromPitch ?? 0) + copied.byte) }
+        ? {
+            bytes: reading.bytes,
+            dtype: reading.dtype,
+            pointer: BigInt(from),
+            address: BigInt(from) + BigInt(copied.row * (rows?.fromPitch ?? 0) + copied.byte),
+          }
         : making?.source && this.#typed(making.source, reading);
-    const made = !making || making.isCopy ? "copied" : "computed";
+    const isInPlace = source?.address === reading.address;
+    // What a launch does in place is seen on its own output, where a clamp looks like a copy.
+    const made = !making || (making.isCopy && !isInPlace) ? "copied" : "computed";
     const described = { ...step, made, scalars: making?.scalars.length ? making.scalars : undefined } as const;
     if (!source) return { steps: [described], value };
 
@@ -84,7 +94,7 @@ export class TrailFinder {
       ? (value ?? reading.value)?.subarray(0, source.bytes)
       : undefined;
     const earlier = this.follow(
-      { ...source, reader: operation, isReadFirst: source.address === reading.address, value: unchanged ?? passed },
+      { ...source, reader: operation, isReadFirst: isInPlace, value: unchanged ?? passed },
       depth + 1,
     );
     const known = earlier.value && { address: source.address, value: earlier.value };
@@ -95,7 +105,9 @@ export class TrailFinder {
     // Of an untyped temporary the place is not known, but an integer is made of integers.
     if (making?.isInteger && reading.dtype?.kind === "int" && source.bytes >= 4)
       element.value ??= textOf(earlier.value, findDtype(`int${8 * source.bytes}`));
-    return { steps: [{ ...described, source: element }, ...earlier.steps], value: result };
+    const isKept = isInPlace && known && (result ?? reading.value)?.equals(known.value);
+    const own: WriterStep = isKept ? { ...step, made: "kept" } : { ...described, source: element };
+    return { steps: [own, ...earlier.steps], value: result };
   }
 
   /** A kernel that works in place reads the type that it writes. */

@@ -45,8 +45,12 @@ describeWith({ nvcc: tool("nvcc") }, "the writer of a bad element", ({ nvcc }) =
       gpu.upload(ids, withOne(3));
       gpu.launch("atLeast", 1, [ids, 500]);
     });
-    expect(steps[0]).toMatch(/^2: `atLeast`/);
-    expect(steps.join()).not.toContain("(500)");
+    expect(steps[0]).toBe("2: `atLeast` computed it from element 7 of its input (3)");
+    const kept = after(withOne(900), (gpu, ids) => [gpu.upload(ids, withOne(900)), gpu.launch("atLeast", 1, [ids, 0])]);
+    expect(kept).toMatchObject({
+      steps: ["2: `atLeast` wrote it back unchanged", expect.any(String)],
+      advice: expect.stringContaining("as it is"),
+    });
   });
 
   test("follows the larger term of a sum", () => {
@@ -124,7 +128,9 @@ describeWith({ nvcc: tool("nvcc") }, "the writer of a bad element", ({ nvcc }) =
   });
 
   test("is nobody only if the record reaches back to the allocation", () => {
-    expect(after(withOne(900), () => {})).toMatchObject({ steps: [expect.stringContaining("since it was allocated")] });
+    expect(after(withOne(900), () => {})).toMatchObject({
+      steps: [expect.stringContaining("since its memory was allocated")],
+    });
     expect(after(withOne(900), (gpu) => Object.assign(gpu, { since: gpu.now }))).toEqual(UNKNOWN);
   });
 
@@ -156,7 +162,7 @@ describeWith({ nvcc: tool("nvcc") }, "the writer of a bad element", ({ nvcc }) =
       gpu.python = { allocator: { blocks: [block], graphPools: [], events, tracedSince: "0" } };
     });
     expect(steps).toEqual([
-      expect.stringContaining("since it was allocated"),
+      expect.stringContaining("since its memory was allocated"),
       "1: `number` stored it, for an earlier owner of the memory",
     ]);
   });
