@@ -11,7 +11,7 @@ enum { BUCKET_BITS = 13 };
 enum { BUDGET_PART = 8, RESERVE_PART = 16, LAST_RESERVE_PART = 128 };
 // One in so many allocations may have the last part of the budget, or of the device.
 enum { SAMPLE = 16, SAMPLED_PART = 8 };
-enum { TIGHT_NS = 1000000000, STALE_NS = 2000000000 };
+enum { LARGE = 256 << 20, TIGHT_NS = 1000000000, STALE_NS = 2000000000 };
 
 typedef struct {
   uint64_t most_requested, most_wasted;
@@ -52,7 +52,9 @@ static bool has_room(const Slot *wanted, bool is_sampled) {
 static Slot *new_slot(const Slot *wanted, bool is_tight, bool has_many_spares) {
   Budget *budget = &budgets[wanted->owner.device];
   bool is_sampled = is_tight || !has_room(wanted, false);
-  if (is_sampled && !is_tight) budget->tight_until = wall_time() + TIGHT_NS;
+  // One huge request says little of the next.
+  if (is_sampled && !is_tight && !has_room(&(Slot){.bytes = LARGE, .owner = wanted->owner}, false))
+    budget->tight_until = wall_time() + TIGHT_NS;
   if (is_sampled && !(one_in(SAMPLE) && has_room(wanted, true))) return NULL;
   Slot *smaller = has_many_spares ? spares_take_smaller(wanted) : NULL;
   if (!smaller) return ledger_map(wanted->bytes, wanted->owner);

@@ -5,6 +5,7 @@ import { wordsIn } from "../formats/bytes.js";
 import type { BufferInfo } from "../model/tensor.js";
 import { type AddressRange, covers, endOf, rangeOf } from "../util/address-range.js";
 import { hex } from "../util/units.js";
+import { GuardedMemory } from "./guarded-memory.js";
 import type { Launch } from "./launches.js";
 import type { Allocation, ProbeRecord } from "./probe-file.js";
 import type { PythonInventory } from "./python-file.js";
@@ -54,8 +55,8 @@ export class MemoryMap {
   readonly #mappings: Mapping[];
   readonly #host: AddressRange[];
   readonly #torch: TorchMemory;
-  /** The guards' allocator serves these ranges, and keeps the same kind of trace. */
-  readonly #guarded: { ranges: AddressRange[]; memory: TorchMemory };
+  readonly #guarded?: GuardedMemory;
+  readonly #hasPool: boolean;
   readonly #reachesPeer: (range: AddressRange) => boolean;
 
   constructor(state: ProbeRecord, python: PythonInventory) {
@@ -76,10 +77,8 @@ export class MemoryMap {
       .map(rangeOf)
       .filter((range) => range.start >= LOWEST_HOST_ADDRESS && (!state.pageableAccess || faulted(range)));
     this.#torch = new TorchMemory(python);
-    this.#guarded = {
-      ranges: state.guard?.reserved.map(rangeOf) ?? [],
-      memory: new TorchMemory(state.guard ? { ...python, allocator: state.guard.allocator } : {}),
-    };
+    this.#guarded = state.guard && new GuardedMemory(state.guard, python);
+    this.#hasPool = python.allocator !== undefined;
   }
 
   /** The allocations that a range lies in, if they still hold what the launch saw. A pool's free waits for its stream. */
@@ -98,7 +97,7 @@ export class MemoryMap {
     if (!latest) return host && regionOf(host, "allocation", { state: "host", address: undefined, bytes: undefined });
     // Memory that the driver gave back may have become the host's since.
     if (host && !isHeapHeader(address, host, latest)) return undefined;
-    return regionOf(latest, "allocation", { state: "freed" });
+    return regionOf(this.#guarded?.freedAt(address, launch.time) ?? latest, "allocation", { state: "freed" });
   }
 
   liveAt(launch: Launch): Mapping[] {
@@ -111,11 +110,13 @@ export class MemoryMap {
     const state = elsewhere && !this.#reachesPeer(mapping) ? "other-device" : undefined;
     const times = { enqueued: launch.time, graph: launch.inGraph ? { captured: launch.captured } : undefined };
     const pointers = wordsIn(launch.parameters);
-    const isGuarded = kind === "mapped" && this.#guarded.ranges.some((range) => covers(range, address));
+    const guarded = kind === "mapped" && this.#guarded?.serves(address) ? this.#guarded : undefined;
     const owner =
-      (isGuarded ? this.#guarded.memory : this.#torch).ownerAt(address, times, pointers) ??
+      (guarded ?? this.#torch).ownerAt(address, times, pointers) ??
       // PyTorch's cudaMallocAsync backend keeps no trace, and gives each tensor an allocation of its own.
       (kind === "pool" && !mapping.freed ? this.#torch.tensorIn(mapping, address, pointers) : undefined);
+    // Without PyTorch, a guarded buffer stands for an allocation of the driver's.
+    if (owner && guarded && !owner.tensor && !this.#hasPool) return regionOf(owner, "allocation", { state });
     if (owner) return ownedRegion(owner, state);
     return regionOf(kind === "mapped" ? this.#chunksAround(mapping, launch) : mapping, "allocation", { state });
   }
