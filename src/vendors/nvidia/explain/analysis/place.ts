@@ -29,7 +29,7 @@ export interface Place {
 const startOf = (context: Context, pointer: Pointer): bigint | undefined =>
   pointer.region && !isPooled(context, pointer) ? pointer.region.start : pointer.value;
 
-function fromPointer(context: Context, pointer: Pointer, address: bigint): string | undefined {
+function fromPointer(context: Context, pointer: Pointer, address: bigint, bytes = 0): string | undefined {
   const { region, value } = pointer;
   const label = describeName(nameOf(context, pointer));
   if (value === 0n) return `through a null pointer, at ${hex(address)}`;
@@ -39,6 +39,7 @@ function fromPointer(context: Context, pointer: Pointer, address: bigint): strin
   if (context.site.fault === "misaligned") return `at a misaligned address, ${plural(offset, "byte")} into ${label}`;
   const isPastPeers = region?.buffer.state === "other-device" && !covers(region, address);
   if (region && !isUsable(region) && !isPastPeers) return `of ${label}, ${STATES[region.buffer.state ?? "unreadable"]}`;
+  if (region && offset < 0n && -offset === BigInt(bytes)) return `just before the start of ${label}`;
   if (offset < 0n) return `${formatBytes(-offset)} before ${region ? "the start of " : ""}${label}`;
   if (!region)
     return offset > WILD_DISTANCE
@@ -53,9 +54,10 @@ function whereText(
   space: Access["space"],
   address: bigint | undefined,
   pointer: Pointer | undefined,
+  bytes: number | undefined,
 ): string {
   const { fault, sharedBytes } = context.site;
-  const relative = pointer && address !== undefined ? fromPointer(context, pointer, address) : undefined;
+  const relative = pointer && address !== undefined ? fromPointer(context, pointer, address, bytes) : undefined;
   if (relative) return relative;
   const kind = space === "global" || space === "generic" ? "" : `${space} `;
   const at =
@@ -104,5 +106,5 @@ export function placeAt(
     offset: hasOffset ? String(BigInt.asIntN(64, address - start)) : undefined,
   };
   const size = use.bytes ? `${plural(use.bytes, "byte")} ` : "";
-  return { access, phrase: `${VERBS[use.kind]} ${size}${whereText(context, space, address, pointer)}` };
+  return { access, phrase: `${VERBS[use.kind]} ${size}${whereText(context, space, address, pointer, use.bytes)}` };
 }
