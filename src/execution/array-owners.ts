@@ -23,9 +23,11 @@ function mentions(statement: string, name: string): boolean {
  * was enqueued later touches its memory, as the work that fills a new array would.
  */
 export function arraysOf(launch: Launch, arrays: LiveTensor[], statement: string, touched: bigint[]): GivenTensor[] {
-  const ranges = arrays.map((array) => ({ array, start: BigInt(array.address), bytes: extentOf(array) }));
+  const ranges = arrays
+    .filter(({ name }) => name)
+    .map((array) => ({ array, start: BigInt(array.address), bytes: extentOf(array) }));
   return pointersOf(launch).flatMap((pointer) => {
-    const named = ranges.filter((range) => range.array.name !== undefined && covers(range, pointer));
+    const named = ranges.filter((range) => covers(range, pointer));
     const written = named.filter(({ array }) => mentions(statement, array.name ?? ""));
     const untouched = named.filter((range) => !range.array.view && !touched.some((each) => covers(range, each)));
     const exact = written.filter(({ start }) => start === pointer);

@@ -44,6 +44,19 @@ describe("a kernel of torch.compile, in a CUDA graph", () => {
     expect((await withKernel(computed("*"))).cause.element).toBeUndefined();
   });
 
+  test("spares the label that a loss ignores", async () => {
+    const ignoring = (label: number) =>
+      withKernel({
+        "tmp2 = tmp0 + tmp1\n    tmp3 = tmp0 < 0\n    tmp4 = tl.where(tmp3, tmp2, tmp0)": [
+          `tmp80 = tmp0 != ${label}`,
+          "tmp81 = tl.full([1, 1], 0, tl.int64)",
+          "tmp4 = tl.where(tmp80, tmp0, tmp81)",
+        ].join("\n    "),
+      });
+    expect((await ignoring(-100)).cause.text).toMatch(/is 512; with 512 classes.* or the ignore_index -100$/);
+    expect((await ignoring(512)).cause.element).toBeUndefined();
+  });
+
   test("gives `tensors` the report's names", async () => {
     const { tensors } = await exportTensors(sceneOf("compiled-gather"), { out: scratch() });
     expect(tensors.map(({ file }) => basename(file))).toContain("labels.npy");
