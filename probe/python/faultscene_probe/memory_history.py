@@ -134,6 +134,10 @@ class _History:
             events += recent
         return snapshot["segments"], events, whole_since
 
+    def annotations(self) -> tuple[list[Any], int | None]:
+        found = self._as_us(self.take_snapshot)["external_annotations"] if self.is_ours else []
+        return found, self.since_us if self.is_ours and len(found) < self.capacity else None
+
 
 _history: _History | None = None
 
@@ -159,3 +163,8 @@ def watch(cuda: Any) -> None:
 def read() -> tuple[list[Any], list[Any], int | None] | None:
     """The segments; the events, oldest first on each device; and the microsecond since which none is lost."""
     return _history.read() if _history else None
+
+
+def annotations() -> tuple[list[Any], int | None]:
+    """Oldest first, and the microsecond since which none is lost. A history of the program's own is left alone."""
+    return _history.annotations() if _history else ([], None)

@@ -70,18 +70,9 @@ def sole_optimizer(objects: list[Any]) -> dict[str, Any] | None:
     return {"name": type(found[0]).__name__, **({} if counted is None else {"counted": counted})}
 
 
-def _annotations() -> tuple[list[dict[str, Any]], int | None]:
-    """Oldest first, and the microsecond since which none is lost. A history of the program's own is left alone."""
-    history = memory_history._history
-    if not history or not history.is_ours:
-        return [], None
-    annotations = history._as_us(history.take_snapshot)["external_annotations"]
-    return annotations, history.since_us if len(annotations) < history.capacity else None
-
-
 def optimizer_steps(optimizer: dict[str, Any]) -> dict[str, Any] | None:
     """PyTorch annotates each step, and the allocator's history keeps the annotations with their times."""
-    annotations, since_us = _annotations()
+    annotations, since_us = memory_history.annotations()
     ends, depth = [], 0
     for annotation in annotations:
         if annotation.get("name", "").startswith("Optimizer.step#"):
