@@ -66,7 +66,12 @@ function nvidiaScenes(): Sample[] {
   manifest.files.push({ path: "python.json", role: "python", share: "data" });
   const withTensors = { ...real, "scene.json": JSON.stringify(manifest), "python.json": JSON.stringify(python) };
   const archives = readdirSync(fixture("scenes")).filter((name) => name.endsWith(".tar.gz"));
-  return [withTensors, ...archives.map((name) => filesUnder(unpacked(fixture("scenes", name)), READ_BY_EXPLAIN))];
+  const written = filesUnder(unpacked(fixture("writers", "in-graph.tar.gz")), READ_BY_EXPLAIN);
+  return [
+    withTensors,
+    written,
+    ...archives.map((name) => filesUnder(unpacked(fixture("scenes", name)), READ_BY_EXPLAIN)),
+  ];
 }
 
 function compilerScenes(): Sample[] {

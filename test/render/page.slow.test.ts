@@ -10,7 +10,7 @@ import { summarise } from "../../src/tensors/summary.js";
 import { explainJson, faultscene, fixture, folderOf, ROOT, scratch } from "../support/cli.js";
 import { DEMO_SCENE } from "../support/driver.js";
 import { describeWith, tool } from "../support/needs.js";
-import { ascendScene, compilerScene } from "../support/scenes.js";
+import { ascendScene, compilerScene, unpacked } from "../support/scenes.js";
 import { floats, saveNpy } from "../tensors/support.js";
 import { badPage, bare, enormous, reportOf, withEveryText } from "./samples.js";
 
@@ -51,6 +51,25 @@ describeWith({ chromium: tool("chromium") }, "the page, in Chromium", (found) =>
   }
   const openFinding = (finding: Finding, options?: BrowserContextOptions) =>
     open(pageOfReport(reportOf(finding)), options);
+
+  test.each([
+    ["from-host", 4, 0],
+    ["unwritten", 2, 1],
+  ])("the trail of writers is that of the JSON: %s", async (name, count, flawed) => {
+    const scene = unpacked(fixture("writers", `${name}.tar.gz`));
+    const { trail = [], element } = explainJson(scene).findings[0].cause ?? {};
+    const page = await open(pageOfScene(scene), { viewport: { width: 375, height: 700 } });
+    const textsOf = (selector: string) => page.locator(`#writers ${selector}`).allInnerTexts();
+    const plain = (text: string) => text.replaceAll("`", "");
+    expect(trail).toHaveLength(count);
+    expect(await textsOf(".step > p:first-child")).toEqual(trail.map(({ text }) => plain(text)));
+    expect(await textsOf(".nodes")).toEqual([
+      `ids[${element?.index}] is ${element?.value}`,
+      ...trail.flatMap(({ source }) => (source ? plain(source) : [])),
+    ]);
+    expect(await textsOf(".step .soft + code")).toEqual(trail.flatMap(({ at }) => at?.source ?? []));
+    expect([await page.locator("#writers .flawed").count(), await overflows(page)]).toEqual([flawed, false]);
+  });
 
   test("a real NVIDIA scene", async () => {
     const page = await open(pageOfScene(DEMO_SCENE));

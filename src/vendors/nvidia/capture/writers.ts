@@ -27,6 +27,7 @@ const BYTES = {
   code: 3 << 20,
   neighboursModule: 512 << 10,
   launches: 2 << 20,
+  smallScene: 17 << 19,
 };
 /** Small buffers share segments of this size, in PyTorch's pool and in the driver's. */
 const NEIGHBOURHOOD = 2n << 20n;
@@ -94,7 +95,11 @@ export class WriterRescue {
     if (scene.bytes + text.length > sceneBytes) return;
     scene.write({ path: "history.json", role: HISTORY_ROLE, share: "data" }, text);
     const { likely, neighbours } = this.#candidates(faulted.slice(0, MOST.suspects), MOST.kept);
-    let left = Math.min(BYTES.code, sceneBytes - scene.bytes);
+    // A scene that is small enough to attach to a message stays so, but for a few kernels and indices.
+    const limit = scene.bytes < BYTES.smallScene ? BYTES.smallScene : Infinity;
+    const roomFor = (wanted: number) =>
+      Math.min(wanted, Math.max(limit - scene.bytes, wanted / 8), sceneBytes - scene.bytes);
+    let left = roomFor(BYTES.code);
     for (const operation of uniqueBy([...likely, ...neighbours], ({ module }) => module?.id)) {
       const [id = 0, sm] = [operation.module?.id, this.#history?.smOf(operation)];
       const file = this.#modules.get(id);
@@ -103,7 +108,7 @@ export class WriterRescue {
       if (scene.write({ path: earlierCodePath(id), role: EARLIER_CODE_ROLE, share: "code" }, image))
         left -= image.length;
     }
-    this.buffers.keepSmall(scene, likely, BYTES.input, Math.min(BYTES.inputs, sceneBytes - scene.bytes));
+    this.buffers.keepSmall(scene, likely, BYTES.input, roomFor(BYTES.inputs));
   }
 
   #regionsOf(operation: Operation): Region[] {

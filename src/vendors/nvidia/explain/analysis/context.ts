@@ -11,7 +11,6 @@ const REMEMBERED_REGIONS = 16;
 export class OverBudget extends Error {}
 
 export class Context {
-  readonly program: Program;
   readonly launch: EmulatedLaunch;
   readonly pc: number;
   private readonly live: { start: number; end: number }[] = [];
@@ -19,9 +18,10 @@ export class Context {
   constructor(
     readonly site: FaultSite,
     readonly budget: Budget,
+    /** Contexts of one kernel may share what has been decoded of it. */
+    readonly program = new Program(site.sm, site.codeAt),
   ) {
     budget.beginDiagnosis();
-    this.program = new Program(site.sm, site.codeAt);
     this.launch = new EmulatedLaunch(this.program, site);
     this.pc = Number(site.pc);
   }

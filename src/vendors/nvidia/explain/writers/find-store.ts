@@ -53,12 +53,12 @@ export class StoreSearch {
 
   /** `read` gives the memory that the launch is to see. */
   constructor(
-    { site, stores }: EarlierKernel,
+    { site, stores, program }: EarlierKernel,
     private readonly place: Place,
     read: FaultSite["read"],
     private readonly budget: Budget,
   ) {
-    this.#context = new Context({ ...site, read }, budget);
+    this.#context = new Context({ ...site, read }, budget, program);
     this.#sites = new Set(stores.map(({ pc }) => pc));
     this.#emulator = this.#context.emulator(...this.#sites);
     this.#target = Number(place.address);

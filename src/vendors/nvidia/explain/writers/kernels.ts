@@ -24,6 +24,7 @@ const COST = { moduleByte: 1 / 512, instruction: 1 };
 export interface EarlierKernel {
   code: Cubin;
   site: FaultSite;
+  program: Program;
   /** The instructions that may write through the pointers that were asked about. */
   stores: Step[];
 }
@@ -31,6 +32,7 @@ export interface EarlierKernel {
 export class EarlierKernels {
   readonly #modules = new Map<number, Cubin[]>();
   readonly #stores = new Map<string, Step[] | undefined>();
+  readonly #programOf = memoize((code: Cubin) => new Program(code.sm, (address) => code.codeAt(address)));
   readonly #siteOf = memoize((operation: Operation) => attempt(this.inputs, () => this.#load(operation)));
 
   constructor(
@@ -52,14 +54,14 @@ export class EarlierKernels {
     if (!this.#stores.has(key))
       this.#stores.set(
         key,
-        attempt(this.inputs, () => this.#storesOf(found.site, offsets)),
+        attempt(this.inputs, () => this.#storesOf(found, offsets)),
       );
     const stores = this.#stores.get(key);
     return stores && { ...found, stores };
   }
 
-  #storesOf({ sm, codeAt, entry }: FaultSite, offsets: number[]): Step[] | undefined {
-    const routine = new Program(sm, codeAt).routineAt(Number(entry));
+  #storesOf({ program, site: { entry } }: Omit<EarlierKernel, "stores">, offsets: number[]): Step[] | undefined {
+    const routine = program.routineAt(Number(entry));
     if (!routine || this.budget.isExhausted) return undefined;
     this.budget.spend((COST.instruction * (routine.end - routine.start)) / INSTRUCTION_BYTES);
     return storeSites(new ControlFlow(routine, []), Number(entry), offsets);
@@ -70,7 +72,7 @@ export class EarlierKernels {
     const code = this.#cubinsOf(operation).find(({ kernels }) => kernels.some(({ name }) => name === symbol));
     if (!code || !isDecodable(code.sm) || this.budget.isExhausted) return undefined;
     const launch = resolveLaunch(this.inputs, { symbol, code }, [{ ...operation, finished: false }]);
-    return { code, site: { ...launchSite(code, launch), fault: "other", pc: 0n } };
+    return { code, program: this.#programOf(code), site: { ...launchSite(code, launch), fault: "other", pc: 0n } };
   }
 
   #cubinsOf(operation: Operation): Cubin[] {

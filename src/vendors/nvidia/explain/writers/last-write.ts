@@ -16,7 +16,7 @@ import type { Budget } from "../../isa/emulator/budget.js";
 import { originalOf } from "../../isa/emulator/provenance.js";
 import { type LaneValue, TAINT } from "../../isa/emulator/value.js";
 import { contentOf, differs, type Place, type Store, StoreSearch } from "./find-store.js";
-import { type KnownValue, type Read, unchangedMemory, withValue } from "./inputs.js";
+import { type KnownValue, memoryAt, type Read, unchangedMemory, withValue } from "./inputs.js";
 import type { EarlierKernel, EarlierKernels } from "./kernels.js";
 
 /** Small buffers share segments of this size, and an overrun is looked for in those that lie this near. */
@@ -225,10 +225,10 @@ export class WriteFinder {
     const found = search(this.memoryOf(operation)).find(reading.value);
     if (typeof found === "string") return found;
     // With inputs that may have changed since, only the very value that was read is believed.
-    if (!found) return reading.value && confirmed(search(this.record.read).find(reading.value));
+    if (!found) return reading.value && confirmed(search(memoryAt(this.record, operation)).find(reading.value));
     const store = contentOf(found) ? found : (search(this.memoryOf(operation)).repeat(found) ?? found);
     const value = contentOf(store);
-    const hoped = reading.value && confirmed(value ? store : search(this.record.read).repeat(found));
+    const hoped = reading.value && confirmed(value ? store : search(memoryAt(this.record, operation)).repeat(found));
     const isOther = reading.value && differs(store, reading.value) && !store.words.some(isApproximate);
     return hoped ?? { operation, kernel, store, value, fit: isOther ? "other" : undefined };
   }
