@@ -22,7 +22,10 @@ async function checkShare(test, faults) {
   assert.ok(right.length >= LEAST_SHARE_RIGHT * all.length);
 }
 
-const folders = ["field", "basic", "asserts", "awkward", "hopper", "writers"].map((folder) => [folder, faultsIn(folder)]);
+const folders = ["field", "basic", "asserts", "awkward", "hopper", "writers"].map((folder) => [
+  folder,
+  faultsIn(folder),
+]);
 
 export const reports = folders.flatMap(([folder, faults]) =>
   faults.map((fault) => [`${folder}/${fault.name}`, async (test) => checkFacts(test, await record(fault))]),
