@@ -34,7 +34,7 @@ function namedBuffers(finding: Finding): { name: string; buffer: BufferInfo; val
 }
 
 function savedTensor(name: string, buffer: BufferInfo, scene: Scene): StoredTensor | undefined {
-  const data = buffer.address && savedFrom(savedRanges(scene), BigInt(buffer.address));
+  const data = buffer.address && savedFrom(savedRanges(scene), BigInt(buffer.address), buffer.bytes);
   if (!data) return undefined;
   const { shape, strides } = buffer;
   const { name: dtype, bytes } = findDtype(buffer.dtype) ?? { name: undefined, bytes: 1 };

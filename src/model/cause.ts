@@ -125,6 +125,7 @@ export const Cause = v.variant("kind", [
   kinds(["on-chip-memory"], { space: Text, needed: v.number(), available: v.number(), singleBuffered: Flag }),
   kinds(["absent-rank"], { ranks: v.array(Count), count: Count }),
   kinds(["stalled-rank", "wait-cycle"], { ranks: v.array(Count) }),
+  kinds(["spin-wait"], { count: Count, value: MaybeText }),
   kinds(["stack-overflow", "collective-mismatch"], {}),
 
   // These are never more than suspects.

@@ -144,6 +144,8 @@ const CLAUSES: Wording<Exclude<Cause["kind"], keyof typeof SUSPECTS | Extract<Ca
   "device-pointer": ({ buffer, space }) =>
     `${buffer.name ? describeName(buffer) : "that memory"} is on ${space}, where the host cannot read or write it`,
   overlap: ({ buffer, other }) => `${describeName(buffer)} overlaps ${describeName(other)}`,
+  "spin-wait": ({ element, count, value }) =>
+    `${element && elementIs(element)}, and ${plural(count, "warp spins", "warps spin")} until it changes${value ? `; the loop compares it with ${value}` : ""}`,
   "stack-overflow": () => "the function's frame lies past the end of the thread's stack",
   "on-chip-memory": ({ space, needed, available }) =>
     `${space} overflow: ${needed} bits are required, and ${available} are available`,

@@ -6,10 +6,10 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Launch } from "../../../execution/launches.js";
-import type { MemoryMap } from "../../../execution/memory-map.js";
+import type { MemoryMap, Region } from "../../../execution/memory-map.js";
 import { pointerWords } from "../../../execution/pointers.js";
 import type { SceneWriter } from "../../../scene/writer.js";
-import type { AddressRange } from "../../../util/address-range.js";
+import { type AddressRange, endOf } from "../../../util/address-range.js";
 import { messageOf } from "../../../util/errors.js";
 import { countEach, sumOf } from "../../../util/lists.js";
 import { formatBytes, hex, plural } from "../../../util/units.js";
@@ -17,6 +17,7 @@ import { choose, type Wanted } from "./budget.js";
 import { FREED_SINCE, type Rescuer } from "./rescuer.js";
 
 const LARGEST_POINTER_TABLE = 64 << 10;
+const MARGIN = { bytes: 4096, largestBuffer: 1 << 20 };
 const MOST_NOTED = 8;
 const MOST_BUFFERS = { ofLaunch: 256, inAll: 4096 };
 
@@ -28,6 +29,8 @@ interface RescuedBuffer extends Wanted {
   /** The first launch that takes it. */
   launch: Launch;
   pieces: Piece[];
+  /** How many bytes after it are worth saving with it. */
+  margin: number;
   /** Why some of it could not be read. */
   problem?: string;
 }
@@ -50,10 +53,13 @@ export class BufferRescue {
   /** Those that the arguments point to, and then those that their small tables do. */
   async rescue(launches: Launch[]): Promise<void> {
     await this.#read(launches.flatMap((launch) => this.#claim(launch, launch.parameters)));
-    const tablesOf = (launch: Launch) => this.piecesOf(launch).filter(({ bytes }) => bytes <= LARGEST_POINTER_TABLE);
-    await this.#read(
-      launches.flatMap((launch) => tablesOf(launch).flatMap(({ path }) => this.#claim(launch, readFileSync(path)))),
-    );
+    const tablesOf = (launch: Launch) =>
+      this.#buffersOf([launch]).flatMap(({ pieces, bytes }) =>
+        pieces
+          .filter((piece) => Math.min(piece.bytes, bytes) <= LARGEST_POINTER_TABLE)
+          .map(({ path }) => readFileSync(path).subarray(0, bytes)),
+      );
+    await this.#read(launches.flatMap((launch) => tablesOf(launch).flatMap((table) => this.#claim(launch, table))));
   }
 
   /** With what is left of the budget, and only whole. Returns how many bytes it read. */
@@ -129,7 +135,15 @@ export class BufferRescue {
       if (!region || region.buffer.state === "freed" || region.buffer.state === "host") continue;
       const key = `${region.start} ${region.bytes}`;
       const known = this.#buffers.get(key);
-      const buffer = known ?? { start: region.start, bytes: region.bytes, pointers: [], pieces: [], launch };
+      const { start, bytes } = region;
+      const buffer = known ?? {
+        start,
+        bytes,
+        pointers: [],
+        pieces: [],
+        launch,
+        margin: this.#marginOf(region, launch),
+      };
       buffer.pointers.push(word);
       taken.add(buffer);
       this.#buffers.set(key, buffer);
@@ -138,8 +152,20 @@ export class BufferRescue {
     return fresh;
   }
 
+  /** A kernel that overruns its indices takes the pool's next bytes for more of them, and a replay must find the same. */
+  #marginOf(region: Region, launch: Launch): number {
+    const mayBeIndices = region.bytes <= MARGIN.largestBuffer && !region.buffer.dtype?.includes("float");
+    const segment = mayBeIndices && region.bounds !== "allocation" && this.memory.survivingIn(region, launch).at(-1);
+    return segment ? Math.max(0, Math.min(MARGIN.bytes, Number(endOf(segment) - endOf(region)))) : 0;
+  }
+
   async #read(buffers: RescuedBuffer[]): Promise<void> {
-    for (const { buffer, ...range } of choose(buffers, this.#left)) {
+    const chosen = choose(buffers, this.#left);
+    let spare = this.#left - sumOf(chosen, ({ bytes }) => bytes);
+    for (const { buffer, ...own } of chosen) {
+      const margin = own.bytes === buffer.bytes && buffer.margin <= spare ? buffer.margin : 0;
+      const range = { start: own.start, bytes: own.bytes + margin };
+      spare -= margin;
       const path = join(this.folder, `${hex(range.start)}-${range.bytes}-${buffer.bytes}`);
       try {
         await this.rescuer.copy(range, this.memory.survivingIn(range, buffer.launch), path);

@@ -5,7 +5,7 @@ import { launchSuspects, nameInText } from "../../../execution/describe.js";
 import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
 import type { KernelFinding, ResolvedLaunch } from "../../../execution/resolved-launch.js";
 import { functionName } from "../../../formats/demangle.js";
-import { type Cause, suspected } from "../../../model/cause.js";
+import { type Cause, decided, suspected } from "../../../model/cause.js";
 import type { Dim3, Frame } from "../../../model/common.js";
 import { newFinding, signatureOf } from "../../../model/finding.js";
 import { splitAtUser } from "../../../model/frames.js";
@@ -23,6 +23,7 @@ import { type CoreInputs, coreFields, framesAt, resolveInCore } from "./core-fac
 import { type Deadlock, deadlockOf } from "./deadlock.js";
 import { lineInformationAdvice } from "./line-advice.js";
 import { launchSite } from "./site.js";
+import { SPIN_ADVICE, spinningOf } from "./spinning.js";
 import { blockText, type WarpGroup, warpGroupsOf, warpGroupTable } from "./waiting.js";
 
 const MAX_OTHERS_NAMED = 4;
@@ -111,6 +112,7 @@ function waitsOf(inputs: FaultInputs, { device, grid, kernel }: Running, launch:
     .flatMap((block) => (block.gridId === grid.id && block.index ? finder.inBlock(block, block.index) : []));
   return {
     groups: warpGroupsOf(inputs, device, blocks),
+    spinning: spinningOf(context, blocks),
     deadlock: deadlockOf(
       context,
       blocks,
@@ -141,6 +143,7 @@ export function hangFinding(inputs: CoreInputs): KernelFinding<Cubin> | undefine
   const launch = kernel && resolveInCore(inputs, { ...kernel, running: grid });
   const found = attempt(inputs, () => waitsOf(inputs, running, launch));
   const { groups = [], deadlock } = (inputs.core.whole && found) || {};
+  const spinning = inputs.core.whole && !deadlock && !isCollective(running) ? found?.spinning : undefined;
   const block = deadlock ? sole(deadlock.blocks) : awaitedBlock(groups);
   const stack = deadlock
     ? splitAtUser(stackAt(inputs, device, BigInt(deadlock.waiter.wait.pc), deadlock.waiter.lane)).own
@@ -161,9 +164,13 @@ export function hangFinding(inputs: CoreInputs): KernelFinding<Cubin> | undefine
       groups.length > 0
         ? [{ ...warpGroupTable(groups), key: !deadlock || groups.some(({ atBarrier }) => !atBarrier) }]
         : undefined,
-    causes: [...(deadlock ? [deadlock.cause] : block ? [] : oddBlockSuspects(groups)), ...launchSuspects(launch)],
+    causes: [
+      ...(deadlock ? [deadlock.cause] : block ? [] : oddBlockSuspects(groups)),
+      ...(spinning ? [decided(spinning.claim, (!spinning.isAll || others.length > 0) && "partial-proof")] : []),
+      ...launchSuspects(launch),
+    ],
     advice: [
-      ...(deadlock ? [deadlock.advice] : adviceFor(running, groups)),
+      ...(deadlock ? [deadlock.advice] : spinning?.isAll ? [SPIN_ADVICE] : adviceFor(running, groups)),
       ...(stack[0]?.file ? [] : lineInformationAdvice(inputs, launch, stack)),
     ],
   });

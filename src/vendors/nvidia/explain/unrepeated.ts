@@ -129,6 +129,7 @@ export function withCleanReplay(inputs: FaultInputs, record: ExecutionRecord, fi
   const advice = [
     ...(errors.isUnhealthy ? [DRAIN] : []),
     ...ofRace,
+    ...audits.flatMap(({ gap }) => (gap?.kind === "stray" && gap.cause ? gap.cause.advice : [])).slice(0, 1),
     ...ofEither,
     ...(ofEither.length > 0 && !errors.isWhole ? [READ_THE_KERNEL_LOG] : []),
   ];

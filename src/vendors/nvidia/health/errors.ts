@@ -18,6 +18,8 @@ const FIELDS = [
 const XID_LINE = /^(?:(\d{4}-\d\d-\d\d)T(\d\d:\d\d))?.*?NVRM: Xid \((?:PCI:)?([\da-f]+:\w\w:\w\w)[^)]*\): (\d+)/i;
 /** Every kernel logs this as it starts, and the driver as it loads. With neither, the log was not read or is not whole. */
 const START_LINE = /Linux version \d|NVRM: loading NVIDIA/;
+/** The Xids of programs' own faults and teardowns are many, and name those programs. */
+const KEPT_LINE = new RegExp(`${START_LINE.source}|NVRM: Xid \\([^)]*\\): (?!(?:13|31|43|45),)`);
 
 export interface GpuErrors {
   facts: Fact[];
@@ -31,7 +33,7 @@ export function errorTools(host: Host): Tool[] {
   if (!hasDeviceNode(host)) return [];
   return [
     { program: "nvidia-smi", name: ECC_TOOL, args: [`--query-gpu=${FIELDS.join()}`, "--format=csv,noheader"] },
-    { program: "dmesg", name: XID_TOOL, args: ["--time-format=iso"], keep: /NVRM: (?:Xid|loading)|Linux version \d/ },
+    { program: "dmesg", name: XID_TOOL, args: ["--time-format=iso"], keep: KEPT_LINE },
   ];
 }
 

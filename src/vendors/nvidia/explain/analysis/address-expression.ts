@@ -65,6 +65,10 @@ export const isTriton = ({ context }: AddressExpression): boolean => context.sit
 export const isInValidRange = ({ validRange }: AddressExpression, offset: bigint): boolean =>
   offset >= validRange.least && offset < validRange.limit;
 
+/** Whether an argument points into a tensor past its start, as a slice does that is itself not known. */
+export const isViewOf = ({ region, value, argument }: Pointer): boolean =>
+  argument !== undefined && region?.bounds === "tensor" && value !== region.start;
+
 /** The buffer's size in the measure that suits an index, of which one more moves the address by `step` bytes. */
 export function extentOf(
   { context, pointer, space, validRange }: Pick<AddressExpression, "context" | "pointer" | "space" | "validRange">,
@@ -75,6 +79,8 @@ export function extentOf(
   if (!pointer?.region) return undefined;
   const { bytes, bounds, buffer } = pointer.region;
   const [name, dtype] = [nameOf(context, pointer), dtypeAt(context, pointer)];
+  // The tensor's shape is not the argument's, and only its end bounds the argument.
+  if (isViewOf(pointer)) return { ...name, bytes: Number(validRange.limit), atMost: true };
   const [rows = 0, ...row] = buffer.shape ?? [];
   if (dtype && row.length > 0) {
     const rowBytes = (buffer.strides?.[0] ?? row.reduce((product, size) => product * size)) * dtype.bytes;

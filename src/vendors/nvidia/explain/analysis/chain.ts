@@ -66,7 +66,8 @@ function speltOut({ context, formula }: AddressExpression, term: Term): Term {
 export function expressionOf(expression: AddressExpression, laneValue: LaneValue, isSpeltOut = true): Terms {
   const { context, formula, pointer } = expression;
   const isZero = (factor: LaneValue): boolean =>
-    factor.value.origin.kind === "literal" && formula.valueOf(factor) === 0n;
+    formula.valueOf(factor) === 0n &&
+    (factor.value.origin.kind === "literal" || (isSpeltOut && factor.value.origin.kind === "computed"));
   const operandOf = (factor: LaneValue): Scalar =>
     pointer && keyOf(factor) === keyOf(pointer.low)
       ? nameOf(context, pointer)

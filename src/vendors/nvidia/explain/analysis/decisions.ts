@@ -1,5 +1,8 @@
 /** What the branches on the way to an access were decided by. */
 import { sole } from "../../../../util/lists.js";
+import type { Emulator } from "../../isa/emulator/emulator.js";
+import type { Step } from "../../isa/emulator/operation.js";
+import { targetOf } from "../../isa/emulator/program.js";
 import { ancestorsOf, inputsOf, keyOf, operandsOf, wordOf } from "../../isa/emulator/provenance.js";
 import { type Decision, hasLane, type LaneValue } from "../../isa/emulator/value.js";
 import type { AddressExpression } from "./address-expression.js";
@@ -33,14 +36,27 @@ function repeatedDecisions(newest: Decision | undefined, lane: number): Decision
   return [...byBranch.values()].filter((decisions) => decisions.length === 2);
 }
 
+/** An `if` inside the loop, such as a division's slow path, that neither guards the access nor goes into its address. */
+function isAside({ formula: { access, sources } }: AddressExpression, emulator: Emulator, step: Step): boolean {
+  const isForward = step.instruction.name === "BRA" && targetOf(step) > step.pc;
+  const body = isForward ? emulator.flowAt(step.pc)?.bodyOf(step.pc) : undefined;
+  if (!body || body.join === undefined || body.between.has(access.step.pc)) return false;
+  return !sources.some(({ value: { origin } }) => origin.kind === "computed" && body.between.has(origin.step.pc));
+}
+
 /** What each loop around the access tested in its last two iterations, apart from the words of the address itself. */
-function loopTests({ formula: { access, lane, sources } }: AddressExpression): LaneValue[][][] {
+function loopTests(expression: AddressExpression): LaneValue[][][] {
+  const { access, lane, sources } = expression.formula;
   const inAddress = new Set(sources.map(keyOf));
-  return repeatedDecisions(access.decisions, lane).map((decisions) =>
-    decisions.map(({ conditions }) =>
-      decidersOf(conditions, lane).filter((laneValue) => !inAddress.has(keyOf(laneValue))),
-    ),
-  );
+  const emulator = expression.context.emulator();
+  const matters = ([decision]: Decision[]) => !decision || !isAside(expression, emulator, decision.step);
+  return repeatedDecisions(access.decisions, lane)
+    .filter(matters)
+    .map((decisions) =>
+      decisions.map(({ conditions }) =>
+        decidersOf(conditions, lane).filter((laneValue) => !inAddress.has(keyOf(laneValue))),
+      ),
+    );
 }
 
 /** The loaded element that bounds a loop: the same one is tested in every iteration. */

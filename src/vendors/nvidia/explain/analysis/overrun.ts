@@ -4,7 +4,7 @@ import { type Claim, decided } from "../../../../model/cause.js";
 import type { Scalar } from "../../../../model/operands.js";
 import { keyOf, wordOf } from "../../isa/emulator/provenance.js";
 import { type LaneValue, TAINT } from "../../isa/emulator/value.js";
-import { type AddressExpression, extentOf, isInValidRange, isTriton } from "./address-expression.js";
+import { type AddressExpression, extentOf, isInValidRange, isTriton, isViewOf } from "./address-expression.js";
 import { chainFrom, scalarOf } from "./chain.js";
 import { decidersOf, loopsOnData } from "./decisions.js";
 import { dtypeAt } from "./element.js";
@@ -38,8 +38,8 @@ function testedArguments(expression: AddressExpression): Scalar[] {
 
 function missingCheck(expression: AddressExpression, isSure: boolean): AdvisedCause {
   const { context, formula, pointer, validRange } = expression;
-  const offset =
-    formula.total - (pointer?.value ?? 0n) - (pointer && isPooled(context, pointer) ? 0n : validRange.least);
+  const isFromPointer = pointer && (isPooled(context, pointer) || isViewOf(pointer));
+  const offset = formula.total - (pointer?.value ?? 0n) - (isFromPointer ? 0n : validRange.least);
   const isGlobal = expression.space === "global";
   const size = BigInt((isGlobal && dtypeAt(context, pointer)?.bytes) || 0);
   const value = String(isGlobal ? offset / (size || 1n) : formula.total - BigInt(context.sharedStart));
@@ -47,8 +47,9 @@ function missingCheck(expression: AddressExpression, isSure: boolean): AdvisedCa
   const fix = isTriton(expression)
     ? "Give the load or store a mask: `mask=offsets < size`."
     : "Test the index first: `if (index < size)`.";
-  const advice =
-    size && tested.some((scalar) => fitsAnother(expression, scalar, offset / size))
+  const advice = value.startsWith("-")
+    ? `The index is negative, so no test against a size stops it. Look for a -1 that stands for "none" or a step back from the first element, and test for that before the access.`
+    : size && tested.some((scalar) => fitsAnother(expression, scalar, offset / size))
       ? `The ${guard} fits another argument, which has just that many elements. Pass a buffer as large, and a contiguous one: an expanded tensor is smaller than its shape.`
       : `${tested.length > 0 ? `Correct the ${guard} or the size that it uses.` : fix} If the kernel is right, the buffer is too small for this launch.`;
   const claim: Claim = {

@@ -33,6 +33,8 @@ export interface WarpWait {
   lane: Lane;
   /** Absent if it can go on. */
   wait?: Wait;
+  /** The lanes that stand with that one. */
+  stopped?(): StoppedWarp;
 }
 
 export interface BlockWaits {
@@ -95,7 +97,7 @@ export class WaitFinder {
     const states = (busy.length > 0 ? busy : stops.slice(0, 1)).map((stop) => {
       const [[lane], mask] = [stop, maskOf(stop.map(({ id }) => id))];
       const stopped = once(() => new StoppedWarp(block, index, mask, registersOf(warp, lane)));
-      return { lane, wait: this.waitAt(Number(lane.pc), stopped, shared) };
+      return { lane, stopped, wait: this.waitAt(Number(lane.pc), stopped, shared) };
     });
     // Lanes at a barrier of the block wait first for the rest of their warp.
     const state = states.find(({ wait }) => !wait) ?? states.find(({ wait }) => wait?.on === "mbarrier") ?? states[0];

@@ -38,6 +38,10 @@ describe("faults recorded on a GPU", () => {
 });
 
 describe("the words of a cause", () => {
+  test("a negative index is not advised a test against a size", () => {
+    expect(diagnosed("underflow").advice).toEqual([expect.stringMatching(/^The index is negative/)]);
+  });
+
   test.each([
     ["csr-column", "`columns[5198]` is 1900000000; `x` has 256 elements"],
     ["csr-end", "`starts[256]` is 1900000000 and bounds the loop; `columns` has 524288 elements"],
@@ -47,6 +51,8 @@ describe("the words of a cause", () => {
     ["no-maximum", "the index is the kernel's own constant 2147483647; `table` has 8 elements"],
     ["underflow", "the index reaches element -1 and no bounds check stops it; `in` has 128 elements"],
     ["short-matrix", "the test against `k` (65536) lets it through; `b` has 524288 elements"],
+    ["tile-writeback", "the test against `columns` (272) lets it through"],
+    ["triton-unmasked-weight", "the index reaches element 1536 and no mask stops it; `weight` has at most 3 KiB"],
     ["short-product", "no bounds check stops it"],
     ["small-shared", "no bounds check stops it; the block has 1 KiB of shared memory"],
     [
