@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { brotliDecompressSync } from "node:zlib";
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { memorySource } from "../../src/formats/bytes.js";
@@ -188,6 +189,30 @@ describeWith({ chromium: tool("chromium") }, "the page, in Chromium", (found) =>
     ]);
     expect(new Set(await page.locator("#waits .end").allInnerTexts())).toEqual(new Set(["rank 10"]));
     expect([await page.locator(".arrow.doubtful").count(), await overflows(page)]).toEqual([1, false]);
+  });
+
+  test("each barrier of a deadlock is drawn with its warps, and filled as far as the JSON says", async () => {
+    const core = join(scratch(), "core");
+    writeFileSync(core, brotliDecompressSync(readFileSync(fixture("cores", "barriers.br"))));
+    const [{ barriers }] = explainJson(core).findings[0].barriers;
+    const page = await open(pageOfScene(core), { viewport: { width: 375, height: 700 } });
+    const drawn = await page.locator(".barrier").evaluateAll((all) =>
+      all.map((box) => {
+        const widthOf = (part: string) => box.querySelector(part).getBoundingClientRect().width;
+        const [name, waiters] = [".gate > b", ".waiters"].map((part) => box.querySelector(part).textContent);
+        return { name, waiters, filled: widthOf(".share i") / widthOf(".share"), isBlamed: box.matches(".blamed") };
+      }),
+    );
+    expect(drawn).toEqual(
+      barriers.map(({ address, count, arrived, waiters: [{ warps, at }] }, place) => ({
+        name: `the mbarrier at ${address}`,
+        waiters: expect.stringMatching(`^warps? ${warps[0]}.* at hangs.cu:${at.line}`),
+        filled: expect.closeTo(arrived / count, 1.5),
+        isBlamed: place === 0,
+      })),
+    );
+    expect(await page.locator(".warps .hit").allInnerTexts()).toEqual(barriers[0].waiters[0].warps.map(String));
+    expect([drawn.length, await page.locator(".warps i").count(), await overflows(page)]).toEqual([2, 5, false]);
   });
 
   test.each(["leak", "fragment", "optimizer", "neighbour", "broadcast"])(

@@ -62,11 +62,11 @@ void freedMap() {
   sumRows<<<2, 32, 2048>>>(map, 0, 32, sums);
 }
 void tileOffset() {
-  truth(R"("kernel":"sumRows","category":"misaligned-address","cause":"misaligned-offset")");
+  truth(R"("kernel":"sumRows","category":"misaligned-address","access":"write","space":"shared","cause":"misaligned-offset")");
   sumRows<<<2, 32, 2048>>>(smallMap(), 0, 4, zeros<float>(64));
 }
 void tilePastShared() {
-  truth(R"("kernel":"sumRows","space":"shared")");
+  truth(R"("kernel":"sumRows","category":"memory-fault","access":"write","space":"shared","cause":"missing-bounds-check")");
   sumRows<<<2, 32, 1024>>>(smallMap(), 0, 32, zeros<float>(64));
 }
 void loadColumn() {

@@ -106,7 +106,7 @@ function waitsOf(inputs: FaultInputs, { device, grid, kernel }: Running, launch:
     codeAt: (address: bigint) => device.moduleAt(address)?.cubin.codeAt(address),
   };
   const context = contextForCopies(site, new Budget());
-  const finder = new WaitFinder(context.emulator());
+  const finder = new WaitFinder(context);
   const blocks = device.multiprocessors
     .flatMap((each) => each.blocks())
     .flatMap((block) => (block.gridId === grid.id && block.index ? finder.inBlock(block, block.index) : []));

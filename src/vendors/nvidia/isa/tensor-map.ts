@@ -6,7 +6,7 @@ export interface Dimension {
   size: number;
   /** In bytes. */
   stride: number;
-  /** How many elements a box spans, of which it takes every `step`th. */
+  /** How many elements a box spans, of which it takes every `step`th; but all, in the innermost dimension. */
   box: number;
   step: number;
 }
@@ -55,7 +55,7 @@ export function spanOf({ dimensions, dtype }: Pick<TensorMap, "dimensions" | "dt
 
 /** What a load puts in shared memory, and so reports to its mbarrier, even where the box is clipped. */
 export function boxBytesOf({ dimensions, dtype }: TensorMap): number {
-  return dimensions.reduce((bytes, { box, step }) => bytes * Math.ceil(box / step), dtype.bytes);
+  return dimensions.reduce((bytes, { box, step }, axis) => bytes * (axis ? Math.ceil(box / step) : box), dtype.bytes);
 }
 
 /** The global memory that a box touches, row by row. The hardware clips it to the map's sizes. */

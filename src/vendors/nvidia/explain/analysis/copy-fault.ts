@@ -13,11 +13,10 @@ import { overrunOf } from "./copy-overrun.js";
 import { brokenRule, kindOf, type Violation } from "./copy-rules.js";
 import { coreWord, stopsOf } from "./registers.js";
 import { warpIndex } from "./resident.js";
+import { CHECKED_SM, FURTHER_BLOCKS } from "./search.js";
 import type { Diagnosis, FaultSite, WarpState } from "./site.js";
 import { staleDoubt } from "./stale.js";
 
-/** Blocks run after the first hit, to learn whether it is the only one. */
-const FURTHER_BLOCKS = 24;
 const GUESSED_COPIES = 16;
 
 interface Hit extends Violation {
@@ -155,7 +154,8 @@ export function diagnoseCopy(site: FaultSite, budget: Budget): Diagnosis | undef
   if (!hit) return undefined;
   const { cause, element, advice = "" } = hit.found ?? {};
   const { warp } = hit.copy.access;
-  const doubt = element && staleDoubt(context, warp.block.index, warp.index, element);
+  const isUnchecked = !state && site.sm !== CHECKED_SM;
+  const doubt = isUnchecked ? "no-registers" : element && staleDoubt(context, warp.block.index, warp.index, element);
   return {
     access: hit.access ?? { kind: kindOf(hit.copy) },
     phrase: hit.phrase,

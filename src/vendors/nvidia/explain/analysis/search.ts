@@ -21,9 +21,9 @@ import { iterationsToEdge, iterationsToOutliers } from "./skip-limits.js";
 import { faultingLanes, mayFault, validityOf } from "./validity.js";
 
 /** The only architecture on which the emulator was compared with a GPU. */
-const CHECKED_SM = 90;
+export const CHECKED_SM = 90;
 /** Blocks run after the first hit, to learn whether it is the only one. */
-const FURTHER_BLOCKS = 24;
+export const FURTHER_BLOCKS = 24;
 const HOPELESS_BLOCKS = 8;
 const MAX_INDEX_LOADS = 4;
 const PAGE_BYTES = 4096;

@@ -12,6 +12,7 @@ import { targetOf } from "../../isa/emulator/program.js";
 import { firstLane, maskOf, WARP_SIZE } from "../../isa/emulator/value.js";
 import { Block } from "../../isa/emulator/warp.js";
 import { FILES, INSTRUCTION_BYTES, isFixedSlot, type Operand } from "../../isa/instruction.js";
+import type { Context } from "./context.js";
 import { type Behind, barriersBehind } from "./named-barriers.js";
 import { type Poll, pollOf, StoppedWarp } from "./polling.js";
 
@@ -68,15 +69,34 @@ function namedWait({ step: { pc, instruction }, changed }: Behind, warp: Stopped
   return { pc, on: "named", id: id & 15, threads: (blocking.isPacked ? count >>> 16 : count) & 0xfff || undefined };
 }
 
+/**
+ * ptxas leaves one try of a wait in place, and puts the loop of further ones at the kernel's end. The line table gives
+ * that loop its own line, but may give it another wait's callers; and the first try its callers, but another's line.
+ */
+function placeOfWait(context: Context, pc: number): number {
+  const routine = context.program.routineAt(pc);
+  const earlier: Step[] = [];
+  for (let at = pc; routine?.holds(at); at -= INSTRUCTION_BYTES) earlier.push(routine.step(at));
+  const end = earlier.find((step) => /^(BRA|EXIT|BPT)$/.test(step.instruction.name) && !isConditional(step));
+  const entersLoop = (step: Step) => step.instruction.name === "BRA" && targetOf(step) - INSTRUCTION_BYTES === end?.pc;
+  const entry = earlier.findIndex(entersLoop);
+  const first = earlier.slice(entry, entry + NEARBY_STEPS).find(({ instruction }) => instruction.mbarrier === "wait");
+  const isItsOwn = first && first.instruction.outputs[0]?.slot === earlier[entry]?.instruction.guard.slot;
+  return isItsOwn && context.lineAt(first.pc) === context.lineAt(pc) ? first.pc : pc;
+}
+
 export class WaitFinder {
   private readonly polls = new Map<string, Poll>();
   private readonly nearWait = new Map<number, boolean>();
 
   private readonly barriersBehind = memoize(barriersBehind);
+  private readonly placeOfWait = memoize((pc: number) => placeOfWait(this.context, pc));
   private readonly launch: EmulatedLaunch;
+  private readonly emulator: Emulator;
 
-  constructor(private readonly emulator: Emulator) {
-    this.launch = emulator.launch;
+  constructor(private readonly context: Context) {
+    this.launch = context.launch;
+    this.emulator = context.emulator();
   }
 
   inBlock(source: CoreBlock, index: Dim3): BlockWaits {
@@ -127,7 +147,7 @@ export class WaitFinder {
     if (polled?.on === "registers") return { pc: poll.step.pc, ...polled };
     return poll.address === undefined
       ? undefined
-      : { pc: this.firstTryOf(poll.step.pc), on: "mbarrier", address: poll.address };
+      : { pc: this.placeOfWait(poll.step.pc), on: "mbarrier", address: poll.address };
   }
 
   private pollAt(pc: number, warp: StoppedWarp, shared: Buffer): Poll | undefined {
@@ -136,27 +156,6 @@ export class WaitFinder {
     if (poll) this.polls.set(key, poll);
     return poll;
   }
-
-  /**
-   * ptxas leaves one try in place, and puts the loop of further ones at the kernel's end. Where such loops follow each
-   * other, the line table gives them all the callers of the first.
-   */
-  private readonly firstTryOf = memoize((pc: number): number => {
-    const routine = this.launch.program.routineAt(pc);
-    const before = (from: number, count: number) =>
-      Array.from({ length: count }, (_, at) => from - at * INSTRUCTION_BYTES).flatMap((at) =>
-        routine?.holds(at) ? routine.step(at) : [],
-      );
-    const last = before(pc, NEARBY_STEPS).find(
-      (step) => /^(BRA|EXIT|BPT)$/.test(step.instruction.name) && !isConditional(step),
-    );
-    const all = last && routine ? before(last.pc, (last.pc - routine.start) / INSTRUCTION_BYTES) : [];
-    const entry = all.find(
-      (step) => step.instruction.name === "BRA" && targetOf(step) === (last?.pc ?? 0) + INSTRUCTION_BYTES,
-    );
-    const first = entry && before(entry.pc, NEARBY_STEPS).find(({ instruction }) => instruction.mbarrier === "wait");
-    return first && entry.instruction.guard.slot === first.instruction.outputs[0]?.slot ? first.pc : pc;
-  });
 
   /** Spares most running warps the reading of their registers. */
   private isNearWait(start: number): boolean {
