@@ -105,7 +105,10 @@ class Spinner {
     [this.access, this.hasDecided] = [access, false];
     // An atomic's first result is a predicate.
     for (const [word, { slot }] of outputs.filter(({ slot }) => !isPredicateSlot(slot)).entries()) {
-      const loaded = loadedWord(access, word, lane);
+      const loaded =
+        access.use.kind === "atomic"
+          ? warp.block.launch.memory.load(access.address(lane) + 4 * word, 4)
+          : loadedWord(access, word, lane);
       if (loaded === undefined) return false;
       warp.write(slot, Value.of(loaded, OPAQUE, POLLED), warp.live);
     }
