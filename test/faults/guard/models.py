@@ -75,7 +75,8 @@ model.eval()
 with torch.inference_mode(), torch.autocast("cuda", torch.bfloat16):
     if name == "llama":
         if mode == "compiled":
-            model.forward = torch.compile(model.forward, dynamic=True)
+            for layer in model.model.layers:
+                layer.mlp.compile(dynamic=True)
         result("generated", model.generate(batch[:, :17], max_new_tokens=9, do_sample=False, pad_token_id=0))
     else:
         result("predicted", model(batch))
