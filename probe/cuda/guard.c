@@ -186,6 +186,9 @@ uint64_t guard_trim(void) {
   LOCKED {
     bool has_spares = now_of(owner.device, STAT_SLOTS) > now_of(owner.device, STAT_BUFFERS);
     if (has_spares && !graphs_any_capture() && !DRIVER(cuCtxSynchronize)) spares_unmap_all(owner.device);
+    // What comes next may be another model, which needs less.
+    ledger[owner.device][STAT_NEEDED][SIZE_ALL].peak = now_of(owner.device, STAT_NEEDED);
+    budgets[owner.device].most_requested = now_of(owner.device, STAT_REQUESTED);
     wasted = now_of(owner.device, STAT_MAPPED) - now_of(owner.device, STAT_REQUESTED);
   }
   return wasted;

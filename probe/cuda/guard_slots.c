@@ -3,8 +3,10 @@
 #include "memory.h"
 #include "settings.h"
 
-// A gap costs only addresses. It is as long as the buffer, within these limits, so that a row too far lands in it.
-enum { LEAST_GAP = 32 << 20, MOST_GAP = 1 << 30, QUARANTINED = 1024 };
+// A gap costs only addresses. It is at least as long as the buffer, so that a row too far or an index that has wrapped
+// lands in it.
+enum { LEAST_GAP = 32 << 20, LARGEST_GROWING = 256 << 20, QUARANTINED = 1024 };
+static const uint64_t MOST_QUARANTINED_BYTES = 4ULL << 40;
 enum { PINNED = 1, FILE_HANDLE = 1, ON_DEVICE = 1, READ_AND_WRITE = 3, RDMA_WITH_MAPPINGS = 110 };
 
 typedef struct Chunk {
@@ -14,7 +16,7 @@ typedef struct Chunk {
 
 Slot *slots;
 static Reservation quarantine[QUARANTINED];
-static uint64_t unmapped_count, peers;
+static uint64_t unmapped_count, released_count, quarantined_bytes, peers;
 
 // A handle that can be exported lets the memory be rescued where the kernel driver will not read it.
 static bool create(uint64_t *handle, uint64_t bytes, int device) {
@@ -52,9 +54,9 @@ bool slot_grow(Slot *slot, uint64_t bytes) {
 }
 
 Slot *slot_map(uint64_t bytes, Current owner) {
-  uint64_t gap = bytes < LEAST_GAP ? LEAST_GAP : bytes > MOST_GAP ? MOST_GAP : bytes;
-  // Single pages are always wanted again, and a huge slot is not.
-  uint64_t most_bytes = bytes == GUARD_PAGE || bytes > MOST_GAP ? bytes : MOST_GROWTH * bytes;
+  uint64_t gap = bytes < LEAST_GAP ? LEAST_GAP : bytes;
+  // Single pages are always wanted again. A buffer in which an index can wrap needs a gap of its own size.
+  uint64_t most_bytes = bytes == GUARD_PAGE || bytes > LARGEST_GROWING ? bytes : MOST_GROWTH * bytes;
   Reservation reservation = {.bytes = most_bytes + 2 * gap};
   if (DRIVER(cuMemAddressReserve, &reservation.start, reservation.bytes, GUARD_PAGE, 0, 0)) return NULL;
   uint64_t edge = reservation.start + gap + (settings.guard.at_start ? 0 : most_bytes);
@@ -81,9 +83,13 @@ void slot_unmap(Slot *slot) {
     unmap(slot->base + slot->bytes, GUARD_PAGE, slot->since);
   }
   for (int i = 0; i < MOST_USERS && slot->events[i]; i++) DRIVER(cuEventDestroy_v2, slot->events[i]);
-  Reservation *oldest = &quarantine[unmapped_count++ % QUARANTINED];
-  if (oldest->bytes) DRIVER(cuMemAddressFree, oldest->start, oldest->bytes);
-  *oldest = slot->reservation;
+  while (unmapped_count - released_count == QUARANTINED || quarantined_bytes > MOST_QUARANTINED_BYTES) {
+    Reservation oldest = quarantine[released_count++ % QUARANTINED];
+    DRIVER(cuMemAddressFree, oldest.start, oldest.bytes);
+    quarantined_bytes -= oldest.bytes;
+  }
+  quarantine[unmapped_count++ % QUARANTINED] = slot->reservation;
+  quarantined_bytes += slot->reservation.bytes;
   if ((*slot->link = slot->older)) slot->older->link = slot->link;
   free(slot);
 }
@@ -114,6 +120,6 @@ static void write_reservation(Json *json, Reservation each) {
 void slots_write(Json *json) {
   json_item(json, "\"reserved\":[");
   for (const Slot *slot = slots; slot; slot = slot->older) write_reservation(json, slot->reservation);
-  for (size_t i = 0; i < QUARANTINED && quarantine[i].bytes; i++) write_reservation(json, quarantine[i]);
+  for (uint64_t i = released_count; i < unmapped_count; i++) write_reservation(json, quarantine[i % QUARANTINED]);
   json_add(json, "]");
 }

@@ -54,7 +54,7 @@ async function checkSame(test, label, command, flags = []) {
   const ours = await guarded(label, flags, command);
   assert.deepEqual([ours.status, resultsOf(ours)], [0, resultsOf(plain)], ours.stderr.slice(-3000));
   assert.match(ours.stderr, /--guard covered [1-9]/);
-  test.diagnostic(ours.stderr.match(/--guard (?:covered|left).*/g).join("\n"));
+  test.diagnostic(ours.stderr.match(/--guard (?:covered|left).*/g).join("; "));
 }
 
 const lines = readFileSync(program("misses.py"), "utf8").split("\n");

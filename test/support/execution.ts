@@ -50,6 +50,7 @@ export function record(
         ? saved.read(Number(address - start), bytes)
         : undefined;
     },
+    history: () => undefined,
     declaredParameters: () => undefined,
     ...fields,
   };

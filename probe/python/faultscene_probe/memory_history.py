@@ -165,6 +165,6 @@ def read() -> tuple[list[Any], list[Any], int | None] | None:
     return _history.read() if _history else None
 
 
-def annotations() -> tuple[list[Any], int | None]:
+def read_annotations() -> tuple[list[Any], int | None]:
     """Oldest first, and the microsecond since which none is lost. A history of the program's own is left alone."""
     return _history.annotations() if _history else ([], None)

@@ -72,7 +72,7 @@ def sole_optimizer(objects: list[Any]) -> dict[str, Any] | None:
 
 def optimizer_steps(optimizer: dict[str, Any]) -> dict[str, Any] | None:
     """PyTorch annotates each step, and the allocator's history keeps the annotations with their times."""
-    annotations, since_us = memory_history.annotations()
+    annotations, since_us = memory_history.read_annotations()
     ends, depth = [], 0
     for annotation in annotations:
         if annotation.get("name", "").startswith("Optimizer.step#"):

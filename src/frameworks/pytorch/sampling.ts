@@ -1,6 +1,7 @@
 /** `multinomial` reduces its probabilities to their extremes, compares those, and asserts in a kernel of its own. */
 import { isDeepStrictEqual } from "node:util";
 import type { FaultInputs } from "../../execution/fault-inputs.js";
+import type { Launch } from "../../execution/launches.js";
 import { pointerWords } from "../../execution/pointers.js";
 import { argumentBytes, type ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { scalarType } from "../../execution/types.js";
@@ -11,22 +12,29 @@ import { nativeName } from "./kernels.js";
 const LAUNCHES_SEARCHED = 12;
 const EXTREMES = /^reduce_kernel<\d+, \d+, at::native::ReduceOp<([\w:]+), .*(?:MinMaxOps|MaxNanFunctor|MinNanFunctor)/;
 
+const isAsyncAssert = (symbol: string): boolean => nativeName(symbol).startsWith("_assert_async_cuda_kernel");
+
+/** The reduction whose result this launch asserts: the same call launched it just before. */
+export function checkedReduction(failed: Launch, launches: Launch[]): Launch | undefined {
+  const at = isAsyncAssert(failed.symbol) ? launches.findIndex(({ id }) => id === failed.id) : 0;
+  return launches
+    .slice(Math.max(0, at - LAUNCHES_SEARCHED), Math.max(0, at))
+    .filter(({ stream, stack }) => stream === failed.stream && isDeepStrictEqual(stack, failed.stack))
+    .findLast(({ symbol }) => EXTREMES.test(nativeName(symbol)));
+}
+
 /** The text that `_assert_async` was given: it travels as an argument. */
 export function assertMessage(launch: ResolvedLaunch): string | undefined {
-  if (!nativeName(launch.symbol).startsWith("_assert_async_cuda_kernel")) return undefined;
+  if (!isAsyncAssert(launch.symbol)) return undefined;
   const bytes = argumentBytes(launch, 1);
   return bytes?.toString("utf8", 0, Math.max(bytes.indexOf(0), 0)) || undefined;
 }
 
-/** The input of the reduction that the same call launched just before. */
+/** That reduction's input. */
 export function probabilityCheck({ record }: FaultInputs, launch: ResolvedLaunch): Check | undefined {
   const [failed] = launch.candidates;
   if (!record || !failed || launch.candidates.length > 1) return undefined;
-  const at = record.launches.indexOf(failed);
-  const reduction = record.launches
-    .slice(Math.max(0, at - LAUNCHES_SEARCHED), at)
-    .filter(({ stream, stack }) => stream === failed.stream && isDeepStrictEqual(stack, failed.stack))
-    .findLast(({ symbol }) => EXTREMES.test(nativeName(symbol)));
+  const reduction = checkedReduction(failed, record.launches);
   const dtype = reduction && scalarType(EXTREMES.exec(nativeName(reduction.symbol))?.[1]);
   if (!reduction?.parameters || !dtype) return undefined;
   // In a `ReduceOp` the source comes before the destinations and the workspace.

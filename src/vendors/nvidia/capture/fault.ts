@@ -12,9 +12,10 @@ import { MemoryMap } from "../../../execution/memory-map.js";
 import { ProbeRecord } from "../../../execution/probe-file.js";
 import type { PythonInventory } from "../../../execution/python-file.js";
 import { EARLIER_CODE_ROLE, earlierCodePath, PROBE_ROLE, PYTHON_ROLE, REPLAY_ROLE } from "../../../execution/record.js";
-import { fileSource, readAll } from "../../../formats/bytes.js";
+import { fileSource } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { rankInGroup } from "../../../frameworks/distributed/identity.js";
+import { checkedReduction } from "../../../frameworks/pytorch/sampling.js";
 import { hasFreeSpace } from "../../../host/files.js";
 import type { Level, Process } from "../../../model/common.js";
 import { factsOf } from "../../../model/facts.js";
@@ -24,7 +25,7 @@ import type { SceneWriter } from "../../../scene/writer.js";
 import { messageOf, orElse } from "../../../util/errors.js";
 import { sole } from "../../../util/lists.js";
 import { formatBytes } from "../../../util/units.js";
-import { ASSERT_ERROR, faultingPages } from "../dump/fault-record.js";
+import { faultingPages } from "../dump/fault-record.js";
 import { faultedKernels } from "../dump/faulted.js";
 import { imageFor } from "../isa/fat-binary.js";
 import { BufferRescue } from "./buffers.js";
@@ -41,7 +42,7 @@ import { workerEnvironment } from "./worker-environment.js";
 import { WriterRescue } from "./writers.js";
 
 const FINISHED_LAUNCHES_KEPT = 64;
-const EARLIER = { launches: 12, largestBuffer: 16 << 20 };
+const LARGEST_CHECKED_BUFFER = 16 << 20;
 /** For the sources and the machine's inventory, which are saved last. */
 const RESERVED_BYTES = 64 << 10;
 /** However large the core, buffers may take this much of the budget: the indices are what explains a fault. */
@@ -136,12 +137,9 @@ function suspectsOf(launches: Launch[], kernels: LaunchClues[]): Launch[] {
 
 const firstOfEach = (launches: Launch[]): Launch[] => alikeLaunches(launches).flatMap(([first]) => first ?? []);
 
-/** An assert may check what the launches just before it computed, as in torch.multinomial. */
-function launchesBefore(suspects: Launch[], launches: Launch[]): Launch[] {
-  const [first] = suspects;
-  const before = launches.filter(({ stream, time }) => first && stream === first.stream && time < first.time);
-  return before.slice(-EARLIER.launches).reverse();
-}
+/** An assert may check what a launch just before it computed, as in torch.multinomial. */
+const checkedBy = (suspects: Launch[], launches: Launch[]): Launch[] =>
+  suspects.flatMap((suspect) => checkedReduction(suspect, launches) ?? []);
 
 /** One process that the probe has held. */
 export class FaultCapture {
@@ -177,10 +175,6 @@ export class FaultCapture {
     const folder = mkdtempSync(join(parent, ".fault-"));
     this.#folders.push(folder);
     return folder;
-  }
-
-  get #isAssert(): boolean {
-    return this.record.errorCode === ASSERT_ERROR || readAll(this.run.output()).includes("Assertion `");
   }
 
   async #rescue(): Promise<Rescued> {
@@ -224,8 +218,7 @@ export class FaultCapture {
       const distinct = firstOfEach(suspects);
       const modules = core ? new Map() : await saveModules(held, distinct, folder);
       if (readsBuffers) await buffers.rescue(distinct);
-      if (readsBuffers && this.#isAssert)
-        await buffers.rescueSmall(launchesBefore(suspects, launches), EARLIER.largestBuffer);
+      if (readsBuffers) await buffers.rescueSmall(checkedBy(distinct, launches), LARGEST_CHECKED_BUFFER);
       const writers = new WriterRescue(record, this.#state, memory, buffers);
       // The fault itself can be explained without them.
       if (readsBuffers && run.settings.buffers) await writers.rescue(held, distinct, folder).catch(() => {});
@@ -298,7 +291,7 @@ export class FaultCapture {
     }
     if (suspects.length === 0) scene.note("No buffers were saved: the probe did not see this kernel's launch.");
     const kept = found ? [found] : distinct;
-    buffers.keep(scene, kept, this.#isAssert ? launchesBefore(kept, launches) : [], settings.maxSceneBytes);
+    buffers.keep(scene, kept, checkedBy(kept, launches), settings.maxSceneBytes);
     // The core has them at the replay's addresses.
     for (const { symbol, content } of module?.variables ?? []) {
       const address = content && variables[symbol];
