@@ -22,7 +22,7 @@ async function checkShare(test, faults) {
   assert.ok(right.length >= LEAST_SHARE_RIGHT * all.length);
 }
 
-const folders = ["field", "basic", "asserts", "awkward", "hopper", "writers"].map((folder) => [
+const folders = ["field", "basic", "asserts", "awkward", "hopper", "writers", "public"].map((folder) => [
   folder,
   faultsIn(folder),
 ]);

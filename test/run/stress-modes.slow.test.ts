@@ -1,11 +1,11 @@
-/** The same promises as in stress.slow.test.ts, for crashes on the host, stuck jobs, `--nan` and out of memory. */
+/** The same promises as in stress.slow.test.ts, for crashes on the host, stuck jobs, `--nan`, `--guard` and out of memory. */
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { explain } from "../../src/explain/explain.js";
 import { readManifest } from "../../src/scene/open.js";
 import { TORCH_STAND_IN } from "../frameworks/processes/support.js";
-import { fixture, ROOT } from "../support/cli.js";
-import { standInEnv } from "../support/driver.js";
+import { fixture, ROOT, scratch } from "../support/cli.js";
+import { gpuProgram, standInEnv } from "../support/driver.js";
 import { condaTool, describeWith } from "../support/needs.js";
 import { NEEDS, Sandbox } from "./support.js";
 
@@ -79,6 +79,24 @@ with lock:
     expect(await place.run("exec $RUN sh job")).toMatchObject({ status: 0, stdout: "done\n", stderr: "" });
     expect(place.scenes()).toEqual([]);
     await place.expectNothingLeft();
+  });
+});
+
+describeWith(NEEDS, "under guards", () => {
+  test("threads allocate and free beside forks, with the recorder and its folder gone", async () => {
+    const body = `
+import os, threading
+def churn():
+    gpu.call("cuCtxSetCurrent", gpu.get("cuDevicePrimaryCtxRetain", 0))
+    for size in range(1, 200): gpu.call("cuMemFree_v2", gpu.get("cuMemAlloc_v2", ctypes.c_size_t(size * 30001)))
+    os.write(1, b"done\\n")
+threads = [threading.Thread(target=churn) for _ in range(4)]
+for thread in threads: thread.start()
+for _ in range(20): os.waitpid(os.fork() or os._exit(gpu.driver.cuMemFree_v2(gpu.out)), 0)`;
+    const place = new Sandbox(standInEnv({ RUN: "faultscene run --guard --" }));
+    const job = `rm -rf "$TMPDIR"/faultscene-??????; python3 -W ignore ${gpuProgram(scratch(), body)}`;
+    const { ended } = await afterRecorderGets("SIGKILL", place, job);
+    expect((await ended).stdout).toBe(`before\n${"done\n".repeat(4)}status 0\n`);
   });
 });
 
