@@ -15,6 +15,9 @@ import type { SecretRange } from "./secrets.js";
 /** Gzip, xz, zstd, bzip2, and UTF-16 either way round. */
 const UNSEARCHABLE = /^(?:1f8b08|fd377a585a00|28b52ffd|425a683|fffe..00|feff00)/;
 
+/** Kernels' parameters, and what small uploads brought. */
+const HOLD_HEX: string[] = ["probe", "history"] satisfies FileRole[];
+
 export interface ChosenFile {
   /** As the bundle's manifest lists it. */
   entry: SceneFile;
@@ -59,6 +62,7 @@ export function chooseFiles(
     const onSearched = (done: number) => onProgress?.(`searching ${file.path}: ${formatBytes(done)}`);
     // Code needs its folders to compile.
     const secrets = scrubber.search(source, binary, onSearched, !allows(level, "code"));
+    if (HOLD_HEX.includes(file.role)) secrets.push(...scrubber.searchHex(source));
     chosen.set(path, { entry: { ...listed, path }, source, secrets });
   }
   return { chosen: [...chosen.values()], withheld };

@@ -1,6 +1,6 @@
 /** Takes secrets out of text and files: those that have a shape, and those that this run is known to have. */
 import { homedir, hostname, userInfo } from "node:os";
-import type { ByteSource } from "../formats/bytes.js";
+import { type ByteSource, readAll } from "../formats/bytes.js";
 import { joinFolders, withFoldersJoined } from "./folders.js";
 import {
   anyOf,
@@ -26,6 +26,7 @@ const MIN_NAME_LENGTH = 3;
 const MIN_TOKEN_LENGTH = 8;
 /** Shorter text turns up by chance in the bytes of a large tensor. */
 const MIN_LENGTH_IN_BINARY = 6;
+const HEX_STRING = /(?<=")[\da-f]{16,}(?=")/g;
 const BINARY_STRING = /[\t\n\x20-\x7e]{6,}/g;
 const CHUNK_BYTES = 1 << 20;
 /** Longer than any secret, so that one across a chunk's edge is seen whole. */
@@ -145,6 +146,16 @@ export class Scrubber {
     return this.#counted(ranges);
   }
 
+  /** The same for the bytes that a JSON file holds as strings of hex digits. */
+  searchHex(file: ByteSource): SecretRange[] {
+    const ranges = [...readAll(file).toString("latin1").matchAll(HEX_STRING)].flatMap(({ 0: digits, index }) =>
+      this.#inStrings(Buffer.from(digits, "hex").toString("latin1")).map(({ start, end, kind }) => {
+        return { start: index + 2 * start, end: index + 2 * end, kind, inHex: true };
+      }),
+    );
+    return this.#counted(ranges);
+  }
+
   #inStrings(bytes: string): SecretRange[] {
     return [...bytes.matchAll(BINARY_STRING)].flatMap((run) => shifted(findSecrets(run[0], this.#inBinary), run.index));
   }
@@ -164,6 +175,10 @@ function masked(chunk: Buffer, offset: number, ranges: SecretRange[]): Buffer {
   const copy = Buffer.from(chunk);
   for (const range of ranges) {
     const [start, end] = [Math.max(0, range.start - offset), Math.min(copy.length, range.end - offset)];
+    if (range.inHex) {
+      copy.fill((start + offset - range.start) % 2 ? "87" : "78", start, end);
+      continue;
+    }
     const hide = (text: string): string => (text.startsWith("\\u") ? "\\u0078" : text.length > 1 ? text : "x");
     copy.write(
       copy.toString("latin1", start, end).replace(/\\u[\da-f]{4}|\\[\\nt"]|[^\s/\\]/gi, hide),

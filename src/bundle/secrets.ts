@@ -11,6 +11,8 @@ export interface SecretRange {
   start: number;
   end: number;
   kind: SecretKind;
+  /** Two hex digits stand for each of its bytes. */
+  inHex?: boolean;
 }
 
 export interface Detector {
