@@ -2,6 +2,7 @@
 
 import { areDifferent } from "../logs/process.js";
 import { timeBetween } from "../logs/time.js";
+import { isProven } from "../model/cause.js";
 import { cameBefore, isDeviceFault, type Observation, ranksOf } from "./observations.js";
 
 /** Peers of a failed rank wait for up to half an hour by default before they give up. */
@@ -74,6 +75,20 @@ export function isCausedByTimeout(symptom: Observation, timeout: Observation): b
   const [faulted, waiting] = [ranksOf(symptom), new Set(ranksOf(timeout))];
   if (faulted.length > 0 && waiting.size > 0) return faulted.every((rank) => waiting.has(rank));
   return symptom.precedence < 0 && !areDifferent(symptom.finding.process, timeout.finding.process);
+}
+
+/** Many kernels trap when a wait has lasted too long. One that was proven stuck can have ended in no other way. */
+export function gaveUp(hang: Observation, later: Observation): boolean {
+  const [a, b] = [hang.finding, later.finding];
+  if (a.category !== "hang" || !a.causes?.some(isProven) || !["trap", "unknown"].includes(b.category)) return false;
+  const [first, second] = [hang.scene, later.scene];
+  const isSameProcess =
+    first?.process.pid !== undefined &&
+    first.process.pid === second?.process.pid &&
+    first.process.host === second.process.host;
+  const isSameKernel = a.kernel?.symbol !== undefined && a.kernel.symbol === b.kernel?.symbol;
+  const waited = Date.parse(second?.created ?? "") - Date.parse(first?.created ?? "");
+  return isSameProcess && isSameKernel && waited >= 0 && waited < DAY_MS;
 }
 
 /** Whether an error in CUDA's words only repeats another vendor's, as code that was ported from CUDA does. */

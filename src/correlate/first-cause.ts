@@ -11,6 +11,7 @@ import {
   cameTogether,
   explains,
   follows,
+  gaveUp,
   inKernelLog,
   inSameJob,
   isCausedByTimeout,
@@ -171,6 +172,12 @@ function addReporters(lead: Observation, other: Observation): void {
 
 /** Puts an observation into an incident, as a repeat or as a consequence. Returns whether one took it. */
 function attach(observation: Observation, incidents: Incident[]): boolean {
+  const stuck = incidents.find(({ lead }) => gaveUp(lead, observation));
+  if (stuck && observation.scene && observation.rule === undefined) {
+    stuck.lead.alsoIn = new Set(stuck.lead.alsoIn).add(observation.scene.folder);
+    stuck.consequences.push(observation);
+    return true;
+  }
   const repeated = incidents.find(
     ({ lead }) => lead.finding.signature === observation.finding.signature && !isAnotherOccasion(lead, observation),
   );

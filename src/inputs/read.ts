@@ -24,6 +24,9 @@ const NEVER_LOGS = new Set([
   "inventory",
   "history",
   "earlier-code",
+  "probe",
+  "python",
+  "replay",
 ]);
 
 export type OnProgress = (text: string) => void;

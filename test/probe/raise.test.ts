@@ -155,3 +155,15 @@ test.each([
     roles,
   );
 });
+
+test("a hung kernel that then gives up is not run a second time", () => {
+  const done = watchedPython(
+    "gpu.launch(SPIN)\nimport time; time.sleep(1.5)\ngpu.driver.give_up()\ngpu.synchronize()",
+    {
+      flags: ["--hang", "0.2"],
+      env: withKernelDriver(),
+    },
+  );
+  expect(done.scenes).toHaveLength(2);
+  expect(done.stderr).toContain("The kernel that had hung was not run again");
+});

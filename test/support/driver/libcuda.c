@@ -313,6 +313,9 @@ int cuStreamWriteValue32_v2(void *stream, uint32_t *to, uint32_t value) {
   return OK;
 }
 
+// The spinning kernel runs a trap.
+void give_up(void) { sticky_error = 719, spinning = 0; }
+
 int cuCtxSynchronize(void) {
   while (spinning) usleep(1000);
   return sticky_error;

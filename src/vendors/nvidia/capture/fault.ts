@@ -145,6 +145,7 @@ const checkedBy = (suspects: Launch[], launches: Launch[]): Launch[] =>
 export class FaultCapture {
   readonly #state: ProbeRecord;
   readonly #folders: string[] = [];
+  readonly #whyNoReplay?: string;
   readonly #replays: boolean;
   #scene?: SceneWriter;
 
@@ -155,7 +156,8 @@ export class FaultCapture {
     private readonly probePath: string,
   ) {
     this.#state = stateOf(record);
-    this.#replays = whyNoReplay(run, record) === undefined;
+    this.#whyNoReplay = whyNoReplay(run, record);
+    this.#replays = this.#whyNoReplay === undefined;
   }
 
   /** A process waits only for a turn of `holds`, and never for a replay. */
@@ -276,8 +278,7 @@ export class FaultCapture {
       record && scene.write({ path: "replay.json", role: REPLAY_ROLE, share: "data" }, JSON.stringify(record));
     // Without that file the core would pass for the program's own.
     if (coreFile && isNoted) await saveReplayedCore(scene, coreFile, settings.level);
-    else if (!this.record.core)
-      scene.note(whyNoReplay(this.run, this.record) ?? whyNoReplayedCore(problem, this.record));
+    else if (!this.record.core) scene.note(this.#whyNoReplay ?? whyNoReplayedCore(problem, this.record));
 
     const distinct = firstOfEach(suspects);
     const found = distinct.find(({ id }) => id === record?.launch) ?? sole(distinct);

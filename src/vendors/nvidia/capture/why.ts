@@ -12,11 +12,22 @@ const NO_CORE = "There is no core, and so no line or thread";
 const TRY_ABORT = "--on-fault abort takes the program's own core, and ends it";
 /** Uncorrectable errors of memory and of NVLink, and one that the GPU has contained. */
 const HARDWARE_ERRORS = [214, 220, 226];
+const TRAP_ERROR = 719;
+
+/** Whether a kernel that was reported as hung has since run a trap. A replay would wait as long, and keep the GPU. */
+function hasGivenUp(run: Run, { pid, errorCode, faultRecord, launches }: HeldRecord): boolean {
+  const running = launches.find(({ finished }) => !finished);
+  const seconds = running ? (Date.now() - Number(running.time) / 1e6) / 1000 : 0;
+  const isTrap = errorCode === TRAP_ERROR && faultRecord?.pages.length === 0 && faultRecord.warps.length === 0;
+  return isTrap && run.hasSceneOf(pid) && seconds > (run.settings.hangSeconds ?? Infinity);
+}
 
 /** Why a capture does not run the kernel again for its core, or undefined if it does. */
-export function whyNoReplay(run: Run, { errorCode = 0, environment }: HeldRecord): string | undefined {
+export function whyNoReplay(run: Run, record: HeldRecord): string | undefined {
+  const { errorCode = 0, environment } = record;
   if (!run.settings.core || run.settings.onFault === "abort") return whyNoCore(run);
   if (HARDWARE_ERRORS.includes(errorCode)) return `${NO_CORE}: nothing is run again after a hardware error.`;
+  if (hasGivenUp(run, record)) return "The kernel that had hung was not run again for a second core.";
   const mpsFolder = variablesIn(environment).CUDA_MPS_PIPE_DIRECTORY ?? "/tmp/nvidia-mps";
   if (!existsSync(join(mpsFolder, "control"))) return undefined;
   return `${NO_CORE}: under MPS, a replay's fault would stop other programs on the GPU. ${TRY_ABORT}.`;

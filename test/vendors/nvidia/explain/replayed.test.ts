@@ -98,3 +98,36 @@ test("an assert is the same by its place and text, whichever thread or rank prin
     undefined,
   ]);
 });
+
+/** The hung kernel's scene, and beside it the one that its trap leaves 15 s later. */
+function hangThenTrap(changeHang: (scene: string) => void, pid = 0): string[] {
+  const [hang, trap] = [sceneOf("hang"), sceneOf("hang")];
+  changeHang(hang);
+  edit(trap, "probe.json", (probe) => Object.assign(probe, { trigger: "error", errorCode: 719 }));
+  edit(trap, "scene.json", (manifest) => {
+    manifest.files = manifest.files.filter(({ role }: { role: string }) => role !== "core" && role !== "replay");
+    manifest.created = new Date(Date.parse(manifest.created) + 15_000).toISOString();
+    manifest.process.pid += pid;
+  });
+  return [hang, trap];
+}
+
+test("a deadlocked kernel that gives up with a trap is one finding", async () => {
+  const { findings, notes } = await explain(
+    hangThenTrap(() => {}),
+    { localSources: false },
+  );
+  expect(findings).toMatchObject([{ category: "hang", consequences: [{ category: "unknown" }] }]);
+  expect(notes.join()).not.toContain("probe.json");
+});
+
+test("but not if it may only have been slow, or in another process", async () => {
+  const withoutCore = (scene: string) =>
+    edit(scene, "scene.json", (manifest) => {
+      manifest.files = manifest.files.filter(({ role }: { role: string }) => role !== "core");
+    });
+  for (const scenes of [hangThenTrap(withoutCore), hangThenTrap(() => {}, 1)]) {
+    const { findings } = await explain(scenes, { localSources: false });
+    expect(findings.map(({ category }) => category)).toEqual(["hang", "unknown"]);
+  }
+});
