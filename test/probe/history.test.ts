@@ -34,3 +34,15 @@ gpu.fault()`;
   expect(transfers).toHaveLength(1024);
   expect(since).toBe(transfers[0].time);
 });
+
+test("every stream that does not block is known, wherever its handle lies", () => {
+  const body = `import random
+random.seed(1)
+def create(flags):
+    ctypes.CDLL(None).malloc(random.randrange(9000))
+    return hex(gpu.get("cuStreamCreate", flags).value)
+print(*[create(1) for _ in range(300) if create(0)], end="")
+gpu.fault()`;
+  const done = watchedPython(body, { env: withKernelDriver() });
+  expect(done.json("history.json").nonBlocking.sort()).toEqual(done.stdout.split(" ").sort());
+});

@@ -5,6 +5,7 @@ import { type OtherType, otherTypeAt } from "../../execution/other-type.js";
 import type { Region } from "../../execution/record.js";
 import type { ResolvedLaunch } from "../../execution/resolved-launch.js";
 import { indexAtOffset } from "../../formats/tensor/tensor.js";
+import { FIND_THE_WRITER } from "../../model/advice.js";
 import { type Cause, type Doubt, decided } from "../../model/cause.js";
 import type { Dim3 } from "../../model/common.js";
 import type { Element } from "../../model/operands.js";
@@ -120,7 +121,9 @@ export function explainAssert(
   const compiled = compiledCheck(inputs, launch);
   if (compiled) return compiledMeaning(launch, compiled);
   const kernel = knownKernel(launch.symbol, launch.parameters.length);
-  return kernel && meaningOf(launch, checksOf(launch, block), ADVICE[kernel.input]);
+  // The element is named here, so a run on the CPU would tell nothing new.
+  const advice = { ...ADVICE, index: FIND_THE_WRITER.index };
+  return kernel && meaningOf(launch, checksOf(launch, block), advice[kernel.input]);
 }
 
 /**

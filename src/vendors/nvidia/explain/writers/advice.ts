@@ -22,7 +22,7 @@ const FLAW_ADVICE: Record<Exclude<Flaw, "leftover">, (place: string) => string> 
 };
 
 /** Advice that guesses at where the value came from. */
-const GUESSES: string[] = [...Object.values(FIND_THE_WRITER), FRAMEWORK_ADVICE.index];
+const GUESSES: string[] = Object.values(FIND_THE_WRITER);
 /** It holds for a value that came from the host as it is, and for any NaN. */
 const ABOUT_THE_DATA: string[] = Object.values(FRAMEWORK_ADVICE);
 
