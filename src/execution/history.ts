@@ -1,7 +1,7 @@
 /** All the work that a process gave its GPUs, in the order in which it was enqueued, and what orders its streams. */
 import { memoize } from "es-toolkit/function";
 import { mapValues } from "es-toolkit/object";
-import { type AddressRange, covers, endOf, rangeOf } from "../util/address-range.js";
+import { type AddressRange, covers, overlaps, rangeOf } from "../util/address-range.js";
 import type { HistoryRecord, TransferEntry } from "./history-file.js";
 import { kernelsOf, type Launch, launchOf, UNSEEN } from "./launches.js";
 import type { MemoryMap, Region } from "./memory-map.js";
@@ -41,7 +41,7 @@ export function targetOf({ to, bytes, rows }: Transfer): AddressRange {
 /** The row and the byte in it that a transfer writes at an address, if it writes there. */
 export function placeIn(transfer: Transfer, address: bigint): { row: number; byte: number } | undefined {
   const target = targetOf(transfer);
-  if (address < target.start || address >= endOf(target)) return undefined;
+  if (!covers(target, address)) return undefined;
   const offset = Number(address - target.start);
   const row = transfer.rows?.toPitch ? Math.floor(offset / transfer.rows.toPitch) : 0;
   const byte = offset - row * (transfer.rows?.toPitch ?? 0);
@@ -51,14 +51,16 @@ export function placeIn(transfer: Transfer, address: bigint): { row: number; byt
 export const pointersInto = (operation: Operation, range: AddressRange): bigint[] =>
   pointersOf(operation).filter((pointer) => covers(range, pointer));
 
-/** Whether an operation was given some of a range to write. One whose pointers are not known may have been. */
+/** Whether the record shows that an operation was given some of a range to write. */
+export function isGiven(operation: Operation, range: AddressRange): boolean {
+  const { transfer } = operation;
+  return transfer ? overlaps(targetOf(transfer), range) : pointersInto(operation, range).length > 0;
+}
+
+/** Whether it may have been, as any operation may whose pointers are not known. */
 export function touches(operation: Operation, range: AddressRange): boolean {
   const { transfer, parameters } = operation;
-  if (!parameters || transfer?.kind === "unknown") return true;
-  const target = transfer && targetOf(transfer);
-  return target
-    ? target.start < endOf(range) && endOf(target) > range.start
-    : pointersInto(operation, range).length > 0;
+  return !parameters || transfer?.kind === "unknown" || isGiven(operation, range);
 }
 
 /** All the memory that one allocation gave, of which the operation's own tensor may be only a view. */

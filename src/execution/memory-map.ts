@@ -3,7 +3,7 @@
 import type { ByteSource } from "../formats/bytes.js";
 import { wordsIn } from "../formats/bytes.js";
 import type { BufferInfo } from "../model/tensor.js";
-import { type AddressRange, covers, endOf, rangeOf } from "../util/address-range.js";
+import { type AddressRange, covers, endOf, overlaps, rangeOf } from "../util/address-range.js";
 import { hex } from "../util/units.js";
 import { GuardedMemory } from "./guarded-memory.js";
 import type { Launch } from "./launches.js";
@@ -70,8 +70,7 @@ export class MemoryMap {
       .sort((a, b) => Number(a.start - b.start));
     const pages =
       state.faultRecord?.pages.flatMap(({ address }) => (address ? rangeOf({ address, bytes: 4096 }) : [])) ?? [];
-    const faulted = (range: AddressRange) =>
-      pages.some((page) => page.start < endOf(range) && endOf(page) > range.start);
+    const faulted = (range: AddressRange) => pages.some((page) => overlaps(page, range));
     this.#reachesPeer = (range) => state.peerAccess === true && !faulted(range);
     this.#host = state.hostMemory
       .map(rangeOf)
@@ -84,8 +83,7 @@ export class MemoryMap {
   /** The allocations that a range lies in, if they still hold what the launch saw. A pool's free waits for its stream. */
   survivingIn(range: AddressRange, launch: Launch): Mapping[] {
     return this.liveAt(launch).filter(
-      (live) =>
-        (!live.freed || live.allocation.kind === "pool") && live.start < endOf(range) && endOf(live) > range.start,
+      (live) => (!live.freed || live.allocation.kind === "pool") && overlaps(live, range),
     );
   }
 

@@ -101,10 +101,9 @@ export function withOrigins({ record }: FaultInputs, { finding, launch }: Kernel
   });
   const traced = commonStack(origins);
   const backwards = launches.map(backwardOf);
+  const callers = launches.map((each, at) => ({ ...each, ...backwards[at] }));
   const [operator, stack] = [agreed(backwards, (each) => each?.operator), agreed(backwards, (each) => each?.stack)];
-  const module =
-    agreed(origins, (origin) => origin?.module) ??
-    agreed(launches, (each) => program.modulePath({ ...each, ...backwardOf(each) }));
+  const module = agreed(origins, (origin) => origin?.module) ?? agreed(callers, (each) => program.modulePath(each));
   const steps = agreed(launches, (each) => program.stepsBefore(each));
   // Autograd's own thread has only PyTorch's frames.
   const hidesStack = stack?.some(isOwnFrame) && !finding.process?.stack?.some(isOwnFrame);

@@ -12,7 +12,11 @@ import { nativeName } from "./kernels.js";
 const LAUNCHES_SEARCHED = 12;
 const EXTREMES = /^reduce_kernel<\d+, \d+, at::native::ReduceOp<([\w:]+), .*(?:MinMaxOps|MaxNanFunctor|MinNanFunctor)/;
 
-const isAsyncAssert = (symbol: string): boolean => nativeName(symbol).startsWith("_assert_async_cuda_kernel");
+const ASYNC_ASSERT = "_assert_async_cuda_kernel";
+
+/** Asked of every suspect while the program is held, so only a likely symbol is demangled. */
+const isAsyncAssert = (symbol: string): boolean =>
+  symbol.includes(ASYNC_ASSERT) && nativeName(symbol).startsWith(ASYNC_ASSERT);
 
 /** The reduction whose result this launch asserts: the same call launched it just before. */
 export function checkedReduction(failed: Launch, launches: Launch[]): Launch | undefined {

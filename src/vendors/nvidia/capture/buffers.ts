@@ -7,7 +7,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Launch } from "../../../execution/launches.js";
 import type { MemoryMap, Region } from "../../../execution/memory-map.js";
-import { pointerWords } from "../../../execution/pointers.js";
+import { pointersOf } from "../../../execution/pointers.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import { type AddressRange, endOf } from "../../../util/address-range.js";
 import { messageOf } from "../../../util/errors.js";
@@ -129,7 +129,7 @@ export class BufferRescue {
     const taken = this.#taken.get(launch) ?? new Set();
     this.#taken.set(launch, taken);
     const fresh: RescuedBuffer[] = [];
-    for (const word of new Set(bytes ? [...pointerWords(bytes)].map(([, value]) => value) : [])) {
+    for (const word of pointersOf({ parameters: bytes })) {
       if (taken.size >= MOST_BUFFERS.ofLaunch || this.#buffers.size >= MOST_BUFFERS.inAll) break;
       const region = this.memory.regionAt(word, launch);
       if (!region || region.buffer.state === "freed" || region.buffer.state === "host") continue;

@@ -11,7 +11,7 @@ import { agreedSymbol, alikeLaunches, type LaunchClues, matchLaunches } from "..
 import { MemoryMap } from "../../../execution/memory-map.js";
 import { ProbeRecord } from "../../../execution/probe-file.js";
 import type { PythonInventory } from "../../../execution/python-file.js";
-import { EARLIER_CODE_ROLE, earlierCodePath, PROBE_ROLE, PYTHON_ROLE, REPLAY_ROLE } from "../../../execution/record.js";
+import { PROBE_ROLE, PYTHON_ROLE, REPLAY_ROLE } from "../../../execution/record.js";
 import { fileSource } from "../../../formats/bytes.js";
 import { functionName } from "../../../formats/demangle.js";
 import { rankInGroup } from "../../../frameworks/distributed/identity.js";
@@ -22,13 +22,13 @@ import { factsOf } from "../../../model/facts.js";
 import type { Run } from "../../../platform/capture.js";
 import { variablesIn } from "../../../scene/variables.js";
 import type { SceneWriter } from "../../../scene/writer.js";
-import { messageOf, orElse } from "../../../util/errors.js";
+import { messageOf } from "../../../util/errors.js";
 import { sole } from "../../../util/lists.js";
 import { formatBytes } from "../../../util/units.js";
 import { faultingPages } from "../dump/fault-record.js";
 import { faultedKernels } from "../dump/faulted.js";
-import { imageFor } from "../isa/fat-binary.js";
 import { BufferRescue } from "./buffers.js";
+import { keepCode } from "./earlier-code.js";
 import { faultedDevice, likeliestDevice } from "./faulted-device.js";
 import { takeTurn } from "./gpu-turn.js";
 import type { HeldProcess, HeldRecord } from "./held.js";
@@ -146,7 +146,6 @@ export class FaultCapture {
   readonly #state: ProbeRecord;
   readonly #folders: string[] = [];
   readonly #whyNoReplay?: string;
-  readonly #replays: boolean;
   #scene?: SceneWriter;
 
   constructor(
@@ -157,7 +156,10 @@ export class FaultCapture {
   ) {
     this.#state = stateOf(record);
     this.#whyNoReplay = whyNoReplay(run, record);
-    this.#replays = this.#whyNoReplay === undefined;
+  }
+
+  get #replays(): boolean {
+    return this.#whyNoReplay === undefined;
   }
 
   /** A process waits only for a turn of `holds`, and never for a replay. */
@@ -260,14 +262,10 @@ export class FaultCapture {
 
   /** With no core, only their code can show why launches that faulted once ran clean the next time. */
   #keepCode(scene: SceneWriter, launches: Launch[], modules: Rescued["modules"]): void {
-    const sm = this.record.history?.sm[likeliestDevice(this.record)];
+    const sm = this.record.history?.sm[likeliestDevice(this.record)] || undefined;
     let left = Math.min(MOST_CODE_BYTES, this.run.settings.maxSceneBytes * LEAST_SHARE);
     for (const id of new Set(launches.flatMap(({ module }) => module?.id ?? []))) {
-      const file = modules.get(id)?.file;
-      const image = file && sm ? orElse(undefined, () => imageFor(fileSource(file), sm)) : undefined;
-      if (!image || image.length > left) continue;
-      if (scene.write({ path: earlierCodePath(id), role: EARLIER_CODE_ROLE, share: "code" }, image))
-        left -= image.length;
+      left -= keepCode(scene, { id, file: modules.get(id)?.file, sm }, left);
     }
   }
 

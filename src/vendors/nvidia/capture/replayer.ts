@@ -7,7 +7,7 @@ import type { Launch } from "../../../execution/launches.js";
 import type { ReplayedFault, ReplayRecord } from "../../../execution/replay-file.js";
 import type { Run } from "../../../platform/capture.js";
 import { uniqueBy } from "../../../util/lists.js";
-import { assertsIn, type Likeness, likenessOf, withAssertsOf } from "../dump/fault-record.js";
+import { assertsIn, type Likeness, likenessOf, VAGUE_ERROR, withAssertsOf } from "../dump/fault-record.js";
 import { type ChildResult, ReplayChild } from "../replay/child.js";
 import type { Plan, PlannedLaunch, Refusal } from "../replay/plan.js";
 import { coreVariables } from "./core-variables.js";
@@ -23,8 +23,6 @@ const WORKER_SECONDS = { part: 12, whole: 40 };
 const PARTS = [2, 16];
 /** With cores armed, the driver notices a bad last store about 1 ms after the kernel has ended. */
 const CORE_START_MS = 300;
-/** A trap gives it, and so do stray stores that hit the driver's own memory. */
-const VAGUE_ERROR = 719;
 const EXIT_MS = 3000;
 
 export interface Candidate {

@@ -6,19 +6,19 @@ import { readAll } from "../../../formats/bytes.js";
 import { decodeText } from "../../../formats/text/encoding.js";
 import type { Run } from "../../../platform/capture.js";
 import { variablesIn } from "../../../scene/variables.js";
+import { VAGUE_ERROR } from "../dump/fault-record.js";
 import type { HeldRecord } from "./held.js";
 
 const NO_CORE = "There is no core, and so no line or thread";
 const TRY_ABORT = "--on-fault abort takes the program's own core, and ends it";
 /** Uncorrectable errors of memory and of NVLink, and one that the GPU has contained. */
 const HARDWARE_ERRORS = [214, 220, 226];
-const TRAP_ERROR = 719;
 
 /** Whether a kernel that was reported as hung has since run a trap. A replay would wait as long, and keep the GPU. */
 function hasGivenUp(run: Run, { pid, errorCode, faultRecord, launches }: HeldRecord): boolean {
   const running = launches.find(({ finished }) => !finished);
   const seconds = running ? (Date.now() - Number(running.time) / 1e6) / 1000 : 0;
-  const isTrap = errorCode === TRAP_ERROR && faultRecord?.pages.length === 0 && faultRecord.warps.length === 0;
+  const isTrap = errorCode === VAGUE_ERROR && faultRecord?.pages.length === 0 && faultRecord.warps.length === 0;
   return isTrap && run.hasSceneOf(pid) && seconds > (run.settings.hangSeconds ?? Infinity);
 }
 

@@ -9,14 +9,12 @@ import type { Launch } from "../../../execution/launches.js";
 import type { MemoryMap, Region } from "../../../execution/memory-map.js";
 import { pointersOf } from "../../../execution/pointers.js";
 import type { ProbeRecord } from "../../../execution/probe-file.js";
-import { EARLIER_CODE_ROLE, earlierCodePath, HISTORY_ROLE } from "../../../execution/record.js";
-import { fileSource } from "../../../formats/bytes.js";
+import { HISTORY_ROLE } from "../../../execution/record.js";
 import type { SceneWriter } from "../../../scene/writer.js";
 import type { AddressRange } from "../../../util/address-range.js";
-import { orElse } from "../../../util/errors.js";
 import { uniqueBy } from "../../../util/lists.js";
-import { imageFor } from "../isa/fat-binary.js";
 import type { BufferRescue } from "./buffers.js";
+import { keepCode } from "./earlier-code.js";
 import type { HeldProcess, HeldRecord } from "./held.js";
 
 const MOST = { suspects: 48, buffers: 24, ofBuffer: 8, held: 192, kept: 48, neighbours: 1024, modules: 64 };
@@ -102,11 +100,8 @@ export class WriterRescue {
     let left = roomFor(BYTES.code);
     for (const operation of uniqueBy([...likely, ...neighbours], ({ module }) => module?.id)) {
       const [id = 0, sm] = [operation.module?.id, this.#history?.smOf(operation)];
-      const file = this.#modules.get(id);
-      const image = file && sm !== undefined ? orElse(undefined, () => imageFor(fileSource(file), sm)) : undefined;
-      if (!image || image.length > Math.min(left, likely.includes(operation) ? left : BYTES.neighboursModule)) continue;
-      if (scene.write({ path: earlierCodePath(id), role: EARLIER_CODE_ROLE, share: "code" }, image))
-        left -= image.length;
+      const room = likely.includes(operation) ? left : Math.min(left, BYTES.neighboursModule);
+      left -= keepCode(scene, { id, file: this.#modules.get(id), sm }, room);
     }
     this.buffers.keepSmall(scene, likely, BYTES.input, roomFor(BYTES.inputs));
   }

@@ -10,6 +10,8 @@ export type ProgramFault = Pick<ProbeRecord, "trigger" | "errorCode" | "faultRec
 
 export const FAULT_PAGE_BYTES = 4096n;
 export const ASSERT_ERROR = 710;
+/** A trap gives it, and so do stray stores that hit the driver's own memory. */
+export const VAGUE_ERROR = 719;
 /** Kernels start on such a boundary wherever they are loaded. */
 const CODE_ALIGNMENT = 128n;
 /** With cores armed, a multiprocessor also reports a fault of the memory management unit. */

@@ -1,4 +1,5 @@
 /** Every barrier of a deadlock waits for another. This orders them by how likely each is to be where it began. */
+import { memoize } from "es-toolkit/function";
 import type { Barrier } from "../../../model/barriers.js";
 import { groupBy, sumOf } from "../../../util/lists.js";
 import type { ControlFlow } from "../isa/emulator/control-flow.js";
@@ -65,7 +66,7 @@ function holdsSignal(flow: ControlFlow | undefined, start: number): boolean {
 
 export class Triage {
   readonly #emulator;
-  readonly #holds = new Map<number, boolean>();
+  readonly #holdsSignal = memoize((pc: number) => holdsSignal(this.#emulator.flowAt(pc), pc));
 
   constructor(context: Context) {
     this.#emulator = context.emulator();
@@ -77,9 +78,7 @@ export class Triage {
     if (wait.on !== "named") return wait.on;
     if ((barrier.count ?? 0) > WARP_SIZE * all.length) return "too-few-warps";
     if (wait.threads !== undefined) return "named";
-    const holds = this.#holds.get(wait.pc) ?? holdsSignal(this.#emulator.flowAt(wait.pc), wait.pc);
-    this.#holds.set(wait.pc, holds);
-    return holds ? "held-signal" : "whole-block";
+    return this.#holdsSignal(wait.pc) ? "held-signal" : "whole-block";
   }
 
   rankOf(one: Awaited | undefined, awaited: Awaited[], uses?: Map<number, Use[]>): number {

@@ -1,17 +1,16 @@
 /** Bug or bad GPU? What follows when every launch that may have faulted ran clean on the saved inputs. */
 import { briefName, placeText } from "../../../execution/describe.js";
 import { attempt, type FaultInputs } from "../../../execution/fault-inputs.js";
-import { type Operation, targetOf } from "../../../execution/history.js";
+import { isGiven } from "../../../execution/history.js";
 import { alikeLaunches, matchLaunches } from "../../../execution/matching.js";
 import { pointersOf } from "../../../execution/pointers.js";
-import type { ExecutionRecord, Launch, Region } from "../../../execution/record.js";
+import type { ExecutionRecord, Launch } from "../../../execution/record.js";
 import { resolveLaunch } from "../../../execution/resolved-launch.js";
 import { readText } from "../../../formats/text/lines.js";
 import { type Cause, decided, suspected } from "../../../model/cause.js";
 import { userFrame } from "../../../model/frames.js";
 import { describeName } from "../../../model/operands.js";
 import type { Finding } from "../../../model/report.js";
-import { covers, endOf } from "../../../util/address-range.js";
 import { plural } from "../../../util/units.js";
 import { gpuErrors } from "../health/errors.js";
 import { Budget } from "../isa/emulator/budget.js";
@@ -70,12 +69,6 @@ function whyInconclusive(record: ExecutionRecord, { launch, gap, isDone }: Audit
   return isDone || isSavedWhole(record, launch) ? undefined : `not all the buffers of \`${kernel}\` were saved`;
 }
 
-function mayWrite(operation: Operation, region: Region): boolean {
-  const target = operation.transfer && targetOf(operation.transfer);
-  if (target) return target.start < endOf(region) && endOf(target) > region.start;
-  return pointersOf(operation).some((pointer) => covers(region, pointer));
-}
-
 /** Work on another stream that was given a launch's indices, with no wait between the two. */
 function unorderedWork(record: ExecutionRecord, { launch, indices = [] }: Audited): Cause[] {
   const history = indices.length > 0 ? record.history() : undefined;
@@ -84,7 +77,7 @@ function unorderedWork(record: ExecutionRecord, { launch, indices = [] }: Audite
   const earlier = history.before(reader).operations.filter(({ stream }) => stream !== launch.stream);
   const later = history.laterElsewhere(reader);
   return indices.flatMap(({ buffer, region }) => {
-    const [before, after] = [earlier, later].map((all) => all.find((other) => mayWrite(other, region)));
+    const [before, after] = [earlier, later].map((all) => all.find((other) => isGiven(other, region)));
     const other = [
       before && !before.finished && history.isOrdered(before, launch) === false && before,
       after && history.isOrdered(launch, after) === false && after,

@@ -3,7 +3,7 @@
  * mapped between them, so an address that led nowhere at the fault leads nowhere again, even when they all move.
  */
 
-import { type AddressRange, covers, endOf, rangeOf } from "../../../util/address-range.js";
+import { type AddressRange, covers, endOf, overlaps, rangeOf } from "../../../util/address-range.js";
 import type { MemoryPlan } from "./plan.js";
 
 export interface Reservation extends AddressRange {
@@ -38,7 +38,7 @@ export function merged(ranges: AddressRange[], gap = 0n): AddressRange[] {
 /** The parts of `ranges` that none of `holes` covers. Both must be merged. */
 function without(ranges: AddressRange[], holes: AddressRange[]): AddressRange[] {
   return ranges.flatMap((range) => {
-    const inside = holes.filter((hole) => hole.start < endOf(range) && endOf(hole) > range.start);
+    const inside = holes.filter((hole) => overlaps(hole, range));
     const ends = [...inside.map(({ start }) => start), endOf(range)];
     const parts = [range.start, ...inside.map(endOf)].map((start, at) => ({
       start,
